@@ -1,0 +1,1 @@
+"""Bytes in, labels out. Knows nothing of Celery, Redis or S3."""

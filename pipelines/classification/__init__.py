@@ -1,0 +1,1 @@
+"""From a document to its labels, in the three steps that the workers run apart."""

@@ -1,0 +1,16 @@
+"""What the inference worker hands on: a decision in node numbers and offsets, small enough to send."""
+
+from pydantic import BaseModel
+
+
+class Choice(BaseModel):
+    node: int
+    score: float
+    evidence: list[tuple[int, int]] = []
+
+
+class Verdict(BaseModel):
+    choices: list[Choice]
+    ranking: list[list[tuple[int, float]]]  # per level: (node, score), best first
+    coverage: float
+    needs_review: bool

@@ -1,0 +1,31 @@
+"""Errors whose message is meant for the user. The type decides what a worker does next."""
+
+from schemas.documents import Notice
+
+
+class LexstreamError(Exception):
+    """Printed without a traceback."""
+
+
+class RejectedError(LexstreamError):
+    """The document itself is at fault, so trying again cannot help."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.notice = Notice(code=code, message=message)
+
+
+class NeedsOcrError(LexstreamError):
+    """The document has pages that only OCR can read, and the caller offered none."""
+
+
+class CorpusError(LexstreamError):
+    """A corpus cannot be read or trained on."""
+
+
+class RecipeError(LexstreamError):
+    """A recipe is unknown or invalid."""
+
+
+class BundleError(LexstreamError):
+    """A bundle is missing, corrupt or of a newer format."""

@@ -1,0 +1,22 @@
+"""The model families, imported on demand."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pipelines.errors import RecipeError
+
+if TYPE_CHECKING:
+    from pipelines.models.base import Family
+
+FAMILIES = {
+    "linear": "pipelines.models.linear",
+    "bilstm": "pipelines.models.bilstm",
+    "encoder": "pipelines.models.encoder",
+}
+
+
+def get_family(name: str) -> "Family[Any]":
+    if name not in FAMILIES:
+        raise RecipeError(f"Unknown model family {name!r}. Choose from: {', '.join(FAMILIES)}.")
+    family: Family[Any] = import_module(FAMILIES[name]).FAMILY
+    return family

@@ -1,0 +1,74 @@
+"""The contract of a model family."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import JsonValue
+
+from schemas.corpus import CorpusRow
+from schemas.recipe import Recipe
+from schemas.taxonomy import Taxonomy
+
+RecipeT = TypeVar("RecipeT", bound=Recipe)
+Scores = NDArray[np.float32]
+
+
+@dataclass
+class Features:
+    """One text as a model takes it. Travels between workers as safetensors, so numbers only."""
+
+    arrays: dict[str, NDArray[Any]]
+    passages: NDArray[np.int32]  # (n, 2): disjoint [start, end) offsets that may serve as evidence
+    coverage: float = 1.0  # the share of the text that the arrays stand for
+
+
+@dataclass
+class Prediction:
+    scores: Scores  # (nodes,) in taxonomy order; uncalibrated margins or log-odds
+    support: Callable[[int], Scores]  # node -> (n,): how much each passage drove that node's score
+
+
+class Preparer(Protocol):
+    """The half that runs on CPU workers. It must not import torch."""
+
+    def prepare(self, text: str, language: str) -> Features: ...
+
+
+class Predictor(Protocol):
+    """The half that runs on the inference worker. It forms its own batches."""
+
+    def predict(self, texts: Sequence[Features]) -> list[Prediction]: ...
+
+
+@dataclass
+class TrainingJob(Generic[RecipeT]):
+    recipe: RecipeT
+    taxonomy: Taxonomy
+    train: list[CorpusRow]
+    validation: list[CorpusRow]
+    folder: Path  # for the bundle's files
+    checkpoints: Path  # outlives a kill; holds only what this same recipe and data left
+
+
+@dataclass
+class TrainingSummary:
+    metrics: dict[str, JsonValue] = field(default_factory=dict)
+    history: list[dict[str, JsonValue]] = field(default_factory=list)
+    languages: list[str] | None = None  # if other than those of the training rows
+
+
+class Family(Protocol[RecipeT]):
+    """Each family's package has one, named `FAMILY`. Importing it must not import torch."""
+
+    recipe_type: type[RecipeT]
+
+    def train(self, job: TrainingJob[RecipeT]) -> TrainingSummary: ...
+
+    def load_preparer(self, folder: Path, recipe: RecipeT, taxonomy: Taxonomy) -> Preparer: ...
+
+    def load_predictor(self, folder: Path, recipe: RecipeT, taxonomy: Taxonomy) -> Predictor:
+        """On CUDA where present and of use, else on the CPU."""

@@ -1,0 +1,1 @@
+"""Normalising, identifying and windowing text."""

@@ -1,0 +1,1 @@
+"""Everything that crosses a boundary: results, documents, corpus rows, taxonomies, manifests."""

@@ -1,0 +1,24 @@
+"""One labelled document of a training corpus."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+Split = Literal["train", "validation", "test"]
+LabelPath = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(min_length=1)]
+
+
+class CorpusRow(BaseModel):
+    """A row as `read_corpus` gives it: id, language and split are filled in where the file has none."""
+
+    id: str
+    language: str
+    split: Split
+    title: str | None = None
+    text: str
+    labels: list[LabelPath]
+
+    @property
+    def full_text(self) -> str:
+        """The text as a reader would extract it from a file, title first."""
+        return f"{self.title or ''}\n{self.text}".strip()

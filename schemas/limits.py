@@ -1,0 +1,13 @@
+"""How large a document may be."""
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    object_bytes: PositiveInt = 100_000_000
+    unpacked_bytes: PositiveInt = 500_000_000
+    pages: PositiveInt = 5_000
+    characters: PositiveInt = 20_000_000
+    ocr_pages: PositiveInt = 30

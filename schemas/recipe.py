@@ -1,0 +1,23 @@
+"""The recipe keys that all model families share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+# A model's name is part of object keys and metric labels.
+ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+
+
+class Recipe(BaseModel):
+    """Each family subclasses this with its own keys."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: ModelName
+    family: str
+    corpus: list[Path] = []
+    languages: list[str] = []  # train on these only; all of the corpus when empty
+    taxonomy: Path | None = None  # gives labels their codes
+    jurisdiction: str | None = None  # documents from another one get a warning
+    seed: int = 0

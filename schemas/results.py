@@ -1,0 +1,94 @@
+"""The result message, as subscribers and the archive get it."""
+
+import hashlib
+from datetime import date
+from typing import Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from schemas.documents import Notice
+
+RESULT_VERSION = 1
+
+ResultType = Literal["classified", "rejected", "withdrawn"]
+Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
+
+
+class DocumentInfo(BaseModel):
+    id: str = Field(description="s3://bucket/key, eurlex:CELEX:language, or a local path")
+    sha256: str | None = None
+    language: str | None = None
+    title: str | None = None
+    celex: str | None = None
+    published: date | None = None
+    url: str | None = None
+    metadata: dict[str, JsonValue] = {}
+
+
+class ModelInfo(BaseModel):
+    name: str
+    version: str
+
+
+class Evidence(BaseModel):
+    """A passage of the extracted text. Offsets count code points, end exclusive."""
+
+    start: int
+    end: int
+    text: str
+
+
+class RankedLabel(BaseModel):
+    id: str
+    path: list[str]
+    score: float
+
+
+class Label(RankedLabel):
+    path_ids: list[str] = Field([], description="The id of each step of `path`")
+    evidence: list[Evidence] = []
+
+
+class Part(BaseModel):
+    """One of the separate acts of a file."""
+
+    title: str
+    start: int
+    end: int
+    labels: list[Label]
+
+
+class Classification(BaseModel):
+    """What a model says of a document."""
+
+    labels: list[Label] = Field([], description="Each path goes as deep as the model is confident")
+    ranking: list[list[RankedLabel]] = Field([], description="The ten best per level, best first")
+    parts: list[Part] = []
+    coverage: float = Field(1.0, description="The share of the document that was read")
+    needs_review: bool = False
+    warnings: list[Notice] = []
+
+
+class Envelope(BaseModel):
+    """What happened to which document."""
+
+    schema_version: int = RESULT_VERSION
+    type: ResultType
+    event_id: str = Field(description="Equal on repeats of one result")
+    sequence: int = Field(description="For one document and model, the highest is current")
+    cause: Cause
+    document: DocumentInfo
+    model: ModelInfo | None = None
+    error: Notice | None = None
+
+
+class Result(Classification, Envelope):
+    """The outcome for one document and one model."""
+
+    @property
+    def model_name(self) -> str | None:
+        return self.model.name if self.model else None
+
+
+def event_id(document_id: str, model_name: str | None, sequence: int) -> str:
+    return hashlib.sha256(f"{document_id}\0{model_name or ''}\0{sequence}".encode()).hexdigest()[:32]

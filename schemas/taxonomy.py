@@ -1,0 +1,55 @@
+"""The tree of labels that a model chooses from."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Self
+
+from pydantic import BaseModel
+
+from schemas.corpus import LabelPath
+
+
+class Node(BaseModel):
+    id: str
+    path: LabelPath
+
+
+class Taxonomy(BaseModel):
+    """Every label with its ancestors, by depth and then by path. Score vectors have this order."""
+
+    nodes: list[Node]
+
+    @classmethod
+    def from_paths(cls, paths: Iterable[LabelPath], codes: Mapping[LabelPath, str] | None = None) -> Self:
+        closed = {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
+        ordered = sorted(closed, key=lambda path: (len(path), path))
+        return cls(
+            nodes=[Node(id=(codes or {}).get(path) or derived_id(path), path=path) for path in ordered]
+        )
+
+    @cached_property
+    def index(self) -> dict[LabelPath, int]:
+        return {node.path: number for number, node in enumerate(self.nodes)}
+
+    @cached_property
+    def parents(self) -> list[int]:
+        """Each node's parent, or -1 at the top level."""
+        return [self.index.get(node.path[:-1], -1) for node in self.nodes]
+
+    @cached_property
+    def levels(self) -> list[slice]:
+        """Where each level lies in a score vector."""
+        depths = [len(node.path) for node in self.nodes]
+        starts = [depths.index(depth) for depth in range(1, depths[-1] + 1)]
+        return [slice(start, end) for start, end in zip(starts, [*starts[1:], len(depths)], strict=True)]
+
+    def implied(self, paths: Iterable[LabelPath]) -> list[int]:
+        """The known nodes among these paths and their ancestors."""
+        prefixes = {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
+        return sorted(self.index[prefix] for prefix in prefixes if prefix in self.index)
+
+
+def derived_id(path: LabelPath) -> str:
+    """The id of a label without a code. It depends on the path alone, so it survives retraining."""
+    return hashlib.sha256("\0".join(path).encode()).hexdigest()[:12]

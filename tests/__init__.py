@@ -1,0 +1,1 @@
+"""Tests, and the servers and helpers that benchmarks share with them."""

@@ -1,0 +1,16 @@
+"""The list of commands."""
+
+import typer
+
+app = typer.Typer(
+    help="Classifies legislation as it is published.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def commands() -> None:
+    """Classifies legislation as it is published."""
