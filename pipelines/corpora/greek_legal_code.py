@@ -1,0 +1,96 @@
+"""The Greek Legal Code (Papaloukas et al. 2021), as Zenodo's JSON Lines or Hugging Face's parquet."""
+
+import gzip
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from pipelines.errors import CorpusError
+
+LEVELS = ("volume", "chapter", "subject")
+SPLITS = {"train": "train", "dev": "validation", "validation": "validation", "test": "test"}
+# The printed page's header, such as 15.Λ.β.3 or 18Α.2.Γ.αα.10-12, which spells out the label.
+# The scans mix Latin capitals in with the Greek ones.
+POSITION_CODE = re.compile(
+    r"(?<![\w.])\d{1,2}[Α-ΩA-Z]?\.(?:[\dΑ-ΩA-Z]\.)?[Α-ΩA-Z]{1,2}\.[α-ω]{1,3}(?![^\W\d])"
+    r"(?:\.?\d+[α-ω]?(?:-\d+[α-ω]?)*)?"
+)
+
+Labelled = tuple[str, list[str]]  # a text and its path
+
+
+def recognises(path: Path) -> bool:
+    """Whether this is one of the corpus's files, or the folder that holds them."""
+    if path.is_dir():
+        return bool(_files_in(path))
+    if path.suffix == ".parquet":
+        return path.absolute().parent.name in LEVELS
+    try:
+        with _open(path) as lines:
+            first = json.loads(next(line for line in lines if line.strip()))
+    except (OSError, EOFError, ValueError, StopIteration):
+        return False
+    return isinstance(first, dict) and "labels" not in first and all(level in first for level in LEVELS)
+
+
+def read_rows(path: Path) -> Iterator[dict[str, Any]]:
+    """Rows in corpus form. A label is its whole path, since subjects' names repeat across chapters."""
+    for file in _files_in(path) if path.is_dir() else [path]:
+        stem = file.name.split(".")[0]
+        split = SPLITS.get(stem.split("-")[0].lower())
+        read = _read_parquet if file.suffix == ".parquet" else _read_lines
+        for number, (text, label) in enumerate(read(file), 1):
+            row = {"language": "el", "text": POSITION_CODE.sub(" ", text), "labels": [label]}
+            yield (row | {"id": f"glc-{split}-{number}", "split": split}) if split else row
+
+
+def _files_in(folder: Path) -> list[Path]:
+    parquet = sorted(folder.glob("subject/*.parquet"))
+    return parquet or [file for file in sorted(folder.glob("*.jsonl*")) if recognises(file)]
+
+
+def _open(path: Path) -> IO[str]:
+    if path.suffix == ".gz":
+        return gzip.open(path, "rt", encoding="utf-8-sig")
+    return path.open(encoding="utf-8-sig")
+
+
+def _read_lines(path: Path) -> Iterator[Labelled]:
+    number = 0
+    try:
+        with _open(path) as lines:
+            for number, line in enumerate(lines, 1):  # noqa: B007 (the error names it)
+                if line.strip():
+                    row = json.loads(line)
+                    yield row["text"].strip(), [row[level].strip() for level in LEVELS]
+    except KeyError as error:
+        raise CorpusError(f"{path}, row {number}: {error} is missing.") from error
+    except (OSError, EOFError, ValueError, TypeError, AttributeError) as error:
+        raise CorpusError(f"{path}, row {number}: not a row of the Greek Legal Code ({error}).") from error
+
+
+def _read_parquet(path: Path) -> Iterator[Labelled]:
+    """Each level has a file of its own, in a folder named after it; their rows align."""
+    root = path.absolute().parents[1]
+    columns = [_texts_and_names(root / level / path.name) for level in LEVELS]
+    texts = columns[0][0]
+    if any(other != texts for other, _ in columns):
+        raise CorpusError(f"The files named {path.name} under {root} do not hold the same documents.")
+    for text, *label in zip(texts, *(names for _, names in columns), strict=True):
+        yield text.strip(), [name.strip() for name in label]
+
+
+def _texts_and_names(path: Path) -> tuple[list[str], list[str]]:
+    import pyarrow.parquet
+
+    if not path.is_file():
+        raise CorpusError(f"{path} is missing. A label needs the folders {', '.join(LEVELS)} side by side.")
+    try:
+        table = pyarrow.parquet.read_table(path)
+        names = json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]["label"]["names"]
+        by_number = dict(enumerate(names))
+        return table["text"].to_pylist(), [by_number[label] for label in table["label"].to_pylist()]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise CorpusError(f"{path} is not a parquet file of the Greek Legal Code ({error!r}).") from error

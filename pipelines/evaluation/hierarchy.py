@@ -1,0 +1,82 @@
+"""Metrics that know the taxonomy: hierarchical F1, and accuracy by how often a label was trained on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.corpus import CorpusRow, LabelPath
+from schemas.taxonomy import Taxonomy
+
+FREQUENT_FROM = 10  # training documents
+GROUPS = ("frequent", "few-shot", "zero-shot")
+
+
+@dataclass
+class HierarchicalScore:
+    """In percent."""
+
+    precision: float
+    recall: float
+    f1: float
+
+
+@dataclass
+class GroupScore:
+    level: int  # from 1
+    group: str  # one of GROUPS
+    labels: int  # distinct true labels
+    occurrences: int
+    r_precision: float  # percent of the occurrences that are among their document's R best
+
+
+def hierarchical_f1(predicted: Sequence[Iterable[LabelPath]], rows: Sequence[CorpusRow]) -> HierarchicalScore:
+    """Micro-averaged over labels and their ancestors, so the wrong chapter of the right volume earns part."""
+    pairs = [(_lineage(paths), _lineage(row.labels)) for paths, row in zip(predicted, rows, strict=True)]
+    right = 100 * sum(len(chosen & true) for chosen, true in pairs)
+    n_chosen = sum(len(chosen) for chosen, _ in pairs)
+    n_true = sum(len(true) for _, true in pairs)
+    return HierarchicalScore(
+        precision=right / max(n_chosen, 1),
+        recall=right / max(n_true, 1),
+        f1=2 * right / max(n_chosen + n_true, 1),
+    )
+
+
+def by_frequency(
+    taxonomy: Taxonomy, scores: NDArray[Any], rows: Sequence[CorpusRow], training: Iterable[CorpusRow]
+) -> list[GroupScore]:
+    """Each level's frequent, few-shot and zero-shot labels, by their counts in `training`.
+
+    `scores` is rows x nodes. A group that no row has a label of is left out.
+    """
+    seen = Counter(path for row in training for path in _lineage(row.labels))
+    outcomes: dict[tuple[int, int], list[tuple[LabelPath, bool]]] = {}
+    for row, row_scores in zip(rows, scores, strict=True):
+        true = _lineage(row.labels)
+        best = _r_best(taxonomy, row_scores, true)
+        for path in true:
+            group = 0 if seen[path] >= FREQUENT_FROM else 1 if seen[path] else 2
+            outcomes.setdefault((len(path), group), []).append((path, path in best))
+    return [_group_score(level, GROUPS[group], found) for (level, group), found in sorted(outcomes.items())]
+
+
+def _lineage(paths: Iterable[LabelPath]) -> set[LabelPath]:
+    return {tuple(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
+
+
+def _r_best(taxonomy: Taxonomy, scores: NDArray[Any], true: set[LabelPath]) -> set[LabelPath]:
+    wanted = Counter(map(len, true))
+    return {
+        taxonomy.nodes[level.start + place].path
+        for depth, level in enumerate(taxonomy.levels, 1)
+        for place in np.argsort(-scores[level], kind="stable")[: wanted[depth]]
+    }
+
+
+def _group_score(level: int, group: str, outcomes: list[tuple[LabelPath, bool]]) -> GroupScore:
+    share = sum(found for _, found in outcomes) / len(outcomes)
+    return GroupScore(level, group, len({path for path, _ in outcomes}), len(outcomes), 100 * share)
