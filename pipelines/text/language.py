@@ -1,0 +1,60 @@
+"""Telling a text's language."""
+
+from functools import cache
+from typing import Any
+
+from pipelines.text.greek import is_mostly_greek
+
+SAMPLE_CHARACTERS = 300
+SAMPLES = 4
+
+# Frequent in one language and rare in every other official language of the EU.
+MARKER_WORDS = {
+    "en": frozenset(
+        "the of and shall which with that this from or on by its should their between "
+        "concerning amending regulation council regards establishing laying implementing".split()
+    ),
+    "de": frozenset(
+        "und für von zur zum über nicht wird werden sind ist auf oder eine einer eines dass im "
+        "mit nach aus durch gemäß vom verordnung richtlinie".split()
+    ),
+}
+MARKER_SHARE = 0.09
+DISTINCT_MARKERS = 3
+
+
+def detect_language(text: str) -> str:
+    """An ISO 639-1 code.
+
+    Plain cases of English, German and Greek are settled by their words or script, since the general
+    model takes half a second and 100 MB to load, and ten times as long for each text.
+    """
+    sample = _sample(text)
+    if language := _by_marker_words(sample):
+        return language
+    return "el" if is_mostly_greek(text) else str(_general_model().classify(sample)[0])
+
+
+def _sample(text: str) -> str:
+    """Pieces from all over the text, since its head alone may be a cover sheet or a list of names."""
+    if len(text) <= SAMPLES * SAMPLE_CHARACTERS:
+        return text
+    step = len(text) // SAMPLES
+    return " ".join(text[i * step : i * step + SAMPLE_CHARACTERS] for i in range(SAMPLES))
+
+
+def _by_marker_words(sample: str) -> str | None:
+    words = sample.lower().split()
+    hits = {code: list(filter(markers.__contains__, words)) for code, markers in MARKER_WORDS.items()}
+    best = max(hits, key=lambda code: len(hits[code]))
+    is_plain = len(hits[best]) >= MARKER_SHARE * len(words) and len(set(hits[best])) >= DISTINCT_MARKERS
+    return best if is_plain else None
+
+
+@cache
+def _general_model() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    model = LanguageIdentifier.from_model_file(MODEL_FILE)
+    model.set_languages([code for code in model.labels if len(code) == 2])
+    return model
