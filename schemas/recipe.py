@@ -5,6 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from schemas.taxonomy import Node
+
 # A model's name is part of object keys and metric labels.
 ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 
@@ -18,6 +20,7 @@ class Recipe(BaseModel):
     family: str
     corpus: list[Path] = []
     languages: list[str] = []  # train on these only; all of the corpus when empty
-    taxonomy: Path | None = None  # gives labels their codes
+    taxonomy: Path | list[Node] | None = None  # gives labels their codes; a manifest holds them inline
+    coded_names: bool = False  # a label's name opens with its code, as in "07.40 Air transport"
     jurisdiction: str | None = None  # documents from another one get a warning
     seed: int = 0

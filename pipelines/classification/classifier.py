@@ -7,8 +7,9 @@ import numpy as np
 
 from pipelines.classification.verdict import Choice, Verdict
 from pipelines.errors import RejectedError
-from pipelines.models.base import Features, Prediction
+from pipelines.models.base import Features, Prediction, Scores
 from pipelines.models.bundle import Bundle
+from schemas.corpus import CorpusRow
 from schemas.documents import Document
 from schemas.results import Classification, Evidence, Label, ModelInfo, Part, RankedLabel
 
@@ -55,6 +56,17 @@ class Classifier:
             needs_review=whole.needs_review,
             warnings=document.warnings,
         )
+
+    def classify(self, documents: Sequence[Document]) -> list[Classification]:
+        """All three steps in one process."""
+        verdicts = self.decide([self.prepare(document) for document in documents])
+        return [self.describe(*pair) for pair in zip(documents, verdicts, strict=True)]
+
+    def rank(self, rows: Sequence[CorpusRow]) -> Scores:
+        """Calibrated scores, (rows, nodes)."""
+        texts = [self.bundle.preparer.prepare(row.full_text, row.language) for row in rows]
+        margins = np.array([prediction.scores for prediction in self.bundle.predictor.predict(texts)])
+        return (1 / (1 + np.exp(-margins))).astype(np.float32)
 
     def _verdict(self, features: Features, prediction: Prediction) -> Verdict:
         scores = 1 / (1 + np.exp(-prediction.scores))

@@ -2,6 +2,8 @@
 
 import typer
 
+from workers.cli.train import train
+
 app = typer.Typer(
     help="Classifies legislation as it is published.",
     no_args_is_help=True,
@@ -14,3 +16,6 @@ app = typer.Typer(
 @app.callback()
 def commands() -> None:
     """Classifies legislation as it is published."""
+
+
+app.command()(train)

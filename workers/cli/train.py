@@ -1,0 +1,66 @@
+"""`lexstream train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from schemas.recipe import Recipe
+
+FETCHABLE = {"eu-directory": "eurlex-acts", "eu-summaries": "eurlex-summaries"}
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="A built-in recipe's name, or a TOML file.")],
+    corpus: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A labelled corpus. May be repeated.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The bundle's folder. [default: a new ./NAME]")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Changes a key of the recipe.")
+    ] = None,
+) -> None:
+    """Train a model and write its bundle."""
+    import logging
+
+    from pipelines.corpora import read_corpus
+    from pipelines.recipes import load_recipe
+    from pipelines.training.train import train_bundle
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pipelines").setLevel(logging.INFO)
+    chosen = load_recipe(recipe, dict(map(_key_and_value, overrides or [])))
+    rows = read_corpus(corpus or chosen.corpus or _fetched_corpus(chosen))
+    bundle = train_bundle(chosen, rows, out or _unused(Path(chosen.name)))
+    if hasattr(chosen, "report") and (report := chosen.report(bundle, rows)):
+        print(report)
+    print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
+
+
+def _key_and_value(override: str) -> tuple[str, str]:
+    key, equals, value = override.partition("=")
+    if not equals:
+        raise typer.BadParameter(f"{override!r} is not KEY=VALUE.", param_hint="--set")
+    return key.strip(), value.strip()
+
+
+def _fetched_corpus(recipe: "Recipe") -> list[Path]:
+    from pipelines.errors import CorpusError
+
+    files: list[Path] = recipe.fetch_corpus() if hasattr(recipe, "fetch_corpus") else []
+    if not files:
+        source = FETCHABLE.get(recipe.name)
+        hint = f" `lexstream corpus fetch {source}` gives one." if source else ""
+        raise CorpusError(f"The recipe {recipe.name} needs a corpus: name one with --corpus FILE.{hint}")
+    return files
+
+
+def _unused(folder: Path) -> Path:
+    candidate, number = folder, 1
+    while candidate.exists():
+        number += 1
+        candidate = folder.with_name(f"{folder.name}-{number}")
+    return candidate
