@@ -1,0 +1,29 @@
+"""A fine-tuned BERT-like encoder with one head per level of the taxonomy (Kallinikos 2022)."""
+
+from pathlib import Path
+
+from pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
+from pipelines.models.encoder.recipe import EncoderRecipe
+from schemas.taxonomy import Taxonomy
+
+
+class EncoderFamily:
+    recipe_type = EncoderRecipe
+
+    def train(self, job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
+        from pipelines.models.encoder.training import train
+
+        return train(job)
+
+    def load_preparer(self, folder: Path, recipe: EncoderRecipe, taxonomy: Taxonomy) -> Preparer:
+        from pipelines.models.encoder.preparer import EncoderPreparer
+
+        return EncoderPreparer(folder, recipe)
+
+    def load_predictor(self, folder: Path, recipe: EncoderRecipe, taxonomy: Taxonomy) -> Predictor:
+        from pipelines.models.encoder.predictor import EncoderPredictor
+
+        return EncoderPredictor(folder, taxonomy)
+
+
+FAMILY = EncoderFamily()

@@ -1,0 +1,55 @@
+"""From each level's logits to scores that agree along the taxonomy's paths."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.models.encoder.recipe import Loss
+from pipelines.models.encoder.windows import Floats
+from schemas.taxonomy import Taxonomy
+
+SMALLEST = 1e-30
+LARGEST = 1 - 1e-7
+
+
+class PathDecoder:
+    """Each head alone may pick a subject that is not under the chapter picked. So whole paths are scored,
+    by the geometric mean of the probabilities along them, and a node takes its score from the paths under it.
+    """
+
+    def __init__(self, taxonomy: Taxonomy, loss: Loss) -> None:
+        self.levels = taxonomy.levels
+        self.parents = np.array(taxonomy.parents)
+        self.depths = np.array([len(node.path) for node in taxonomy.nodes], np.float32)
+        self.is_leaf = ~np.isin(np.arange(len(self.parents)), self.parents)
+        self.exclusive = loss == "softmax"
+
+    def __call__(self, logits: Floats) -> Floats:
+        """(documents, nodes) to log-odds of the same shape. No node scores above its parent."""
+        paths = self._probabilities(logits)
+        np.log(np.maximum(paths, SMALLEST), out=paths)
+        for level in self.levels[1:]:
+            paths[:, level] += paths[:, self.parents[level]]
+        paths = np.exp(paths / self.depths)
+        if self.exclusive:
+            paths *= self.is_leaf
+            paths /= paths.sum(axis=1, keepdims=True)
+        for level in reversed(self.levels[1:]):
+            self._pass_up(paths, level, np.add if self.exclusive else np.maximum)
+        paths = paths.clip(SMALLEST, LARGEST)
+        odds: Floats = np.log(paths / (1 - paths))
+        return odds
+
+    def _probabilities(self, logits: Floats) -> Floats:
+        if not self.exclusive:
+            return (1 / (1 + np.exp(-logits.clip(-80, 80)))).astype(np.float32, copy=False)
+        return np.hstack([_softmax(logits[:, level]) for level in self.levels])
+
+    def _pass_up(self, paths: Floats, level: slice, combine: np.ufunc) -> None:
+        """Siblings are neighbours, since a level is sorted by path."""
+        parents, starts = np.unique(self.parents[level], return_index=True)
+        paths[:, parents] = combine(paths[:, parents], combine.reduceat(paths[:, level], starts, axis=1))
+
+
+def _softmax(logits: Floats) -> NDArray[np.float32]:
+    powers: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)

@@ -1,0 +1,92 @@
+"""Text to windows of token numbers, with the tokenizers library alone."""
+
+import re
+import unicodedata
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from pipelines.models.base import Features
+from pipelines.models.encoder.layout import TOKENIZER
+from pipelines.models.encoder.recipe import EncoderRecipe
+from pipelines.models.encoder.windows import Numbers, Window, to_arrays
+from pipelines.text.normalise import normalise
+from pipelines.text.windows import passages, windows
+
+PASSAGE_CHARACTERS = 300
+CHARACTERS_PER_TOKEN = 8  # generous, so that the stretch of text set aside for a window fills it
+LONG_WORD = re.compile(r"[^\W\d_]{3,}")
+ACCENT = re.compile("[\u0300-\u036f]")
+
+
+class EncoderPreparer:
+    def __init__(self, folder: Path, recipe: EncoderRecipe) -> None:
+        self.recipe = recipe
+        self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.tokenizer.encode_special_tokens = True  # a "[SEP]" in a document is text
+        sample = self.tokenizer.encode("a")
+        first, last = sample.special_tokens_mask.index(0), sample.special_tokens_mask[::-1].index(0)
+        self.opening = np.array(sample.ids[:first], np.int32)
+        self.closing = np.array(sample.ids[len(sample) - last :], np.int32)
+        self.room = recipe.max_tokens - first - last
+
+    def prepare(self, text: str, language: str) -> Features:
+        """Beside the windows, the array `owners` gives each piece's passage."""
+        spans = np.array(passages(text, PASSAGE_CHARACTERS) or [(0, len(text))], np.int32)
+        stretches = self._stretches(len(text), len(spans))
+        read = np.zeros(len(spans))  # the share of each passage
+        found: list[tuple[Window, Numbers]] = []
+        for start, end in stretches:
+            tokens, owners = self._tokenise(text, spans[start:end])
+            budget = self.recipe.max_windows // len(stretches)
+            ranges = windows(len(tokens), self.room, self.room, budget)
+            found += [self._window(tokens[a:b], start + owners[a:b]) for a, b in ranges]
+            read[start:end] = _shares_read(owners, ranges, end - start)
+        found = found or [self._window(np.zeros(0, np.int32), np.zeros(1, np.int32))]
+        used, owners = np.unique(np.concatenate([owners for _, owners in found]), return_inverse=True)
+        arrays = to_arrays([window for window, _ in found]) | {"owners": owners.astype(np.int32)}
+        coverage = np.average(read, weights=np.maximum(spans[:, 1] - spans[:, 0], 1))
+        return Features(arrays, spans[used], float(coverage))
+
+    def clean(self, text: str) -> str:
+        text = normalise(text)
+        if self.recipe.lower_case:
+            text = text.lower()
+        if self.recipe.strip_accents:
+            text = ACCENT.sub("", unicodedata.normalize("NFD", text))
+        return " ".join(LONG_WORD.findall(text) if self.recipe.drop_short_tokens else text.split())
+
+    def _stretches(self, n_characters: int, n_passages: int) -> list[tuple[int, int]]:
+        """The ranges of passages worth tokenising: all, or for a long text one range for each window."""
+        size = max(self.room * CHARACTERS_PER_TOKEN * n_passages // max(n_characters, 1), 1) + 1
+        if n_passages <= size * self.recipe.max_windows:
+            return [(0, n_passages)]
+        return windows(n_passages, size, size, self.recipe.max_windows)
+
+    def _tokenise(self, text: str, spans: Numbers) -> tuple[Numbers, Numbers]:
+        """The passages' tokens, and for each token its passage."""
+        cleaned = (self.clean(text[start:end]) for start, end in spans.tolist())
+        ids = [self.tokenizer.encode(passage, add_special_tokens=False).ids for passage in cleaned]
+        owners = np.repeat(np.arange(len(ids), dtype=np.int32), [len(passage) for passage in ids])
+        return np.fromiter(chain.from_iterable(ids), np.int32), owners
+
+    def _window(self, tokens: Numbers, owners: Numbers) -> tuple[Window, Numbers]:
+        """The special tokens join the outer pieces, so that the pieces make up the whole window."""
+        piece_owners, pieces = np.unique(owners, return_counts=True)
+        framed = np.concatenate([self.opening, tokens, self.closing])
+        pieces[0] += len(self.opening)
+        pieces[-1] += len(framed) - pieces.sum()
+        return Window(framed, pieces.astype(np.int32)), piece_owners
+
+
+def _shares_read(owners: Numbers, ranges: list[tuple[int, int]], n_passages: int) -> list[float]:
+    """A passage that cleaning left empty counts as read."""
+    unread = np.ones(len(owners))
+    for start, end in ranges:
+        unread[start:end] = 0
+    totals = np.maximum(np.bincount(owners, minlength=n_passages), 1)
+    return list(1 - np.bincount(owners, unread, n_passages) / totals)

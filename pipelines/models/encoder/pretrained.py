@@ -1,0 +1,86 @@
+"""Loading an encoder and its tokenizer, by hub name or from a folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+from transformers.utils import logging as transformers_logging
+
+from pipelines.errors import RecipeError
+from pipelines.models.encoder.layout import TOKENIZER
+from pipelines.models.encoder.recipe import EncoderRecipe
+
+# It would list each weight that is left out on purpose. Those that are missing are checked below.
+transformers_logging.set_verbosity_error()
+transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+
+
+def save_tokenizer(recipe: EncoderRecipe, folder: Path) -> None:
+    with _explained(recipe):
+        tokenizer: Any = AutoTokenizer.from_pretrained(_source(recipe), trust_remote_code=False)
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise RecipeError(f"The encoder {recipe.encoder} has no tokenizer that can be saved as {TOKENIZER}.")
+    tokenizer.backend_tokenizer.save(str(folder / TOKENIZER))
+
+
+def count_layers(recipe: EncoderRecipe) -> int:
+    """How many the recipe keeps."""
+    with _explained(recipe):
+        config = AutoConfig.from_pretrained(_source(recipe), trust_remote_code=False)
+    if config.is_encoder_decoder or not hasattr(config, "num_hidden_layers"):
+        raise RecipeError(f"{recipe.encoder} is not a BERT-like encoder.")
+    if recipe.layers and recipe.layers > config.num_hidden_layers:
+        raise RecipeError(f"`layers` is {recipe.layers}; {recipe.encoder} has {config.num_hidden_layers}.")
+    return recipe.layers or int(config.num_hidden_layers)
+
+
+def load_encoder(recipe: EncoderRecipe) -> PreTrainedModel:
+    """With its pretrained weights, never with random ones."""
+    with _explained(recipe):
+        encoder, report = AutoModel.from_pretrained(
+            _source(recipe),
+            num_hidden_layers=count_layers(recipe),
+            dtype=torch.float32,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
+        raise RecipeError(f"The encoder {recipe.encoder} lacks pretrained weights, such as {missing[0]}.")
+    if recipe.max_tokens > (longest := _longest_input(encoder)):
+        raise RecipeError(f"`max_tokens` is {recipe.max_tokens}; {recipe.encoder} reads at most {longest}.")
+    loaded: PreTrainedModel = encoder
+    return loaded
+
+
+def load_trained(tower: Path, dtype: torch.dtype) -> PreTrainedModel:
+    encoder: PreTrainedModel = AutoModel.from_pretrained(
+        tower, dtype=dtype, use_safetensors=True, trust_remote_code=False
+    )
+    return encoder
+
+
+def _longest_input(encoder: PreTrainedModel) -> float:
+    """RoBERTa and its kin number positions from after the padding token."""
+    positions = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    padding = getattr(positions, "padding_idx", None)
+    limit: float = getattr(encoder.config, "max_position_embeddings", float("inf"))
+    return limit if padding is None else limit - padding - 1
+
+
+def _source(recipe: EncoderRecipe) -> str:
+    folder = Path(recipe.encoder).expanduser()
+    return str(folder) if folder.is_dir() else recipe.encoder
+
+
+@contextmanager
+def _explained(recipe: EncoderRecipe) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise RecipeError(
+            f"Cannot load the encoder {recipe.encoder}. Give a name on huggingface.co or a folder. "
+            f"{str(error).splitlines()[0]}"
+        ) from error

@@ -1,0 +1,88 @@
+"""The weights of an encoder that computes as BERT does, for the tuned runtimes to rebuild it from."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from pipelines.models.encoder.windows import Floats
+
+FROM_AFTER_PADDING = {"bert": False, "camembert": True, "roberta": True, "xlm-roberta": True}  # positions
+EXPECTED = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
+
+
+class UnknownEncoderError(Exception):
+    pass
+
+
+class Affine(NamedTuple):
+    weight: Floats  # (out, in), or (width,) for a layer norm
+    bias: Floats
+
+
+class Layer(NamedTuple):
+    query: Affine
+    key: Affine
+    value: Affine
+    attention_out: Affine
+    attention_norm: Affine
+    up: Affine
+    down: Affine
+    out_norm: Affine
+
+
+LAYER_PARTS = (
+    "attention.self.query",
+    "attention.self.key",
+    "attention.self.value",
+    "attention.output.dense",
+    "attention.output.LayerNorm",
+    "intermediate.dense",
+    "output.dense",
+    "output.LayerNorm",
+)
+
+
+@dataclass
+class BertWeights:
+    words: np.ndarray  # as stored, in half precision, since it is most of the model
+    positions: Floats  # from the first token's, with the one token type added
+    embedding_norm: Affine
+    layers: list[Layer]
+    n_heads: int
+    epsilon: float
+
+    @classmethod
+    def read(cls, tower: Path) -> Self:
+        config = json.loads((tower / "config.json").read_bytes())
+        if config["model_type"] not in FROM_AFTER_PADDING:
+            raise UnknownEncoderError(f"encoders of the type {config['model_type']}")
+        for key, expected in EXPECTED.items():
+            if config.get(key, expected) != expected:
+                raise UnknownEncoderError(f"encoders whose {key} is {config[key]}")
+        arrays = load_file(tower / "model.safetensors")
+
+        def affine(name: str) -> Affine:
+            return Affine(*(arrays[f"{name}.{part}"].astype(np.float32) for part in Affine._fields))
+
+        first = config["pad_token_id"] + 1 if FROM_AFTER_PADDING[config["model_type"]] else 0
+        positions = arrays["embeddings.position_embeddings.weight"][first:].astype(np.float32)
+        return cls(
+            words=arrays["embeddings.word_embeddings.weight"],
+            positions=positions + arrays["embeddings.token_type_embeddings.weight"][0],
+            embedding_norm=affine("embeddings.LayerNorm"),
+            layers=[
+                Layer(*(affine(f"encoder.layer.{number}.{part}") for part in LAYER_PARTS))
+                for number in range(config["num_hidden_layers"])
+            ],
+            n_heads=config["num_attention_heads"],
+            epsilon=config["layer_norm_eps"],
+        )
+
+
+def joined(*parts: Affine) -> Affine:
+    """One projection that gives the outputs of several, side by side."""
+    return Affine(np.concatenate([p.weight for p in parts]), np.concatenate([p.bias for p in parts]))

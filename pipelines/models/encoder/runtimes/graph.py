@@ -1,0 +1,92 @@
+"""The ONNX graph of the CPU path.
+
+It is written out, not exported: that takes a second, where tracing takes a minute and a further library,
+and it states the fused operators instead of hoping that the optimiser finds them.
+"""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from pipelines.models.encoder.hardware import cpu_has
+from pipelines.models.encoder.layout import Wiring
+from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer
+
+FUSED = "com.microsoft"
+FUSED_OPERATORS = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "SkipLayerNormalization"}
+OPSETS = {"": 17, FUSED: 1}
+IR_VERSION = 8
+
+
+def build_graph(weights: BertWeights, wiring: Wiring) -> onnx.ModelProto:
+    """From `embedded` (1, tokens, width) and `means` (pieces, tokens) to one window's states."""
+    graph = _Graph(weights)
+    first_only = wiring.pooling == "cls"
+    layers = [graph.add("LayerNormalization", "embedded", *weights.embedding_norm, epsilon=weights.epsilon)]
+    for layer in weights.layers:
+        narrow = first_only and layer is weights.layers[-1]
+        layers.append(graph.layer(layer, graph.first(layers[-1]) if narrow else layers[-1], layers[-1]))
+    last_whole = len(weights.layers) - first_only
+    taps = []
+    for tap in wiring.taps:
+        pooled = graph.first(layers[tap]) if first_only else graph.add("ReduceMean", layers[tap], axes=[1])
+        pieces = graph.add("MatMul", "means", layers[min(tap, last_whole)])
+        taps.append(graph.add("Concat", pooled, pieces, axis=1))
+    return graph.finish(graph.add("Transpose", graph.add("Concat", *taps, axis=0), perm=[1, 0, 2]))
+
+
+class _Graph:
+    """Values are known by their names."""
+
+    def __init__(self, weights: BertWeights) -> None:
+        self.weights = weights
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+        # Without VNNI, x86 adds two products in 16 bits, which full 8-bit weights overflow.
+        self.largest = 63 if cpu_has("avx2") and not cpu_has("avx512_vnni", "avx_vnni") else 127
+
+    def add(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output, domain = f"value{len(self.nodes)}", FUSED if operator in FUSED_OPERATORS else ""
+        self.nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
+        return output
+
+    def layer(self, layer: Layer, wanted: str, context: str) -> str:
+        """The layer's output for the `wanted` tokens, which attend to all of the `context`."""
+        query = self.linear(wanted, layer.query)
+        key, value = self.linear(context, layer.key), self.linear(context, layer.value)
+        attended = self.add("MultiHeadAttention", query, key, value, num_heads=self.weights.n_heads)
+        middle = self.add_norm(self.linear(attended, layer.attention_out), wanted, layer.attention_norm)
+        wide = self.add("Gelu", self.linear(middle, layer.up))
+        return self.add_norm(self.linear(wide, layer.down), middle, layer.out_norm)
+
+    def linear(self, value: str, affine: Affine) -> str:
+        """Weights have a scale for each output; activations get theirs at run time."""
+        scales = np.maximum(np.abs(affine.weight).max(axis=1), 1e-12) / self.largest
+        steps = np.rint(affine.weight.T / scales).astype(np.int8)
+        return self.add("DynamicQuantizeMatMul", value, steps, scales, "", affine.bias)
+
+    def add_norm(self, value: str, residual: str, norm: Affine) -> str:
+        return self.add("SkipLayerNormalization", value, residual, *norm, epsilon=self.weights.epsilon)
+
+    def first(self, value: str) -> str:
+        return self.add("Gather", value, np.array([0]), axis=1)
+
+    def finish(self, output: str) -> onnx.ModelProto:
+        shapes: dict[str, list[int | str]] = {
+            "embedded": [1, "tokens", self.weights.positions.shape[1]],
+            "means": ["pieces", "tokens"],
+        }
+        inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, s) for name, s in shapes.items()]
+        outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
+        return helper.make_model(
+            helper.make_graph(self.nodes, "encoder", inputs, outputs, self.constants),
+            opset_imports=[helper.make_opsetid(domain, version) for domain, version in OPSETS.items()],
+            ir_version=IR_VERSION,
+        )
+
+    def _constant(self, array: np.ndarray) -> str:
+        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
+        return self.constants[-1].name

@@ -1,0 +1,68 @@
+"""The transformers model as it is, on padded batches: the reference, and the path for any other encoder."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipelines.models.encoder.layout import Wiring
+from pipelines.models.encoder.recipe import Pooling
+from pipelines.models.encoder.windows import Floats, Numbers, Window, piece_means
+
+BATCH_TOKENS = {"cpu": 1_024, "cuda": 8_192}  # on a CPU, what stays in the cache
+
+
+class PlainRuntime:
+    def __init__(self, tower: Path, wiring: Wiring, device: torch.device) -> None:
+        from pipelines.models.encoder.pretrained import load_trained  # transformers takes seconds to import
+
+        self.wiring, self.device = wiring, device
+        self.encoder = load_trained(tower, torch.float32).to(device)  # type: ignore[arg-type]
+
+    @torch.inference_mode()
+    def __call__(self, windows: Sequence[Window]) -> list[Floats]:
+        states: dict[int, Floats] = {}
+        for batch in sorted_batches([len(window.tokens) for window in windows], self.device):
+            states |= zip(batch, self._batch([windows[n] for n in batch]), strict=True)
+        return [states[n] for n in range(len(windows))]
+
+    def _batch(self, windows: list[Window]) -> Iterator[Floats]:
+        tokens, mask = padded([w.tokens for w in windows], self.encoder.config.pad_token_id, self.device)
+        layers = self.encoder(tokens, attention_mask=mask, output_hidden_states=True).hidden_states
+        last_whole = len(layers) - (2 if self.wiring.pooling == "cls" else 1)
+        pooled = torch.stack([pool(layers[tap], mask, self.wiring.pooling) for tap in self.wiring.taps], 1)
+        tapped = torch.stack([layers[min(tap, last_whole)] for tap in self.wiring.taps], 2)
+        for window, whole, states in zip(windows, pooled, tapped, strict=True):
+            means = torch.from_numpy(piece_means(window)).to(self.device)
+            yield (
+                torch.cat([whole[None], torch.tensordot(means, states[: len(window.tokens)], 1)])
+                .cpu()
+                .numpy()
+            )
+
+
+def sorted_batches(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
+    """The windows' numbers, longest first, so that little of a batch is padding."""
+    order = sorted(range(len(lengths)), key=lambda n: -lengths[n])
+    start = 0
+    while start < len(order):
+        size = max(BATCH_TOKENS[device.type] // lengths[order[start]], 1)
+        yield order[start : start + size]
+        start += size
+
+
+def padded(windows: Sequence[Numbers], padding: int | None, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The tokens and their mask, both (windows, longest)."""
+    lengths = np.array([len(window) for window in windows])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    tokens = np.full(mask.shape, padding or 0)
+    tokens[mask] = np.concatenate(windows)
+    return torch.from_numpy(tokens).to(device), torch.from_numpy(mask).to(device).long()
+
+
+def pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
+    if pooling == "cls":
+        return states[:, 0]
+    return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)

@@ -1,0 +1,76 @@
+"""What all runs of one tower share: the data, the objective, and how a tower starts and is judged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pipelines.evaluation.metrics import r_precision
+from pipelines.models.encoder.examples import Example, targets
+from pipelines.models.encoder.head_start import start_at_prior, start_from_states
+from pipelines.models.encoder.layout import Wiring
+from pipelines.models.encoder.objective import LevelLoss
+from pipelines.models.encoder.pretrained import load_encoder
+from pipelines.models.encoder.recipe import EncoderRecipe, Loss
+from pipelines.models.encoder.tower import Tower
+from schemas.corpus import CorpusRow
+from schemas.taxonomy import Taxonomy
+
+
+@dataclass
+class TowerTask:
+    recipe: EncoderRecipe
+    taxonomy: Taxonomy
+    wiring: Wiring
+    loss: Loss
+    device: torch.device
+    documents: list[Example]
+    names: list[Example]  # one for each node, or none
+    validation: list[Example]
+    validation_rows: list[CorpusRow]
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        return self.documents + self.names
+
+    @cached_property
+    def targets(self) -> Tensor:
+        return targets(self.documents, len(self.taxonomy.nodes)).to(self.device)
+
+    @cached_property
+    def losses(self) -> list[LevelLoss]:
+        levels = [self.taxonomy.levels[level] for level in self.wiring.levels]
+        return LevelLoss.for_levels(self.recipe, self.loss, levels, self.targets.sum(dim=0).float())
+
+    def new_tower(self) -> Tower:
+        encoder = load_encoder(self.recipe)
+        for module in encoder.modules():
+            if isinstance(module, nn.Dropout) and self.recipe.dropout is not None:
+                module.p = self.recipe.dropout
+        windows = (window for example in self.examples + self.validation for window in example.windows)
+        tokens = np.concatenate([window.tokens for window in windows])
+        sizes = [len(loss.class_weights) for loss in self.losses]
+        return Tower(encoder, self.wiring, sizes, tokens).to(self.device)
+
+    def start_heads(self, tower: Tower) -> None:
+        if not self.recipe.fit_heads:
+            for head, loss in zip(tower.heads, self.losses, strict=True):
+                start_at_prior(head, self.targets, loss)
+            return
+        states, names = (tower.read([e.opening for e in group]) for group in (self.documents, self.names))
+        tower.centre.copy_(states.mean(dim=0))
+        for n, (head, loss) in enumerate(zip(tower.heads, self.losses, strict=True)):
+            of_level = names[loss.nodes, n] if self.names else None
+            start_from_states(head, states[:, n] - tower.centre[n], of_level, self.targets, loss)
+
+    @torch.no_grad()
+    def validate(self, tower: Tower) -> list[float]:
+        """Each head's own R-precision, on the documents' first windows."""
+        features = tower.read([example.opening for example in self.validation])
+        scores = np.zeros((len(self.validation), len(self.taxonomy.nodes)), np.float32)
+        for n, (head, loss) in enumerate(zip(tower.heads, self.losses, strict=True)):
+            scores[:, loss.nodes] = head(features[:, n]).cpu().numpy()
+        by_level = r_precision(self.taxonomy, scores, self.validation_rows)
+        return [by_level[level] for level in self.wiring.levels if level < len(by_level)]

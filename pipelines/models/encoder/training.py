@@ -1,0 +1,129 @@
+"""Trains each tower at every rate, repeats the best rate over the seeds, and keeps the best run."""
+
+import logging
+import time
+from pathlib import Path
+from statistics import fmean, median, pstdev
+
+from pydantic import JsonValue
+
+from pipelines.models.base import TrainingJob, TrainingSummary
+from pipelines.models.encoder.checkpoint import Checkpoint
+from pipelines.models.encoder.examples import Example, name_examples
+from pipelines.models.encoder.hardware import best_device
+from pipelines.models.encoder.layout import LAYOUT, Layout, tower_folder, wire
+from pipelines.models.encoder.preparer import EncoderPreparer
+from pipelines.models.encoder.pretrained import count_layers, save_tokenizer
+from pipelines.models.encoder.recipe import EncoderRecipe, Loss
+from pipelines.models.encoder.run import Outcome, Run, fit
+from pipelines.models.encoder.runtimes.probe import write_probe
+from pipelines.models.encoder.task import TowerTask
+from pipelines.models.encoder.windows import from_arrays
+
+log = logging.getLogger(__name__)
+
+TIMED_STEPS = 5
+READING_COST = 0.3  # a window without gradients, against one with
+SLOW_SECONDS = 6 * 3600
+
+
+def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
+    wirings = wire(job.recipe, len(job.taxonomy.levels), count_layers(job.recipe))
+    layout = Layout(loss=_loss(job), towers=wirings)
+    (job.folder / LAYOUT).write_text(layout.model_dump_json(), encoding="utf-8")
+    save_tokenizer(job.recipe, job.folder)
+    preparer = EncoderPreparer(job.folder, job.recipe)
+    tasks = _tasks(job, layout, preparer)
+    _announce_duration(tasks)
+    # The probe is made of names, which the manifest has anyway: a bundle holds no text of the corpus.
+    names = [node.path[-1] for node in job.taxonomy.nodes]
+    texts = [" ".join(names)[:2_000], *names[:3]]
+    probe = [from_arrays(preparer.prepare(text, job.train[0].language).arrays)[0] for text in texts]
+    searches = []
+    for number, task in enumerate(tasks):
+        searches.append(_search(task, tower_folder(job.checkpoints, number)))
+        tower = task.new_tower()
+        _best(searches[-1]).checkpoint.restore_best(tower)
+        tower.save(tower_folder(job.folder, number))
+        write_probe(tower_folder(job.folder, number), task.wiring, probe)
+    metrics: list[JsonValue] = list(map(_metrics, tasks, searches))
+    return TrainingSummary({"towers": metrics}, _best(searches[-1]).progress.history)
+
+
+def _loss(job: TrainingJob[EncoderRecipe]) -> Loss:
+    if job.recipe.loss != "auto":
+        return job.recipe.loss
+    return "sigmoid" if any(len(set(row.labels)) > 1 for row in job.train) else "softmax"
+
+
+def _tasks(job: TrainingJob[EncoderRecipe], layout: Layout, preparer: EncoderPreparer) -> list[TowerTask]:
+    documents = [Example.of(row, preparer, job.taxonomy) for row in job.train]
+    validation = [Example.of(row, preparer, job.taxonomy) for row in job.validation]
+    names = name_examples(job.taxonomy, job.train, preparer) if job.recipe.label_names else []
+    return [
+        TowerTask(
+            job.recipe,
+            job.taxonomy,
+            wiring,
+            layout.loss,
+            best_device(),
+            documents,
+            names,
+            validation,
+            job.validation,
+        )
+        for wiring in layout.towers
+    ]
+
+
+def _announce_duration(tasks: list[TowerTask]) -> None:
+    """From a few real steps, on a tower that is then thrown away."""
+    task, recipe = tasks[0], tasks[0].recipe
+    run = Run(task, recipe.rates[0], recipe.seed)
+    batches, paces = run.batches(0), []
+    for number, batch in enumerate(batches[:TIMED_STEPS]):
+        start = time.perf_counter()
+        run.step(batch, number)
+        paces.append((time.perf_counter() - start) / sum(len(tokens) for tokens, _ in batch))
+    trained = recipe.epochs * sum(len(tokens) for batch in batches for tokens, _ in batch)
+    read = sum(len(e.opening) for e in task.validation * recipe.epochs + task.examples * recipe.fit_heads)
+    runs = len(tasks) * (len(set(recipe.rates)) + recipe.seeds - 1)
+    seconds = runs * median(paces) * (trained + READING_COST * read)
+    log.info("Training should take about %s on %s.", _duration(seconds), task.device.type.upper())
+    if seconds > SLOW_SECONDS and task.device.type == "cpu":
+        log.warning("Without a GPU, the `linear` recipe trains on the same corpus in minutes.")
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} seconds"
+
+
+def _search(task: TowerTask, folder: Path) -> list[Outcome]:
+    def attempt(rate: float, seed: int) -> Outcome:
+        log.info("Levels %s at the rate %g, seed %d.", [n + 1 for n in task.wiring.levels], rate, seed)
+        return fit(task, rate, seed, Checkpoint(folder / f"{rate}-{seed}"))
+
+    first = task.recipe.seed
+    outcomes = [attempt(rate, first) for rate in dict.fromkeys(task.recipe.rates)]
+    rate = _best(outcomes).rate
+    return outcomes + [attempt(rate, seed) for seed in range(first + 1, first + task.recipe.seeds)]
+
+
+def _best(outcomes: list[Outcome]) -> Outcome:
+    return max(outcomes, key=lambda outcome: outcome.score)
+
+
+def _metrics(task: TowerTask, outcomes: list[Outcome]) -> JsonValue:
+    best = _best(outcomes)
+    by_level = list(zip(*(o.progress.best for o in outcomes if o.rate == best.rate), strict=True))
+    return {
+        "levels": [level + 1 for level in task.wiring.levels],
+        "rate": best.rate,
+        "seed": best.seed,
+        "runs": [{"rate": o.rate, "seed": o.seed, "validation": list(o.progress.best)} for o in outcomes],
+        "validation_mean": [round(fmean(scores), 2) for scores in by_level],
+        "validation_deviation": [round(pstdev(scores), 2) for scores in by_level],
+    }

@@ -1,0 +1,50 @@
+"""What an encoder reads in one go."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.int32]
+Floats = NDArray[np.float32]
+
+
+class Window(NamedTuple):
+    tokens: Numbers  # with the special ones
+    pieces: Numbers  # the lengths of the runs of tokens that come from one passage each
+
+
+# For each window, (1 + pieces, taps, width): its pooled state, then the mean state of each piece.
+# With [CLS] pooling the last layer is computed for [CLS] alone, so its pieces are those of the layer before.
+Runtime = Callable[[Sequence[Window]], list[Floats]]
+
+
+def to_arrays(windows: Sequence[Window]) -> dict[str, NDArray[Any]]:
+    return {
+        "tokens": np.concatenate([window.tokens for window in windows]),
+        "pieces": np.concatenate([window.pieces for window in windows]),
+        "sizes": np.array([(len(window.tokens), len(window.pieces)) for window in windows], np.int32),
+    }
+
+
+def from_arrays(arrays: dict[str, NDArray[Any]]) -> list[Window]:
+    n_tokens, n_pieces = arrays["sizes"].T.tolist()
+    return list(map(Window, cut(arrays["tokens"], n_tokens), cut(arrays["pieces"], n_pieces)))
+
+
+def cut(array: NDArray[Any], lengths: Sequence[int]) -> list[NDArray[Any]]:
+    return [array[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+
+
+def shares(windows: Sequence[Window]) -> Floats:
+    """How much each of a document's windows counts. A law says what it is about early on."""
+    weights = np.array([len(window.tokens) / rank for rank, window in enumerate(windows, 1)], np.float32)
+    return weights / weights.sum()
+
+
+def piece_means(window: Window) -> Floats:
+    """(pieces, tokens): multiplied by the tokens' states, it gives each piece's mean."""
+    means = np.diag(1 / window.pieces).astype(np.float32)
+    return np.repeat(means, window.pieces, axis=1)
