@@ -20,6 +20,15 @@ class Act(BaseModel):
     end: int
 
 
+class JsonDocument(BaseModel):
+    """A document sent as JSON. Other keys are ignored."""
+
+    text: str
+    title: str | None = None
+    language: str | None = None
+    metadata: dict[str, JsonValue] | None = None
+
+
 class Document(BaseModel):
     text: str  # what `lexstream extract` prints; it opens with the title
     language: str  # ISO 639-1

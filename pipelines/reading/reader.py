@@ -1,43 +1,53 @@
 """From a file's bytes to a document."""
 
-from pipelines.errors import NeedsOcrError, RejectedError
+import re
+
+from pipelines.errors import RejectedError
+from pipelines.reading import formats, gazette
+from pipelines.reading.cleaning import clean
+from pipelines.reading.garbage import is_garbled
 from pipelines.reading.ocr import Ocr
+from pipelines.reading.rejections import check_limit
+from pipelines.reading.source import Source
+from pipelines.reading.titles import with_title_first
 from pipelines.text.language import detect_language
 from schemas.documents import Document
 from schemas.limits import Limits
 
 DEFAULT_LIMITS = Limits()
+_WORD = re.compile(r"[^\W\d_]{2}")
 
 
 def read_document(
     data: bytes, limits: Limits = DEFAULT_LIMITS, *, ocr: Ocr | None = None, language: str | None = None
 ) -> Document:
-    if len(data) > limits.object_bytes:
-        raise RejectedError("too_large", f"The file is over the limit of {limits.object_bytes:,} bytes.")
-    text = _text(data, ocr).strip()
-    if not text:
-        raise RejectedError("empty", "The file holds no text.")
-    return Document(text=text, language=language or detect_language(text), title=text.split("\n")[0][:300])
+    """Raises RejectedError, or NeedsOcrError if pages need OCR and `ocr` is None.
+
+    `language` is for a caller who knows it, and overrides both detection and what the file says.
+    """
+    check_limit(limits, "object_bytes", len(data))
+    draft = formats.read(Source(data, limits, ocr))
+    check_limit(limits, "characters", len(draft.text) + len(draft.title or ""))
+    draft = clean(draft)
+    _check_readable(draft.text)
+    title, text = with_title_first(draft)
+    return Document(
+        text=text,
+        language=language or draft.language or detect_language(text),
+        title=title,
+        celex=draft.celex,
+        published=draft.published,
+        jurisdiction=draft.jurisdiction or ("GR" if gazette.is_greek_law(text) else None),
+        metadata=draft.metadata,
+        acts=gazette.acts_of(text) if draft.jurisdiction == "GR" else [],
+        coverage=draft.coverage,
+        warnings=draft.warnings,
+    )
 
 
-def _text(data: bytes, ocr: Ocr | None) -> str:
-    if data.startswith(b"%PDF"):
-        import pypdfium2
-
-        try:
-            with pypdfium2.PdfDocument(data) as pdf:
-                pages = [page.get_textpage().get_text_bounded() for page in pdf]
-        except pypdfium2.PdfiumError as error:
-            raise RejectedError("corrupt", f"The PDF is damaged: {error}") from error
-        if sum(map(len, pages)) < 50 * len(pages):
-            if ocr is None:
-                raise NeedsOcrError("The PDF is scanned.")
-            pages = ocr(data, range(len(pages)))
-        return "\n".join(pages).replace("\r", "")
-    if b"\0" in data:
-        raise RejectedError("unsupported_format", "The file is binary, and in no supported format.")
-    if data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
-        import lxml.html
-
-        return "\n".join(filter(None, map(str.strip, lxml.html.fromstring(data).xpath("//body//text()"))))
-    return data.decode("utf-8-sig", errors="replace")
+def _check_readable(text: str) -> None:
+    if is_garbled(text):
+        causes = "a wrong encoding or font, or the file was cut short"
+        raise RejectedError("garbled", f"The text is not readable language. It has {causes}.")
+    if not _WORD.search(text):
+        raise RejectedError("empty", "The file is empty, or holds no words.")

@@ -2,7 +2,10 @@
 
 import re
 
+from pipelines.text.characters import respell
+
 GREEK = "\u0386\u0388-\u03ce\u1f00-\u1ffc"  # for use in a character class
+SIGNS = {"∆": "Δ", "∑": "Σ", "∏": "Π", "µ": "μ"}  # old fonts have the signs for the letters
 _LATIN = "A-Za-zóÓ"
 _LATIN_TWINS, _GREEK_TWINS = "ABEZHIKMNOPTYXovóÓ", "ΑΒΕΖΗΙΚΜΝΟΡΤΥΧονόΌ"
 _TO_GREEK = str.maketrans(_LATIN_TWINS, _GREEK_TWINS)
@@ -46,6 +49,10 @@ def is_mostly_greek(text: str) -> bool:
     if sample.isascii():
         return False
     return len("".join(_GREEK_RUN.findall(sample))) > len("".join(_LATIN_RUN.findall(sample)))
+
+
+def mend_signs(text: str) -> str:
+    return respell(text, "".join(SIGNS), SIGNS.__getitem__)
 
 
 def mend_lookalikes(text: str) -> str:

@@ -1,12 +1,17 @@
 """Telling a text's language."""
 
+import re
 from functools import cache
 from typing import Any
 
 from pipelines.text.greek import is_mostly_greek
 
-SAMPLE_CHARACTERS = 300
-SAMPLES = 4
+PIECE_CHARACTERS = 300
+OTHER_NAMES = {
+    **dict.fromkeys(["eng", "english"], "en"),
+    **dict.fromkeys(["deu", "ger", "german", "deutsch"], "de"),
+    **dict.fromkeys(["ell", "gre", "gr", "greek", "ελληνικά"], "el"),
+}
 
 # Frequent in one language and rare in every other official language of the EU.
 MARKER_WORDS = {
@@ -29,18 +34,27 @@ def detect_language(text: str) -> str:
     Plain cases of English, German and Greek are settled by their words or script, since the general
     model takes half a second and 100 MB to load, and ten times as long for each text.
     """
-    sample = _sample(text)
+    sample = sample_of(text)
     if language := _by_marker_words(sample):
         return language
     return "el" if is_mostly_greek(text) else str(_general_model().classify(sample)[0])
 
 
-def _sample(text: str) -> str:
+def language_code(name: str) -> str:
+    """The ISO 639-1 code for what people write: EN, en-GB, ell, Greek. ValueError for anything else."""
+    code = re.split("[-_]", name.strip().lower())[0]
+    code = OTHER_NAMES.get(code, code)
+    if not re.fullmatch("[a-z]{2}", code):
+        raise ValueError(f"{name[:40]!r} is not a two-letter language code such as en, de or el")
+    return code
+
+
+def sample_of(text: str, pieces: int = 4) -> str:
     """Pieces from all over the text, since its head alone may be a cover sheet or a list of names."""
-    if len(text) <= SAMPLES * SAMPLE_CHARACTERS:
+    if len(text) <= pieces * PIECE_CHARACTERS:
         return text
-    step = len(text) // SAMPLES
-    return " ".join(text[i * step : i * step + SAMPLE_CHARACTERS] for i in range(SAMPLES))
+    step = len(text) // pieces
+    return " ".join(text[i * step : i * step + PIECE_CHARACTERS] for i in range(pieces))
 
 
 def _by_marker_words(sample: str) -> str | None:

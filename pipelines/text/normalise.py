@@ -4,20 +4,18 @@ Trained models depend on these functions: a change to their output needs the mod
 """
 
 import unicodedata
-from collections.abc import Callable
 from functools import lru_cache
 
 from pipelines.text import greek
+from pipelines.text.characters import beyond_ascii, respell
 
-_ASCII = bytes(range(128))
 _PLAIN_FORMS = {
     **dict.fromkeys("‘’‚‛′ʹʼ΄´᾽᾿", "'"),
     **dict.fromkeys("“”„‟″", '"'),
     **dict.fromkeys("‐‑‒–−", "-"),
-    **{"∆": "Δ", "∑": "Σ", "∏": "Π"},  # mathematical signs, which old fonts have for the letters
+    **greek.SIGNS,
 }
 _MONOTONIC_MARKS = str.maketrans("\u0300\u0342", "\u0301\u0301", "\u0304\u0306\u0313\u0314\u0345")
-_FEW_REPLACEMENTS = 60  # up to here, one str.replace for each beats a single str.translate
 
 
 def normalise(text: str) -> str:
@@ -25,7 +23,7 @@ def normalise(text: str) -> str:
     if text.isascii():
         return text
     text = unicodedata.normalize("NFC", text)
-    polytonic = any("\u1f00" <= character <= "\u1fff" for character in _beyond_ascii(text))
+    polytonic = any("\u1f00" <= character <= "\u1fff" for character in beyond_ascii(text))
     text = _canonical(text)
     return greek.unaccent_monosyllables(text) if polytonic else text
 
@@ -35,33 +33,18 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     text = _canonical(unicodedata.normalize("NFC", text))
-    characters = _beyond_ascii(text)
+    characters = beyond_ascii(text)
     # Through bytes, ASCII letters are lowered several times faster than by str.lower.
     text = text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
-    text = _replace(text, characters, _folded_character)
+    text = respell(text, characters, _folded_character)
     return greek.modern_endings(text) if greek.has_greek(characters) else text
 
 
 def _canonical(text: str) -> str:
-    characters = _beyond_ascii(text)
-    text = _replace(text, characters, _canonical_character)
+    characters = beyond_ascii(text)
+    text = respell(text, characters, _canonical_character)
     has_greek = greek.has_greek("".join(map(_canonical_character, characters)))
     return greek.mend_lookalikes(text) if has_greek else text
-
-
-def _beyond_ascii(text: str) -> str:
-    """Each distinct character that is not ASCII."""
-    others = text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
-    return "".join(set(others))
-
-
-def _replace(text: str, characters: str, respell: Callable[[str], str]) -> str:
-    changes = {old: new for old in characters if (new := respell(old)) != old}
-    if len(changes) > _FEW_REPLACEMENTS:
-        return text.translate(str.maketrans(changes))
-    for old, new in changes.items():
-        text = text.replace(old, new)
-    return text
 
 
 @lru_cache(maxsize=4096)

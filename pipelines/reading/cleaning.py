@@ -1,0 +1,68 @@
+"""The cleaning that every format's text goes through."""
+
+import re
+import unicodedata
+from dataclasses import replace
+
+from pipelines.reading import gazette, official_journal, pages
+from pipelines.reading.garbage import repair_legacy_font
+from pipelines.reading.source import Draft
+from pipelines.text.characters import beyond_ascii, respell
+from pipelines.text.greek import is_mostly_greek, mend_lookalikes, mend_signs
+
+_CONTROLS = "".join(map(chr, [*range(9), 11, 13, *range(14, 32), 127]))
+_LINE_ENDS = "\v\r\x85\u2028\u2029"
+_SPACE_AROUND_LINE_END = re.compile(r"(?<! ) ++\n *|\n +")
+_BLANK_LINES = re.compile(r"\n\n\n+")
+_DOT_LEADER = re.compile(r"\.(?: ?\.){4,}+")
+
+
+def clean(draft: Draft) -> Draft:
+    text = _plain_characters(draft.text)
+    draft = replace(draft, text=text, title=draft.title and _plain_characters(draft.title))
+    is_gazette = gazette.is_gazette(text)
+    if is_gazette or "\f" in text:
+        draft = _unprinted(draft, is_gazette)
+    elif _may_have_broken_words(text):
+        draft.text = pages.join_broken_words(text)
+    draft.text = official_journal.without_marks(_without_hyphen_marks(draft.text)).strip()
+    return draft
+
+
+def _unprinted(draft: Draft, is_gazette: bool) -> Draft:
+    """From printed pages to running text."""
+    draft.text = _SPACE_AROUND_LINE_END.sub("\n", draft.text.replace("\f", "\n\f\n"))
+    draft = (gazette if is_gazette else official_journal).without_page_furniture(draft)
+    text = pages.join_broken_words(pages.without_running_headers(draft.text))
+    return replace(draft, text=_BLANK_LINES.sub("\n\n", pages.unwrap(_DOT_LEADER.sub(".", text))))
+
+
+def _may_have_broken_words(text: str) -> bool:
+    return "\x02" in text or any(
+        hyphen in text and (f"{hyphen}\n" in text or f"{hyphen} \n" in text) for hyphen in pages.HYPHENS
+    )
+
+
+def _without_hyphen_marks(text: str) -> str:
+    return text.replace("\x02", "-").replace("\xad", "")
+
+
+def _plain_characters(text: str) -> str:
+    """Composed letters in their own script, ordinary spaces and line ends, nothing invisible."""
+    text = unicodedata.normalize(
+        "NFC", repair_legacy_font(text.replace("\r\n", "\n") if "\r" in text else text)
+    )
+    controls = "".join(control for control in _CONTROLS if control in text)
+    text = respell(text, beyond_ascii(text) + controls, _plain_character)
+    return mend_lookalikes(mend_signs(text)) if is_mostly_greek(text) else text
+
+
+def _plain_character(character: str) -> str:
+    category = unicodedata.category(character)
+    if character in _LINE_ENDS:
+        return "\n"
+    if character in "\x02\ufffe\xad":  # these mark a broken word, and go once it is joined
+        return "\xad" if character == "\xad" else "\x02"
+    if "\ufb00" <= character <= "\ufb06":  # ligatures
+        return unicodedata.normalize("NFKC", character)
+    return {"Zs": " ", "Cc": "", "Cf": ""}.get(category, character)

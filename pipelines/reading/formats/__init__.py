@@ -1,0 +1,63 @@
+"""The table of formats. A format is a module here with `read(source: Source) -> Draft`, and one line below.
+
+The first pattern that matches decides. A module is imported only when a file needs it.
+"""
+
+import re
+from importlib import import_module
+
+from pipelines.reading.rejections import unsupported
+from pipelines.reading.source import Draft, Source
+
+BY_BYTES = {
+    "gzip": re.compile(rb"\x1f\x8b"),
+    "zip": re.compile(rb"PK(?:\x03\x04|\x05\x06)"),
+    "pdf": re.compile(rb"[\s\xef\xbb\xbf]{0,1024}%PDF-"),
+}
+REFUSED = {
+    "an old or password-protected Office file": re.compile(rb"\xd0\xcf\x11\xe0"),
+    "RTF": re.compile(rb"\{\\rtf"),
+    "PostScript": re.compile(rb"%!PS"),
+    "a picture": re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*"),
+    "an archive other than zip or gzip": re.compile(rb"7z\xbc\xaf|Rar!\x1a|BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd"),
+}
+_HTML_TAGS = "html|head|body|meta|title|div|p|h[1-6]|table|span|article|section|main|pre"
+BY_TEXT = {
+    "akoma_ntoso": re.compile(r"(?=<).*?<(?:\w+:)?akomaNtoso\b", re.DOTALL),
+    "formex": re.compile(
+        r"(?=<).*?(?:<BIB\.(?:INSTANCE|DOC|OJ)\b|/schema/formex|<ENACTING\.TERMS)", re.DOTALL
+    ),
+    "html": re.compile(
+        rf"(?:<[?!].*?)?<(?:!doctype html|html)\b|(?:<\?xml[^>]*>\s*|<!--[^>]*>\s*)*+<(?:{_HTML_TAGS})[\s>]",
+        re.DOTALL | re.IGNORECASE,
+    ),
+    "other_xml": re.compile(r"<(?:\?xml|!DOCTYPE|[A-Za-z][\w.:-]*(?:\s+[\w:]+=|>\s*<|>[^<]*</))"),
+    "json_document": re.compile(r'\{\s*["}]|\[\s*(?:\{\s*"|\[\s*\[)'),
+    "web_archive": re.compile(r"(?:[\w-]+:.*\n(?:[ \t].*\n)*){0,12}Content-Type: multipart/related"),
+    "markdown": re.compile(r"---\n|(?:.*\n){0,40}?(?:#{1,6} \S|={3,}\n|\*\*\w)"),
+}
+_CONTROL_BYTES = bytes([0, 1, *range(3, 8), *range(14, 26)])
+BINARY_SHARE = 0.02  # random bytes have 7%
+
+
+def read(source: Source) -> Draft:
+    draft: Draft = import_module(f"{__name__}.{format_of(source)}").read(source)
+    return draft
+
+
+def format_of(source: Source) -> str:
+    for name, signature in BY_BYTES.items():
+        if signature.match(source.data):
+            return name
+    for description, signature in REFUSED.items():
+        if signature.match(source.data):
+            raise unsupported(description)
+    if _is_binary(source.head):
+        raise unsupported("binary data of an unknown kind")
+    return next((name for name, opening in BY_TEXT.items() if opening.match(source.head)), "plain")
+
+
+def _is_binary(head: str) -> bool:
+    encoded = head.encode()
+    controls = len(encoded) - len(encoded.translate(None, _CONTROL_BYTES))
+    return controls > max(1, BINARY_SHARE * len(head))

@@ -1,0 +1,60 @@
+"""Akoma Ntoso, with the EU's profile AKN4EU."""
+
+import re
+from collections.abc import Mapping
+
+from pipelines.reading.dates import find_date
+from pipelines.reading.markup import (
+    BLOCK,
+    BREAK,
+    GAP,
+    HIDDEN,
+    INLINE,
+    SPACED,
+    WORDS,
+    Flattener,
+    Role,
+    local_name,
+    noted,
+)
+from pipelines.reading.official_journal import celex_from_title
+from pipelines.reading.rejections import metadata_only
+from pipelines.reading.source import Draft, Source
+
+_WORDS = """ref rref mref date time def term entity organization person role location quantity concept event
+    quotedText mod docType docNumber docDate docStage docPurpose docProponent shortTitle inline""".split()
+_ROLES = {
+    **dict.fromkeys(["meta", "toc", "coverPage", "del", "docketNumber", "noteRef"], HIDDEN),
+    **dict.fromkeys(["b", "i", "u", "a", "span", "sub", "sup", "abbr", "ins", "eop"], INLINE),
+    **dict.fromkeys(_WORDS, WORDS),
+    "eol": SPACED,
+    "longTitle": Role(BREAK, BREAK, field="title"),
+    "docTitle": Role(GAP, GAP, field="title"),
+    "authorialNote": Role(after=GAP, hidden=True, field="note"),
+}
+_IN_ATTRIBUTE = {"FRBRcountry": "value", "publication": "date"}
+_NAMES_THE_EU = re.compile(r"\((?:EU|EC|EEC|EG|ΕΕ)\)")
+
+
+def read(source: Source) -> Draft:
+    act = Flattener(source.limits).xml(source.open(), _role)
+    if not act.text:
+        raise metadata_only("an Akoma Ntoso wrapper")
+    title = act.first("title")
+    country = (act.first("FRBRcountry") or ("EU" if _NAMES_THE_EU.search(title or "") else "")).upper()
+    return Draft(
+        "\n".join([act.text, *act.fields["note"]]),
+        title,
+        celex=act.first("celex") or (celex_from_title(title) if country == "EU" else None),
+        published=find_date(act.first("publication")),
+        jurisdiction=country if country in ("EU", "GR") else None,
+    )
+
+
+def _role(tag: str, attributes: Mapping[str, str]) -> Role:
+    name = local_name(tag)
+    if name in _IN_ATTRIBUTE:
+        return noted(name, attributes.get(_IN_ATTRIBUTE[name], ""))
+    if name == "FRBRalias" and attributes.get("name", "").upper() == "CELEX":
+        return noted("celex", attributes.get("value", ""))
+    return _ROLES.get(name, BLOCK)

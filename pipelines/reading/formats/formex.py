@@ -1,0 +1,84 @@
+"""Formex 4, the XML of the Official Journal: one file under any root element, or an act's files zipped."""
+
+import re
+from collections.abc import Mapping
+from zipfile import ZipFile
+
+from pipelines.reading.dates import find_date
+from pipelines.reading.formats import BY_TEXT
+from pipelines.reading.markup import (
+    BLOCK,
+    BREAK,
+    GAP,
+    HIDDEN,
+    INLINE,
+    SPACED,
+    WORDS,
+    Flattened,
+    Flattener,
+    Role,
+    local_name,
+    noted,
+)
+from pipelines.reading.official_journal import celex_from_title
+from pipelines.reading.rejections import metadata_only, unsupported
+from pipelines.reading.source import HEAD_CHARACTERS, Draft, Source
+from pipelines.text.encoding import open_text
+from schemas.limits import Limits
+
+_ROLES = {
+    **dict.fromkeys(["DOC", "PUBLICATION"], HIDDEN),  # the roots of the files that only describe others
+    **dict.fromkeys(["BIB.INSTANCE", "BIB.DATA", "FAM.COMP", "TOC", "INDEX"], HIDDEN),
+    **dict.fromkeys(["HT", "DATE", "FT", "LINK", "REF.DOC", "REF.DOC.OJ", "REF.DOC.ECR", "ADDR"], WORDS),
+    **dict.fromkeys(["FORMULA", "EXPR", "OP.MATH", "OP.CMP", "FRACTION", "DIVIDEND", "DIVISOR"], SPACED),
+    **dict.fromkeys(["IND", "EXPONENT"], INLINE),
+    "TITLE": Role(BREAK, BREAK, field="title"),
+    "NOTE": Role(after=GAP, hidden=True, field="note"),
+    "NO.CELEX": noted("celex"),
+    "NO.SEQ": noted("place"),
+    "PUBLICATION.REF": noted("publication"),
+}
+_QUOTATION_MARK = re.compile("00[2AB][27B]|20[13][0-9A-F]")
+
+
+def read(source: Source) -> Draft:
+    return _draft([Flattener(source.limits).xml(source.open(), _role)])
+
+
+def read_archive(archive: ZipFile, limits: Limits) -> Draft:
+    flattener = Flattener(limits)
+    names = [name for name in sorted(set(archive.namelist())) if _is_formex(archive, name)]
+    if not names:
+        raise unsupported("a zip archive that holds neither Formex nor a Word document")
+    files = [flattener.xml(open_text(archive.open(name)), _role) for name in names]
+    return _draft(sorted(files, key=lambda file: file.first("place") or ""))
+
+
+def _is_formex(archive: ZipFile, name: str) -> bool:
+    with archive.open(name) as member:
+        head = member.read(HEAD_CHARACTERS).decode("ascii", "ignore").replace("\0", "")
+    return BY_TEXT["formex"].match(head.lstrip()) is not None
+
+
+def _draft(files: list[Flattened]) -> Draft:
+    main = next((file for file in files if file.text), None)
+    if main is None:
+        raise metadata_only("a Formex notice or table of contents")
+    title = next((title for title in main.fields["title"] if title and main.text.startswith(title)), None)
+    return Draft(
+        "\n".join(line for file in files if file.text for line in [file.text, *file.fields["note"]] if line),
+        title,
+        celex=main.first("celex") or celex_from_title(title),
+        published=find_date(" ".join(file.first("publication") or "" for file in files)),
+        jurisdiction="EU",
+    )
+
+
+def _role(tag: str, attributes: Mapping[str, str]) -> Role:
+    name = local_name(tag)
+    if name in ("QUOT.START", "QUOT.END"):
+        code = attributes.get("CODE", "")
+        return Role(chr(int(code, 16)) if _QUOTATION_MARK.fullmatch(code) else '"')
+    if name == "HT" and attributes.get("TYPE") in ("SUB", "SUP"):
+        return INLINE
+    return _ROLES.get(name, BLOCK)

@@ -1,0 +1,122 @@
+"""HTML and XHTML: every layout of the Official Journal and of EUR-Lex, and ordinary pages."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import dropwhile, takewhile
+
+from pipelines.reading import official_journal
+from pipelines.reading.dates import find_date
+from pipelines.reading.markup import BLOCK, BREAK, HIDDEN, INLINE, SPACED, Flattened, Flattener, Role, noted
+from pipelines.reading.rejections import corrupt
+from pipelines.reading.source import Draft, Source
+from schemas.documents import Notice
+
+_INLINE_TAGS = """a abbr acronym b bdi bdo big cite code dfn em font i ins kbd mark nobr q s samp small span
+    strong sub sup time tt u var wbr""".split()
+_HIDDEN_TAGS = """script style noscript template nav aside footer button select textarea label iframe svg del
+    dialog xml""".split()
+_TITLE = Role(BREAK, BREAK, field="title")
+_BY_TAG = {
+    **dict.fromkeys(_INLINE_TAGS, INLINE),
+    **dict.fromkeys(_HIDDEN_TAGS, HIDDEN),
+    "img": SPACED,
+    "title": noted("window_title"),
+    "main": Role(BREAK, BREAK, field="main"),
+}
+_BY_CLASS = {  # newer issues put "oj-" before the same names
+    **dict.fromkeys(["doc-ti", "title-doc-first", "title-doc-last", "ti-main"], _TITLE),
+    **dict.fromkeys(["Statut", "Typedudocument_cp", "Titreobjet_cp"], _TITLE),  # a proposal's cover
+    **dict.fromkeys(["Logo", "Rfrenceinstitutionnelle", "Rfrenceinterinstitutionnelle"], HIDDEN),
+    **dict.fromkeys(["hd-date", "Emission"], noted("date")),
+    **dict.fromkeys(["hd-lg", "hd-ti", "hd-oj", "hd-coll", "hd-uniq", "lastmod"], HIDDEN),
+    **dict.fromkeys(["NMetadata", "linkToTop", "PageShare"], HIDDEN),  # the EUR-Lex site
+    **dict.fromkeys(["nav", "navbar", "breadcrumb", "sr-only", "hidden", "modal", "cookie-banner"], HIDDEN),
+    **dict.fromkeys(["num", "no-parag", "FootnoteReference"], SPACED),
+}
+_BY_ID = {
+    "banner": HIDDEN,
+    "TexteOnly": Role(BREAK, BREAK, field="old_text"),
+    "PP4Contents": Role(BREAK, BREAK, field="site_text"),
+    "textTabContent": Role(BREAK, BREAK, field="site_text"),
+    "MainContent": Role(BREAK, BREAK, field="main"),
+}
+_ARIA_FURNITURE = frozenset(["navigation", "banner", "contentinfo", "search", "dialog"])
+_META_FIELDS = {
+    "DC.title": "window_title",
+    "DC.description": "old_title",
+    "DC.source": "date",
+    "WT.z_docID": "site_celex",
+    "WT.z_docTitle": "site_title",
+    "eli:date_publication": "date",
+}
+_INVISIBLE = re.compile(r"display:\s*none")
+_CLOSING_TAG = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
+_OPENING_TAG = re.compile(r"<(?:html|body)\b", re.IGNORECASE)
+_STRICT_PAGE = re.compile(r"<\?xml|/1999/xhtml|EUR-Lex")  # these always close
+TAIL_BYTES = 20_000
+LINES_BEFORE_TITLE = 5
+
+
+def read(source: Source) -> Draft:
+    page = Flattener(source.limits).html(source.open(), _role)
+    content = page.first("old_text") or page.first("site_text") or page.first("main") or page.text
+    cover, text = official_journal.split_cover(content)
+    title = _title(page, text)
+    celex = official_journal.find_celex(page.first("site_celex") or _official_window_title(page))
+    is_official = bool(celex or cover or page.first("title"))
+    return Draft(
+        official_journal.without_imprint(text),
+        title,
+        celex=celex or (official_journal.celex_from_title(title) if is_official else None),
+        published=find_date(page.first("date")) or official_journal.date_on_cover(cover),
+        jurisdiction="EU" if is_official else None,
+        warnings=_check_end(source),
+    )
+
+
+def _title(page: Flattened, text: str) -> str | None:
+    """The first run of title paragraphs, since annexes' headings have the same class."""
+    marked = {line for title in page.fields["title"] for line in title.split("\n")}
+    lines = text.split("\n", 4 * LINES_BEFORE_TITLE)
+    if not marked.isdisjoint(lines[:LINES_BEFORE_TITLE]):
+        return "\n".join(takewhile(marked.__contains__, dropwhile(lambda line: line not in marked, lines)))
+    return page.first("site_title") or (page.first("old_title") if _official_window_title(page) else None)
+
+
+def _official_window_title(page: Flattened) -> str | None:
+    titles = page.fields["window_title"]
+    return next((title for title in titles if re.match(r"EUR-Lex - |\w* ?TEXT\w*[^:]{0,14}: ", title)), None)
+
+
+def _check_end(source: Source) -> list[Notice]:
+    tail = source.data[-TAIL_BYTES:].decode("latin-1").replace("\0", "")
+    if _CLOSING_TAG.search(tail):
+        return []
+    if _STRICT_PAGE.search(source.head) and _OPENING_TAG.search(source.head):
+        raise corrupt("page", "it ends before </html>")
+    notice = Notice(code="maybe_truncated", message="The page ends before </html>, so text may be missing.")
+    return [notice] if _OPENING_TAG.search(source.head) else []
+
+
+def _role(tag: str, attributes: Mapping[str, str]) -> Role:
+    if not attributes or tag in ("html", "body"):
+        return _BY_TAG.get(tag, BLOCK)
+    get = attributes.get
+    if tag == "meta":
+        field = _META_FIELDS.get(get("name") or get("property", ""))
+        return noted(field, get("content", "")) if field else HIDDEN
+    if "hidden" in attributes or get("role") in _ARIA_FURNITURE or _is_invisible(get("style")):
+        return HIDDEN
+    return _BY_ID.get(get("id", "")) or _role_by_class(tag, get("class", "")[:200])
+
+
+def _is_invisible(style: str | None) -> bool:
+    return style is not None and "none" in style and _INVISIBLE.search(style) is not None
+
+
+@lru_cache(maxsize=2048)
+def _role_by_class(tag: str, classes: str) -> Role:
+    roles = (_BY_CLASS.get(name.removeprefix("oj-")) for name in classes.split())
+    role = _BY_TAG.get(tag, BLOCK)
+    return role if role.hidden else next(filter(None, roles), role)

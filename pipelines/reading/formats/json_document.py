@@ -1,0 +1,40 @@
+"""A JSON object with `text`, and optionally `title`, `language` and `metadata`."""
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from pipelines.errors import RejectedError
+from pipelines.reading.rejections import check_limit, corrupt
+from pipelines.reading.source import Draft, Source
+from pipelines.text.language import language_code
+from schemas.documents import JsonDocument
+
+MAX_VALUES = 1_000_000  # each costs about 100 bytes once parsed, however short it is in the file
+
+
+def read(source: Source) -> Draft:
+    check_limit(source.limits, "object_bytes", len(source.data))
+    document = _parse(source.open().read())
+    check_limit(source.limits, "metadata_bytes", len(to_json(document.metadata)))
+    try:
+        language = language_code(document.language) if document.language else None
+    except ValueError as error:
+        raise _invalid(f"language: {error}") from error
+    return Draft(document.text, document.title, language, metadata=document.metadata or {})
+
+
+def _parse(text: str) -> JsonDocument:
+    if sum(map(text.count, ",[{")) > MAX_VALUES:
+        raise RejectedError("too_large", f"The JSON is past the limit of {MAX_VALUES:,} commas and brackets.")
+    try:
+        return JsonDocument.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        if first["type"] == "json_invalid":
+            raise corrupt("JSON", first["ctx"]["error"]) from None
+        raise _invalid(": ".join([*map(str, first["loc"][:1]), first["msg"]])) from None
+
+
+def _invalid(cause: str) -> RejectedError:
+    shape = "one object with `text`, and optionally `title`, `language` and `metadata`"
+    return RejectedError("invalid_document", f"A JSON document is {shape} ({cause}).")

@@ -1,0 +1,10 @@
+"""Plain text."""
+
+from pipelines.reading.rejections import check_limit
+from pipelines.reading.source import Draft, Source
+
+
+def read(source: Source) -> Draft:
+    text = source.open().read(min(source.limits.characters, len(source.data)) + 1)
+    check_limit(source.limits, "characters", len(text))
+    return Draft(text)

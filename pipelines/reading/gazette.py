@@ -1,0 +1,123 @@
+"""The Greek Government Gazette: what it prints around its acts, and where each act begins."""
+
+import re
+from dataclasses import replace
+from itertools import pairwise
+
+from pipelines.reading.dates import find_date
+from pipelines.reading.source import Draft
+from pipelines.text.greek import is_mostly_greek
+from schemas.documents import Act
+
+FIRST_PAGE_CHARACTERS = 9_000
+COLOPHON_CHARACTERS = 9_000
+TITLE_CHARACTERS = 1_000
+
+_SERIES = {"ΠΡΩΤΟ": "Α΄", "ΔΕΥΤΕΡΟ": "Β΄", "ΤΡΙΤΟ": "Γ΄", "ΤΕΤΑΡΤΟ": "Δ΄"}
+_NAME = r"ΕΦΗΜΕΡΙ(?:Σ|ΔΑ)\s{1,3}ΤΗΣ ΚΥΒΕΡΝΗΣΕΩΣ"
+_ISSUE = re.compile(r"(?:[ΑἈ]ρ(?:ιθ)?\.|[ΑἈ]ριθμός) ?[Φφ]ύλλου\s{1,3}(\d+)")
+_SIGN = re.compile(rf"{_NAME}|ΤΕΥΧΟΣ (?:{'|'.join(_SERIES)})")
+_DATE = r"(?:ΑΘΗΝΑ )?\d\d? [Α-Ω]\w{3,11} \d{4}"
+_MASTHEAD_LINE = rf"(?:{_NAME}|ΤΗΣ ΕΛΛΗΝΙΚΗΣ ΔΗΜΟΚΡΑΤΙΑΣ|ΤΕΥΧΟΣ \w+|{_ISSUE.pattern}|{_DATE}|\w|\d{{1,5}})"
+_MASTHEAD = re.compile(rf"^(?:{_MASTHEAD_LINE}(?:[ ]|\n+)){{3,12}}(?<=\n)", re.MULTILINE)
+_HEADER = re.compile(
+    rf"(?:\d{{1,5}}\s{{1,3}})?{_NAME} (?:\(ΤΕΥΧΟΣ \w+\)|Τεύχος .{{1,12}} \d+/[\d.]{{10}})(?:\s{{1,3}}\d{{1,5}}$)?"
+    rf"|^Τεύχος .{{1,12}} \d+/[\d.]{{10}} {_NAME}(?: \d+)?",
+    re.MULTILINE,
+)
+_STRAY_LINES = re.compile(
+    r"^(?:Signature Not\s(?:.*\n){1,10}?.*Typografio"  # the stamp of the digital signature
+    r"|\d{1,5}\nΠΕΡΙΕΧΟΜΕΝΑ\n[Α-Ω ]+(?=\n\f)"  # headings that are drawn last on the first page
+    r"|[-/]{4,}|[ΙΦF])\n",  # rules and ornaments
+    re.MULTILINE,
+)
+_BARCODE = re.compile(r"\*\d{17}\*")
+_COLOPHON = re.compile(
+    rf"{_BARCODE.pattern}|^(?:ΑΠΟ ΤΟ )?ΕΘΝΙΚΟ ΤΥΠΟΓΡΑΦΕΙΟ|^(?:Ταχυδρομική Διεύθυνση: )?(?i:Καποδιστρ[ίι]ου) 34",
+    re.MULTILINE,
+)
+_SIGNATURE = re.compile(r"^(?:Ο|Η|ΟΙ|Οι) \w*(?i:πρ[οό]εδρ|υπουργ|δ[ηή]μαρχ|γραμματ)|^Άρθρο \d", re.MULTILINE)
+
+_HEADING = r"(?:ΝΟΜΟΣ|(?:ΠΡΟΕΔΡΙΚΟΝ?|ΝΟΜΟΘΕΤΙΚΟΝ?|ΒΑΣΙΛΙΚΟΝ?) ΔΙΑΤΑΓΜΑ|ΚΑΝΟΝΙΣΜΟΣ) ΥΠ.{1,3}ΑΡΙΘ"
+_REFERENCE = r"[ΑἈ][ρΡ](?:ιθ|ΙΘ|\.)"
+_OPENING = re.compile(rf"^(?:{_HEADING}|{_REFERENCE}|ΠΡΑΞΗ ΝΟΜΟΘΕΤΙΚΟΥ)", re.MULTILINE)
+_NUMBERED_ACT = re.compile(
+    rf"^(?:(?:{_HEADING}|{_REFERENCE}).{{0,80}} )?\((?P<number>\d{{1,3}})\)$", re.MULTILINE
+)
+_AUTHORITY = re.compile(r"^(?:(?:Ο|Η|ΟΙ|ΤΟ) [Α-Ω]{4}|Η ?ΙΕΡΑ|[ΈΕἜ]χο(?:ντας|υσα) υπ|Εκδίδο)", re.MULTILINE)
+_NAME_IN_CAPITALS = re.compile(r"[Α-Ω]{3,}[ .]+[Α-Ω]")
+_NAMES_A_GREEK_LAW = re.compile(r"\bΦΕΚ\b|^(?:ΝΟΜΟΣ|ΠΡΟΕΔΡΙΚΟ ΔΙΑΤΑΓΜΑ) ", re.MULTILINE)
+
+
+def is_gazette(text: str) -> bool:
+    return "Φ" in text and _SIGN.search(text, 0, FIRST_PAGE_CHARACTERS) is not None and is_mostly_greek(text)
+
+
+def is_greek_law(text: str) -> bool:
+    return _NAMES_A_GREEK_LAW.search(text, 0, 300) is not None
+
+
+def without_page_furniture(draft: Draft) -> Draft:
+    """An issue with one act opens with that act, and one with several with its own name and contents."""
+    text = _STRAY_LINES.sub("", _HEADER.sub("", _without_colophon(draft.text)))
+    blocks = _MASTHEAD.finditer(text, 0, FIRST_PAGE_CHARACTERS)
+    masthead = next((block[0] for block in blocks if "ΤΕΥΧΟΣ" in block[0] or _ISSUE.search(block[0])), "")
+    text = _BARCODE.sub("", text.replace(masthead, "", 1))
+    title = draft.title
+    if len(_act_starts(text)) > 1:
+        title = title or _issue_name(masthead)
+        text = text[max(0, text.find("ΠΕΡΙΕΧΟΜΕΝΑ", 0, _act_starts(text)[0])) :]
+    elif (authority := _AUTHORITY.search(text)) and (opening := _OPENING.search(text, 0, authority.start())):
+        text = text[opening.start() :]
+    return replace(draft, text=text, title=title, published=find_date(masthead), jurisdiction="GR")
+
+
+def _issue_name(masthead: str) -> str:
+    series = next((letter for name, letter in _SERIES.items() if name in masthead), "")
+    number = issue[1] if (issue := _ISSUE.search(masthead)) else ""
+    year = f"/{published.year}" if number and (published := find_date(masthead)) else ""
+    return " ".join(filter(None, ["ΦΕΚ", series, number + year]))
+
+
+def _without_colophon(text: str) -> str:
+    """The printing house's addresses and prices, which follow the last signature."""
+    start = max(0, len(text) - COLOPHON_CHARACTERS)
+    signatures = [signature.end() for signature in _SIGNATURE.finditer(text, start)]
+    colophon = _COLOPHON.search(text, max(signatures, default=max(start, len(text) // 4)))
+    return text[: colophon.start()] if colophon else text
+
+
+def acts_of(text: str) -> list[Act]:
+    """The acts of an issue; none if it has only one."""
+    starts = _act_starts(text)
+    spans = pairwise([*starts, len(text)]) if len(starts) > 1 else ()
+    return [
+        Act(title=title_of(text[start:end]), start=start, end=start + len(text[start:end].rstrip()))
+        for start, end in spans
+    ]
+
+
+def _act_starts(text: str) -> list[int]:
+    """Each act is numbered in brackets at the end of its first line, as are some formulas and table rows."""
+    starts: list[int] = []
+    first_authority = _AUTHORITY.search(text)
+    for mark in _NUMBERED_ACT.finditer(text):
+        if not starts and first_authority and first_authority.start() < mark.start():
+            break  # the issue's first act has no number, so it is the only one
+        clues = [
+            int(mark["number"]) == len(starts) + 1,  # OCR misreads some
+            _AUTHORITY.search(text, mark.end(), mark.end() + TITLE_CHARACTERS) is not None,
+            _NAME_IN_CAPITALS.search(text, max(0, mark.start() - 150), mark.start()) is not None,
+            bool(_OPENING.match(mark[0]) or _OPENING.match(text, mark.end() + 1)),
+        ]
+        if sum(clues) >= 2:
+            starts.append(mark.start())
+    return starts
+
+
+def title_of(act: str) -> str:
+    """Its heading and subject, which run up to the authority that issues it."""
+    head = act[:TITLE_CHARACTERS]
+    end = authority.start() if (authority := _AUTHORITY.search(head, 1)) else head.find(".\n", 60) + 1
+    title = head[:end] if end else head.partition("\n")[0]
+    return " ".join(re.sub(r"\(\d{1,3}\)$", "", title, count=1, flags=re.MULTILINE).split())

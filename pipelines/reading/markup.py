@@ -1,0 +1,152 @@
+"""Markup to lines of text, in one streaming pass. A format only says what role each element has.
+
+No tree is built, so memory follows the amount of text and not the amount of markup.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+from lxml import etree
+
+from pipelines.errors import RejectedError
+from pipelines.reading.rejections import check_limit, corrupt
+from schemas.limits import Limits
+
+MAX_DEPTH = 250
+CHUNK_CHARACTERS = 1 << 18
+BREAK = "\0"  # ends a line, where the source's own line ends are mere spaces
+GAP = "\1"  # a space, but only where two words would otherwise touch
+
+_GAP_BETWEEN_WORDS = re.compile(r"\x01(?<=\w[\w,;:.)]\x01)\x01*+(?=\w\w|[\d(])")
+_LONE_NUMBER = re.compile(r"\n(\(?\w{1,4}\)|\d{1,3}[a-z]?\.|[—–•-])\n")
+
+
+class Role(NamedTuple):
+    before: str = ""
+    after: str = ""
+    hidden: bool = False  # its text stays out of the document's
+    field: str | None = None  # its text is also noted under this name
+
+
+BLOCK = Role(BREAK, BREAK)
+INLINE = Role()
+WORDS = Role(GAP, GAP)
+SPACED = Role(" ", " ")
+HIDDEN = Role(hidden=True)
+
+Dialect = Callable[[str, Mapping[str, str]], Role]
+
+
+def noted(field: str, value: str = "") -> Role:
+    """An element that is metadata; `value` is for one that keeps it in an attribute."""
+    return Role(before=value, hidden=True, field=field)
+
+
+def local_name(tag: str) -> str:
+    return tag.rpartition("}")[2]
+
+
+@dataclass
+class Flattened:
+    text: str
+    fields: dict[str, list[str]]
+
+    def first(self, field: str) -> str | None:
+        return next(filter(None, self.fields[field]), None)
+
+
+class Flattener:
+    """Reads the files of one document, which share its limits."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.tags = 0
+        self.characters = 0
+
+    def xml(self, stream: IO[str], dialect: Dialect) -> Flattened:
+        collector = _Collector(dialect)
+        parser = etree.XMLParser(target=collector, encoding="utf-8", resolve_entities=False, no_network=True)
+        return self._run(parser, collector, stream, "XML")
+
+    def html(self, stream: IO[str], dialect: Dialect) -> Flattened:
+        collector = _Collector(dialect)
+        parser = etree.HTMLParser(target=collector, encoding="utf-8", no_network=True)
+        return self._run(parser, collector, stream, "HTML")
+
+    def _run(self, parser: Any, collector: "_Collector", stream: IO[str], kind: str) -> Flattened:
+        try:
+            chunk = stream.read(CHUNK_CHARACTERS).lstrip()
+            while chunk:
+                self._check(chunk, collector)
+                parser.feed(chunk.encode())
+                chunk = stream.read(CHUNK_CHARACTERS)
+            parser.close()
+        except etree.XMLSyntaxError as error:
+            raise corrupt(kind, error.msg) from error
+        if fatal := parser.feed_error_log.filter_from_fatals():  # the HTML parser gives up without raising
+            raise corrupt(kind, fatal[0].message.strip())
+        self.characters += collector.characters
+        return Flattened(_lines(collector.parts), collector.fields)
+
+    def _check(self, chunk: str, collector: "_Collector") -> None:
+        if "<!ENTITY" in chunk:
+            raise RejectedError("unsafe_markup", "The markup declares entities, which are never expanded.")
+        self.tags += chunk.count("<") + chunk.count("&")
+        check_limit(self.limits, "markup_tags", self.tags)
+        check_limit(self.limits, "characters", self.characters + collector.characters)
+
+
+class _Collector:
+    """The parser's target."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.parts: list[str] = []
+        self.fields: dict[str, list[str]] = defaultdict(list)
+        self.characters = 0
+        self.open_elements: list[tuple[Role, int]] = []
+        self.open_fields: set[str] = set()
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        role = self.dialect(tag, attributes)
+        if role.field in self.open_fields:  # noting it again at every depth would be quadratic
+            role = role._replace(field=None)
+        elif role.field:
+            self.open_fields.add(role.field)
+        self.open_elements.append((role, len(self.parts)))
+        if len(self.open_elements) > MAX_DEPTH:
+            raise RejectedError("unsafe_markup", f"The markup is nested more than {MAX_DEPTH} levels deep.")
+        if role.before:
+            self.parts.append(role.before)
+
+    def end(self, tag: str) -> None:
+        role, start = self.open_elements.pop()
+        if role.field:
+            self.open_fields.remove(role.field)
+            self.fields[role.field].append(_lines(self.parts[start:]))
+        if role.hidden:
+            del self.parts[start:]
+        if role.after:
+            self.parts.append(role.after)
+
+    def data(self, text: str) -> None:
+        if text.isspace():
+            self.parts.append(" ")
+        else:
+            self.parts.append(text)
+            self.characters += len(text)
+
+    def close(self) -> None:
+        pass
+
+
+def _lines(parts: list[str]) -> str:
+    """One line a block, and a paragraph's number on the paragraph's line."""
+    text = "".join(parts)
+    if GAP in text:
+        text = _GAP_BETWEEN_WORDS.sub(" ", text).replace(GAP, "")
+    lines = (" ".join(block.split()) for block in text.split(BREAK))
+    return _LONE_NUMBER.sub(r"\n\1 ", "\n".join(filter(None, lines)))

@@ -1,0 +1,23 @@
+"""The rejections that several formats share. docs/formats.md lists every code."""
+
+from pipelines.errors import RejectedError
+from schemas.limits import Limits
+
+SUPPORTED = "HTML, XHTML, Formex, Akoma Ntoso, PDF, .docx, JSON, Markdown or plain text"
+
+
+def check_limit(limits: Limits, name: str, amount: int) -> None:
+    if amount > (most := getattr(limits, name)):
+        raise RejectedError("too_large", f"The document is past the limit `{name}`, which is {most:,}.")
+
+
+def unsupported(what: str) -> RejectedError:
+    return RejectedError("unsupported_format", f"The file is {what}. Send the document as {SUPPORTED}.")
+
+
+def corrupt(what: str, cause: object) -> RejectedError:
+    return RejectedError("corrupt", f"The {what} is truncated or damaged: {str(cause).rstrip('.')}.")
+
+
+def metadata_only(what: str) -> RejectedError:
+    return RejectedError("metadata_only", f"The file is {what}. It holds only metadata, not an act's text.")

@@ -1,0 +1,25 @@
+"""Bytes to text."""
+
+import io
+from typing import IO
+
+from charset_normalizer import from_bytes
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1253"]
+SAMPLE_BYTES = 4_000_000
+
+
+def encoding_of(file: IO[bytes]) -> str:
+    """Told from the bytes alone, since published files declare encodings that they do not have."""
+    sample = file.read(SAMPLE_BYTES)
+    file.seek(0)
+    if len(sample) == SAMPLE_BYTES:
+        space = sample.rfind(b" ")
+        sample = sample[: space + space % 2]  # between two characters, in UTF-16 too
+    match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=1.0).best()
+    return match.encoding if match and match.encoding != "utf_8" else "utf-8-sig"
+
+
+def open_text(file: IO[bytes], encoding: str | None = None) -> IO[str]:
+    """Decodes as it is read, with every kind of line end as a line feed."""
+    return io.TextIOWrapper(file, encoding or encoding_of(file), errors="replace")

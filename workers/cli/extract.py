@@ -1,0 +1,31 @@
+"""`lexstream extract`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def extract(
+    file: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, help="A document in any known format.")
+    ],
+) -> None:
+    """Print the text that a model would be given. Exit 1 if the file is rejected."""
+    from pipelines.errors import RejectedError
+    from pipelines.reading import read_document
+    from pipelines.reading.ocr import tesseract
+    from workers.settings import load_settings
+
+    limits = load_settings().limits
+    with file.open("rb") as opened:
+        data = opened.read(limits.object_bytes + 1)
+    try:
+        document = read_document(data, limits, ocr=tesseract)
+    except RejectedError as error:
+        print(f"Rejected ({error.notice.code}): {error}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    for warning in document.warnings:
+        print(f"Warning ({warning.code}): {warning.message}", file=sys.stderr)
+    sys.stdout.buffer.write(f"{document.text}\n".encode())
