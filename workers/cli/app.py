@@ -2,6 +2,7 @@
 
 import typer
 
+from workers.cli.extract import extract
 from workers.cli.train import train
 
 app = typer.Typer(
@@ -18,4 +19,5 @@ def commands() -> None:
     """Classifies legislation as it is published."""
 
 
+app.command()(extract)
 app.command()(train)
