@@ -1,28 +1,98 @@
-"""Reading corpus files into complete rows."""
+"""Reading corpus files, in any of their formats, into complete rows."""
 
-import gzip
-import hashlib
-import json
-from collections.abc import Sequence
+import logging
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
+from pipelines.corpora import folders, greek_legal_code, json_lines, parquet, spreadsheets
+from pipelines.corpora.labels import is_flat_list
+from pipelines.corpora.records import Record, UnreadableError, known_fields, open_corpus_text
+from pipelines.corpora.rows import complete_row
 from pipelines.errors import CorpusError
-from pipelines.text.language import detect_language
-from schemas.corpus import CorpusRow
+from schemas.corpus import CorpusRow, Split
+
+MOST_HELD_OUT_FIRST: tuple[Split, ...] = ("test", "validation", "train")
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+log = logging.getLogger(__name__)
+_known_fields = lru_cache(maxsize=64)(known_fields)
 
 
 def read_corpus(paths: Sequence[Path]) -> list[CorpusRow]:
-    rows = []
+    """Fills in ids, languages and splits. Raises CorpusError, naming the file and the row."""
+    rows: list[CorpusRow] = []
+    stated: dict[str, set[Split]] = defaultdict(set)
     for path in paths:
-        try:
-            with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
-                for line in filter(str.strip, lines):
-                    row = json.loads(line)
-                    row.setdefault("id", hashlib.sha256(row["text"].encode()).hexdigest()[:16])
-                    row["language"] = row.get("language") or detect_language(row["text"])
-                    place = int(hashlib.sha256(row["id"].encode()).hexdigest()[:8], 16) % 10
-                    row.setdefault("split", {8: "validation", 9: "test"}.get(place, "train"))
-                    rows.append(CorpusRow(**row))
-        except (OSError, ValueError, KeyError) as error:
-            raise CorpusError(f"{path}: {error}") from error
+        for row, states_split in _read_file(path):
+            rows.append(row)
+            if states_split:
+                stated[row.id].add(row.split)
+    _share_splits(rows, stated)
     return rows
+
+
+def _read_file(path: Path) -> list[tuple[CorpusRow, bool]]:
+    try:
+        records = [Record(place, _our_fields(fields)) for place, fields in _records(path)]
+        rows = [(_row(record), "split" in record.fields) for record in records]
+    except OSError as error:
+        raise CorpusError(f"{path}: {error.strerror or error}.") from error
+    except (UnreadableError, EOFError, zlib.error, RecursionError) as error:
+        raise CorpusError(f"{path}: {str(error).rstrip('.')}.") from error
+    if not rows:
+        raise CorpusError(f"{path}: it holds no rows.")
+    if flat := next((record for record in records if is_flat_list(record.fields.get("labels"))), None):
+        log.warning('%s: %s: ["A", "B"] is read as two labels. One path is [["A", "B"]].', path, flat.place)
+    return rows
+
+
+def _records(path: Path) -> Iterator[Record]:
+    if greek_legal_code.recognises(path):
+        return (
+            Record(f"row {number}", row) for number, row in enumerate(greek_legal_code.read_rows(path), 1)
+        )
+    if path.is_dir():
+        return folders.read(path)
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature in WORKBOOKS:
+        raise UnreadableError("it is a workbook or an archive. Save the sheet as CSV, or unpack the archive")
+    return parquet.read(path) if signature == b"PAR1" else _text_records(path)
+
+
+def _text_records(path: Path) -> Iterator[Record]:
+    with open_corpus_text(path) as file:
+        opening = "".join(file.read(1000).split())
+    if opening.startswith("[{"):
+        return json_lines.read_array(path)
+    return json_lines.read_lines(path) if opening[:1] in "{" else spreadsheets.read(path)
+
+
+def _our_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    values = {ours: fields[theirs] for ours, theirs in _known_fields(tuple(fields)).items()}
+    return {name: value for name, value in values.items() if not _is_blank(value)}
+
+
+def _is_blank(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else value is None
+
+
+def _row(record: Record) -> CorpusRow:
+    try:
+        return complete_row(record.fields)
+    except ValueError as error:
+        raise UnreadableError(f"{record.place}: {error}") from error
+
+
+def _share_splits(rows: list[CorpusRow], stated: dict[str, set[Split]]) -> None:
+    """Rows with one id, such as translations, go together, or a model would be tested on what it has seen."""
+    for row in rows:
+        row.split = min(stated.get(row.id, [row.split]), key=MOST_HELD_OUT_FIRST.index)
+    if torn := [row_id for row_id, splits in stated.items() if len(splits) > 1]:
+        log.warning(
+            "%d ids, such as %s, are in several splits. All their rows are held out.", len(torn), torn[0]
+        )

@@ -14,6 +14,7 @@ _CONTROLS = "".join(map(chr, [*range(9), 11, 13, *range(14, 32), 127]))
 _LINE_ENDS = "\v\r\x85\u2028\u2029"
 _SPACE_AROUND_LINE_END = re.compile(r"(?<! ) ++\n *|\n +")
 _BLANK_LINES = re.compile(r"\n\n\n+")
+_GLUED_GREEK_WORDS = re.compile("[Α-Ω](?<=[ά-ώ]{3}.)[ά-ώ]{3}")  # τονΠροϊστάμενο, where a line end was lost
 _DOT_LEADER = re.compile(r"\.(?: ?\.){4,}+")
 
 
@@ -54,7 +55,11 @@ def _plain_characters(text: str) -> str:
     )
     controls = "".join(control for control in _CONTROLS if control in text)
     text = respell(text, beyond_ascii(text) + controls, _plain_character)
-    return mend_lookalikes(mend_signs(text)) if is_mostly_greek(text) else text
+    return (
+        _GLUED_GREEK_WORDS.sub(r" \g<0>", mend_lookalikes(mend_signs(text)))
+        if is_mostly_greek(text)
+        else text
+    )
 
 
 def _plain_character(character: str) -> str:

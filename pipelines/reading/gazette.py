@@ -12,45 +12,55 @@ from schemas.documents import Act
 FIRST_PAGE_CHARACTERS = 9_000
 COLOPHON_CHARACTERS = 9_000
 TITLE_CHARACTERS = 1_000
+SHORTEST_ACT_CHARACTERS = 120
 
 _SERIES = {"ΠΡΩΤΟ": "Α΄", "ΔΕΥΤΕΡΟ": "Β΄", "ΤΡΙΤΟ": "Γ΄", "ΤΕΤΑΡΤΟ": "Δ΄"}
 _NAME = r"ΕΦΗΜΕΡΙ(?:Σ|ΔΑ)\s{1,3}ΤΗΣ ΚΥΒΕΡΝΗΣΕΩΣ"
 _ISSUE = re.compile(r"(?:[ΑἈ]ρ(?:ιθ)?\.|[ΑἈ]ριθμός) ?[Φφ]ύλλου\s{1,3}(\d+)")
-_SIGN = re.compile(rf"{_NAME}|ΤΕΥΧΟΣ (?:{'|'.join(_SERIES)})")
+_SIGN = re.compile(rf"ΤΗΣ ΚΥΒΕΡΝΗΣΕΩΣ|ΤΕΥΧΟΣ (?:{'|'.join(_SERIES)})")
 _DATE = r"(?:ΑΘΗΝΑ )?\d\d? [Α-Ω]\w{3,11} \d{4}"
-_MASTHEAD_LINE = rf"(?:{_NAME}|ΤΗΣ ΕΛΛΗΝΙΚΗΣ ΔΗΜΟΚΡΑΤΙΑΣ|ΤΕΥΧΟΣ \w+|{_ISSUE.pattern}|{_DATE}|\w|\d{{1,5}})"
-_MASTHEAD = re.compile(rf"^(?:{_MASTHEAD_LINE}(?:[ ]|\n+)){{3,12}}(?<=\n)", re.MULTILINE)
+_MASTHEAD_LINE = "|".join(
+    [_NAME, "ΤΗΣ ΕΛΛΗΝΙΚΗΣ ΔΗΜΟΚΡΑΤΙΑΣ", r"ΤΕΥΧΟΣ \w+", _ISSUE.pattern, _DATE, r"\w", r"\d{1,5}"]
+)
+_MASTHEAD = re.compile(rf"^(?:(?:{_MASTHEAD_LINE})(?:[ ]|\n+)){{3,12}}(?<=\n)", re.MULTILINE)
 _HEADER = re.compile(
-    rf"(?:\d{{1,5}}\s{{1,3}})?{_NAME} (?:\(ΤΕΥΧΟΣ \w+\)|Τεύχος .{{1,12}} \d+/[\d.]{{10}})(?:\s{{1,3}}\d{{1,5}}$)?"
+    rf"(?:\d{{1,5}}\s{{1,3}})?ΕΦΗΜΕΡΙ.{{4,12}}ΚΥΒΕΡΝΗΣΕΩΣ ?(?:\(ΤΕΥΧΟΣ \w+\)|Τεύχος .{{1,12}} \d+/[\d.]{{10}})(?:\s{{1,3}}\d{{1,5}}$)?"
     rf"|^Τεύχος .{{1,12}} \d+/[\d.]{{10}} {_NAME}(?: \d+)?",
     re.MULTILINE,
 )
 _STRAY_LINES = re.compile(
     r"^(?:Signature Not\s(?:.*\n){1,10}?.*Typografio"  # the stamp of the digital signature
     r"|\d{1,5}\nΠΕΡΙΕΧΟΜΕΝΑ\n[Α-Ω ]+(?=\n\f)"  # headings that are drawn last on the first page
-    r"|[-/]{4,}|[ΙΦF])\n",  # rules and ornaments
+    r"|[-/]{4,}|-{2,}.{1,2}-{2,}|[ΙΦF])\n",  # rules and ornaments
     re.MULTILINE,
 )
 _BARCODE = re.compile(r"\*\d{17}\*")
 _COLOPHON = re.compile(
-    rf"{_BARCODE.pattern}|^(?:ΑΠΟ ΤΟ )?ΕΘΝΙΚΟ ΤΥΠΟΓΡΑΦΕΙΟ|^(?:Ταχυδρομική Διεύθυνση: )?(?i:Καποδιστρ[ίι]ου) 34",
+    rf"{_BARCODE.pattern}|^(?:\w{{3}} ?ΤΟ )?ΕΘΝΙΚΟ ΤΥΠΟΓΡΑΦΕΙΟ"
+    r"|^(?:Ταχυδρομική Διεύθυνση: )?(?i:Καποδιστρ[ίι]ου) 34",
     re.MULTILINE,
 )
 _SIGNATURE = re.compile(r"^(?:Ο|Η|ΟΙ|Οι) \w*(?i:πρ[οό]εδρ|υπουργ|δ[ηή]μαρχ|γραμματ)|^Άρθρο \d", re.MULTILINE)
 
-_HEADING = r"(?:ΝΟΜΟΣ|(?:ΠΡΟΕΔΡΙΚΟΝ?|ΝΟΜΟΘΕΤΙΚΟΝ?|ΒΑΣΙΛΙΚΟΝ?) ΔΙΑΤΑΓΜΑ|ΚΑΝΟΝΙΣΜΟΣ) ΥΠ.{1,3}ΑΡΙΘ"
+_HEADING = r"(?:ΝΟΜΟΣ|ΚΑΝΟΝΙΣΜΟΣ|[Α-Ω]{7,12} ΔΙΑΤΑΓΜΑ) Υ.{1,4}ΑΡΙ"  # loose enough for OCR
 _REFERENCE = r"[ΑἈ][ρΡ](?:ιθ|ΙΘ|\.)"
 _OPENING = re.compile(rf"^(?:{_HEADING}|{_REFERENCE}|ΠΡΑΞΗ ΝΟΜΟΘΕΤΙΚΟΥ)", re.MULTILINE)
-_NUMBERED_ACT = re.compile(
-    rf"^(?:(?:{_HEADING}|{_REFERENCE}).{{0,80}} )?\((?P<number>\d{{1,3}})\)$", re.MULTILINE
+_ACT_MARK = re.compile(
+    rf"^(?:(?:(?:{_HEADING}|{_REFERENCE}).{{0,80}} )?\((?P<number>\d{{1,3}})\)|{_HEADING}.{{0,12}})$",
+    re.MULTILINE,
 )
-_AUTHORITY = re.compile(r"^(?:(?:Ο|Η|ΟΙ|ΤΟ) [Α-Ω]{4}|Η ?ΙΕΡΑ|[ΈΕἜ]χο(?:ντας|υσα) υπ|Εκδίδο)", re.MULTILINE)
+_NEXT_SECTION = re.compile(
+    r"\n(?:\w+ )?(?:ΔΙΑΤΑΓΜΑΤΑ|ΑΠΟΦΑΣΕΙΣ|ΑΝΑΚΟΙΝΩΣΕΙΣ|ΚΑΝΟΝΙΣΜΟΙ|ΝΟΜΟΙ|ΠΡΑΞΕΙΣ[Α-Ω ]*)\s*$"
+)
+_AUTHORITY = re.compile(
+    r"^(?:(?:[ΟοΗ]|ΟΙ|ΤΟ) [Α-Ω]{4}|Ο ?ΠΡΟΕΔΡΟΣ|Η ?ΙΕΡΑ|[ΈΕἜ]χο(?:ντας|υσα) υπ|Εκδίδο)", re.MULTILINE
+)
 _NAME_IN_CAPITALS = re.compile(r"[Α-Ω]{3,}[ .]+[Α-Ω]")
 _NAMES_A_GREEK_LAW = re.compile(r"\bΦΕΚ\b|^(?:ΝΟΜΟΣ|ΠΡΟΕΔΡΙΚΟ ΔΙΑΤΑΓΜΑ) ", re.MULTILINE)
 
 
 def is_gazette(text: str) -> bool:
-    return "Φ" in text and _SIGN.search(text, 0, FIRST_PAGE_CHARACTERS) is not None and is_mostly_greek(text)
+    return "Σ" in text and _SIGN.search(text, 0, FIRST_PAGE_CHARACTERS) is not None and is_mostly_greek(text)
 
 
 def is_greek_law(text: str) -> bool:
@@ -64,9 +74,9 @@ def without_page_furniture(draft: Draft) -> Draft:
     masthead = next((block[0] for block in blocks if "ΤΕΥΧΟΣ" in block[0] or _ISSUE.search(block[0])), "")
     text = _BARCODE.sub("", text.replace(masthead, "", 1))
     title = draft.title
-    if len(_act_starts(text)) > 1:
+    if len(starts := _act_starts(text)) > 1:
         title = title or _issue_name(masthead)
-        text = text[max(0, text.find("ΠΕΡΙΕΧΟΜΕΝΑ", 0, _act_starts(text)[0])) :]
+        text = text[max(0, text.find("ΠΕΡΙΕΧΟΜΕΝΑ", 0, starts[0])) :]
     elif (authority := _AUTHORITY.search(text)) and (opening := _OPENING.search(text, 0, authority.start())):
         text = text[opening.start() :]
     return replace(draft, text=text, title=title, published=find_date(masthead), jurisdiction="GR")
@@ -91,28 +101,34 @@ def acts_of(text: str) -> list[Act]:
     """The acts of an issue; none if it has only one."""
     starts = _act_starts(text)
     spans = pairwise([*starts, len(text)]) if len(starts) > 1 else ()
-    return [
-        Act(title=title_of(text[start:end]), start=start, end=start + len(text[start:end].rstrip()))
-        for start, end in spans
-    ]
+    acts = [(start, _NEXT_SECTION.sub("", text[start:end]).rstrip()) for start, end in spans]
+    return [Act(title=title_of(act), start=start, end=start + len(act)) for start, act in acts]
 
 
 def _act_starts(text: str) -> list[int]:
-    """Each act is numbered in brackets at the end of its first line, as are some formulas and table rows."""
-    starts: list[int] = []
+    """An issue of several acts lists them, then gives each a number in brackets on its first line."""
     first_authority = _AUTHORITY.search(text)
-    for mark in _NUMBERED_ACT.finditer(text):
-        if not starts and first_authority and first_authority.start() < mark.start():
-            break  # the issue's first act has no number, so it is the only one
-        clues = [
-            int(mark["number"]) == len(starts) + 1,  # OCR misreads some
-            _AUTHORITY.search(text, mark.end(), mark.end() + TITLE_CHARACTERS) is not None,
-            _NAME_IN_CAPITALS.search(text, max(0, mark.start() - 150), mark.start()) is not None,
-            bool(_OPENING.match(mark[0]) or _OPENING.match(text, mark.end() + 1)),
-        ]
-        if sum(clues) >= 2:
+    front = text[: first_authority.start()] if first_authority else text
+    if "ΠΕΡΙΕΧΟΜΕΝΑ" not in front and not any(mark["number"] for mark in _ACT_MARK.finditer(front)):
+        return []
+    starts: list[int] = []
+    for mark in _ACT_MARK.finditer(text):
+        is_same_act = bool(starts) and mark.start() - starts[-1] < SHORTEST_ACT_CHARACTERS
+        if not is_same_act and _opens_an_act(mark, number=len(starts) + 1):
             starts.append(mark.start())
     return starts
+
+
+def _opens_an_act(mark: re.Match[str], number: int) -> bool:
+    """Formulas and table rows have such numbers too, and OCR misreads some, so it takes two clues."""
+    text = mark.string
+    clues = [
+        mark["number"] == str(number),
+        _AUTHORITY.search(text, mark.end(), mark.end() + TITLE_CHARACTERS),
+        _NAME_IN_CAPITALS.search(text, max(0, mark.start() - 150), mark.start()),  # the last act's signature
+        _OPENING.match(mark[0]) or _OPENING.match(text, mark.end() + 1),
+    ]
+    return sum(map(bool, clues)) >= 2
 
 
 def title_of(act: str) -> str:

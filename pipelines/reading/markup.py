@@ -20,7 +20,7 @@ CHUNK_CHARACTERS = 1 << 18
 BREAK = "\0"  # ends a line, where the source's own line ends are mere spaces
 GAP = "\1"  # a space, but only where two words would otherwise touch
 
-_GAP_BETWEEN_WORDS = re.compile(r"\x01(?<=\w[\w,;:.)]\x01)\x01*+(?=\w\w|[\d(])")
+_GAP_BETWEEN_WORDS = re.compile(r"\x01(?<=\w[\w,;:.)’”“»\"]\x01)\x01*+(?=\w\w|[\d(‘„«])")
 _LONE_NUMBER = re.compile(r"\n(\(?\w{1,4}\)|\d{1,3}[a-z]?\.|[—–•-])\n")
 
 

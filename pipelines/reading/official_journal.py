@@ -37,7 +37,7 @@ _CONSOLIDATED_HEADER = re.compile(r"^0?\d{4}[A-Z]\d{4} — [A-Z]{2} — [\d.]{10
 _IMPRINT = re.compile(r"\n(?:(?:\d+/\d+ )?ELI: ?http://data\.europa\.eu/eli/|ISSN 1977-\d).{0,80}")
 _SECTION_HEADING = re.compile(r"\s*[IV]{1,3}\n\(.{5,80}\)\n(?:[A-ZÄÖÜΑ-Ω]+\n)?")
 _FIRST_PASSAGE_MARK = re.compile(r"^▼ ?[A-Z]\d*$", re.MULTILINE)
-_CONSOLIDATION_MARK = re.compile(r"[►▼] ?(?:[ABCM]\d{0,3}\b)? ?(?:—{3,})?|◄")
+_CONSOLIDATION_MARK = re.compile(r"[►▼] ?(?:[ABCM]\d{0,3}\b)? ?(?:—{3,})?(?:(?<=\n..)\n|(?<=\n...)\n)?|◄")
 _COVER_REFERENCE = re.compile(r"^\((?:OJ|ABl|ΕΕ|JO)\b.*", re.MULTILINE)
 
 

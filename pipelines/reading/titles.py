@@ -9,32 +9,32 @@ MAX_CHARACTERS = 1_500
 SEARCHED_CHARACTERS = 4_000
 
 # An EU act's title is set as several paragraphs: "COUNCIL DIRECTIVE", "of 14 October 1991", "on …".
-_OPENING_LINES = re.compile(
-    r".+(?:(?<![.:])\n\n?(?:(?:[a-zäöüα-ώ](?!\w?[.)] )|— vo).*|\((?:Text |\d+/|Recast|Neufassung).*\))(?=\n)){0,6}"
+_SEQUEL = r"(?:[a-zäöüα-ώ](?!\w?[.)] )|— vo).*|\((?:Text |\d+/|Recast|Neufassung).*\)|(?<= -\n).+"
+_OPENING_LINES = re.compile(rf".+(?:(?<![.:])\n\n?(?:{_SEQUEL})(?=\n)){{0,6}}")
+# A Greek law's number, which a line or two of a collection's own may precede, and then its subject.
+_GREEK_HEADING = re.compile(
+    r"(?:.{0,60}(?<!-)\n){0,2}?((?:ΝΟΜΟΣ|ΠΡΟΕΔΡΙΚΟ ΔΙΑΤΑΓΜΑ) .{0,20}\d.{0,40}(?:\n+\(ΦΕΚ.*)?"
+    r"\n+(?!Άρθρο)(?:.*[^.\n]\n(?=.*\.(?: \(\d\))?\n))?.+)"
 )
-_NUMBER_ONLY = re.compile(r"(?:ΝΟΜΟΣ|ΠΡΟΕΔΡΙΚΟ ΔΙΑΤΑΓΜΑ) .{0,20}\d.*(?:\n+\(ΦΕΚ.*)?\n+(?!Άρθρο)[^\n]+")
 
 
 def with_title_first(draft: Draft) -> tuple[str | None, str]:
     """The title, and the text opening with it. Where the format names none, the opening lines are it."""
     text = draft.text
-    words = (draft.title or _opening(text, draft.jurisdiction))[: MAX_CHARACTERS + 1].split()
-    title = " ".join(words)
-    if not words or (len(title) >= MAX_CHARACTERS and not draft.title):
-        return None, text
-    if draft.title:
-        title = " ".join(draft.title.split())
-    if not text.startswith(title):
+    title = " ".join((draft.title or "").split()) or " ".join(_opening(text, draft.jurisdiction).split())
+    if title and not text.startswith(title):
         text = f"{title}\n{_without(title, text)}".rstrip()
-    return title[:MAX_CHARACTERS], text
+    return title[:MAX_CHARACTERS] or None, text
 
 
 def _opening(text: str, jurisdiction: str | None) -> str:
     head = text[:SEARCHED_CHARACTERS]
-    if jurisdiction == "GR" and head:
+    if jurisdiction == "GR":
         return gazette.title_of(head)
-    opening = _NUMBER_ONLY.match(head) or _OPENING_LINES.match(head)
-    return opening[0] if opening else ""
+    if heading := _GREEK_HEADING.match(head):
+        return heading[1]
+    lines = _OPENING_LINES.match(head)
+    return lines[0] if lines and len(lines[0]) <= MAX_CHARACTERS else ""
 
 
 def _without(title: str, text: str) -> str:

@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import io
+import math
 from typing import IO
 
 from charset_normalizer import from_bytes
@@ -16,8 +17,9 @@ def encoding_of(file: IO[bytes]) -> str:
     if len(sample) == SAMPLE_BYTES:
         space = sample.rfind(b" ")
         sample = sample[: space + space % 2]  # between two characters, in UTF-16 too
-    match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=1.0).best()
-    return match.encoding if match and match.encoding != "utf_8" else "utf-8-sig"
+    fitting = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
+    names = [match.encoding for match in fitting]  # best first, but nothing is valid UTF-8 by chance
+    return names[0] if names and "utf_8" not in names else "utf-8-sig"
 
 
 def open_text(file: IO[bytes], encoding: str | None = None) -> IO[str]:

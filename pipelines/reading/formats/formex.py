@@ -78,7 +78,8 @@ def _role(tag: str, attributes: Mapping[str, str]) -> Role:
     name = local_name(tag)
     if name in ("QUOT.START", "QUOT.END"):
         code = attributes.get("CODE", "")
-        return Role(chr(int(code, 16)) if _QUOTATION_MARK.fullmatch(code) else '"')
+        mark = chr(int(code, 16)) if _QUOTATION_MARK.fullmatch(code) else '"'
+        return Role(GAP + mark) if name == "QUOT.START" else Role(mark + GAP)
     if name == "HT" and attributes.get("TYPE") in ("SUB", "SUP"):
         return INLINE
     return _ROLES.get(name, BLOCK)

@@ -1,0 +1,56 @@
+"""One folder for each label, nested for a hierarchy, and optionally inside train, validation and test."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipelines.corpora.records import Record, UnreadableError
+from pipelines.corpora.rows import SPLITS
+from pipelines.errors import RejectedError
+from pipelines.reading import read_document
+from pipelines.reading.ocr import tesseract
+
+LITTER = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
+
+log = logging.getLogger(__name__)
+
+
+def read(folder: Path) -> Iterator[Record]:
+    """A document that lies in several folders is one row with several labels."""
+    files = _documents(folder)
+    has_splits = all(file.parts[0].lower() in SPLITS for file in files)
+    records: dict[str, Record] = {}
+    for file in files:
+        record = _record(folder, file)
+        fields = records.setdefault(record.fields["text"], record).fields
+        fields["labels"].append(list(file.parent.parts[has_splits:]))
+        if (
+            has_splits
+            and SPLITS[fields.setdefault("split", file.parts[0].lower())] != SPLITS[file.parts[0].lower()]
+        ):
+            raise UnreadableError(f"{file}: the same document is also under {fields['split']}")
+    return iter(records.values())
+
+
+def _documents(folder: Path) -> list[Path]:
+    files = [file.relative_to(folder) for file in sorted(folder.rglob("*")) if file.is_file()]
+    files = [file for file in files if not any(part.startswith(LITTER) for part in file.parts)]
+    labelled = [file for file in files if file.parent.parts]
+    if not labelled:
+        raise UnreadableError(
+            "a folder needs one folder of documents for each label. Name corpus files one by one"
+        )
+    if len(labelled) < len(files):
+        log.warning(
+            "%s: left out %d files that lie in no label's folder.", folder, len(files) - len(labelled)
+        )
+    return labelled
+
+
+def _record(folder: Path, file: Path) -> Record:
+    try:
+        document = read_document((folder / file).read_bytes(), ocr=tesseract)
+    except RejectedError as error:
+        raise UnreadableError(f"{file}: {error}") from error
+    fields = {"id": document.celex, "language": document.language, "text": document.text}
+    return Record(str(file), {**fields, "labels": []})

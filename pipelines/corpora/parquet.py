@@ -1,0 +1,45 @@
+"""Parquet, where labels may be numbers whose names Hugging Face keeps in the file's metadata."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pipelines.corpora.records import Record, UnreadableError, are_sufficient, known_fields
+
+
+def read(path: Path) -> Iterator[Record]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            yield from _records(file)
+    except pyarrow.ArrowException as error:
+        raise UnreadableError(f"the parquet file is truncated or damaged: {error}") from error
+
+
+def _records(file: Any) -> Iterator[Record]:
+    schema = file.schema_arrow
+    fields = known_fields(schema.names)
+    if not are_sufficient(fields):
+        raise UnreadableError(f"it needs the columns `text` and `labels`, and has {', '.join(schema.names)}")
+    names = _class_names(schema, fields.get("labels"))
+    batches = file.iter_batches(columns=list(fields.values()))
+    for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+        if names:
+            row[fields["labels"]] = _named(row[fields["labels"]], names)
+        yield Record(f"row {number}", row)
+
+
+def _class_names(schema: Any, column: str | None) -> dict[int, str]:
+    info = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {})
+    feature = info.get("features", {}).get(column, {})
+    feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+    return dict(enumerate(feature.get("names", [])))
+
+
+def _named(numbers: Any, names: dict[int, str]) -> list[list[str]]:
+    """A number without a name, such as -1, means that the row has no label."""
+    listed = numbers if isinstance(numbers, list) else [numbers]
+    return [[names[number]] for number in listed if number in names]

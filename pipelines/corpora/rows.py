@@ -1,0 +1,71 @@
+"""From the fields that a file gives to a complete row."""
+
+import hashlib
+import unicodedata
+from typing import Any
+
+from pipelines.corpora.labels import label_paths
+from pipelines.text.language import detect_language, language_code
+from schemas.corpus import CorpusRow, Split
+
+SPLITS: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "validation": "validation",
+    "valid": "validation",
+    "val": "validation",
+    "dev": "validation",
+    "test": "test",
+    "testing": "test",
+}
+TENTHS: tuple[Split, ...] = ("train",) * 8 + ("validation", "test")
+
+
+def complete_row(fields: dict[str, Any]) -> CorpusRow:
+    """`fields` has our names and no blank values. Raises ValueError with the cause."""
+    title, text = _text(fields, "title"), _text(fields, "text")
+    if not (text or title):
+        raise ValueError("`text` is missing or empty")
+    row_id = _text(fields, "id").strip() or _digest(" ".join((text or title).split())).hex()[:16]
+    language = _text(fields, "language")
+    return CorpusRow(
+        id=row_id,
+        language=language_code(language) if language else detect_language(f"{title}\n{text}"),
+        split=_split(_text(fields, "split")) if "split" in fields else _split_by_id(row_id),
+        title=title or None,
+        text=text,
+        labels=_labels(fields),
+    )
+
+
+def _text(fields: dict[str, Any], name: str) -> str:
+    value = fields.get(name, "")
+    if type(value) not in (str, int):
+        raise ValueError(f"`{name}` must be text, not {value!r:.60}")
+    return unicodedata.normalize("NFC", str(value))
+
+
+def _labels(fields: dict[str, Any]) -> list[tuple[str, ...]]:
+    if "labels" in fields:
+        return label_paths(fields["labels"])
+    levels = [name for name in fields if name.startswith("level ")]
+    if not levels:
+        raise ValueError("`labels` is missing or empty")
+    if levels[-1] != f"level {len(levels)}":
+        raise ValueError(f"{levels[-1]} is filled in, but a level above it is empty")
+    return label_paths([[fields[name] for name in levels]])
+
+
+def _split(name: str) -> Split:
+    if split := SPLITS.get(name.strip().lower()):
+        return split
+    raise ValueError(f"the split {name!r:.40} is not train, validation or test")
+
+
+def _split_by_id(row_id: str) -> Split:
+    """It depends on nothing else, so a row keeps its split as the corpus grows."""
+    return TENTHS[int.from_bytes(_digest(row_id)[:4]) % len(TENTHS)]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="replace")).digest()
