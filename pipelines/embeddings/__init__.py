@@ -1,0 +1,1 @@
+"""Word vectors: learnt with fastText or read from a user's file, for one language or several."""

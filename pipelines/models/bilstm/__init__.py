@@ -1,0 +1,31 @@
+"""The clustered multilingual BiLSTM of Vala (2019)."""
+
+from pathlib import Path
+
+from pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
+from pipelines.models.bilstm import files
+from pipelines.models.bilstm.recipe import BilstmRecipe
+from schemas.taxonomy import Taxonomy
+
+
+class BilstmFamily:
+    recipe_type = BilstmRecipe
+
+    def train(self, job: TrainingJob[BilstmRecipe]) -> TrainingSummary:
+        from pipelines.models.bilstm.training import train
+
+        return train(job)
+
+    def load_preparer(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> Preparer:
+        from pipelines.embeddings.storage import load_vectors
+        from pipelines.models.bilstm.preparer import BilstmPreparer
+
+        return BilstmPreparer(load_vectors(folder / files.VECTORS), recipe)
+
+    def load_predictor(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> Predictor:
+        from pipelines.models.bilstm.predictor import BilstmPredictor
+
+        return BilstmPredictor(folder, recipe, taxonomy)
+
+
+FAMILY = BilstmFamily()

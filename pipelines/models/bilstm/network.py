@@ -1,0 +1,79 @@
+"""The network as it is trained: a root that picks a window's cluster, and a specialist for each cluster."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pipelines.models.bilstm.recipe import BilstmRecipe
+
+
+class Tower(nn.Module):
+    """Two BiLSTM layers and a linear head: (size, windows, dimension) to (windows, outputs)."""
+
+    def __init__(self, dimension: int, outputs: int, recipe: BilstmRecipe) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.first = nn.LSTM(dimension, recipe.hidden, bidirectional=True)
+        self.second = nn.LSTM(2 * recipe.hidden, recipe.hidden, bidirectional=True)
+        self.head = nn.Linear(2 * recipe.hidden, outputs)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        states, _ = self.first(vectors)
+        states, (last, _) = self.second(states * self._dropout(torch.ones_like(states[0])))
+        pooled = states.mean(dim=0) if self.recipe.pooling == "mean" else torch.cat(tuple(last), dim=1)
+        logits: Tensor = self.head(self._dropout(pooled))
+        return logits
+
+    def penalty(self) -> Tensor:
+        """L2 on each layer's input weights, as Keras's `kernel_regularizer` adds it to the loss."""
+        terms = [
+            strength * weights.square().sum()
+            for strength, layer in zip(self.recipe.l2, (self.first, self.second), strict=True)
+            for name, weights in layer.named_parameters()
+            if name.startswith("weight_ih")
+        ]
+        return torch.stack(terms).sum()
+
+    def _dropout(self, values: Tensor) -> Tensor:
+        return F.dropout(values, self.recipe.dropout, self.training)
+
+
+class Network(nn.Module):
+    """Classes are numbered cluster by cluster. With one cluster there is no root: that is the flat variant."""
+
+    cluster_of: Tensor
+    place_in_cluster: Tensor
+
+    def __init__(self, dimension: int, cluster_sizes: Sequence[int], recipe: BilstmRecipe) -> None:
+        super().__init__()
+        self.root = Tower(dimension, len(cluster_sizes), recipe) if len(cluster_sizes) > 1 else None
+        self.specialists = nn.ModuleList(Tower(dimension, size, recipe) for size in cluster_sizes)
+        places = torch.cat([torch.arange(size) for size in cluster_sizes])
+        self.register_buffer(
+            "cluster_of", torch.repeat_interleave(torch.tensor(cluster_sizes)), persistent=False
+        )
+        self.register_buffer("place_in_cluster", places, persistent=False)
+
+    @property
+    def towers(self) -> list[Tower]:
+        """The root, if any, comes first."""
+        return [module for module in self.modules() if isinstance(module, Tower)]
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        """P(cluster) × P(class | cluster) for each window: (size, windows, dimension) to (windows, classes)."""
+        within = torch.cat([specialist(vectors).softmax(dim=1) for specialist in self.specialists], dim=1)
+        return within * self.root(vectors).softmax(dim=1)[:, self.cluster_of] if self.root else within
+
+    def losses(self, vectors: Tensor, classes: Tensor) -> Tensor:
+        """-log P(class) of each window. A specialist sees only the windows of its own cluster."""
+        clusters, places = self.cluster_of[classes], self.place_in_cluster[classes]
+        losses = vectors.new_zeros(len(classes))
+        for cluster in clusters.unique().tolist():
+            own = (clusters == cluster).nonzero()[:, 0]
+            logits = self.specialists[cluster](vectors.index_select(1, own))
+            losses = losses.index_add(0, own, F.cross_entropy(logits, places[own], reduction="none"))
+        return (
+            losses + F.cross_entropy(self.root(vectors), clusters, reduction="none") if self.root else losses
+        )

@@ -1,0 +1,49 @@
+"""The keys of a `bilstm` recipe. docs/bilstm.md explains each."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from schemas.recipe import Recipe
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class BilstmRecipe(Recipe):
+    resample: Literal["rarest", "none"] = "none"
+    clusters: list[PositiveInt] = Field([2, 3, 4, 5, 6, 7, 8], min_length=1)
+
+    embeddings: Literal["monolingual", "substituted", "aligned"] = "monolingual"
+    vectors: list[Path] = []
+    dictionary: list[Path] = []
+    unlabelled: list[Path] = []
+    trainable: bool = True
+    dimension: PositiveInt = 100
+    embedding_epochs: PositiveInt = 15
+    embedding_threads: PositiveInt = 1
+
+    window: PositiveInt = 30
+    stride: PositiveInt = 15
+    max_characters: Annotated[int, Field(ge=1_000)] = 200_000
+
+    hidden: PositiveInt = 40
+    pooling: Literal["mean", "last"] = "mean"
+    dropout: Share = 0.3
+    word_dropout: Share = 0.3
+    l2: tuple[NonNegativeFloat, NonNegativeFloat] = (0.0, 0.0)
+
+    learning_rate: PositiveFloat = 0.003
+    batch_size: PositiveInt = 128
+    windows_per_epoch: PositiveInt = 16
+    balance: Annotated[float, Field(ge=0, le=1)] = 0.5
+    epochs: PositiveInt = 30
+    patience: PositiveInt = 5
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.stride > self.window:
+            raise ValueError("a `stride` longer than the `window` would skip words")
+        if self.vectors and self.embeddings == "substituted":
+            raise ValueError('substitution learns its own vectors: use embeddings = "aligned" with `vectors`')
+        return self

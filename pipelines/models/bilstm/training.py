@@ -1,0 +1,98 @@
+"""From labelled rows to the files of a bundle: clean, embed, resample, cluster, fit."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import torch
+from safetensors.torch import save_file
+
+from pipelines.embeddings.storage import load_vectors, save_vectors
+from pipelines.embeddings.vectors import Matrix, Texts, WordVectors, stack, unstack
+from pipelines.models.base import TrainingJob, TrainingSummary
+from pipelines.models.bilstm import files
+from pipelines.models.bilstm.batch import Batch
+from pipelines.models.bilstm.classes import Classes
+from pipelines.models.bilstm.clustering import Clustering, cluster_classes
+from pipelines.models.bilstm.embedding import build_embeddings
+from pipelines.models.bilstm.examples import Examples
+from pipelines.models.bilstm.fitting import Fitting, Model
+from pipelines.models.bilstm.preparer import BilstmPreparer
+from pipelines.models.bilstm.recipe import BilstmRecipe
+from pipelines.models.bilstm.resampling import keep_rarest_labels
+from pipelines.text.lemmas import lemmas
+from schemas.corpus import CorpusRow
+
+log = logging.getLogger(__name__)
+
+Job = TrainingJob[BilstmRecipe]
+
+
+def train(job: Job) -> TrainingSummary:
+    cleaned = [lemmas(row.full_text, row.language) for row in job.train]
+    spaces = _embeddings(job, cleaned)
+    rows = keep_rarest_labels(job.train) if job.recipe.resample == "rarest" else job.train
+    clustering = _cluster(job, rows, cleaned)
+    classes = Classes(clustering.clusters, job.taxonomy)
+    log.info("Training on %d classes, in clusters of %s.", len(classes.nodes), classes.sizes)
+
+    table = stack(spaces)
+    batch, examples = _examples(job, [rows, job.validation], spaces, table, classes)
+    torch.manual_seed(job.recipe.seed)
+    fitting = Fitting(Model(batch, classes.sizes, job.recipe), job.recipe, job.checkpoints / files.NETWORK)
+    model = fitting.run(*examples)
+
+    table[batch.table_rows] = model.vectors[: model.known_words].detach().numpy()
+    save_vectors(unstack(table, spaces), job.folder / files.VECTORS)
+    save_file(model.network.state_dict(), job.folder / files.NETWORK)
+    (job.folder / files.CLUSTERS).write_text(json.dumps(classes.clusters), encoding="utf-8")
+    metrics = {
+        "best_epoch": fitting.best_epoch,
+        "clusters": len(classes.sizes),
+        "k_trials": clustering.trials,
+    }
+    return TrainingSummary(metrics=metrics, history=fitting.history)
+
+
+def _embeddings(job: Job, cleaned: Texts) -> dict[str, WordVectors]:
+    checkpoint = job.checkpoints / files.VECTORS
+    if not checkpoint.exists():
+        log.info("Building word vectors for %d words of labelled text.", sum(map(len, cleaned)))
+        held_out = {row.id for row in job.validation}
+        save_vectors(build_embeddings(job.recipe, job.train, cleaned, held_out), checkpoint)
+    return load_vectors(checkpoint)
+
+
+def _cluster(job: Job, rows: Sequence[CorpusRow], cleaned: Texts) -> Clustering:
+    """Translations make one document, or the clusters would follow the languages."""
+    documents: dict[tuple[str, int], list[str]] = {}
+    for row, words in zip(rows, cleaned, strict=True):
+        for path in dict.fromkeys(row.labels):
+            documents.setdefault((row.id, job.taxonomy.index[path]), []).extend(words)
+    nodes = [node for _, node in documents]
+    return cluster_classes(list(documents.values()), nodes, job.recipe.clusters, job.recipe.seed)
+
+
+def _examples(
+    job: Job,
+    splits: list[list[CorpusRow]],
+    spaces: Mapping[str, WordVectors],
+    table: Matrix,
+    classes: Classes,
+) -> tuple[Batch, list[Examples]]:
+    """Each split's windows, over one batch. A row with no class or language of the model's is left out."""
+    numbers = {job.taxonomy.nodes[node].path: number for number, node in enumerate(classes.nodes)}
+    usable = [
+        (split, row, known)
+        for split, rows in enumerate(splits)
+        for row in rows
+        if row.language in spaces and (known := [numbers[path] for path in row.labels if path in numbers])
+    ]
+    preparer = BilstmPreparer(spaces, job.recipe)
+    batch = Batch.of([preparer.prepare(row.full_text, row.language) for _, row, _ in usable], table)
+    examples = [Examples([], []) for _ in splits]
+    for (split, _, known), (start, end) in zip(usable, pairwise(batch.starts), strict=True):
+        examples[split].windows.append(batch.windows[start:end])
+        examples[split].classes.append(known)
+    return batch, examples

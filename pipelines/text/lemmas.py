@@ -1,0 +1,43 @@
+"""The words that carry a text's subject, in dictionary form.
+
+Trained models depend on these functions: a change to their output needs the models retrained.
+"""
+
+import re
+from functools import cache, lru_cache
+
+from simplemma import Lemmatizer
+from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+from pipelines.text.normalise import fold, normalise
+from pipelines.text.stop_words import STOP_WORDS
+
+WORD = re.compile(r"[^\W\d_]{2,64}")  # letters only: symbols, numbers and punctuation fall away
+UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
+
+_lemmatiser = Lemmatizer(cache_max_size=0)
+
+
+def lemmas(text: str, language: str) -> list[str]:
+    """Lemmas without stop words, in lower case and without accents; in German, ä ö ü become ae oe ue."""
+    return [found for word in WORD.findall(normalise(text)) if (found := _lemma(word, language))]
+
+
+@lru_cache(maxsize=200_000)
+def _lemma(word: str, language: str) -> str | None:
+    if _spelling(word, language) in _stop_words(language):
+        return None
+    if language in SUPPORTED_LANGUAGES:
+        # Only in German does a capital tell words apart. Elsewhere it would pass for a name and stay inflected.
+        cased = word.capitalize() if language == "de" and word[0].isupper() else word.lower()
+        word = _lemmatiser.lemmatize(cased, language)
+    return "".join(_spelling(word, language).split())
+
+
+def _spelling(word: str, language: str) -> str:
+    return fold(word.lower().translate(UMLAUTS) if language == "de" else word)
+
+
+@cache
+def _stop_words(language: str) -> frozenset[str]:
+    return frozenset(_spelling(word, language) for word in STOP_WORDS.get(language, "").split())
