@@ -23,4 +23,6 @@ class Recipe(BaseModel):
     taxonomy: Path | list[Node] | None = None  # gives labels their codes; a manifest holds them inline
     coded_names: bool = False  # a label's name opens with its code, as in "07.40 Air transport"
     jurisdiction: str | None = None  # documents from another one get a warning
+    label_threshold: float = Field(0.5, gt=0, lt=1)  # a path goes as deep as scores reach this
+    review_threshold: float = Field(0.6, ge=0, le=1)  # a best top-level score below this needs review
     seed: int = 0

@@ -1,10 +1,12 @@
 """The tree of labels that a model chooses from."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from schemas.corpus import LabelPath
@@ -48,6 +50,13 @@ class Taxonomy(BaseModel):
         """The known nodes among these paths and their ancestors."""
         prefixes = {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
         return sorted(self.index[prefix] for prefix in prefixes if prefix in self.index)
+
+    def truth(self, labels: Sequence[Iterable[LabelPath]]) -> NDArray[np.bool_]:
+        """(documents, nodes): what each document's paths imply."""
+        truth = np.zeros((len(labels), len(self.nodes)), bool)
+        for number, paths in enumerate(labels):
+            truth[number, self.implied(paths)] = True
+        return truth
 
 
 def derived_id(path: LabelPath) -> str:

@@ -14,3 +14,4 @@ class Verdict(BaseModel):
     ranking: list[list[tuple[int, float]]]  # per level: (node, score), best first
     coverage: float
     needs_review: bool
+    off_topic: bool = False

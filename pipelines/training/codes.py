@@ -1,15 +1,22 @@
 """The codes that serve as label ids."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pipelines.errors import RecipeError
-from schemas.corpus import LabelPath
+from pipelines.training.corpus import label_support, spelled
+from schemas.corpus import CorpusRow, LabelPath
 from schemas.recipe import Recipe
 from schemas.taxonomy import Node, Taxonomy
+
+log = logging.getLogger(__name__)
+
+CODE = re.compile(r"\S*\d\S*")
 
 
 def with_inline_codes(recipe: Recipe) -> Recipe:
@@ -19,18 +26,20 @@ def with_inline_codes(recipe: Recipe) -> Recipe:
     return recipe.model_copy(update={"taxonomy": _read_codes(recipe.taxonomy)})
 
 
-def build_taxonomy(recipe: Recipe, paths: Iterable[LabelPath]) -> Taxonomy:
-    """Takes a recipe from `with_inline_codes`. A code that two labels would share goes to neither."""
-    paths = [node.path for node in Taxonomy.from_paths(paths).nodes]
+def build_taxonomy(recipe: Recipe, rows: Sequence[CorpusRow]) -> Taxonomy:
+    """Takes a recipe from `with_inline_codes`. Of labels that share a code, the commonest gets it."""
     listed = {node.path: node.id for node in recipe.taxonomy} if isinstance(recipe.taxonomy, list) else {}
-    known = set(listed.values())
-    codes = {}
-    for path in paths:
+    known, support = set(listed.values()), label_support(rows)
+    owners: dict[str, LabelPath] = {}
+    for path in sorted(support, key=lambda path: (-support[path], path)):
         opening = path[-1].partition(" ")[0]
-        if code := listed.get(path) or (opening if recipe.coded_names or opening in known else None):
-            codes[path] = code
-    uses = Counter(codes.values())
-    return Taxonomy.from_paths(paths, {path: code for path, code in codes.items() if uses[code] == 1})
+        coded = opening in known or (recipe.coded_names and CODE.fullmatch(opening))
+        code = listed.get(path) or (opening if coded else None)
+        if code and owners.setdefault(code, path) != path:
+            log.warning("%s gets no code: %s has %s.", spelled(path), spelled(owners[code]), code)
+    if listed and not owners:
+        log.warning("The taxonomy file names none of the corpus's labels, so none has a code.")
+    return Taxonomy.from_paths(support, {path: code for code, path in owners.items()})
 
 
 def _read_codes(path: Path) -> list[Node]:
@@ -39,7 +48,7 @@ def _read_codes(path: Path) -> list[Node]:
         return _from_tree(content["paths"]) if "paths" in content else _from_names(content)
     except OSError as error:
         raise RecipeError(f"Cannot read the taxonomy {path}: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise RecipeError(
             f'The taxonomy {path} must be JSON, either {{"07.40": "Air transport", …}} '
             f'or {{"paths": [{{"path": […], "codes": […]}}, …]}}.'
@@ -48,22 +57,27 @@ def _read_codes(path: Path) -> list[Node]:
 
 def _from_names(names: dict[str, str]) -> list[Node]:
     return [
-        Node(id=code, path=tuple(names[step] for step in _ancestry(code) if step in names)) for code in names
+        Node(id=code, path=tuple(names[step] for step in _lineage(code) if step in names)) for code in names
     ]
 
 
 def _from_tree(leaves: list[dict[str, Any]]) -> list[Node]:
-    """A leaf's dotted code gives its ancestors theirs. Where a label has several, the lowest counts."""
-    codes: dict[LabelPath, str] = {}
+    """A leaf's dotted code gives its ancestors theirs: the one that most of their leaves agree on.
+
+    A code that the file gives to two labels goes to neither, so that no id depends on the corpus.
+    """
+    votes: dict[LabelPath, Counter[str]] = defaultdict(Counter)
     for leaf in leaves:
         path = tuple(leaf["path"])
         for code in leaf["codes"]:
-            steps = [*_ancestry(code)[:-1][: len(path) - 1]]
-            for label, step in [*((path[: n + 1], step) for n, step in enumerate(steps)), (path, code)]:
-                codes[label] = min(step, codes.get(label, step))
-    return [Node(id=code, path=path) for path, code in codes.items()]
+            votes[path][code] += 1
+            for depth, step in zip(range(1, len(path)), _lineage(code)[:-1], strict=False):
+                votes[path[:depth]][step] += 1
+    codes = {path: counts.most_common(1)[0][0] for path, counts in votes.items()}
+    uses = Counter(codes.values())
+    return [Node(id=code, path=path) for path, code in codes.items() if uses[code] == 1]
 
 
-def _ancestry(code: str) -> list[str]:
+def _lineage(code: str) -> list[str]:
     steps = code.split(".")
     return [".".join(steps[:depth]) for depth in range(1, len(steps) + 1)]

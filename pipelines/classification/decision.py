@@ -1,0 +1,56 @@
+"""From probabilities to labels, rankings and evidence."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.models.base import Scores
+from schemas.taxonomy import Taxonomy
+
+RANKING_LENGTH = 10
+EVIDENCE_PASSAGES = 3
+WEAKEST_EVIDENCE = 0.1  # of the strongest passage's support
+DECIMALS = 4
+
+Ranking = list[list[tuple[int, float]]]
+
+
+def chosen_nodes(taxonomy: Taxonomy, scores: Scores, threshold: float) -> list[list[tuple[int, float]]]:
+    """For each document the ends of its confident paths, best first; failing any, its best top label."""
+    chosen = scores >= threshold
+    chosen[np.arange(len(scores)), scores[:, taxonomy.levels[0]].argmax(axis=1)] = True
+    documents, nodes = np.nonzero(chosen)
+    parents = np.array(taxonomy.parents)[nodes]
+    chosen[documents[parents >= 0], parents[parents >= 0]] = False
+    documents, nodes = np.nonzero(chosen)
+    order = np.argsort(-scores[documents, nodes], kind="stable")
+    documents, nodes = documents[order], nodes[order]
+    choices: list[list[tuple[int, float]]] = [[] for _ in scores]
+    for document, node, score in zip(
+        documents, nodes.tolist(), _rounded(scores[documents, nodes]), strict=True
+    ):
+        choices[document].append((node, score))
+    return choices
+
+
+def rankings(taxonomy: Taxonomy, scores: Scores) -> list[Ranking]:
+    levels = []
+    for level in taxonomy.levels:
+        nodes = level.start + np.argsort(-scores[:, level], axis=1, kind="stable")[:, :RANKING_LENGTH]
+        best = np.take_along_axis(scores, nodes, axis=1)
+        levels.append(
+            [list(zip(*pair, strict=True)) for pair in zip(nodes.tolist(), _rounded(best), strict=True)]
+        )
+    return [list(ranking) for ranking in zip(*levels, strict=True)]
+
+
+def evidence(support: Scores, passages: NDArray[np.int32]) -> list[tuple[int, int]]:
+    """The passages that spoke most for a label, strongest first."""
+    best = np.argsort(-support, kind="stable")[:EVIDENCE_PASSAGES]
+    best = best[support[best] > WEAKEST_EVIDENCE * support.max(initial=0)]
+    return [(start, end) for start, end in passages[best].tolist()]
+
+
+def _rounded(scores: Scores) -> Any:
+    return scores.astype(np.float64).round(DECIMALS).tolist()
