@@ -18,7 +18,7 @@ SUBSTITUTED_SHARE = 0.5
 def learn_by_substitution(
     texts: Mapping[str, Texts], dictionary: Sequence[Entry], skipgram: SkipGram
 ) -> dict[str, WordVectors]:
-    """After Duong et al. (2016): a word's translation takes its place at random, and so learns its contexts."""
+    """After Duong et al. (2016): a word's translation takes its place at random, and learns its contexts."""
     chance = random.Random(skipgram.seed)
     mixed: Texts = []
     for language, own in texts.items():

@@ -28,7 +28,7 @@ def _lemma(word: str, language: str) -> str | None:
     if _spelling(word, language) in _stop_words(language):
         return None
     if language in SUPPORTED_LANGUAGES:
-        # Only in German does a capital tell words apart. Elsewhere it would pass for a name and stay inflected.
+        # Only in German does a capital tell words apart. Elsewhere the word would pass for a name.
         cased = word.capitalize() if language == "de" and word[0].isupper() else word.lower()
         word = _lemmatiser.lemmatize(cased, language)
     return "".join(_spelling(word, language).split())

@@ -1,6 +1,7 @@
 """What the network's outputs stand for, and how they become a score for every node of the taxonomy."""
 
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,18 @@ class Classes:
 
     def __init__(self, clusters: list[list[int]], taxonomy: Taxonomy) -> None:
         self.clusters = clusters  # each one's classes, as numbers of taxonomy nodes
-        self.nodes = [node for cluster in clusters for node in cluster]
+        self.paths = [taxonomy.nodes[node].path for cluster in clusters for node in cluster]
         self.sizes = [len(cluster) for cluster in clusters]
+        self.spans = [slice(*ends) for ends in pairwise(accumulate(self.sizes, initial=0))]
         self.taxonomy = taxonomy
 
     @cached_property
     def beneath(self) -> Any:
         """Sparse (nodes, classes): 1 where the class is the node or one of its descendants."""
-        lineages = [self.taxonomy.implied([self.taxonomy.nodes[node].path]) for node in self.nodes]
+        lineages = [self.taxonomy.implied([path]) for path in self.paths]
         nodes = np.concatenate(lineages)
         classes = np.repeat(np.arange(len(lineages)), [len(lineage) for lineage in lineages])
-        shape = (len(self.taxonomy.nodes), len(self.nodes))
+        shape = (len(self.taxonomy.nodes), len(self.paths))
         return sparse.csr_array((np.ones(len(nodes), np.float32), (nodes, classes)), shape)
 
     def of_nodes(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:

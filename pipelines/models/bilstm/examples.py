@@ -15,7 +15,7 @@ class Examples:
     def draw(
         self, per_document: int, chance: np.random.Generator
     ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Shuffled windows, each with one of its document's classes. A long document cannot outweigh the rest."""
+        """Shuffled windows, each with one of its document's classes. Long documents do not count more."""
         drawn = [own[chance.permutation(len(own))[:per_document]] for own in self.windows]
         classes = [chance.choice(known, len(own)) for known, own in zip(self.classes, drawn, strict=True)]
         order = chance.permutation(sum(map(len, drawn)))

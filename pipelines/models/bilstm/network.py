@@ -21,7 +21,11 @@ class Tower(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         states, _ = self.first(vectors)
-        states, (last, _) = self.second(states * self._dropout(torch.ones_like(states[0])))
+        if self.training:
+            states = states * self._dropout(
+                torch.ones_like(states[0])
+            )  # one mask for all of a window's words
+        states, (last, _) = self.second(states)
         pooled = states.mean(dim=0) if self.recipe.pooling == "mean" else torch.cat(tuple(last), dim=1)
         logits: Tensor = self.head(self._dropout(pooled))
         return logits
@@ -41,13 +45,14 @@ class Tower(nn.Module):
 
 
 class Network(nn.Module):
-    """Classes are numbered cluster by cluster. With one cluster there is no root: that is the flat variant."""
+    """Classes are numbered cluster by cluster. The flat variant has one cluster and no root."""
 
     cluster_of: Tensor
     place_in_cluster: Tensor
 
     def __init__(self, dimension: int, cluster_sizes: Sequence[int], recipe: BilstmRecipe) -> None:
         super().__init__()
+        self.sizes = list(cluster_sizes)
         self.root = Tower(dimension, len(cluster_sizes), recipe) if len(cluster_sizes) > 1 else None
         self.specialists = nn.ModuleList(Tower(dimension, size, recipe) for size in cluster_sizes)
         places = torch.cat([torch.arange(size) for size in cluster_sizes])
@@ -62,7 +67,7 @@ class Network(nn.Module):
         return [module for module in self.modules() if isinstance(module, Tower)]
 
     def forward(self, vectors: Tensor) -> Tensor:
-        """P(cluster) × P(class | cluster) for each window: (size, windows, dimension) to (windows, classes)."""
+        """P(cluster) × P(class | cluster): (size, windows, dimension) to (windows, classes)."""
         within = torch.cat([specialist(vectors).softmax(dim=1) for specialist in self.specialists], dim=1)
         return within * self.root(vectors).softmax(dim=1)[:, self.cluster_of] if self.root else within
 

@@ -15,9 +15,9 @@ class BilstmRecipe(Recipe):
     clusters: list[PositiveInt] = Field([2, 3, 4, 5, 6, 7, 8], min_length=1)
 
     embeddings: Literal["monolingual", "substituted", "aligned"] = "monolingual"
-    vectors: list[Path] = []
-    dictionary: list[Path] = []
-    unlabelled: list[Path] = []
+    vectors: list[Path] = Field(default_factory=list)
+    dictionary: list[Path] = Field(default_factory=list)
+    unlabelled: list[Path] = Field(default_factory=list)
     trainable: bool = True
     dimension: PositiveInt = 100
     embedding_epochs: PositiveInt = 15

@@ -8,6 +8,7 @@ from itertools import pairwise
 import torch
 from safetensors.torch import save_file
 
+from pipelines.corpora.splits import rarest_labels
 from pipelines.embeddings.storage import load_vectors, save_vectors
 from pipelines.embeddings.vectors import Matrix, Texts, WordVectors, stack, unstack
 from pipelines.models.base import TrainingJob, TrainingSummary
@@ -20,7 +21,6 @@ from pipelines.models.bilstm.examples import Examples
 from pipelines.models.bilstm.fitting import Fitting, Model
 from pipelines.models.bilstm.preparer import BilstmPreparer
 from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.bilstm.resampling import keep_rarest_labels
 from pipelines.text.lemmas import lemmas
 from schemas.corpus import CorpusRow
 
@@ -32,10 +32,10 @@ Job = TrainingJob[BilstmRecipe]
 def train(job: Job) -> TrainingSummary:
     cleaned = [lemmas(row.full_text, row.language) for row in job.train]
     spaces = _embeddings(job, cleaned)
-    rows = keep_rarest_labels(job.train) if job.recipe.resample == "rarest" else job.train
+    rows = _resampled(job)
     clustering = _cluster(job, rows, cleaned)
     classes = Classes(clustering.clusters, job.taxonomy)
-    log.info("Training on %d classes, in clusters of %s.", len(classes.nodes), classes.sizes)
+    log.info("Training on %d classes, in clusters of %s.", len(classes.paths), classes.sizes)
 
     table = stack(spaces)
     batch, examples = _examples(job, [rows, job.validation], spaces, table, classes)
@@ -49,7 +49,7 @@ def train(job: Job) -> TrainingSummary:
     (job.folder / files.CLUSTERS).write_text(json.dumps(classes.clusters), encoding="utf-8")
     metrics = {
         "best_epoch": fitting.best_epoch,
-        "clusters": len(classes.sizes),
+        "k": len(classes.sizes),
         "k_trials": clustering.trials,
     }
     return TrainingSummary(metrics=metrics, history=fitting.history)
@@ -62,6 +62,13 @@ def _embeddings(job: Job, cleaned: Texts) -> dict[str, WordVectors]:
         held_out = {row.id for row in job.validation}
         save_vectors(build_embeddings(job.recipe, job.train, cleaned, held_out), checkpoint)
     return load_vectors(checkpoint)
+
+
+def _resampled(job: Job) -> list[CorpusRow]:
+    if job.recipe.resample == "none":
+        return job.train
+    rarest = rarest_labels(job.train)
+    return [row.model_copy(update={"labels": [rarest[row.id]]}) for row in job.train]
 
 
 def _cluster(job: Job, rows: Sequence[CorpusRow], cleaned: Texts) -> Clustering:
@@ -82,7 +89,7 @@ def _examples(
     classes: Classes,
 ) -> tuple[Batch, list[Examples]]:
     """Each split's windows, over one batch. A row with no class or language of the model's is left out."""
-    numbers = {job.taxonomy.nodes[node].path: number for number, node in enumerate(classes.nodes)}
+    numbers = {path: number for number, path in enumerate(classes.paths)}
     usable = [
         (split, row, known)
         for split, rows in enumerate(splits)
