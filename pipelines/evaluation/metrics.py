@@ -1,6 +1,6 @@
 """Figures that compare scores with true labels, in percent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from schemas.taxonomy import Taxonomy
 RANKS_SEEN = 10  # a result ranks no more labels than this at a level, so no subscriber sees further
 
 
-def labels_at(row: CorpusRow, depth: int) -> set[LabelPath]:
-    return {path[:depth] for path in row.labels if len(path) >= depth}
+def labels_at(paths: Iterable[LabelPath], depth: int) -> set[LabelPath]:
+    return {path[:depth] for path in paths if len(path) >= depth}
 
 
 def r_precision(taxonomy: Taxonomy, scores: NDArray[Any], rows: Sequence[CorpusRow]) -> list[float]:
@@ -33,6 +33,6 @@ def _r_precision_at(taxonomy: Taxonomy, scores: NDArray[Any], rows: Sequence[Cor
     shares = [
         sum(taxonomy.nodes[node].path in true for node in ranking[: len(true)]) / len(true)
         for row, ranking in zip(rows, rankings, strict=True)
-        if (true := labels_at(row, depth))
+        if (true := labels_at(row.labels, depth))
     ]
     return round(100 * sum(shares) / len(shares), 1)

@@ -2,6 +2,7 @@
 
 import typer
 
+from workers.cli.evaluate import evaluate
 from workers.cli.extract import extract
 from workers.cli.train import train
 
@@ -21,3 +22,4 @@ def commands() -> None:
 
 app.command()(extract)
 app.command()(train)
+app.command()(evaluate)

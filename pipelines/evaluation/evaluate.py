@@ -1,0 +1,108 @@
+"""Evaluates a bundle of any family by the results that its subscribers would get."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pipelines.classification.classifier import Classifier
+from pipelines.errors import CorpusError
+from pipelines.evaluation.counting import confusion, tallies
+from pipelines.evaluation.figures import Evaluation
+from pipelines.evaluation.hierarchy import GroupScore, by_frequency, hierarchical_f1
+from pipelines.evaluation.metrics import r_precision
+from pipelines.models.base import Scores
+from pipelines.models.bundle import Bundle
+from schemas.corpus import CorpusRow, LabelPath
+from schemas.documents import Document
+from schemas.manifest import Manifest
+from schemas.taxonomy import Taxonomy
+
+CHUNK = 256  # documents
+
+
+def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -> Evaluation:
+    """`split` may also be "all"."""
+    classifier, taxonomy = Classifier(bundle), bundle.manifest.taxonomy
+    offered = [row for row in corpus if split in (row.split, "all") and row.labels]
+    rows = [row for row in offered if classifier.covers(row.language)]
+    if not rows:
+        raise CorpusError(_nothing_to_evaluate(bundle.manifest, corpus, split))
+    predicted, ranks = _classify(classifier, rows)
+    levels = tallies(rows)
+    for row, paths in zip(rows, predicted, strict=True):
+        for tally in levels:
+            tally.add(row, paths)
+    evaluation = Evaluation(
+        model=classifier.info,
+        split=split,
+        documents=len(rows),
+        warnings=list(_warnings(bundle.manifest, offered)),
+        r_precision=r_precision(taxonomy, ranks, rows),
+        r_precision_by_language=_by_language(taxonomy, ranks, rows),
+        document_level=[tally.averages() for tally in levels],
+        hierarchical=hierarchical_f1(predicted, rows),
+        by_frequency=_by_frequency(bundle.manifest, ranks, rows, corpus),
+        classes=[figures for tally in levels for figures in tally.classes()],
+        confusion=confusion(rows, predicted),
+    )
+    if bundle.manifest.family == "bilstm":
+        from pipelines.evaluation.windows import window_figures  # imports torch
+
+        evaluation.window_level, evaluation.routing = window_figures(bundle, rows)
+    return evaluation
+
+
+def _classify(classifier: Classifier, rows: Sequence[CorpusRow]) -> tuple[list[list[LabelPath]], Scores]:
+    """Each row's labels, and (rows, nodes) scores that order the nodes as its ranking does."""
+    predicted = []
+    ranks = np.full((len(rows), len(classifier.taxonomy.nodes)), -np.inf, np.float32)
+    for start in range(0, len(rows), CHUNK):
+        documents = [
+            Document(text=row.full_text, language=row.language) for row in rows[start : start + CHUNK]
+        ]
+        for number, result in enumerate(classifier.classify(documents), start):
+            predicted.append([tuple(label.path) for label in result.labels])
+            ranked = [
+                classifier.taxonomy.index[tuple(label.path)] for level in result.ranking for label in level
+            ]
+            ranks[number, ranked] = -np.arange(len(ranked))
+    return predicted, ranks
+
+
+def _by_language(taxonomy: Taxonomy, ranks: Scores, rows: Sequence[CorpusRow]) -> dict[str, list[float]]:
+    figures = {}
+    for language in sorted({row.language for row in rows}):
+        own = [number for number, row in enumerate(rows) if row.language == language]
+        figures[language] = r_precision(taxonomy, ranks[own], [rows[number] for number in own])
+    return figures
+
+
+def _by_frequency(
+    manifest: Manifest, ranks: Scores, rows: Sequence[CorpusRow], corpus: Sequence[CorpusRow]
+) -> list[GroupScore]:
+    """Only if the corpus holds all that the model was trained on; otherwise the counts would be too low."""
+    trained_on = set(manifest.trained_on)
+    training = {row.id: row for row in corpus if row.id in trained_on}
+    complete = training.keys() == trained_on
+    return by_frequency(manifest.taxonomy, ranks, rows, training.values()) if complete else []
+
+
+def _warnings(manifest: Manifest, offered: Sequence[CorpusRow]) -> Iterator[str]:
+    rows = [row for row in offered if row.language in manifest.languages]
+    if others := sorted({row.language for row in offered}.difference(manifest.languages)):
+        yield f"Left out {len(offered) - len(rows)} rows in languages that the model lacks: {', '.join(others)}."
+    trained_on = set(manifest.trained_on)
+    if seen := sum(row.id in trained_on for row in rows):
+        yield f"The model was trained on {seen} of these {len(rows)} rows, which flatters it."
+    if unknown := sorted({path for row in rows for path in row.labels} - manifest.taxonomy.index.keys()):
+        yield f"{len(unknown)} labels are unknown to the model and count as missed, such as {' > '.join(unknown[0])}."
+
+
+def _nothing_to_evaluate(manifest: Manifest, corpus: Sequence[CorpusRow], split: str) -> str:
+    counts = Counter(f"{row.split} in {row.language}" for row in corpus if row.labels)
+    held = ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items())) or "none at all"
+    return (
+        f"The split {split} has no labelled row in the languages of {manifest.name} "
+        f"({', '.join(manifest.languages)}). The corpus has {held}."
+    )

@@ -1,0 +1,60 @@
+"""What an evaluation finds, as `lexstream evaluate --json` prints it. Every score is in percent."""
+
+from pydantic import BaseModel
+
+from pipelines.evaluation.hierarchy import GroupScore, HierarchicalScore
+from schemas.corpus import LabelPath
+from schemas.results import ModelInfo
+
+EVALUATION_VERSION = 1
+
+
+class Accuracy(BaseModel):
+    precision: float
+    recall: float
+    f1: float
+
+
+class Averages(BaseModel):
+    """Of one level of the taxonomy."""
+
+    level: int  # from 1
+    micro: Accuracy
+    macro: Accuracy
+
+
+class ClassFigures(Accuracy):
+    path: LabelPath
+    support: int  # documents that bear the label
+    predicted: int  # documents that were given it
+
+
+class Confusion(BaseModel):
+    """Top-level labels. Rows are true and columns predicted; the last of each stands for no label."""
+
+    labels: list[str]
+    counts: list[list[float]]
+
+
+class Routing(BaseModel):
+    """R-precision over a clustered model's classes."""
+
+    true: float  # P(cluster) × P(class | cluster), as served
+    perfect: float  # the mean of the specialists, each on the documents of its own cluster
+
+
+class Evaluation(BaseModel):
+    schema_version: int = EVALUATION_VERSION
+    model: ModelInfo
+    split: str
+    documents: int
+    warnings: list[str]
+    r_precision: list[float]  # by level
+    r_precision_by_language: dict[str, list[float]]
+    document_level: list[Averages]
+    window_level: list[Averages] = []
+    routing: Routing | None = None
+    hierarchical: HierarchicalScore
+    by_frequency: list[GroupScore]
+    classes: list[ClassFigures]
+    confusion: Confusion

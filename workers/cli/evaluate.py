@@ -1,0 +1,72 @@
+"""`lexstream evaluate`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from pipelines.evaluation.figures import Evaluation
+
+
+class Split(StrEnum):
+    train = "train"
+    validation = "validation"
+    test = "test"
+    all = "all"
+
+
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A model's name, or a bundle's folder.")],
+    corpus: Annotated[list[Path], typer.Option(metavar="FILE", help="A labelled corpus. May be repeated.")],
+    split: Annotated[Split, typer.Option(help="The rows to evaluate on.")] = Split.test,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="The HTML report. [default: ./NAME-SPLIT.html]"),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+) -> None:
+    """Score a model on a labelled corpus, and write a report with plots."""
+    from pipelines.corpora import read_corpus
+    from pipelines.evaluation.evaluate import evaluate as evaluate_bundle
+    from pipelines.evaluation.report import render_report
+    from workers.state.registry import open_bundle
+
+    bundle = open_bundle(model)
+    evaluation = evaluate_bundle(bundle, read_corpus(corpus), split.value)
+    for warning in evaluation.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    print(evaluation.model_dump_json() if as_json else _summary(evaluation))
+    path = report or Path(f"{bundle.manifest.name}-{split}.html")
+    _write(path, render_report(evaluation, bundle.manifest))
+    print(f"Report: {path}", file=sys.stderr if as_json else sys.stdout)
+
+
+def _summary(evaluation: "Evaluation") -> str:
+    model = evaluation.model
+    lines = [
+        f"{model.name} {model.version} on {evaluation.documents} documents (split: {evaluation.split})",
+        "Level  R-precision  Precision  Recall  Micro F1  Macro F1",
+    ]
+    for r_precision, level in zip(evaluation.r_precision, evaluation.document_level, strict=True):
+        micro = f"{level.micro.precision:9.1f}  {level.micro.recall:6.1f}  {level.micro.f1:8.1f}"
+        lines.append(f"{level.level:5}  {r_precision:11.1f}  {micro}  {level.macro.f1:8.1f}")
+    if routing := evaluation.routing:
+        lines.append(
+            f"R-precision over the classes: {routing.true} as routed, {routing.perfect} if routed perfectly"
+        )
+    return "\n".join(lines)
+
+
+def _write(path: Path, page: str) -> None:
+    from pipelines.errors import LexstreamError
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise LexstreamError(
+            f"Cannot write the report {path}: {error.strerror}. Try --report FILE."
+        ) from error
