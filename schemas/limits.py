@@ -10,6 +10,6 @@ class Limits(BaseModel):
     unpacked_bytes: PositiveInt = 500_000_000
     pages: PositiveInt = 5_000
     characters: PositiveInt = 20_000_000
-    markup_tags: PositiveInt = 4_000_000
+    markup_nodes: PositiveInt = 5_000_000  # elements, attributes and pieces of text
     metadata_bytes: PositiveInt = 65_536  # a JSON document's metadata travels in every result
     ocr_pages: PositiveInt = 30

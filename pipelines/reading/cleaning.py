@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from dataclasses import replace
+from functools import lru_cache
 
 from pipelines.reading import gazette, official_journal, pages
 from pipelines.reading.garbage import repair_legacy_font
 from pipelines.reading.source import Draft
 from pipelines.text.characters import beyond_ascii, respell
-from pipelines.text.greek import is_mostly_greek, mend_lookalikes, mend_signs
+from pipelines.text.greek import has_greek, is_mostly_greek, mend_lookalikes, mend_signs
 
 _CONTROLS = "".join(map(chr, [*range(9), 11, 13, *range(14, 32), 127]))
 _LINE_ENDS = "\v\r\x85\u2028\u2029"
@@ -39,9 +40,11 @@ def _unprinted(draft: Draft, is_gazette: bool) -> Draft:
 
 
 def _may_have_broken_words(text: str) -> bool:
-    return "\x02" in text or any(
-        hyphen in text and (f"{hyphen}\n" in text or f"{hyphen} \n" in text) for hyphen in pages.HYPHENS
-    )
+    return "\x02" in text or any(_ends_a_line(hyphen, text) for hyphen in pages.HYPHENS if hyphen in text)
+
+
+def _ends_a_line(mark: str, text: str) -> bool:
+    return re.search(f"{mark} ?\n", text) is not None
 
 
 def _without_hyphen_marks(text: str) -> str:
@@ -50,18 +53,27 @@ def _without_hyphen_marks(text: str) -> str:
 
 def _plain_characters(text: str) -> str:
     """Composed letters in their own script, ordinary spaces and line ends, nothing invisible."""
-    text = unicodedata.normalize(
-        "NFC", repair_legacy_font(text.replace("\r\n", "\n") if "\r" in text else text)
-    )
-    controls = "".join(control for control in _CONTROLS if control in text)
-    text = respell(text, beyond_ascii(text) + controls, _plain_character)
-    return (
-        _GLUED_GREEK_WORDS.sub(r" \g<0>", mend_lookalikes(mend_signs(text)))
-        if is_mostly_greek(text)
-        else text
-    )
+    text = repair_legacy_font(text.replace("\r\n", "\n") if "\r" in text else text)
+    unusual = beyond_ascii(text) + "".join(control for control in _CONTROLS if control in text)
+    text = _composed(respell(text, unusual, _plain_character), unusual)
+    if has_greek(unusual) and is_mostly_greek(text):
+        return _GLUED_GREEK_WORDS.sub(r" \g<0>", mend_lookalikes(mend_signs(text)))
+    return text
 
 
+def _composed(text: str, characters: str) -> str:
+    if marks := "".join(
+        filter(_is_mark, characters)
+    ):  # composing a long pile of accents takes quadratic time
+        text = re.sub(f"[{marks}]{{10,}}", "", text)
+    return unicodedata.normalize("NFC", text)
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character)[0] == "M"
+
+
+@lru_cache(maxsize=4096)
 def _plain_character(character: str) -> str:
     category = unicodedata.category(character)
     if character in _LINE_ENDS:

@@ -8,13 +8,13 @@ from pipelines.text.greek import is_mostly_greek
 from pipelines.text.language import sample_of
 
 # Some of the commonest words of each official language of the EU that is written in Latin or Greek letters.
-_COMMON_WORDS = frozenset(
-    """the of and to in for on or by shall der die das und von des den zu für im και του της των το την να
+_COMMON = """
+    the of and to in for on or by shall der die das und von des den zu für im και του της των το την να
     για που με από στο ή καὶ τοῦ τῆς τῶν de la le les et du el los las en que di il per che della do da
     dos em para van het een og af til och av att för som ja on tai että ning või un par vai ir ar kad dėl
     na się oraz przez se ve pro sa alebo za ki je ili az és hogy nem și în cu pentru tal li jew ta' an agus
-    """.split()
-)
+"""
+_COMMON_WORDS = frozenset(_COMMON.split())
 PLAIN_SHARE = 0.06  # of common words; running text has 15% to 40%
 ODD_SHARE = 0.15  # of characters that no text is made of
 VOWEL_SHARES = (0.26, 0.62)

@@ -63,54 +63,60 @@ class Flattener:
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.tags = 0
+        self.nodes = 0
         self.characters = 0
 
     def xml(self, stream: IO[str], dialect: Dialect) -> Flattened:
-        collector = _Collector(dialect)
+        collector = _Collector(dialect, self.nodes, self.characters)
         parser = etree.XMLParser(target=collector, encoding="utf-8", resolve_entities=False, no_network=True)
         return self._run(parser, collector, stream, "XML")
 
     def html(self, stream: IO[str], dialect: Dialect) -> Flattened:
-        collector = _Collector(dialect)
+        collector = _Collector(dialect, self.nodes, self.characters)
         parser = etree.HTMLParser(target=collector, encoding="utf-8", no_network=True)
         return self._run(parser, collector, stream, "HTML")
 
     def _run(self, parser: Any, collector: "_Collector", stream: IO[str], kind: str) -> Flattened:
         try:
-            chunk = stream.read(CHUNK_CHARACTERS).lstrip()
-            while chunk:
-                self._check(chunk, collector)
-                parser.feed(chunk.encode())
-                chunk = stream.read(CHUNK_CHARACTERS)
-            parser.close()
+            self._feed(parser, collector, stream)
         except etree.XMLSyntaxError as error:
             raise corrupt(kind, error.msg) from error
         if fatal := parser.feed_error_log.filter_from_fatals():  # the HTML parser gives up without raising
             raise corrupt(kind, fatal[0].message.strip())
-        self.characters += collector.characters
+        self.nodes, self.characters = collector.nodes, collector.characters
         return Flattened(_lines(collector.parts), collector.fields)
 
-    def _check(self, chunk: str, collector: "_Collector") -> None:
-        if "<!ENTITY" in chunk:
-            raise RejectedError("unsafe_markup", "The markup declares entities, which are never expanded.")
-        self.tags += chunk.count("<") + chunk.count("&")
-        check_limit(self.limits, "markup_tags", self.tags)
-        check_limit(self.limits, "characters", self.characters + collector.characters)
+    def _feed(self, parser: Any, collector: "_Collector", stream: IO[str]) -> None:
+        chunk = stream.read(CHUNK_CHARACTERS).lstrip()
+        pending = 0  # what the parser holds of a text, tag or comment that has not ended
+        while chunk:
+            if "<!ENTITY" in chunk:
+                raise RejectedError(
+                    "unsafe_markup", "The markup declares entities, which are never expanded."
+                )
+            nodes = collector.nodes
+            parser.feed(chunk.encode())
+            pending = pending + len(chunk) if collector.nodes == nodes else 0
+            check_limit(self.limits, "markup_nodes", collector.nodes)
+            check_limit(self.limits, "characters", collector.characters + pending)
+            chunk = stream.read(CHUNK_CHARACTERS)
+        parser.close()
 
 
 class _Collector:
     """The parser's target."""
 
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, nodes: int, characters: int) -> None:
         self.dialect = dialect
         self.parts: list[str] = []
         self.fields: dict[str, list[str]] = defaultdict(list)
-        self.characters = 0
+        self.nodes = nodes  # elements, attributes and pieces of text
+        self.characters = characters
         self.open_elements: list[tuple[Role, int]] = []
         self.open_fields: set[str] = set()
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        self.nodes += 1 + len(attributes)
         role = self.dialect(tag, attributes)
         if role.field in self.open_fields:  # noting it again at every depth would be quadratic
             role = role._replace(field=None)
@@ -133,6 +139,7 @@ class _Collector:
             self.parts.append(role.after)
 
     def data(self, text: str) -> None:
+        self.nodes += 1
         if text.isspace():
             self.parts.append(" ")
         else:

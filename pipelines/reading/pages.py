@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from functools import cache
 
 from pipelines.text.greek import has_greek
 
 EDGE_LINES = 2
+LINE_CHARACTERS = 160  # no printed line is longer
+PAGE_LINES = 500  # and no page
 HEADER_SHARE = 0.4  # odd and even pages may differ
 VOCABULARY_CHARACTERS = 2_000_000
 HYPHENS = "-−‐\x02\xad\ufffe"  # pdfium gives U+0002 or U+FFFE, with no line end after it
@@ -17,14 +20,13 @@ _COMPOUND = re.compile(r"[^\W\d_]++(?:-[^\W\d_]++)?")
 _LINE_END_HYPHEN = re.compile(
     rf"[{HYPHENS}](?<=[^\W\d_].)(?:[ ]?\n[\n ]{{0,8}}|(?<=[\x02\ufffe]))(?=([^\W\d_]{{1,40}}))"
 )
-_LAST_WORD = re.compile(r"[^\W\d_]+$")
 _CONJUNCTIONS = frozenset(["and", "or", "und", "oder", "bzw", "sowie"])
 _WRAPPED_LINE = re.compile(r"\n(?<=[^.:;·\n]\n)(?=[a-zäöüα-ώ])(?!\w{1,4}[.)] )")
 
 
 def without_running_headers(text: str) -> str:
     """Drops the page numbers, and the lines that recur at the top or bottom of many pages."""
-    pages = [page.strip().split("\n") for page in text.split("\f") if page and not page.isspace()]
+    pages = [page.strip().split("\n", PAGE_LINES) for page in text.split("\f") if page and not page.isspace()]
     seen = Counter(words for page in pages for words in set(map(_words, _edges(page).values())))
     least = max(2, HEADER_SHARE * len(pages))
     running = {words for words, count in seen.items() if count >= least and len(words) > 1}
@@ -43,18 +45,16 @@ def _edges(page: list[str]) -> dict[int, str]:
 
 
 def _words(line: str) -> tuple[str, ...]:
-    return tuple(sorted(_WORD.findall(line))) if len(line) < 200 else ()
+    return tuple(sorted(_WORD.findall(line))) if len(line) <= LINE_CHARACTERS else ()
 
 
 def _without_edges(page: list[str], running: set[tuple[str, ...]]) -> str:
     headers = {position for position, line in _edges(page).items() if _words(line) in running}
-    lines = (
-        "\n".join(line for position, line in enumerate(page) if position not in headers).strip().split("\n")
-    )
-    for end in (0, -1):
-        if lines and _PAGE_NUMBER.fullmatch(lines[end]):
-            del lines[end]
-    return "\n".join(lines).strip()
+    text = "\n".join(line for position, line in enumerate(page) if position not in headers).strip()
+    first, _, rest = text.partition("\n")
+    text = rest if _PAGE_NUMBER.fullmatch(first) else text
+    rest, _, last = text.rpartition("\n")
+    return (rest if _PAGE_NUMBER.fullmatch(last) else text).strip()
 
 
 def join_broken_words(text: str) -> str:
@@ -66,16 +66,27 @@ def join_broken_words(text: str) -> str:
         return set(_COMPOUND.findall(whole_words.lower()))
 
     def joint(hyphen: re.Match[str]) -> str:
-        last_word = _LAST_WORD.search(text, max(0, hyphen.start() - 40), hyphen.start())
-        left, right = last_word[0] if last_word else "", hyphen[1]
-        if right in _CONJUNCTIONS and (left + right).lower() not in vocabulary():
-            return "- "
-        if left[-1:].islower() and right[0].isupper():
-            return "-"
-        is_compound = not has_greek(right) and _is_compound(left.lower(), right.lower(), vocabulary())
-        return "-" if is_compound else ""
+        before = text[max(0, hyphen.start() - LINE_CHARACTERS) : hyphen.start()]
+        if (
+            hyphen[0][0] == "-"
+            and len(before) == LINE_CHARACTERS
+            and "\n" not in before
+            and "\x02" not in before
+        ):
+            return hyphen[0]  # a paragraph that ends with a dash
+        return _joint("".join(_WORD.findall(before[-40:])[-1:]), hyphen[1], vocabulary)
 
     return _LINE_END_HYPHEN.sub(joint, text)
+
+
+def _joint(left: str, right: str, vocabulary: Callable[[], set[str]]) -> str:
+    if left.endswith("ς") or (right[0].isupper() and not (left + right).isupper()):
+        return "-"
+    if has_greek(right):
+        return ""
+    if right in _CONJUNCTIONS and (left + right).lower() not in vocabulary():
+        return "- "
+    return "-" if _is_compound(left.lower(), right.lower(), vocabulary()) else ""
 
 
 def _is_compound(left: str, right: str, words: set[str]) -> bool:

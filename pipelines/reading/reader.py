@@ -28,6 +28,7 @@ def read_document(
     check_limit(limits, "object_bytes", len(data))
     draft = formats.read(Source(data, limits, ocr))
     check_limit(limits, "characters", len(draft.text) + len(draft.title or ""))
+    check_limit(limits, "pages", draft.text.count("\f") if "\f" in draft.text else 0)
     draft = clean(draft)
     _check_readable(draft.text)
     title, text = with_title_first(draft)

@@ -14,16 +14,13 @@ OTHER_NAMES = {
 }
 
 # Frequent in one language and rare in every other official language of the EU.
-MARKER_WORDS = {
-    "en": frozenset(
-        "the of and shall which with that this from or on by its should their between "
-        "concerning amending regulation council regards establishing laying implementing".split()
-    ),
-    "de": frozenset(
-        "und für von zur zum über nicht wird werden sind ist auf oder eine einer eines dass im "
-        "mit nach aus durch gemäß vom verordnung richtlinie".split()
-    ),
+_MARKERS = {
+    "en": "the of and shall which with that this from or on by its should their between "
+    "concerning amending regulation council regards establishing laying implementing",
+    "de": "und für von zur zum über nicht wird werden sind ist auf oder eine einer eines dass im "
+    "mit nach aus durch gemäß vom verordnung richtlinie",
 }
+MARKER_WORDS = {language: frozenset(words.split()) for language, words in _MARKERS.items()}
 MARKER_SHARE = 0.09
 DISTINCT_MARKERS = 3
 
@@ -34,10 +31,12 @@ def detect_language(text: str) -> str:
     Plain cases of English, German and Greek are settled by their words or script, since the general
     model takes half a second and 100 MB to load, and ten times as long for each text.
     """
-    sample = sample_of(text)
-    if language := _by_marker_words(sample):
+    if language := _by_marker_words(sample_of(text)):
         return language
-    return "el" if is_mostly_greek(text) else str(_general_model().classify(sample)[0])
+    if is_mostly_greek(text):
+        return "el"
+    wider = sample_of(text, pieces=16)
+    return _by_marker_words(wider) or str(_general_model().classify(wider)[0])
 
 
 def language_code(name: str) -> str:

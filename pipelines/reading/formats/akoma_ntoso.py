@@ -22,11 +22,11 @@ from pipelines.reading.rejections import metadata_only
 from pipelines.reading.source import Draft, Source
 
 _WORDS = """ref rref mref date time def term entity organization person role location quantity concept event
-    quotedText mod docType docNumber docDate docStage docPurpose docProponent shortTitle inline""".split()
+    quotedText mod docType docNumber docDate docStage docPurpose docProponent shortTitle inline"""
 _ROLES = {
     **dict.fromkeys(["meta", "toc", "coverPage", "del", "docketNumber", "noteRef"], HIDDEN),
     **dict.fromkeys(["b", "i", "u", "a", "span", "sub", "sup", "abbr", "ins", "eop"], INLINE),
-    **dict.fromkeys(_WORDS, WORDS),
+    **dict.fromkeys(_WORDS.split(), WORDS),
     "eol": SPACED,
     "longTitle": Role(BREAK, BREAK, field="title"),
     "docTitle": Role(GAP, GAP, field="title"),

@@ -8,18 +8,18 @@ from itertools import dropwhile, takewhile
 from pipelines.reading import official_journal
 from pipelines.reading.dates import find_date
 from pipelines.reading.markup import BLOCK, BREAK, HIDDEN, INLINE, SPACED, Flattened, Flattener, Role, noted
-from pipelines.reading.rejections import corrupt
+from pipelines.reading.rejections import corrupt, metadata_only
 from pipelines.reading.source import Draft, Source
 from schemas.documents import Notice
 
 _INLINE_TAGS = """a abbr acronym b bdi bdo big cite code dfn em font i ins kbd mark nobr q s samp small span
-    strong sub sup time tt u var wbr""".split()
+    strong sub sup time tt u var wbr"""
 _HIDDEN_TAGS = """script style noscript template nav aside footer button select textarea label iframe svg del
-    dialog xml""".split()
+    dialog xml"""
 _TITLE = Role(BREAK, BREAK, field="title")
 _BY_TAG = {
-    **dict.fromkeys(_INLINE_TAGS, INLINE),
-    **dict.fromkeys(_HIDDEN_TAGS, HIDDEN),
+    **dict.fromkeys(_INLINE_TAGS.split(), INLINE),
+    **dict.fromkeys(_HIDDEN_TAGS.split(), HIDDEN),
     "img": SPACED,
     "title": noted("window_title"),
     "main": Role(BREAK, BREAK, field="main"),
@@ -36,6 +36,7 @@ _BY_CLASS = {  # newer issues put "oj-" before the same names
 }
 _BY_ID = {
     "banner": HIDDEN,
+    "PPClass_Contents": noted("site_subjects"),
     "TexteOnly": Role(BREAK, BREAK, field="old_text"),
     "PP4Contents": Role(BREAK, BREAK, field="site_text"),
     "textTabContent": Role(BREAK, BREAK, field="site_text"),
@@ -60,8 +61,7 @@ LINES_BEFORE_TITLE = 5
 
 def read(source: Source) -> Draft:
     page = Flattener(source.limits).html(source.open(), _role)
-    content = page.first("old_text") or page.first("site_text") or page.first("main") or page.text
-    cover, text = official_journal.split_cover(content)
+    cover, text = official_journal.split_cover(_content(page))
     title = _title(page, text)
     celex = official_journal.find_celex(page.first("site_celex") or _official_window_title(page))
     is_official = bool(celex or cover or page.first("title"))
@@ -73,6 +73,14 @@ def read(source: Source) -> Draft:
         jurisdiction="EU" if is_official else None,
         warnings=_check_end(source),
     )
+
+
+def _content(page: Flattened) -> str:
+    if act := page.first("old_text") or page.first("site_text"):
+        return act
+    if page.fields["site_subjects"]:
+        raise metadata_only("a page of EUR-Lex about a document")
+    return page.first("main") or page.text
 
 
 def _title(page: Flattened, text: str) -> str | None:

@@ -11,7 +11,7 @@ from pipelines.reading.source import Draft, Source
 def read(source: Source) -> Draft:
     if source.unwrapped:
         raise unsupported("an archive inside an archive")
-    check_limit(source.limits, "markup_tags", source.data.count(b"\n"))  # the parser keeps every line
+    check_limit(source.limits, "markup_nodes", source.data.count(b"\n"))  # the parser keeps every line
     boundary = email.message_from_string(source.head).get_boundary("")
     _, *parts = source.data.split(f"\n--{boundary}".encode(), maxsplit=2)
     if len(parts) < 2:

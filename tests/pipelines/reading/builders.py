@@ -1,0 +1,116 @@
+"""Small files of every format, around texts that were written for these tests."""
+
+import io
+import zipfile
+import zlib
+from xml.sax.saxutils import escape
+
+import pytest
+
+from pipelines.errors import RejectedError
+from pipelines.reading import pdfium, read_document
+
+ENGLISH = (
+    "Regulation on the licensing of fishing vessels\n"
+    "The Member States shall keep a register of the vessels which fish for cod in the Baltic Sea.\n"
+    "The master of a vessel shall report the catch to the authority of the port before landing it."
+)
+GREEK = (
+    "Ρύθμιση της αλιείας στις λίμνες\n"
+    "Η άδεια αλιείας χορηγείται από την υπηρεσία του νομού και ισχύει για ένα έτος από την έκδοσή της.\n"
+    "Οι παραβάτες των διατάξεων του παρόντος τιμωρούνται με πρόστιμο και με αφαίρεση της άδειας."
+)
+WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+
+
+def rejection(data, *arguments, **options):
+    with pytest.raises(RejectedError) as caught:
+        read_document(data, *arguments, **options)
+    return caught.value.notice
+
+
+def paragraphs(text, opening="<p>", closing="</p>"):
+    return "".join(f"{opening}{escape(line)}{closing}" for line in text.split("\n"))
+
+
+def html(body, head=""):
+    return f"<!DOCTYPE html><html><head>{head}</head><body>{body}</body></html>".encode()
+
+
+def formex(body, root="ACT", place="0001"):
+    return f"<{root}><BIB.INSTANCE><NO.SEQ>{place}</NO.SEQ></BIB.INSTANCE>{body}</{root}>".encode()
+
+
+def akoma_ntoso(body):
+    return (
+        f'<akomaNtoso xmlns="http://docs.oasis-open.org/legaldocml/ns/akn/3.0">{body}</akomaNtoso>'.encode()
+    )
+
+
+def zipped(members, compression=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", compression) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def docx(body):
+    return zipped({"word/document.xml": f'<w:document xmlns:w="{WORD}"><w:body>{body}</w:body></w:document>'})
+
+
+def drawn(*lines):
+    """A page's content, from (x, y, text) in the order of drawing."""
+    return b"".join(b"BT /F 10 Tf %d %d Td <%s> Tj ET\n" % (x, y, _hex(text)) for x, y, text in lines)
+
+
+def _hex(text):
+    return (text if isinstance(text, bytes) else text.encode("cp1252")).hex().encode()
+
+
+def page(text):
+    return drawn(*((50, 780 - 14 * row, line) for row, line in enumerate(text.splitlines())))
+
+
+def stream(deflated, entries=b""):
+    return b"<<%s/Filter/FlateDecode/Length %d>>stream\n%s\nendstream" % (entries, len(deflated), deflated)
+
+
+def pdf(*contents, trailer=b"", picture=b"null", deflate=zlib.compress):
+    resources = b"<</Font<</F 3 0 R>>/XObject<</Picture 4 0 R>>>>"
+    kids = b" ".join(b"%d 0 R" % (5 + 2 * number) for number in range(len(contents)))
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Pages/Kids[%s]/Count %d/MediaBox[0 0 595 842]>>" % (kids, len(contents)),
+        b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>",
+        picture,
+    ]
+    for content in contents:
+        leaf = b"<</Type/Page/Parent 2 0 R/Resources%s/Contents %d 0 R>>" % (resources, len(objects) + 2)
+        objects += [leaf, stream(deflate(content))]
+    return _file_of(objects, trailer)
+
+
+def _file_of(objects, trailer):
+    file, table = bytearray(b"%PDF-1.4\n"), [b"0000000000 65535 f \n"]
+    for number, body in enumerate(objects, 1):
+        table.append(b"%010d 00000 n \n" % len(file))
+        file += b"%d 0 obj\n%s\nendobj\n" % (number, body)
+    end = b"trailer<</Size %d/Root 1 0 R%s>>\nstartxref\n%d\n%%%%EOF\n" % (len(table), trailer, len(file))
+    return bytes(file) + b"xref\n0 %d\n" % len(table) + b"".join(table) + end
+
+
+SCAN = b"q 595 0 0 842 0 0 cm /Picture Do Q\n"
+
+
+def pdf_with_scans(*contents, showing=ENGLISH):
+    """Each page whose content has SCAN is a picture of the text `showing`."""
+    header, pixels = pdfium.render(pdf(page(showing)), 0).split(b"\n", 1)
+    _, width, height, _ = header.split()
+    entries = b"/Subtype/Image/Width %s/Height %s/ColorSpace/DeviceGray/BitsPerComponent 8" % (width, height)
+    return pdf(*contents, picture=stream(zlib.compress(pixels, 1), entries))
+
+
+def encrypted_pdf():
+    keys = b"/O<%s>/U<%s>" % (b"ab" * 32, b"cd" * 32)
+    return pdf(page(ENGLISH), trailer=b"/ID[<01><01>]/Encrypt<</Filter/Standard/V 1/R 2/P -4%s>>" % keys)

@@ -1,0 +1,138 @@
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from pipelines.errors import NeedsOcrError
+from pipelines.reading import read_document
+from pipelines.reading.ocr import tesseract
+from schemas.limits import Limits
+from tests.pipelines.reading.builders import (
+    ENGLISH,
+    GREEK,
+    SCAN,
+    drawn,
+    encrypted_pdf,
+    page,
+    pdf,
+    pdf_with_scans,
+    rejection,
+)
+from tests.support.environment import program
+
+LEFT = [(50, 700 - 14 * row, f"Left line {row} of the rules on the fishing of cod.") for row in range(8)]
+RIGHT = [(310, 700 - 14 * row, f"Right line {row} of the rules on the sale of fish.") for row in range(8)]
+HEADING = (170, 740, "An act whose heading spans both of the columns")
+SHIFTED = "".join(chr(ord(letter) - 29) if letter.islower() else letter for letter in ENGLISH.lower())
+
+
+@pytest.mark.parametrize(
+    "order",
+    [LEFT + RIGHT, RIGHT + LEFT, [line for pair in zip(LEFT, RIGHT, strict=True) for line in pair]],
+    ids=["left first", "right first", "across"],
+)
+def test_two_columns_read_in_order_however_they_are_drawn(order):
+    lines = read_document(pdf(drawn(HEADING, *order))).text.splitlines()
+    assert lines == [text for _, _, text in [HEADING, *LEFT, *RIGHT]]
+
+
+def test_a_table_is_read_by_rows():
+    rows = [[(50, 700 - 14 * row, f"Fish {row}"), (400, 700 - 14 * row, f"Quota {row}")] for row in range(8)]
+    lines = read_document(pdf(drawn(*(cell for row in rows for cell in row)))).text.splitlines()
+    assert lines == [f"Fish {row} Quota {row}" for row in range(8)]
+
+
+def test_running_headers_and_page_numbers_stay_out():
+    bodies = ["Article 1\nThe licence is regu-", "lated by the port.\nIt lapses.", "Article 2\nThe end."]
+    pages = [
+        page(f"Fisheries Bulletin, page {number}\n{body}\n- {number} -") for number, body in enumerate(bodies)
+    ]
+    expected = "Article 1\nThe licence is regulated by the port.\nIt lapses.\nArticle 2\nThe end."
+    assert read_document(pdf(*pages)).text == expected
+
+
+def test_a_compound_keeps_its_hyphen_at_a_line_end():
+    text = "Act\nA third-country vessel and any other third-\ncountry ship pays import-\nand export duties."
+    assert read_document(pdf(page(text))).text.endswith(
+        "other third-country ship pays import- and export duties."
+    )
+
+
+def test_a_legacy_font_is_repaired_without_ocr():
+    assert read_document(pdf(page(GREEK.encode("cp1253")))).text == GREEK
+
+
+def test_a_page_with_a_bad_character_map_is_never_taken_as_text():
+    with pytest.raises(NeedsOcrError, match="1 of the PDF's 2 pages"):
+        read_document(pdf(page(ENGLISH), page(SHIFTED)))
+
+
+def test_greek_that_comes_out_as_latin_letters_is_never_taken_as_text():
+    line = "Oi parabatev twn diataxewn tou parontov timwrountai me prostimo kai me afairesh thv adeiav\n"
+    with pytest.raises(NeedsOcrError):
+        read_document(pdf(page(line * 20)))
+
+
+def test_a_page_of_names_is_not_garbage():
+    names = "Gadus morhua, Clupea harengus, Sprattus sprattus, Salmo salar, Pleuronectes platessa\n" * 20
+    assert "Sprattus" in read_document(pdf(page("\n".join([ENGLISH] * 5)), page(names))).text
+
+
+def test_only_the_unreadable_pages_go_to_ocr_and_only_within_the_budget():
+    asked = []
+
+    def ocr(_, pages):
+        asked.extend(pages)
+        return ["The scanned page is on the quota.", SHIFTED]
+
+    document = read_document(
+        pdf_with_scans(page(ENGLISH), SCAN, b"", SCAN, SCAN), Limits(ocr_pages=2), ocr=ocr
+    )
+    assert asked == [1, 3]
+    assert document.text == f"{ENGLISH}\nThe scanned page is on the quota."
+    assert document.coverage == 0.5
+    assert [warning.code for warning in document.warnings] == ["ocr", "unreadable_pages", "ocr_budget"]
+
+
+def test_garbage_that_ocr_cannot_read_either_is_rejected():
+    assert rejection(pdf(page(SHIFTED)), ocr=lambda *_: [""]).code == "garbled"
+
+
+def test_tesseract_reads_a_scan():
+    program("tesseract")
+    assert read_document(pdf_with_scans(SCAN), ocr=tesseract).text.split() == ENGLISH.split()
+
+
+def test_without_tesseract_a_scan_is_rejected_with_how_to_install_it(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    notice = rejection(pdf_with_scans(SCAN), ocr=tesseract)
+    assert notice.code == "ocr_unavailable"
+    assert "apt-get install tesseract-ocr" in notice.message
+
+
+@pytest.mark.parametrize(
+    ("data", "code"),
+    [(encrypted_pdf(), "encrypted"), (b"%PDF-1.7\nnothing\n%%EOF", "corrupt"), (pdf(b""), "empty")],
+    ids=["encrypted", "corrupt", "blank"],
+)
+def test_a_bad_pdf_is_rejected(data, code):
+    assert rejection(data).code == code
+
+
+def test_threads_read_side_by_side():
+    texts = [f"{ENGLISH}\nThe number is {number}." for number in range(20)]
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda text: read_document(pdf(page(text))).text, texts)) == texts
+
+
+def test_a_killed_helper_is_replaced():
+    read_document(pdf(page(ENGLISH)))
+    running = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
+    helpers = [child for child in running if "pipelines.reading.pdfium.helper" in child.cmdline()]
+    assert helpers
+    for helper in helpers:
+        helper.send_signal(signal.SIGKILL)
+        os.waitid(os.P_PID, helper.pid, os.WEXITED | os.WNOWAIT)
+    assert read_document(pdf(page(ENGLISH))).text == ENGLISH
