@@ -13,7 +13,8 @@ LARGEST = 1 - 1e-7
 
 class PathDecoder:
     """Each head alone may pick a subject that is not under the chapter picked. So whole paths are scored,
-    by the geometric mean of the probabilities along them, and a node takes its score from the paths under it.
+    by the geometric mean of the probabilities along them, which favours no length of path. Where labels
+    exclude each other the paths compete, and a node has the sum of those under it; else it has the best.
     """
 
     def __init__(self, taxonomy: Taxonomy, loss: Loss) -> None:
@@ -29,10 +30,11 @@ class PathDecoder:
         np.log(np.maximum(paths, SMALLEST), out=paths)
         for level in self.levels[1:]:
             paths[:, level] += paths[:, self.parents[level]]
-        paths = np.exp(paths / self.depths)
+        paths /= self.depths
         if self.exclusive:
-            paths *= self.is_leaf
-            paths /= paths.sum(axis=1, keepdims=True)
+            paths = _softmax(np.where(self.is_leaf, paths * len(self.levels), -np.inf))
+        else:
+            paths = np.exp(paths)
         for level in reversed(self.levels[1:]):
             self._pass_up(paths, level, np.add if self.exclusive else np.maximum)
         paths = paths.clip(SMALLEST, LARGEST)

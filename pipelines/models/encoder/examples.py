@@ -1,4 +1,4 @@
-"""A corpus as training sees it: windows of tokens, and the nodes that each document implies."""
+"""A corpus as training sees it: windows of tokens, and their labels."""
 
 import re
 from collections import Counter
@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from pipelines.models.encoder.preparer import EncoderPreparer
 from pipelines.models.encoder.windows import Numbers, Window, from_arrays, shares
 from pipelines.text.normalise import fold, normalise
-from schemas.corpus import CorpusRow
+from schemas.corpus import CorpusRow, LabelPath
 from schemas.taxonomy import Taxonomy
 
 WORD = re.compile(r"[^\W\d_]+")
@@ -24,12 +22,12 @@ BATCHES_SORTED_TOGETHER = 16
 @dataclass
 class Example:
     windows: list[Window]
-    nodes: list[int]  # its labels and their ancestors
+    labels: list[LabelPath]
 
     @classmethod
-    def of(cls, row: CorpusRow, preparer: EncoderPreparer, taxonomy: Taxonomy) -> Self:
+    def of(cls, row: CorpusRow, preparer: EncoderPreparer) -> Self:
         features = preparer.prepare(row.full_text, row.language)
-        return cls(from_arrays(features.arrays), taxonomy.implied(row.labels))
+        return cls(from_arrays(features.arrays), row.labels)
 
     @property
     def opening(self) -> Numbers:
@@ -48,9 +46,7 @@ def name_examples(taxonomy: Taxonomy, rows: Sequence[CorpusRow], preparer: Encod
     names = (normalise(node.path[-1]).lower() for node in taxonomy.nodes)
     texts = (WORD.sub(lambda word: spelling.get(fold(word[0]), word[0]), name) for name in names)
     return [
-        Example(
-            from_arrays(preparer.prepare(text, rows[0].language).arrays)[:1], taxonomy.implied([node.path])
-        )
+        Example(from_arrays(preparer.prepare(text, rows[0].language).arrays)[:1], [node.path])
         for text, node in zip(texts, taxonomy.nodes, strict=True)
     ]
 
@@ -59,14 +55,6 @@ def _spellings(rows: Sequence[CorpusRow]) -> dict[str, str]:
     texts = (normalise(row.full_text[:SPELLING_CHARACTERS]).lower() for row in rows)
     counts = Counter(word for text in texts for word in WORD.findall(text))
     return {fold(word): word for word, _ in reversed(counts.most_common())}
-
-
-def targets(examples: Sequence[Example], n_nodes: int) -> Tensor:
-    """(examples, nodes), true where an example has the node."""
-    marks = np.zeros((len(examples), n_nodes), bool)
-    for row, example in zip(marks, examples, strict=True):
-        row[example.nodes] = True
-    return torch.from_numpy(marks)
 
 
 def draw_epoch(
@@ -85,11 +73,7 @@ def draw_epoch(
 
 def _draw_window(example: Example, token_dropout: float, random: np.random.Generator) -> Numbers:
     tokens = example.windows[random.choice(len(example.windows), p=shares(example.windows))].tokens
-    return thinned(tokens, token_dropout, random)
-
-
-def thinned(tokens: Numbers, token_dropout: float, random: np.random.Generator) -> Numbers:
-    """The share dropped varies about `token_dropout`, so that whole windows are seen too."""
+    # The share dropped varies about `token_dropout`, so that whole windows are seen too.
     kept = random.random(len(tokens)) >= random.uniform(0, 2 * token_dropout)
     kept[[0, -1]] = True
     return tokens[kept]

@@ -50,6 +50,22 @@ def start_from_states(
     head.bias += sharpness * offset + shift
 
 
+@torch.no_grad()
+def set_unseen(head: nn.Linear, seen: Tensor, names: Tensor, states: Tensor, members: Tensor) -> None:
+    """Scores each label that has no training documents by a text's likeness to its name.
+
+    Training only ever pushes such a label down. It gets the spread of a typical trained label, and the
+    highest bias at which it comes first for none of the documents (`states`) that are not its `members`.
+    """
+    directions = (names - names.mean(dim=0)) @ _precision(states, states)
+    directions /= (states @ directions.T).std(dim=0).clamp(min=1e-12)[:, None]
+    trained = head(states)[:, seen]
+    weight = directions[~seen] * trained.std(dim=0).median()
+    head.weight[~seen] = weight
+    room = trained.amax(dim=1, keepdim=True) - states @ weight.T
+    head.bias[~seen] = room.masked_fill(members[:, ~seen], torch.inf).amin(dim=0)
+
+
 def _precision(residuals: Tensor, states: Tensor) -> Tensor:
     """The inverse of the covariance within labels, shrunk the more as there are few documents."""
     count, width = residuals.shape

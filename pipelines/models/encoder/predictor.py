@@ -46,7 +46,7 @@ class EncoderPredictor:
         ]
 
     def _support(self, text: Features, states: list[list[Floats]], node: int) -> Floats:
-        """The node's logit, less its bias, shared out among the passages."""
+        """Each passage's part in the logit that the node's head gives."""
         level = len(self.taxonomy.nodes[node].path) - 1
         tower, head = self.head_of[level]
         heads, windows = self.heads[tower], from_arrays(text.arrays)
@@ -60,8 +60,13 @@ class EncoderPredictor:
 
 
 def _logits(heads: Heads, states: list[Floats], weights: Floats, bounds: np.ndarray) -> Floats:
+    """Averaging windows shortens their features. The heads were trained on single windows, and would then
+    favour common labels, so each document's features get their windows' length back.
+    """
     features = heads.features(np.stack([state[0] for state in states])) * weights[:, None, None]
-    return heads.logits(np.add.reduceat(features, bounds[:-1]))
+    means = np.add.reduceat(features, bounds[:-1])
+    lengths = np.add.reduceat(np.linalg.norm(features, axis=2), bounds[:-1])
+    return heads.logits(means * (lengths / np.linalg.norm(means, axis=2).clip(min=1e-12))[..., None])
 
 
 def _share_out(window: Window, logits: Floats) -> Floats:

@@ -1,9 +1,9 @@
 """The encoder family's recipe keys. docs/encoder.md explains each."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from schemas.corpus import CorpusRow
 from schemas.recipe import Recipe
@@ -32,17 +32,24 @@ class EncoderRecipe(Recipe):
     class_weights: bool = False
     fit_heads: bool = True
     label_names: bool = True
+    zero_shot: bool = False
 
-    epochs: PositiveInt = 4
+    epochs: PositiveInt = 3
     batch_size: PositiveInt = 16
-    rates: list[PositiveFloat] = Field([5e-5], min_length=1)
-    head_rate: PositiveFloat = 1e-3
-    embedding_rate: NonNegativeFloat | None = None
-    dropout: float | None = Field(None, ge=0, lt=1)
-    token_dropout: float = Field(0, ge=0, le=0.5)
+    rates: list[PositiveFloat] = Field([1e-4], min_length=1)
+    head_rate: PositiveFloat = 3e-3
+    embedding_boost: NonNegativeFloat = 5
+    dropout: float = Field(0, ge=0, lt=1)
+    token_dropout: float = Field(0.2, ge=0, le=0.5)
     seeds: PositiveInt = 1
 
     benchmark: Literal["greek-legal-code"] | None = None
+
+    @model_validator(mode="after")
+    def _zero_shot_needs_names(self) -> Self:
+        if self.zero_shot and not self.label_names:
+            raise ValueError("`zero_shot` needs `label_names`")
+        return self
 
     def fetch_corpus(self) -> list[Path]:
         from pipelines.models.encoder import preset

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from pipelines.errors import RecipeError
 from pipelines.models.encoder.checkpoint import Checkpoint, Progress
-from pipelines.models.encoder.examples import Batch, draw_epoch, targets
+from pipelines.models.encoder.examples import Batch, draw_epoch
 from pipelines.models.encoder.hardware import fast_dtype
 from pipelines.models.encoder.task import TowerTask
 
@@ -90,7 +90,7 @@ class Run:
 
     def _loss(self, batch: Batch) -> Tensor:
         self.tower.train()
-        true = targets([example for _, example in batch], len(self.task.taxonomy.nodes)).to(self.task.device)
+        true = self.task.truth([example for _, example in batch])
         levels = zip(self.task.losses, self.tower([tokens for tokens, _ in batch]), strict=True)
         return torch.stack([loss.weight * loss(logits, true) for loss, logits in levels]).sum()
 
@@ -119,13 +119,13 @@ class Run:
 
     def _parameter_groups(self) -> list[dict[str, object]]:
         recipe, words = self.task.recipe, self.tower.embeddings.weight
-        words.requires_grad_(recipe.embedding_rate != 0)
+        words.requires_grad_(recipe.embedding_boost > 0)
         heads = list(self.tower.heads.parameters())
         apart = set(map(id, [words, *heads]))
         body = [weight for weight in self.tower.parameters() if id(weight) not in apart]
         return [
             {"params": [w for w in body if w.ndim > 1], "lr": self.rate, "weight_decay": WEIGHT_DECAY},
             {"params": [w for w in body if w.ndim == 1], "lr": self.rate},
-            {"params": [words], "lr": recipe.embedding_rate or self.rate},
+            {"params": [words], "lr": self.rate * recipe.embedding_boost},
             {"params": heads, "lr": recipe.head_rate},
         ]

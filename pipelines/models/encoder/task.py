@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from pipelines.evaluation.metrics import r_precision
-from pipelines.models.encoder.examples import Example, targets
-from pipelines.models.encoder.head_start import start_at_prior, start_from_states
+from pipelines.models.encoder.examples import Example
+from pipelines.models.encoder.head_start import set_unseen, start_at_prior, start_from_states
 from pipelines.models.encoder.layout import Wiring
 from pipelines.models.encoder.objective import LevelLoss
 from pipelines.models.encoder.pretrained import load_encoder
@@ -37,17 +37,22 @@ class TowerTask:
 
     @cached_property
     def targets(self) -> Tensor:
-        return targets(self.documents, len(self.taxonomy.nodes)).to(self.device)
+        return self.truth(self.documents)
 
     @cached_property
     def losses(self) -> list[LevelLoss]:
         levels = [self.taxonomy.levels[level] for level in self.wiring.levels]
         return LevelLoss.for_levels(self.recipe, self.loss, levels, self.targets.sum(dim=0).float())
 
+    def truth(self, examples: list[Example]) -> Tensor:
+        return torch.from_numpy(self.taxonomy.truth([example.labels for example in examples])).to(self.device)
+
     def new_tower(self) -> Tower:
         encoder = load_encoder(self.recipe)
+        if self.device.type == "cpu":  # the fused kernel's backward pass makes a step half as long again
+            encoder.set_attn_implementation("eager")
         for module in encoder.modules():
-            if isinstance(module, nn.Dropout) and self.recipe.dropout is not None:
+            if isinstance(module, nn.Dropout):
                 module.p = self.recipe.dropout
         windows = (window for example in self.examples + self.validation for window in example.windows)
         tokens = np.concatenate([window.tokens for window in windows])
@@ -59,18 +64,30 @@ class TowerTask:
             for head, loss in zip(tower.heads, self.losses, strict=True):
                 start_at_prior(head, self.targets, loss)
             return
-        states, names = (tower.read([e.opening for e in group]) for group in (self.documents, self.names))
+        states, names = _openings(tower, self.documents), _openings(tower, self.names)
         tower.centre.copy_(states.mean(dim=0))
         for n, (head, loss) in enumerate(zip(tower.heads, self.losses, strict=True)):
             of_level = names[loss.nodes, n] if self.names else None
             start_from_states(head, states[:, n] - tower.centre[n], of_level, self.targets, loss)
 
+    def set_unseen_heads(self, tower: Tower) -> None:
+        """Validation documents count too: on its training documents, a model is surer than it will be."""
+        documents = self.documents + self.validation
+        states, names = _openings(tower, documents), _openings(tower, self.names)
+        seen, members = self.targets.any(dim=0), self.truth(documents)
+        for n, (head, loss) in enumerate(zip(tower.heads, self.losses, strict=True)):
+            set_unseen(head, seen[loss.nodes], names[loss.nodes, n], states[:, n], members[:, loss.nodes])
+
     @torch.no_grad()
     def validate(self, tower: Tower) -> list[float]:
         """Each head's own R-precision, on the documents' first windows."""
-        features = tower.read([example.opening for example in self.validation])
+        features = _openings(tower, self.validation)
         scores = np.zeros((len(self.validation), len(self.taxonomy.nodes)), np.float32)
         for n, (head, loss) in enumerate(zip(tower.heads, self.losses, strict=True)):
             scores[:, loss.nodes] = head(features[:, n]).cpu().numpy()
         by_level = r_precision(self.taxonomy, scores, self.validation_rows)
         return [by_level[level] for level in self.wiring.levels if level < len(by_level)]
+
+
+def _openings(tower: Tower, examples: list[Example]) -> Tensor:
+    return tower.read([example.opening for example in examples])

@@ -19,6 +19,7 @@ from pipelines.models.encoder.run import Outcome, Run, fit
 from pipelines.models.encoder.runtimes.probe import write_probe
 from pipelines.models.encoder.task import TowerTask
 from pipelines.models.encoder.windows import from_arrays
+from pipelines.models.encoder.zero_shot import with_unseen_labels
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,8 @@ SLOW_SECONDS = 6 * 3600
 
 
 def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
+    if job.recipe.zero_shot:
+        job.taxonomy = with_unseen_labels(job)
     wirings = wire(job.recipe, len(job.taxonomy.levels), count_layers(job.recipe))
     layout = Layout(loss=_loss(job), towers=wirings)
     (job.folder / LAYOUT).write_text(layout.model_dump_json(), encoding="utf-8")
@@ -44,6 +47,8 @@ def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
         searches.append(_search(task, tower_folder(job.checkpoints, number)))
         tower = task.new_tower()
         _best(searches[-1]).checkpoint.restore_best(tower)
+        if job.recipe.zero_shot:
+            task.set_unseen_heads(tower)
         tower.save(tower_folder(job.folder, number))
         write_probe(tower_folder(job.folder, number), task.wiring, probe)
     metrics: list[JsonValue] = list(map(_metrics, tasks, searches))
@@ -57,8 +62,8 @@ def _loss(job: TrainingJob[EncoderRecipe]) -> Loss:
 
 
 def _tasks(job: TrainingJob[EncoderRecipe], layout: Layout, preparer: EncoderPreparer) -> list[TowerTask]:
-    documents = [Example.of(row, preparer, job.taxonomy) for row in job.train]
-    validation = [Example.of(row, preparer, job.taxonomy) for row in job.validation]
+    documents = [Example.of(row, preparer) for row in job.train]
+    validation = [Example.of(row, preparer) for row in job.validation]
     names = name_examples(job.taxonomy, job.train, preparer) if job.recipe.label_names else []
     return [
         TowerTask(

@@ -1,0 +1,89 @@
+"""Real pretrained encoders, loaded by name as a user would."""
+
+import json
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import AutoTokenizer
+
+from pipelines.classification.classifier import Classifier
+from pipelines.corpora import read_corpus
+from pipelines.evaluation.metrics import r_precision
+from pipelines.models.bundle import Bundle
+from pipelines.models.encoder.runtimes.plain import PlainRuntime
+from pipelines.recipes import load_recipe
+from pipelines.training.train import train_bundle
+from tests.support.encoder_bundle import CORPUS, train_small_encoder
+from tests.support.environment import shared
+from tests.support.toy_encoder import VOCABULARY, train_toy
+
+MULTILINGUAL = [
+    "google-bert/bert-base-multilingual-cased",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+]
+FISHING = "Fishing vessels must land all catches, and quotas protect fish stocks in the North Sea fisheries."
+PROCEDURE = "This text applies from the twentieth day following that of its publication, in its entirety."
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    return Bundle.open(train_small_encoder(tmp_path_factory.mktemp("small") / "bundle"))
+
+
+def test_the_small_encoder_is_far_above_always_answering_the_commonest_label(small):
+    rows, taxonomy = read_corpus([shared(CORPUS)]), small.manifest.taxonomy
+    test = [row for row in rows if row.split == "test"]
+    counts = Counter(path for row in rows if row.split == "train" for path in row.labels)
+    commonest = np.tile([counts[node.path] for node in taxonomy.nodes], (len(test), 1))
+
+    (trained,) = r_precision(taxonomy, Classifier(small).rank(test), test)
+    assert trained >= r_precision(taxonomy, commonest, test)[0] + 15
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_the_passage_behind_a_label_has_the_most_support(small, place):
+    paragraphs = [f"{PROCEDURE} {PROCEDURE}"] * 2
+    paragraphs.insert(place, f"{FISHING} {FISHING}")
+    text = "\n".join(paragraphs)
+    features = small.preparer.prepare(text, "en")
+    (prediction,) = small.predictor.predict([features])
+    (fisheries,) = (n for n, node in enumerate(small.manifest.taxonomy.nodes) if "FISHERIES" in node.path[0])
+
+    start, end = features.passages[prediction.support(fisheries).argmax()]
+    assert text[start:end] == paragraphs[place]
+
+
+@pytest.mark.parametrize("name", MULTILINGUAL)
+def test_the_preset_trains_on_the_greek_legal_code_and_reports_beside_the_thesis(name, tmp_path):
+    overrides = {"encoder": name, "layers": "1", "max_tokens": "32", "epochs": "1", "rates": "2e-5"}
+    recipe = load_recipe("greek-legal-code", overrides)
+    rows = read_corpus(sorted(shared("data/glc-sample").glob("*.jsonl")))
+    bundle = train_bundle(recipe, rows, tmp_path / "out")
+    lines = [line.split() for line in recipe.report(bundle, rows).splitlines()]
+
+    assert lines[0] == ["2", "test", "documents", "volume", "chapter", "subject"]
+    assert ["Thesis,", "R-precision", "(Table", "9)", "88.7", "87.4", "86.7"] in lines
+    assert not isinstance(bundle.predictor.runtimes[0], PlainRuntime)
+    text = "περι απαγορευσεως της χρησεως των χρωματων"
+    tokens = bundle.preparer.prepare(text, "el").arrays["tokens"]
+    assert tokens.tolist() == AutoTokenizer.from_pretrained(name)(text)["input_ids"]
+
+
+def test_an_encoder_published_as_vocab_txt_and_pytorch_model_bin_loads(encoder, tmp_path):
+    old = tmp_path / "old"
+    old.mkdir()
+    shutil.copy(encoder / "config.json", old)
+    (old / "vocab.txt").write_text("\n".join(VOCABULARY), encoding="utf-8")
+    (old / "tokenizer_config.json").write_text(json.dumps({}))
+    weights = {f"bert.{name}": value for name, value in load_file(encoder / "model.safetensors").items()}
+    torch.save(weights, old / "pytorch_model.bin")
+
+    bundle = train_toy(old, tmp_path / "out", strip_accents=True)
+
+    tokens = bundle.preparer.prepare("ΝΟΜΟΣ περί φόρων", "el").arrays["tokens"]
+    assert [VOCABULARY[token] for token in tokens] == ["[CLS]", "νομος", "περι", "φορων", "[SEP]"]
+    assert {path.suffix for path in bundle.folder.rglob("*.*")} == {".json", ".safetensors"}

@@ -1,0 +1,142 @@
+"""Each tuned path against the plain transformers model."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from pipelines.models.encoder.layout import Layout, Wiring
+from pipelines.models.encoder.runtimes import choose_runtime, packed
+from pipelines.models.encoder.runtimes.bert import BertWeights
+from pipelines.models.encoder.runtimes.packed import PackedRuntime
+from pipelines.models.encoder.runtimes.packed_encoder import Packed, PackedEncoder
+from pipelines.models.encoder.runtimes.plain import PlainRuntime
+from pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
+from tests.support.toy_encoder import random_windows, toy_encoder, train_toy
+
+CPU = torch.device("cpu")
+WINDOWS = random_windows([7, 64, 2, 23, 11, 40])
+CLS = Wiring(levels=[0, 1, 2], taps=[2, 3, 4], pooling="cls", pooler=False)
+MEAN = Wiring(levels=[0, 1, 2], taps=[3, 4, 4], pooling="mean", pooler=False)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+on_the_cpu = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU would be chosen")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def flash_attention_on_the_cpu():
+    """torch has the variable-length kernel for CUDA only. This one follows its documentation."""
+
+    def attend(query, key, value, query_bounds, key_bounds, max_query, max_key, *_options, **_named):
+        assert query_bounds.dtype == key_bounds.dtype == torch.int32
+        assert query_bounds.diff().max() <= max_query and key_bounds.diff().max() <= max_key
+        ranges = zip(pairwise(query_bounds.tolist()), pairwise(key_bounds.tolist()), strict=True)
+        query, key, value = (part.transpose(0, 1) for part in (query, key, value))
+        parts = [
+            F.scaled_dot_product_attention(query[:, a:b], key[:, c:d], value[:, c:d]).transpose(0, 1)
+            for (a, b), (c, d) in ranges
+        ]
+        return torch.cat(parts), torch.zeros(query.shape[:2]), torch.zeros(2, dtype=torch.uint64)
+
+    torch.library.register_kernel("torch_attn::_varlen_attn", "cpu", attend)
+
+
+@pytest.fixture(scope="module", params=["bert", "xlm-roberta"])
+def known(request, tmp_path_factory):
+    padding = {"bert": 0, "xlm-roberta": 1}[request.param]
+    return toy_encoder(tmp_path_factory.mktemp("known"), request.param, pad_token_id=padding)
+
+
+def worst_error(runtime, folder, wiring):
+    """Over all rows of all windows, relative to the row's norm."""
+    states, expected = runtime(WINDOWS), PlainRuntime(folder, wiring, CPU)(WINDOWS)
+    assert [state.shape for state in states] == [state.shape for state in expected]
+    states, expected = np.concatenate(states), np.concatenate(expected)
+    return (np.linalg.norm(states - expected, axis=2) / np.linalg.norm(expected, axis=2)).max()
+
+
+@pytest.mark.parametrize("wiring", [CLS, MEAN], ids=["cls", "mean"])
+class TestAgreesWithThePlainModel:
+    def test_int8(self, known, wiring):
+        assert worst_error(QuantisedRuntime(BertWeights.read(known), wiring), known, wiring) < 0.03
+
+    @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)], ids=str)
+    def test_packed(self, known, wiring, dtype, tolerance):
+        runtime = PackedRuntime(BertWeights.read(known), wiring, CPU, dtype)
+        assert worst_error(runtime, known, wiring) < tolerance
+
+    @needs_cuda
+    @pytest.mark.parametrize("compiled", [False, True])
+    def test_packed_on_cuda(self, known, wiring, compiled):
+        weights, cuda = BertWeights.read(known), torch.device("cuda")
+        runtime = PackedRuntime(weights, wiring, cuda, torch.bfloat16, compiled=compiled)
+        assert worst_error(runtime, known, wiring) < 0.03
+
+
+def test_int8_scores_do_not_depend_on_the_rest_of_the_batch(encoder):
+    runtime = QuantisedRuntime(BertWeights.read(encoder), CLS)
+    np.testing.assert_array_equal(runtime(WINDOWS)[3], runtime(WINDOWS[3:4])[0])
+
+
+def test_the_last_packed_layer_is_computed_for_cls_only(encoder):
+    runtime, rows = PackedRuntime(BertWeights.read(encoder), CLS, CPU, torch.float32), []
+    for layer in runtime.encoder.layers:
+        layer.up.register_forward_hook(lambda _module, _inputs, output: rows.append(len(output)))
+    runtime(WINDOWS)
+    assert rows == [147, 147, 147, 6]
+
+
+def test_packed_batches_keep_to_the_budget_and_shrink_when_memory_runs_out(encoder, monkeypatch):
+    monkeypatch.setattr(packed, "BATCH_TOKENS", 100)
+    runtime, sizes = PackedRuntime(BertWeights.read(encoder), CLS, CPU, torch.float32), []
+
+    def small_card(_module, inputs):
+        sizes.append(len(inputs[0].tokens))
+        if sizes[-1] > 64:
+            raise torch.OutOfMemoryError
+
+    runtime.encoder.register_forward_pre_hook(small_card)
+
+    assert worst_error(runtime, encoder, CLS) < 1e-5
+    assert sizes == [96, 7, 64, 36, 40]
+    with pytest.raises(torch.OutOfMemoryError):
+        runtime(random_windows([65]))
+
+
+def test_packed_layers_compile_whole_and_once_for_all_batch_sizes(encoder):
+    model, graphs = PackedEncoder(BertWeights.read(encoder), CLS), []
+
+    def record(graph, _inputs):
+        graphs.append(graph)
+        return graph
+
+    for layer in model.layers:
+        layer.compile(dynamic=True, fullgraph=True, backend=record)
+    with torch.inference_mode():
+        for windows in (WINDOWS, WINDOWS[:3]):
+            model(Packed.of(windows, CPU))
+    assert len(graphs) == 2  # the whole layers' and the last one's
+
+
+@on_the_cpu
+def test_a_known_encoder_gets_the_tuned_path(bundle):
+    assert isinstance(bundle.predictor.runtimes[0], QuantisedRuntime)
+
+
+def test_an_unknown_encoder_falls_back_and_says_so(tmp_path, caplog):
+    encoder = toy_encoder(tmp_path / "encoder", "distilbert", hidden_dim=64)
+    predictor = train_toy(encoder, tmp_path / "out", variant="vanilla", layers=1).predictor
+
+    assert isinstance(predictor.runtimes[0], PlainRuntime)
+    assert "does not know encoders of the type distilbert" in caplog.text
+
+
+@on_the_cpu
+def test_a_tuned_path_that_disagrees_with_the_plain_model_is_not_used(bundle, monkeypatch, caplog):
+    folder = bundle.folder
+    run = QuantisedRuntime.__call__
+    monkeypatch.setattr(QuantisedRuntime, "__call__", lambda *given: [s * 1.5 for s in run(*given)])
+
+    assert isinstance(choose_runtime(folder / "tower-0", Layout.read(folder).towers[0]), PlainRuntime)
+    assert "off the plain model's" in caplog.text

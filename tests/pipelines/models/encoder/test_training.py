@@ -1,0 +1,205 @@
+import logging
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoModel
+
+from pipelines.errors import RecipeError
+from pipelines.evaluation.metrics import r_precision
+from pipelines.models.bundle import Bundle
+from pipelines.models.encoder import run
+from pipelines.models.encoder.layout import Layout, wire
+from pipelines.models.encoder.pretrained import load_encoder
+from pipelines.models.encoder.tower import Tower
+from tests.support.toy_encoder import PATHS, random_windows, toy_encoder, toy_recipe, toy_rows, train_toy
+
+PERFECT = [100.0, 100.0, 100.0]
+
+
+def accuracy(bundle, rows=None):
+    rows = [row for row in rows or toy_rows() if row.split == "test"]
+    predictions = bundle.predictor.predict([bundle.preparer.prepare(row.text, "en") for row in rows])
+    return r_precision(bundle.manifest.taxonomy, np.stack([p.scores for p in predictions]), rows)
+
+
+def weights(folder):
+    return {name: value.float() for name, value in load_file(folder / "model.safetensors").items()}
+
+
+@pytest.mark.parametrize(
+    ("variant", "layers"), [("label-augmented", [2, 3, 4]), ("fine-tuned", [4, 4, 4])], ids=str
+)
+def test_each_head_reads_the_cls_of_its_own_layer(encoder, variant, layers):
+    recipe = toy_recipe(encoder, variant=variant, pooling="cls")
+    tokens = random_windows([9])[0].tokens
+    tower = Tower(load_encoder(recipe), *wire(recipe, depth=3, n_layers=4), [2, 4, 5], tokens).eval()
+    outputs = []
+    for layer in tower.encoder.encoder.layer:
+        layer.register_forward_hook(lambda _module, _inputs, output: outputs.append(output))
+
+    logits = tower([tokens])
+
+    for head, level_logits, layer in zip(tower.heads, logits, layers, strict=True):
+        torch.testing.assert_close(level_logits, head(outputs[layer - 1][:, 0].float()))
+
+
+def test_vanilla_has_an_encoder_for_each_level_read_through_the_pretrained_pooler(encoder):
+    recipe = toy_recipe(encoder, variant="vanilla", pooling="cls")
+    wirings, tokens = wire(recipe, depth=3, n_layers=4), random_windows([9])[0].tokens
+    tower = Tower(load_encoder(recipe), wirings[1], [4], tokens)
+    stock = AutoModel.from_pretrained(encoder)(torch.tensor(tokens)[None]).pooler_output
+
+    assert [wiring.levels for wiring in wirings] == [[0], [1], [2]]
+    torch.testing.assert_close(tower.read([tokens])[:, 0], stock, atol=0.03, rtol=0)
+
+
+@pytest.mark.parametrize(("depth", "taps"), [(1, [12]), (3, [10, 11, 12]), (5, [8, 9, 10, 11, 12])])
+def test_a_taxonomy_of_depth_n_is_read_from_the_last_n_layers(encoder, depth, taps):
+    assert wire(toy_recipe(encoder), depth, n_layers=12)[0].taps == taps
+
+
+def test_training_starts_from_the_pretrained_weights_and_moves_them(encoder, bundle):
+    before, after = weights(encoder), weights(bundle.folder / "tower-0")
+    moved = {name: (after[name] - before[name]).abs().max() for name in before}
+
+    assert max(moved.values()) < 0.005  # a fresh start would be 0.1 away
+    assert moved["encoder.layer.0.attention.self.value.weight"] > 3e-4  # more than rounding
+
+
+def test_an_encoder_with_missing_weights_is_refused(encoder, tmp_path):
+    broken = shutil.copytree(encoder, tmp_path / "broken")
+    kept = {name: value for name, value in weights(encoder).items() if "layer.3" not in name}
+    save_file(kept, broken / "model.safetensors")
+    with pytest.raises(RecipeError, match="lacks pretrained weights"):
+        train_toy(broken, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"variant": "vanilla"},
+        {"variant": "fine-tuned", "embedding_boost": 0, "token_dropout": 0, "layers": 1},
+        {"loss": "sigmoid", "class_weights": True, "level_weights": "labels", "layers": 2},
+        {"pooling": "cls", "fit_heads": False, "epochs": 15, "rates": [3e-3], "head_rate": 0.03, "layers": 2},
+    ],
+    ids=str,
+)
+def test_every_variant_learns_a_taxonomy_whose_paths_may_end_early(encoder, tmp_path, keys):
+    assert min(accuracy(train_toy(encoder, tmp_path / "out", **keys))) >= 90
+
+
+def test_documents_with_several_labels_get_the_sigmoid_loss(encoder, bundle, tmp_path):
+    rows = toy_rows()
+    for row, other in zip(rows[:12], rows[36:48], strict=True):
+        row.text, row.labels = f"{row.text} {other.text}", row.labels + other.labels
+    several = train_toy(encoder, tmp_path / "out", rows)
+
+    assert (Layout.read(bundle.folder).loss, Layout.read(several.folder).loss) == ("softmax", "sigmoid")
+    assert min(accuracy(several, rows)) >= 90
+
+
+def test_a_corpus_without_validation_rows_trains(encoder, tmp_path):
+    rows = [row for row in toy_rows() if row.split != "validation"]
+    assert accuracy(train_toy(encoder, tmp_path / "out", rows)) == PERFECT
+
+
+def test_the_best_rate_is_repeated_over_the_seeds(encoder, tmp_path):
+    keys = {"rates": [1.0, 1e-4], "seeds": 2, "layers": 1}
+    (tower,) = train_toy(encoder, tmp_path / "out", **keys).manifest.metrics["towers"]
+    runs = tower["runs"]
+
+    assert [(each["rate"], each["seed"]) for each in runs] == [(1.0, 0), (1e-4, 0), (1e-4, 1)]
+    assert tower["rate"] == 1e-4
+    assert tower["validation_mean"] == pytest.approx(np.mean([r["validation"] for r in runs[1:]], axis=0))
+
+
+def test_the_best_epoch_is_kept_not_the_last(encoder, tmp_path, monkeypatch):
+    step = run.Run.step
+
+    def forget_in_the_second_epoch(self, batch, number):
+        if number >= self.steps_per_epoch:
+            torch.nn.init.zeros_(self.tower.embeddings.weight)
+        return step(self, batch, number)
+
+    monkeypatch.setattr(run.Run, "step", forget_in_the_second_epoch)
+    trained = train_toy(encoder, tmp_path / "out", epochs=2)
+
+    assert trained.manifest.history[1]["validation_r_precision"] < 60
+    assert accuracy(trained) == PERFECT
+
+
+def test_a_run_stopped_within_an_epoch_resumes_to_the_same_weights(encoder, bundle, tmp_path, monkeypatch):
+    step, done, stop_at = run.Run.step, [], [6]
+
+    def counted(self, batch, number):
+        if number in stop_at:
+            raise KeyboardInterrupt
+        done.append(number)
+        return step(self, batch, number)
+
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(run.Run, "step", counted)
+    with pytest.raises(KeyboardInterrupt):
+        train_toy(encoder, tmp_path / "out", epochs=2, dropout=0.1)
+    stop_at.clear()
+    done.clear()
+    resumed = train_toy(encoder, tmp_path / "out", epochs=2, dropout=0.1)
+
+    assert done == [0, 1, 2, 3, 6, 7]  # the estimate's steps, then those that were left
+    assert resumed.manifest.checksums == bundle.manifest.checksums
+
+
+def test_training_first_says_how_long_it_will_take(encoder, tmp_path, caplog):
+    with caplog.at_level(logging.INFO, "pipelines.models"):
+        train_toy(encoder, tmp_path / "out", layers=1)
+    first = next(record for record in caplog.records if record.name.startswith("pipelines.models"))
+    assert first.message.startswith("Training should take about")
+
+
+def test_a_bundle_needs_neither_its_encoder_nor_its_first_place(tmp_path):
+    encoder = toy_encoder(tmp_path / "encoder")
+    train_toy(encoder, tmp_path / "out")
+    shutil.rmtree(encoder)
+    assert accuracy(Bundle.open((tmp_path / "out").rename(tmp_path / "moved"))) == PERFECT
+
+
+def test_zero_shot_adds_the_taxonomy_files_labels_as_the_corpus_spells_them(encoder, tmp_path):
+    codes = tmp_path / "codes.json"
+    codes.write_text(
+        '{"1": "tax", "1.1": "income", "2": "transport", "2.1": "air", "2.2": "rail", "2.2.1": "x"}'
+    )
+    rows = toy_rows([("1 tax", "1.1 income"), ("2 transport", "2.1 air")])
+    nodes = train_toy(encoder, tmp_path / "out", rows, taxonomy=codes, zero_shot=True).manifest.taxonomy.nodes
+
+    assert [node.id for node in nodes] == ["1", "2", "1.1", "2.1", "2.2"]
+    assert nodes[-1].path == ("2 transport", "2.2 rail")
+
+
+def test_a_label_without_training_documents_is_predicted_from_its_name(encoder, tmp_path):
+    rows = [row for row in toy_rows() if row.split != "train" or row.labels != [PATHS[2]]]
+    trained = train_toy(encoder, tmp_path / "out", rows, zero_shot=True)
+    (prediction,) = trained.predictor.predict([trained.preparer.prepare("ferry sea ferry", "en")])
+    taxonomy = trained.manifest.taxonomy
+
+    assert prediction.scores[taxonomy.index[PATHS[2]]] == prediction.scores[taxonomy.levels[2]].max()
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"max_tokens": 67}, "reads at most 66"),
+        ({"layers": 5}, "has 4"),
+        ({"encoder": "./no/such/folder"}, "Cannot load the encoder ./no/such/folder"),
+        ({"zero_shot": True, "label_names": False}, "needs `label_names`"),
+        ({"rates": [1e30], "epochs": 2}, "diverged"),
+    ],
+    ids=str,
+)
+def test_a_recipe_that_cannot_work_says_why(encoder, tmp_path, keys, message):
+    keys = {"encoder": encoder} | keys
+    with pytest.raises(RecipeError, match=message):
+        train_toy(out=tmp_path / "out", **keys)
