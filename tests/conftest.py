@@ -1,7 +1,37 @@
 import os
+from contextlib import ExitStack
+
+import pytest
 
 from tests.support.environment import OFFLINE_AWS
+from tests.support.servers import MinioServer, RabbitServer, RedisServer
+from tests.support.system import System
 
 for variable in [name for name in os.environ if name.startswith(("AWS_", "LEXSTREAM_"))]:
     del os.environ[variable]
 os.environ.update(OFFLINE_AWS)
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with MinioServer(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def rabbit_server(tmp_path_factory):
+    with RabbitServer(tmp_path_factory.mktemp("rabbit")) as server:
+        yield server
+
+
+@pytest.fixture
+def new_system(tmp_path):
+    """Makes a System, and ends its processes after the test."""
+    with ExitStack() as cleanup:
+        yield lambda **settings: cleanup.enter_context(System(tmp_path / "system", **settings))

@@ -2,6 +2,8 @@
 
 import typer
 
+from workers.cli import dead_letters, results, run, status
+from workers.cli.classify import classify
 from workers.cli.evaluate import evaluate
 from workers.cli.extract import extract
 from workers.cli.train import train
@@ -20,6 +22,15 @@ def commands() -> None:
     """Classifies legislation as it is published."""
 
 
+app.command()(classify)
 app.command()(extract)
+app.command()(run.up)
+app.command()(run.worker)
+app.command()(run.producer)
+app.command()(run.beat)
+app.add_typer(results.app, name="results")
+app.command()(status.status)
+app.command()(status.confirm_withdrawals)
+app.add_typer(dead_letters.app, name="dead-letters")
 app.command()(train)
 app.command()(evaluate)

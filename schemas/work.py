@@ -1,0 +1,76 @@
+"""Work in flight, as the ledger and the broker hold it."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+# Of the ledger's keys, the task messages and the blobs.
+WORK_FORMAT = 1
+
+Lane = Literal["live", "backfill", "ocr"]
+Stage = Literal["prepare", "ocr", "infer", "publish"]
+ALL_MODELS = "*"
+
+
+class Sighting(BaseModel):
+    """A hint that a document may have changed. Workers read its present state themselves."""
+
+    id: str
+    size: int = 0
+    fingerprint: str | None = None  # known from a listing or an event
+    gone: bool = False
+    backfill: bool = False  # an old document, whose first result is no news
+
+
+class Ticket(BaseModel):
+    """What a task message says."""
+
+    chunk: str
+    stage: Stage
+    lane: Lane
+
+    @property
+    def queue(self) -> str:
+        return queue_name(self.stage, self.lane)
+
+
+class Chunk(Ticket):
+    ids: list[str]
+    queued_at: int  # milliseconds, on Redis's clock
+    holder: str | None = None  # set while a worker has the lease
+
+
+class WorkItem(BaseModel):
+    """A claimed document."""
+
+    id: str
+    since: int  # when it was recorded, in milliseconds
+    models: list[str] = []  # the archive may hold results under these names
+    redo: list[str] = []  # models to run even if the content is unchanged
+    backfill: bool = False
+    crashes: int = 0  # while it was alone in its chunk
+    interrupted: bool = False  # an earlier attempt may have written results
+
+
+class Intent(BaseModel):
+    """Results that a worker is about to archive."""
+
+    id: str
+    token: str  # equal for attempts that would write the same results
+    floor: int  # the highest sequence in the archive
+    models: list[str]
+
+
+class Settlement(BaseModel):
+    """What a stage did with a chunk's documents. Those not named go on to `next_stage`."""
+
+    done: dict[str, str] = {}  # id -> the fingerprint that was read, or "" if there was no object
+    deferred: list[str] = []
+    crashed: list[str] = []
+    needs_ocr: list[str] = []
+    next_stage: Stage | None = None
+    totals: dict[str, int] = {}  # results by "type|model|language|cause"
+
+
+def queue_name(stage: Stage, lane: Lane) -> str:
+    return f"lexstream-{stage}-backfill" if lane == "backfill" else f"lexstream-{stage}"

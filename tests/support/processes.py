@@ -1,0 +1,72 @@
+"""Child processes that tests start, pause, kill and wait for."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=90, what=None, ignoring=()):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(*ignoring):
+            if value := condition():
+                return value
+        time.sleep(0.05)
+    raise TimeoutError(f"Waited {seconds} s for {what() if callable(what) else what or condition}")
+
+
+class Process:
+    """Runs in its own process group, with its output appended to `log`."""
+
+    def __init__(self, command, log, env=None, cwd=None):
+        self.command, self.log, self.env, self.cwd = [str(word) for word in command], log, env, cwd
+        self.start()
+
+    def start(self):
+        with self.log.open("ab") as output:
+            self.popen = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=self.env,
+                cwd=self.cwd,
+                start_new_session=True,
+            )
+
+    @property
+    def pid(self):
+        return self.popen.pid
+
+    def is_running(self):
+        return self.popen.poll() is None
+
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def signal_group(self, number):
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+
+    def kill(self):
+        self.signal_group(signal.SIGKILL)
+        self.popen.wait()
+
+    def stop(self, number=signal.SIGTERM, seconds=60):
+        """Returns the exit status."""
+        self.signal_group(signal.SIGCONT)
+        self.popen.send_signal(number)
+        try:
+            return self.popen.wait(seconds)
+        finally:
+            self.kill()

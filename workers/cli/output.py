@@ -1,0 +1,45 @@
+"""Tables and lines for people. What a document brought along is printed as plain text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from schemas.results import Label, Result
+
+CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: object) -> str:
+    """Without the control characters that would drive a terminal."""
+    return CONTROL.sub("\ufffd", str(text))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(
+        *(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False
+    )
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    console = Console()
+    (console if console.is_terminal else Console(width=400)).print(table)  # a pipe gets unbroken lines
+
+
+def summary(result: "Result") -> list[str]:
+    """One line for each thing that a result says."""
+    if result.type != "classified":
+        return [f"rejected ({result.error.code}): {result.error.message}" if result.error else result.type]
+    lines = [_label(label) for label in result.labels]
+    for part in result.parts:
+        lines += [f"part: {part.title}", *(f"  {_label(label)}" for label in part.labels)]
+    lines += ["needs review"] if result.needs_review else []
+    return lines + [f"warning: {warning.message}" for warning in result.warnings]
+
+
+def _label(label: "Label") -> str:
+    return f"{label.score:.2f}  {' > '.join(label.path)}"

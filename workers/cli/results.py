@@ -1,0 +1,97 @@
+"""`lexstream results`."""
+
+import math
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workers.cli.context import load_services
+from workers.cli.output import plain, summary
+
+app = typer.Typer(rich_markup_mode=None)
+
+SubscriptionName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="[default: the first in the settings]")
+]
+
+
+@app.callback(invoke_without_command=True)
+def results(
+    context: typer.Context,
+    subscription: SubscriptionName = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One result a line.")] = False,
+    count: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N results.")] = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="S", help="Stop after S seconds; with 1 if short of --count."),
+    ] = None,
+) -> None:
+    """Consume a subscription, replay stored results or export them."""
+    if context.invoked_subcommand:
+        return
+    from workers.errors import outages
+
+    announcer = load_services().announcer
+    outlet = announcer.outlets[announcer.subscription(subscription).name]
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    left, failure = count or sys.maxsize, None
+    while left:
+        try:
+            for message in outlet.receive(min(left, 100), max(0, min(1, deadline - time.monotonic()))):
+                _show(message, as_json)
+                left -= 1
+            failure = None
+        except BrokenPipeError:
+            raise
+        except outages() as outage:
+            if not failure:
+                print(f"Waiting for the queue. Is lexstream running? {outage}", file=sys.stderr)
+            failure = outage
+            time.sleep(0.2)
+        if time.monotonic() >= deadline:
+            raise typer.Exit(int(bool(failure or (count and left))))
+
+
+@app.command()
+def replay(
+    subscription: SubscriptionName = None,
+    since: Annotated[datetime | None, typer.Option(help="Only results from this time on (UTC).")] = None,
+) -> None:
+    """Send the current results to a subscription again, unchanged."""
+    services = load_services()
+    announcer, chosen = services.announcer, services.announcer.subscription(subscription)
+    announcer.arrears.add(chosen.name, round(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0)
+    while announcer.catch_up(chosen, services.archive):
+        pass
+    if announcer.arrears.is_behind(chosen.name):
+        print(f"{chosen.address} is filling up. The running system sends the rest as it is read.")
+    else:
+        print(f"Replayed to {chosen.address}.")
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="Ends in .csv or .parquet.")],
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model's results.")] = None,
+) -> None:
+    """Write the current results as a table, one row a label."""
+    from workers.delivery.export import export_results
+
+    stored = (result for _, result in load_services().archive.scan())
+    count = export_results((result for result in stored if model in (None, result.model_name)), file)
+    print(f"Wrote {count} rows to {file}")
+
+
+def _show(message: bytes, as_json: bool) -> None:
+    if as_json:
+        print(message.decode(), flush=True)
+        return
+    from schemas.results import Result
+
+    result = Result.model_validate_json(message)
+    heading = f"{result.document.id}  ({', '.join(filter(None, [result.model_name, result.cause]))})"
+    print(plain("\n    ".join([heading, *summary(result)])), flush=True)

@@ -1,0 +1,61 @@
+"""`lexstream up`, `worker`, `producer` and `beat`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Role(StrEnum):
+    PREPARE = "prepare"
+    OCR = "ocr"
+    INFER = "infer"
+    TRAIN = "train"
+
+
+def up() -> None:
+    """Run the whole system on this machine until Ctrl-C."""
+    from workers.monitoring.logs import configure_logging
+    from workers.runtime.supervisor import run_everything
+    from workers.services import Services
+    from workers.settings import load_settings
+
+    settings = load_settings()
+    log_format = settings.monitoring.log_format or "text"
+    configure_logging("up", settings.monitoring.model_copy(update={"log_format": log_format}))
+    run_everything(Services(settings))
+
+
+def worker(
+    role: Role,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, help="Child processes. [default: one a core for prepare, else 1]")
+    ] = None,
+) -> None:
+    """Run one worker of a cluster."""
+    from workers.runtime.startup import started
+
+    with started(role.value) as services:
+        from workers.runtime.worker import run_worker
+
+        raise typer.Exit(run_worker(services, role.value, concurrency))
+
+
+def producer() -> None:
+    """Watch the sources and enqueue what is new, changed or gone."""
+    from workers.runtime.startup import started
+
+    with started("producer") as services:
+        from workers.runtime.producer import run_producer
+
+        run_producer(services)
+
+
+def beat() -> None:
+    """Sweep overdue work, catch subscribers up and schedule retraining."""
+    from workers.runtime.startup import started
+
+    with started("beat") as services:
+        from workers.runtime.beat import run_beat
+
+        run_beat(services)

@@ -1,0 +1,77 @@
+"""`lexstream status` and `confirm-withdrawals`."""
+
+import json
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from workers.cli.context import load_services
+from workers.cli.output import print_table
+
+if TYPE_CHECKING:
+    from workers.services import Services
+
+
+def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False) -> None:
+    """Show the backlog, the rate and how far behind each subscriber is."""
+    report = _report(load_services())
+    if as_json:
+        print(json.dumps(report))
+        return
+    stages = ", ".join(f"{count} {stage}" for stage, count in report["by_stage"].items())
+    results = ", ".join(f"{count} {kind}" for kind, count in report["results"].items())
+    rows = [
+        ("Unfinished", f"{report['unfinished']} ({stages})"),
+        ("Oldest unfinished", f"{report['oldest_seconds']:.0f} s"),
+        ("Rate", f"{report['documents_per_second']:.2f} documents a second"),
+        ("Results", results or "none"),
+        ("Dead letters", report["dead_letters"]),
+        *((f"Model {name}", version) for name, version in report["models"].items()),
+        *((f"Subscription {name}", _describe(state)) for name, state in report["subscriptions"].items()),
+    ]
+    if report["held_withdrawals"]:
+        rows.append(
+            ("Withdrawals on hold", f"{report['held_withdrawals']}; see `lexstream confirm-withdrawals`")
+        )
+    print_table(["Status", "Now"], rows)
+
+
+def confirm_withdrawals() -> None:
+    """Let the withdrawals go ahead that are on hold because so many documents vanished at once."""
+    from workers.producers.withdrawals import Withdrawals
+
+    services = load_services()
+    count = sum(Withdrawals(services, source).confirm() for source in services.sources)
+    print(f"The next listing withdraws {count} documents." if count else "No withdrawals are on hold.")
+
+
+def _report(services: "Services") -> dict[str, Any]:
+    from workers.producers.withdrawals import Withdrawals
+    from workers.state.backlog import read_backlog, read_totals
+
+    results = Counter[str]()
+    for total in read_totals(services.ledger):
+        results[total.type] += total.results
+    return read_backlog(services.ledger).model_dump() | {
+        "results": results,
+        "dead_letters": services.dead_letters.count(),
+        "held_withdrawals": sum(Withdrawals(services, source).held() for source in services.sources),
+        "models": {name: model.info.version for name, model in services.router.models().items()},
+        "subscriptions": {name: _subscription(services, name) for name in services.announcer.outlets},
+    }
+
+
+def _subscription(services: "Services", name: str) -> dict[str, Any]:
+    from workers.errors import OutageError
+
+    try:
+        unread = services.announcer.outlets[name].backlog()
+    except OutageError:
+        unread = None
+    return {"unread": unread, "behind": services.announcer.arrears.is_behind(name)}
+
+
+def _describe(state: dict[str, Any]) -> str:
+    unread = "unreachable" if state["unread"] is None else f"{state['unread']} unread"
+    return f"{unread}, and more waiting in the store" if state["behind"] else unread

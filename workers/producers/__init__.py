@@ -1,0 +1,1 @@
+"""What finds new, changed and deleted documents."""

@@ -1,0 +1,62 @@
+"""Lists a source and submits what is new, changed or gone. It reads no object."""
+
+import time
+from array import array
+
+from schemas.work import Lane, Sighting
+from workers.producers.withdrawals import Withdrawals
+from workers.services import Services
+from workers.state.archive import batches
+from workers.state.sources import Source, is_document
+from workers.state.store import Entry
+
+PAGE = 1000
+BULK = 100  # more fresh objects than this in a page are a bulk load, which live documents overtake
+CLOCK_SLACK_SECONDS = 5
+MAX_REST_SECONDS = 60
+
+
+class Lister:
+    def __init__(self, services: Services, source: Source, poll_seconds: float) -> None:
+        self.services, self.source, self.poll_seconds = services, source, poll_seconds
+        self.fresh_since = 0.0
+        self.left_some = False  # for a later pass, because the backlog was full
+
+    def step(self) -> float:
+        """One complete listing. Returns the seconds until the next, more if listing is slow."""
+        started = time.time()
+        self.left_some, listed, known = False, array("q"), 0
+        entries = (entry for entry in self.source.store.scan(self.source.folder) if is_document(entry.key))
+        for page in batches(entries, PAGE):
+            ids = [self.source.id_of(entry.key) for entry in page]
+            listed.extend(map(hash, ids))
+            known += self._submit_changes(ids, page)
+        Withdrawals(self.services, self.source).submit_missing(listed, known)
+        self.fresh_since = started - self.source.settle_seconds - CLOCK_SLACK_SECONDS
+        took = time.time() - started
+        return max(self.poll_seconds, min(took * (1 if self.left_some else 10), MAX_REST_SECONDS))
+
+    def _submit_changes(self, ids: list[str], page: list[Entry]) -> int:
+        """Returns how many of the page's documents the ledger knows afterwards."""
+        ledger = self.services.ledger
+        recorded = dict(zip(ids, ledger.fingerprints(self.source.name, ids), strict=True))
+        changed = {
+            id_: entry
+            for id_, entry in zip(ids, page, strict=True)
+            if entry.fingerprint != recorded[id_] and self.source.has_settled(entry)
+        }
+        fresh = [id_ for id_, entry in changed.items() if entry.modified >= self.fresh_since]
+        live = fresh if len(fresh) <= BULK else []
+        bulk = [id_ for id_ in changed if id_ not in live]
+        submitted = [*self._submit(live, changed, "live"), *self._submit(bulk, changed, "backfill")]
+        return len({id_ for id_, fingerprint in recorded.items() if fingerprint is not None}.union(submitted))
+
+    def _submit(self, ids: list[str], entries: dict[str, Entry], lane: Lane) -> list[str]:
+        fitting = ids[: self.services.ledger.room(lane)] if ids else []
+        self.left_some |= len(fitting) < len(ids)
+        self.services.intake.submit([self._sighting(id_, entries[id_]) for id_ in fitting], lane)
+        return fitting
+
+    def _sighting(self, document_id: str, entry: Entry) -> Sighting:
+        is_old = time.time() - entry.modified > self.services.settings.listing.backfill_after_hours * 3600
+        return Sighting(id=document_id, size=entry.size, fingerprint=entry.fingerprint, backfill=is_old)

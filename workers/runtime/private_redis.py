@@ -1,0 +1,50 @@
+"""The Redis that `lexstream up` runs for itself: durable, and on a socket that only its owner can reach."""
+
+import hashlib
+import os
+import shutil
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+from workers.errors import SettingsError
+
+MAX_SOCKET_PATH = 100  # the kernel's limit, less a margin
+
+
+def socket_path(home: Path) -> Path:
+    inside = home / "redis" / "redis.sock"
+    if len(os.fsencode(inside)) <= MAX_SOCKET_PATH and quote(str(inside)) == str(
+        inside
+    ):  # it goes into a URL
+        return inside
+    name = hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
+    return _private(Path("/tmp", f"lexstream-{os.getuid()}")) / f"{name}.sock"
+
+
+def redis_command(home: Path) -> list[str]:
+    server = shutil.which("redis-server") or shutil.which("redis-server", path=Path(sys.executable).parent)
+    if server is None:
+        raise SettingsError(
+            "redis-server is not installed. Install Redis 7 or newer (`apt-get install redis-server`, "
+            "`brew install redis` or `conda install -c conda-forge redis-server`), or set LEXSTREAM_REDIS_URL."
+        )
+    options = {
+        "port": 0,
+        "unixsocket": socket_path(home),
+        "unixsocketperm": 700,
+        "dir": _private(home / "redis"),
+        "logfile": "redis.log",
+        "appendonly": "yes",
+        "save": "",
+        "maxmemory-policy": "noeviction",
+    }
+    return [server, *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+
+
+def _private(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise SettingsError(f"{folder} belongs to another user, so it cannot hold a private Redis.")
+    folder.chmod(0o700)
+    return folder

@@ -1,0 +1,125 @@
+"""`lexstream up`: every role as a child process, restarted if it dies."""
+
+import ctypes
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, suppress
+
+from filelock import FileLock, Timeout
+from redis import RedisError
+
+from workers.errors import OutageError, SettingsError
+from workers.runtime.loops import stop_on_signal
+from workers.runtime.private_redis import redis_command
+from workers.runtime.startup import check_models, make_first_inbox
+from workers.services import Services
+
+log = logging.getLogger(__name__)
+
+# In the order of their metrics ports.
+ROLES = ("beat", "producer", "prepare", "infer", "ocr", "train")
+RESTART_SECONDS = 2
+PR_SET_PDEATHSIG = 1
+
+
+class Child:
+    def __init__(self, name: str, command: list[str], variables: dict[str, str] | None = None) -> None:
+        self.name, self.command, self.environment = name, command, os.environ | (variables or {})
+        self._start()
+
+    def revive(self) -> None:
+        if self.process.poll() is not None and time.monotonic() > self.started + RESTART_SECONDS:
+            log.error("%s ended with status %d and is being restarted", self.name, self.process.returncode)
+            self._start()
+
+    def wait(self, deadline: float) -> None:
+        try:
+            self.process.wait(max(0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            log.error("%s did not stop in time and was killed; its work resumes at the next start", self.name)
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+    def _start(self) -> None:
+        # In its own session, so that Ctrl-C reaches only the supervisor, which stops Redis last.
+        self.process = subprocess.Popen(
+            self.command,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=_follow_parent,
+        )
+        self.started = time.monotonic()
+
+
+def run_everything(services: Services) -> None:
+    settings, stop = services.settings, stop_on_signal()
+    settings.home.mkdir(parents=True, exist_ok=True)
+    check_models(services)
+    with ExitStack() as cleanup:
+        try:
+            cleanup.enter_context(FileLock(settings.home / "up.lock", timeout=0))
+        except Timeout:
+            raise SettingsError(f"`lexstream up` is already running in {settings.home}.") from None
+        servers = [] if settings.redis_url else [Child("redis-server", redis_command(settings.home))]
+        cleanup.callback(_stop, servers, 60)
+        _await_redis(services, servers, stop)
+        make_first_inbox(services)
+        roles = [_role(services, role) for role in ROLES if role != "train" or settings.retraining]
+        cleanup.callback(_stop, roles, settings.work.drain_seconds + 10)
+        print(f"lexstream is up. Put documents into {services.inbox.id_prefix}", flush=True)
+        print("`lexstream results` shows their results. Ctrl-C stops.", flush=True)
+        while not stop.wait(0.2):
+            for child in (*servers, *roles):
+                child.revive()
+        log.info("Finishing the work in hand")
+
+
+def _role(services: Services, role: str) -> Child:
+    monitoring = services.settings.monitoring
+    arguments = [role] if role in ("beat", "producer") else ["worker", role]
+    variables = {
+        "LEXSTREAM_MONITORING__PORT": str(monitoring.port and monitoring.port + ROLES.index(role)),
+        "LEXSTREAM_MONITORING__LOG_FORMAT": monitoring.log_format or "text",
+    }
+    # -P: a folder named `workers` in the current directory must not stand in for ours.
+    return Child(role, [sys.executable, "-P", "-m", "workers", *arguments], variables)
+
+
+def _await_redis(services: Services, servers: list[Child], stop: threading.Event) -> None:
+    """Our own may take long to load its file. Any other must answer at once."""
+    while not stop.is_set():
+        try:
+            version = services.ledger.redis.info("server")["redis_version"]
+            services.ledger.is_built()
+        except RedisError as error:
+            if not servers:
+                raise OutageError(f"Cannot reach the Redis of LEXSTREAM_REDIS_URL: {error}") from error
+            if servers[0].process.poll() is not None:
+                raise OutageError(
+                    f"Redis did not start. See {services.settings.home}/redis/redis.log."
+                ) from error
+            stop.wait(0.05)
+        else:
+            if int(str(version).partition(".")[0]) < 7:
+                raise SettingsError(f"lexstream needs Redis 7 or newer, and this is {version}.")
+            return
+
+
+def _stop(children: list[Child], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for child in children:
+        child.process.terminate()
+    for child in children:
+        child.wait(deadline)
+
+
+def _follow_parent() -> None:
+    """On Linux, a killed supervisor leaves no orphans."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -1,0 +1,102 @@
+"""`lexstream worker`: a Celery worker for one role. The parent forks, so only its children may load torch."""
+
+import logging
+import os
+import signal
+import threading
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from celery import bootsteps, signals
+from pydantic import ValidationError
+
+from schemas.work import WORK_FORMAT, Ticket, queue_name
+from workers.monitoring import health
+from workers.services import Services
+from workers.settings import Settings
+from workers.stages.broker import make_redis_junk_proof
+from workers.stages.courier import CHUNK_TASK
+from workers.stages.lease import run_ticket
+
+log = logging.getLogger(__name__)
+
+# In order of priority: live before backfill, and finishing before starting.
+QUEUES = {
+    "prepare": [queue_name(stage, lane) for lane in ("live", "backfill") for stage in ("publish", "prepare")],
+    "ocr": [queue_name("ocr", "ocr")],
+    "infer": [queue_name("infer", "live"), queue_name("infer", "backfill")],
+    "train": ["lexstream-train"],
+}
+PULSE_SECONDS = 5
+
+
+class Pulse(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Ticks on the consumer's own event loop, so it stops when the consumer does."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, consumer: Any) -> None:
+        self._tick()
+        self.timer = consumer.timer.call_repeatedly(PULSE_SECONDS, self._tick)
+
+    def stop(self, consumer: Any) -> None:
+        health.turned("consumer", next_within=60 * PULSE_SECONDS, succeeded=False)
+        with suppress(AttributeError):  # never started
+            self.timer.cancel()
+
+    def _tick(self) -> None:
+        health.turned("consumer", next_within=12 * PULSE_SECONDS)
+
+
+def run_worker(services: Services, role: str, concurrency: int | None) -> int:
+    settings, app = services.settings, services.courier.app
+    own_services = cache(lambda: Services(settings))  # first called in a child, so no connection is shared
+
+    @app.task(name=CHUNK_TASK, time_limit=settings.work.task_seconds, shared=False)  # type: ignore[untyped-decorator]
+    def work_on_chunk(*arguments: Any, **_: Any) -> None:
+        if ticket := _parse(arguments):
+            run_ticket(own_services(), ticket)
+
+    make_redis_junk_proof()
+    app.steps["consumer"].add(Pulse)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing our handlers
+    worker = app.Worker(
+        hostname=f"{role}-{os.getpid()}@%h",
+        queues=QUEUES[role],
+        concurrency=concurrency or (_cores() if role == "prepare" else 1),
+        pool_cls="prefork",
+        quiet=True,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    signals.worker_shutting_down.connect(lambda **_: _limit_draining(worker, settings), weak=False)
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def _parse(arguments: tuple[Any, ...]) -> Ticket | None:
+    match arguments:
+        case [{"format": version} as message] if version == WORK_FORMAT:
+            with suppress(ValidationError):
+                return Ticket.model_validate(message)
+    log.error("Discarded a message of an unknown format. If it named real work, the sweep sends it again.")
+    return None
+
+
+def _limit_draining(worker: Any, settings: Settings) -> None:
+    """Running work gets a while to finish. Then SIGTERM makes each child hand its work back."""
+
+    def interrupt() -> None:
+        for pid in worker.pool.info["processes"]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+
+    timer = threading.Timer(settings.work.drain_seconds, interrupt)
+    timer.daemon = True
+    timer.start()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,44 @@
+"""How documents are found, routed and moved."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints
+
+from workers.settings.section import Section
+
+Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_lower=True)]
+
+
+class Route(Section):
+    """Sends the documents that meet all its conditions to each of its models."""
+
+    models: list[str] = Field(min_length=1)  # names, or folders of bundles
+    sources: list[Literal["inbox", "eurlex"]] = []
+    prefix: str = ""
+    languages: list[Language] = []
+
+
+class Listing(Section):
+    poll_seconds: PositiveFloat | None = None  # by default 0.5 for a folder and 5 for a bucket
+    settle_seconds: NonNegativeFloat = 1
+    backfill_after_hours: PositiveFloat = 24
+    max_withdrawn_share: float = Field(0.2, ge=0, le=1)
+    large_inbox: PositiveInt = 100
+
+
+class Work(Section):
+    chunk_documents: PositiveInt = 128
+    chunk_bytes: PositiveInt = 4_000_000
+    max_chunks: PositiveInt = 32  # in flight, per lane
+    max_backlog: PositiveInt = 50_000  # documents waiting, per lane
+    lease_seconds: PositiveFloat = 20
+    task_seconds: PositiveFloat = 900  # a task that runs longer has hung
+    drain_seconds: NonNegativeFloat = 20
+    max_crashes: PositiveInt = 3
+
+
+class Monitoring(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(9400, ge=0, le=65000)  # 0 takes any free port
+    log_format: Literal["json", "text"] | None = None  # by default text under `up`, else JSON
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"

@@ -1,0 +1,1 @@
+"""The path of a chunk: prepare, infer, publish."""

@@ -1,0 +1,12 @@
+"""The GPU stage: arrays in, verdicts out."""
+
+from schemas.work import Chunk, Settlement
+from workers.services import Services
+from workers.stages.blobs import Blobs
+from workers.stages.drafts import decide
+
+
+def infer(services: Services, chunk: Chunk) -> Settlement:
+    blobs = Blobs(services.ledger, chunk)
+    blobs.put_verdicts(decide(services.catalogue, blobs.jobs()))
+    return Settlement(next_stage="publish")

@@ -1,0 +1,1 @@
+"""What is remembered: work in flight in Redis, all that lasts in the store."""
