@@ -14,9 +14,8 @@ MAX_SOCKET_PATH = 100  # the kernel's limit, less a margin
 
 def socket_path(home: Path) -> Path:
     inside = home / "redis" / "redis.sock"
-    if len(os.fsencode(inside)) <= MAX_SOCKET_PATH and quote(str(inside)) == str(
-        inside
-    ):  # it goes into a URL
+    fits_a_url = quote(os.fsencode(inside)) == str(inside)
+    if fits_a_url and len(str(inside)) <= MAX_SOCKET_PATH:
         return inside
     name = hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
     return _private(Path("/tmp", f"lexstream-{os.getuid()}")) / f"{name}.sock"

@@ -37,8 +37,7 @@ def check_models(services: Services) -> None:
 def make_first_inbox(services: Services) -> None:
     """Once there are results, a missing inbox is an outage: an empty one in its place would withdraw them."""
     inbox = services.inbox.store
-    if isinstance(inbox, FolderStore) and not inbox.root.exists():
-        if not services.ledger.count_present(services.inbox.name) and not any(
-            services.store.scan("results/")
-        ):
-            inbox.root.mkdir(parents=True, exist_ok=True)
+    if not isinstance(inbox, FolderStore) or inbox.root.exists():
+        return
+    if not services.ledger.count_present(services.inbox.name) and not any(services.store.scan("results/")):
+        inbox.root.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from pipelines.reading.ocr import tesseract
 from pipelines.reading.rejections import check_limit
 from schemas.documents import Document, Notice
 from schemas.limits import Limits
-from schemas.results import DocumentInfo, Result
+from schemas.results import DocumentInfo, ModelInfo, Result
 from workers.services import Services
 from workers.stages.drafts import Batch, Draft, Outcome, build_result, decide
 from workers.stages.routing import unrouted
@@ -50,7 +50,7 @@ def _draft(services: Services, batch: Batch, key: str, file: Path) -> Draft:
         draft.outcomes = [batch.prepare(draft, reading, reference, "new") for reference in references]
         return draft
     error = reading if isinstance(reading, Notice) else unrouted(reading)
-    models = [services.catalogue.current(reference).info for reference in references]
+    models: list[ModelInfo | None] = [services.catalogue.current(reference).info for reference in references]
     draft.outcomes = [Outcome(type="rejected", cause="new", model=m, error=error) for m in models or [None]]
     return draft
 

@@ -81,10 +81,11 @@ class Archive:
         saved: dict[int, Saved] = {}
         unsaved = dict(enumerate(expected for _, expected in results))
         while unsaved:
-            slots = self.store.map(lambda n: self.read(keys[n]) if unsaved[n] else Slot(), list(unsaved))
+            to_read = [number for number, expected in unsaved.items() if expected]
+            slots = dict(zip(to_read, self.store.map(self.read, [keys[n] for n in to_read]), strict=True))
             puts = {}
-            for number, (old, fingerprint) in zip(unsaved, slots, strict=True):
-                new = results[number][0]
+            for number in unsaved:
+                new, (old, fingerprint) = results[number][0], slots.get(number, Slot())
                 if old and old.sequence >= new.sequence:
                     saved[number] = Saved(old, None)
                     continue

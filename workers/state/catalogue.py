@@ -35,7 +35,7 @@ class Catalogue:
         promoted = self.registry.promoted(reference) if is_name(reference) else []
         if not promoted:
             return self._open_folder(reference), float("inf")
-        refusals = []
+        refusals: list[BundleError] = []
         for version in reversed(promoted):
             try:
                 return self.exact(reference, version), REFUSAL_SECONDS if refusals else POINTER_SECONDS

@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 from schemas.results import DocumentInfo
 from workers.state.store import Entry, Store
 
+EURLEX_PAGES = "https://eur-lex.europa.eu/legal-content"  # for people to open; never fetched
 # What editors, browsers and file managers leave beside documents.
 LITTER_STARTS = (".", "~$", "Thumbs.db", "desktop.ini")
 LITTER_ENDS = (".part", ".crdownload", ".tmp", "~")
@@ -60,7 +61,7 @@ class EurlexSource(Source):
 
     def describe(self, document_id: str) -> DocumentInfo:
         celex, _, language = document_id.removeprefix(self.id_prefix).rpartition(":")
-        url = f"https://eur-lex.europa.eu/legal-content/{language.upper()}/TXT/?uri=CELEX:{quote(celex, safe='')}"
+        url = f"{EURLEX_PAGES}/{language.upper()}/TXT/?uri=CELEX:{quote(celex, safe='')}"
         return DocumentInfo(id=document_id, celex=celex, language=language, url=url)
 
 
