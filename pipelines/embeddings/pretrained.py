@@ -1,12 +1,14 @@
-"""General-purpose vectors from a user's .vec or fastText .bin file."""
+"""Vectors from a user's .vec or fastText .bin file, or the vectors of an earlier bundle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 import fasttext
 import numpy as np
+from safetensors import SafetensorError
 
+from pipelines.embeddings.storage import load_vectors
 from pipelines.embeddings.vectors import Matrix, WordVectors
 from pipelines.errors import RecipeError
 from pipelines.text.lemmas import WORD, lemmas
@@ -15,16 +17,26 @@ WORDS_READ = 200_000  # both formats list the most frequent first; fastText's pu
 
 
 def read_vectors(path: Path, language: str) -> WordVectors:
+    try:
+        if path.suffix != ".safetensors":
+            return _by_lemma(_read_bin(path) if path.suffix == ".bin" else _read_vec(path), language)
+        if language not in (spaces := load_vectors(path)):
+            raise ValueError(f"they cover {', '.join(spaces)}, not {language}")
+        return spaces[language]
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise RecipeError(f"Cannot read the vectors {path}: {error}") from error
+
+
+def _by_lemma(vectors: Iterable[tuple[str, Matrix]], language: str) -> WordVectors:
     """Keyed as the model will ask: each lemma gets the vector of its most frequent form."""
     found: dict[str, Matrix] = {}
-    try:
-        for word, vector in islice(_read_bin(path) if path.suffix == ".bin" else _read_vec(path), WORDS_READ):
-            if WORD.fullmatch(word) and len(lemma := lemmas(word, language)) == 1:
-                found.setdefault(lemma[0], vector)
-    except (OSError, ValueError) as error:
-        raise RecipeError(f"Cannot read the vectors {path}: {error}") from error
+    for word, vector in islice(vectors, WORDS_READ):
+        if WORD.fullmatch(word):
+            # A file in lower case has "vertrag" for the noun as well as for the verb.
+            for lemma in lemmas(f"{word} {word.capitalize()}", language):
+                found.setdefault(lemma, vector)
     if len(found) < 2:
-        raise RecipeError(f"The vectors {path} hold too few words to be of use.")
+        raise ValueError("they hold too few words")
     return WordVectors(list(found), np.array(list(found.values()))).standardised()
 
 
@@ -42,8 +54,8 @@ def _read_vec(path: Path) -> Iterator[tuple[str, Matrix]]:
             word, _, rest = line.rstrip().partition(" ")
             if not line.strip() or (number == 1 and word.isdigit() and rest.isdigit()):
                 continue
-            vector = np.array(rest.split(), np.float32)
-            dimension = dimension or len(vector)
-            if len(vector) != dimension or not dimension or not np.isfinite(vector).all():
-                raise ValueError(f"line {number} is not a word and {dimension or 'its'} numbers")
-            yield word, vector
+            dimension = dimension or len(rest.split())
+            try:
+                yield word, np.asarray_chkfinite(rest.split(), np.float32).reshape(max(dimension, 1))
+            except ValueError as error:
+                raise ValueError(f"line {number} is not a word and {dimension or 'its'} numbers") from error

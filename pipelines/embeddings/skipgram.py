@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,9 @@ class SkipGram:
     threads: int = 1  # several threads race for the weights, so only one repeats its result
 
     def learn(self, texts: Texts) -> WordVectors:
+        counts = Counter(word for text in texts for word in text)
+        if sum(count >= MIN_COUNT for count in counts.values()) < 2:
+            return WordVectors([], np.zeros((0, self.dimension), np.float32))  # fastText would fail
         with tempfile.TemporaryDirectory() as folder:
             corpus = Path(folder, "lemmas.txt")
             with corpus.open("w", encoding="utf-8") as file:

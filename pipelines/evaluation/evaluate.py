@@ -91,12 +91,13 @@ def _by_frequency(
 def _warnings(manifest: Manifest, offered: Sequence[CorpusRow]) -> Iterator[str]:
     rows = [row for row in offered if row.language in manifest.languages]
     if others := sorted({row.language for row in offered}.difference(manifest.languages)):
-        yield f"Left out {len(offered) - len(rows)} rows in languages that the model lacks: {', '.join(others)}."
+        yield f"Left out {len(offered) - len(rows)} rows in other languages: {', '.join(others)}."
     trained_on = set(manifest.trained_on)
     if seen := sum(row.id in trained_on for row in rows):
         yield f"The model was trained on {seen} of these {len(rows)} rows, which flatters it."
     if unknown := sorted({path for row in rows for path in row.labels} - manifest.taxonomy.index.keys()):
-        yield f"{len(unknown)} labels are unknown to the model and count as missed, such as {' > '.join(unknown[0])}."
+        example = " > ".join(unknown[0])
+        yield f"Labels that the model lacks count as missed: {len(unknown)}, such as {example}."
 
 
 def _nothing_to_evaluate(manifest: Manifest, corpus: Sequence[CorpusRow], split: str) -> str:

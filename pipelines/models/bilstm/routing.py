@@ -1,4 +1,4 @@
-"""The network as it is served: in half precision, in large batches, and asking only specialists that matter."""
+"""The network as it is served: in half precision, and asking only the specialists that matter."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 from pipelines.corpora.splits import rarest_labels
 from pipelines.embeddings.storage import load_vectors, save_vectors
 from pipelines.embeddings.vectors import Matrix, Texts, WordVectors, stack, unstack
+from pipelines.errors import CorpusError
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.bilstm import files
 from pipelines.models.bilstm.batch import Batch
@@ -31,6 +32,8 @@ Job = TrainingJob[BilstmRecipe]
 
 def train(job: Job) -> TrainingSummary:
     cleaned = [lemmas(row.full_text, row.language) for row in job.train]
+    if not any(cleaned):
+        raise CorpusError("The train split has no words to learn from, only numbers, symbols and stop words.")
     spaces = _embeddings(job, cleaned)
     rows = _resampled(job)
     clustering = _cluster(job, rows, cleaned)

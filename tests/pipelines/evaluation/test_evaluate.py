@@ -1,0 +1,83 @@
+import lxml.html
+import pytest
+
+from pipelines.errors import CorpusError
+from pipelines.evaluation.evaluate import evaluate
+from pipelines.evaluation.report import render_report
+from pipelines.recipes import load_recipe
+from pipelines.training.train import train_bundle
+from tests.support.toy_laws import SUBJECTS, corpus, train_tiny
+
+FISH, FARMS, TAX, _ = SUBJECTS
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    return train_tiny(tmp_path_factory.mktemp("evaluated") / "model")
+
+
+def relabelled(rows, changes):
+    return [row.model_copy(update={"labels": [changes.get(row.labels[0], row.labels[0])]}) for row in rows]
+
+
+def page(bundle, rows):
+    return lxml.html.fromstring(render_report(evaluate(bundle, rows), bundle.manifest))
+
+
+def test_a_wrong_sibling_costs_only_at_its_own_level(bundle):
+    found = evaluate(bundle, relabelled(corpus(), {FISH: FARMS}))
+    assert (found.documents, found.r_precision, found.warnings) == (12, [100, 75], [])
+    assert [level.micro.f1 for level in found.document_level] == [100, 75]
+    assert [level.micro.f1 for level in found.window_level] == pytest.approx([100, 75], abs=5)
+    farms = next(one for one in found.classes if one.path == FARMS)
+    assert (farms.support, farms.predicted, farms.precision, farms.recall) == (6, 3, 100, 50)
+
+
+def test_perfect_routing_forgives_the_roots_mistakes(bundle):
+    fish = next(row for row in corpus() if row.labels == [FISH] and row.split == "test")
+    mostly_fish = fish.model_copy(update={"text": f"{fish.text} {SUBJECTS[TAX][0] * 3}", "labels": [TAX]})
+    routing = evaluate(bundle, [mostly_fish]).routing
+    assert (routing.true, routing.perfect) == (0, 100)
+
+
+def test_whatever_distorts_the_figures_is_warned_of(bundle):
+    found = evaluate(bundle, relabelled(corpus(("en", "de")), {FISH: ("Space",)}), "all")
+    assert found.warnings == [
+        "Left out 60 rows in other languages: de.",
+        "The model was trained on 40 of these 60 rows, which flatters it.",
+        "Labels that the model lacks count as missed: 1, such as Space.",
+    ]
+    assert found.r_precision == [75, 100]
+
+
+def test_an_empty_split_is_an_error_that_says_what_the_corpus_has(bundle):
+    with pytest.raises(CorpusError, match="The corpus has 40 train in en"):
+        evaluate(bundle, [row for row in corpus() if row.split == "train"])
+
+
+def test_the_report_has_every_part_and_needs_no_other_file(bundle):
+    report = page(bundle, corpus())
+    assert {"Documents", "Windows", "Routing", "Classes", "Confusion matrix"} <= set(
+        report.xpath("//h2/text()")
+    )
+    assert [alt.split()[0] for alt in report.xpath("//img/@alt")] == [
+        "Silhouette:",
+        "Elbow",
+        "Loss",
+        "Accuracy,",
+    ]
+    assert all(link.startswith("data:") for _, _, link, _ in report.iterlinks())
+
+
+def test_another_family_is_reported_and_its_labels_stay_text(tmp_path):
+    label = "<script>$x$ & {{ y }}</script>"
+    rows = relabelled(corpus(), {FISH: (label,)})
+    report = page(train_bundle(load_recipe("linear"), rows, tmp_path / "model"), rows)
+    assert label in report.text_content()
+    assert not report.xpath("//script | //h2[.='Windows']")
+
+
+def test_the_confusion_matrix_of_many_labels_folds_the_rare_ones(bundle):
+    rows = [row.model_copy(update={"labels": [(row.id,)], "split": "test"}) for row in corpus()]
+    names = page(bundle, rows).xpath("//div[@class='matrix']//th[@class='name']/text()")
+    assert names[36:] == ["26 other labels", "no label"]

@@ -1,0 +1,59 @@
+import runpy
+
+import numpy as np
+import pytest
+from sklearn.metrics import precision_recall_fscore_support
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from pipelines.corpora import read_corpus
+from pipelines.evaluation.counting import confusion, tallies
+from pipelines.evaluation.metrics import r_precision
+from schemas.corpus import CorpusRow
+from schemas.taxonomy import Taxonomy
+from tests.support.environment import shared
+
+
+def paths(letters):
+    return [(letter,) for letter in letters]
+
+
+def row(letters):
+    return CorpusRow(id="x", language="en", split="test", text="x", labels=paths(letters))
+
+
+def test_r_precision_equals_the_independent_scorers():
+    rows = read_corpus([shared("data/corpora/eu_parallel_directory.jsonl.gz")])
+    taxonomy = Taxonomy.from_paths(path for one in rows[:45] for path in one.labels)  # so some are unknown
+    scores = np.random.default_rng(0).random((len(rows), len(taxonomy.nodes)))
+    for one, own in zip(rows, scores, strict=True):
+        own[taxonomy.implied(one.labels)] += 0.5
+
+    def ranking(own, level):
+        return [{"path": taxonomy.nodes[level.start + n].path} for n in np.argsort(-own[level])[:10]]
+
+    results = [{"ranking": [ranking(own, level) for level in taxonomy.levels]} for own in scores]
+    expected = runpy.run_path(shared("tools/score.py"))["r_precision"](
+        [one.model_dump() for one in rows], results
+    )
+    assert r_precision(taxonomy, scores, rows) == expected
+
+
+@pytest.mark.parametrize("average", ["micro", "macro"])
+def test_averages_equal_scikit_learns(average):
+    true, chosen = ["ab", "a", "c", "bd", "a"], ["a", "ab", "", "e", "a"]
+    [tally] = tallies(rows := list(map(row, true)))
+    for one, letters in zip(rows, chosen, strict=True):
+        tally.add(one, paths(letters))
+    table = MultiLabelBinarizer().fit(true + chosen).transform
+    expected = precision_recall_fscore_support(table(true), table(chosen), average=average, zero_division=0)
+    found = getattr(tally.averages(), average)
+    assert [found.precision, found.recall, found.f1] == pytest.approx(
+        [100 * x for x in expected[:3]], abs=0.01
+    )
+
+
+def test_confusions_account_for_every_true_and_every_extra_label():
+    pairs = [("a", "a"), ("a", "bc"), ("ab", "b"), ("c", "ca")]
+    found = confusion([row(true) for true, _ in pairs], [paths(chosen) for _, chosen in pairs])
+    assert found.labels == ["a", "b", "c"]
+    assert found.counts == [[1, 0.5, 0.5, 1], [0, 1, 0, 0], [0, 0, 1, 0], [1, 0, 0, 0]]
