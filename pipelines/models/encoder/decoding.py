@@ -1,7 +1,6 @@
 """From each level's logits to scores that agree along the taxonomy's paths."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipelines.models.encoder.recipe import Loss
 from pipelines.models.encoder.windows import Floats
@@ -43,7 +42,7 @@ class PathDecoder:
 
     def _probabilities(self, logits: Floats) -> Floats:
         if not self.exclusive:
-            return (1 / (1 + np.exp(-logits.clip(-80, 80)))).astype(np.float32, copy=False)
+            return np.reciprocal(1 + np.exp(-logits.clip(-80, 80)))
         return np.hstack([_softmax(logits[:, level]) for level in self.levels])
 
     def _pass_up(self, paths: Floats, level: slice, combine: np.ufunc) -> None:
@@ -52,6 +51,7 @@ class PathDecoder:
         paths[:, parents] = combine(paths[:, parents], combine.reduceat(paths[:, level], starts, axis=1))
 
 
-def _softmax(logits: Floats) -> NDArray[np.float32]:
+def _softmax(logits: Floats) -> Floats:
     powers: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers

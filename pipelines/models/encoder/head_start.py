@@ -47,7 +47,7 @@ def start_from_states(
     held_out[rows, labels] = (other_means @ precision * (states[rows] - other_means / 2)).sum(dim=1)
     sharpness, shift = _fit_scale(held_out, head.bias.detach(), targets, loss)
     head.weight.copy_(sharpness * weight)
-    head.bias += sharpness * offset + shift
+    head.bias.add_(sharpness * offset + shift)
 
 
 @torch.no_grad()
@@ -84,8 +84,8 @@ def _fit_scale(scores: Tensor, prior: Tensor, targets: Tensor, loss: LevelLoss) 
     def objective() -> Tensor:
         optimiser.zero_grad()
         value = loss(sharpness * scores + shift + prior, targets)
-        value.backward()
+        torch.autograd.backward(value)
         return value
 
-    optimiser.step(objective)
+    optimiser.step(objective)  # type: ignore[no-untyped-call]
     return sharpness.detach().clamp(*SHARPNESS_RANGE), shift.detach()

@@ -47,8 +47,8 @@ class EncoderPreparer:
             found += [self._window(tokens[a:b], start + owners[a:b]) for a, b in ranges]
             read[start:end] = _shares_read(owners, ranges, end - start)
         found = found or [self._window(np.zeros(0, np.int32), np.zeros(1, np.int32))]
-        used, owners = np.unique(np.concatenate([owners for _, owners in found]), return_inverse=True)
-        arrays = to_arrays([window for window, _ in found]) | {"owners": owners.astype(np.int32)}
+        used, places = np.unique(np.concatenate([owners for _, owners in found]), return_inverse=True)
+        arrays = to_arrays([window for window, _ in found]) | {"owners": places.astype(np.int32)}
         coverage = np.average(read, weights=np.maximum(spans[:, 1] - spans[:, 0], 1))
         return Features(arrays, spans[used], float(coverage))
 

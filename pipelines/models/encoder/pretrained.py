@@ -14,7 +14,7 @@ from pipelines.models.encoder.layout import TOKENIZER
 from pipelines.models.encoder.recipe import EncoderRecipe
 
 # It would list each weight that is left out on purpose. Those that are missing are checked below.
-transformers_logging.set_verbosity_error()
+transformers_logging.set_verbosity(transformers_logging.ERROR)
 transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
 
 

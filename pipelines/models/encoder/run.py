@@ -80,7 +80,7 @@ class Run:
         for group, peak in zip(self.optimiser.param_groups, self.peak_rates, strict=True):
             group["lr"] = peak * factor
         loss = self._loss(batch)
-        self.scaler.scale(loss).backward()
+        torch.autograd.backward(self.scaler.scale(loss))
         self.scaler.unscale_(self.optimiser)
         nn.utils.clip_grad_norm_(self.tower.parameters(), GRADIENT_NORM)
         self.scaler.step(self.optimiser)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
@@ -61,12 +62,12 @@ class TowerTask:
 
     def start_heads(self, tower: Tower) -> None:
         if not self.recipe.fit_heads:
-            for head, loss in zip(tower.heads, self.losses, strict=True):
+            for _, head, loss in self._levels(tower):
                 start_at_prior(head, self.targets, loss)
             return
         states, names = _openings(tower, self.documents), _openings(tower, self.names)
         tower.centre.copy_(states.mean(dim=0))
-        for n, (head, loss) in enumerate(zip(tower.heads, self.losses, strict=True)):
+        for n, head, loss in self._levels(tower):
             of_level = names[loss.nodes, n] if self.names else None
             start_from_states(head, states[:, n] - tower.centre[n], of_level, self.targets, loss)
 
@@ -75,7 +76,7 @@ class TowerTask:
         documents = self.documents + self.validation
         states, names = _openings(tower, documents), _openings(tower, self.names)
         seen, members = self.targets.any(dim=0), self.truth(documents)
-        for n, (head, loss) in enumerate(zip(tower.heads, self.losses, strict=True)):
+        for n, head, loss in self._levels(tower):
             set_unseen(head, seen[loss.nodes], names[loss.nodes, n], states[:, n], members[:, loss.nodes])
 
     @torch.no_grad()
@@ -83,10 +84,13 @@ class TowerTask:
         """Each head's own R-precision, on the documents' first windows."""
         features = _openings(tower, self.validation)
         scores = np.zeros((len(self.validation), len(self.taxonomy.nodes)), np.float32)
-        for n, (head, loss) in enumerate(zip(tower.heads, self.losses, strict=True)):
+        for n, head, loss in self._levels(tower):
             scores[:, loss.nodes] = head(features[:, n]).cpu().numpy()
         by_level = r_precision(self.taxonomy, scores, self.validation_rows)
         return [by_level[level] for level in self.wiring.levels if level < len(by_level)]
+
+    def _levels(self, tower: Tower) -> list[tuple[int, nn.Linear, LevelLoss]]:
+        return [(n, cast(nn.Linear, tower.heads[n]), loss) for n, loss in enumerate(self.losses)]
 
 
 def _openings(tower: Tower, examples: list[Example]) -> Tensor:

@@ -69,7 +69,8 @@ class Tower(nn.Module):
             self.vocabulary[self.in_use] = self.embeddings.weight
         self.embeddings.weight = nn.Parameter(self.vocabulary)
         heads = {name: value for name, value in self.state_dict().items() if not name.startswith("encoder.")}
-        self.encoder.half().save_pretrained(folder)
+        self.encoder.to(torch.float16)
+        self.encoder.save_pretrained(folder, save_original_format=False)  # no old names, as "gamma"
         save_file(heads, folder / HEADS)
 
     @property

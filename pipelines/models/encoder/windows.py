@@ -41,7 +41,8 @@ def cut(array: NDArray[Any], lengths: Sequence[int]) -> list[NDArray[Any]]:
 def shares(windows: Sequence[Window]) -> Floats:
     """How much each of a document's windows counts. A law says what it is about early on."""
     weights = np.array([len(window.tokens) / rank**1.5 for rank, window in enumerate(windows, 1)], np.float32)
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights
 
 
 def piece_means(window: Window) -> Floats:

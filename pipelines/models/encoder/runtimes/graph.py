@@ -15,7 +15,7 @@ from pipelines.models.encoder.layout import Wiring
 from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer
 
 FUSED = "com.microsoft"
-FUSED_OPERATORS = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "SkipLayerNormalization"}
+FUSED_OPERATORS = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention"}
 OPSETS = {"": 17, FUSED: 1}
 IR_VERSION = 8
 
@@ -69,7 +69,8 @@ class _Graph:
         return self.add("DynamicQuantizeMatMul", value, steps, scales, "", affine.bias)
 
     def add_norm(self, value: str, residual: str, norm: Affine) -> str:
-        return self.add("SkipLayerNormalization", value, residual, *norm, epsilon=self.weights.epsilon)
+        total = self.add("Add", value, residual)
+        return self.add("LayerNormalization", total, *norm, epsilon=self.weights.epsilon)
 
     def first(self, value: str) -> str:
         return self.add("Gather", value, np.array([0]), axis=1)

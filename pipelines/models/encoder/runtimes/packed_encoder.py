@@ -36,7 +36,7 @@ class Packed(NamedTuple):
         sizes = [len(part) for part in parts]
         staged = torch.empty(sum(sizes), dtype=torch.int32, pin_memory=device.type == "cuda")
         np.concatenate(parts, out=staged.numpy())
-        return cls(*(part.clone() for part in staged.to(device, non_blocking=True).split(sizes)))
+        return cls(*(part.clone() for part in torch.split(staged.to(device, non_blocking=True), sizes)))
 
 
 class PackedEncoder(nn.Module):
@@ -80,7 +80,7 @@ class _Layer(nn.Module):
         self.out_norm = _norm(layer.out_norm, weights.epsilon)
 
     def heads(self, projected: Tensor, parts: int) -> tuple[Tensor, ...]:
-        return projected.unflatten(1, (parts, self.n_heads, -1)).unbind(1)  # type: ignore[no-untyped-call, no-any-return]
+        return projected.view(len(projected), parts, self.n_heads, -1).unbind(1)
 
     def finish(self, states: Tensor, attended: Tensor | tuple[Tensor, Tensor]) -> Tensor:
         assert isinstance(attended, Tensor)

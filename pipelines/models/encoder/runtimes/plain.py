@@ -19,7 +19,7 @@ class PlainRuntime:
         from pipelines.models.encoder.pretrained import load_trained  # transformers takes seconds to import
 
         self.wiring, self.device = wiring, device
-        self.encoder = load_trained(tower, torch.float32).to(device)  # type: ignore[arg-type]
+        self.encoder = load_trained(tower, torch.float32).to(device)
 
     @torch.inference_mode()
     def __call__(self, windows: Sequence[Window]) -> list[Floats]:

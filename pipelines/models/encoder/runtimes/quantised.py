@@ -20,6 +20,8 @@ class QuantisedRuntime:
         self.words, self.positions = weights.words, weights.positions
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        # The optimiser would fuse each sum and norm into an operator that is slower than the two.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self.session = onnxruntime.InferenceSession(
             build_graph(weights, wiring).SerializeToString(), options, providers=["CPUExecutionProvider"]
         )

@@ -1,0 +1,34 @@
+"""The thesis's three variants at one budget, on the test split of `greek_articles`."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.encoder_accuracy import GREEK_ARTICLES
+from pipelines.classification.classifier import Classifier
+from pipelines.corpora import read_corpus
+from pipelines.evaluation.metrics import r_precision
+from pipelines.recipes import load_recipe
+from pipelines.training.train import train_bundle
+
+BUDGET = {"layers": "3", "max_tokens": "64", "max_windows": "2", "epochs": "1"}
+
+
+def encoder(variant, rows, test):
+    with tempfile.TemporaryDirectory() as folder:
+        recipe = load_recipe("encoder", BUDGET | {"variant": variant})
+        bundle = train_bundle(recipe, rows, Path(folder, variant))
+        return r_precision(bundle.manifest.taxonomy, Classifier(bundle).rank(test), test)
+
+
+def main():
+    rows = read_corpus([GREEK_ARTICLES])
+    test = [row for row in rows if row.split == "test"]
+    for variant in ("vanilla", "fine-tuned", "label-augmented"):
+        start = time.process_time()
+        scores = encoder(variant, rows, test)
+        print(f"{variant:<16}{scores}, {time.process_time() - start:.0f} s of CPU", flush=True)
+
+
+if __name__ == "__main__":
+    main()
