@@ -1,8 +1,9 @@
 """The `manifest.json` of a bundle."""
 
 from datetime import datetime
+from typing import Self
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, JsonValue, model_validator
 
 from schemas.recipe import ModelName
 from schemas.taxonomy import Taxonomy
@@ -42,3 +43,9 @@ class Manifest(BaseModel):
     metrics: dict[str, JsonValue] = {}
     history: list[dict[str, JsonValue]] = []  # one record an epoch, for learning curves
     checksums: dict[str, str]  # SHA-256 of every other file, by relative path
+
+    @model_validator(mode="after")
+    def _calibrates_every_level(self) -> Self:
+        if self.calibration and len(self.calibration) != len(self.taxonomy.levels):
+            raise ValueError("the calibration and the taxonomy differ in depth")
+        return self

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from schemas.corpus import LabelPath
 
@@ -20,7 +20,7 @@ class Node(BaseModel):
 class Taxonomy(BaseModel):
     """Every label with its ancestors, by depth and then by path. Score vectors have this order."""
 
-    nodes: list[Node]
+    nodes: list[Node] = Field(min_length=1)
 
     @classmethod
     def from_paths(cls, paths: Iterable[LabelPath], codes: Mapping[LabelPath, str] | None = None) -> Self:

@@ -59,6 +59,7 @@ def parse_manifest(data: bytes, origin: str) -> Manifest:
         if fields["format_version"] > BUNDLE_FORMAT or fields["family"] not in FAMILIES:
             raise BundleError(f"The bundle {origin} has a newer format. Upgrade lexstream to use it.")
         manifest = Manifest.model_validate(fields)
+        get_family(manifest.family).recipe_type.model_validate(manifest.recipe)
     except (ValueError, KeyError, TypeError) as error:
         raise BundleError(f"The bundle {origin} is corrupt: its manifest is invalid ({error}).") from error
     if any(Path(name).is_absolute() or ".." in Path(name).parts for name in manifest.checksums):

@@ -17,7 +17,7 @@ class LinearFamily:
         return train(job)
 
     def load_preparer(self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy) -> LinearPreparer:
-        return LinearPreparer(folder)
+        return LinearPreparer(folder, recipe)
 
     def load_predictor(self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy) -> LinearPredictor:
         return LinearPredictor(folder)

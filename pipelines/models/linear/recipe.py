@@ -1,10 +1,18 @@
-"""The keys of a `linear` recipe."""
+"""The keys of a `linear` recipe. docs/models.md explains each."""
 
-from pydantic import PositiveFloat, PositiveInt
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from schemas.recipe import Recipe
 
+OneOrSeveral = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
 
 class LinearRecipe(Recipe):
-    c: list[PositiveFloat] = [1.0]
+    c: Annotated[list[PositiveFloat], OneOrSeveral] = Field([1.0], min_length=1)
+    balance: float = Field(0.5, ge=0, le=1)
+    opening_words: PositiveInt = 30
     max_terms: PositiveInt = 30_000
+    max_characters: PositiveInt = 200_000
+    glossaries: list[Literal["de", "el"]] = Field([])

@@ -1,46 +1,80 @@
-"""The two halves of a linear model."""
+"""The two halves of a linear model.
 
-import json
-import re
+`weights.safetensors` holds `weighted` (terms,), which says which terms have a row in `weights`
+(rows, nodes; int8), each row's `scales`, and the `bias` (nodes,).
+"""
+
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
+from safetensors import safe_open
 from safetensors.numpy import load_file
 
-from pipelines.models.base import Features, Prediction
-from pipelines.text.normalise import fold
+from pipelines.models.base import Features, Prediction, Scores
+from pipelines.models.linear.recipe import LinearRecipe
+from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
+from pipelines.models.wording import Wording
+from pipelines.text.windows import passages
 
-WORD = re.compile(r"[^\W\d_]{2,}")
-
-
-def words(text: str) -> list[str]:
-    return WORD.findall(fold(text[:40_000]))
+WEIGHTS = "weights.safetensors"
 
 
 class LinearPreparer:
-    def __init__(self, folder: Path) -> None:
-        idf = json.loads((folder / "vocabulary.json").read_bytes())
-        self.columns = {term: column for column, term in enumerate(idf)}
-        self.idf = np.array(list(idf.values()), np.float32)
+    def __init__(self, folder: Path, recipe: LinearRecipe) -> None:
+        self.recipe = recipe
+        self.wording = Wording(folder)
+        self.vocabulary = Vocabulary.load(folder)
+        with safe_open(folder / WEIGHTS, "numpy") as tensors:
+            self.weighted = tensors.get_tensor("weighted")
+        self.rows = (np.cumsum(self.weighted) - 1).astype(np.int32)
 
     def prepare(self, text: str, language: str) -> Features:
-        found = np.array([self.columns[word] for word in words(text) if word in self.columns], np.int32)
-        columns, counts = np.unique(found, return_counts=True)
-        values = (1 + np.log(counts, dtype=np.float32)) * self.idf[columns]
-        arrays = {"columns": columns, "values": values / (np.linalg.norm(values) or 1)}
-        return Features(arrays, np.zeros((0, 2), np.int32))
+        read = text[: self.recipe.max_characters]
+        spans = passages(read)
+        stems, passage_of = self._stems([read[start:end] for start, end in spans], language)
+        found = Occurrences.of(stems, self.recipe.opening_words)
+        vector = self.vocabulary.vector(found)
+        vector = vector.only(self.weighted[vector.columns])
+        counted = vector.entries >= 0
+        arrays = {
+            "rows": self.rows[vector.columns],
+            "values": vector.values,
+            # One item for each occurrence of a term, to trace a score back to passages.
+            "entries": vector.entries[counted].astype(np.int32),
+            "shares": vector.shares[counted],
+            "passages": passage_of[found.positions[counted]].astype(np.int32),
+        }
+        coverage = len(read) / len(text) if text else 1.0
+        return Features(arrays, np.array(spans, np.int32).reshape(-1, 2), coverage)
+
+    def _stems(self, pieces: list[str], language: str) -> tuple[Integers, Integers]:
+        """The numbers of the known stems, and the piece that each is in."""
+        stems = [list(self.wording.stems(piece, language)) for piece in pieces]
+        numbers = np.fromiter(map(self.vocabulary.numbers.get, chain(*stems), repeat(-1)), np.int64)
+        piece_of = np.repeat(np.arange(len(pieces)), np.fromiter(map(len, stems), np.int64))
+        return numbers[numbers >= 0], piece_of[numbers >= 0]
 
 
 class LinearPredictor:
     def __init__(self, folder: Path) -> None:
-        self.tensors = load_file(folder / "weights.safetensors")
+        tensors = load_file(folder / WEIGHTS)
+        self.weights, self.scales, self.bias = tensors["weights"], tensors["scales"], tensors["bias"]
 
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
-        return [self._predict(text) for text in texts]
+        return [Prediction(self._scores(text), partial(self._support, text)) for text in texts]
 
-    def _predict(self, text: Features) -> Prediction:
-        columns = text.arrays["columns"]
-        values = text.arrays["values"] * self.tensors["scales"][columns]
-        scores = values @ self.tensors["weights"][columns] + self.tensors["bias"]
-        return Prediction(scores, lambda node: np.zeros(0, np.float32))
+    def _scores(self, text: Features) -> Scores:
+        rows = text.arrays["rows"]
+        values = text.arrays["values"] * self.scales[rows]
+        scores: Scores = values @ self.weights.take(rows, axis=0).astype(np.float32) + self.bias
+        return scores
+
+    def _support(self, text: Features, node: int) -> Scores:
+        """The node's score, less its bias, shared out exactly among the passages."""
+        rows = text.arrays["rows"]
+        weights = self.weights[rows, node] * self.scales[rows]
+        parts = weights[text.arrays["entries"]] * text.arrays["shares"]
+        return np.bincount(text.arrays["passages"], parts, len(text.passages)).astype(np.float32)

@@ -1,32 +1,105 @@
-"""Fits one SVM per label."""
+"""From rows to a linear model's files."""
 
-import json
+import shutil
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.svm import LinearSVC
+from rich.console import Console
+from rich.progress import track
+from safetensors.numpy import load_file, save_file
+from scipy.sparse import csr_matrix
 
+from pipelines import glossaries
+from pipelines.errors import CorpusError
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.linear.serving import words
+from pipelines.models.linear.serving import WEIGHTS
+from pipelines.models.linear.svm import Problem
+from pipelines.models.linear.terms import Floats, Integers, Occurrences, Vocabulary
+from pipelines.models.wording import Wording
+
+IDF_POWER = 1.3
+CANDIDATES_PER_TERM = 2  # so many stems, and as many pairs, are tried for each term that keeps weights
+LABELS_PER_CHECKPOINT = 32
+LOG_ODDS_PER_MARGIN = 4  # makes scores roughly right before calibration, which starts from them
 
 
 def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
-    vectoriser = TfidfVectorizer(analyzer=words, sublinear_tf=True, max_features=job.recipe.max_terms)
-    matrix = vectoriser.fit_transform(row.full_text for row in job.train)
-    truth = np.zeros((len(job.train), len(job.taxonomy.nodes)), bool)
-    for number, row in enumerate(job.train):
-        truth[number, job.taxonomy.implied(row.labels)] = True
-    weights = np.zeros((matrix.shape[1], truth.shape[1]), np.float32)
-    bias = np.ones(truth.shape[1], np.float32)
-    for node in np.flatnonzero(~truth.all(axis=0)):
-        svm = LinearSVC(C=job.recipe.c[0], dual=True, tol=0.1, random_state=job.recipe.seed)
-        svm.fit(matrix, truth[:, node])
-        weights[:, node], bias[node] = svm.coef_[0], svm.intercept_[0]
-    scales = np.maximum(np.abs(weights).max(axis=1), 1e-9) / 127
-    tensors = {"weights": np.round(weights / scales[:, None]).astype(np.int8), "scales": scales, "bias": bias}
-    save_file(tensors, job.folder / "weights.safetensors")
-    idf = dict(zip(vectoriser.get_feature_names_out(), vectoriser.idf_.round(3).tolist(), strict=True))
-    (job.folder / "vocabulary.json").write_text(json.dumps(idf), encoding="utf-8")
-    return TrainingSummary()
+    recipe = job.recipe
+    for language in recipe.glossaries:
+        shutil.copy(glossaries.glossary_file(glossaries.FOLDER, language), job.folder)
+    stems, found = _occurrences(job)
+    vocabulary = _vocabulary(stems, found, CANDIDATES_PER_TERM * recipe.max_terms)
+    vocabulary.save(job.folder)
+    problem = Problem(job, _matrix(vocabulary, found))
+    c = max(recipe.c, key=problem.cross_validate) if len(recipe.c) > 1 else recipe.c[0]
+    _save(_fit_all(problem, c), recipe.max_terms, job.folder)
+    languages = {row.language for row in job.train}
+    translated = recipe.glossaries if "en" in languages else []
+    return TrainingSummary(metrics={"c": c}, languages=sorted(languages.union(translated)))
+
+
+def _occurrences(job: TrainingJob[LinearRecipe]) -> tuple[list[str], list[Occurrences]]:
+    wording, recipe = Wording(job.folder), job.recipe
+    texts = [list(wording.stems(row.full_text[: recipe.max_characters], row.language)) for row in job.train]
+    counts = Counter(stem for text in texts for stem in dict.fromkeys(text))
+    common = counts.most_common(CANDIDATES_PER_TERM * recipe.max_terms)
+    stems = sorted(stem for stem, count in common if count >= _fewest_rows(len(texts)))
+    if not stems:
+        raise CorpusError("The training texts have no words to learn from.")
+    numbers = {stem: number for number, stem in enumerate(stems)}
+    known = (np.array([numbers[stem] for stem in text if stem in numbers], np.int64) for text in texts)
+    return stems, [Occurrences.of(text, recipe.opening_words) for text in known]
+
+
+def _fewest_rows(rows: int) -> int:
+    """A term of a single row is noise, unless the corpus is too small to repeat itself."""
+    return 2 if rows >= 100 else 1
+
+
+def _vocabulary(stems: list[str], found: list[Occurrences], max_pairs: int) -> Vocabulary:
+    terms, counts = np.unique(np.concatenate([np.unique(text.terms) for text in found]), return_counts=True)
+    pairs = len(stems) + _largest(counts[len(stems) :], max_pairs)
+    kept = np.concatenate([np.arange(len(stems)), pairs[counts[pairs] >= _fewest_rows(len(found))]])
+    idf = (1 + np.log(len(found) / counts[kept])) ** IDF_POWER
+    return Vocabulary(stems, terms[kept], idf.astype(np.float32))
+
+
+def _matrix(vocabulary: Vocabulary, found: list[Occurrences]) -> csr_matrix:
+    columns, values = zip(*((v.columns, v.values) for v in map(vocabulary.vector, found)), strict=True)
+    bounds = np.cumsum([0, *map(len, columns)])
+    shape = len(found), len(vocabulary.terms)
+    return csr_matrix((np.concatenate(values), np.concatenate(columns), bounds), shape, np.float64)
+
+
+def _fit_all(problem: Problem, c: float) -> Floats:
+    """(terms + 1, nodes), with the bias last. A block of labels that an earlier run finished is reused."""
+    nodes = range(len(problem.job.taxonomy.nodes))
+    weights = np.empty((problem.vectors.shape[1] + 1, len(nodes)), np.float32)
+    console = Console(stderr=True)
+    starts = nodes[::LABELS_PER_CHECKPOINT]
+    for start in track(starts, "Fitting labels", console=console, disable=not console.is_terminal):
+        block = slice(start, start + LABELS_PER_CHECKPOINT)
+        path = problem.job.checkpoints / f"labels-{start}.safetensors"
+        if not path.exists():
+            fitted = np.stack([problem.fit(node, c) for node in nodes[block]])
+            save_file({"weights": fitted}, path.with_suffix(".partial"))
+            path.with_suffix(".partial").rename(path)
+        weights[:, block] = LOG_ODDS_PER_MARGIN * load_file(path)["weights"].T
+    return weights
+
+
+def _save(fitted: Floats, max_terms: int, folder: Path) -> None:
+    weights, bias = fitted[:-1], fitted[-1]
+    weighted = np.zeros(len(weights), bool)
+    weighted[_largest(np.einsum("tn,tn->t", weights, weights), max_terms)] = True
+    weights = weights[weighted]
+    scales = np.abs(weights).max(axis=1).clip(min=1e-9) / 127
+    quantised = np.round(weights / scales[:, None]).astype(np.int8)
+    save_file({"weighted": weighted, "weights": quantised, "scales": scales, "bias": bias}, folder / WEIGHTS)
+
+
+def _largest(values: Integers | Floats, count: int) -> Integers:
+    """Where the largest values lie, in ascending order of place."""
+    return np.sort(np.argsort(-values, kind="stable")[:count])
