@@ -1,0 +1,43 @@
+import gzip
+import json
+
+import pytest
+
+from pipelines.glossaries import FOLDER, glossary_file
+from pipelines.glossaries.build import align, build
+from pipelines.models.wording import Wording
+from tests.support.environment import shared
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "english"),
+    [
+        ("de", "des Artikels 3 der Richtlinie 2006/112/EG", "Article 3 of Directive 2006/112/EC"),
+        ("de", "Zuckereinfuhren", "sugar imports"),
+        ("el", "ΤΗΣ ΑΛΙΕΙΑΣ και των τροφίμων", "fisheries and foodstuffs"),
+    ],
+)
+def test_foreign_wording_becomes_the_stems_of_the_english(language, text, english):
+    wording = Wording(FOLDER)
+    assert list(wording.stems(text, language)) == list(wording.stems(english, "en"))
+
+
+def test_without_a_glossary_a_language_keeps_its_own_words(tmp_path):
+    assert list(Wording(tmp_path).stems("Die Zuckereinfuhren", "de")) == ["zuckere"]
+
+
+def test_alignment_tells_apart_words_that_only_occur_in_phrases():
+    phrases = {
+        "rot wein": "red wine",
+        "weiss wein": "white wine",
+        "rot kreuz": "red cross",
+        "weiss buch": "white paper",
+    }
+    found = align([(foreign.split(), english.split()) for foreign, english in phrases.items()])
+    assert [found[word] for word in ("rot", "weiss", "wein")] == ["red", "white", "wine"]
+
+
+@pytest.mark.parametrize("language", ["de", "el"])
+def test_the_shipped_glossaries_are_what_their_sources_give(language):
+    names = json.loads(gzip.decompress(shared("data/taxonomies/eurovoc_names_en_de_el.json.gz").read_bytes()))
+    assert build(names, language) == json.loads(glossary_file(FOLDER, language).read_bytes())

@@ -1,0 +1,69 @@
+"""Measurements of the starter that both its tests and its benchmarks make."""
+
+import random
+
+import numpy as np
+
+from pipelines.classification.classifier import Classifier
+from pipelines.corpora import read_corpus
+from pipelines.models.bundle import BUILT_IN, Bundle
+from pipelines.text.windows import passages
+from schemas.documents import Document
+from tests.support.environment import shared
+
+TRAINING_CORPORA = ["eu_acts", "eu_titles", "eu_summaries"]
+
+
+def open_starter():
+    return Classifier(Bundle.open(BUILT_IN / "eu-directory"))
+
+
+def corpus_file(name):
+    return shared(f"data/corpora/{name}.jsonl.gz")
+
+
+def rows_of(name, split="test", language=None):
+    rows = read_corpus([corpus_file(name)])
+    chosen = [row for row in rows if row.split == split and language in (None, row.language)]
+    return sorted(chosen, key=lambda row: row.id)
+
+
+def classify_rows(classifier, rows):
+    return classifier.classify([Document(text=row.full_text, language=row.language) for row in rows])
+
+
+def agreement_with_english(classifier, language):
+    """The share of the parallel acts whose top chapter is the one that their English text gets."""
+    top = [
+        classifier.rank(rows_of("eu_parallel_domains", language=code))[:, classifier.taxonomy.levels[0]]
+        for code in ("en", language)
+    ]
+    return float(np.mean(top[0].argmax(axis=1) == top[1].argmax(axis=1)))
+
+
+def score_drops(classifier, rows):
+    """(rows, 2): how far the first label's score falls without its evidence, and without as much else."""
+    drops = []
+    for row, result in zip(rows, classify_rows(classifier, rows), strict=True):
+        label, text = result.labels[0], row.full_text
+        evidence = [(passage.start, passage.end) for passage in label.evidence]
+        other = _as_much_other_text(text, evidence)
+        cut = [row.model_copy(update={"title": None, "text": _without(text, s)}) for s in (evidence, other)]
+        drops.append(label.score - classifier.rank(cut)[:, classifier.taxonomy.index[tuple(label.path)]])
+    return np.array(drops)
+
+
+def _as_much_other_text(text, evidence):
+    others = [span for span in passages(text) if span not in evidence]
+    random.Random(0).shuffle(others)
+    wanted, spans = sum(end - start for start, end in evidence), []
+    for start, end in others:
+        spans.append((start, min(end, start + wanted)))
+        wanted -= spans[-1][1] - start
+    return spans
+
+
+def _without(text, spans):
+    for start, end in sorted(spans, reverse=True):
+        text = text[:start] + text[end:]
+    return text
