@@ -1,6 +1,7 @@
 """Reading corpus files, in any of their formats, into complete rows."""
 
 import logging
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ from schemas.corpus import CorpusRow, Split
 
 MOST_HELD_OUT_FIRST: tuple[Split, ...] = ("test", "validation", "train")
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON_ARRAY = re.compile(r"\s*\[\s*\{")
+_JSON_LINES = re.compile(r"\s*(?:(?:#|//|```).*\n)*(?:\{|$)")  # a comment then gets the right error
 
 log = logging.getLogger(__name__)
 _known_fields = lru_cache(maxsize=64)(known_fields)
@@ -66,10 +69,10 @@ def _records(path: Path) -> Iterator[Record]:
 
 def _text_records(path: Path) -> Iterator[Record]:
     with open_corpus_text(path) as file:
-        opening = "".join(file.read(1000).split())
-    if opening.startswith("[{"):
+        opening = file.read(1000)
+    if _JSON_ARRAY.match(opening):
         return json_lines.read_array(path)
-    return json_lines.read_lines(path) if opening[:1] in "{" else spreadsheets.read(path)
+    return json_lines.read_lines(path) if _JSON_LINES.match(opening) else spreadsheets.read(path)
 
 
 def _our_fields(fields: dict[str, Any]) -> dict[str, Any]:

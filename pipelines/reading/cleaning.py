@@ -16,6 +16,7 @@ _LINE_ENDS = "\v\r\x85\u2028\u2029"
 _SPACE_AROUND_LINE_END = re.compile(r"(?<! ) ++\n *|\n +")
 _BLANK_LINES = re.compile(r"\n\n\n+")
 _GLUED_GREEK_WORDS = re.compile("[Α-Ω](?<=[ά-ώ]{3}.)[ά-ώ]{3}")  # τονΠροϊστάμενο, where a line end was lost
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _DOT_LEADER = re.compile(r"\.(?: ?\.){4,}+")
 
 
@@ -34,7 +35,8 @@ def clean(draft: Draft) -> Draft:
 def _unprinted(draft: Draft, is_gazette: bool) -> Draft:
     """From printed pages to running text."""
     draft.text = _SPACE_AROUND_LINE_END.sub("\n", draft.text.replace("\f", "\n\f\n"))
-    draft = (gazette if is_gazette else official_journal).without_page_furniture(draft)
+    strip = gazette.without_page_furniture if is_gazette else official_journal.without_page_furniture
+    draft = strip(draft)
     text = pages.join_broken_words(pages.without_running_headers(draft.text))
     return replace(draft, text=_BLANK_LINES.sub("\n\n", pages.unwrap(_DOT_LEADER.sub(".", text))))
 
@@ -54,6 +56,7 @@ def _without_hyphen_marks(text: str) -> str:
 def _plain_characters(text: str) -> str:
     """Composed letters in their own script, ordinary spaces and line ends, nothing invisible."""
     text = repair_legacy_font(text.replace("\r\n", "\n") if "\r" in text else text)
+    text = _COLOUR_CODE.sub("", text) if "\x1b" in text else text
     unusual = beyond_ascii(text) + "".join(control for control in _CONTROLS if control in text)
     text = _composed(respell(text, unusual, _plain_character), unusual)
     if has_greek(unusual) and is_mostly_greek(text):

@@ -11,11 +11,13 @@ from pipelines.text.language import sample_of
 _COMMON = """
     the of and to in for on or by shall der die das und von des den zu für im και του της των το την να
     για που με από στο ή καὶ τοῦ τῆς τῶν de la le les et du el los las en que di il per che della do da
-    dos em para van het een og af til och av att för som ja on tai että ning või un par vai ir ar kad dėl
+    dos em para van het een og af til och av att för som ja on tai että sekä ole ning või kui un par vai kas ir ar kad dėl
+    arba
     na się oraz przez se ve pro sa alebo za ki je ili az és hogy nem și în cu pentru tal li jew ta' an agus
 """
 _COMMON_WORDS = frozenset(_COMMON.split())
 PLAIN_SHARE = 0.06  # of common words; running text has 15% to 40%
+FEWEST_SHARE = 0.015
 ODD_SHARE = 0.15  # of characters that no text is made of
 VOWEL_SHARES = (0.26, 0.62)
 ODD_ENDING_SHARE = 0.15
@@ -25,7 +27,7 @@ ENOUGH_WORDS = 150
 _ODD_CATEGORIES = frozenset(["Cc", "Cn", "Co", "Sc", "Sk", "So", "No"])
 _UTF8_READ_AS_BYTES = re.compile("[ÎÏΞΟ][\x80-\xbfŒ-ž΄-Ώ–-›€™]")
 _LATIN_LETTER = re.compile("[a-z]")
-_GREEK_WORD = re.compile(r"\b[α-ώ]{3,}\b(?![.'’΄/-])")
+_GREEK_WORD = re.compile(r"\b[ά-ώ]{3,}\b(?![.'’΄/-])")
 _LEGACY_WORD = re.compile("[\xb8-\xba\xbc\xbe-\xfe]{4,}")
 _LEGACY_LETTERS = {code: bytes([code]).decode("cp1253", "ignore") for code in range(0x80, 0x100)} | {
     0xB6: "Ά"  # where ISO 8859-7 has it
@@ -54,7 +56,8 @@ def lacks_common_words(text: str) -> bool:
     sample = sample_of(text, pieces=40).lower()
     words = [word for word in sample.split() if not word.isdigit()]
     is_known_script = is_mostly_greek(sample) or len(_LATIN_LETTER.findall(sample)) > len(sample) / 3
-    return len(words) >= ENOUGH_WORDS and is_known_script and _common_share(words) < PLAIN_SHARE / 3
+    hits = sorted(Counter(filter(_COMMON_WORDS.__contains__, words)).values())[:-1]  # one may be chance
+    return len(words) >= ENOUGH_WORDS and is_known_script and sum(hits) < FEWEST_SHARE * len(words)
 
 
 def _common_share(words: list[str]) -> float:

@@ -37,7 +37,7 @@ _STRAY_LINES = re.compile(
 )
 _BARCODE = re.compile(r"\*\d{17}\*")
 _COLOPHON = re.compile(
-    rf"{_BARCODE.pattern}|^(?:\w{{3}} ?ΤΟ )?ΕΘΝΙΚΟ ΤΥΠΟΓΡΑΦΕΙΟ"
+    rf"{_BARCODE.pattern}|^(?:\w{{3}} ?(?:ΤΟ|το) )?ΕΘΝΙΚΟ ΤΥΠΟΓΡΑΦΕΙΟ"
     r"|^(?:Ταχυδρομική Διεύθυνση: )?(?i:Καποδιστρ[ίι]ου) 34",
     re.MULTILINE,
 )

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 from lxml import etree
@@ -67,16 +68,14 @@ class Flattener:
         self.characters = 0
 
     def xml(self, stream: IO[str], dialect: Dialect) -> Flattened:
-        collector = _Collector(dialect, self.nodes, self.characters)
-        parser = etree.XMLParser(target=collector, encoding="utf-8", resolve_entities=False, no_network=True)
-        return self._run(parser, collector, stream, "XML")
+        return self._run(partial(etree.XMLParser, resolve_entities=False), "XML", stream, dialect)
 
     def html(self, stream: IO[str], dialect: Dialect) -> Flattened:
-        collector = _Collector(dialect, self.nodes, self.characters)
-        parser = etree.HTMLParser(target=collector, encoding="utf-8", no_network=True)
-        return self._run(parser, collector, stream, "HTML")
+        return self._run(etree.HTMLParser, "HTML", stream, dialect)
 
-    def _run(self, parser: Any, collector: "_Collector", stream: IO[str], kind: str) -> Flattened:
+    def _run(self, new_parser: Any, kind: str, stream: IO[str], dialect: Dialect) -> Flattened:
+        collector = _Collector(dialect, self.nodes, self.characters)
+        parser = new_parser(target=collector, encoding="utf-8", no_network=True)
         try:
             self._feed(parser, collector, stream)
         except etree.XMLSyntaxError as error:

@@ -27,7 +27,7 @@ def tesseract(pdf: bytes, pages: Sequence[int]) -> list[str]:
     packs, texts = _installed_packs(), []
     is_settled = False
     for number in pages:
-        picture = pdfium.render(pdf, number)
+        picture = _thickened(pdfium.render(pdf, number))
         text = _recognise(picture, packs)
         if not is_settled and len(text) >= TELLING_CHARACTERS:
             is_settled = True
@@ -35,6 +35,17 @@ def tesseract(pdf: bytes, pages: Sequence[int]) -> list[str]:
                 packs, text = fitting, _recognise(picture, fitting)
         texts.append(text)
     return texts
+
+
+def _thickened(picture: bytes) -> bytes:
+    """Widens every stroke by a pixel each way, which closes the broken letters of old scans."""
+    import numpy as np
+
+    header, pixels = picture.split(b"\n", 1)
+    grey = np.frombuffer(pixels, np.uint8).reshape(-1, int(header.split()[1]))
+    for axis in (0, 1):
+        grey = np.minimum(grey, np.minimum(np.roll(grey, 1, axis), np.roll(grey, -1, axis)))
+    return header + b"\n" + grey.tobytes()
 
 
 def _installed_packs() -> list[str]:

@@ -9,7 +9,7 @@ MAX_CHARACTERS = 1_500
 SEARCHED_CHARACTERS = 4_000
 
 # An EU act's title is set as several paragraphs: "COUNCIL DIRECTIVE", "of 14 October 1991", "on …".
-_SEQUEL = r"(?:[a-zäöüα-ώ](?!\w?[.)] )|— vo).*|\((?:Text |\d+/|Recast|Neufassung).*\)|(?<= -\n).+"
+_SEQUEL = r"(?:[a-zäöüά-ώ](?!\w?[.)] )|— vo).*|\((?:Text |\d+/|Recast|Neufassung).*\)|(?<= -\n).+"
 _OPENING_LINES = re.compile(rf".+(?:(?<![.:])\n\n?(?:{_SEQUEL})(?=\n)){{0,6}}")
 # A Greek law's number, which a line or two of a collection's own may precede, and then its subject.
 _GREEK_HEADING = re.compile(

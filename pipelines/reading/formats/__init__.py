@@ -32,9 +32,9 @@ BY_TEXT = {
         re.DOTALL | re.IGNORECASE,
     ),
     "other_xml": re.compile(r"<(?:\?xml|!DOCTYPE|[A-Za-z][\w.:-]*(?:\s+[\w:]+=|>\s*<|>[^<]*</))"),
-    "json_document": re.compile(r'\{\s*["}]|\[\s*(?:\{\s*"|\[\s*\[)'),
+    "json_document": re.compile(r'(?:(?:```|//).*\n)*+(?:\{\s*["}]|\[\s*(?:\{\s*"|\[\s*\[))'),
     "web_archive": re.compile(r"(?:[\w-]+:.*\n(?:[ \t].*\n)*){0,12}Content-Type: multipart/related"),
-    "markdown": re.compile(r"---\n|(?:.*\n){0,40}?(?:#{1,6} \S|={3,}\n|\*\*\w)"),
+    "markdown": re.compile(r"---[ \t]*\n|(?:.*\n){0,40}?(?:#{1,6} \S|={3,}\n|\*\*\w)"),
 }
 _CONTROL_BYTES = bytes([0, 1, *range(3, 8), *range(14, 26)])
 BINARY_SHARE = 0.02  # random bytes have 7%

@@ -21,6 +21,7 @@ _BY_TAG = {
     **dict.fromkeys(_INLINE_TAGS.split(), INLINE),
     **dict.fromkeys(_HIDDEN_TAGS.split(), HIDDEN),
     "img": SPACED,
+    "h1": Role(BREAK, BREAK, field="heading"),
     "title": noted("window_title"),
     "main": Role(BREAK, BREAK, field="main"),
 }
@@ -29,7 +30,7 @@ _BY_CLASS = {  # newer issues put "oj-" before the same names
     **dict.fromkeys(["Statut", "Typedudocument_cp", "Titreobjet_cp"], _TITLE),  # a proposal's cover
     **dict.fromkeys(["Logo", "Rfrenceinstitutionnelle", "Rfrenceinterinstitutionnelle"], HIDDEN),
     **dict.fromkeys(["hd-date", "Emission"], noted("date")),
-    **dict.fromkeys(["hd-lg", "hd-ti", "hd-oj", "hd-coll", "hd-uniq", "lastmod"], HIDDEN),
+    **dict.fromkeys(["hd-lg", "hd-ti", "hd-oj", "hd-coll", "hd-uniq", "lastmod", "disclaimer"], HIDDEN),
     **dict.fromkeys(["NMetadata", "linkToTop", "PageShare"], HIDDEN),  # the EUR-Lex site
     **dict.fromkeys(["nav", "navbar", "breadcrumb", "sr-only", "hidden", "modal", "cookie-banner"], HIDDEN),
     **dict.fromkeys(["num", "no-parag", "FootnoteReference"], SPACED),
@@ -84,12 +85,23 @@ def _content(page: Flattened) -> str:
 
 
 def _title(page: Flattened, text: str) -> str | None:
+    if marked := _marked_title(page, text):
+        return marked
+    if _official_window_title(page) or page.first("site_title"):
+        return page.first("site_title") or page.first("old_title")
+    if (heading := page.first("heading")) and heading in text:
+        return heading
+    window_title = page.first("window_title") or ""
+    return window_title if window_title.count(" ") > 2 else None  # a shorter one names the site or the file
+
+
+def _marked_title(page: Flattened, text: str) -> str:
     """The first run of title paragraphs, since annexes' headings have the same class."""
     marked = {line for title in page.fields["title"] for line in title.split("\n")}
     lines = text.split("\n", 4 * LINES_BEFORE_TITLE)
-    if not marked.isdisjoint(lines[:LINES_BEFORE_TITLE]):
-        return "\n".join(takewhile(marked.__contains__, dropwhile(lambda line: line not in marked, lines)))
-    return page.first("site_title") or (page.first("old_title") if _official_window_title(page) else None)
+    if marked.isdisjoint(lines[:LINES_BEFORE_TITLE]):
+        return ""
+    return "\n".join(takewhile(marked.__contains__, dropwhile(lambda line: line not in marked, lines)))
 
 
 def _official_window_title(page: Flattened) -> str | None:

@@ -6,8 +6,8 @@ import re
 from pipelines.reading.formats import plain
 from pipelines.reading.source import Draft, Source
 
-_FRONT_MATTER = re.compile(r"\s*---\n(?=[\w-]+:)(.{0,20000}?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
-_TITLE = re.compile(r"""^title:[ \t]*["']?(\w.*?)["']?$""", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n\s*(?=[\w-]+:)(.{0,20000}?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
+_TITLE = re.compile(r"""^title:[ \t]*["']?(\w.*?)["']?[ \t]{0,9}$""", re.MULTILINE)
 _MARKS = [
     (re.compile(pattern, re.MULTILINE), kept)
     for pattern, kept in (

@@ -14,37 +14,43 @@ CAPTION_LETTERS = 200  # a scanned page may carry a typed header, a barcode or a
 def read(source: Source) -> Draft:
     if b"%%EOF" not in source.data.rstrip(b"\0")[-TAIL_BYTES:]:
         raise corrupt("PDF", "its end is missing")  # pdfium would read what is there, in silence
-    pages = pdfium.read_pages(source.data, source.limits)
-    texts = [repair_legacy_font(page.text) for page in pages]
-    if unreadable := _unreadable(pages, texts):
-        return _with_ocr(source, texts, unreadable)
-    return Draft(_joined(texts))
+    texts, unreadable = _own_texts(pdfium.read_pages(source.data, source.limits))
+    return _with_ocr(source, texts, unreadable) if unreadable else Draft(_joined(texts))
 
 
-def _unreadable(pages: list[pdfium.Page], texts: list[str]) -> list[int]:
+def _own_texts(pages: list[pdfium.Page]) -> tuple[list[str], list[int]]:
+    """Each page's text unless it is garbage, and the numbers of the pages that need OCR."""
+    texts = [repair_legacy_font(page.text.strip()) for page in pages]
     all_garbled = lacks_common_words("\n".join(texts))
-    return [
-        number
-        for number, (page, text) in enumerate(zip(pages, texts, strict=True))
-        if (page.is_pictured and sum(map(str.isalpha, text)) < CAPTION_LETTERS)
-        or (text.strip() and (all_garbled or is_garbled(text)))
-    ]
+    unreadable = []
+    for number, (page, text) in enumerate(zip(pages, texts, strict=True)):
+        if text and (all_garbled or is_garbled(text)):
+            texts[number] = ""
+            unreadable.append(number)
+        elif page.is_pictured and sum(map(str.isalpha, text)) < CAPTION_LETTERS:
+            unreadable.append(number)
+    return texts, unreadable
 
 
 def _with_ocr(source: Source, texts: list[str], unreadable: list[int]) -> Draft:
     if source.ocr is None:
         raise NeedsOcrError(f"{len(unreadable)} of the PDF's {len(texts)} pages need OCR.")
     chosen = unreadable[: source.limits.ocr_pages]
-    recognised = dict(zip(chosen, source.ocr(source.data, chosen), strict=True))
-    failed = {number for number, text in recognised.items() if not text.strip() or is_garbled(text)}
-    for number in unreadable:
-        texts[number] = "" if number in failed else recognised.get(number, "").replace("\f", "")
-    read = sum(1 for text in texts if text.strip())
+    attempts = zip(chosen, source.ocr(source.data, chosen), strict=True)
+    recognised = {
+        number: text.replace("\f", "") for number, text in attempts if text.strip() and not is_garbled(text)
+    }
+    filled = {number for number, text in enumerate(texts) if text}.union(unreadable)
+    read = len(filled) - len(unreadable) + len(recognised)
     if not read:
         raise RejectedError("garbled", "The PDF has no readable text, and OCR found none either.")
-    skipped = len(unreadable) - len(chosen)
-    warnings = _warnings(len(texts), len(chosen) - len(failed), len(failed), skipped)
-    return Draft(_joined(texts), coverage=read / (read + len(failed) + skipped), warnings=warnings)
+    return Draft(
+        _joined([recognised.get(number, text) for number, text in enumerate(texts)]),
+        coverage=read / len(filled),
+        warnings=_warnings(
+            len(texts), len(recognised), len(chosen) - len(recognised), len(unreadable) - len(chosen)
+        ),
+    )
 
 
 def _warnings(total: int, recognised: int, failed: int, skipped: int) -> list[Notice]:

@@ -6,6 +6,7 @@ import resource
 import signal
 import sys
 from contextlib import closing, suppress
+from itertools import islice
 from typing import Any
 
 import pypdfium2
@@ -19,8 +20,8 @@ from pipelines.reading.rejections import check_limit, corrupt
 from schemas.limits import Limits
 
 MEMORY_BYTES = 800_000_000
-SECONDS = 5.0  # of processor time
-SECONDS_A_PAGE = 0.1  # a page of a law takes 0.003
+SECONDS = 10.0  # of processor time, which each page tops up
+SECONDS_A_PAGE = 0.2  # a page of a law takes 0.003
 SECONDS_TO_RENDER = 30.0
 DOTS_PER_POINT = 300 / 72
 MAX_SIDE_PIXELS = 5_000
@@ -35,6 +36,7 @@ def serve() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     try:
         while True:
+            _allow(SECONDS)
             request = json.loads(receive(sys.stdin.buffer))
             send(sys.stdout.buffer, *_reply(request, receive(sys.stdin.buffer)))
     except (EOFError, BrokenPipeError):
@@ -57,7 +59,6 @@ def _reply(request: dict[str, Any], pdf: bytes) -> tuple[bytes, bytes]:
 
 
 def _answer(request: dict[str, Any], pdf: bytes) -> bytes:
-    _allow(SECONDS)
     with closing(pypdfium2.PdfDocument(pdf)) as document:
         if "render" in request:
             _allow(SECONDS_TO_RENDER)
@@ -84,7 +85,9 @@ def _pages(document: pypdfium2.PdfDocument, limits: Limits) -> list[Page]:
 
 
 def _is_pictured(page: pypdfium2.PdfPage) -> bool:
-    objects = list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]))
+    objects = list(
+        islice(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]), OUTLINED_LETTERS)
+    )
     sizes = [item.get_px_size() for item in objects if item.type == raw.FPDF_PAGEOBJ_IMAGE]
     return sum(width * height for width, height in sizes) >= SCAN_PIXELS or len(objects) >= OUTLINED_LETTERS
 

@@ -170,6 +170,7 @@ def test_an_id_in_two_splits_is_held_out_with_a_warning(read, caplog):
         ("text,level1,level2\nThe cod,,Quotas\n", "line 2: level 2 is filled in"),
         ("text,labels,split\nThe cod,Fish,later\n", "line 2: the split 'later'"),
         ("text,labels,language\nThe cod,Fish,Klingon\n", "line 2: 'Klingon'"),
+        ("// exported\n" + lines(ROWS), "line 1, column 1: not valid JSON"),
         (lines(ROWS)[:-9], "line 2, column .*not valid JSON"),
         (lines([{"labels": "Fish"}]), "line 1: `text` is missing"),
         (lines([{"text": "The cod", "labels": [[7.4]]}]), "line 1: a label's name must be text"),

@@ -24,6 +24,7 @@ from tests.pipelines.reading.builders import (
 
 ACCENTED = f"{ENGLISH}\nThe régime of the Côte d’Azur — a “façade” of € 5 — applies in Württemberg."
 GERMAN = "Verordnung über Gebühren\nFür die Prüfung der Anträge werden Gebühren gemäß Absatz 2 erhoben."
+SHIFTED_GREEK = str.maketrans("ζηθικλμνξοπρςστυφχψω", "δεζηθικλμνπξοζηπθρςσ")  # as a bad character map does
 SAVINGS = {
     "bom": lambda text, _: text.encode("utf-8-sig"),
     "utf-16": lambda text, _: text.encode("utf-16"),
@@ -94,11 +95,18 @@ def test_a_eur_lex_page_without_the_act_is_metadata_only():
 
 def test_a_page_saved_as_a_single_file_is_read():
     archive = (
-        b'From: <Saved by Blink>\r\nContent-Type: multipart/related;\r\n\tboundary="--B--"\r\n\r\n\r\n----B--\r\n'
+        b"From: <Saved by Blink>\r\nContent-Type: multipart/related;\r\n"
+        b'\tboundary="--B--"\r\n\r\n\r\n----B--\r\n'
         b"Content-Type: text/html\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n%s\r\n----B--\r\n"
         b"Content-Type: text/css\r\n\r\np {}\r\n----B----\r\n"
     )
     assert read_document(archive % quopri.encodestring(html(paragraphs(GREEK)))).text == GREEK
+
+
+def test_an_ordinary_pages_title_is_its_heading_or_else_its_windows():
+    window = "<title>The act on cod fishing</title>"
+    assert read_document(html("<p>Print</p><h1>Cod act</h1><p>The text.</p>", window)).title == "Cod act"
+    assert read_document(html("<p>The text.</p>", window)).text == "The act on cod fishing\nThe text."
 
 
 def test_blocks_part_words_and_inline_markup_does_not():
@@ -154,7 +162,7 @@ def test_word_runs_join_and_deleted_text_and_field_codes_stay_out():
 
 
 def test_markdown_loses_its_marks_and_its_front_matter():
-    source = '---\ntitle: "Cod act"\ntags: [fisheries]\n---\n# Cod act\n\nSee **the** [register](http://x.test/a_b).'
+    source = '--- \ntitle: "Cod act" \ntags: [fisheries]\n---\n# Cod act\n\nSee **the** [register](http://x.test/a_b).'
     document = read_document(source.encode())
     assert (document.title, document.text) == ("Cod act", "Cod act\n\nSee the register.")
 
@@ -190,8 +198,10 @@ def test_a_json_document_passes_its_fields_through():
         (gzip.compress(gzip.compress(b"The text")), "unsupported_format", "inside an archive"),
         (gzip.compress(ENGLISH.encode())[:-20], "corrupt", "gzip"),
         (b'{"text": "The Member', "corrupt", "JSON"),
+        (b'```json\n{"text": "The Member States"}\n```', "corrupt", "JSON"),
         (b'{"body": "The Member States"}', "invalid_document", "text: Field required"),
         (b'{"text": "The Member States", "language": "Klingon"}', "invalid_document", "Klingon"),
+        (GREEK.translate(SHIFTED_GREEK).encode(), "garbled", "font"),
         (GREEK.encode().decode("cp1253", "ignore").encode(), "garbled", "encoding"),
         (GREEK.encode().decode("cp1252", "ignore").encode(), "garbled", "encoding"),
     ],
