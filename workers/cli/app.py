@@ -2,7 +2,7 @@
 
 import typer
 
-from workers.cli import dead_letters, results, run, status
+from workers.cli import dead_letters, models, results, run, status
 from workers.cli.classify import classify
 from workers.cli.evaluate import evaluate
 from workers.cli.extract import extract
@@ -34,3 +34,4 @@ app.command()(status.confirm_withdrawals)
 app.add_typer(dead_letters.app, name="dead-letters")
 app.command()(train)
 app.command()(evaluate)
+app.add_typer(models.app, name="models")

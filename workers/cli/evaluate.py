@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from workers.cli.context import load_services
+
 if TYPE_CHECKING:
     from pipelines.evaluation.figures import Evaluation
 
@@ -32,9 +34,8 @@ def evaluate(
     from pipelines.corpora import read_corpus
     from pipelines.evaluation.evaluate import evaluate as evaluate_bundle
     from pipelines.evaluation.report import render_report
-    from workers.state.registry import open_bundle
 
-    bundle = open_bundle(model)
+    bundle = load_services().catalogue.current(model).bundle
     evaluation = evaluate_bundle(bundle, read_corpus(corpus), split.value)
     for warning in evaluation.warnings:
         print(f"Warning: {warning}", file=sys.stderr)

@@ -173,11 +173,3 @@ def _built_in(name: str) -> Manifest | None:
     return (
         parse_manifest((BUILT_IN / name / MANIFEST).read_bytes(), name) if name in _built_in_names() else None
     )
-
-
-def open_bundle(name_or_folder: str) -> Bundle:
-    """The bundle that a command's MODEL argument stands for."""
-    from workers.services import Services
-    from workers.settings import load_settings
-
-    return Services(load_settings()).catalogue.current(name_or_folder).bundle
