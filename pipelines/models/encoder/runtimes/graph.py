@@ -4,7 +4,7 @@ It is written out, not exported: that takes a second, where tracing takes a minu
 and it states the fused operators instead of hoping that the optimiser finds them.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -15,7 +15,7 @@ from pipelines.models.encoder.layout import Wiring
 from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer
 
 FUSED = "com.microsoft"
-FUSED_OPERATORS = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention"}
+FUSED_OPERATORS = {"Gelu", "MatMulIntegerToFloat", "MultiHeadAttention"}
 OPSETS = {"": 17, FUSED: 1}
 IR_VERSION = 8
 
@@ -37,6 +37,15 @@ def build_graph(weights: BertWeights, wiring: Wiring) -> onnx.ModelProto:
     return graph.finish(graph.add("Transpose", graph.add("Concat", *taps, axis=0), perm=[1, 0, 2]))
 
 
+class Quantised(NamedTuple):
+    """Stands for `(steps - zero_point) * step * largest`, where each token has its own `largest`."""
+
+    steps: str
+    step: np.ndarray
+    zero_point: np.ndarray
+    largest: str
+
+
 class _Graph:
     """Values are known by their names."""
 
@@ -45,7 +54,7 @@ class _Graph:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         # Without VNNI, x86 adds two products in 16 bits, which full 8-bit weights overflow.
-        self.largest = 63 if cpu_has("avx2") and not cpu_has("avx512_vnni", "avx_vnni") else 127
+        self.largest_weight = 63 if cpu_has("avx2") and not cpu_has("avx512_vnni", "avx_vnni") else 127
 
     def add(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
@@ -55,18 +64,35 @@ class _Graph:
 
     def layer(self, layer: Layer, wanted: str, context: str) -> str:
         """The layer's output for the `wanted` tokens, which attend to all of the `context`."""
-        query = self.linear(wanted, layer.query)
-        key, value = self.linear(context, layer.key), self.linear(context, layer.value)
+        all_tokens = self.quantise(context)
+        query = self.linear(all_tokens if wanted == context else self.quantise(wanted), layer.query)
+        key, value = self.linear(all_tokens, layer.key), self.linear(all_tokens, layer.value)
         attended = self.add("MultiHeadAttention", query, key, value, num_heads=self.weights.n_heads)
-        middle = self.add_norm(self.linear(attended, layer.attention_out), wanted, layer.attention_norm)
-        wide = self.add("Gelu", self.linear(middle, layer.up))
-        return self.add_norm(self.linear(wide, layer.down), middle, layer.out_norm)
+        attended = self.linear(self.quantise(attended), layer.attention_out)
+        middle = self.add_norm(attended, wanted, layer.attention_norm)
+        wide = self.add("Gelu", self.linear(self.quantise(middle), layer.up))
+        return self.add_norm(self.linear(self.quantise_gelu(wide), layer.down), middle, layer.out_norm)
 
-    def linear(self, value: str, affine: Affine) -> str:
-        """Weights have a scale for each output; activations get theirs at run time."""
-        scales = np.maximum(np.abs(affine.weight).max(axis=1), 1e-12) / self.largest
+    def quantise(self, value: str) -> Quantised:
+        """Each token by its own range. A few tokens have huge values, which would flatten all others."""
+        return self._quantise(value, self.add("ReduceMax", self.add("Abs", value), axes=[2]), zero=128)
+
+    def quantise_gelu(self, value: str) -> Quantised:
+        """GELU never falls below -0.17, so most steps can go to the positive side."""
+        largest = self.add("Max", self.add("ReduceMax", value, axes=[2]), np.array(1, np.float32))
+        return self._quantise(value, largest, zero=38)
+
+    def _quantise(self, value: str, largest: str, zero: int) -> Quantised:
+        step, zero_point = np.array(1 / (255 - zero), np.float32), np.array(zero, np.uint8)
+        steps = self.add("QuantizeLinear", self.add("Div", value, largest), step, zero_point)
+        return Quantised(steps, step, zero_point, largest)
+
+    def linear(self, value: Quantised, affine: Affine) -> str:
+        """The weights have a scale for each output."""
+        scales = np.maximum(np.abs(affine.weight).max(axis=1), 1e-12) / self.largest_weight
         steps = np.rint(affine.weight.T / scales).astype(np.int8)
-        return self.add("DynamicQuantizeMatMul", value, steps, scales, "", affine.bias)
+        product = self.add("MatMulIntegerToFloat", value.steps, steps, value.step, scales, value.zero_point)
+        return self.add("Add", self.add("Mul", product, value.largest), affine.bias)
 
     def add_norm(self, value: str, residual: str, norm: Affine) -> str:
         total = self.add("Add", value, residual)

@@ -13,7 +13,7 @@ from pipelines.models.encoder.layout import PROBE, Wiring
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.models.encoder.windows import Runtime, Window, from_arrays, to_arrays
 
-TOLERANCE = 0.25  # of the states' norm
+TOLERANCE = 0.2  # of the states' norm; 8 bits cost BERT-base about 0.06
 
 
 def write_probe(tower: Path, wiring: Wiring, windows: Sequence[Window]) -> None:

@@ -14,8 +14,6 @@ from pipelines.models.encoder.windows import Floats, Window, piece_means
 
 
 class QuantisedRuntime:
-    """A window is quantised by its own range, so its scores never depend on the rest of the batch."""
-
     def __init__(self, weights: BertWeights, wiring: Wiring) -> None:
         self.words, self.positions = weights.words, weights.positions
         options = onnxruntime.SessionOptions()
