@@ -21,8 +21,7 @@ def up() -> None:
     from workers.settings import load_settings
 
     settings = load_settings()
-    log_format = settings.monitoring.log_format or "text"
-    configure_logging("up", settings.monitoring.model_copy(update={"log_format": log_format}))
+    configure_logging("up", settings, default_format="text")
     run_everything(Services(settings))
 
 

@@ -1,4 +1,4 @@
-"""Whether this process's loops are turning."""
+"""Whether this process's loops are turning. Each promises, whenever it turns, when it will next."""
 
 import time
 
@@ -7,13 +7,22 @@ _failing: set[str] = set()
 
 
 def turned(loop: str, *, next_within: float, succeeded: bool = True) -> None:
-    _deadlines[loop] = time.monotonic() + next_within
     (_failing.discard if succeeded else _failing.add)(loop)
+    _deadlines[loop] = time.monotonic() + next_within
 
 
-def stuck() -> list[str]:
-    return [loop for loop, deadline in list(_deadlines.items()) if time.monotonic() > deadline]
+def states() -> dict[str, str]:
+    """Each loop is `ok`, `failing` (an outage, which a restart would not mend) or `stuck`."""
+    now = time.monotonic()
+    return {
+        loop: "stuck" if now > deadline else "failing" if loop in _failing else "ok"
+        for loop, deadline in _deadlines.copy().items()
+    }
+
+
+def is_alive() -> bool:
+    return "stuck" not in states().values()
 
 
 def is_ready() -> bool:
-    return bool(_deadlines) and not _failing and not stuck()
+    return set(states().values()) == {"ok"}

@@ -1,14 +1,64 @@
-"""Log lines. A record may name its document with `extra={"document": id}`."""
+"""Log lines. A record names its document with `extra={"document": id}`."""
 
+import json
 import logging
+import sys
+import threading
+from datetime import UTC, datetime
 
-from workers.settings.work import Monitoring
+from workers.monitoring.redaction import Redactor
+from workers.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
-def configure_logging(role: str, monitoring: Monitoring) -> None:
+class JsonLines(logging.Formatter):
+    def __init__(self, role: str, redact: Redactor) -> None:
+        super().__init__()
+        self.role, self.redact = role, redact
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "role": self.role,
+            "pid": record.process,
+            "logger": record.name,
+            "message": self.redact(record.getMessage()),
+            "document": getattr(record, "document", None),
+            "traceback": self.traceback(record) or None,
+        }
+        present = {name: value for name, value in fields.items() if value is not None}
+        return _printable(json.dumps(present, ensure_ascii=False, default=str))
+
+    def traceback(self, record: logging.LogRecord) -> str:
+        return self.redact(self.formatException(record.exc_info)) if record.exc_info else ""
+
+
+class TextLines(JsonLines):
+    def format(self, record: logging.LogRecord) -> str:
+        line = f"{self.formatTime(record)} {self.role} {record.levelname} {self.redact(record.getMessage())}"
+        if document := getattr(record, "document", None):
+            line += f" [{document}]"
+        indented = (f"    {part}" for part in self.traceback(record).splitlines())
+        return "\n".join(map(_printable, [line, *indented]))
+
+
+def configure_logging(role: str, settings: Settings, default_format: str = "json") -> None:
+    """Everything goes through one handler: the libraries' lines, warnings and uncaught exceptions too."""
+    lines = JsonLines if (settings.monitoring.log_format or default_format) == "json" else TextLines
     handler = logging.StreamHandler()
-    layout = f"%(asctime)s {role} %(levelname)s %(message)s %(document)s"
-    handler.setFormatter(logging.Formatter(layout, defaults={"document": ""}))
+    handler.setFormatter(lines(role, Redactor(settings)))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in ("workers", "pipelines"):
-        logging.getLogger(package).setLevel(monitoring.log_level)
+        logging.getLogger(package).setLevel(settings.monitoring.log_level)
+    logging.captureWarnings(True)
+    sys.excepthook = lambda _, error, __: log.critical("Uncaught exception", exc_info=error)
+    threading.excepthook = lambda hook: log.critical("Uncaught exception", exc_info=hook.exc_value)
+
+
+def _printable(text: str) -> str:
+    """Escapes what could end a line or steer a terminal, in JSON's notation."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)

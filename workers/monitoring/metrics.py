@@ -1,13 +1,22 @@
 """What each process counts. Import it only inside `server.monitored`, which picks where values live."""
 
 import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import product
+from typing import TYPE_CHECKING, get_args
 
 from prometheus_client import Counter, Histogram
 
-from schemas.results import Result
-from schemas.work import Chunk, Settlement
+from schemas.work import Chunk, Lane, Settlement, Stage
+
+if TYPE_CHECKING:
+    from pipelines.models.base import Features
+    from workers.stages.drafts import Job
+    from workers.state.catalogue import Catalogue
 
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+FATES = ("done", "deferred", "crashed", "needs_ocr")
 
 RECORDED = Counter("lexstream_recorded", "Documents recorded in the ledger", ["source", "lane"])
 SWEPT = Counter("lexstream_swept_chunks", "Chunks that the sweep sent on", ["reason"])
@@ -15,16 +24,52 @@ STAGE_DOCUMENTS = Counter("lexstream_stage_documents", "Documents that left a st
 STAGE_SECONDS = Histogram(
     "lexstream_stage_seconds", "Time a stage took for a chunk", ["stage"], buckets=SECONDS
 )
-LATENCY = Histogram("lexstream_latency_seconds", "From recording a document to its result", buckets=SECONDS)
+LATENCY = Histogram(
+    "lexstream_latency_seconds", "From recording a document to its result", ["lane"], buckets=SECONDS
+)
+INFERRED = Counter("lexstream_inferred_documents", "Documents that a model scored", ["model"])
+TOKENS = Counter("lexstream_inferred_tokens", "Tokens that a model was given", ["model"])
+BATCH = Histogram(
+    "lexstream_batch_documents",
+    "Documents handed to a model at once",
+    ["model"],
+    buckets=[2**power for power in range(11)],
+)
+
+
+def start_at_zero() -> None:
+    """Prometheus misses the first increase of a new series, and these alert on a single one."""
+    for reason in ("lease_expired", "resent"):
+        SWEPT.labels(reason)
+    for stage, fate in product(get_args(Stage), ("deferred", "crashed")):
+        STAGE_DOCUMENTS.labels(stage, fate)
 
 
 def observe_stage(chunk: Chunk, settlement: Settlement, seconds: float) -> None:
     STAGE_SECONDS.labels(chunk.stage).observe(seconds)
-    fates = {fate: len(getattr(settlement, fate)) for fate in ("done", "deferred", "crashed", "needs_ocr")}
+    fates = {fate: len(getattr(settlement, fate)) for fate in FATES}
     fates["passed"] = len(chunk.ids) - sum(fates.values()) if settlement.next_stage else 0
     for fate, count in fates.items():
         STAGE_DOCUMENTS.labels(chunk.stage, fate).inc(count)
 
 
-def observe_result(result: Result, recorded_ms: int) -> None:
-    LATENCY.observe(max(0, time.time() - recorded_ms / 1000))
+def observe_latency(lane: Lane, recorded_ms: Iterable[int]) -> None:
+    histogram, now = LATENCY.labels(lane), time.time()
+    for milliseconds in recorded_ms:
+        histogram.observe(max(0, now - milliseconds / 1000))
+
+
+def observe_inference(catalogue: "Catalogue", jobs: Sequence["Job"]) -> None:
+    batches = defaultdict(list)
+    for job in jobs:
+        batches[job.reference, job.version].append(sum(map(_tokens, job.features)))
+    for model, tokens in batches.items():
+        name = catalogue.exact(*model).info.name
+        INFERRED.labels(name).inc(len(tokens))
+        TOKENS.labels(name).inc(sum(tokens))
+        BATCH.labels(name).observe(len(tokens))
+
+
+def _tokens(text: "Features") -> int:
+    """In every family, the largest array of integers has one item a token."""
+    return max([array.size for array in text.arrays.values() if array.dtype.kind in "iu"], default=0)

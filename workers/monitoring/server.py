@@ -1,29 +1,105 @@
-"""Serves the metrics of one process and its children."""
+"""Serves /metrics, /healthz and /readyz for one process and its children."""
 
+import json
 import logging
-import os
-import tempfile
-from collections.abc import Iterator
+import socket
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from prometheus_client import CollectorRegistry, make_wsgi_app
+from prometheus_client.exposition import ThreadingWSGIServer
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from workers.monitoring import health
+from workers.monitoring.process import ProcessState
+from workers.monitoring.storage import forget_predecessor, shared_values
 from workers.services import Services
 
 log = logging.getLogger(__name__)
 
+PROBES = {"/healthz": health.is_alive, "/readyz": health.is_ready}
+
+
+class Handler(WSGIRequestHandler):
+    timeout = 10  # a silent client must not keep its thread
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+class Server(ThreadingWSGIServer):
+    def __init__(self, host: str, port: int) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, port), Handler)
+
+    def handle_error(self, *_: Any) -> None:
+        log.debug("A request failed", exc_info=True)
+
 
 @contextmanager
 def monitored(role: str, services: Services) -> Iterator[None]:
-    """Enter this before anything imports prometheus_client, which reads its folder on import."""
-    with tempfile.TemporaryDirectory(prefix=f"lexstream-{role}-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        from prometheus_client import CollectorRegistry, multiprocess, start_http_server
+    """Enter this before importing a module that defines metrics, or they will not be served."""
+    with shared_values():
+        from workers.monitoring.metrics import start_at_zero
 
-        registry, address = CollectorRegistry(), services.settings.monitoring
-        multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-        try:
-            server, _ = start_http_server(address.port, address.host, registry)
-        except OSError as error:
-            log.warning("Cannot serve metrics on port %d (%s), so taking a free one", address.port, error)
-            server, _ = start_http_server(0, address.host, registry)
+        start_at_zero()
+        if role == "infer":
+            _sample_gpu_in_children()
+        address = services.settings.monitoring
+        server = _listen(address.host, address.port)
+        server.set_app(_application(_registry(role, services)))
+        threading.Thread(target=server.serve_forever, name="monitoring", daemon=True).start()
         log.info("Metrics at http://%s:%d/metrics", address.host, server.server_port)
         yield
+
+
+def _registry(role: str, services: Services) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    registry.register(ProcessState(role))
+    if role == "beat":
+        from workers.monitoring.system import system_readings
+
+        registry.register(system_readings(services))
+    return registry
+
+
+def _sample_gpu_in_children() -> None:
+    from celery.signals import worker_process_init
+
+    from workers.monitoring.gpu import watch_gpu
+
+    def start(**_: Any) -> None:
+        forget_predecessor()
+        watch_gpu()
+
+    worker_process_init.connect(start, weak=False)
+
+
+def _listen(host: str, port: int) -> Server:
+    try:
+        return Server(host, port)
+    except OSError as error:
+        log.warning("Cannot serve metrics on port %d (%s), so taking a free one", port, error)
+        return Server(host, 0)
+
+
+def _application(registry: CollectorRegistry) -> WSGIApplication:
+    metrics: WSGIApplication = make_wsgi_app(registry)
+
+    def respond(request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        path = request["PATH_INFO"]
+        if path == "/metrics":
+            return metrics(request, start_response)
+        if path not in PROBES:
+            start_response("404 Not Found", [])
+            return []
+        status = "200 OK" if PROBES[path]() else "503 Service Unavailable"
+        start_response(status, [("Content-Type", "application/json")])
+        return [json.dumps(health.states()).encode()]
+
+    return respond

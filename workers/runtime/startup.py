@@ -1,7 +1,6 @@
 """What every long-running process does first."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,9 +17,8 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def started(role: str) -> Iterator[Services]:
-    os.environ.setdefault("C_FORCE_ROOT", "1")  # Celery's warning is about pickle, which is never accepted
     services = Services(load_settings())
-    configure_logging(role, services.settings.monitoring)
+    configure_logging(role, services.settings)
     with monitored(role, services):
         try:
             check_models(services)

@@ -4,15 +4,18 @@ import logging
 import os
 import signal
 import threading
+import warnings
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from celery import bootsteps, signals
+from celery.exceptions import SecurityWarning
 from pydantic import ValidationError
 
 from schemas.work import WORK_FORMAT, Ticket, queue_name
 from workers.monitoring import health
+from workers.monitoring.consumption import watch_consumption
 from workers.services import Services
 from workers.settings import Settings
 from workers.stages.broker import make_redis_junk_proof
@@ -59,7 +62,10 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
             run_ticket(own_services(), ticket)
 
     make_redis_junk_proof()
+    # The warning about running as root is about pickle, which is never accepted.
+    warnings.simplefilter("ignore", SecurityWarning)
     app.steps["consumer"].add(Pulse)
+    watch_consumption(services.courier, QUEUES[role])
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing our handlers
     worker = app.Worker(
         hostname=f"{role}-{os.getpid()}@%h",

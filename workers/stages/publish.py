@@ -9,6 +9,7 @@ from schemas.documents import Notice
 from schemas.work import Chunk, Intent, Settlement
 from workers.delivery.announcer import Announcement
 from workers.monitoring import metrics
+from workers.monitoring.drift import observe_drift
 from workers.services import Services
 from workers.stages.blobs import Blobs
 from workers.stages.drafts import Draft, build_result
@@ -41,6 +42,8 @@ def publish(services: Services, chunk: Chunk) -> Settlement:
     )
     untidy = [pair for pair in zip(drafts, saved, strict=True) if pair[0].archived or _error(*pair)]
     services.store.map(lambda pair: _tidy(services, *pair), untidy)
+    metrics.observe_latency(chunk.lane, (draft.since for draft in drafts for _ in draft.outcomes))
+    observe_drift(services.catalogue, zip((o for d in drafts for o in d.outcomes), results, strict=True))
     return _settlement(drafts, sequences, saved)
 
 
@@ -95,7 +98,6 @@ def _settlement(drafts: list[Draft], sequences: list[int], saved: list[list[Save
         settlement.done[draft.info.id] = draft.fingerprint
         for result, _ in of_draft:
             log.debug("Published as %s", result.type, extra={"document": draft.info.id})
-            metrics.observe_result(result, draft.since)
             totals[
                 f"{result.type}|{result.model_name or ''}|{result.document.language or ''}|{result.cause}"
             ] += 1

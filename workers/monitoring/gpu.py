@@ -1,0 +1,41 @@
+"""GPU figures, from an inference child whose model has loaded torch. This module never imports it."""
+
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from prometheus_client import Gauge
+
+SAMPLE_SECONDS = 5
+DEVICE = 0  # a worker uses the first card that it can see
+
+MEMORY = Gauge(
+    "lexstream_gpu_memory_bytes", "What torch has reserved", ["device"], multiprocess_mode="livesum"
+)
+CAPACITY = Gauge("lexstream_gpu_capacity_bytes", "The card's memory", ["device"], multiprocess_mode="livemax")
+USE = Gauge(
+    "lexstream_gpu_utilisation_ratio", "The share of time in kernels", ["device"], multiprocess_mode="livemax"
+)
+
+
+def watch_gpu() -> None:
+    threading.Thread(target=_watch, name="gpu", daemon=True).start()
+
+
+def sample_gpu() -> None:
+    cuda = sys.modules.get("torch.cuda")
+    if cuda is None or not hasattr(cuda, "is_initialized") or not cuda.is_initialized():  # or half imported
+        return
+    card = cuda.get_device_properties(DEVICE)
+    MEMORY.labels(card.name).set(cuda.memory_reserved(DEVICE))
+    CAPACITY.labels(card.name).set(card.total_memory)
+    with suppress(Exception):  # needs nvidia-ml-py, whose errors share no base with torch's
+        busy = cuda.utilization(DEVICE) / 100
+        USE.labels(card.name).set(busy)
+
+
+def _watch() -> None:
+    while True:
+        time.sleep(SAMPLE_SECONDS)
+        sample_gpu()

@@ -1,0 +1,38 @@
+"""Keeps secrets out of text: any password in a URL, and the configured secrets wherever they stand."""
+
+import os
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from workers.settings import Settings
+
+MASK = "***"
+SECRET_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN")
+SHORTEST_BARE_SECRET = 8  # masking `guest` in every word would garble the line and give the password away
+
+IN_ANY_URL = re.compile(r"(://[^\s/:]*:)[^\s/]+(?=@)|([?&]password=)[^\s&'\"]+")
+IN_OWN_URL = re.compile(r"://[^/:]*:(.+)@|[?&]password=([^&]+)")  # even with a slash or space unescaped
+
+
+class Redactor:
+    def __init__(self, settings: Settings) -> None:
+        self._secrets = sorted(set(_secrets(settings)), key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            if len(secret) >= SHORTEST_BARE_SECRET:
+                text = text.replace(secret, MASK)
+            else:
+                text = text.replace(f":{secret}@", f":{MASK}@")
+        return IN_ANY_URL.sub(rf"\1\2{MASK}", text)
+
+
+def _secrets(settings: Settings) -> Iterator[str]:
+    yield from filter(None, map(os.environ.get, SECRET_VARIABLES))
+    urls = [settings.redis_url, settings.broker_url, *(each.url for each in settings.subscriptions)]
+    for url in filter(None, urls):
+        for found in IN_OWN_URL.finditer(url.get_secret_value()):
+            password = found[1] or found[2]
+            # A parser takes what precedes an unescaped delimiter for the port, and quotes it in its error.
+            yield from (password, unquote(password), re.split("[/?#]", password)[0] or password)
