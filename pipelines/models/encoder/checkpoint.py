@@ -16,6 +16,7 @@ class Progress(BaseModel):
     step: int = 0
     loss_sum: float = 0  # in the current epoch
     history: list[dict[str, JsonValue]] = []
+    best_epoch: int = 0
     best: list[float] = []  # the best epoch's R-precision on validation, for each of the tower's levels
 
 

@@ -114,7 +114,7 @@ class Run:
         progress.loss_sum = 0
         log.info("Epoch %d: loss %.3f, R-precision on validation %s.", epoch, loss, scores or "unknown")
         if sum(scores) >= sum(progress.best):
-            progress.best = scores
+            progress.best_epoch, progress.best = epoch, scores
             checkpoint.save_best(self.tower)
 
     def _parameter_groups(self) -> list[dict[str, object]]:

@@ -52,7 +52,8 @@ def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
         tower.save(tower_folder(job.folder, number))
         write_probe(tower_folder(job.folder, number), task.wiring, probe)
     metrics: list[JsonValue] = list(map(_metrics, tasks, searches))
-    return TrainingSummary({"towers": metrics}, _best(searches[-1]).progress.history)
+    deepest = _best(searches[-1]).progress
+    return TrainingSummary({"towers": metrics, "best_epoch": deepest.best_epoch}, deepest.history)
 
 
 def _loss(job: TrainingJob[EncoderRecipe]) -> Loss:

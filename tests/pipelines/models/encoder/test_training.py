@@ -129,6 +129,7 @@ def test_the_best_epoch_is_kept_not_the_last(encoder, tmp_path, monkeypatch):
     trained = train_toy(encoder, tmp_path / "out", epochs=2)
 
     assert trained.manifest.history[1]["validation_r_precision"] < 60
+    assert trained.manifest.metrics["best_epoch"] == 1
     assert accuracy(trained) == PERFECT
 
 
