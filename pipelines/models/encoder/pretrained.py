@@ -26,15 +26,18 @@ def save_tokenizer(recipe: EncoderRecipe, folder: Path) -> None:
     tokenizer.backend_tokenizer.save(str(folder / TOKENIZER))
 
 
-def count_layers(recipe: EncoderRecipe) -> int:
-    """How many the recipe keeps."""
+def load_config(recipe: EncoderRecipe) -> Any:
+    """With as many layers as the recipe keeps."""
     with _explained(recipe):
-        config = AutoConfig.from_pretrained(_source(recipe), trust_remote_code=False)
+        config: Any = AutoConfig.from_pretrained(_source(recipe), trust_remote_code=False)
     if config.is_encoder_decoder or not hasattr(config, "num_hidden_layers"):
         raise RecipeError(f"{recipe.encoder} is not a BERT-like encoder.")
     if recipe.layers and recipe.layers > config.num_hidden_layers:
         raise RecipeError(f"`layers` is {recipe.layers}; {recipe.encoder} has {config.num_hidden_layers}.")
-    return recipe.layers or int(config.num_hidden_layers)
+    config.num_hidden_layers = recipe.layers or config.num_hidden_layers
+    if hasattr(config, "layer_types"):
+        config.layer_types = config.layer_types[: config.num_hidden_layers]
+    return config
 
 
 def load_encoder(recipe: EncoderRecipe) -> PreTrainedModel:
@@ -42,7 +45,7 @@ def load_encoder(recipe: EncoderRecipe) -> PreTrainedModel:
     with _explained(recipe):
         encoder, report = AutoModel.from_pretrained(
             _source(recipe),
-            num_hidden_layers=count_layers(recipe),
+            config=load_config(recipe),
             dtype=torch.float32,
             trust_remote_code=False,
             output_loading_info=True,

@@ -13,7 +13,7 @@ from pipelines.models.encoder.examples import Example, name_examples
 from pipelines.models.encoder.hardware import best_device
 from pipelines.models.encoder.layout import LAYOUT, Layout, tower_folder, wire
 from pipelines.models.encoder.preparer import EncoderPreparer
-from pipelines.models.encoder.pretrained import count_layers, save_tokenizer
+from pipelines.models.encoder.pretrained import load_config, save_tokenizer
 from pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from pipelines.models.encoder.run import Outcome, Run, fit
 from pipelines.models.encoder.runtimes.probe import write_probe
@@ -31,7 +31,7 @@ SLOW_SECONDS = 6 * 3600
 def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
     if job.recipe.zero_shot:
         job.taxonomy = with_unseen_labels(job)
-    wirings = wire(job.recipe, len(job.taxonomy.levels), count_layers(job.recipe))
+    wirings = wire(job.recipe, len(job.taxonomy.levels), load_config(job.recipe).num_hidden_layers)
     layout = Layout(loss=_loss(job), towers=wirings)
     (job.folder / LAYOUT).write_text(layout.model_dump_json(), encoding="utf-8")
     save_tokenizer(job.recipe, job.folder)

@@ -124,12 +124,13 @@ def test_a_known_encoder_gets_the_tuned_path(bundle):
     assert isinstance(bundle.predictor.runtimes[0], QuantisedRuntime)
 
 
-def test_an_unknown_encoder_falls_back_and_says_so(tmp_path, caplog):
-    encoder = toy_encoder(tmp_path / "encoder", "distilbert", hidden_dim=64)
+@pytest.mark.parametrize("model_type", ["distilbert", "modernbert"])
+def test_an_unknown_encoder_falls_back_and_says_so(model_type, tmp_path, caplog):
+    encoder = toy_encoder(tmp_path / "encoder", model_type)
     predictor = train_toy(encoder, tmp_path / "out", variant="vanilla", layers=1).predictor
 
     assert isinstance(predictor.runtimes[0], PlainRuntime)
-    assert "does not know encoders of the type distilbert" in caplog.text
+    assert f"does not know encoders of the type {model_type}" in caplog.text
 
 
 @on_the_cpu
