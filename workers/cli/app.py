@@ -4,8 +4,11 @@ import typer
 
 from workers.cli import dead_letters, models, results, run, status
 from workers.cli.classify import classify
+from workers.cli.correct import correct
 from workers.cli.evaluate import evaluate
 from workers.cli.extract import extract
+from workers.cli.reclassify import reclassify
+from workers.cli.retrain import retrain
 from workers.cli.train import train
 
 app = typer.Typer(
@@ -35,3 +38,6 @@ app.add_typer(dead_letters.app, name="dead-letters")
 app.command()(train)
 app.command()(evaluate)
 app.add_typer(models.app, name="models")
+app.command()(reclassify)
+app.command()(correct)
+app.command()(retrain)

@@ -1,19 +1,24 @@
 """`lexstream models`."""
 
 import json
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from workers.cli.context import load_services
 from workers.cli.output import print_table
+from workers.cli.retrain import describe_run
 
 if TYPE_CHECKING:
     from schemas.manifest import Manifest
+    from workers.retraining import Run
+    from workers.services import Services
 
 app = typer.Typer(help="The registry of models.", no_args_is_help=True, rich_markup_mode=None)
 
+RUNS_SHOWN = 5
 Name = Annotated[str, typer.Argument(help="A model's name.")]
 
 
@@ -21,41 +26,36 @@ Name = Annotated[str, typer.Argument(help="A model's name.")]
 def list_models(as_json: Annotated[bool, typer.Option("--json", help="One version a line.")] = False) -> None:
     """List every version of every model."""
     registry = load_services().registry
-    rows = [
-        {"name": name, "version": version, "current": registry.promoted(name)[-1:] == [version]}
+    states = [
+        {"name": name, "version": version, "state": _state(version, promoted)}
         for name, versions in registry.versions().items()
+        for promoted in [registry.promoted(name)]
         for version in versions
     ]
     if as_json:
-        print(*map(json.dumps, rows), sep="\n")
+        print(*map(json.dumps, states), sep="\n")
     else:
-        table = [(row["name"], row["version"], "current" if row["current"] else "") for row in rows]
-        print_table(["Model", "Version", "State"], table)
+        print_table(["Model", "Version", "State"], [list(state.values()) for state in states])
 
 
 @app.command()
 def show(
-    name: Name,
-    version: Annotated[str | None, typer.Argument(help="[default: the current one]")] = None,
+    name: Annotated[str, typer.Argument(help="A model's name, or a bundle's folder.")],
+    version: Annotated[str | None, typer.Argument(help="[default: the one that serves]")] = None,
     labels: Annotated[bool, typer.Option("--labels", help="List its labels and their ids.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object, or one a label.")] = False,
 ) -> None:
-    """Describe a version of a model."""
+    """Describe a version of a model, and the model's latest retrainings."""
     services = load_services()
     manifest = (
         services.registry.manifest(name, version)
         if version
         else services.catalogue.current(name).bundle.manifest
     )
-    if labels and as_json:
-        print(*(node.model_dump_json() for node in manifest.taxonomy.nodes), sep="\n")
-    elif labels:
-        nodes = sorted(manifest.taxonomy.nodes, key=lambda node: node.path)
-        print_table(["Id", "Label"], [(node.id, " > ".join(node.path)) for node in nodes])
-    elif as_json:
-        print(json.dumps(_facts(manifest)))
+    if labels:
+        _show_labels(manifest, as_json)
     else:
-        print_table(["Model", manifest.name], _facts(manifest).items())
+        _show_model(services, manifest, _runs(services, manifest.name, version), as_json)
 
 
 @app.command()
@@ -89,7 +89,55 @@ def rollback(name: Name) -> None:
     print(f"{name} {load_services().registry.rollback(name)} is current again.")
 
 
-def _facts(manifest: "Manifest") -> dict[str, Any]:
-    return manifest.model_dump(
-        mode="json", include={"name", "version", "family", "created", "languages", "metrics"}
-    )
+def _state(version: str, promoted: list[str]) -> str:
+    return "current" if promoted[-1:] == [version] else "previous" if version in promoted else "stored"
+
+
+def _show_labels(manifest: "Manifest", as_json: bool) -> None:
+    nodes = sorted(manifest.taxonomy.nodes, key=lambda node: node.path)
+    if as_json:
+        print(*(node.model_dump_json() for node in nodes), sep="\n")
+    else:
+        print_table(["Id", "Label"], [(node.id, " > ".join(node.path)) for node in nodes])
+
+
+def _runs(services: "Services", name: str, version: str | None) -> list["Run"]:
+    """The latest ones, newest first; or the one that gave a version."""
+    from workers.retraining.runs import Runs
+
+    runs = Runs(services.store, name)
+    if version:
+        return list(
+            islice((run for run in runs.history() if run.gate and run.gate.candidate.version == version), 1)
+        )
+    skipped = [last] if (last := runs.last()) and last.outcome == "skipped" else []
+    return [*skipped, *islice(runs.history(), RUNS_SHOWN)]
+
+
+def _show_model(services: "Services", manifest: "Manifest", runs: list["Run"], as_json: bool) -> None:
+    from workers.retraining.agenda import Agenda
+
+    facts = manifest.model_dump(
+        mode="json", include={"name", "version", "family", "created", "languages"}
+    ) | {
+        "state": _state(manifest.version, services.registry.promoted(manifest.name)),
+        "labels": [level.stop - level.start for level in manifest.taxonomy.levels],
+        "trained_on": len(manifest.trained_on),
+        "retraining": Agenda(services.store).read().activity(manifest.name),
+    }
+    if as_json:
+        records = [run.model_dump(mode="json") for run in runs]
+        print(json.dumps(facts | {"metrics": manifest.metrics, "runs": records}))
+        return
+    rows = [
+        (key.replace("_", " ").capitalize(), ", ".join(map(str, value)) if isinstance(value, list) else value)
+        for key, value in (facts | manifest.metrics).items()
+        if key != "name" and not _is_nested(value)
+    ]
+    print_table(["Model", manifest.name], [*rows, *(("Run", "\n".join(describe_run(run))) for run in runs)])
+
+
+def _is_nested(value: object) -> bool:
+    """Such a metric is for the report's plots, and is left to --json."""
+    items = value if isinstance(value, list) else [value]
+    return any(isinstance(item, dict | list) for item in items)

@@ -1,10 +1,11 @@
 """What came of each retraining.
 
-retraining/<model>/last.json       the latest run
-retraining/<model>/runs/<id>.json  every run that was not skipped
+retraining/<model>/runs/<id>.json  each run that was not skipped
 retraining/<model>/runs/<id>.html  its candidate's report
+retraining/<model>/skipped.json    the latest that was
 """
 
+import logging
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal
@@ -15,12 +16,15 @@ from pipelines.training.gate import GateVerdict
 from workers.services import Services
 from workers.state.store import Store
 
+log = logging.getLogger(__name__)
+
 Outcome = Literal["promoted", "refused", "skipped", "failed"]
+SKIPPED = "skipped.json"
 
 
 class Run(BaseModel):
     format_version: int = 1
-    id: str
+    id: str  # its request's, which sorts by time
     model: str
     outcome: Outcome
     reasons: list[str] = []  # why nothing was promoted
@@ -35,10 +39,10 @@ class Runs:
         self.store, self.folder = store, f"retraining/{model}/"
 
     def add(self, run: Run) -> None:
-        data = run.model_dump_json().encode()
-        if run.outcome != "skipped":
-            self.store.put(f"{self.folder}runs/{run.id}.json", data)
-        self.store.put(f"{self.folder}last.json", data)
+        key = SKIPPED if run.outcome == "skipped" else f"runs/{run.id}.json"
+        self.store.put(self.folder + key, run.model_dump_json().encode())
+        level = logging.WARNING if run.outcome in ("refused", "failed") else logging.INFO
+        log.log(level, "Retraining %s: %s. %s", run.model, run.outcome, " ".join(run.reasons))
 
     def add_report(self, run_id: str, page: str) -> str:
         """Returns its location."""
@@ -47,7 +51,12 @@ class Runs:
         return self.store.location + key
 
     def last(self) -> Run | None:
-        return self._read(f"{self.folder}last.json")
+        newest = filter(None, [self._read(self.folder + SKIPPED), next(self.history(), None)])
+        return max(newest, key=lambda run: run.id, default=None)
+
+    def get(self, run_id: str) -> Run | None:
+        run = self._read(f"{self.folder}runs/{run_id}.json") or self._read(self.folder + SKIPPED)
+        return run if run and run.id == run_id else None
 
     def history(self) -> Iterator[Run]:
         """Newest first, without the skipped ones."""

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from workers.retraining.schedule import Scheduler
 from workers.runtime.loops import Step, run_loops
 from workers.services import Services
 from workers.settings.subscriptions import Subscription
@@ -12,6 +13,8 @@ def run_beat(services: Services) -> None:
     steps: dict[str, Step] = {"sweep": partial(sweep, services)}
     for subscription in services.announcer.subscriptions:
         steps[f"catch-up of {subscription.name}"] = partial(_catch_up, services, subscription)
+    if services.settings.retraining:
+        steps["retraining schedule"] = Scheduler(services).step
     run_loops(steps)
 
 

@@ -8,6 +8,7 @@ from workers.delivery.filters import check_filters
 from workers.errors import OutageError
 from workers.monitoring.logs import configure_logging
 from workers.monitoring.server import monitored
+from workers.retraining.schedule import check_plans
 from workers.services import Services
 from workers.settings import load_settings
 from workers.state.folder import FolderStore
@@ -30,6 +31,7 @@ def started(role: str) -> Iterator[Services]:
 def check_models(services: Services) -> None:
     """Every routed model must open, and every filter must name what those models have."""
     check_filters(services.settings.subscriptions, services.router.models())
+    check_plans(services)
 
 
 def make_first_inbox(services: Services) -> None:

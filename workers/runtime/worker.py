@@ -16,8 +16,9 @@ from pydantic import ValidationError
 from schemas.work import WORK_FORMAT, Ticket, queue_name
 from workers.monitoring import health
 from workers.monitoring.consumption import watch_consumption
+from workers.retraining.runner import work_on_next
+from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from workers.services import Services
-from workers.settings import Settings
 from workers.stages.broker import make_redis_junk_proof
 from workers.stages.courier import CHUNK_TASK
 from workers.stages.lease import run_ticket
@@ -29,7 +30,7 @@ QUEUES = {
     "prepare": [queue_name(stage, lane) for lane in ("live", "backfill") for stage in ("publish", "prepare")],
     "ocr": [queue_name("ocr", "ocr")],
     "infer": [queue_name("infer", "live"), queue_name("infer", "backfill")],
-    "train": ["lexstream-train"],
+    "train": [TRAIN_QUEUE],
 }
 PULSE_SECONDS = 5
 
@@ -61,6 +62,10 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
         if ticket := _parse(arguments):
             run_ticket(own_services(), ticket)
 
+    @app.task(name=TRAIN_TASK, shared=False)  # type: ignore[untyped-decorator]
+    def retrain(*_: Any, **__: Any) -> None:
+        work_on_next(own_services())
+
     make_redis_junk_proof()
     # The warning about running as root is about pickle, which is never accepted.
     warnings.simplefilter("ignore", SecurityWarning)
@@ -77,7 +82,8 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
         without_gossip=True,
         without_heartbeat=True,
     )
-    signals.worker_shutting_down.connect(lambda **_: _limit_draining(worker, settings), weak=False)
+    drain_seconds = 0 if role == "train" else settings.work.drain_seconds  # a training resumes
+    signals.worker_shutting_down.connect(lambda **_: _limit_draining(worker, drain_seconds), weak=False)
     worker.start()
     return int(worker.exitcode or 0)
 
@@ -91,7 +97,7 @@ def _parse(arguments: tuple[Any, ...]) -> Ticket | None:
     return None
 
 
-def _limit_draining(worker: Any, settings: Settings) -> None:
+def _limit_draining(worker: Any, seconds: float) -> None:
     """Running work gets a while to finish. Then SIGTERM makes each child hand its work back."""
 
     def interrupt() -> None:
@@ -99,7 +105,7 @@ def _limit_draining(worker: Any, settings: Settings) -> None:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
 
-    timer = threading.Timer(settings.work.drain_seconds, interrupt)
+    timer = threading.Timer(seconds, interrupt)
     timer.daemon = True
     timer.start()
 

@@ -45,6 +45,9 @@ class Settings(Section):
     def inbox_location(self) -> str:
         return self.inbox or f"{self.store_location.rstrip('/')}/inbox"
 
+    def retraining_of(self, model: str) -> Retraining:
+        return next((plan for plan in self.retraining if plan.model == model), Retraining(model=model))
+
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:

@@ -1,8 +1,8 @@
 """The models that one process has open. A reference is a model's name or a bundle's folder."""
 
 import logging
+import math
 import time
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
@@ -20,33 +20,58 @@ REFUSAL_SECONDS = 60  # how long a refused bundle is left alone
 class Catalogue:
     def __init__(self, registry: Registry, capacity: int) -> None:
         self.registry = registry
-        self.exact: Callable[[str, str], Classifier] = lru_cache(capacity)(self._open)
-        self._current: dict[str, tuple[Classifier, float]] = {}
+        self._opened = lru_cache(capacity)(self._open)
+        self._current: dict[str, tuple[Classifier, float]] = {}  # and until when that holds
+        self._refused: dict[tuple[str, str], tuple[BundleError, float]] = {}
 
     def current(self, reference: str) -> Classifier:
         classifier, expires = self._current.get(reference, (None, 0.0))
-        if classifier is None or time.monotonic() > expires:
+        if classifier and time.monotonic() < expires:
+            return classifier
+        asked = time.monotonic()
+        try:
             classifier, seconds = self._resolve(reference)
-            self._current[reference] = classifier, time.monotonic() + seconds
+        except BundleError as refusal:
+            if classifier is None:
+                raise
+            log.error("%s %s keeps serving. %s", reference, classifier.info.version, refusal)
+            seconds = POINTER_SECONDS
+        self._current[reference] = classifier, asked + seconds
         return classifier
 
+    def exact(self, reference: str, version: str) -> Classifier:
+        """The version that some work is pinned to, current or not."""
+        if not self._opened(reference, version).bundle.folder.exists():  # pruned from the cache since
+            self._opened.cache_clear()
+        return self._opened(reference, version)
+
     def _resolve(self, reference: str) -> tuple[Classifier, float]:
-        """The newest promoted version that opens, and how long that answer holds."""
-        promoted = self.registry.promoted(reference) if is_name(reference) else []
+        """The newest promoted version that opens, and for how many seconds that answer holds."""
+        promoted = self._promoted(reference)
         if not promoted:
-            return self._open_folder(reference), float("inf")
-        refusals: list[BundleError] = []
+            return self._open_folder(reference), math.inf
         for version in reversed(promoted):
-            try:
-                return self.exact(reference, version), REFUSAL_SECONDS if refusals else POINTER_SECONDS
-            except BundleError as refusal:
-                log.error("Refusing %s %s; the version before it serves. %s", reference, version, refusal)
-                refusals.append(refusal)
-        raise refusals[0]
+            if classifier := self._unless_refused(reference, version):
+                return classifier, POINTER_SECONDS
+        raise self._refused[reference, promoted[-1]][0].with_traceback(None)
+
+    def _unless_refused(self, name: str, version: str) -> Classifier | None:
+        _, until = self._refused.get((name, version), (None, 0.0))
+        if time.monotonic() < until:
+            return None
+        try:
+            return self.exact(name, version)
+        except BundleError as refusal:
+            log.error("Refusing %s %s in favour of the version before it. %s", name, version, refusal)
+            self._refused[name, version] = refusal, time.monotonic() + REFUSAL_SECONDS
+            return None
+
+    def _promoted(self, reference: str) -> list[str]:
+        return self.registry.promoted(reference) if is_name(reference) else []
 
     def _open(self, reference: str, version: str) -> Classifier:
-        if is_name(reference) and self.registry.promoted(reference):
-            return Classifier(self.registry.open(reference, version))
+        if self._promoted(reference):
+            return _classifier(self.registry.open(reference, version))
         classifier = self._open_folder(reference)
         if classifier.info.version != version:
             raise BundleError(f"The bundle in {reference} was replaced while in use. Restart the workers.")
@@ -56,4 +81,15 @@ class Catalogue:
         folder = Path(reference).expanduser()
         if is_name(reference) and not (folder / MANIFEST).exists():
             raise BundleError(f"No model is named {reference!r} and promoted. See `lexstream models list`.")
-        return Classifier(Bundle.open(folder))
+        return _classifier(Bundle.open(folder))
+
+
+def _classifier(bundle: Bundle) -> Classifier:
+    try:
+        _ = bundle.recipe  # else a key from a later release would fail only once documents depend on it
+    except ValueError as error:
+        raise BundleError(
+            f"The bundle {bundle.manifest.name} {bundle.manifest.version} has a newer format: its recipe is "
+            "not one that this release knows. Upgrade lexstream to use it."
+        ) from error
+    return Classifier(bundle)

@@ -1,10 +1,17 @@
-"""The corrections in force, under `corrections/` in the store. One ends when its document changes."""
+"""Corrections, in two places.
+
+corrections/<model>/           those in force; one ends when its document changes
+training/<model>/corrections/  the corrected texts as corpus rows, which stay
+"""
 
 from pydantic import BaseModel
 
+from schemas.documents import Document
 from schemas.results import Label
 from workers.state.archive import digest_path
 from workers.state.store import Store
+
+ROWS_FOLDER = "corrections"
 
 
 class Correction(BaseModel):
@@ -15,6 +22,16 @@ class Correction(BaseModel):
     labels: list[Label]
 
 
+class CorrectedRow(BaseModel):
+    """In the corpus format. Without an id, `read_corpus` derives one from the text."""
+
+    id: str | None
+    language: str
+    text: str
+    labels: list[list[str]]
+    document: str  # for people only
+
+
 class Corrections:
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -22,12 +39,28 @@ class Corrections:
     def add(self, correction: Correction) -> None:
         self.store.put(_key(correction.document_id, correction.model), correction.model_dump_json().encode())
 
+    def add_training_row(self, correction: Correction, document: Document) -> None:
+        """Replaces the row of any earlier correction of the document."""
+        row = CorrectedRow(
+            id=document.celex,
+            language=document.language,
+            text=document.text,
+            labels=[label.path for label in correction.labels],
+            document=correction.document_id,
+        )
+        key = f"{training_folder(correction.model)}{ROWS_FOLDER}/{digest_path(correction.document_id)}.jsonl"
+        self.store.put(key, f"{row.model_dump_json(exclude_none=True)}\n".encode())
+
     def get(self, document_id: str, model: str) -> Correction | None:
         stored = self.store.get(_key(document_id, model))
         return Correction.model_validate_json(stored.data) if stored else None
 
     def remove(self, document_id: str, model: str) -> None:
         self.store.delete(_key(document_id, model))
+
+
+def training_folder(model: str) -> str:
+    return f"training/{model}/"
 
 
 def _key(document_id: str, model: str) -> str:

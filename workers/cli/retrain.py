@@ -1,0 +1,52 @@
+"""`lexstream retrain`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from workers.cli.context import load_services
+from workers.cli.output import plain
+
+if TYPE_CHECKING:
+    from workers.retraining import Run
+
+
+def retrain(
+    model: Annotated[str, typer.Argument(help="A model's name.")],
+    force: Annotated[bool, typer.Option("--force", help="Even if the data is unchanged.")] = False,
+    queue: Annotated[bool, typer.Option("--queue", help="Leave it to a train worker, and return.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="The run as one JSON object.")] = False,
+) -> None:
+    """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
+    from workers.errors import SettingsError
+    from workers.monitoring.logs import configure_logging
+    from workers.retraining.agenda import Agenda
+    from workers.retraining.foreground import see_through
+    from workers.services import Services
+
+    settings = load_services().settings
+    monitoring = settings.monitoring.model_copy(
+        update={"log_format": settings.monitoring.log_format or "text"}
+    )
+    services = Services(settings.model_copy(update={"monitoring": monitoring}))
+    configure_logging("train", services.settings)
+    services.registry.current(model)
+    if queue and model not in [plan.model for plan in settings.retraining]:
+        raise SettingsError(f"--queue needs a [[retraining]] table for {model} in the settings.")
+    request = Agenda(services.store).request(model, force=force)
+    if queue:
+        print(f"Requested the run {request.id}. `lexstream models show {model}` will show its verdict.")
+        return
+    run = see_through(services, request)
+    print(run.model_dump_json() if as_json else plain("\n".join(describe_run(run))))
+    raise typer.Exit(int(run.outcome in ("refused", "failed")))
+
+
+def describe_run(run: "Run") -> list[str]:
+    lines = [f"{run.outcome} at {run.finished:%Y-%m-%d %H:%M} UTC", *run.reasons]
+    if gate := run.gate:
+        lines.append(
+            f"Mean R-precision on {gate.held_out} held-out documents: {gate.candidate.overall} for "
+            f"{gate.candidate.version}, against {gate.current.overall} for {gate.current.version}"
+        )
+    return [*lines, f"Report: {run.report}"] if run.report else lines

@@ -1,0 +1,19 @@
+"""The child process that `runner.py` starts, with the lease's holder as its argument."""
+
+import logging
+import sys
+
+from workers.errors import OutageError
+from workers.monitoring.logs import configure_logging
+from workers.retraining.job import retrain
+from workers.retraining.runner import TRY_AGAIN
+from workers.services import Services
+from workers.settings import load_settings
+
+settings = load_settings()
+configure_logging("train", settings)
+try:
+    retrain(Services(settings), holder=sys.argv[1])
+except OutageError as outage:
+    logging.getLogger("workers.retraining").warning("Retraining will be resumed: %s", outage)
+    sys.exit(TRY_AGAIN)

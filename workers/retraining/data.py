@@ -1,0 +1,89 @@
+"""The labelled data under `training/<model>/`, as one run sees it."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from pipelines.corpora import read_corpus
+from pipelines.errors import CorpusError
+from schemas.corpus import CorpusRow
+from schemas.recipe import Recipe
+from workers.state.corrections import ROWS_FOLDER, training_folder
+from workers.state.sources import is_document
+from workers.state.store import Store
+
+# Below the top, only these are corpus files. Any other is a document, labelled by the folders it lies in.
+CORPUS_ENDINGS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
+CORPUS_FILES, DOCUMENTS = "corpus-files", "documents"
+
+
+class Snapshot:
+    """A local copy, so that a run resumes on the data it began with, whatever has arrived since."""
+
+    def __init__(self, store: Store, model: str, folder: Path) -> None:
+        self.store, self.prefix, self.folder = store, training_folder(model), folder
+        self.location = store.location + self.prefix
+
+    def rows(self, recipe: Recipe) -> list[CorpusRow]:
+        """With those of the files that the recipe itself names."""
+        if not self.folder.exists():
+            self._download()
+        files = sorted(path for path in (self.folder / CORPUS_FILES).rglob("*") if path.is_file())
+        corrections = {
+            file for file in files if file.is_relative_to(self.folder / CORPUS_FILES / ROWS_FOLDER)
+        }
+        corpus = [*recipe.corpus, *(file for file in files if file not in corrections)]
+        corpus += self.folder.glob(DOCUMENTS)
+        return with_corrections(self._read(corpus), self._read(sorted(corrections)))
+
+    def _download(self) -> None:
+        staged = self.folder.with_suffix(".partial")
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir(parents=True)
+        names = [entry.key.removeprefix(self.prefix) for entry in self.store.scan(self.prefix)]
+        self.store.map(
+            lambda name: self.store.download(self.prefix + name, staged.joinpath(*_local_path(name))),
+            list(filter(_is_data, names)),
+        )
+        staged.rename(self.folder)
+
+    def _read(self, paths: list[Path]) -> list[CorpusRow]:
+        try:
+            return read_corpus(paths)
+        except CorpusError as error:  # the user knows the files by their place in the store
+            message = str(error)
+            for kind in (CORPUS_FILES, DOCUMENTS):
+                message = message.replace(str(self.folder / kind), self.location.rstrip("/"))
+            raise CorpusError(message) from error
+
+
+def with_corrections(corpus: list[CorpusRow], corrections: list[CorpusRow]) -> list[CorpusRow]:
+    """A correction replaces the corpus's row for its document, and relabels that row's translations.
+
+    All are trained on. Held out, they would judge the current model by a collection of its own mistakes.
+    """
+    labels = {row.id: row.labels for row in corrections}
+    replaced = {(row.id, row.language) for row in corrections}
+    kept = [
+        row.model_copy(update={"labels": labels[row.id], "split": "train"}) if row.id in labels else row
+        for row in corpus
+        if (row.id, row.language) not in replaced
+    ]
+    return kept + [row.model_copy(update={"split": "train"}) for row in corrections]
+
+
+def digest(rows: list[CorpusRow], recipe: Recipe | None) -> str:
+    """The same for the same rows, however they are ordered, filed or packed."""
+    parts = sorted(hashlib.sha256(row.model_dump_json().encode()).digest() for row in rows)
+    parts += [recipe.model_dump_json(exclude={"corpus"}).encode()] if recipe else []
+    return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+def _is_data(name: str) -> bool:
+    """Leaving out hidden folders also keeps a key with `..` in it from leading out of the copy."""
+    return is_document(name) and not any(step.startswith((".", "__MACOSX")) for step in name.split("/"))
+
+
+def _local_path(name: str) -> list[str]:
+    is_corpus_file = "/" not in name or name.lower().removesuffix(".gz").endswith(CORPUS_ENDINGS)
+    return [CORPUS_FILES if is_corpus_file else DOCUMENTS, *name.split("/")]

@@ -1,0 +1,138 @@
+"""Holds the lease while a child process does the training.
+
+The child may have the lowest priority, block in native code for hours or run out of memory: the lease is
+still renewed, and its end is still seen. When it exits, all of its GPU memory is free again.
+"""
+
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from celery.platforms import set_pdeathsig
+
+from workers.errors import OutageError
+from workers.retraining.agenda import Agenda, Request, lease_seconds
+from workers.retraining.runs import Run, Runs
+from workers.services import Services
+from workers.settings import Settings
+
+log = logging.getLogger(__name__)
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
+RENEWALS_PER_LEASE = 5
+TRY_AGAIN = os.EX_TEMPFAIL  # the child's exit status after an outage, which is no crash
+
+
+def workspace(settings: Settings, model: str) -> Path:
+    """What lets a run resume on this machine. It is removed with the verdict."""
+    return settings.home / "cache" / "retraining" / model
+
+
+def work_on_next(services: Services, model: str | None = None) -> Run | None:
+    """One attempt at the oldest request. None if there is none to take, or it has no verdict yet."""
+    claimed = Agenda(services.store).claim(model)
+    return Attempt(services, *claimed).make() if claimed else None
+
+
+class Attempt:
+    def __init__(self, services: Services, request: Request, holder: str) -> None:
+        self.settings, self.request, self.holder = services.settings, request, holder
+        self.agenda, self.runs = Agenda(services.store), Runs(services.store, request.model)
+
+    def make(self) -> Run | None:
+        try:
+            status = self._work()
+            while True:  # giving up would let the lease lapse, which counts as a crash
+                try:
+                    return self._settle(status)
+                except OutageError as outage:
+                    log.warning("Waiting for the store: %s", outage)
+                    time.sleep(1)
+        except (SystemExit, KeyboardInterrupt):
+            with suppress(OutageError):
+                self.agenda.release(self.holder)
+            raise
+
+    def _work(self) -> int:
+        """Returns the child's exit status."""
+        try:
+            if self.runs.get(self.request.id):  # an earlier attempt died at the very end
+                return 0
+            if len(self.request.crashes) >= self.settings.work.max_crashes:
+                self._give_up()
+                return 0
+            with self._child() as child:
+                return self._wait_for(child)
+        except OutageError as outage:
+            log.warning("Retraining %s will be resumed: %s", self.request.model, outage)
+            return TRY_AGAIN
+
+    def _wait_for(self, child: subprocess.Popen[bytes]) -> int:
+        seconds, renewed = lease_seconds(self.settings.work), time.monotonic()
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return child.wait(seconds / RENEWALS_PER_LEASE)
+            try:
+                if not self.agenda.renew(self.holder):
+                    log.warning("Lost the lease on retraining %s, so stopping", self.request.model)
+                    return TRY_AGAIN
+                renewed = time.monotonic()
+            except OutageError:
+                # Others may still reach the store, so stop before they may start.
+                if time.monotonic() - renewed > seconds * (1 - 1.5 / RENEWALS_PER_LEASE):
+                    raise
+
+    def _settle(self, status: int) -> Run | None:
+        run = self.runs.get(self.request.id)
+        crash = None if run or status == TRY_AGAIN else _describe(status)
+        if crash:
+            log.error("Retraining %s crashed: %s", self.request.model, crash)
+        if run:
+            shutil.rmtree(workspace(self.settings, run.model), ignore_errors=True)
+        self.agenda.release(self.holder, finished=bool(run), crash=crash)
+        return run
+
+    def _give_up(self) -> None:
+        crashes = self.request.crashes
+        reason = f"Training crashed {len(crashes)} times. The last time, {crashes[-1]}."
+        self.runs.add(Run(id=self.request.id, model=self.request.model, outcome="failed", reasons=[reason]))
+
+    @contextmanager
+    def _child(self) -> Iterator[subprocess.Popen[bytes]]:
+        plan = self.settings.retraining_of(self.request.model)
+        variables = dict.fromkeys(THREAD_VARIABLES, str(plan.threads))
+        variables["LEXSTREAM_MONITORING__LOG_FORMAT"] = self.settings.monitoring.log_format or ""
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "workers.retraining", self.holder],
+            env=os.environ | variables,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=partial(_step_back, plan.nice),
+        )
+        try:
+            yield child
+        finally:
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGKILL)
+                child.wait()
+
+
+def _step_back(nice: int) -> None:
+    set_pdeathsig("SIGKILL")
+    os.nice(nice)
+    with suppress(OSError):  # where Linux shares the cores by session, a process's own niceness does nothing
+        Path("/proc/self/autogroup").write_text(str(nice), encoding="ascii")
+
+
+def _describe(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "it was killed, as happens when memory runs out"
+    return f"it ended with status {status}; the worker's log has the cause"
