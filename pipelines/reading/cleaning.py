@@ -65,9 +65,8 @@ def _plain_characters(text: str) -> str:
 
 
 def _composed(text: str, characters: str) -> str:
-    if marks := "".join(
-        filter(_is_mark, characters)
-    ):  # composing a long pile of accents takes quadratic time
+    """Composing a long pile of accents takes quadratic time, and no word has one."""
+    if marks := "".join(filter(_is_mark, characters)):
         text = re.sub(f"[{marks}]{{10,}}", "", text)
     return unicodedata.normalize("NFC", text)
 

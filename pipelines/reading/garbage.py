@@ -11,9 +11,9 @@ from pipelines.text.language import sample_of
 _COMMON = """
     the of and to in for on or by shall der die das und von des den zu für im και του της των το την να
     για που με από στο ή καὶ τοῦ τῆς τῶν de la le les et du el los las en que di il per che della do da
-    dos em para van het een og af til och av att för som ja on tai että sekä ole ning või kui un par vai kas ir ar kad dėl
-    arba
-    na się oraz przez se ve pro sa alebo za ki je ili az és hogy nem și în cu pentru tal li jew ta' an agus
+    dos em para van het een og af til och av att för som ja on tai että sekä ole ning või kui un par vai
+    kas ir ar kad dėl arba na się oraz przez se ve pro sa alebo za ki je ili az és hogy nem și în cu
+    pentru tal li jew ta' an agus
 """
 _COMMON_WORDS = frozenset(_COMMON.split())
 PLAIN_SHARE = 0.06  # of common words; running text has 15% to 40%

@@ -10,6 +10,7 @@ from pipelines.text.greek import is_mostly_greek
 from schemas.documents import Act
 
 FIRST_PAGE_CHARACTERS = 9_000
+FRONT_CHARACTERS = 2_500  # up to the end of a single act's title
 COLOPHON_CHARACTERS = 9_000
 TITLE_CHARACTERS = 1_000
 SHORTEST_ACT_CHARACTERS = 120
@@ -37,7 +38,7 @@ _STRAY_LINES = re.compile(
 )
 _BARCODE = re.compile(r"\*\d{17}\*")
 _COLOPHON = re.compile(
-    rf"{_BARCODE.pattern}|^(?:\w{{3}} ?(?:ΤΟ|το) )?ΕΘΝΙΚΟ ΤΥΠΟΓΡΑΦΕΙΟ"
+    rf"{_BARCODE.pattern}(?=[\s\S]{{0,300}}(?i:τυπογραφε))|^(?:\w{{3}} ?(?:ΤΟ|το) )?ΕΘΝΙΚΟ ΤΥΠΟΓΡΑΦΕΙΟ"
     r"|^(?:Ταχυδρομική Διεύθυνση: )?(?i:Καποδιστρ[ίι]ου) 34",
     re.MULTILINE,
 )
@@ -78,8 +79,9 @@ def without_page_furniture(draft: Draft) -> Draft:
     if len(starts := _act_starts(text)) > 1:
         title = title or _issue_name(masthead)
         text = text[max(0, text.find("ΠΕΡΙΕΧΟΜΕΝΑ", 0, starts[0])) :]
-    elif (authority := _AUTHORITY.search(text)) and (opening := _OPENING.search(text, 0, authority.start())):
-        text = text[opening.start() :]
+    elif authority := _AUTHORITY.search(text, 0, FRONT_CHARACTERS):
+        opening = _OPENING.search(text, 0, authority.start())
+        text = text[opening.start() :] if opening else text
     return replace(draft, text=text, title=title, published=find_date(masthead), jurisdiction="GR")
 
 

@@ -42,7 +42,7 @@ Dialect = Callable[[str, Mapping[str, str]], Role]
 
 
 def noted(field: str, value: str = "") -> Role:
-    """An element that is metadata; `value` is for one that keeps it in an attribute."""
+    """An element whose text is set aside; `value` is for one that keeps it in an attribute."""
     return Role(before=value, hidden=True, field=field)
 
 
@@ -57,6 +57,9 @@ class Flattened:
 
     def first(self, field: str) -> str | None:
         return next(filter(None, self.fields[field]), None)
+
+    def joined(self, field: str) -> str:
+        return "\n".join(filter(None, self.fields[field]))
 
 
 class Flattener:
@@ -154,5 +157,8 @@ def _lines(parts: list[str]) -> str:
     text = "".join(parts)
     if GAP in text:
         text = _GAP_BETWEEN_WORDS.sub(" ", text).replace(GAP, "")
-    lines = (" ".join(block.split()) for block in text.split(BREAK))
-    return _LONE_NUMBER.sub(r"\n\1 ", "\n".join(filter(None, lines)))
+    blocks = filter(None, map(str.strip, text.split(BREAK)))
+    lines = [
+        block if block.isprintable() and "  " not in block else " ".join(block.split()) for block in blocks
+    ]
+    return _LONE_NUMBER.sub(r"\n\1 ", "\n".join(lines))

@@ -6,7 +6,8 @@ from typing import IO
 
 from charset_normalizer import from_bytes
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1253"]
+UTF_8 = {"ascii", "utf_8"}
+ENCODINGS = [*UTF_8, "utf_16", "cp1252", "cp1253"]
 SAMPLE_BYTES = 4_000_000
 
 
@@ -19,7 +20,7 @@ def encoding_of(file: IO[bytes]) -> str:
         sample = sample[: space + space % 2]  # between two characters, in UTF-16 too
     fitting = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
     names = [match.encoding for match in fitting]  # best first, but nothing is valid UTF-8 by chance
-    return names[0] if names and "utf_8" not in names else "utf-8-sig"
+    return names[0] if names and UTF_8.isdisjoint(names) else "utf-8-sig"
 
 
 def open_text(file: IO[bytes], encoding: str | None = None) -> IO[str]:

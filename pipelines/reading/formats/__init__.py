@@ -23,9 +23,9 @@ REFUSED = {
 }
 _HTML_TAGS = "html|head|body|meta|title|div|p|h[1-6]|table|span|article|section|main|pre"
 BY_TEXT = {
-    "akoma_ntoso": re.compile(r"(?=<).*?<(?:\w+:)?akomaNtoso\b", re.DOTALL),
+    "akoma_ntoso": re.compile(r"(?:<[^<]*+){0,9}?<(?:\w+:)?akomaNtoso\b"),
     "formex": re.compile(
-        r"(?=<).*?(?:<BIB\.(?:INSTANCE|DOC|OJ)\b|/schema/formex|<ENACTING\.TERMS)", re.DOTALL
+        r"(?:<[^<]*+){0,30}?<(?:BIB\.(?:INSTANCE|DOC|OJ)\b|ENACTING\.TERMS|[^<]*/schema/formex)"
     ),
     "html": re.compile(
         rf"(?:<[?!].*?)?<(?:!doctype html|html)\b|(?:<\?xml[^>]*>\s*|<!--[^>]*>\s*)*+<(?:{_HTML_TAGS})[\s>]",

@@ -23,7 +23,7 @@ _BY_TAG = {
     "img": SPACED,
     "h1": Role(BREAK, BREAK, field="heading"),
     "title": noted("window_title"),
-    "main": Role(BREAK, BREAK, field="main"),
+    "main": noted("main"),
 }
 _BY_CLASS = {  # newer issues put "oj-" before the same names
     **dict.fromkeys(["doc-ti", "title-doc-first", "title-doc-last", "ti-main"], _TITLE),
@@ -38,10 +38,10 @@ _BY_CLASS = {  # newer issues put "oj-" before the same names
 _BY_ID = {
     "banner": HIDDEN,
     "PPClass_Contents": noted("site_subjects"),
-    "TexteOnly": Role(BREAK, BREAK, field="old_text"),
-    "PP4Contents": Role(BREAK, BREAK, field="site_text"),
-    "textTabContent": Role(BREAK, BREAK, field="site_text"),
-    "MainContent": Role(BREAK, BREAK, field="main"),
+    "TexteOnly": noted("old_text"),
+    "PP4Contents": noted("site_text"),
+    "textTabContent": noted("site_text"),
+    "MainContent": noted("main"),
 }
 _ARIA_FURNITURE = frozenset(["navigation", "banner", "contentinfo", "search", "dialog"])
 _META_FIELDS = {
@@ -77,11 +77,11 @@ def read(source: Source) -> Draft:
 
 
 def _content(page: Flattened) -> str:
-    if act := page.first("old_text") or page.first("site_text"):
+    if act := page.joined("old_text") or page.joined("site_text"):
         return act
     if page.fields["site_subjects"]:
         raise metadata_only("a page of EUR-Lex about a document")
-    return page.first("main") or page.text
+    return page.joined("main") or page.text
 
 
 def _title(page: Flattened, text: str) -> str | None:

@@ -35,3 +35,8 @@ def test_an_act_about_the_printing_house_is_not_cut_short():
         + "ΑΠΟ ΤΟ ΕΘΝΙΚΟ ΤΥΠΟΓΡΑΦΕΙΟ\nΤιμή 2 ευρώ"
     )
     assert read_document(text.encode()).text.endswith(f"{GREEK}\nΟ ΥΠΟΥΡΓΟΣ ΓΕΩΡΓΙΑΣ")
+
+
+def test_an_annex_after_the_barcode_is_kept():
+    text = f"{MASTHEAD}{decree(1)}*01000070305100002*\nΠΑΡΑΡΤΗΜΑ\n{GREEK}"
+    assert read_document(text.encode()).text.endswith(f"ΠΑΡΑΡΤΗΜΑ\n{GREEK}")
