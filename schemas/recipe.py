@@ -25,4 +25,4 @@ class Recipe(BaseModel):
     jurisdiction: str | None = None  # documents from another one get a warning
     label_threshold: float = Field(0.5, gt=0, lt=1)  # a path goes as deep as scores reach this
     review_threshold: float = Field(0.6, ge=0, le=1)  # a best top-level score below this needs review
-    seed: int = 0
+    seed: int = Field(0, ge=0, lt=2**31)

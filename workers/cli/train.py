@@ -8,6 +8,7 @@ import typer
 if TYPE_CHECKING:
     from schemas.recipe import Recipe
 
+# The presets whose corpus `lexstream corpus fetch` builds.
 FETCHABLE = {"eu-directory": "eurlex-acts", "eu-summaries": "eurlex-summaries"}
 
 
@@ -33,11 +34,11 @@ def train(
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pipelines").setLevel(logging.INFO)
     chosen = load_recipe(recipe, dict(map(_key_and_value, overrides or [])))
-    rows = read_corpus(corpus or chosen.corpus or _fetched_corpus(chosen))
+    rows = read_corpus(corpus or chosen.corpus or _fetched_corpus(chosen, FETCHABLE.get(recipe)))
     bundle = train_bundle(chosen, rows, out or _unused(Path(chosen.name)))
+    print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
     if hasattr(chosen, "report") and (report := chosen.report(bundle, rows)):
         print(report)
-    print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
 
 
 def _key_and_value(override: str) -> tuple[str, str]:
@@ -47,12 +48,11 @@ def _key_and_value(override: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
-def _fetched_corpus(recipe: "Recipe") -> list[Path]:
+def _fetched_corpus(recipe: "Recipe", source: str | None) -> list[Path]:
     from pipelines.errors import CorpusError
 
     files: list[Path] = recipe.fetch_corpus() if hasattr(recipe, "fetch_corpus") else []
     if not files:
-        source = FETCHABLE.get(recipe.name)
         hint = f" `lexstream corpus fetch {source}` gives one." if source else ""
         raise CorpusError(f"The recipe {recipe.name} needs a corpus: name one with --corpus FILE.{hint}")
     return files
