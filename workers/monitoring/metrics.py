@@ -3,12 +3,11 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import product
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from prometheus_client import Counter, Histogram
 
-from schemas.work import Chunk, Lane, Settlement, Stage
+from schemas.work import Chunk, Lane, Settlement
 
 if TYPE_CHECKING:
     from pipelines.models.base import Features
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from workers.state.catalogue import Catalogue
 
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+ROLE_OF_STAGE = {"prepare": "prepare", "publish": "prepare", "ocr": "ocr", "infer": "infer"}
 FATES = ("done", "deferred", "crashed", "needs_ocr")
 
 RECORDED = Counter("lexstream_recorded", "Documents recorded in the ledger", ["source", "lane"])
@@ -37,12 +37,19 @@ BATCH = Histogram(
 )
 
 
-def start_at_zero() -> None:
-    """Prometheus misses the first increase of a new series, and these alert on a single one."""
-    for reason in ("lease_expired", "resent"):
-        SWEPT.labels(reason)
-    for stage, fate in product(get_args(Stage), ("deferred", "crashed")):
-        STAGE_DOCUMENTS.labels(stage, fate)
+def start_at_zero(role: str) -> None:
+    """Prometheus misses the first increase of a new series, which may be a quiet day's only one."""
+    for stage in (stage for stage, its_role in ROLE_OF_STAGE.items() if its_role == role):
+        STAGE_SECONDS.labels(stage)
+        for fate in (*FATES, "passed"):
+            STAGE_DOCUMENTS.labels(stage, fate)
+    first_series: dict[str, list[tuple[Counter | Histogram, list[str]]]] = {
+        "beat": [(SWEPT, ["lease_expired"]), (SWEPT, ["resent"])],
+        "producer": [(RECORDED, ["inbox", "live"])],
+        "prepare": [(LATENCY, ["live"])],
+    }
+    for metric, labels in first_series.get(role, []):
+        metric.labels(*labels)
 
 
 def observe_stage(chunk: Chunk, settlement: Settlement, seconds: float) -> None:

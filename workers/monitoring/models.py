@@ -1,28 +1,43 @@
-"""The models that serve, and how good their manifests say they are."""
+"""The models that serve, how good they are, and what came of retraining them."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client.core import Metric
 
 from schemas.manifest import Manifest
 from workers.monitoring.readings import gauge
+from workers.retraining.runs import Outcome, last_runs
 from workers.services import Services
+from workers.state.registry import is_name
 
 
 def model_metrics(services: Services) -> Iterator[Metric]:
-    for classifier in services.router.models().values():
-        yield from _of_manifest(classifier.bundle.manifest)
+    for reference in {reference for route in services.settings.routes for reference in route.models}:
+        manifest = services.catalogue.current(reference).bundle.manifest
+        promoted = services.registry.promoted(reference) if is_name(reference) else []
+        refused = bool(promoted) and promoted[-1] != manifest.version
+        yield gauge("model_refused", "Whether an older version stands in", refused, model=manifest.name)
+        yield from _of_manifest(manifest)
+
+
+def retraining_metrics(services: Services) -> Iterator[Metric]:
+    for model, run in last_runs(services).items():
+        yield gauge(
+            "retraining_timestamp_seconds", "End of the last run", run.finished.timestamp(), model=model
+        )
+        for outcome in get_args(Outcome):
+            is_last = outcome == run.outcome
+            yield gauge(
+                "retraining_outcome", "1 for that of the last run", is_last, model=model, outcome=outcome
+            )
 
 
 def _of_manifest(manifest: Manifest) -> Iterator[Metric]:
-    name, recorded = manifest.name, dict[str, Any](manifest.metrics)
-    identity = name, manifest.version, manifest.family
-    yield gauge("model_info", "The version that serves", ["model", "version", "family"], {identity: 1})
-    trained = manifest.created.timestamp()
-    yield gauge("model_created_timestamp_seconds", "When it was trained", ["model"], {(name,): trained})
+    model, recorded = manifest.name, dict[str, Any](manifest.metrics)
+    yield gauge("model_info", "What serves", 1, model=model, version=manifest.version, family=manifest.family)
+    yield gauge("model_timestamp_seconds", "When it was trained", manifest.created.timestamp(), model=model)
     for level, percent in enumerate(recorded.get("validation_r_precision", []), 1):
-        values = {(name, str(level)): percent / 100}
-        yield gauge("model_r_precision_ratio", "On its validation rows", ["model", "level"], values)
+        yield gauge("model_r_precision_ratio", "On validation", percent / 100, model=model, level=str(level))
     if (error := recorded.get("validation_calibration_error")) is not None:
-        yield gauge("model_calibration_error_ratio", "On its validation rows", ["model"], {(name,): error})
+        yield gauge("model_calibration_error_ratio", "On validation", error, model=model)

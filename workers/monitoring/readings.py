@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -12,7 +12,7 @@ from workers.errors import outages
 
 log = logging.getLogger(__name__)
 
-PATIENCE_SECONDS = 1.5  # then a scrape serves the value before; KEDA waits for three
+PATIENCE_SECONDS = 1.5  # then a scrape serves the value before
 REST_FACTOR = 10  # a reading that took a minute is kept for ten
 
 
@@ -21,7 +21,7 @@ class Reading:
 
     def __init__(self, name: str, read: Callable[[], Iterable[Metric]], seconds: float = 0) -> None:
         self.name, self._read, self._seconds = name, read, seconds
-        self.metrics: list[Metric] | None = None
+        self._metrics: list[Metric] | None = None
         self._expires = 0.0
         self._thread: threading.Thread | None = None
 
@@ -31,12 +31,17 @@ class Reading:
             self._thread.start()
         return self._thread
 
+    def latest(self) -> list[Metric]:
+        metrics = self._metrics
+        up = gauge("reading_up", "Whether a reading succeeded", metrics is not None, reading=self.name)
+        return [up, *(metrics or [])]
+
     def _take(self) -> None:
         started = time.monotonic()
         try:
-            self.metrics = list(self._read())
+            self._metrics = list(self._read())
         except Exception as error:
-            self.metrics = None  # a gap is more honest than a stale figure
+            self._metrics = None  # a gap is more honest than a stale figure
             log.warning("No metrics of %s: %s", self.name, error, exc_info=not isinstance(error, outages()))
         else:
             if self._seconds:
@@ -48,29 +53,25 @@ class Readings(Collector):
         self._readings = readings
         self._lock = threading.Lock()
 
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> Iterable[Metric]:
         deadline = time.monotonic() + PATIENCE_SECONDS
         with self._lock:
             threads = [reading.refresh() for reading in self._readings]
         for thread in threads:
             thread.join(max(0, deadline - time.monotonic()))
-        taken = {reading.name: reading.metrics for reading in self._readings}
-        up = {(name,): metrics is not None for name, metrics in taken.items()}
-        yield gauge("reading_up", "Whether a reading succeeded", ["reading"], up)
-        yield from _merged(metric for metrics in taken.values() for metric in metrics or [])
+        return merged(metric for reading in self._readings for metric in reading.latest())
 
 
-def gauge(name: str, meaning: str, labels: Sequence[str], values: Mapping[tuple[str, ...], float]) -> Metric:
-    family = GaugeMetricFamily(f"lexstream_{name}", meaning, labels=labels)
-    for label_values, value in values.items():
-        family.add_metric(label_values, value)
+def gauge(name: str, meaning: str, value: float, **labels: str) -> Metric:
+    family = GaugeMetricFamily(f"lexstream_{name}", meaning, labels=list(labels))
+    family.add_metric(list(labels.values()), value)
     return family
 
 
-def _merged(metrics: Iterable[Metric]) -> Iterable[Metric]:
-    """A name may stand only once in a reply, though each subscription is read on its own."""
-    merged: dict[str, Metric] = {}
+def merged(metrics: Iterable[Metric]) -> Iterable[Metric]:
+    """A name may stand only once in a reply, with all its samples."""
+    families: dict[str, Metric] = {}
     for metric in metrics:
-        family = merged.setdefault(metric.name, Metric(metric.name, metric.documentation, metric.type))
+        family = families.setdefault(metric.name, Metric(metric.name, metric.documentation, metric.type))
         family.samples += metric.samples
-    return merged.values()
+    return families.values()

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from pydantic import SecretStr
+
 from workers.settings import Settings
 
 MASK = "***"
@@ -30,9 +32,18 @@ class Redactor:
 
 def _secrets(settings: Settings) -> Iterator[str]:
     yield from filter(None, map(os.environ.get, SECRET_VARIABLES))
-    urls = [settings.redis_url, settings.broker_url, *(each.url for each in settings.subscriptions)]
-    for url in filter(None, urls):
-        for found in IN_OWN_URL.finditer(url.get_secret_value()):
+    for url in _secret_urls(settings.model_dump()):
+        if url.startswith("http"):  # a saved search's address is itself the secret
+            yield url
+        for found in IN_OWN_URL.finditer(url):
             password = found[1] or found[2]
             # A parser takes what precedes an unescaped delimiter for the port, and quotes it in its error.
             yield from (password, unquote(password), re.split("[/?#]", password)[0] or password)
+
+
+def _secret_urls(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _secret_urls(item)

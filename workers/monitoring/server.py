@@ -1,27 +1,20 @@
-"""Serves /metrics, /healthz and /readyz for one process and its children."""
+"""The HTTP server that speaks for one process and its children."""
 
-import json
 import logging
 import socket
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
-from prometheus_client.multiprocess import MultiProcessCollector
 
-from workers.monitoring import health
-from workers.monitoring.process import ProcessState
+from workers.monitoring.endpoints import application
 from workers.monitoring.storage import forget_predecessor, shared_values
 from workers.services import Services
 
 log = logging.getLogger(__name__)
-
-PROBES = {"/healthz": health.is_alive, "/readyz": health.is_ready}
 
 
 class Handler(WSGIRequestHandler):
@@ -46,26 +39,15 @@ def monitored(role: str, services: Services) -> Iterator[None]:
     with shared_values():
         from workers.monitoring.metrics import start_at_zero
 
-        start_at_zero()
+        start_at_zero(role)
         if role == "infer":
             _sample_gpu_in_children()
         address = services.settings.monitoring
         server = _listen(address.host, address.port)
-        server.set_app(_application(_registry(role, services)))
+        server.set_app(application(role, services))
         threading.Thread(target=server.serve_forever, name="monitoring", daemon=True).start()
         log.info("Metrics at http://%s:%d/metrics", address.host, server.server_port)
         yield
-
-
-def _registry(role: str, services: Services) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    registry.register(ProcessState(role))
-    if role == "beat":
-        from workers.monitoring.system import system_readings
-
-        registry.register(system_readings(services))
-    return registry
 
 
 def _sample_gpu_in_children() -> None:
@@ -86,20 +68,3 @@ def _listen(host: str, port: int) -> Server:
     except OSError as error:
         log.warning("Cannot serve metrics on port %d (%s), so taking a free one", port, error)
         return Server(host, 0)
-
-
-def _application(registry: CollectorRegistry) -> WSGIApplication:
-    metrics: WSGIApplication = make_wsgi_app(registry)
-
-    def respond(request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        path = request["PATH_INFO"]
-        if path == "/metrics":
-            return metrics(request, start_response)
-        if path not in PROBES:
-            start_response("404 Not Found", [])
-            return []
-        status = "200 OK" if PROBES[path]() else "503 Service Unavailable"
-        start_response(status, [("Content-Type", "application/json")])
-        return [json.dumps(health.states()).encode()]
-
-    return respond

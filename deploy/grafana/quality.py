@@ -1,0 +1,114 @@
+"""The dashboard of models and quality."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from deploy.grafana.panels import (
+    choice,
+    figure,
+    graph,
+    laid_out,
+    names,
+    new_dashboard,
+    quantile,
+    rate,
+    stacked,
+)
+
+CLASSIFIED = rate("lexstream_confidence_count", "model")
+
+SERVING = [
+    names(
+        "Versions",
+        "What each routed model serves now.",
+        {"{{model}} {{version}} ({{family}})": "max by (model, version, family) (lexstream_model_info)"},
+    ),
+    figure(
+        "Age",
+        "Since the serving version was trained.",
+        "s",
+        {"{{model}}": "time() - max by (model) (lexstream_model_timestamp_seconds)"},
+    ),
+    figure(
+        "Promotion refused",
+        "1 if the promoted version does not open, so that an older one serves.",
+        "short",
+        {"{{model}}": "max by (model) (lexstream_model_refused)"},
+        red_from=1,
+    ),
+    names(
+        "Last retraining",
+        "Promoted, refused by the gate, skipped for unchanged data, or failed.",
+        {"{{model}}: {{outcome}}": "max by (model, outcome) (lexstream_retraining_outcome) == 1"},
+    ).span(4),
+    figure(
+        "Since retraining",
+        "Since the last run ended, whatever its outcome.",
+        "s",
+        {"{{model}}": "time() - max by (model) (lexstream_retraining_timestamp_seconds)"},
+    ),
+]
+
+QUALITY = [
+    graph(
+        "R-precision by level",
+        "On the serving version's own validation rows. It changes only with the version.",
+        "percentunit",
+        {"{{model}}, level {{level}}": "max by (model, level) (lexstream_model_r_precision_ratio)"},
+    ),
+    graph(
+        "Calibration error",
+        "How far scores lie from observed accuracy, on validation rows.",
+        "percentunit",
+        {"{{model}}": "max by (model) (lexstream_model_calibration_error_ratio)"},
+    ),
+    stacked(
+        "Classifications by cause",
+        "A second. A backfill or a reclassification also moves the drift panels.",
+        "short",
+        {"{{model}}, {{cause}}": rate('lexstream_results_total{type="classified"}', "model, cause")},
+    ),
+]
+
+DRIFT = [
+    graph(
+        "Confidence",
+        "The score of each document's best top-level label.",
+        "percentunit",
+        {
+            "{{model}}, mean": f"{rate('lexstream_confidence_sum', 'model')} / {CLASSIFIED}",
+            "{{model}}, lowest tenth": quantile(0.1, "lexstream_confidence_bucket", "model"),
+        },
+    ),
+    graph(
+        "Review share",
+        "Classifications with `needs_review`.",
+        "percentunit",
+        {"{{model}}": f"{rate('lexstream_needs_review_total', 'model')} / {CLASSIFIED}"},
+    ),
+    stacked(
+        "Languages",
+        "Classifications a second.",
+        "short",
+        {"{{model}}, {{language}}": rate('lexstream_results_total{type="classified"}', "model, language")},
+    ),
+    stacked(
+        "Top-level label mix",
+        "Each label's share of the documents, as their best top-level label.",
+        "percentunit",
+        {
+            "{{label}}": rate('lexstream_top_labels_total{model="$model"}', "label")
+            + " / on () group_left () "
+            + rate('lexstream_top_labels_total{model="$model"}')
+        },
+    )
+    .span(24)
+    .height(10),
+]
+
+
+def quality() -> Dashboard:
+    board = new_dashboard("lexstream: models and quality", "lexstream-quality").time("now-7d", "now")
+    board.with_variable(choice("model", "Model of the label mix", 'lexstream_model_info{job="$job"}'))
+    # Laws come a few an hour, too seldom for a share over a minute to mean anything.
+    drift = [panel.interval("1h") for panel in DRIFT]
+    return laid_out(board, {"Serving": SERVING, "Quality": QUALITY, "Drift": drift})

@@ -1,0 +1,389 @@
+# promtool test rules deploy/prometheus/alerts.test.yaml
+rule_files: [../../helm/files/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: beat stops while the producer runs
+    interval: 1m
+    input_series:
+      - series: lexstream_info{job="lexstream", role="beat"}
+        values: 1x10 stale
+      - series: lexstream_info{job="lexstream", role="producer"}
+        values: 1x30
+    alert_rule_test:
+      - {alertname: LexstreamRoleDown, eval_time: 14m, exp_alerts: []}
+      - alertname: LexstreamRoleDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: lexstream, role: beat, severity: critical}
+            exp_annotations:
+              summary: No beat is running.
+              runbook_url: docs/operations.md#lexstreamroledown
+
+  - name: a role may be scaled to zero only while it has no work
+    interval: 1m
+    input_series:
+      - series: lexstream_backlog_chunks{job="lexstream", role="infer"}
+        values: 3x30
+      - series: lexstream_backlog_chunks{job="lexstream", role="prepare"}
+        values: 3x30
+      - series: lexstream_backlog_chunks{job="lexstream", role="ocr"}
+        values: 0x30
+      - series: lexstream_info{job="lexstream", role="prepare"}
+        values: 1x30
+    alert_rule_test:
+      - {alertname: LexstreamWorkerMissing, eval_time: 10m, exp_alerts: []}
+      - alertname: LexstreamWorkerMissing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: lexstream, role: infer, severity: critical}
+            exp_annotations:
+              summary: Work waits for the infer role, and no such worker is running.
+              runbook_url: docs/operations.md#lexstreamworkermissing
+
+  - name: a loop fails briefly, then for long
+    interval: 1m
+    input_series:
+      - series: lexstream_loop_healthy{job="lexstream", loop="sweep"}
+        values: 0x5 1x5 0x20
+    alert_rule_test:
+      - {alertname: LexstreamLoopUnhealthy, eval_time: 15m, exp_alerts: []}
+      - alertname: LexstreamLoopUnhealthy
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: lexstream, loop: sweep, severity: warning}
+            exp_annotations:
+              summary: The sweep keeps failing or is stuck.
+              runbook_url: docs/operations.md#lexstreamloopunhealthy
+
+  - name: one worker dies, then several, and later documents crash
+    interval: 1m
+    input_series:
+      - series: lexstream_swept_chunks_total{job="lexstream", reason="lease_expired"}
+        values: 0x5 1x20 2 3 4 5x60
+      - series: lexstream_stage_documents_total{job="lexstream", outcome="crashed"}
+        values: 0x70 9x20
+    alert_rule_test:
+      - {alertname: LexstreamWorkersCrashing, eval_time: 15m, exp_alerts: []}
+      - alertname: LexstreamWorkersCrashing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: Workers are dying or failing on documents.
+              runbook_url: docs/operations.md#lexstreamworkerscrashing
+      - {alertname: LexstreamWorkersCrashing, eval_time: 60m, exp_alerts: []}
+      - alertname: LexstreamWorkersCrashing
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: Workers are dying or failing on documents.
+              runbook_url: docs/operations.md#lexstreamworkerscrashing
+
+  - name: a card fills up
+    interval: 1m
+    input_series:
+      - series: lexstream_gpu_memory_bytes{job="lexstream"}
+        values: 70x20 79x20
+      - series: lexstream_gpu_capacity_bytes{job="lexstream"}
+        values: 80x41
+    alert_rule_test:
+      - {alertname: LexstreamGpuMemoryFull, eval_time: 20m, exp_alerts: []}
+      - alertname: LexstreamGpuMemoryFull
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: An inference worker holds over 95% of its GPU's memory.
+              runbook_url: docs/operations.md#lexstreamgpumemoryfull
+
+  - name: Redis is down, which explains other readings; then only the store is
+    interval: 1m
+    input_series:
+      - series: lexstream_reading_up{job="lexstream", reading="ledger"}
+        values: 0x20 1x20
+      - series: lexstream_reading_up{job="lexstream", reading="models"}
+        values: 0x41
+    alert_rule_test:
+      - alertname: LexstreamLedgerUnreachable
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: lexstream, reading: ledger, severity: critical}
+            exp_annotations:
+              summary: Beat cannot read the ledger in Redis.
+              runbook_url: docs/operations.md#lexstreamledgerunreachable
+      - {alertname: LexstreamReadingFailed, eval_time: 15m, exp_alerts: []}
+      - {alertname: LexstreamLedgerUnreachable, eval_time: 35m, exp_alerts: []}
+      - alertname: LexstreamReadingFailed
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {job: lexstream, reading: models, severity: warning}
+            exp_annotations:
+              summary: Beat cannot read the models.
+              runbook_url: docs/operations.md#lexstreamreadingfailed
+
+  - name: Redis has no limit, then a wide one, then a near one
+    interval: 1m
+    input_series:
+      - series: lexstream_redis_memory_bytes{job="lexstream"}
+        values: 90x62
+      - series: lexstream_redis_limit_bytes{job="lexstream"}
+        values: 0x20 200x20 100x20
+    alert_rule_test:
+      - {alertname: LexstreamRedisFilling, eval_time: 20m, exp_alerts: []}
+      - {alertname: LexstreamRedisFilling, eval_time: 40m, exp_alerts: []}
+      - alertname: LexstreamRedisFilling
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: Redis uses over 85% of its memory limit.
+              runbook_url: docs/operations.md#lexstreamredisfilling
+
+  - name: documents stop finishing
+    interval: 1m
+    input_series:
+      - series: lexstream_backlog_documents{job="lexstream", stage="infer"}
+        values: 50x80
+      - series: lexstream_stage_documents_total{job="lexstream", outcome="done"}
+        values: 0+10x40 400x39
+    alert_rule_test:
+      - {alertname: LexstreamStalled, eval_time: 40m, exp_alerts: []}
+      - alertname: LexstreamStalled
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: critical}
+            exp_annotations:
+              summary: Documents are waiting and none is finishing.
+              runbook_url: docs/operations.md#lexstreamstalled
+
+  - name: an idle system is not stalled
+    interval: 1m
+    input_series:
+      - series: lexstream_backlog_documents{job="lexstream", stage="infer"}
+        values: 0x60
+      - series: lexstream_stage_documents_total{job="lexstream", outcome="done"}
+        values: 400x60
+    alert_rule_test:
+      - {alertname: LexstreamStalled, eval_time: 60m, exp_alerts: []}
+
+  - name: a document grows old
+    interval: 1m
+    input_series:
+      - series: lexstream_backlog_age_seconds{job="lexstream"}
+        values: 0+60x80
+    alert_rule_test:
+      - {alertname: LexstreamBacklogOld, eval_time: 60m, exp_alerts: []}
+      - alertname: LexstreamBacklogOld
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: A document has been unfinished for over an hour.
+              runbook_url: docs/operations.md#lexstreambacklogold
+
+  - name: a slow backfill is no concern, but slow live documents are
+    interval: 1m
+    input_series:
+      - series: lexstream_latency_seconds_bucket{job="lexstream", lane="backfill", le="300.0"}
+        values: 0x70
+      - series: lexstream_latency_seconds_bucket{job="lexstream", lane="backfill", le="1800.0"}
+        values: 0+100x70
+      - series: lexstream_latency_seconds_bucket{job="lexstream", lane="backfill", le="+Inf"}
+        values: 0+100x70
+      - series: lexstream_latency_seconds_bucket{job="lexstream", lane="live", le="300.0"}
+        values: 0+10x30 305+5x39
+      - series: lexstream_latency_seconds_bucket{job="lexstream", lane="live", le="1800.0"}
+        values: 0+10x70
+      - series: lexstream_latency_seconds_bucket{job="lexstream", lane="live", le="+Inf"}
+        values: 0+10x70
+    alert_rule_test:
+      - {alertname: LexstreamResultsSlow, eval_time: 30m, exp_alerts: []}
+      - alertname: LexstreamResultsSlow
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: Over 5% of new documents take more than five minutes.
+              runbook_url: docs/operations.md#lexstreamresultsslow
+
+  - name: rejections are few in number, then few in share, then many
+    interval: 10m
+    input_series:
+      - series: lexstream_results_total{job="lexstream", type="rejected"}
+        values: 0+1x12 22+10x11 182+50x11
+      - series: lexstream_results_total{job="lexstream", type="classified"}
+        values: 0x12 100+100x23
+    alert_rule_test:
+      - {alertname: LexstreamManyRejected, eval_time: 2h, exp_alerts: []}
+      - {alertname: LexstreamManyRejected, eval_time: 4h, exp_alerts: []}
+      - alertname: LexstreamManyRejected
+        eval_time: 6h
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: Over a fifth of the last hour's results are rejections.
+              runbook_url: docs/operations.md#lexstreammanyrejected
+
+  - name: old dead letters stay quiet
+    interval: 1m
+    input_series:
+      - series: lexstream_dead_letters{job="lexstream"}
+        values: 7x30 8x90
+    alert_rule_test:
+      - {alertname: LexstreamNewDeadLetters, eval_time: 30m, exp_alerts: []}
+      - alertname: LexstreamNewDeadLetters
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: info}
+            exp_annotations:
+              summary: There are new dead letters.
+              runbook_url: docs/operations.md#lexstreamnewdeadletters
+      - {alertname: LexstreamNewDeadLetters, eval_time: 110m, exp_alerts: []}
+
+  - name: much of the inbox vanishes
+    interval: 1m
+    input_series:
+      - series: lexstream_held_withdrawals{job="lexstream"}
+        values: 0x10 500x10
+    alert_rule_test:
+      - {alertname: LexstreamWithdrawalsHeld, eval_time: 10m, exp_alerts: []}
+      - alertname: LexstreamWithdrawalsHeld
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: critical}
+            exp_annotations:
+              summary: 500 documents vanished at once, and their withdrawal is on hold.
+              runbook_url: docs/operations.md#lexstreamwithdrawalsheld
+
+  - name: one subscriber nears its cap, one has missed results and one keeps up
+    interval: 1m
+    input_series:
+      - series: lexstream_subscription_backlog{job="lexstream", subscription="slow"}
+        values: 90x40
+      - series: lexstream_subscription_cap{job="lexstream", subscription="slow"}
+        values: 100x40
+      - series: lexstream_subscription_behind{job="lexstream", subscription="slow"}
+        values: 0x40
+      - series: lexstream_subscription_backlog{job="lexstream", subscription="away"}
+        values: 50x40
+      - series: lexstream_subscription_cap{job="lexstream", subscription="away"}
+        values: 100x40
+      - series: lexstream_subscription_behind{job="lexstream", subscription="away"}
+        values: 1x40
+      - series: lexstream_subscription_backlog{job="lexstream", subscription="quick"}
+        values: 50x40
+      - series: lexstream_subscription_cap{job="lexstream", subscription="quick"}
+        values: 100x40
+      - series: lexstream_subscription_behind{job="lexstream", subscription="quick"}
+        values: 0x40
+    alert_rule_test:
+      - {alertname: LexstreamSubscriberBehind, eval_time: 20m, exp_alerts: []}
+      - alertname: LexstreamSubscriberBehind
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {job: lexstream, subscription: away, severity: warning}
+            exp_annotations:
+              summary: The subscriber of away is not keeping up.
+              runbook_url: docs/operations.md#lexstreamsubscriberbehind
+          - exp_labels: {job: lexstream, subscription: slow, severity: warning}
+            exp_annotations:
+              summary: The subscriber of slow is not keeping up.
+              runbook_url: docs/operations.md#lexstreamsubscriberbehind
+
+  - name: the feed stands still
+    interval: 5m
+    input_series:
+      - series: lexstream_feed_lag_seconds{job="lexstream"}
+        values: 0+300x90
+    alert_rule_test:
+      - {alertname: LexstreamFeedLagging, eval_time: 6h, exp_alerts: []}
+      - alertname: LexstreamFeedLagging
+        eval_time: 7h
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: The EUR-Lex feed is over six hours behind.
+              runbook_url: docs/operations.md#lexstreamfeedlagging
+
+  - name: a corrupt bundle is promoted
+    interval: 1m
+    input_series:
+      - series: lexstream_model_refused{job="lexstream", model="tax"}
+        values: 0x10 1x20
+    alert_rule_test:
+      - {alertname: LexstreamModelRefused, eval_time: 10m, exp_alerts: []}
+      - alertname: LexstreamModelRefused
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: lexstream, model: tax, severity: warning}
+            exp_annotations:
+              summary: The promoted version of tax does not open, so an older one serves.
+              runbook_url: docs/operations.md#lexstreammodelrefused
+
+  - name: a run fails, and the next one's candidate is refused
+    interval: 1m
+    input_series:
+      - series: lexstream_retraining_outcome{job="lexstream", model="tax", outcome="failed"}
+        values: 1x10 0x10
+      - series: lexstream_retraining_outcome{job="lexstream", model="tax", outcome="refused"}
+        values: 0x10 1x10
+    alert_rule_test:
+      - alertname: LexstreamRetrainingFailed
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: lexstream, model: tax, outcome: failed, severity: warning}
+            exp_annotations:
+              summary: The last retraining of tax failed.
+              runbook_url: docs/operations.md#lexstreamretrainingfailed
+      - {alertname: LexstreamCandidateRefused, eval_time: 10m, exp_alerts: []}
+      - {alertname: LexstreamRetrainingFailed, eval_time: 20m, exp_alerts: []}
+      - alertname: LexstreamCandidateRefused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: lexstream, model: tax, outcome: refused, severity: info}
+            exp_annotations:
+              summary: The last candidate for tax did not pass the gate.
+              runbook_url: docs/operations.md#lexstreamcandidaterefused
+
+  - name: after two steady days the review share rises, in a busy model and in a quiet one
+    interval: 1h
+    input_series:
+      - series: lexstream_confidence_count{job="lexstream", model="tax"}
+        values: 0+100x72
+      - series: lexstream_needs_review_total{job="lexstream", model="tax"}
+        values: 0+10x48 520+40x23
+      - series: lexstream_confidence_count{job="lexstream", model="quiet"}
+        values: 0+5x72
+      - series: lexstream_needs_review_total{job="lexstream", model="quiet"}
+        values: 0x48 5+5x23
+    alert_rule_test:
+      - {alertname: LexstreamReviewShareRose, eval_time: 48h, exp_alerts: []}
+      - alertname: LexstreamReviewShareRose
+        eval_time: 72h
+        exp_alerts:
+          - exp_labels: {job: lexstream, model: tax, severity: warning}
+            exp_annotations:
+              summary: tax flags far more documents for review than in the week before.
+              runbook_url: docs/operations.md#lexstreamreviewsharerose
+
+  - name: a first day and a steady one are quiet, and then a new label takes over
+    interval: 1h
+    input_series:
+      - series: lexstream_top_labels_total{job="lexstream", model="tax", label="VAT"}
+        values: 0+50x72
+      - series: lexstream_top_labels_total{job="lexstream", model="tax", label="Excise"}
+        values: 0+50x48 2400x23
+      - series: lexstream_top_labels_total{job="lexstream", model="tax", label="Customs"}
+        values: _x49 50+50x23
+    alert_rule_test:
+      - {alertname: LexstreamLabelMixShifted, eval_time: 20h, exp_alerts: []}
+      - {alertname: LexstreamLabelMixShifted, eval_time: 48h, exp_alerts: []}
+      - alertname: LexstreamLabelMixShifted
+        eval_time: 72h
+        exp_alerts:
+          - exp_labels: {job: lexstream, model: tax, severity: info}
+            exp_annotations:
+              summary: The top-level labels of tax differ from those of the week before.
+              runbook_url: docs/operations.md#lexstreamlabelmixshifted
