@@ -164,6 +164,7 @@ def test_one_run_outlasts_leases_repeated_messages_a_wiped_redis_and_its_workers
     first, second = sorted(workers, key=lambda worker: not trainings(worker))
     assert first.stop(signal.SIGTERM) == 0
     assert has_ended(training)
+    assert "Traceback" not in first.output()
     training = frozen_training(system, second)
     assert agenda.read().requests[0].crashes == []
 

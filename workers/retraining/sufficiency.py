@@ -4,6 +4,7 @@ The gate cannot tell: its held-out documents come from the same data, so a model
 would pass on documents about those two chapters.
 """
 
+import math
 from collections.abc import Iterator
 
 from pipelines.training.gate import FEWEST_DOCUMENTS
@@ -12,6 +13,7 @@ from schemas.manifest import Manifest
 from workers.settings.model import STARTER
 
 DOCUMENTS_SHARE = 0.5  # of those that the current version was trained on
+AMPLE_DOCUMENTS = 1000  # from here on, the gate has enough to go by
 TOP_LABELS_SHARE = 0.75  # of the current version's
 LABELS_NAMED = 3
 
@@ -33,16 +35,17 @@ def shortcomings(current: Manifest, rows: list[CorpusRow], location: str) -> lis
 
 def _too_few_documents(current: Manifest, train: list[CorpusRow]) -> Iterator[str]:
     count, before = len({row.id for row in train}), len(current.trained_on)
-    if count < DOCUMENTS_SHARE * before:
-        yield f"The data has {count} training documents, and the current version learned from {before}."
+    needed = min(math.ceil(DOCUMENTS_SHARE * before), AMPLE_DOCUMENTS)
+    if count < needed:
+        yield f"The data has {count} training documents and needs {needed}: the current version had {before}."
 
 
 def _too_few_labels(current: Manifest, train: list[CorpusRow]) -> Iterator[str]:
     known = {node.path[0] for node in current.taxonomy.nodes}
     absent = sorted(known - {path[0] for row in train for path in row.labels})
     if len(known) - len(absent) < TOP_LABELS_SHARE * len(known):
-        named = "; ".join(absent[:LABELS_NAMED])
-        yield f"It has no example of {len(absent)} of the {len(known)} top-level labels, such as {named}."
+        named, more = "; ".join(absent[:LABELS_NAMED]), "; and more" if absent[LABELS_NAMED:] else ""
+        yield f"The data has no example of {len(absent)} of the {len(known)} top-level labels: {named}{more}."
 
 
 def _advice(current: Manifest, location: str) -> str:

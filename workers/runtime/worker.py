@@ -64,7 +64,8 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
 
     @app.task(name=TRAIN_TASK, shared=False)  # type: ignore[untyped-decorator]
     def retrain(*_: Any, **__: Any) -> None:
-        work_on_next(own_services())
+        with suppress(SystemExit):  # a shutdown, which Celery would log as a lost worker
+            work_on_next(own_services())
 
     make_redis_junk_proof()
     # The warning about running as root is about pickle, which is never accepted.
