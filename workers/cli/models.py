@@ -1,6 +1,8 @@
 """`lexstream models`."""
 
 import json
+import sys
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -72,6 +74,7 @@ def add(
     if promote or not registry.promoted(name):
         registry.promote(name, version)
         print(f"Added {name} {version}, which is now current.")
+        _warn_of_broken_filters()
     else:
         print(f"Added {name} {version}. `lexstream models promote {name} {version}` makes it current.")
 
@@ -81,12 +84,27 @@ def promote(name: Name, version: Annotated[str, typer.Argument(help="See `models
     """Make a version the current one. Running workers switch within seconds."""
     load_services().registry.promote(name, version)
     print(f"{name} {version} is now current.")
+    _warn_of_broken_filters()
 
 
 @app.command()
 def rollback(name: Name) -> None:
     """Go back to the version that was current before."""
     print(f"{name} {load_services().registry.rollback(name)} is current again.")
+    _warn_of_broken_filters()
+
+
+def _warn_of_broken_filters() -> None:
+    from pipelines.errors import BundleError
+    from workers.delivery.filters import check_filters
+    from workers.errors import SettingsError
+
+    services = load_services()
+    try:
+        with suppress(BundleError):  # another routed model may have yet to be added
+            check_filters(services.settings.subscriptions, services.router.models())
+    except SettingsError as error:
+        print(f"Warning: {error} No process will start until that is mended.", file=sys.stderr)
 
 
 def _state(version: str, promoted: list[str]) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from pipelines.training.gate import GateVerdict
 from workers.services import Services
@@ -65,7 +65,11 @@ class Runs:
 
     def _read(self, key: str) -> Run | None:
         stored = self.store.get(key)
-        return Run.model_validate_json(stored.data) if stored else None
+        try:
+            return Run.model_validate_json(stored.data) if stored else None
+        except ValidationError:
+            log.error("%s%s is not a run and is ignored", self.store.location, key)
+            return None
 
 
 def last_runs(services: Services) -> dict[str, Run]:

@@ -1,13 +1,18 @@
 """`lexstream models` and `retrain`, with no server."""
 
 import json
+import signal
 
+import psutil
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.retraining import MODEL, put_rows, shuffled_rows, train_weak
-from tests.support.toy_directory import train_toy
+from tests.support.environment import LEXSTREAM
+from tests.support.processes import Process, wait_for
+from tests.support.retraining import MODEL, ROUTES, put_rows, shuffled_rows, train_weak
+from tests.support.toy_directory import AIR, VAT, toy_rows, train_toy
 from workers.cli.app import app
+from workers.retraining.agenda import Agenda, State
 
 
 @pytest.fixture
@@ -54,3 +59,21 @@ def test_retrain_needs_no_server_and_its_verdict_stays_visible(system, tmp_path)
         assert run["report"] in shown
     assert not (system.services.settings.home / "cache" / "retraining" / MODEL).exists()
     assert "No model is named 'lwas'" in system.run("retrain", "lwas", status=2).stderr
+
+
+def test_ctrl_c_withdraws_a_run(system, tmp_path):
+    models("add", train_weak(tmp_path / "weak").folder)
+    put_rows(system.services, toy_rows())
+    agenda = Agenda(system.services.store)
+    command = Process([LEXSTREAM, "retrain", MODEL], tmp_path / "log", system.env, system.folder)
+    wait_for(psutil.Process(command.pid).children, what=command.output)
+    assert command.stop(signal.SIGINT) != 0
+    assert agenda.read() == State()
+
+
+def test_a_promotion_warns_if_a_subscribed_label_is_lost(system, tmp_path):
+    system.configure(routes=ROUTES, subscriptions=[{"name": "fish", "filter": {"labels": ["04"]}}])
+    for folder, rows, warned in [("all", toy_rows(), False), ("two", toy_rows([AIR, VAT]), True)]:
+        bundle = train_toy(tmp_path / folder, rows, name=MODEL)
+        done = CliRunner().invoke(app, ["models", "add", str(bundle.folder), "--promote"])
+        assert (done.exit_code, "'04'" in done.stderr) == (0, warned)

@@ -1,0 +1,59 @@
+"""What holding the lease does when the store or the lease goes away. A sleeping child stands for training."""
+
+import subprocess
+
+import pytest
+
+from tests.support.retraining import MODEL
+from workers.errors import OutageError
+from workers.retraining.agenda import Agenda
+from workers.retraining.runner import work_on_next
+from workers.retraining.runs import Run, Runs
+
+
+@pytest.fixture
+def agenda(system):
+    system.configure(work={"lease_seconds": 0.1})
+    agenda = Agenda(system.services.store)
+    agenda.request(MODEL)
+    return agenda
+
+
+@pytest.fixture
+def children(monkeypatch):
+    started = []
+
+    class Sleeper(subprocess.Popen):
+        def __init__(self, _, **options):
+            super().__init__(["sleep", "600"], **options)
+            started.append(self)
+
+    monkeypatch.setattr(subprocess, "Popen", Sleeper)
+    return started
+
+
+def unreachable(*_):
+    raise OutageError("gone")
+
+
+def deleted(agenda, _):
+    agenda.store.delete("retraining/_agenda.json")
+    return False
+
+
+@pytest.mark.parametrize(("renew", "crashes"), [(unreachable, [[]]), (deleted, [])])
+def test_training_stops_when_the_lease_cannot_be_renewed(
+    system, agenda, children, monkeypatch, renew, crashes
+):
+    monkeypatch.setattr(Agenda, "renew", renew)
+    assert work_on_next(system.services) is None
+    assert [child.poll() for child in children] == [-9]
+    assert agenda.read().lease is None
+    assert [request.crashes for request in agenda.read().requests] == crashes
+
+
+def test_a_run_that_has_its_verdict_is_not_made_again(system, agenda, children):
+    run = Run(id=agenda.read().requests[0].id, model=MODEL, outcome="promoted")
+    Runs(system.services.store, MODEL).add(run)
+    assert work_on_next(system.services) == run
+    assert children == agenda.read().requests == []
