@@ -12,6 +12,7 @@ Matrix = NDArray[np.float32]
 Texts = list[list[str]]  # the lemmas of each document
 
 SUBWORD_LENGTHS = (4, 5, 6)
+VECTOR_LENGTH = 4  # enough to move a freshly initialised LSTM's gates
 
 
 @dataclass
@@ -45,9 +46,9 @@ class WordVectors:
         return WordVectors(chosen, matrix.reshape(len(chosen), self.matrix.shape[1]))
 
     def standardised(self) -> "WordVectors":
-        """Centred and of unit length, so that neither a word's frequency nor its source sets its scale."""
+        """Centred and of one length, so that neither a word's frequency nor its source sets its scale."""
         directions = unit_rows(self.matrix)
-        return WordVectors(self.words, unit_rows(directions - directions.mean(axis=0)))
+        return WordVectors(self.words, VECTOR_LENGTH * unit_rows(directions - directions.mean(axis=0)))
 
     @cached_property
     def _rows_by_subword(self) -> dict[str, list[int]]:

@@ -26,6 +26,7 @@ TINY = {
     "clusters": 2,
     "window": 8,
     "stride": 4,
+    "bag": 2,
     "batch_size": 32,
     "learning_rate": 0.03,
     "windows_per_epoch": 6,

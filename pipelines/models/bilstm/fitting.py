@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 from safetensors import safe_open
@@ -16,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipelines.models.bilstm.batch import Batch
-from pipelines.models.bilstm.examples import Examples, class_weights
+from pipelines.models.bilstm.examples import Examples
 from pipelines.models.bilstm.network import Network
 from pipelines.models.bilstm.recipe import BilstmRecipe
 from pipelines.text.windows import spread
@@ -24,6 +25,7 @@ from pipelines.text.windows import spread
 log = logging.getLogger(__name__)
 
 MAX_GRADIENT_NORM = 5.0
+LOSS_FLOOR = 0.05  # without it a few hopeless documents stop training while the rest still improve
 VALIDATION_WINDOWS = 48  # of a document
 
 
@@ -34,10 +36,13 @@ class Model(nn.Module):
         super().__init__()
         self.vectors = nn.Parameter(torch.tensor(batch.vectors), requires_grad=recipe.trainable)
         self.known_words = len(batch.table_rows)
+        self.word_dropout = recipe.word_dropout
         self.network = Network(batch.vectors.shape[1], cluster_sizes, recipe)
 
-    def embed(self, windows: Tensor) -> Tensor:
-        return F.embedding(windows.T.to(self.vectors.device), self.vectors)
+    def embed(self, windows: NDArray[np.intp]) -> Tensor:
+        """(..., size) to (size, ..., dimension). In training, some words are blanked."""
+        vectors = F.embedding(torch.tensor(windows, device=self.vectors.device).movedim(-1, 0), self.vectors)
+        return vectors * F.dropout(torch.ones_like(vectors[..., :1]), self.word_dropout, self.training)
 
 
 class Fitting:
@@ -76,23 +81,20 @@ class Fitting:
         # Seeded by the epoch, so that a resumed run draws what an unbroken one would.
         chance = np.random.default_rng([self.recipe.seed, epoch])
         torch.manual_seed(int(chance.integers(2**63)))
-        windows, classes = examples.draw(self.recipe.windows_per_epoch, chance)
-        columns = (windows, classes, class_weights(classes, self.recipe.balance))
-        steps = list(
-            zip(*(torch.tensor(part).split(self.recipe.batch_size) for part in columns), strict=True)
-        )
+        bags, documents = examples.draw(self.recipe.windows_per_epoch, self.recipe.bag, chance)
+        targets = examples.targets(sum(self.model.network.sizes), self.recipe.balance)[documents]
+        per_step = max(1, self.recipe.batch_size // self.recipe.bag)
+        steps = [slice(start, start + per_step) for start in range(0, len(bags), per_step)]
         console, losses = Console(stderr=True), []
         for step in track(
             steps, f"Epoch {epoch}", console=console, transient=True, disable=not console.is_terminal
         ):
-            losses.append(self._step(*(part.to(self.device) for part in step)))
+            losses.append(self._step(bags[step], torch.tensor(targets[step].toarray(), device=self.device)))
             self._update_average(1 / len(steps))
         return torch.stack(losses).mean().item()
 
-    def _step(self, windows: Tensor, classes: Tensor, weights: Tensor) -> Tensor:
-        vectors = self.model.embed(windows)
-        vectors = vectors * (torch.rand_like(vectors[..., :1]) >= self.recipe.word_dropout)
-        loss = (self.model.network.losses(vectors / (1 - self.recipe.word_dropout), classes) * weights).mean()
+    def _step(self, bags: NDArray[np.intp], targets: Tensor) -> Tensor:
+        loss = self.model.network.loss(self.model.embed(bags), targets)
         self.optimiser.zero_grad()
         torch.autograd.backward([loss, *(tower.penalty() for tower in self.model.network.towers)])
         if self.model.vectors.grad is not None:
@@ -113,9 +115,9 @@ class Fitting:
         self.average.eval()
         losses, hits = [], []
         for windows, classes in zip(examples.windows, examples.classes, strict=True):
-            vectors = self.average.embed(torch.tensor(windows[spread(len(windows), VALIDATION_WINDOWS)]))
+            vectors = self.average.embed(windows[spread(len(windows), VALIDATION_WINDOWS)])
             probabilities = self.average.network(vectors).mean(dim=0)
-            losses.append(-probabilities[classes].clamp(min=1e-6).log().mean().item())
+            losses.append(-(probabilities[classes] + LOSS_FLOOR).log().mean().item())
             hits.append(100.0 * (probabilities.argmax().item() in classes))
         if not losses:
             return {}

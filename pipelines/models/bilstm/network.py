@@ -1,5 +1,6 @@
 """The network as it is trained: a root that picks a window's cluster, and a specialist for each cluster."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -17,7 +18,7 @@ class Tower(nn.Module):
         self.recipe = recipe
         self.first = nn.LSTM(dimension, recipe.hidden, bidirectional=True)
         self.second = nn.LSTM(2 * recipe.hidden, recipe.hidden, bidirectional=True)
-        self.head = nn.Linear(2 * recipe.hidden, outputs)
+        self.head = nn.Linear(2 * recipe.hidden + (dimension if recipe.shortcut else 0), outputs)
 
     def forward(self, vectors: Tensor) -> Tensor:
         states, _ = self.first(vectors)
@@ -27,6 +28,8 @@ class Tower(nn.Module):
             )  # one mask for all of a window's words
         states, (last, _) = self.second(states)
         pooled = states.mean(dim=0) if self.recipe.pooling == "mean" else torch.cat(tuple(last), dim=1)
+        if self.recipe.shortcut:
+            pooled = torch.cat([pooled, vectors.sum(dim=0) / len(vectors) ** 0.5], dim=1)
         logits: Tensor = self.head(self._dropout(pooled))
         return logits
 
@@ -48,18 +51,15 @@ class Network(nn.Module):
     """Classes are numbered cluster by cluster. The flat variant has one cluster and no root."""
 
     cluster_of: Tensor
-    place_in_cluster: Tensor
 
     def __init__(self, dimension: int, cluster_sizes: Sequence[int], recipe: BilstmRecipe) -> None:
         super().__init__()
         self.sizes = list(cluster_sizes)
         self.root = Tower(dimension, len(cluster_sizes), recipe) if len(cluster_sizes) > 1 else None
         self.specialists = nn.ModuleList(Tower(dimension, size, recipe) for size in cluster_sizes)
-        places = torch.cat([torch.arange(size) for size in cluster_sizes])
         self.register_buffer(
             "cluster_of", torch.repeat_interleave(torch.tensor(cluster_sizes)), persistent=False
         )
-        self.register_buffer("place_in_cluster", places, persistent=False)
 
     @property
     def towers(self) -> list[Tower]:
@@ -71,14 +71,22 @@ class Network(nn.Module):
         within = torch.cat([specialist(vectors).softmax(dim=1) for specialist in self.specialists], dim=1)
         return within * self.root(vectors).softmax(dim=1)[:, self.cluster_of] if self.root else within
 
-    def losses(self, vectors: Tensor, classes: Tensor) -> Tensor:
-        """-log P(class) of each window. A specialist sees only the windows of its own cluster."""
-        clusters, places = self.cluster_of[classes], self.place_in_cluster[classes]
-        losses = vectors.new_zeros(len(classes))
-        for cluster in clusters.unique().tolist():
-            own = (clusters == cluster).nonzero()[:, 0]
-            logits = self.specialists[cluster](vectors.index_select(1, own))
-            losses = losses.index_add(0, own, F.cross_entropy(logits, places[own], reduction="none"))
-        return (
-            losses + F.cross_entropy(self.root(vectors), clusters, reduction="none") if self.root else losses
-        )
+    def loss(self, bags: Tensor, targets: Tensor) -> Tensor:
+        """Cross-entropy of each bag's mean probabilities, which is how a document is scored.
+
+        `bags` is (size, bags, windows, dimension) and `targets` (bags, classes). A specialist reads only
+        the bags that have a class in its cluster.
+        """
+        routes = _log_probabilities(self.root, bags) if self.root else bags.new_zeros(*bags.shape[1:3], 1)
+        total = bags.new_zeros(())
+        for cluster, wanted in enumerate(targets.split(self.sizes, dim=1)):
+            if len(own := wanted.any(dim=1).nonzero()[:, 0]):
+                within = _log_probabilities(self.specialists[cluster], bags.index_select(1, own))
+                means = (routes[own, :, cluster, None] + within).logsumexp(dim=1) - math.log(bags.shape[2])
+                total = total - (wanted[own] * means).sum()
+        return total / len(targets)
+
+
+def _log_probabilities(tower: nn.Module, bags: Tensor) -> Tensor:
+    """(size, bags, windows, dimension) to (bags, windows, outputs)."""
+    return F.log_softmax(tower(bags.flatten(1, 2)), dim=1).view(*bags.shape[1:3], -1)

@@ -29,12 +29,14 @@ class BilstmRecipe(Recipe):
 
     hidden: PositiveInt = 40
     pooling: Literal["mean", "last"] = "mean"
+    shortcut: bool = True
     dropout: Share = 0.3
     word_dropout: Share = 0.3
     l2: tuple[NonNegativeFloat, NonNegativeFloat] = (0.0, 0.0)
 
     learning_rate: PositiveFloat = 0.003
     batch_size: PositiveInt = 128
+    bag: PositiveInt = 8
     windows_per_epoch: PositiveInt = 16
     balance: Annotated[float, Field(ge=0, le=1)] = 0.5
     epochs: PositiveInt = 30

@@ -1,4 +1,5 @@
 import lxml.html
+import numpy as np
 import pytest
 
 from pipelines.errors import CorpusError
@@ -8,7 +9,7 @@ from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 from tests.support.toy_laws import SUBJECTS, corpus, train_tiny
 
-FISH, FARMS, TAX, _ = SUBJECTS
+FISH, FARMS, TAX, BANKS = SUBJECTS
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +34,14 @@ def test_a_wrong_sibling_costs_only_at_its_own_level(bundle):
     assert (farms.support, farms.predicted, farms.precision, farms.recall) == (6, 3, 100, 50)
 
 
-def test_perfect_routing_forgives_the_roots_mistakes(bundle):
-    fish = next(row for row in corpus() if row.labels == [FISH] and row.split == "test")
-    mostly_fish = fish.model_copy(update={"text": f"{fish.text} {SUBJECTS[TAX][0] * 3}", "labels": [TAX]})
-    routing = evaluate(bundle, [mostly_fish]).routing
-    assert (routing.true, routing.perfect) == (0, 100)
+def test_perfect_routing_forgives_the_roots_mistakes_and_not_the_specialists(bundle, monkeypatch):
+    vote = {FISH: 0.6, FARMS: 0.3, TAX: 0.07, BANKS: 0.03}
+    window = np.array([[vote[path] for path in bundle.predictor.classes.paths]], np.float32)
+    monkeypatch.setattr(
+        bundle.predictor, "window_probabilities", lambda texts, least_routed: (window for _ in texts)
+    )
+    routing = evaluate(bundle, corpus()).routing
+    assert (routing.true, routing.perfect) == (25, 50)
 
 
 def test_whatever_distorts_the_figures_is_warned_of(bundle):

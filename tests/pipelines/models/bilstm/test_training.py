@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 from pipelines.classification.classifier import Classifier
 from pipelines.corpora import read_corpus
 from pipelines.embeddings.storage import load_vectors
+from pipelines.embeddings.vectors import VECTOR_LENGTH
 from pipelines.errors import CorpusError, RecipeError
 from pipelines.evaluation.metrics import r_precision
 from pipelines.models.bilstm import files
@@ -49,7 +50,7 @@ def test_similar_classes_share_a_specialist(tiny_bilstm):
 
 
 def test_the_flat_variant_has_no_root(tmp_path):
-    bundle = train_tiny(tmp_path / "model", clusters=1, pooling="last")
+    bundle = train_tiny(tmp_path / "model", clusters=1, pooling="last", shortcut="false", bag=1)
     assert not any(name.startswith("root") for name in load_file(bundle.folder / files.NETWORK))
     assert accuracy(bundle) == 100
 
@@ -75,8 +76,8 @@ def test_a_users_vectors_move_only_if_trainable(tmp_path, trainable):
         tmp_path / "model", vectors=tmp_path / "a.vec", trainable=str(trainable).lower(), epochs=1
     )
     space = vectors_of(bundle)["en"]
-    assert (space.vector("excise").tolist() != [0, 1]) == trainable
-    assert space.vector("violin").tolist() == [0, -1]
+    assert (space.vector("excise").tolist() != [0, VECTOR_LENGTH]) == trainable
+    assert space.vector("violin").tolist() == [0, -VECTOR_LENGTH]
     assert "mortgage" in space.words
 
 
