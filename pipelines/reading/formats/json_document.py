@@ -1,5 +1,7 @@
 """A JSON object with `text`, and optionally `title`, `language` and `metadata`."""
 
+from functools import partial
+
 from pydantic import ValidationError
 from pydantic_core import to_json
 
@@ -9,12 +11,14 @@ from pipelines.reading.source import Draft, Source
 from pipelines.text.language import language_code
 from schemas.documents import JsonDocument
 
+CHUNK_CHARACTERS = 1 << 20
 MAX_VALUES = 1_000_000  # each costs about 100 bytes once parsed, however short it is in the file
 
 
 def read(source: Source) -> Draft:
     check_limit(source.limits, "object_bytes", len(source.data))
-    document = _parse(source.open().read())
+    chunks = iter(partial(source.open().read, CHUNK_CHARACTERS), "")
+    document = _parse(b"".join(map(str.encode, chunks)))  # as one string it could take four times as much
     check_limit(source.limits, "metadata_bytes", len(to_json(document.metadata)))
     try:
         language = language_code(document.language) if document.language else None
@@ -23,11 +27,11 @@ def read(source: Source) -> Draft:
     return Draft(document.text, document.title, language, metadata=document.metadata or {})
 
 
-def _parse(text: str) -> JsonDocument:
-    if sum(map(text.count, ",[{")) > MAX_VALUES:
+def _parse(utf8: bytes) -> JsonDocument:
+    if sum(map(utf8.count, b",[{")) > MAX_VALUES:
         raise RejectedError("too_large", f"The JSON is past the limit of {MAX_VALUES:,} commas and brackets.")
     try:
-        return JsonDocument.model_validate_json(text)
+        return JsonDocument.model_validate_json(utf8)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         if first["type"] == "json_invalid":

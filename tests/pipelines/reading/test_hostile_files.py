@@ -61,6 +61,7 @@ def laughs(padding=0):
 
 
 ACT = b"<ACT><BIB.INSTANCE/>"
+ARCHIVE = b"Content-Type: multipart/related; boundary=B\n\n--B\nContent-Type: text/html\n\n"
 HOSTILE = {
     "entity expansion": (laughs, "unsafe_markup"),
     "entity expansion far down": (lambda: laughs(MEGABYTE), "unsafe_markup"),
@@ -73,6 +74,11 @@ HOSTILE = {
     "deep Word file": (lambda: docx("<w:p>" * 100_000 + "</w:p>" * 100_000), "unsafe_markup"),
     "deep JSON": (lambda: b'{"text": "The", "metadata": ' + b"[" * 100_000, "corrupt"),
     "wide JSON": (lambda: b'{"text": "The", "metadata": [' + b"[]," * 10 * MEGABYTE, "too_large"),
+    "endless JSON": (lambda: b'{"text": "' + b"law " * 24 * MEGABYTE + '😀"}'.encode(), "too_large"),
+    "endless web archive": (
+        lambda: ARCHIVE + b"the law is a law of the\n" * 4 * MEGABYTE + b"--B--",
+        "too_large",
+    ),
     "gzip bomb": (lambda: gzipped(b"", b"\0", 5000), "too_large"),
     "text just under the unpacked limit": (lambda: gzipped(b"", b"law ", 490), "too_large"),
     "endless paragraph": (lambda: gzipped(b"<html><body><p>", b"law ", 490), "too_large"),
