@@ -2,9 +2,10 @@
 
 import typer
 
-from workers.cli import dead_letters, models, results, run, status
+from workers.cli import bucket, corpus, dead_letters, eurlex, models, results, run, status
 from workers.cli.classify import classify
 from workers.cli.correct import correct
+from workers.cli.doctor import doctor
 from workers.cli.evaluate import evaluate
 from workers.cli.extract import extract
 from workers.cli.reclassify import reclassify
@@ -41,3 +42,7 @@ app.add_typer(models.app, name="models")
 app.command()(reclassify)
 app.command()(correct)
 app.command()(retrain)
+app.command()(doctor)
+app.add_typer(bucket.app, name="bucket")
+app.add_typer(eurlex.app, name="eurlex")
+app.add_typer(corpus.app, name="corpus")

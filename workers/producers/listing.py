@@ -54,9 +54,9 @@ class Lister:
     def _submit(self, ids: list[str], entries: dict[str, Entry], lane: Lane) -> list[str]:
         fitting = ids[: self.services.ledger.room(lane)] if ids else []
         self.left_some |= len(fitting) < len(ids)
-        self.services.intake.submit([self._sighting(id_, entries[id_]) for id_ in fitting], lane)
+        self.services.intake.submit([self.sighting(id_, entries[id_]) for id_ in fitting], lane)
         return fitting
 
-    def _sighting(self, document_id: str, entry: Entry) -> Sighting:
+    def sighting(self, document_id: str, entry: Entry) -> Sighting:
         is_old = time.time() - entry.modified > self.services.settings.listing.backfill_after_hours * 3600
         return Sighting(id=document_id, size=entry.size, fingerprint=entry.fingerprint, backfill=is_old)

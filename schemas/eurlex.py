@@ -1,0 +1,56 @@
+"""CELEX numbers, and what the EUR-Lex producer keeps in the store."""
+
+import re
+from typing import Annotated, Literal
+from urllib.parse import unquote
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, StringConstraints
+
+CELEX = re.compile(r"(?P<sector>[0-9CE])(?P<year>[0-9]{4})(?P<type>[A-Z]{1,2})[A-Z0-9/()_-]{1,50}")
+
+_LANGUAGES = """bg:bul cs:ces da:dan de:deu el:ell en:eng es:spa et:est fi:fin fr:fra ga:gle hr:hrv
+    hu:hun it:ita lt:lit lv:lav mt:mlt nl:nld pl:pol pt:por ro:ron sk:slk sl:slv sv:swe"""
+CELLAR_LANGUAGES = {pair[:2]: pair[3:] for pair in _LANGUAGES.split()}  # Cellar's code for each of ours
+
+
+def celex_number(text: str) -> str:
+    """From a number as people type it or copy it out of an address."""
+    celex = unquote(text).strip().upper().removeprefix("CELEX:").strip()
+    if not CELEX.fullmatch(celex):
+        raise ValueError(f"{text[:60]!r} is not a CELEX number such as 32016R0679")
+    return celex
+
+
+def official_language(text: str) -> str:
+    if (code := text.strip().lower()) not in CELLAR_LANGUAGES:
+        raise ValueError(f"{text[:20]!r} is not one of {', '.join(CELLAR_LANGUAGES)}")
+    return code
+
+
+Celex = Annotated[str, AfterValidator(celex_number)]
+OfficialLanguage = Annotated[str, AfterValidator(official_language)]
+WorkId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{36}$")]
+
+# In the order in which they are fetched. Only news gets the cause `new`.
+Kind = Literal["news", "update", "backfill"]
+
+
+class Errand(BaseModel):
+    """An act that is still to be fetched."""
+
+    format_version: Literal[1] = 1
+    celex: Celex
+    work: WorkId | None = None  # Cellar's own id, under which some acts resolve though their CELEX does not
+    languages: list[OfficialLanguage] = []  # none means all that are configured
+    kind: Kind
+    since: AwareDatetime
+    attempts: int = 0
+    problem: str | None = None
+
+
+class Bookmark(BaseModel):
+    """How far a feed has been recorded."""
+
+    format_version: Literal[1] = 1
+    position: AwareDatetime
+    seen: set[str] = set()  # entries that the next reading may show again

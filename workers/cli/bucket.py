@@ -1,0 +1,26 @@
+"""`lexstream bucket`."""
+
+from typing import Annotated
+
+import typer
+
+from workers.cli.context import load_services
+
+app = typer.Typer(help="The bucket that holds the inbox.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def wire(
+    only_print: Annotated[
+        bool, typer.Option("--print", help="Print what to apply, and change nothing.")
+    ] = False,
+) -> None:
+    """Have the bucket send the inbox's events to the queue in the settings."""
+    from workers.producers.events.wiring import Wiring
+
+    wiring = Wiring(load_services())
+    if only_print:
+        print(wiring.instructions())
+    else:
+        wiring.apply()
+        print(f"Changes under {wiring.inbox.location} now send events.")

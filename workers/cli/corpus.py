@@ -1,0 +1,78 @@
+"""`lexstream corpus`."""
+
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workers.cli.eurlex import First, Last, days
+
+app = typer.Typer(help="Training data.", no_args_is_help=True, rich_markup_mode=None)
+
+
+class Corpus(StrEnum):
+    SUMMARIES = "eurlex-summaries"
+    ACTS = "eurlex-acts"
+
+
+DEFAULT_LANGUAGES = {Corpus.SUMMARIES: ["en", "de"], Corpus.ACTS: ["en"]}  # those of the presets
+
+
+@app.command()
+def fetch(
+    name: Corpus,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: ./NAME.jsonl]")] = None,
+    languages: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--language", metavar="CODE", help="May be repeated. [default: en, and de for summaries]"
+        ),
+    ] = None,
+    first: First = None,
+    last: Last = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many acts or summaries.")] = None,
+) -> None:
+    """Download a labelled corpus from EUR-Lex. Run it again to carry on, or to add what is new."""
+    from workers.producers.eurlex.cellar import Cellar
+    from workers.producers.eurlex.corpus import download, open_corpus
+    from workers.producers.eurlex.labelled import labelled_acts, labelled_summaries
+    from workers.settings import load_settings
+
+    path, codes, period = (
+        out or Path(f"{name}.jsonl"),
+        _codes(languages or DEFAULT_LANGUAGES[name]),
+        days(first, last),
+    )
+    if path.suffix != ".jsonl":
+        raise typer.BadParameter("The file's name must end in .jsonl.", param_hint="--out")
+    if name is Corpus.SUMMARIES and (first or last):
+        raise typer.BadParameter("Only acts can be chosen by date.")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("workers").setLevel(logging.INFO)
+    settings = load_settings()
+    cellar = Cellar(settings)
+    with open_corpus(path) as corpus:
+        works = (
+            labelled_acts(cellar, settings.eurlex, *period)
+            if name is Corpus.ACTS
+            else labelled_summaries(cellar)
+        )
+        topics = {label[0] for work in works for label in work.labels}
+        print(f"Cellar lists {len(works)} works under {len(topics)} top-level labels.", flush=True)
+        tally = download(cellar, works[:limit], codes, corpus)
+    skipped = ", ".join(f"{tally[outcome]} {outcome}" for outcome in ("absent", "unreadable", "failed"))
+    print(
+        f"{path} has {len(corpus.rows) + tally['fetched']} rows, {tally['fetched']} of them new ({skipped})."
+    )
+    raise typer.Exit(1 if tally["failed"] or not works else 0)
+
+
+def _codes(languages: list[str]) -> list[str]:
+    from schemas.eurlex import official_language
+
+    try:
+        return list(dict.fromkeys(official_language(code) for each in languages for code in each.split(",")))
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--language") from None

@@ -1,0 +1,78 @@
+"""`lexstream eurlex`."""
+
+import json
+from datetime import date, datetime
+from typing import Annotated
+
+import typer
+
+from workers.cli.context import load_services
+from workers.cli.output import print_table
+
+app = typer.Typer(help="Acts from EUR-Lex.", no_args_is_help=True, rich_markup_mode=None)
+
+DAY = ["%Y-%m-%d"]
+First = Annotated[datetime | None, typer.Option("--from", formats=DAY, metavar="DATE", help="The first day.")]
+Last = Annotated[
+    datetime | None, typer.Option("--to", formats=DAY, metavar="DATE", help="The last day. [default: today]")
+]
+
+
+def days(first: datetime | None, last: datetime | None) -> tuple[date, date]:
+    start, end = (first or datetime.min).date(), (last or datetime.now()).date()
+    if start > end:
+        raise typer.BadParameter(f"{start} is after {end}.", param_hint="--from")
+    return start, end
+
+
+@app.command()
+def backfill(
+    numbers: Annotated[list[str] | None, typer.Argument(metavar="[CELEX]...", help="Single acts.")] = None,
+    first: First = None,
+    last: Last = None,
+) -> None:
+    """Queue the acts of a range of dates, or those named. The producer fetches them behind the news."""
+    from schemas.eurlex import celex_number
+    from workers.producers.eurlex.backfill import backfill_errand, backfill_errands
+    from workers.producers.eurlex.cellar import Cellar
+    from workers.producers.eurlex.errands import Errands
+
+    if bool(numbers) == bool(first) or (numbers and last):
+        raise typer.BadParameter("Name CELEX numbers, or give --from.")
+    try:
+        named = [backfill_errand(celex) for celex in dict.fromkeys(map(celex_number, numbers or []))]
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    services, count = load_services(), 0
+    found = backfill_errands(Cellar(services.settings), services.settings.eurlex, *days(first, last))
+    for errands in [named] if named else found:
+        Errands(services.store).add(errands)
+        count += len(errands)
+    print(f"Queued {count} acts. `lexstream eurlex pending` shows what is left.")
+
+
+@app.command()
+def pending(as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False) -> None:
+    """List the acts that are still to be fetched, and why."""
+    from workers.producers.eurlex.errands import Errands
+
+    services = load_services()
+    rows = (
+        {
+            "celex": queued.errand.celex,
+            "languages": queued.errand.languages or services.settings.eurlex.languages,
+            "kind": queued.errand.kind,
+            "due": max(queued.due, queued.errand.since).isoformat("T", "seconds"),
+            "problem": queued.errand.problem,
+        }
+        for queued in Errands(services.store)
+    )
+    if as_json:
+        for row in rows:
+            print(json.dumps(row))
+        return
+    table = [
+        (row["celex"], " ".join(row["languages"] or []), row["kind"], row["due"], row["problem"] or "")
+        for row in rows
+    ]
+    print_table(["Act", "Languages", "Kind", "Due", "Problem"], table)

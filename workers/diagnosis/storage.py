@@ -1,0 +1,71 @@
+"""Rights on the store and the inbox, tried out rather than read from a policy."""
+
+import os
+import uuid
+from collections.abc import Iterator
+
+from workers.diagnosis.finding import Finding, Verdict
+from workers.errors import OutageError
+from workers.services import Services
+from workers.state.folder import FolderStore
+from workers.state.sources import is_document
+from workers.state.store import Put, Store
+
+ACCESS = "Check that it exists and, for a bucket, the AWS_* variables. lexstream needs"
+STORE_RIGHTS = (
+    f"{ACCESS} to list, read, write and delete (s3:ListBucket, GetObject, PutObject, DeleteObject)."
+)
+INBOX_RIGHTS = f"{ACCESS} to list and read (s3:ListBucket, GetObject)."
+
+
+def check_store(services: Services) -> Iterator[Finding]:
+    store = services.store
+    if isinstance(store, FolderStore) and not store.root.exists():
+        yield _to_be_made(store)
+    elif _honours_conditions(store, f"doctor/{uuid.uuid4().hex}"):
+        yield Finding(Verdict.OK, f"{store.location} can be listed, read and written, also conditionally.")
+    else:
+        message = (
+            f"{store.location} does not honour conditional writes, so old results could replace new ones."
+        )
+        yield Finding(
+            Verdict.FAILED, message, "Use a store that obeys If-Match and If-None-Match, as S3 does."
+        )
+
+
+def check_inbox(services: Services) -> Iterator[Finding]:
+    inbox = services.inbox.store
+    if (
+        isinstance(inbox, FolderStore)
+        and not inbox.root.exists()
+        and not any(services.store.scan("results/"))
+    ):
+        yield _to_be_made(inbox)
+    elif first := next((entry for entry in inbox.scan() if is_document(entry.key)), None):
+        inbox.get(first.key, max_bytes=0)
+        yield Finding(Verdict.OK, f"{inbox.location} can be listed and read.")
+    else:
+        yield Finding(Verdict.OK, f"{inbox.location} can be listed, and holds no document to read.")
+
+
+def _to_be_made(folder: FolderStore) -> Finding:
+    parent = next(parent for parent in folder.root.parents if parent.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
+        raise OutageError(f"{folder.location} does not exist, and cannot be made in {parent}.")
+    return Finding(Verdict.OK, f"{folder.location} will be made at the first start.")
+
+
+def _honours_conditions(store: Store, key: str) -> bool:
+    """Some stores accept the headers and ignore them, so the writes that must fail are what counts."""
+    next(store.scan("doctor/"), None)
+    created = store.put_if([Put(key, b"first", None)])
+    try:
+        fingerprint = stored.entry.fingerprint if (stored := store.get(key)) else ""
+        later = [
+            Put(key, b"exists", None),
+            Put(key, b"matches", fingerprint),
+            Put(key, b"is stale", fingerprint),
+        ]
+        return created + [store.put_if([put])[0] for put in later] == [True, False, True, False]
+    finally:
+        store.delete(key)

@@ -1,0 +1,131 @@
+"""Polite HTTP to one host."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from importlib.metadata import version
+from typing import NamedTuple, TypeVar
+
+import httpx
+
+from workers.errors import OutageError
+
+log = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+
+TIMEOUT = httpx.Timeout(120, connect=10)  # a SPARQL query may take over a minute
+MAX_REDIRECTS = 5
+MAX_BACKOFF_SECONDS = 300
+MAX_RETRY_AFTER_SECONDS = 3600
+ATTEMPTS = 6
+
+
+class Reply(NamedTuple):
+    url: httpx.URL
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+    def content(self) -> bytes:
+        """The body of a real answer. A challenge or a page not yet rendered passes for a success."""
+        if "x-amzn-waf-action" in self.headers or b"awsWafCookieDomainList" in self.body[:5000]:
+            raise OutageError(f"{self.url.host} answered with a challenge meant for browsers.")
+        if self.status == 202 or (self.status == 200 and not self.body.strip()):
+            raise OutageError(f"{self.url.host} has no answer ready yet.")
+        if self.status != 200:
+            raise OutageError(f"{self.url.host} answered with status {self.status}.")
+        return self.body
+
+
+class Pace:
+    """Spaces the requests of all threads, and more widely while they fail."""
+
+    def __init__(self, per_second: float) -> None:
+        self.interval, self.failures, self.not_before = 1 / per_second, 0, 0.0
+        self.turn = threading.Lock()
+
+    def wait(self) -> None:
+        with self.turn:
+            while (left := self.not_before - time.monotonic()) > 0:
+                time.sleep(left)
+            self.not_before = time.monotonic() + self.interval
+
+    def back_off(self, at_least: float = 0) -> None:
+        self.failures += 1
+        backoff = min(self.interval * 2 ** min(self.failures, 20), MAX_BACKOFF_SECONDS)
+        self.not_before = max(self.not_before, time.monotonic() + max(backoff, at_least))
+
+
+class Client:
+    """A body is cut one byte past `max_bytes`, so that whoever reads it finds it too large."""
+
+    def __init__(self, base_url: str, per_second: float, max_bytes: int) -> None:
+        self.base_url, self.pace, self.max_bytes = base_url, Pace(per_second), max_bytes
+        self.http = httpx.Client(timeout=TIMEOUT, headers={"User-Agent": f"lexstream/{version('lexstream')}"})
+
+    def get(self, url: str | httpx.URL, headers: dict[str, str]) -> Reply:
+        for _ in range(MAX_REDIRECTS):
+            reply = self._send(self.http.build_request("GET", url, headers=headers))
+            if reply.status == 300 or not httpx.codes.is_redirect(reply.status):
+                return reply
+            url = self.own_link(reply, reply.headers.get("Location", ""))
+        raise OutageError(f"{reply.url.host} redirects in circles.")
+
+    def post(self, url: str, form: dict[str, str], headers: dict[str, str]) -> Reply:
+        return self._send(self.http.build_request("POST", url, data=form, headers=headers))
+
+    def own_link(self, found_in: Reply, link: str) -> httpx.URL:
+        """Cellar writes its links with plain http, so they take the configured scheme."""
+        base = httpx.URL(self.base_url)
+        with suppress(httpx.InvalidURL, ValueError):
+            url = found_in.url.join(link)
+            if url.host == base.host and url.port in (None, base.port):
+                return base.copy_with(raw_path=url.raw_path)
+        raise OutageError(f"Not following a link that leads away from {base.host}: {link[:200]!r}")
+
+    def _send(self, request: httpx.Request) -> Reply:
+        self.pace.wait()
+        try:
+            reply = self._read(self.http.send(request, stream=True))
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            self.pace.back_off()
+            raise OutageError(f"Cannot reach {request.url.host}: {error!r}") from error
+        if reply.status == 429 or reply.status >= 500:
+            self.pace.back_off(min(_retry_after(reply.headers), MAX_RETRY_AFTER_SECONDS))
+        else:
+            self.pace.failures = 0
+        return reply
+
+    def _read(self, response: httpx.Response) -> Reply:
+        body = bytearray()
+        try:
+            for piece in response.iter_bytes():
+                body += piece
+                if len(body) > self.max_bytes:
+                    break
+        finally:
+            response.close()
+        return Reply(response.url, response.status_code, response.headers, bytes(body[: self.max_bytes + 1]))
+
+
+def patiently(request: Callable[[], Value], client: Client) -> Value:
+    """For a command, which has no next round to try again in."""
+    for attempt in range(1, ATTEMPTS):
+        try:
+            return request()
+        except OutageError as outage:
+            log.warning("%s Trying again.", outage)
+            time.sleep(min(client.pace.interval * 2**attempt, MAX_BACKOFF_SECONDS))
+    return request()
+
+
+def _retry_after(headers: httpx.Headers) -> float:
+    value = headers.get("Retry-After", "0")
+    try:
+        return int(value) if value.isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
+    except ValueError:
+        return 0

@@ -1,0 +1,75 @@
+"""Records what events say, and only then acknowledges them. Their order is never relied on."""
+
+import logging
+import time
+from collections import deque
+
+from schemas.work import Lane, Sighting
+from workers.producers.events.envelopes import Change, changes_in
+from workers.producers.events.queues import EventQueue, Message, inbox_bucket
+from workers.producers.listing import BULK
+from workers.producers.withdrawals import Withdrawals
+from workers.services import Services
+from workers.state.sources import is_document
+
+log = logging.getLogger(__name__)
+
+AT_ONCE = 500
+MAX_KEY_BYTES = 1024
+DELETION_WINDOW_SECONDS = 60
+
+
+class EventConsumer:
+    def __init__(self, services: Services, queue: EventQueue) -> None:
+        self.services, self.queue, self.bucket = services, queue, inbox_bucket(services)
+        self.deletions: deque[float] = deque()  # when each recent one was heard of
+
+    def step(self) -> float:
+        ledger = self.services.ledger
+        room = ledger.room("live") if ledger.is_built() else 0
+        if not room:
+            return 0.5
+        if messages := self.queue.receive(min(room, AT_ONCE)):
+            changes = {change.key: change for message in messages for change in self._changes(message)}
+            sightings = self._without_mass_deletion([self._sighting(change) for change in changes.values()])
+            is_bulk = BULK < len(sightings) <= ledger.room("backfill")
+            lane: Lane = "backfill" if is_bulk else "live"
+            self.services.intake.submit(sightings, lane)
+            self.queue.acknowledge(messages)
+        return 0
+
+    def _changes(self, message: Message) -> list[Change]:
+        try:
+            return [change for change in changes_in(message.body) if self._is_in_inbox(change)]
+        except ValueError:
+            log.warning("Discarded a message on the event queue that is no S3 event: %r", message.body[:200])
+            return []
+
+    def _is_in_inbox(self, change: Change) -> bool:
+        """A key that a store may refuse to read would be retried for ever. If it exists, it gets listed."""
+        key = change.key
+        is_plain = (
+            len(key.encode()) <= MAX_KEY_BYTES and "\0" not in key and not {"", ".", ".."} & {*key.split("/")}
+        )
+        is_ours = change.bucket == self.bucket.bucket and key.startswith(self.bucket.prefix)
+        return is_ours and is_plain and is_document(key)
+
+    def _sighting(self, change: Change) -> Sighting:
+        document_id = self.services.inbox.id_of(change.key.removeprefix(self.bucket.prefix))
+        if change.removed:
+            return Sighting(id=document_id, gone=True)
+        return Sighting(id=document_id, size=change.size, fingerprint=change.etag or None)
+
+    def _without_mass_deletion(self, sightings: list[Sighting]) -> list[Sighting]:
+        """A burst of deletions is left to the listing, which sees all of it and can put it on hold."""
+        now, kept = time.monotonic(), [sighting for sighting in sightings if not sighting.gone]
+        self.deletions.extend([now] * (len(sightings) - len(kept)))
+        while self.deletions and self.deletions[0] < now - DELETION_WINDOW_SECONDS:
+            self.deletions.popleft()
+        return kept if len(kept) < len(sightings) and self._is_burst() else sightings
+
+    def _is_burst(self) -> bool:
+        rules, inbox = self.services.settings.listing, self.services.inbox
+        is_large = self.services.ledger.count_present(inbox.name) >= rules.large_inbox
+        is_fast = len(self.deletions) > rules.max_withdrawn_share * rules.large_inbox
+        return (is_large and is_fast) or Withdrawals(self.services, inbox).held() > 0

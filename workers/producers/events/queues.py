@@ -1,0 +1,143 @@
+"""Where events wait. A message stays there until it is acknowledged, so a kill loses none."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import urlsplit
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from redis import Redis
+
+from workers.errors import OutageError, SettingsError
+from workers.services import Services
+from workers.state.archive import batches
+from workers.state.bucket import BucketStore
+
+SQS_BATCH = 10  # the service's limit
+SQS_WAIT_SECONDS = 20
+REDIS_WAIT_SECONDS = 2  # well under the socket's timeout
+
+
+class Message(NamedTuple):
+    body: str | bytes
+    receipt: str = ""
+
+
+class EventQueue(Protocol):
+    def receive(self, at_most: int) -> list[Message]:
+        """Waits a while for the first message, and for no other."""
+
+    def acknowledge(self, messages: Sequence[Message]) -> None: ...
+
+    def backlog(self) -> int: ...
+
+
+class SqsQueue:
+    def __init__(self, url: str) -> None:
+        address, session = urlsplit(url), boto3.Session()
+        if not re.fullmatch(r"/[^/]+/[^/]+", address.path):
+            raise SettingsError(
+                "events.sqs_url must look like https://sqs.REGION.amazonaws.com/ACCOUNT/NAME."
+            )
+        in_host = re.search(r"\b[a-z]{2,4}(?:-[a-z]+)+-\d\b", address.netloc)
+        self.url, self.region = url, in_host[0] if in_host else session.region_name or "us-east-1"
+        config = Config(
+            connect_timeout=5, read_timeout=2 * SQS_WAIT_SECONDS, retries={"total_max_attempts": 2}
+        )
+        # The queue's own host, since AWS_ENDPOINT_URL may name a store that has no SQS.
+        self.client = session.client(
+            "sqs", self.region, endpoint_url=f"{address.scheme}://{address.netloc}", config=config
+        )
+
+    @property
+    def arn(self) -> str:
+        account, name = self.url.split("/")[-2:]
+        return (
+            f"arn:{boto3.Session().get_partition_for_region(self.region)}:sqs:{self.region}:{account}:{name}"
+        )
+
+    def receive(self, at_most: int) -> list[Message]:
+        messages = latest = self._receive(at_most, SQS_WAIT_SECONDS)
+        while len(latest) == SQS_BATCH and len(messages) < at_most:
+            latest = self._receive(at_most - len(messages), 0)
+            messages = messages + latest
+        return messages
+
+    def acknowledge(self, messages: Sequence[Message]) -> None:
+        """One that SQS fails to delete comes again, which does no harm."""
+        for some in batches(messages, SQS_BATCH):
+            with self.requesting():
+                self.client.delete_message_batch(
+                    QueueUrl=self.url,
+                    Entries=[{"Id": str(n), "ReceiptHandle": each.receipt} for n, each in enumerate(some)],
+                )
+
+    def backlog(self) -> int:
+        with self.requesting():
+            reply = self.client.get_queue_attributes(
+                QueueUrl=self.url, AttributeNames=["ApproximateNumberOfMessages"]
+            )
+        return int(reply["Attributes"]["ApproximateNumberOfMessages"])
+
+    def _receive(self, at_most: int, seconds: int) -> list[Message]:
+        with self.requesting():
+            reply = self.client.receive_message(
+                QueueUrl=self.url, MaxNumberOfMessages=min(at_most, SQS_BATCH), WaitTimeSeconds=seconds
+            )
+        return [Message(message["Body"], message["ReceiptHandle"]) for message in reply.get("Messages", [])]
+
+    @contextmanager
+    def requesting(self) -> Iterator[None]:
+        try:
+            yield
+        except (BotoCoreError, ClientError) as error:
+            raise OutageError(f"Cannot use the queue {self.url}: {error}") from error
+
+
+class MinioList:
+    """Entries are removed by value, so two producers that read the same ones remove no others."""
+
+    def __init__(self, redis_url: str, key: str) -> None:
+        if not redis_url.startswith(("redis://", "rediss://")):
+            raise SettingsError(
+                "MinIO cannot reach this Redis. Set events.minio_redis_url to redis://HOST:PORT."
+            )
+        self.key = key
+        self.redis: Any = Redis.from_url(redis_url, socket_timeout=10, socket_connect_timeout=5, protocol=2)
+        self.address = self.redis.get_connection_kwargs()
+        if self.address.get("db"):
+            raise SettingsError(
+                "MinIO writes to database 0 of a Redis. Set events.minio_redis_url to that one."
+            )
+
+    def receive(self, at_most: int) -> list[Message]:
+        self.redis.blmove(self.key, self.key, REDIS_WAIT_SECONDS, "LEFT", "LEFT")  # waits, and takes nothing
+        return [Message(body) for body in self.redis.lrange(self.key, 0, at_most - 1)]
+
+    def acknowledge(self, messages: Sequence[Message]) -> None:
+        pipeline = self.redis.pipeline(transaction=False)
+        for message in messages:
+            pipeline.lrem(self.key, 1, message.body)
+        pipeline.execute()
+
+    def backlog(self) -> int:
+        return int(self.redis.llen(self.key))
+
+
+def open_queue(services: Services) -> SqsQueue | MinioList:
+    events = services.settings.events
+    if events.sqs_url:
+        return SqsQueue(events.sqs_url)
+    if events.minio_list:
+        own_url = events.minio_redis_url and events.minio_redis_url.get_secret_value()
+        return MinioList(own_url or services.redis_url, events.minio_list)
+    raise SettingsError("Events are off. Set events.sqs_url or events.minio_list first.")
+
+
+def inbox_bucket(services: Services) -> BucketStore:
+    if not isinstance(store := services.inbox.store, BucketStore):
+        raise SettingsError(f"Events need an inbox in a bucket, and {store.location} is a folder.")
+    return store
