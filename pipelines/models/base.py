@@ -19,7 +19,7 @@ Scores = NDArray[np.float32]
 
 @dataclass
 class Features:
-    """One text as a model takes it. Travels between workers as safetensors, so numbers only."""
+    """One text as a model takes it. Travels between workers as raw arrays, so numbers only."""
 
     arrays: dict[str, NDArray[Any]]
     passages: NDArray[np.int32]  # (n, 2): disjoint [start, end) offsets that may serve as evidence

@@ -1,9 +1,12 @@
 """The `lexstream` command. Each module imports what is heavy inside its commands, so help is instant."""
 
+import gc
 import sys
 
 
 def main() -> None:
+    # A chunk's results are thousands of small objects, which the default would have traversed many times.
+    gc.set_threshold(50_000)
     from workers.cli.app import app
 
     try:

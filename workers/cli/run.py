@@ -1,5 +1,6 @@
 """`lexstream up`, `worker`, `producer` and `beat`."""
 
+import os
 from enum import StrEnum
 from typing import Annotated
 
@@ -32,6 +33,9 @@ def worker(
     ] = None,
 ) -> None:
     """Run one worker of a cluster."""
+    if role in (Role.PREPARE, Role.OCR):  # their children already fill the cores
+        for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
+            os.environ.setdefault(variable, "1")
     from workers.runtime.startup import started
 
     with started(role.value) as services:

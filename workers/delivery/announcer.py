@@ -49,7 +49,7 @@ class Announcer:
         return sorted({*replaced.followers, *selective_matches(self.subscriptions, replaced)})
 
     def announce(self, announcements: Sequence[Announcement]) -> None:
-        addressed = [(each.result, each.result.message(), self._audience(each)) for each in announcements]
+        addressed = [(each.result, each.result.message, self._audience(each)) for each in announcements]
         for name in self.outlets:
             if due := [(result, message) for result, message, audience in addressed if name in audience]:
                 sent = self._offer(name, [message for _, message in due])
@@ -67,7 +67,7 @@ class Announcer:
         messages, rest = [], None
         for number, (key, result) in enumerate(archive.scan(state.after, state.since), 1):
             if name in self._audience(Announcement(result)):
-                messages.append(result.message())
+                messages.append(result.message)
             if len(messages) == room or number == CATCH_UP_STEP:
                 rest = Pass(since=state.since, after=key)
                 break
@@ -82,7 +82,7 @@ class Announcer:
             return audience | set(result.followers)
         return audience | selective_matches(self.subscriptions, replaced)
 
-    def _offer(self, name: str, messages: list[str]) -> int:
+    def _offer(self, name: str, messages: list[bytes]) -> int:
         """How many were sent. A full or unreachable queue holds up nobody else."""
         try:
             fitting = messages[: self.outlets[name].room()]

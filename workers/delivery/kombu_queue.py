@@ -30,7 +30,7 @@ class KombuOutlet:
     def room(self) -> int:
         return max(0, self.cap - self.backlog())
 
-    def send(self, messages: Sequence[str]) -> None:
+    def send(self, messages: Sequence[bytes]) -> None:
         # The default exchange needs no binding, which a wiped Redis would have lost.
         with self._connected() as connection:
             producer = Producer(connection.default_channel)

@@ -11,7 +11,7 @@ class Outlet(Protocol):
     def room(self) -> int:
         """How many more results fit under the cap."""
 
-    def send(self, messages: Sequence[str]) -> None: ...
+    def send(self, messages: Sequence[bytes]) -> None: ...
 
     def receive(self, at_most: int, seconds: float) -> Iterator[bytes]:
         """Each message is acknowledged when the next is asked for."""

@@ -29,7 +29,7 @@ class StreamOutlet:
             length -= self._trim()
         return max(0, self.cap - int(length))
 
-    def send(self, messages: Sequence[str]) -> None:
+    def send(self, messages: Sequence[bytes]) -> None:
         pipeline = self.redis.pipeline(transaction=False)
         for message in messages:
             pipeline.xadd(self.key, {"json": message})

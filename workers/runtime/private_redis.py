@@ -25,8 +25,8 @@ def redis_command(home: Path) -> list[str]:
     server = shutil.which("redis-server") or shutil.which("redis-server", path=Path(sys.executable).parent)
     if server is None:
         raise SettingsError(
-            "redis-server is not installed. Install Redis 7 or newer (`apt-get install redis-server`, "
-            "`brew install redis` or `conda install -c conda-forge redis-server`), or set LEXSTREAM_REDIS_URL."
+            "redis-server is not installed. Install Redis 7 or newer with apt-get, brew or conda, "
+            "or set LEXSTREAM_REDIS_URL."
         )
     options = {
         "port": 0,

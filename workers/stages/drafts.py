@@ -11,10 +11,12 @@ from pipelines.errors import LexstreamError, RejectedError
 from pipelines.models.base import Features
 from pipelines.models.bundle import Bundle
 from schemas.documents import Document, Notice
-from schemas.results import Cause, Classification, DocumentInfo, ModelInfo, Result, ResultType, event_id
+from schemas.results import Cause, Classification, DocumentInfo, ModelInfo, ResultType, event_id
 from workers.errors import OutageError
-from workers.state.archive import NO_MODEL
+from workers.state.archive import NO_MODEL, Archived
 from workers.state.catalogue import Catalogue
+
+UNCLASSIFIED = Classification(coverage=0)
 
 
 class Job(NamedTuple):
@@ -99,12 +101,12 @@ def decide(catalogue: Catalogue, jobs: Sequence[Job]) -> list[list[Verdict]]:
 
 def build_result(
     catalogue: Catalogue, draft: Draft, outcome: Outcome, verdicts: Sequence[list[Verdict]], sequence: int
-) -> Result:
-    classification = outcome.corrected or Classification(coverage=0)
+) -> Archived:
+    classification = outcome.corrected or UNCLASSIFIED
     if outcome.reference and outcome.model and draft.document:
         classifier = catalogue.exact(outcome.reference, outcome.model.version)
         classification = classifier.describe(draft.document, verdicts[outcome.job])
-    return Result(
+    return Archived(
         type=outcome.type,
         event_id=event_id(draft.info.id, outcome.model.name if outcome.model else None, sequence),
         sequence=sequence,
@@ -112,7 +114,7 @@ def build_result(
         document=draft.info,
         model=outcome.model,
         error=outcome.error,
-        **dict(classification),
+        **vars(classification),
     )
 
 

@@ -36,7 +36,7 @@ def _files(paths: Iterable[Path]) -> Iterator[tuple[str, Path]]:
         if path.is_dir():
             folder = FolderStore(path)
             yield from (
-                (entry.key, folder.path(entry.key)) for entry in folder.scan() if is_document(entry.key)
+                (entry.key, Path(folder.path(entry.key))) for entry in folder.scan() if is_document(entry.key)
             )
         else:
             yield path.name, path.absolute()

@@ -19,8 +19,6 @@ from workers.state.store import Stored
 
 log = logging.getLogger(__name__)
 
-FETCHED_AT_ONCE = 32  # bounds memory when objects are larger than the ledger was told
-
 
 class Present(NamedTuple):
     source: Source
@@ -28,9 +26,14 @@ class Present(NamedTuple):
     archived: dict[str, Archived]
 
 
+Fetched = Present | OutageError | None
+
+
 def prepare(services: Services, chunk: Chunk) -> Settlement:
     settlement, batch, drafts = Settlement(), Batch(services.catalogue), []
+    unfetched = set(chunk.ids)
     for item, present in _fetch_all(services, services.ledger.items(chunk)):
+        unfetched.remove(item.id)
         try:
             draft = _draft(services, chunk, batch, item, present)
         except NeedsOcrError:
@@ -46,6 +49,7 @@ def prepare(services: Services, chunk: Chunk) -> Settlement:
                 drafts.append(draft)
             else:
                 settlement.done[item.id] = draft.fingerprint if draft else ""
+    settlement.deferred += unfetched
     if drafts:
         blobs = Blobs(services.ledger, chunk)
         blobs.put_drafts(drafts)
@@ -55,9 +59,7 @@ def prepare(services: Services, chunk: Chunk) -> Settlement:
     return settlement
 
 
-def _draft(
-    services: Services, chunk: Chunk, batch: Batch, item: WorkItem, present: Present | OutageError | None
-) -> Draft | None:
+def _draft(services: Services, chunk: Chunk, batch: Batch, item: WorkItem, present: Fetched) -> Draft | None:
     if isinstance(present, OutageError):
         raise present
     if present is None:
@@ -72,15 +74,19 @@ def _draft(
     return Planner(services, item, source, stored, archived).plan(batch, ocr)
 
 
-def _fetch_all(
-    services: Services, items: list[WorkItem]
-) -> Iterator[tuple[WorkItem, Present | OutageError | None]]:
+def _fetch_all(services: Services, items: list[WorkItem]) -> Iterator[tuple[WorkItem, Fetched]]:
+    """Stops early if the objects are far larger than the ledger was told, as after `reclassify`."""
     slowest = max(services.inbox.store, services.archive.store, key=lambda store: store.parallel_requests)
-    for some in batches(items, FETCHED_AT_ONCE):
-        yield from zip(some, slowest.map(partial(_fetch, services), some), strict=True)
+    allowance = 2 * services.settings.work.chunk_bytes
+    for some in batches(items, slowest.parallel_requests):
+        for item, present in zip(some, slowest.map(partial(_fetch, services), some), strict=True):
+            allowance -= len(present.stored.data) if isinstance(present, Present) and present.stored else 0
+            yield item, present
+        if allowance < 0:
+            return
 
 
-def _fetch(services: Services, item: WorkItem) -> Present | OutageError | None:
+def _fetch(services: Services, item: WorkItem) -> Fetched:
     """An outage is returned, not raised, so that one forbidden object does not hold up its neighbours."""
     source = services.source_of(item.id)
     if source is None:

@@ -28,7 +28,7 @@ def publish(services: Services, chunk: Chunk) -> Settlement:
     if sequences is None:
         return Settlement()
     results = [
-        Archived(**dict(build_result(services.catalogue, draft, outcome, verdicts, sequence)))
+        build_result(services.catalogue, draft, outcome, verdicts, sequence)
         for draft, sequence in zip(drafts, sequences, strict=True)
         for outcome in draft.outcomes
     ]

@@ -3,10 +3,12 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from pydantic import Field, ValidationError
+from pydantic_core import to_json
 
 from schemas.results import Result
 from workers.state.store import Put, Store
@@ -23,8 +25,13 @@ class Archived(Result):
     # crash, this is how they learn that it has been replaced.
     followers: list[str] = Field([], exclude_if=lambda followers: not followers)
 
-    def message(self) -> str:
-        return self.model_dump_json(exclude={"followers"})
+    @cached_property
+    def message(self) -> bytes:
+        return to_json(self, exclude={"followers"})
+
+    @property
+    def stored(self) -> bytes:
+        return to_json(self) if self.followers else self.message
 
 
 class Slot(NamedTuple):
@@ -92,7 +99,7 @@ class Archive:
                 if old:
                     new.followers = sorted({*new.followers, *followers(old)})
                 saved[number] = Saved(new, old)
-                puts[number] = Put(keys[number], new.model_dump_json().encode(), fingerprint)
+                puts[number] = Put(keys[number], new.stored, fingerprint)
             written = self.store.put_if(list(puts.values()))
             unsaved = {number: True for number, held in zip(puts, written, strict=True) if not held}
         return [saved[number] for number in range(len(results))]

@@ -1,82 +1,88 @@
 """The store in a folder. Files are published by renaming, and names that start with a dot are not objects."""
 
+import ctypes
 import fcntl
 import os
 import re
 import shutil
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from workers.errors import OutageError
 from workers.state.store import Entry, Put, Store, Stored
 
 ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
+FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of their file system
 
 
 class FolderStore(Store):
     def __init__(self, root: Path, *, may_be_new: bool = False) -> None:
         self.root = root.expanduser().resolve()
+        self.location = os.path.join(self.root, "")
         self._is_new = may_be_new and not self.root.exists()  # reads as empty, and the first write makes it
-        self.location = f"{self.root}/"
 
     def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
         with self._accessing("list", prefix):
-            yield from self._walk(f"{self.location}{prefix}", prefix, after.split("/"))
+            yield from self._walk(self.location + prefix, prefix, after.split("/"))
 
     def get(self, key: str, max_bytes: int | None = None) -> Stored | None:
         with self._accessing("read", key):
             try:
-                with self.path(key).open("rb", buffering=0) as file:
+                with open(self.path(key), "rb", buffering=0) as file:
                     entry = _entry(key, os.fstat(file.fileno()))
-                    return Stored(
-                        entry, b"" if max_bytes is not None and entry.size > max_bytes else file.read()
-                    )
+                    too_large = max_bytes is not None and entry.size > max_bytes
+                    return Stored(entry, b"" if too_large else file.read())
             except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
                 self._require_root()
                 return None
 
     def put(self, key: str, data: bytes) -> None:
-        with self._accessing("write", key), self._staging(key) as staged:
-            staged.write_bytes(data)
-            _flush([staged])
-            staged.replace(self.path(key))
+        with self._staging([key]) as (staged,):
+            Path(staged).write_bytes(data)
+            self._publish(staged, key)
 
     def put_if(self, puts: Sequence[Put]) -> list[bool]:
-        with self._accessing("write", puts[0].key if puts else ""), ExitStack() as cleanup:
-            staged = [cleanup.enter_context(self._staging(put.key)) for put in puts]
-            for file, put in zip(staged, puts, strict=True):
-                file.write_bytes(put.data)
+        with self._staging([put.key for put in puts]) as staged:
+            for path, put in zip(staged, puts, strict=True):
+                with open(path, "wb") as file:
+                    file.write(put.data)
             _flush(staged)
-            written = [self._rename_if(file, put) for file, put in zip(staged, puts, strict=True)]
-            _flush(list({file.parent for file in staged}))
+            written = [self._rename_if(path, put) for path, put in zip(staged, puts, strict=True)]
+            _flush({os.path.dirname(path) for path in staged})
             return written
 
     def delete(self, key: str) -> None:
-        with self._accessing("delete", key):
-            self.path(key).unlink(missing_ok=True)
+        with self._accessing("delete", key), suppress(FileNotFoundError):
+            os.unlink(self.path(key))
 
     def upload(self, key: str, file: Path) -> None:
-        with self._accessing("write", key), self._staging(key) as staged:
+        with self._staging([key]) as (staged,):
             shutil.copyfile(file, staged)
-            _flush([staged])
-            staged.replace(self.path(key))
+            self._publish(staged, key)
 
     def download(self, key: str, file: Path) -> None:
         with self._accessing("read", key):
             file.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.path(key), file)
 
+    def path(self, key: str) -> str:
+        if ".." in key.split("/"):
+            raise OutageError(f"The key {key!r} leads out of {self.location}")
+        if "\\x" in key and not os.path.exists(self.location + key):  # undo `printable`
+            return self.location + ESCAPED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), key)
+        return self.location + key
+
     def _walk(self, folder: str, prefix: str, after: list[str]) -> Iterator[Entry]:
         try:
             with os.scandir(folder) as listing:
-                items = sorted((printable(item.name), item) for item in listing if item.name[0] != ".")
+                items = {printable(item.name): item for item in listing if item.name[0] != "."}
         except FileNotFoundError:
             self._require_root()
             return
-        for name, item in items:
-            steps = (prefix + name).split("/")
+        for name in sorted(items):
+            item, steps = items[name], (prefix + name).split("/")
             if item.is_dir(follow_symlinks=False):
                 if steps >= after[: len(steps)]:
                     yield from self._walk(item.path, f"{prefix}{name}/", after)
@@ -84,22 +90,19 @@ class FolderStore(Store):
                 with suppress(FileNotFoundError):  # deleted since the folder was read
                     yield _entry(prefix + name, item.stat())
 
-    def _rename_if(self, staged: Path, put: Put) -> bool:
-        target = self.path(put.key)
-        with (staged.parent / ".lock").open("ab", buffering=0) as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            present = _entry(put.key, target.stat()).fingerprint if target.exists() else None
-            if present == put.replaces:
-                staged.replace(target)
-            return present == put.replaces
+    def _publish(self, staged: str, key: str) -> None:
+        _flush([staged])
+        os.replace(staged, self.path(key))
+        _flush([os.path.dirname(staged)])
 
-    def path(self, key: str) -> Path:
-        if ".." in key.split("/"):
-            raise OutageError(f"The key {key!r} leads out of {self.location}")
-        path = Path(self.location + key)
-        if "\\x" in key and not path.exists():  # undo `printable`
-            return Path(self.location + ESCAPED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), key))
-        return path
+    def _rename_if(self, staged: str, put: Put) -> bool:
+        target = self.path(put.key)
+        with open(f"{os.path.dirname(target)}/.lock", "ab", buffering=0) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            present = _entry(put.key, os.stat(target)).fingerprint if os.path.exists(target) else None
+            if present == put.replaces:
+                os.replace(staged, target)
+            return present == put.replaces
 
     def _require_root(self) -> None:
         """An unmounted volume must never pass for an empty one."""
@@ -107,16 +110,20 @@ class FolderStore(Store):
             raise OutageError(f"The folder {self.root} is missing.")
 
     @contextmanager
-    def _staging(self, key: str) -> Iterator[Path]:
-        folder = self.path(key).parent
-        if not folder.is_dir():
-            self._require_root()
-            folder.mkdir(parents=True, exist_ok=True)
-        staged = folder / f".{uuid.uuid4().hex}.tmp"
-        try:
-            yield staged
-        finally:
-            staged.unlink(missing_ok=True)
+    def _staging(self, keys: Sequence[str]) -> Iterator[list[str]]:
+        """A temporary name beside each key's file."""
+        with self._accessing("write", keys[0] if keys else ""):
+            folders = [os.path.dirname(self.path(key)) for key in keys]
+            for folder in {folder for folder in folders if not os.path.isdir(folder)}:
+                self._require_root()
+                os.makedirs(folder, exist_ok=True)
+            batch = os.urandom(8).hex()
+            staged = [f"{folder}/.{batch}-{number}.tmp" for number, folder in enumerate(folders)]
+            try:
+                yield staged
+            finally:
+                for leftover in filter(os.path.exists, staged):
+                    os.unlink(leftover)
 
     @contextmanager
     def _accessing(self, action: str, key: str) -> Iterator[None]:
@@ -137,10 +144,21 @@ def _entry(key: str, status: os.stat_result) -> Entry:
     return Entry(key, status.st_size, fingerprint, status.st_ctime)
 
 
-def _flush(paths: Sequence[Path]) -> None:
+def _flush(paths: Collection[str]) -> None:
+    if SYNCFS and len(paths) > FLUSHED_SINGLY:
+        with _opened(min(paths)) as descriptor:
+            if SYNCFS(descriptor):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return
     for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
+        with _opened(path) as descriptor:
             os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
