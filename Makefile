@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint format install redis
+.PHONY: demo test lint format schema install redis
 
 demo: install redis
 	.venv/bin/python examples/demo.py
@@ -35,3 +35,6 @@ redis: | .venv
 .venv/.dev: pyproject.toml constraints.txt | .venv
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@ .venv/.installed
+
+schema: install
+	.venv/bin/python -c 'import json, schemas.results as r; print(json.dumps(r.Result.model_json_schema(), indent=2))' > schemas/result.schema.json

@@ -3,6 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.bilstm_bundle import train_small_bilstm
+from tests.support.encoder_bundle import train_small_encoder
 from tests.support.environment import OFFLINE_AWS
 from tests.support.servers import MinioServer, RabbitServer, RedisServer
 from tests.support.system import System
@@ -35,3 +37,13 @@ def new_system(tmp_path):
     """Makes a System, and ends its processes after the test."""
     with ExitStack() as cleanup:
         yield lambda **settings: cleanup.enter_context(System(tmp_path / "system", **settings))
+
+
+@pytest.fixture(scope="session")
+def bilstm_bundle(tmp_path_factory):
+    return train_small_bilstm(tmp_path_factory.mktemp("bilstm") / "bundle")
+
+
+@pytest.fixture(scope="session")
+def encoder_bundle(tmp_path_factory):
+    return train_small_encoder(tmp_path_factory.mktemp("encoder") / "bundle")

@@ -14,14 +14,14 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=90, what=None, ignoring=()):
+def wait_for(condition, seconds=90, what=None, ignoring=(), interval=0.05):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(*ignoring):
             if value := condition():
                 return value
-        time.sleep(0.05)
+        time.sleep(interval)
     raise TimeoutError(f"Waited {seconds} s for {what() if callable(what) else what or condition}")
 
 
@@ -33,6 +33,9 @@ class Process:
         self.start()
 
     def start(self):
+        self.launch()
+
+    def launch(self):
         with self.log.open("ab") as output:
             self.popen = subprocess.Popen(
                 self.command,

@@ -20,7 +20,7 @@ class Server(Process):
         super().__init__(command, folder / "server.log", env=os.environ | (env or {}), cwd=folder)
 
     def start(self):
-        super().start()
+        self.launch()
         wait_for(self.answers, what=self.output, ignoring=[Exception])
 
     def __enter__(self):
@@ -77,6 +77,8 @@ class MinioServer(Server):
 
 
 class RabbitServer(Server):
+    HEARTBEAT_SECONDS = 3  # short, so that a test can outlast several
+
     def __init__(self, folder):
         self.port, mapper_port = free_port(), free_port()
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}//"
@@ -85,6 +87,7 @@ class RabbitServer(Server):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "rabbitmq.conf").write_text(
             f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndistribution.listener.interface = 127.0.0.1\n"
+            f"heartbeat = {self.HEARTBEAT_SECONDS}\n"
         )
         env = {
             "PATH": f"{epmd.parent}:{os.environ['PATH']}",
@@ -107,11 +110,6 @@ class RabbitServer(Server):
     def answers(self):
         with kombu.Connection(self.url, transport_options={"max_retries": 0}) as connection:
             return connection.connect()
-
-    def delete_queues(self, names):
-        with kombu.Connection(self.url) as connection:
-            for name in names:
-                connection.default_channel.queue_delete(name)
 
     def __exit__(self, *_):
         self.kill()

@@ -108,13 +108,15 @@ class System:
 
     # Results
 
-    def poll(self, subscription=None, seconds=0.05):
-        """Consumes what a subscription holds now."""
+    def poll(self, subscription=None, seconds=0.05, into=None):
+        """Consumes what a subscription holds now. Each result is kept before it is acknowledged."""
         announcer = self.services.announcer
         outlet = announcer.outlets[announcer.subscription(subscription).name]
-        results = [json.loads(message) for message in outlet.receive(1000, seconds)]
-        self.received += results
-        return results
+        kept = self.received if into is None else into
+        before = len(kept)
+        for message in outlet.receive(1000, seconds):
+            kept.append(json.loads(message))
+        return kept[before:]
 
     def results(self, count, subscription=None, seconds=120):
         """The next results: at least `count`, and any that came with them."""
@@ -128,9 +130,9 @@ class System:
 
     def settle(self, seconds=120):
         """Waits until the ledger knows the inbox as it is, and no work is left."""
-        wait_for(self._is_settled, seconds, self.logs)
+        wait_for(self.is_settled, seconds, self.logs)
 
-    def _is_settled(self):
+    def is_settled(self):
         inbox, ledger = self.services.inbox, self.services.ledger
         listed = {inbox.id_of(entry.key): entry.fingerprint for entry in inbox.store.scan()}
         return (

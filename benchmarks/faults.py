@@ -1,0 +1,50 @@
+"""The long fault run. Exits with 1, and keeps the run's logs, if the checker finds anything."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.faults.run import FaultRun
+from tests.support.environment import OFFLINE_AWS
+from tests.support.servers import MinioServer, RabbitServer, RedisServer
+
+
+def play(folder, seed, documents, rabbit):
+    started = time.monotonic()
+    with RedisServer(folder / "redis") as redis, MinioServer(folder / "minio") as minio:
+        run = FaultRun(folder / f"seed-{seed}", seed, redis, minio, rabbit)
+        problems = run.play(documents)
+    results = run.received["online"]
+    print(
+        f"seed {seed}: {documents} documents, {len({result['event_id'] for result in results})} results, "
+        f"{len(results)} deliveries, {run.restarts} restarts, {time.monotonic() - started:.0f} s, "
+        f"{len(problems)} problems",
+        *problems[:20],
+        sep="\n  ",
+        flush=True,
+    )
+    return not problems
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--documents", type=int, default=500)
+    options = parser.parse_args()
+    os.environ.update(OFFLINE_AWS)
+    scratch, passed = Path(tempfile.mkdtemp(prefix="lexstream-faults-")), True
+    with RabbitServer(scratch / "rabbit") as rabbit:
+        for seed in range(options.first_seed, options.first_seed + options.seeds):
+            passed &= play(scratch / str(seed), seed, options.documents, rabbit)
+    if not passed:
+        sys.exit(f"The logs are in {scratch}")
+    shutil.rmtree(scratch)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""A running system to measure: default settings, a private Redis and a folder as the store."""
+
+import gzip
+import json
+import re
+import time
+from collections import Counter
+from contextlib import contextmanager
+from itertools import cycle, islice
+
+import httpx
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+from schemas.work import Sighting
+from tests.support.environment import SHARED
+from tests.support.system import System
+from workers.settings.work import Work
+
+STREAM = "lexstream.results"
+
+
+def texts(corpus, count):
+    with gzip.open(SHARED / f"data/corpora/{corpus}.jsonl.gz", "rt", encoding="utf-8") as lines:
+        rows = [json.loads(line) for line in lines]
+    return [f"{row['title'] or ''}\n{row['text']}".strip() for row in islice(cycle(rows), count)]
+
+
+def write_folder(folder, documents):
+    folder.mkdir(parents=True)
+    for number, text in enumerate(documents):
+        (folder / f"{number:06}.txt").write_text(text, encoding="utf-8")
+    return folder
+
+
+class Running:
+    def __init__(self, system):
+        self.system, self.up, self.redis = system, system.up(), system.services.redis
+        self.redis.xgroup_create(STREAM, "benchmark", id="0", mkstream=True)
+
+    def send(self, folder, announce=False):
+        """Moves a settled folder into the inbox and reads its results. Returns the seconds each one took."""
+        services = self.system.services
+        keys = [f"{folder.name}/{file.name}" for file in folder.iterdir()]
+        started, waits = time.monotonic(), []
+        folder.rename(services.inbox.store.root / folder.name)
+        if announce:
+            services.intake.submit([Sighting(id=services.inbox.id_of(key)) for key in keys])
+        while len(waits) < len(keys):
+            reply = self.redis.xreadgroup("benchmark", "reader", {STREAM: ">"}, block=5000, noack=True)
+            waits += [time.monotonic() - started] * (len(reply[0][1]) if reply else 0)
+        return waits
+
+    def processes(self):
+        """Each role's process and its children."""
+        roles = psutil.Process(self.up.pid).children()
+        names = ["redis" if role.name() == "redis-server" else role.cmdline()[-1] for role in roles]
+        return {name: [role, *role.children(recursive=True)] for name, role in zip(names, roles, strict=True)}
+
+    def megabytes(self):
+        """Proportional set size, so that what a child shares with its parent counts once."""
+        groups = self.processes().items()
+        return {
+            name: round(sum(each.memory_full_info().pss for each in group) / 1e6) for name, group in groups
+        }
+
+    def cpu_seconds(self):
+        groups = self.processes().items()
+        return Counter({name: sum(sum(each.cpu_times()[:2]) for each in group) for name, group in groups})
+
+    def stage_seconds(self):
+        seconds = Counter()
+        for url in re.findall(r"Metrics at (\S+)", self.up.output()):
+            for family in text_string_to_metric_families(httpx.get(url, timeout=60).text):
+                for sample in family.samples:
+                    if sample.name == "lexstream_stage_seconds_sum":
+                        seconds[sample.labels["stage"]] += sample.value
+        return seconds
+
+
+def new_system(folder, model=None, **work):
+    system = System(folder)
+    system.settings = {"home": system.settings["home"], "monitoring": {"port": 0}}
+    system.env.pop("OMP_NUM_THREADS")
+    system.configure(work=Work(**work).model_dump(), **({"routes": [{"models": [model]}]} if model else {}))
+    return system
+
+
+@contextmanager
+def running(system, warm_up):
+    """`warm_up` has enough documents to make every worker load its model."""
+    with system:
+        measured = Running(system)
+        measured.send(write_folder(system.folder / "warm-up", warm_up))
+        yield measured

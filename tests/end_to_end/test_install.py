@@ -1,0 +1,43 @@
+"""lexstream as users get it: installed outside the checkout, and through the demo."""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from tests.support.acts import AIR, EXAMPLES, chapter
+from tests.support.environment import ROOT, missing, program
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_classifies_and_serves(origin, tmp_path, new_system):
+    program("redis-server")
+    if origin == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT], check=True)
+    elif not (ROOT / ".git").exists():
+        missing("a git checkout")
+    requirement = next(tmp_path.glob("*.whl")) if origin == "wheel" else f"git+{ROOT.as_uri()}"
+
+    # The dependencies are borrowed, to spare their download. Our editable install is not: it is a .pth file.
+    venv.create(tmp_path / "env", with_pip=True)
+    python, site = tmp_path / "env/bin/python", next(tmp_path.glob("env/lib/*/site-packages"))
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", requirement], check=True)
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    system = new_system(command=[tmp_path / "env/bin/lexstream"])
+    found = subprocess.check_output(
+        [python, "-c", "import workers; print(workers.__file__)"], cwd=system.folder
+    )
+    assert found.decode().startswith(str(site))
+
+    assert "04 FISHERIES" in system.run("classify", EXAMPLES).stdout
+    system.up()
+    system.put("a.txt", AIR)
+    assert chapter(system.result()) == "07"
+
+
+def test_the_demo_shows_a_result_for_each_example():
+    program("redis-server")
+    shown = subprocess.check_output([sys.executable, ROOT / "examples" / "demo.py"], text=True)
+    assert all(name in shown for name in ("07 TRANSPORT POLICY", "04 FISHERIES", "09 TAXATION"))

@@ -1,0 +1,59 @@
+"""The short form of `benchmarks/faults.py`, and proof that its checker can fail."""
+
+import hashlib
+
+import pytest
+
+from tests.faults.checker import check
+from tests.faults.run import FaultRun
+from tests.faults.sabotage import set_trap
+from tests.support.processes import wait_for
+from tests.support.servers import MinioServer
+
+CONTENT = b"Filed under 07"
+GOOD = {
+    "type": "classified",
+    "event_id": "e1",
+    "sequence": 1,
+    "document": {"id": "a", "sha256": hashlib.sha256(CONTENT).hexdigest()},
+    "model": {"version": "1"},
+    "ranking": [[{"id": "07"}]],
+    "error": None,
+}
+LATER = GOOD | {"event_id": "e2", "sequence": 2}
+
+
+@pytest.mark.timeout(900)
+def test_no_document_is_lost_under_faults(tmp_path, redis, rabbit_server):
+    with MinioServer(tmp_path / "minio") as minio:
+        run = FaultRun(tmp_path / "faults", 0, redis, minio, rabbit_server)
+        assert run.play(120, patience=300) == []
+    assert run.restarts > 0
+
+
+def test_the_checker_fails_when_the_sweep_is_off(tmp_path, redis, minio, rabbit_server):
+    def kill_a_worker_at_work(run):
+        trap = set_trap(run.system, "claimed", "SIGKILL")
+        run.send_some()
+        wait_for(lambda: not trap.exists())
+
+    run = FaultRun(tmp_path / "unswept", 0, redis, minio, rabbit_server, variables={"SWEEP": "off"})
+    problems = run.play(12, faults=[kill_a_worker_at_work], poisons=(), patience=10)
+    assert any(problem.endswith(": lost") for problem in problems)
+
+
+@pytest.mark.parametrize(
+    ("received", "problem"),
+    [
+        ([GOOD, LATER | {"type": "withdrawn"}], "never deleted"),
+        ([GOOD | {"document": {"id": "a", "sha256": "stale"}}], "other content"),
+        ([GOOD | {"ranking": [[{"id": "09"}]]}], "another document's labels"),
+        ([GOOD, LATER], "new event id"),
+        ([GOOD, GOOD | {"type": "rejected"}], "one sequence"),
+        ([GOOD | {"type": "rejected", "error": {"code": "quarantined"}}], "though harmless"),
+        ([GOOD, LATER | {"document": {"id": "b"}}], "not withdrawn"),
+    ],
+)
+def test_the_checker_sees_each_broken_promise(received, problem):
+    assert check({"a": CONTENT}, [GOOD, GOOD], set(), set()) == []
+    assert any(problem in found for found in check({"a": CONTENT}, received, set(), set()))

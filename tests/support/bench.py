@@ -1,0 +1,54 @@
+"""The whole path in the test's own process, on a real Redis, one stage at a time."""
+
+from schemas.work import Sighting
+from workers.producers.listing import Lister
+from workers.producers.rebuild import ensure_ledger
+from workers.runtime.startup import make_first_inbox
+from workers.stages.lease import run_ticket
+
+
+class Bench:
+    """Stands in for a System's processes. Work is read off the ledger, not the broker."""
+
+    def __init__(self, system):
+        self.system = system
+        system.configure(listing={"settle_seconds": 0})
+        self.build()
+        make_first_inbox(self.services)
+
+    @property
+    def services(self):
+        return self.system.services
+
+    def build(self):
+        ensure_ledger(self.services)
+
+    def list(self):
+        Lister(self.services, self.services.inbox, 1).step()
+
+    def touch(self, key, **options):
+        self.services.intake.submit([Sighting(id=self.system.id_of(key))], **options)
+
+    def queued(self):
+        self.services.ledger.dispatch()
+        return [chunk for chunk in self.services.ledger.chunks() if not chunk.holder]
+
+    def work(self, until=None):
+        """Runs stages until none is left, or until the next is `until`."""
+        while (chunks := self.queued()) and chunks[0].stage != until:
+            run_ticket(self.services, chunks[0])
+
+    def catch_up(self):
+        announcer = self.services.announcer
+        while sum(announcer.catch_up(each, self.services.archive) for each in announcer.subscriptions):
+            pass
+
+    def sync(self, subscription=None):
+        """Lists, works, and returns the results that this gave."""
+        self.list()
+        self.work()
+        return self.system.poll(subscription, seconds=0.001)
+
+    def put(self, key, content, subscription=None):
+        self.system.put(key, content)
+        return self.sync(subscription)

@@ -1,0 +1,26 @@
+import csv
+import json
+
+import pyarrow.parquet
+
+from tests.support.acts import AIR, FRENCH
+
+TITLE = '=HYPERLINK("x") Κανονισμός, air transport'
+
+
+def test_results_export_as_csv_and_parquet(bench, tmp_path):
+    (result,) = bench.put("a.json", json.dumps({"title": TITLE, "text": AIR}))
+    bench.put("b.txt", FRENCH)
+    for name in ("out.csv", "out.parquet"):
+        bench.system.run("results", "export", tmp_path / name)
+
+    exact = pyarrow.parquet.read_table(tmp_path / "out.parquet").to_pylist()
+    assert [row["label_id"] for row in exact if row["title"] == TITLE] == [
+        each["id"] for each in result["labels"]
+    ]
+    assert [row["error_code"] for row in exact if row["type"] == "rejected"] == ["unsupported_language"]
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == len(exact)
+    assert {row["title"] for row in rows if row["type"] == "classified"} == {f"'{TITLE}"}
+    assert ".csv or .parquet" in bench.system.run("results", "export", "out.xlsx", status=2).stderr

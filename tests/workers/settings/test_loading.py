@@ -1,0 +1,63 @@
+import pytest
+
+from workers.errors import SettingsError
+from workers.settings import load_settings
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda text, encoding="utf-8": (tmp_path / "lexstream.toml").write_bytes(text.encode(encoding))
+
+
+def test_defaults_keep_everything_in_the_home_folder(write, tmp_path):
+    settings = load_settings()
+    assert settings.inbox_location == f"{tmp_path.resolve()}/.lexstream/inbox"
+    assert [subscription.address for subscription in settings.subscriptions] == ["lexstream.results"]
+
+
+def test_variables_override_single_keys_of_the_file(write, monkeypatch):
+    write('store = "s3://file"\r\n[work]\r\nlease_seconds = 5\r\nmax_chunks = 7\r\n', "utf-8-sig")
+    monkeypatch.setenv("LEXSTREAM_STORE", "s3://variable")
+    monkeypatch.setenv("LEXSTREAM_WORK__LEASE_SECONDS", "9")
+    monkeypatch.setenv("LEXSTREAM_ROUTES", '[{"models": ["x"]}]')
+    settings = load_settings()
+    assert (settings.store, settings.work.lease_seconds, settings.work.max_chunks) == ("s3://variable", 9, 7)
+    assert settings.routes[0].models == ["x"]
+
+
+def test_an_unknown_variable_only_warns(write, monkeypatch, caplog):
+    monkeypatch.setenv("LEXSTREAM_REDIS_PORT", "tcp://injected:6379")
+    assert load_settings().redis_url is None
+    assert "LEXSTREAM_REDIS_PORT" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[work]\nlease = 3", "work.lease: unknown key"),
+        ('store = "https://laws"', "s3://bucket/prefix"),
+        ('store = "s3://"', "bucket's name"),
+        ("store = laws", "line 1"),
+        ('[[subscriptions]]\nname = "a"\n[[subscriptions]]\nname = "a"', "two subscriptions"),
+        ('[[routes]]\nmodels = ["a"]\nlanguages = ["greek"]', "routes.0.languages"),
+    ],
+)
+def test_a_mistake_is_named(write, text, cause):
+    write(text)
+    with pytest.raises(SettingsError, match=cause):
+        load_settings()
+
+
+def test_a_password_appears_in_no_error_or_dump(write):
+    write('redis_url = "rediz://:hunter2@host"')
+    with pytest.raises(SettingsError, match="redis://") as caught:
+        load_settings()
+    write('redis_url = "redis://:hunter2@host"')
+    assert "hunter2" not in f"{caught.value} {load_settings()!r}"
+
+
+def test_a_named_file_must_exist(write, monkeypatch):
+    monkeypatch.setenv("LEXSTREAM_CONFIG", "elsewhere.toml")
+    with pytest.raises(SettingsError, match=r"elsewhere\.toml"):
+        load_settings()
