@@ -10,6 +10,7 @@ from workers.cli.evaluate import evaluate
 from workers.cli.extract import extract
 from workers.cli.reclassify import reclassify
 from workers.cli.retrain import retrain
+from workers.cli.split import split
 from workers.cli.train import train
 
 app = typer.Typer(
@@ -45,4 +46,5 @@ app.command()(retrain)
 app.command()(doctor)
 app.add_typer(bucket.app, name="bucket")
 app.add_typer(eurlex.app, name="eurlex")
+corpus.app.command()(split)
 app.add_typer(corpus.app, name="corpus")
