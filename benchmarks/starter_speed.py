@@ -35,9 +35,10 @@ cluster_balanced=False
 cluster_k=100
 max_depth=3
 """
-# Annif will not start without NLTK's sentence model, which this backend does not depend on.
+# Annif will not start without NLTK's sentence model, but empty files will do.
 PUNKT_FILES = ["collocations.tab", "sent_starters.txt", "abbrev_types.txt", "ortho_context.tab"]
 CHUNK = 64
+ROUNDS = 3
 
 
 class Annif:
@@ -97,6 +98,15 @@ def classify(folder):
     return [json.loads(line) for line in run.stdout.splitlines()]
 
 
+def one_round(annif, folder, count):
+    for suggestions in folder.glob("*.annif"):
+        suggestions.unlink()
+    ours, results = timed(classify, folder)
+    assert [result["type"] for result in results] == ["classified"] * count
+    theirs, _ = timed(annif.run, "index", "acts", folder, "--limit", "100")
+    return ours, theirs
+
+
 def print_stages(acts):
     starter = open_starter()
     documents = [Document(text=row.full_text, language="en") for row in acts]
@@ -116,13 +126,12 @@ def main():
         folder = Path(name)
         for number, row in enumerate(acts):
             (folder / f"{number}.txt").write_text(row.full_text, encoding="utf-8")
-        ours, results = timed(classify, folder)
-        theirs, _ = timed(annif.run, "index", "acts", folder, "--limit", "100")
+        rounds = [one_round(annif, folder, len(acts)) for _ in range(ROUNDS)]
         accuracy = r_precision(annif.taxonomy, annif.scores(folder, len(acts)), acts)
-    classified = sum(result["type"] == "classified" for result in results)
-    print(f"lexstream classify: {ours:.1f} s for {classified} of {len(acts)} acts")
-    print(f"annif index: {theirs:.1f} s, R-precision by level {accuracy}")
-    print(f"lexstream takes {ours / theirs:.2f} of Annif's time")
+    ours, theirs = np.median(rounds, axis=0)
+    print(f"lexstream classify: {ours:.2f} s for {len(acts)} acts, the median of {ROUNDS} rounds")
+    print(f"annif index: {theirs:.2f} s, R-precision by level {accuracy}")
+    print(f"lexstream takes {ours / theirs:.3f} of Annif's time")
     print_stages(acts)
 
 

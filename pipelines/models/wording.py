@@ -1,10 +1,12 @@
 """A text as stems and citations. Trained bundles depend on this output: a change needs them retrained."""
 
 import re
+import string
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 from pipelines.glossaries import ENDINGS, Glossary, glossary_file
 from pipelines.text.normalise import fold
@@ -13,31 +15,46 @@ from pipelines.text.stop_words import STOP_WORDS
 WORD = re.compile(r"(?<!\d)\d{1,4}/\d{1,4}|[^\W\d_]{2,40}")  # an act's number, such as 2006/112, or a word
 STEM_LETTERS = 7
 CACHED_TOKENS = 100_000
+_PUNCTUATION = string.punctuation.replace("/", "").encode()
+_PUNCTUATION_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))  # far fewer distinct tokens
+
+T = TypeVar("T")
+
+
+class TokenCache(dict[bytes, T]):
+    """Splitting on spaces and looking tokens up here is several times faster than a regex over the text.
+
+    A plain dict that is emptied when full, since `lru_cache` takes twice as long for each hit.
+    """
+
+    def __init__(self, compute: Callable[[str], T]) -> None:
+        self.compute = compute
+
+    def __missing__(self, token: bytes) -> T:
+        if len(self) >= CACHED_TOKENS:
+            self.clear()
+        value = self[token] = self.compute(token.decode())
+        return value
+
+    def each_of(self, text: str) -> Iterator[T]:
+        return map(self.__getitem__, text.encode(errors="replace").translate(_PUNCTUATION_TO_SPACES).split())
 
 
 class Wording:
     """Translates from the languages for which the bundle in `folder` holds a glossary."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._stemmer = cache(self._make_stemmer)
+        self._glossaries = cache(partial(_glossary, folder))
+        self._caches = cache(lambda language: TokenCache(partial(self.token_stems, language=language)))
 
     def stems(self, text: str, language: str) -> Iterator[str]:
-        # Splitting on spaces and caching each token is several times faster than a regex over the text.
-        return chain.from_iterable(map(self._stemmer(language), text.split()))
+        return chain.from_iterable(self._caches(language).each_of(text))
 
-    def _make_stemmer(self, language: str) -> Callable[[str], tuple[str, ...]]:
-        translated = language in ENDINGS and glossary_file(self.folder, language).exists()
-        glossary = Glossary(glossary_file(self.folder, language), language) if translated else None
-
-        @lru_cache(CACHED_TOKENS)
-        def stems(token: str) -> tuple[str, ...]:
-            words = content_words(token, language)
-            if glossary:
-                words = [english for word in words for english in _translate(word, glossary)]
-            return tuple(word if is_citation(word) else word[:STEM_LETTERS] for word in words)
-
-        return stems
+    def token_stems(self, token: str, language: str) -> list[str]:
+        words = content_words(token, language)
+        if glossary := self._glossaries(language):
+            words = [english for word in words for english in _translate(word, glossary)]
+        return [word if is_citation(word) else word[:STEM_LETTERS] for word in words]
 
 
 def content_words(text: str, language: str) -> list[str]:
@@ -47,6 +64,11 @@ def content_words(text: str, language: str) -> list[str]:
 
 def is_citation(word: str) -> bool:
     return "/" in word
+
+
+def _glossary(folder: Path, language: str) -> Glossary | None:
+    path = glossary_file(folder, language)
+    return Glossary(path, language) if language in ENDINGS and path.exists() else None
 
 
 def _translate(word: str, glossary: Glossary) -> list[str]:

@@ -4,9 +4,9 @@
 (rows, nodes; int8), each row's `scales`, and the `bias` (nodes,).
 """
 
+from array import array
 from collections.abc import Sequence
-from functools import partial
-from itertools import chain, repeat
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 from pipelines.models.base import Features, Prediction, Scores
 from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
-from pipelines.models.wording import Wording
+from pipelines.models.wording import TokenCache, Wording
 from pipelines.text.windows import passages
 
 WEIGHTS = "weights.safetensors"
@@ -26,6 +26,7 @@ class LinearPreparer:
     def __init__(self, folder: Path, recipe: LinearRecipe) -> None:
         self.recipe = recipe
         self.wording = Wording(folder)
+        self.caches = cache(lambda language: TokenCache(partial(self._packed_numbers, language=language)))
         self.vocabulary = Vocabulary.load(folder)
         with safe_open(folder / WEIGHTS, "numpy") as tensors:
             self.weighted = tensors.get_tensor("weighted")
@@ -52,10 +53,16 @@ class LinearPreparer:
 
     def _stems(self, pieces: list[str], language: str) -> tuple[Integers, Integers]:
         """The numbers of the known stems, and the piece that each is in."""
-        stems = [list(self.wording.stems(piece, language)) for piece in pieces]
-        numbers = np.fromiter(map(self.vocabulary.numbers.get, chain(*stems), repeat(-1)), np.int64)
-        piece_of = np.repeat(np.arange(len(pieces)), np.fromiter(map(len, stems), np.int64))
-        return numbers[numbers >= 0], piece_of[numbers >= 0]
+        tokens = self.caches(language)
+        packed = [b"".join(tokens.each_of(piece)) for piece in pieces]
+        numbers = np.frombuffer(b"".join(packed), np.intc)
+        counts = np.fromiter(map(len, packed), np.int64) // numbers.itemsize
+        return numbers.astype(np.int64), np.repeat(np.arange(len(pieces)), counts)
+
+    def _packed_numbers(self, token: str, language: str) -> bytes:
+        """As bytes, which join far faster than lists of numbers become an array."""
+        numbers, stems = self.vocabulary.numbers, self.wording.token_stems(token, language)
+        return array("i", [numbers[stem] for stem in stems if stem in numbers]).tobytes()
 
 
 class LinearPredictor:
