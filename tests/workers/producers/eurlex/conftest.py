@@ -1,0 +1,59 @@
+import time
+
+import pytest
+
+from tests.support.cellar import CellarStandIn
+from workers.producers.eurlex.cellar import Cellar
+from workers.producers.eurlex.errands import Errands
+from workers.producers.eurlex.fetcher import Fetcher
+from workers.producers.eurlex.followers import configured_followers
+
+
+class Producer:
+    """The producer's EUR-Lex steps, made anew for each round as after a restart."""
+
+    def __init__(self, bench):
+        self.bench, self.system, self.services = bench, bench.system, bench.services
+        self.cellar = Cellar(self.services.settings)
+
+    def follow(self):
+        for follower in configured_followers(self.services, self.cellar):
+            while follower.step() == 0:
+                pass
+
+    def fetch(self):
+        """One round of the errands that are due."""
+        Fetcher(self.services, self.cellar).step()
+
+    def pending(self):
+        return [queued.errand for queued in Errands(self.services.store)]
+
+    def results(self):
+        self.bench.work()
+        return self.system.poll(seconds=0.001)
+
+    def sync(self):
+        """Waits until every errand is due, and runs each kind."""
+        self.follow()
+        time.sleep(
+            max([0, *(queued.due.timestamp() - time.time() for queued in Errands(self.services.store))])
+        )
+        for _ in {errand.kind for errand in self.pending()}:
+            self.fetch()
+        return self.results()
+
+
+@pytest.fixture
+def cellar():
+    with CellarStandIn() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def new_producer(new_bench, cellar):
+    return lambda feed=True, **more: Producer(new_bench(eurlex=cellar.settings(feed=feed, **more)))
+
+
+@pytest.fixture
+def producer(new_producer):
+    return new_producer()

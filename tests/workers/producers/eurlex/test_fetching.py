@@ -1,0 +1,217 @@
+import time
+from datetime import date
+from itertools import pairwise
+
+import httpx
+import pytest
+
+from pipelines.reading import read_document
+from tests.support.acts import AIR, FISH, VAT, chapter
+from tests.support.cellar import CHALLENGE, Stub, recorded
+from tests.support.environment import shared
+from workers.errors import OutageError
+from workers.producers.eurlex.client import Client, Reply
+from workers.producers.eurlex.parts import part_links
+
+ACT = f"3{date.today().year}R0001"
+
+
+def real(name):
+    return shared(f"data/files/eu/{name}").read_bytes()
+
+
+def outcomes(results):
+    return sorted((result["document"]["id"], result["type"], result["cause"]) for result in results)
+
+
+def stored_text(producer, celex):
+    return read_document(producer.services.store.get(f"eurlex/en/{celex}").data).text
+
+
+def test_only_a_change_of_the_text_gives_another_result(cellar, producer):
+    page = real("oj-act-by-act_32025R1945_en.xhtml")
+    cellar.publish("32025R1945", page)
+    (new,) = producer.sync()
+    assert outcomes([new]) == [("eurlex:32025R1945:en", "classified", "new")]
+    assert new["document"]["celex"] == "32025R1945"
+
+    rendered_anew = page.replace(b"generated_on:20250929", b"generated_on:20261201").replace(
+        b'id="d1e', b'id="d2e'
+    )
+    assert rendered_anew != page
+    for unchanged in (page, rendered_anew):
+        cellar.publish("32025R1945", unchanged, action="update")
+        assert producer.sync() == []
+    assert len(cellar.asked("/DOC_1")) == 3
+
+    cellar.publish("32025R1945", page.replace(b"Article", b"Section"), action="update")
+    assert outcomes(producer.sync()) == [("eurlex:32025R1945:en", "classified", "changed")]
+    assert producer.pending() == []
+
+
+def test_old_and_current_layouts_are_both_read(cellar, producer):
+    cellar.publish("32001L0029", real("pre2004-html_32001L0029_en.html"))
+    cellar.publish("32024R0903", real("oj-act-by-act_32024R0903_en.xhtml"))
+    titles = {
+        result["document"]["celex"]: result["document"]["title"]
+        for result in producer.sync()
+        if result["labels"]
+    }
+    assert "copyright" in titles["32001L0029"]
+    assert "interoperability" in titles["32024R0903"]
+
+
+def test_a_late_translation_is_found_whether_or_not_it_is_announced(cellar, new_producer):
+    producer = new_producer(languages=["en", "de", "el"])
+    cellar.publish(ACT, AIR)
+    assert outcomes(producer.sync()) == [(f"eurlex:{ACT}:en", "classified", "new")]
+    assert [errand.languages for errand in producer.pending()] == [["de", "el"]]
+
+    cellar.hold(ACT, real("pre2004-html_32002F0584_de.html"), language="deu")
+    assert outcomes(producer.sync()) == [(f"eurlex:{ACT}:de", "classified", "new")]
+
+    producer = new_producer(languages=["en", "de", "el"], recheck_days=0)
+    assert (producer.sync(), producer.pending()) == ([], [])
+    cellar.hold(ACT, "Κανονισμός για τα δικαιώματα των επιβατών στις αεροπορικές μεταφορές", language="ell")
+    cellar.announce(ACT, language="ell")
+    assert outcomes(producer.sync()) == [(f"eurlex:{ACT}:el", "classified", "new")]
+    assert [request.language for request in cellar.asked("/celex/")].count("eng") == 1
+
+
+def test_in_first_mode_an_act_has_one_result_in_the_best_language_it_had(cellar, new_producer):
+    producer = new_producer(languages=["el", "de", "en"], language_mode="first")
+    cellar.hold(ACT, real("pre2004-html_32002F0584_de.html"), language="deu")
+    cellar.publish(ACT, AIR)
+    cellar.faults[".deu/"] = [(503, {}, b"")]
+    assert producer.sync() == []
+    assert outcomes(producer.sync()) == [(f"eurlex:{ACT}:de", "classified", "new")]
+
+    cellar.publish(ACT, "Κανονισμός για το ευρωπαϊκό ένταλμα σύλληψης", language="ell", action="update")
+    assert (producer.sync(), producer.pending()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "first", ["pre2004-html_32004L0056_en.html", "oj-prefixed-classes_32013R1123_en.xhtml"]
+)
+def test_every_part_of_an_act_is_read_in_order(cellar, producer, first):
+    parts = [
+        real(first),
+        real("proposal_COM-2025-11_en.html"),
+        b"<html><body><img src='map.png'></body></html>",
+    ]
+    cellar.publish(ACT, *parts, "<p>Annex &lt;script&gt; &amp; tables</p>")
+    (result,) = producer.sync()
+    act, annex = map(read_document, parts[:2])
+    assert stored_text(producer, ACT).split() == f"{act.text} {annex.text} Annex <script> & tables".split()
+    assert (result["document"]["title"], result["document"]["published"]) == (act.title, str(act.published))
+
+
+def test_an_act_waits_for_a_part_that_fails_and_is_rejected_for_one_that_is_corrupt(cellar, producer):
+    cellar.publish(ACT, AIR, real("oj-act-by-act_32025R1945_en.xhtml")[:9000])
+    cellar.faults["/DOC_2"] = [(404, {}, b"")]
+    assert producer.sync() == []
+    assert producer.sync()[0]["error"]["code"] == "corrupt"
+
+
+def test_the_recorded_list_of_parts_is_understood():
+    links = part_links(recorded("cellar_300_multiple_choice.html"))
+    assert [link.rpartition("/")[2] for link in links] == ["DOC_1", "DOC_2"]
+
+
+def test_an_only_item_need_not_be_the_first(cellar, producer):
+    cellar.publish(ACT, FISH, first_item=2)
+    assert [chapter(result) for result in producer.sync()] == ["04"]
+
+
+def test_bracketed_numbers_and_corrigenda_are_documents_of_their_own(cellar, producer):
+    cellar.publish("32012D0243", AIR)
+    cellar.publish("32012D0243(01)", FISH)
+    cellar.publish("32012D0243R(01)", VAT, by_celex=False)
+    assert {result["document"]["id"]: chapter(result) for result in producer.sync()} == {
+        "eurlex:32012D0243:en": "07",
+        "eurlex:32012D0243(01):en": "04",
+        "eurlex:32012D0243R(01):en": "09",
+    }
+    assert cellar.asked("/celex/32012D0243%2801%29")
+
+
+def test_what_is_no_text_leaves_the_act_pending_and_others_unharmed(cellar, new_producer):
+    producer = new_producer(recheck_days=0, retry_seconds=0.0005)
+    cellar.faults[ACT] = [
+        (202, {"x-amzn-waf-action": "challenge"}, b""),
+        (202, {}, b""),
+        (202, {}, CHALLENGE),
+        (200, {}, CHALLENGE),
+        (200, {}, b" \n"),
+        (200, {"Content-Length": 5000}, AIR[:100].encode()),
+        (500, {}, b"Internal error"),
+        (403, {}, b"Forbidden"),
+        (300, {}, b""),
+    ]
+    cellar.publish(ACT, AIR)
+    cellar.publish("32020R0002", FISH)
+    assert [chapter(result) for result in producer.sync()] == ["04"]
+    while cellar.faults[ACT]:
+        assert producer.sync() == []
+        assert [errand.celex for errand in producer.pending() if errand.problem] == [ACT]
+    assert outcomes(producer.sync()) == [(f"eurlex:{ACT}:en", "classified", "new")]
+
+
+def test_a_text_past_the_limit_is_rejected_by_name(cellar, new_producer):
+    producer = new_producer()
+    producer.system.configure(limits={"object_bytes": 20_000})
+    producer = type(producer)(producer.bench)
+    cellar.publish(ACT, AIR * 1000)
+    assert producer.sync()[0]["error"]["code"] == "too_large"
+    assert len(producer.services.store.get(f"eurlex/en/{ACT}").data) == 20_001
+
+
+def test_a_slow_producer_cannot_put_back_an_older_text(cellar, producer, new_producer):
+    other = new_producer()
+
+    def overtaken():
+        cellar.hold(ACT, VAT)
+        other.fetch()
+        return 200, {}, AIR.encode()
+
+    cellar.publish(ACT, AIR)
+    cellar.faults["/DOC_1"] = [overtaken]
+    assert [chapter(result) for result in producer.sync()] == ["09"]
+    assert (producer.sync(), producer.pending()) == ([], [])
+
+
+def test_requests_keep_their_distance_and_obey_retry_after(cellar):
+    client, url = Client(cellar.url, 20, 10_000), f"{cellar.url}/EN/display-feed.rss"
+    cellar.faults["rss"] = [(429, {"Retry-After": "1"}, b"")]
+    started = time.monotonic()
+    assert [client.get(url, {}).status for _ in range(6)] == [429, *[200] * 5]
+    assert next(later.time - earlier.time for earlier, later in pairwise(cellar.requests)) >= 1
+    assert time.monotonic() - started >= 1.2
+
+
+def test_links_are_followed_only_to_the_configured_host(cellar, producer):
+    visits = []
+    with Stub(lambda request: visits.append(request) or (200, {}, AIR.encode())) as elsewhere:
+        choices = recorded("cellar_300_multiple_choice.html")
+        cellar.faults[ACT] = [
+            (303, {"Location": f"{elsewhere.url}/DOC_1"}, b""),
+            (300, {}, choices.replace(b"http://publications.europa.eu", elsewhere.url.encode())),
+        ]
+        cellar.publish(ACT, AIR)
+        for _ in range(2):
+            assert producer.sync() == []
+            assert "leads away" in producer.pending()[0].problem
+    assert visits == []
+
+
+def test_a_plain_link_takes_the_configured_scheme_and_a_lookalike_host_is_refused():
+    client = Client("https://cellar.invalid", 1, 1)
+    reply = Reply(httpx.URL("https://cellar.invalid/resource/celex/1"), 303, httpx.Headers(), b"")
+    assert client.own_link(reply, "http://cellar.invalid/a%2Fb?c") == "https://cellar.invalid/a%2Fb?c"
+    for link in (
+        "https://cellar.invalid.example/",
+        "https://cellar.invalid@other.invalid/",
+        "//other.invalid",
+    ):
+        with pytest.raises(OutageError, match="leads away"):
+            client.own_link(reply, link)
