@@ -47,8 +47,8 @@ def read_rows(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    parquet = sorted(folder.glob("subject/*.parquet"))
-    return parquet or [file for file in sorted(folder.glob("*.jsonl*")) if recognises(file)]
+    patterns = ("subject/*.parquet", "*.parquet", "*.jsonl*")
+    return [file for pattern in patterns for file in sorted(folder.glob(pattern)) if recognises(file)]
 
 
 def _open(path: Path) -> IO[str]:

@@ -18,7 +18,7 @@ from pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from pipelines.models.encoder.run import Outcome, Run, fit
 from pipelines.models.encoder.runtimes.probe import write_probe
 from pipelines.models.encoder.task import TowerTask
-from pipelines.models.encoder.windows import from_arrays
+from pipelines.models.encoder.windows import Window, from_arrays
 from pipelines.models.encoder.zero_shot import with_unseen_labels
 
 log = logging.getLogger(__name__)
@@ -38,19 +38,10 @@ def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
     preparer = EncoderPreparer(job.folder, job.recipe)
     tasks = _tasks(job, layout, preparer)
     _announce_duration(tasks)
-    # The probe is made of names, which the manifest has anyway: a bundle holds no text of the corpus.
-    names = [node.path[-1] for node in job.taxonomy.nodes]
-    texts = [" ".join(names)[:2_000], *names[:3]]
-    probe = [from_arrays(preparer.prepare(text, job.train[0].language).arrays)[0] for text in texts]
-    searches = []
-    for number, task in enumerate(tasks):
-        searches.append(_search(task, tower_folder(job.checkpoints, number)))
-        tower = task.new_tower()
-        _best(searches[-1]).checkpoint.restore_best(tower)
-        if job.recipe.zero_shot:
-            task.set_unseen_heads(tower)
-        tower.save(tower_folder(job.folder, number))
-        write_probe(tower_folder(job.folder, number), task.wiring, probe)
+    searches = [_search(task, tower_folder(job.checkpoints, n)) for n, task in enumerate(tasks)]
+    for n, (task, outcomes) in enumerate(zip(tasks, searches, strict=True)):
+        _save(task, _best(outcomes), tower_folder(job.folder, n))
+        write_probe(tower_folder(job.folder, n), task.wiring, _probe_windows(job, preparer))
     metrics: list[JsonValue] = list(map(_metrics, tasks, searches))
     deepest = _best(searches[-1]).progress
     return TrainingSummary({"towers": metrics, "best_epoch": deepest.best_epoch}, deepest.history)
@@ -66,20 +57,8 @@ def _tasks(job: TrainingJob[EncoderRecipe], layout: Layout, preparer: EncoderPre
     documents = [Example.of(row, preparer) for row in job.train]
     validation = [Example.of(row, preparer) for row in job.validation]
     names = name_examples(job.taxonomy, job.train, preparer) if job.recipe.label_names else []
-    return [
-        TowerTask(
-            job.recipe,
-            job.taxonomy,
-            wiring,
-            layout.loss,
-            best_device(),
-            documents,
-            names,
-            validation,
-            job.validation,
-        )
-        for wiring in layout.towers
-    ]
+    shared = (layout.loss, best_device(), documents, names, validation, job.validation)
+    return [TowerTask(job.recipe, job.taxonomy, wiring, *shared) for wiring in layout.towers]
 
 
 def _announce_duration(tasks: list[TowerTask]) -> None:
@@ -120,6 +99,21 @@ def _search(task: TowerTask, folder: Path) -> list[Outcome]:
 
 def _best(outcomes: list[Outcome]) -> Outcome:
     return max(outcomes, key=lambda outcome: outcome.score)
+
+
+def _save(task: TowerTask, outcome: Outcome, folder: Path) -> None:
+    tower = task.new_tower()
+    outcome.checkpoint.restore_best(tower)
+    if task.recipe.zero_shot:
+        task.set_unseen_heads(tower)
+    tower.save(folder)
+
+
+def _probe_windows(job: TrainingJob[EncoderRecipe], preparer: EncoderPreparer) -> list[Window]:
+    """Made of the labels' names, which the manifest has anyway, so that a bundle holds no document's text."""
+    names = [node.path[-1] for node in job.taxonomy.nodes]
+    texts = [" ".join(names), *names[:3]]
+    return [from_arrays(preparer.prepare(text, job.train[0].language).arrays)[0] for text in texts]
 
 
 def _metrics(task: TowerTask, outcomes: list[Outcome]) -> JsonValue:

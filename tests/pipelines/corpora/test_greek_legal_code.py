@@ -35,7 +35,7 @@ def test_zenodos_files_give_whole_paths_and_their_splits(zenodo):
     assert {row.language for row in rows} == {"el"}
 
 
-@pytest.mark.parametrize("pattern", ["subject/*", "volume/*", None])
+@pytest.mark.parametrize("pattern", ["subject/*", "volume/*", "chapter", None])
 def test_hugging_faces_files_give_the_same_rows(zenodo, hub, pattern):
     assert by_id(sorted(hub.glob(pattern)) if pattern else [hub]) == by_id([zenodo])
 
