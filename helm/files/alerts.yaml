@@ -1,5 +1,5 @@
 # The alert rules of both the chart and the Compose stack. The chart swaps the job's name for its release's.
-# Each alert has a test in deploy/prometheus/alerts.test.yaml and a section in docs/operations.md.
+# Each alert has a test under deploy/prometheus and a section in docs/operations.md.
 groups:
   - name: lexstream-processes
     rules:

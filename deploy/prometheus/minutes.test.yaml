@@ -1,6 +1,6 @@
-# promtool test rules deploy/prometheus/alerts.test.yaml
+# Tests of the alerts that are decided within minutes: promtool test rules deploy/prometheus/*.test.yaml
 rule_files: [../../helm/files/alerts.yaml]
-evaluation_interval: 1m
+evaluation_interval: 2m
 
 tests:
   - name: beat stops while the producer runs
@@ -208,24 +208,6 @@ tests:
               summary: Over 5% of new documents take more than five minutes.
               runbook_url: docs/operations.md#lexstreamresultsslow
 
-  - name: rejections are few in number, then few in share, then many
-    interval: 10m
-    input_series:
-      - series: lexstream_results_total{job="lexstream", type="rejected"}
-        values: 0+1x12 22+10x11 182+50x11
-      - series: lexstream_results_total{job="lexstream", type="classified"}
-        values: 0x12 100+100x23
-    alert_rule_test:
-      - {alertname: LexstreamManyRejected, eval_time: 2h, exp_alerts: []}
-      - {alertname: LexstreamManyRejected, eval_time: 4h, exp_alerts: []}
-      - alertname: LexstreamManyRejected
-        eval_time: 6h
-        exp_alerts:
-          - exp_labels: {job: lexstream, severity: warning}
-            exp_annotations:
-              summary: Over a fifth of the last hour's results are rejections.
-              runbook_url: docs/operations.md#lexstreammanyrejected
-
   - name: old dead letters stay quiet
     interval: 1m
     input_series:
@@ -296,11 +278,11 @@ tests:
     interval: 5m
     input_series:
       - series: lexstream_feed_lag_seconds{job="lexstream"}
-        values: 0+300x90
+        values: 19800+300x20
     alert_rule_test:
-      - {alertname: LexstreamFeedLagging, eval_time: 6h, exp_alerts: []}
+      - {alertname: LexstreamFeedLagging, eval_time: 40m, exp_alerts: []}
       - alertname: LexstreamFeedLagging
-        eval_time: 7h
+        eval_time: 70m
         exp_alerts:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
@@ -346,44 +328,3 @@ tests:
             exp_annotations:
               summary: The last candidate for tax did not pass the gate.
               runbook_url: docs/operations.md#lexstreamcandidaterefused
-
-  - name: after two steady days the review share rises, in a busy model and in a quiet one
-    interval: 1h
-    input_series:
-      - series: lexstream_confidence_count{job="lexstream", model="tax"}
-        values: 0+100x72
-      - series: lexstream_needs_review_total{job="lexstream", model="tax"}
-        values: 0+10x48 520+40x23
-      - series: lexstream_confidence_count{job="lexstream", model="quiet"}
-        values: 0+5x72
-      - series: lexstream_needs_review_total{job="lexstream", model="quiet"}
-        values: 0x48 5+5x23
-    alert_rule_test:
-      - {alertname: LexstreamReviewShareRose, eval_time: 48h, exp_alerts: []}
-      - alertname: LexstreamReviewShareRose
-        eval_time: 72h
-        exp_alerts:
-          - exp_labels: {job: lexstream, model: tax, severity: warning}
-            exp_annotations:
-              summary: tax flags far more documents for review than in the week before.
-              runbook_url: docs/operations.md#lexstreamreviewsharerose
-
-  - name: a first day and a steady one are quiet, and then a new label takes over
-    interval: 1h
-    input_series:
-      - series: lexstream_top_labels_total{job="lexstream", model="tax", label="VAT"}
-        values: 0+50x72
-      - series: lexstream_top_labels_total{job="lexstream", model="tax", label="Excise"}
-        values: 0+50x48 2400x23
-      - series: lexstream_top_labels_total{job="lexstream", model="tax", label="Customs"}
-        values: _x49 50+50x23
-    alert_rule_test:
-      - {alertname: LexstreamLabelMixShifted, eval_time: 20h, exp_alerts: []}
-      - {alertname: LexstreamLabelMixShifted, eval_time: 48h, exp_alerts: []}
-      - alertname: LexstreamLabelMixShifted
-        eval_time: 72h
-        exp_alerts:
-          - exp_labels: {job: lexstream, model: tax, severity: info}
-            exp_annotations:
-              summary: The top-level labels of tax differ from those of the week before.
-              runbook_url: docs/operations.md#lexstreamlabelmixshifted

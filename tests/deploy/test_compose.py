@@ -1,0 +1,96 @@
+"""The image and the Compose stack, as far as they can be checked without a container engine."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.acts import AIR, chapter
+from tests.support.containers import DOCKERFILE, RedisContainer, start_container
+from tests.support.environment import OFFLINE_AWS, ROOT, program
+from tests.support.processes import free_port
+from tests.support.tools import run
+
+DEPLOY = ROOT / "deploy"
+
+
+@pytest.fixture(scope="module")
+def services():
+    options = ["--file", DEPLOY / "compose.yaml", "--env-file", "/dev/null", "--profile", "gpu"]
+    secrets = {"REDIS_PASSWORD": "of-redis", "S3_SECRET_KEY": OFFLINE_AWS["AWS_SECRET_ACCESS_KEY"]}
+    rendered = run("docker-compose", *options, "config", "--format", "json", variables=secrets)
+    return json.loads(rendered.stdout)["services"]
+
+
+def test_the_dockerfile_passes_hadolint():
+    run(Path(sys.executable).with_name("hadolint"), "--failure-threshold", "style", DOCKERFILE)
+
+
+def test_the_cpu_image_has_the_tested_torch():
+    (tested,) = re.findall(r"^torch==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
+
+    assert f"pytorch-cpu={tested} " in DOCKERFILE.read_text()
+
+
+def test_no_built_image_runs_as_root(services):
+    stages = dict(re.findall(r" AS (\w+)\n(.*?)(?=\nFROM |\Z)", DOCKERFILE.read_text(), re.DOTALL))
+    targets = {service["build"]["target"] for service in services.values() if "build" in service}
+
+    assert targets == {"cpu", "gpu", "minio"}
+    for target in targets:
+        assert re.findall(r"^USER (\S+)", stages[target], re.MULTILINE) == ["10001:10001"]
+
+
+def test_ports_are_on_loopback_only(services):
+    assert {port["host_ip"] for each in services.values() for port in each.get("ports", [])} == {"127.0.0.1"}
+
+
+def test_every_mounted_file_exists(services):
+    mounts = [
+        mount for each in services.values() for mount in each.get("volumes", []) if mount["type"] == "bind"
+    ]
+
+    assert mounts
+    assert [mount for mount in mounts if not Path(mount["source"]).exists()] == []
+
+
+def test_prometheus_scrapes_every_role(services):
+    path = DEPLOY / "prometheus" / "prometheus.yaml"
+    run("promtool", "check", "config", path)
+    (job,) = yaml.safe_load(path.read_text())["scrape_configs"]
+
+    roles = {name for name, service in services.items() if "bucket" in service.get("depends_on", {})}
+    assert set(job["dns_sd_configs"][0]["names"]) == roles
+
+
+def test_a_document_passes_through_the_commands_of_the_stack(services, new_system, tmp_path):
+    address, keys = f"127.0.0.1:{free_port()}", services["beat"]["environment"]
+    client = {name: keys[name] for name in OFFLINE_AWS if name in keys} | {
+        "AWS_ENDPOINT_URL": f"http://{address}"
+    }
+
+    with RedisContainer(tmp_path / "redis", services["redis"]["command"], "of-redis") as redis:
+        system = new_system(redis=redis, store=keys["LEXSTREAM_STORE"], variables=client)
+
+        def start(name, entrypoint):
+            service, folder = services[name], tmp_path / name
+            swaps = {
+                mount["target"]: mount["source"] for mount in service["volumes"] if mount["type"] == "bind"
+            }
+            swaps |= {"/var/lib/lexstream": folder, "redis:6379": f"127.0.0.1:{redis.port}"}
+            swaps |= {"minio:9000": address, "0.0.0.0:9000": address}
+            command = [*entrypoint, *service["command"]]
+            system.processes.append(start_container(folder, command, service["environment"], swaps))
+            return system.processes[-1]
+
+        start("minio", [program("minio")])
+        for _ in ("first up", "second up"):
+            assert start("bucket", services["bucket"]["entrypoint"]).popen.wait(120) == 0, system.logs()
+        for role in ("beat", "producer", "prepare", "infer"):
+            start(role, ["lexstream"])
+        system.services.inbox.store.put("air.txt", AIR.encode())
+
+        assert chapter(system.result()) == "07"

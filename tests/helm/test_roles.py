@@ -1,0 +1,84 @@
+"""Every role, started with the arguments, variables and settings that the chart gives its pod."""
+
+import re
+from urllib.parse import urlsplit
+
+from tests.pipelines.reading.builders import SCAN, pdf_with_scans
+from tests.support.acts import AIR, chapter
+from tests.support.containers import RedisContainer, start_container
+from tests.support.environment import program
+from tests.support.kubernetes import EVERYTHING, render
+from tests.support.monitoring import get, scrape, total
+from tests.support.processes import wait_for
+from workers.retraining.runs import Runs
+
+PASSWORD = "from-the-secret"
+
+
+def resolved(container, secret):
+    """A container's arguments and variables, as the kubelet would work them out."""
+    variables = dict(secret) if "envFrom" in container else {}
+
+    def expanded(text):
+        return re.sub(r"\$\((\w+)\)", lambda reference: variables[reference[1]], text)
+
+    for each in container["env"]:
+        key = each.get("valueFrom", {}).get("secretKeyRef", {}).get("key")
+        variables[each["name"]] = secret[key] if key else expanded(each["value"])
+    return [expanded(word) for word in container["args"]], variables
+
+
+def container_of(workload):
+    (container,) = workload["spec"]["template"]["spec"]["containers"]
+    return container
+
+
+def start_pod(folder, container, secret, settings, redis):
+    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
+    (folder / "settings").mkdir(parents=True)
+    for name, text in settings["data"].items():
+        (folder / "settings" / name).write_text(text)
+    swaps = {mounts[name]: folder / name for name in ("settings", "home")}
+    arguments, variables = resolved(container, secret)
+    (port,) = container["ports"]
+    assert variables["LEXSTREAM_MONITORING__HOST"] == "0.0.0.0"
+    assert variables["LEXSTREAM_MONITORING__PORT"] == str(port["containerPort"])
+    swaps["laws-lexstream-redis:6379"] = f"127.0.0.1:{redis.port}"
+    return start_container(folder, ["lexstream", *arguments], variables, swaps)
+
+
+def test_a_text_and_a_scan_pass_through_the_roles_of_the_chart(new_system, minio, tmp_path):
+    program("tesseract")
+    secret, system = minio.variables | {"REDIS_PASSWORD": PASSWORD}, new_system(minio=minio)
+    objects = render(EVERYTHING | {"store": system.settings["store"]})
+    containers = {role: container_of(each) for role, each in objects["Deployment"].items()}
+    redis_command, _ = resolved(container_of(objects["StatefulSet"]["redis"]), secret)
+
+    with RedisContainer(tmp_path / "redis", redis_command, PASSWORD) as redis:
+        system.configure(redis_url=redis.url)
+        pods = {}
+        for role, container in containers.items():
+            pods[role] = start_pod(tmp_path / role, container, secret, objects["ConfigMap"][""], redis)
+            system.processes.append(pods[role])
+        text, scan = system.put("air.txt", AIR), system.put("scan.pdf", pdf_with_scans(SCAN))
+
+        assert {r["document"]["id"]: chapter(r) for r in system.results(2)} == {text: "07", scan: "04"}
+        assert (
+            wait_for(Runs(system.services.store, "eu-directory").last, what=system.logs).outcome == "skipped"
+        )
+        for role, pod in pods.items():
+            assert total(scrape(pod), "lexstream_info", role=role) == 1
+            for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+                assert get(pod, containers[role][probe]["httpGet"]["path"]).is_success
+        system.settle()
+        for scaled in objects["ScaledObject"].values():
+            trigger = scaled["spec"]["triggers"][0]["metadata"]
+            assert get(pods["beat"], urlsplit(trigger["url"]).path).json()[trigger["valueLocation"]] == 0
+
+        for pod in pods.values():
+            pod.popen.terminate()
+        for role, pod in pods.items():
+            grace = objects["Deployment"][role]["spec"]["template"]["spec"]["terminationGracePeriodSeconds"]
+            assert pod.popen.wait(grace) == 0
+            assert PASSWORD not in pod.output()
+            assert "unknown variable" not in pod.output()
