@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from schemas.eurlex import CELEX, CELLAR_LANGUAGES, Bookmark, Errand
 from workers.errors import OutageError
+from workers.monitoring.feed import feed_reached
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.client import Client
 from workers.producers.eurlex.errands import Errands
@@ -61,12 +62,14 @@ class FeedFollower(Follower):
     name = "feed"
 
     def advance(self, bookmark: Bookmark, now: datetime) -> Bookmark:
+        feed_reached(bookmark.position)  # so that the lag shows even if Cellar never answers
         start = bookmark.position - timedelta(minutes=self.settings.overlap_minutes)
         end, seen = max(bookmark.position, min(now, bookmark.position + MAX_WINDOW)), set[str]()
         for page in self.cellar.notifications(start, end):
             wanted = [entry for entry in page if self._is_wanted(entry)]
             self._record([entry for entry in wanted if entry.id not in bookmark.seen], now)
             seen.update(entry.id for entry in wanted)
+        feed_reached(end)
         return Bookmark(position=end, seen=seen)
 
     def is_behind(self, bookmark: Bookmark, now: datetime) -> bool:
