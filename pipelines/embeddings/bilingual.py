@@ -34,7 +34,7 @@ def learn_by_substitution(
 
 
 def _translations(dictionary: Sequence[Entry], language: str, others: set[str]) -> dict[str, list[Term]]:
-    translations = defaultdict(list)
+    translations: dict[str, list[Term]] = defaultdict(list)
     for entry in dictionary:
         if len(entry.get(language, ())) == 1:
             translations[entry[language][0]] += [term for other, term in entry.items() if other in others]

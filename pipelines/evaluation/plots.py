@@ -37,7 +37,7 @@ def _plot(records: Records, across: str, keys: Sequence[str], kept: Any) -> str:
     figure = Figure(figsize=(5, 3), layout="constrained")
     axes = figure.subplots()
     for key in keys:
-        values = [record.get(key) for record in records]
+        values = [record[key] for record in records]
         axes.plot([record[across] for record in records], values, marker=".", label=key.replace("_", " "))
     if kept is not None:
         axes.axvline(kept, color="grey", linestyle="--", linewidth=1, label="kept")

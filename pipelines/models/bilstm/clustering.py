@@ -35,7 +35,8 @@ def cluster_classes(texts: Texts, classes: Sequence[int], candidates: Sequence[i
     points = TfidfVectorizer(analyzer=list, sublinear_tf=True, max_features=TERMS).fit_transform(texts)
     sample = np.random.default_rng(seed).permutation(len(texts))[:SILHOUETTE_SAMPLE]
     distances = pairwise_distances(points[sample])
-    assignments, trials = {}, []
+    assignments = {}
+    trials: list[dict[str, Any]] = []
     for k in feasible:
         assignments[k], inertia = must_link_kmeans(points, members, k, seed)
         silhouette = _silhouette(distances, assignments[k][members[sample]])

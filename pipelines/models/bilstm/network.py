@@ -79,7 +79,7 @@ class Network(nn.Module):
         """
         routes = _log_probabilities(self.root, bags) if self.root else bags.new_zeros(*bags.shape[1:3], 1)
         total = bags.new_zeros(())
-        for cluster, wanted in enumerate(targets.split(self.sizes, dim=1)):
+        for cluster, wanted in enumerate(torch.split(targets, self.sizes, dim=1)):
             if len(own := wanted.any(dim=1).nonzero()[:, 0]):
                 within = _log_probabilities(self.specialists[cluster], bags.index_select(1, own))
                 means = (routes[own, :, cluster, None] + within).logsumexp(dim=1) - math.log(bags.shape[2])

@@ -70,4 +70,4 @@ def _groups(texts: Iterable[Features], windows: int) -> Iterator[list[Features]]
 
 def _log_odds(probabilities: Scores) -> Scores:
     bounded = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    return np.log(bounded / (1 - bounded))
+    return np.asarray(np.log(bounded / (1 - bounded)))

@@ -8,6 +8,7 @@ The arrays of `Features`:
 
 from collections.abc import Mapping
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +35,7 @@ class BilstmPreparer:
         numbers, unseen = self._look_up([word for words in by_passage for word in words], language)
         sources = [passage for passage, words in enumerate(by_passage) for _ in words]
         positions = self._positions(len(numbers))
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "windows": np.array([*numbers, self.table_rows], np.int32)[positions],
             "unseen": unseen,
             "sources": np.array([*sources, -1], np.int32)[positions],

@@ -32,15 +32,15 @@ class BilstmRecipe(Recipe):
     shortcut: bool = True
     dropout: Share = 0.3
     word_dropout: Share = 0.3
-    l2: tuple[NonNegativeFloat, NonNegativeFloat] = (0.0, 0.0)
+    l2: tuple[NonNegativeFloat, NonNegativeFloat] = (0.001, 0.001)
 
     learning_rate: PositiveFloat = 0.003
     batch_size: PositiveInt = 128
     bag: PositiveInt = 8
     windows_per_epoch: PositiveInt = 16
     balance: Annotated[float, Field(ge=0, le=1)] = 0.5
-    epochs: PositiveInt = 30
-    patience: PositiveInt = 5
+    epochs: PositiveInt = 25
+    patience: PositiveInt = 4
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:

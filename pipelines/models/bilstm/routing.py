@@ -55,5 +55,5 @@ class Router:
         return torch.cat(parts, dim=1).cpu().numpy()
 
     def _run(self, tower: nn.Module, vectors: Tensor, windows: Tensor) -> Tensor:
-        passes = windows.split(self.hardware.windows_per_pass)
+        passes = torch.split(windows, self.hardware.windows_per_pass)
         return torch.cat([tower(F.embedding(part.T, vectors)) for part in passes]).float().softmax(dim=1)

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from safetensors.torch import save_file
@@ -50,7 +51,7 @@ def train(job: Job) -> TrainingSummary:
     save_vectors(unstack(table, spaces), job.folder / files.VECTORS)
     save_file(model.network.state_dict(), job.folder / files.NETWORK)
     (job.folder / files.CLUSTERS).write_text(json.dumps(classes.clusters), encoding="utf-8")
-    metrics = {
+    metrics: dict[str, Any] = {
         "best_epoch": fitting.best_epoch,
         "k": len(classes.sizes),
         "k_trials": clustering.trials,

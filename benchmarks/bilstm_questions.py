@@ -1,0 +1,137 @@
+"""The three questions of Vala (2019), on the shared corpora's test splits.
+
+python -m benchmarks.bilstm_questions [--question N]... [--seeds N] [--keep DIR]
+
+Each kind of word vectors is learnt once and shared by the rows that use it. With --keep, bundles that an
+earlier run finished are reused.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+from statistics import fmean, stdev
+
+from pipelines.corpora import read_corpus
+from pipelines.evaluation.evaluate import evaluate
+from pipelines.models.bilstm import files
+from pipelines.models.bundle import Bundle
+from pipelines.recipes import load_recipe
+from pipelines.training.train import train_bundle
+from tests.support.environment import shared
+
+C_VALUES = "0.001,0.01,0.1,1,10,100"
+# The budget of every row on the parallel corpus. The thesis's third question has no clusters either.
+PARALLEL = {"clusters": 1, "epochs": 15}
+
+
+class Experiments:
+    def __init__(self, corpus, folder):
+        self.rows = read_corpus([shared(f"data/corpora/{corpus}.jsonl.gz")])
+        self.folder = folder
+
+    def train(self, name, recipe="bilstm", **keys):
+        out = self.folder / name
+        if out.exists():
+            return Bundle.open(out)
+        start = time.perf_counter()
+        bundle = train_bundle(
+            load_recipe(recipe, {key: str(value) for key, value in keys.items()}), self.rows, out
+        )
+        print(f"  trained {name} in {time.perf_counter() - start:.0f} s", flush=True)
+        return bundle
+
+    def vectors(self, name, **keys):
+        """The file of a bundle whose training left them as fastText gave them."""
+        return (
+            self.train(f"vectors-{name}", trainable="false", clusters=1, epochs=1, **keys).folder
+            / files.VECTORS
+        )
+
+    def evaluate(self, bundle):
+        return evaluate(bundle, self.rows)
+
+
+def architectures(folder, seeds):
+    """The clustered row of seed 0 is what `lexstream train bilstm` gives."""
+    summaries = Experiments("eu_summaries", folder)
+    vectors = summaries.vectors("summaries")
+    found = {"SVM": [summaries.evaluate(summaries.train("svm", "linear", c=C_VALUES))]}
+    for name, keys in {"flat": {"clusters": 1}, "clustered": {}}.items():
+        bundles = [summaries.train(f"{name}-{seed}", vectors=vectors, seed=seed, **keys) for seed in seeds]
+        found[f"BiLSTM, {name}"] = list(map(summaries.evaluate, bundles))
+    rows = {name: [figures(one) for one in runs] for name, runs in found.items()}
+    perfect = [{"R-precision": one.routing.perfect} for one in found["BiLSTM, clustered"]]
+    return rows | {"the same, perfectly routed": perfect}
+
+
+def embeddings(folder, seeds):
+    return {
+        f"{method}, {state}": parallel_runs(folder, seeds, "en,de", method, trainable)
+        for method in ("substituted", "aligned")
+        for state, trainable in {"frozen": "false", "trainable": "true"}.items()
+    }
+
+
+def languages(folder, seeds):
+    english, german = (parallel_runs(folder, seeds, language, "monolingual") for language in ("en", "de"))
+    pairs = [
+        en | de | {name: fmean([en[name], de[name]]) for name in en.keys() & de.keys()}
+        for en, de in zip(english, german, strict=True)
+    ]
+    return {
+        "one bilingual model": parallel_runs(folder, seeds, "en,de", "substituted"),
+        "two monolingual": pairs,
+    }
+
+
+def parallel_runs(folder, seeds, languages, method, trainable="true"):
+    parallel, name = Experiments("eu_parallel_domains", folder), f"{languages}-{method}".replace(",", "-")
+    vectors = parallel.vectors(name, languages=languages, embeddings=method)
+    keys = PARALLEL | {"languages": languages, "vectors": vectors, "trainable": trainable}
+    found = [
+        parallel.evaluate(parallel.train(f"{name}-{trainable}-{seed}", seed=seed, **keys)) for seed in seeds
+    ]
+    return [
+        figures(one) | {code: scores[0] for code, scores in one.r_precision_by_language.items()}
+        for one in found
+    ]
+
+
+def figures(evaluation):
+    documents = evaluation.document_level[0]
+    found = {
+        "R-precision": evaluation.r_precision[0],
+        "Micro F1": documents.micro.f1,
+        "Macro F1": documents.macro.f1,
+    }
+    return found | {"Window micro F1": level.micro.f1 for level in evaluation.window_level}
+
+
+def print_table(rows):
+    columns = list(dict.fromkeys(column for runs in rows.values() for column in runs[0]))
+    print(f"| | {' | '.join(columns)} |\n|---{'|---' * len(columns)}|")
+    for name, runs in rows.items():
+        print(
+            f"| {name} | {' | '.join(cell([run[c] for run in runs if c in run]) for c in columns)} |",
+            flush=True,
+        )
+
+
+def cell(values):
+    deviation = f" ± {stdev(values):.1f}" if len(values) > 1 else ""
+    return f"{fmean(values):.1f}{deviation}" if values else ""
+
+
+QUESTIONS = {1: architectures, 2: embeddings, 3: languages}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--question", type=int, choices=QUESTIONS, action="append")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--keep", type=Path, metavar="DIR")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for number in options.question or QUESTIONS:
+            print(f"\nQuestion {number}: {QUESTIONS[number].__name__}")
+            print_table(QUESTIONS[number](options.keep or Path(scratch), range(options.seeds)))
