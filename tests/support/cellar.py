@@ -123,7 +123,8 @@ class CellarStandIn(Stub):
 
     def catalogue(self, celex, day, *concepts):
         codes = "".join(f"; cdm:resource_legal_is_about_concept_directory-code <{each}>" for each in concepts)
-        self.state(f"""<{REAL}/resource/cellar/{work_of(celex)}> cdm:resource_legal_id_celex "{celex}"^^xsd:string ;
+        self.state(f"""<{REAL}/resource/cellar/{work_of(celex)}>
+            cdm:resource_legal_id_celex "{celex}"^^xsd:string ;
             cdm:work_date_document "{day}"^^xsd:date {codes} .""")
 
     def asked(self, piece):

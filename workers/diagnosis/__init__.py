@@ -1,14 +1,18 @@
 """What `lexstream doctor` checks. A check is a function that yields findings, and one line below."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from workers.diagnosis import machine, servers, sources, storage
 from workers.diagnosis.finding import Finding, Verdict
-from workers.errors import outages
 from workers.monitoring.redaction import Redactor
 from workers.services import Services
 
 Check = Callable[[Services], Iterator[Finding]]
+
+# urllib takes a password's start for the port if a delimiter follows it, and quotes it.
+BAD_PORT = re.compile("Port could not be cast.*")
+UNESCAPED = "A URL has an invalid port, or a password that is not percent-encoded."
 
 # Each with what to do if it raises.
 CHECKS: dict[str, tuple[Check, str]] = {
@@ -36,11 +40,11 @@ def diagnose(services: Services) -> Iterator[tuple[str, Finding]]:
     redact = Redactor(services.settings)
     for name, (check, fix) in CHECKS.items():
         for finding in _findings(check, fix, services):
-            yield name, finding._replace(message=redact(finding.message))
+            yield name, finding._replace(message=redact(BAD_PORT.sub(UNESCAPED, finding.message)))
 
 
 def _findings(check: Check, fix: str, services: Services) -> Iterator[Finding]:
     try:
         yield from check(services)
     except Exception as error:
-        yield Finding(Verdict.FAILED, str(error) if isinstance(error, outages()) else repr(error), fix)
+        yield Finding(Verdict.FAILED, str(error) or repr(error), fix)

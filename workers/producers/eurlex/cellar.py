@@ -29,7 +29,7 @@ class Cellar:
 
     def __init__(self, settings: Settings) -> None:
         self.url, self.limits = settings.eurlex.base_url, settings.limits
-        self.client = Client(self.url, settings.eurlex.requests_per_second, self.limits.object_bytes)
+        self.client = Client(self.url, settings.eurlex.requests_per_second)
 
     def notifications(self, start: datetime, end: datetime) -> Iterator[list[Notification]]:
         """Page by page. It asks for every class of entry, since a translation need not touch its work."""
@@ -67,10 +67,9 @@ class Cellar:
 
     def _text(self, resource: str, accept: str, language: str) -> bytes | None:
         headers = {"Accept": accept, "Accept-Language": CELLAR_LANGUAGES[language]}
-        reply = self.client.get(f"{self.url}/resource/{resource}", headers)
+        reply = self.client.get(f"{self.url}/resource/{resource}", headers, self.limits.object_bytes)
         if reply.status != 300:
             return None if reply.status in ABSENT else reply.content()
         links = [self.client.own_link(reply, link) for link in part_links(reply.body)]
-        return as_one_page(
-            (self.client.get(link, {"Accept": "*/*"}).content() for link in links), self.limits
-        )
+        parts = (self.client.get(link, {"Accept": "*/*"}, self.limits.object_bytes) for link in links)
+        return as_one_page((part.content() for part in parts), self.limits)

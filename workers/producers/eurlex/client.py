@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 Value = TypeVar("Value")
 
 TIMEOUT = httpx.Timeout(120, connect=10)  # a SPARQL query may take over a minute
+MAX_BYTES = 200_000_000
 MAX_REDIRECTS = 5
 MAX_BACKOFF_SECONDS = 300
 MAX_RETRY_AFTER_SECONDS = 3600
@@ -61,22 +62,21 @@ class Pace:
 
 
 class Client:
-    """A body is cut one byte past `max_bytes`, so that whoever reads it finds it too large."""
-
-    def __init__(self, base_url: str, per_second: float, max_bytes: int) -> None:
-        self.base_url, self.pace, self.max_bytes = base_url, Pace(per_second), max_bytes
+    def __init__(self, base_url: str, per_second: float) -> None:
+        self.base_url, self.pace = base_url, Pace(per_second)
         self.http = httpx.Client(timeout=TIMEOUT, headers={"User-Agent": f"lexstream/{version('lexstream')}"})
 
-    def get(self, url: str | httpx.URL, headers: dict[str, str]) -> Reply:
+    def get(self, url: str | httpx.URL, headers: dict[str, str], max_bytes: int = MAX_BYTES) -> Reply:
+        """A body is cut one byte past `max_bytes`, so that whoever reads it finds it too large."""
         for _ in range(MAX_REDIRECTS):
-            reply = self._send(self.http.build_request("GET", url, headers=headers))
+            reply = self._send(self.http.build_request("GET", url, headers=headers), max_bytes)
             if reply.status == 300 or not httpx.codes.is_redirect(reply.status):
                 return reply
             url = self.own_link(reply, reply.headers.get("Location", ""))
         raise OutageError(f"{reply.url.host} redirects in circles.")
 
     def post(self, url: str, form: dict[str, str], headers: dict[str, str]) -> Reply:
-        return self._send(self.http.build_request("POST", url, data=form, headers=headers))
+        return self._send(self.http.build_request("POST", url, data=form, headers=headers), MAX_BYTES)
 
     def own_link(self, found_in: Reply, link: str) -> httpx.URL:
         """Cellar writes its links with plain http, so they take the configured scheme."""
@@ -87,10 +87,10 @@ class Client:
                 return base.copy_with(raw_path=url.raw_path)
         raise OutageError(f"Not following a link that leads away from {base.host}: {link[:200]!r}")
 
-    def _send(self, request: httpx.Request) -> Reply:
+    def _send(self, request: httpx.Request, max_bytes: int) -> Reply:
         self.pace.wait()
         try:
-            reply = self._read(self.http.send(request, stream=True))
+            reply = self._read(self.http.send(request, stream=True), max_bytes)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             self.pace.back_off()
             raise OutageError(f"Cannot reach {request.url.host}: {error!r}") from error
@@ -100,16 +100,16 @@ class Client:
             self.pace.failures = 0
         return reply
 
-    def _read(self, response: httpx.Response) -> Reply:
+    def _read(self, response: httpx.Response, max_bytes: int) -> Reply:
         body = bytearray()
         try:
             for piece in response.iter_bytes():
                 body += piece
-                if len(body) > self.max_bytes:
+                if len(body) > max_bytes:
                     break
         finally:
             response.close()
-        return Reply(response.url, response.status_code, response.headers, bytes(body[: self.max_bytes + 1]))
+        return Reply(response.url, response.status_code, response.headers, bytes(body[: max_bytes + 1]))
 
 
 def patiently(request: Callable[[], Value], client: Client) -> Value:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, get_args
 
 from schemas.eurlex import Errand, Kind
-from workers.errors import OutageError
+from workers.errors import outages
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.errands import Errands, Queued
 from workers.producers.eurlex.texts import Text, lane_of
@@ -82,15 +82,14 @@ class Fetcher:
 
     def _fetch(self, errand: Errand, language: str, text: Text) -> Miss | None:
         try:
-            data = self.cellar.act(errand.celex, errand.work, language)
-        except OutageError as outage:
+            if (data := self.cellar.act(errand.celex, errand.work, language)) is None:
+                return ABSENT
+            return None if text.keep(data, errand) else OVERTAKEN
+        except outages() as outage:
             return Miss(str(outage))
         except Exception as error:  # one act must not hold up those behind it
             log.exception("Fetching failed", extra={"document": text.id})
             return Miss(repr(error))
-        if data is None:
-            return ABSENT
-        return None if text.keep(data, errand) else OVERTAKEN
 
     def _may_yet_come(self, errand: Errand, miss: Miss) -> bool:
         is_young = datetime.now(UTC) - errand.since < timedelta(days=self.settings.recheck_days)

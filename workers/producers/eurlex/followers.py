@@ -3,6 +3,7 @@
 A bookmark moves only after the errands are in the store, so a kill repeats work and skips none.
 """
 
+import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -18,6 +19,8 @@ from workers.producers.eurlex.errands import Errands
 from workers.producers.eurlex.feeds import Notification, parse_site_feed
 from workers.services import Services
 from workers.state.store import Put
+
+log = logging.getLogger(__name__)
 
 MAX_WINDOW = timedelta(hours=6)  # about 15 pages
 LIST_REFRESH = timedelta(days=1)
@@ -36,6 +39,14 @@ class Follower(ABC):
         """Records what came after the bookmark, and returns the next one."""
 
     def step(self) -> float:
+        """While EUR-Lex is down the producer stays ready, and asks less often than its loop would."""
+        try:
+            return self.poll()
+        except OutageError as outage:
+            log.warning("The EUR-Lex %s will be read again: %s", self.name, outage)
+            return min(self.settings.retry_seconds, self.settings.poll_seconds)
+
+    def poll(self) -> float:
         now = datetime.now(UTC).replace(microsecond=0)
         bookmark, fingerprint = self.load()
         # The first is saved before any request, so that an outage at the start leaves no gap.
@@ -111,7 +122,7 @@ class RssFollower(Follower):
 
     def __init__(self, services: Services, cellar: Cellar, url: str) -> None:
         super().__init__(services, cellar)
-        self.client = Client(url, self.settings.requests_per_second, cellar.limits.object_bytes)
+        self.client = Client(url, self.settings.requests_per_second)
 
     def read(self) -> list[Notification]:
         return parse_site_feed(

@@ -18,7 +18,7 @@ class Producer:
 
     def follow(self):
         for follower in configured_followers(self.services, self.cellar):
-            while follower.step() == 0:
+            while follower.poll() == 0:
                 pass
 
     def fetch(self):

@@ -57,7 +57,8 @@ def test_summaries_come_in_parallel_under_their_topic(cellar, system):
     name(cellar, "class-sum-leg/23", "Justice, freedom and security")
     name(cellar, "class-sum-leg/2304", "Police cooperation", "class-sum-leg/23")
     name(cellar, "class-sum-leg/230401", "Funding", "class-sum-leg/2304")
-    cellar.state(f"""<{REAL}/resource/cellar/{work_of("summary")}> cdm:summary_legislation_eu_id_legissum "230401_1" ;
+    cellar.state(f"""<{REAL}/resource/cellar/{work_of("summary")}>
+        cdm:summary_legislation_eu_id_legissum "230401_1" ;
         cdm:summary_legislation_eu_is_about_classification_summary
             <{AUTHORITY}/class-sum-leg/230401>, <{AUTHORITY}/class-sum-leg/2304> .""")
     cellar.summaries.add(work_of("summary"))

@@ -181,7 +181,7 @@ def test_a_slow_producer_cannot_put_back_an_older_text(cellar, producer, new_pro
 
 
 def test_requests_keep_their_distance_and_obey_retry_after(cellar):
-    client, url = Client(cellar.url, 20, 10_000), f"{cellar.url}/EN/display-feed.rss"
+    client, url = Client(cellar.url, 20), f"{cellar.url}/EN/display-feed.rss"
     cellar.faults["rss"] = [(429, {"Retry-After": "1"}, b"")]
     started = time.monotonic()
     assert [client.get(url, {}).status for _ in range(6)] == [429, *[200] * 5]
@@ -205,7 +205,7 @@ def test_links_are_followed_only_to_the_configured_host(cellar, producer):
 
 
 def test_a_plain_link_takes_the_configured_scheme_and_a_lookalike_host_is_refused():
-    client = Client("https://cellar.invalid", 1, 1)
+    client = Client("https://cellar.invalid", 1)
     reply = Reply(httpx.URL("https://cellar.invalid/resource/celex/1"), 303, httpx.Headers(), b"")
     assert client.own_link(reply, "http://cellar.invalid/a%2Fb?c") == "https://cellar.invalid/a%2Fb?c"
     for link in (

@@ -11,6 +11,7 @@ from tests.support.cellar import CHALLENGE, recorded
 from tests.support.processes import wait_for
 from workers.errors import OutageError
 from workers.producers.eurlex.feeds import parse_notifications
+from workers.producers.eurlex.followers import configured_followers
 from workers.producers.eurlex.texts import TextLister
 
 YEAR = date.today().year
@@ -143,6 +144,13 @@ def test_an_rss_address_is_followed(cellar, new_producer):
     assert pending(producer) == ["32026H2394", "32026R2409", "32026R2467", "32026R2496"]
     cellar.hold("32026R2496", AIR)
     assert causes(producer.sync()) == {"32026R2496": "new"}
+
+
+def test_an_outage_of_the_feed_is_waited_out(cellar, new_producer):
+    producer = new_producer(poll_seconds=300, retry_seconds=60)
+    (feed,) = configured_followers(producer.services, producer.cellar)
+    cellar.faults["ingestion"] = [(202, {}, CHALLENGE)]
+    assert [feed.step() for _ in range(3)] == [0, 60, 300]
 
 
 def test_listed_acts_are_fetched_as_typed_and_again_each_day(cellar, new_producer):
