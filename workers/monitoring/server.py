@@ -1,5 +1,6 @@
 """The HTTP server that speaks for one process and its children."""
 
+import errno
 import logging
 import socket
 import threading
@@ -10,6 +11,7 @@ from wsgiref.simple_server import WSGIRequestHandler
 
 from prometheus_client.exposition import ThreadingWSGIServer
 
+from workers.errors import SettingsError
 from workers.monitoring.endpoints import application
 from workers.monitoring.storage import forget_predecessor, shared_values
 from workers.services import Services
@@ -66,5 +68,9 @@ def _listen(host: str, port: int) -> Server:
     try:
         return Server(host, port)
     except OSError as error:
-        log.warning("Cannot serve metrics on port %d (%s), so taking a free one", port, error)
+        if error.errno != errno.EADDRINUSE:
+            raise SettingsError(
+                f"Cannot serve metrics on {host}:{port}. See [monitoring]: {error}"
+            ) from error
+        log.warning("Port %d is taken, so the metrics are served on a free one", port)
         return Server(host, 0)

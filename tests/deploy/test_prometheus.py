@@ -1,0 +1,116 @@
+"""A real Prometheus scrapes every role under load, while workers and beat are killed and started again."""
+
+import json
+import re
+import signal
+from collections import Counter
+
+import pytest
+
+from tests.support.acts import AIR, FRENCH, VAT
+from tests.support.cellar import CellarStandIn
+from tests.support.containers import swapped
+from tests.support.environment import ROOT
+from tests.support.monitoring import ALERTS, DASHBOARDS, PrometheusServer, get, scrape
+from tests.support.processes import free_port, wait_for
+from tests.support.servers import RedisServer
+from tests.support.system import System
+from tests.support.tools import run
+
+ROLES = ("beat", "producer", "prepare", "infer", "train")
+WAVE = [AIR] * 120 + [VAT] * 70 + [FRENCH] * 10
+SENT = Counter(classified=3 * 190, rejected=3 * 10)
+GRAFANA_VARIABLES = {"$job": "lexstream", "$model": "eu-directory", "$__rate_interval": "10m"}
+GPU_METRICS = {f"lexstream_gpu_{name}" for name in ("memory_bytes", "capacity_bytes", "utilisation_ratio")}
+
+
+@pytest.fixture(scope="module")
+def observed(tmp_path_factory):
+    """Prometheus and the roles, once it has scraped the end of the work."""
+    folder, ports = tmp_path_factory.mktemp("observed"), {role: free_port() for role in ROLES}
+    with (
+        RedisServer(folder / "redis") as redis,
+        CellarStandIn() as cellar,
+        PrometheusServer(folder / "prometheus", ports.values()) as prometheus,
+        System(
+            folder / "system",
+            redis=redis,
+            eurlex=cellar.settings(feed=True, poll_seconds=2),
+            retraining=[{"model": "eu-directory", "every_hours": 24}],
+            work={"chunk_documents": 16},
+        ) as system,
+    ):
+        roles = {}
+        for role, port in ports.items():
+            system.env = system.env | {"LEXSTREAM_MONITORING__PORT": str(port)}
+            roles[role] = system.start(role)
+        wait_for(lambda: prometheus.values("sum(up)") == [len(ROLES)], what=system.logs, interval=0.5)
+        work_through_restarts(system, roles, prometheus)
+        yield prometheus, roles
+
+
+def work_through_restarts(system, roles, prometheus):
+    def send(wave):
+        for number, text in enumerate(WAVE):
+            system.put(f"{wave}/{number}.txt", text)
+
+    def await_scrape():
+        system.settle()
+        (now,) = prometheus.values("vector(time())")
+        fresh = f"count(timestamp(lexstream_info) > {now})"
+        wait_for(lambda: prometheus.values(fresh) == [len(ROLES)], what=system.logs, interval=0.5)
+
+    send("before")
+    await_scrape()
+    roles["infer"].signal_group(signal.SIGSTOP)  # so that work is surely unfinished at the kill
+    send("during")
+    wait_for(lambda: any(chunk.stage == "infer" for chunk in system.services.ledger.chunks()))
+    for role in ("prepare", "infer", "beat"):
+        roles[role].kill()
+        roles[role].start()
+    await_scrape()
+    send("after")
+    await_scrape()
+
+
+def test_the_counters_equal_the_documents_sent(observed):
+    prometheus, _ = observed
+
+    for kind, count in SENT.items():
+        assert prometheus.values(f'sum(lexstream_results_total{{type="{kind}"}})') == [count]
+    assert prometheus.values("sum(lexstream_results_total)") == [SENT.total()]
+    assert prometheus.values("sum(lexstream_recorded_total)") == [SENT.total()]
+    assert prometheus.values("sum(lexstream_backlog_documents)") == [0]
+    assert prometheus.values("sum(resets(lexstream_results_total[1h]))") == [0]
+    wait_for(lambda: prometheus.values("lexstream_dead_letters") == [SENT["rejected"]], interval=0.5)
+
+
+def test_every_panel_has_data(observed):
+    prometheus, _ = observed
+    panels = [panel for path in DASHBOARDS for panel in json.loads(path.read_text())["panels"]]
+    queries = [target["expr"] for panel in panels for target in panel.get("targets", [])]
+    on_gpu = {query for query in queries if "lexstream_gpu_" in query}
+
+    def empty():
+        return {query for query in queries if not prometheus.values(swapped(query, GRAFANA_VARIABLES))}
+
+    assert len(on_gpu) < len(queries) / 10
+    wait_for(lambda: empty() == on_gpu, seconds=60, what=lambda: empty() - on_gpu, interval=2)
+
+
+def test_the_alerts_and_the_manual_name_the_metrics_that_are_served(observed):
+    prometheus, roles = observed
+    wait_for(lambda: prometheus.values("lexstream_retraining_outcome"), interval=0.5)
+    families = [family for role in roles.values() for family in scrape(role)]
+    served = {sample.name for family in families for sample in family.samples} | GPU_METRICS
+
+    assert set(re.findall(r"(?<!:)lexstream_\w+", ALERTS.read_text())) <= served
+    documented = re.findall(
+        r"^\| `(lexstream_\w+)`", (ROOT / "docs" / "monitoring.md").read_text(), re.MULTILINE
+    )
+    assert set(documented) == {re.sub("_(bucket|sum|count)$", "", name) for name in served}
+
+
+def test_what_is_served_follows_the_conventions(observed):
+    for role in observed[1].values():
+        run("promtool", "check", "metrics", stdin=get(role, "/metrics").text)
