@@ -5,11 +5,9 @@
 It exits 1 if a target is missed.
 """
 
-import io
 import os
 import random
 import sys
-import tarfile
 import tempfile
 import time
 from collections import Counter
@@ -76,41 +74,26 @@ def listing(folder, redis, minio):
     for some in batches(entries, 1000):  # as workers leave the ledger; classifying them all is slow
         known = {services.inbox.id_of(entry.key): entry.fingerprint for entry in some}
         redis.client.hset("lexstream:present:inbox", mapping=known)
+    changed = system.put("000/000000.txt", "Amended")  # shows that a change would be seen
     events = services.inbox.store.client.meta.events
     events.register("before-call.s3", lambda model, **_: requests.update([model.name]))
-    seconds, queued = relist(services)
-    print(f"Listing {len(entries):,} unchanged objects: {seconds:.1f} s, beside {bare:.1f} s for boto3 alone")
-    print(f"  requests: {dict(requests)}; queued for download: {queued}")
-    system.put("050/050000.txt", "changed")
-    _, after_change = relist(services)
-    print(f"  queued once one object has changed: {after_change}")
-    return (len(entries), set(requests), queued, after_change) == (OBJECTS, {"ListObjectsV2"}, 0, 1)
+    started = time.monotonic()
+    Lister(services, services.inbox, BUCKET_POLL_SECONDS).step()
+    seconds, queued = time.monotonic() - started, redis.client.hkeys("lexstream:work")
+    print(f"Listing {len(entries) - 1:,} unchanged objects and a changed one: {seconds:.1f} s")
+    print(f"  boto3 alone: {bare:.1f} s; requests: {dict(requests)}; queued for download: {len(queued)}")
+    return (len(entries), set(requests), queued) == (OBJECTS + 1, {"ListObjectsV2"}, [changed.encode()])
 
 
 def fill(system):
-    """MinIO unpacks a tar file into objects far faster than it takes them one by one."""
-    for some in batches(range(OBJECTS), 5000):
-        archive = io.BytesIO()
-        with tarfile.open(fileobj=archive, mode="w") as tar:
-            for number in some:
-                member, data = (
-                    tarfile.TarInfo(f"inbox/{number // 1000:03}/{number:06}.txt"),
-                    b"Act %d" % number,
-                )
-                member.size = len(data)
-                tar.addfile(member, io.BytesIO(data))
-        system.minio.client.put_object(
-            Bucket=system.bucket,
-            Key="all.tar",
-            Body=archive.getvalue(),
-            Metadata={"snowball-auto-extract": "true"},
-        )
-
-
-def relist(services):
-    started = time.monotonic()
-    Lister(services, services.inbox, BUCKET_POLL_SECONDS).step()
-    return time.monotonic() - started, services.redis.hlen("lexstream:work")
+    """Uploading them is slow. MinIO keeps a small object in one nameless file, which can be copied."""
+    system.put("000/000000.txt", "An act")
+    inbox = system.minio.cwd / "data" / system.bucket / "inbox"
+    stored = (inbox / "000/000000.txt/xl.meta").read_bytes()
+    for number in range(1, OBJECTS + 1):
+        folder = inbox / f"{number // 1000:03}/{number:06}.txt"
+        folder.mkdir(parents=True)
+        (folder / "xl.meta").write_bytes(stored)
 
 
 def main():

@@ -17,7 +17,7 @@ def notifying_minio(folder, system):
     """MinIO, started with the variables that `lexstream bucket wire --print` gives for a system."""
     printed = system.run("bucket", "wire", "--print").stdout.splitlines()
     variables = dict(line.split("=") for line in printed if line.startswith("MINIO_"))
-    return MinioServer(folder, variables | {"MINIO_NOTIFY_REDIS_QUEUE_DIR_LEXSTREAM": str(folder / "events")})
+    return MinioServer(folder, variables)
 
 
 class MotoServer(Server):

@@ -98,7 +98,7 @@ def _topic(uri: str, concepts: dict[str, Concept]) -> str:
 
 
 def _concepts(cellar: Cellar, uris: Iterable[str]) -> dict[str, Concept]:
-    concepts = {}
+    concepts: dict[str, Concept] = {}
     for some in batches(sorted(uri for uri in uris if re.fullmatch(r"[\w:/.#%-]+", uri)), CONCEPTS_AT_ONCE):
         rows = cellar.select(f"""SELECT * WHERE {{
             VALUES ?concept {{ {" ".join(f"<{uri}>" for uri in some)} }}

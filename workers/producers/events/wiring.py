@@ -89,17 +89,17 @@ class Wiring:
 
 
 def _minio_instructions(queue: MinioList) -> str:
+    """No QUEUE_DIR: it delays every event by up to three seconds, and the listing makes up for lost ones."""
     variables = {
         "ENABLE": "on",
         "ADDRESS": f"{queue.address.get('host')}:{queue.address.get('port', 6379)}",
         "KEY": queue.key,
         "FORMAT": "access",
-        "QUEUE_DIR": "/var/lib/minio/events",  # without it, MinIO drops events while Redis is down
     } | ({"PASSWORD": "<the password of that Redis>"} if queue.address.get("password") else {})
     lines = (
         f"MINIO_NOTIFY_REDIS_{name}_{MINIO_TARGET}={shlex.quote(value)}" for name, value in variables.items()
     )
-    return "Start MinIO with these variables, where QUEUE_DIR is a folder that lasts:\n\n" + "\n".join(lines)
+    return "Start MinIO with these variables:\n\n" + "\n".join(lines)
 
 
 def _json(value: dict[str, Any]) -> str:
