@@ -39,7 +39,7 @@ def retrain(
         return
     run = see_through(services, request)
     print(run.model_dump_json() if as_json else plain("\n".join(describe_run(run))))
-    raise typer.Exit(int(run.outcome in ("refused", "failed")))
+    raise typer.Exit(int(run.needs_attention))
 
 
 def describe_run(run: "Run") -> list[str]:

@@ -36,6 +36,14 @@ def workspace(settings: Settings, model: str) -> Path:
     return settings.home / "cache" / "retraining" / model
 
 
+def answer_beat(services: Services) -> None:
+    """The train worker's task."""
+    with suppress(SystemExit):  # a shutdown, which Celery would log as a lost worker
+        if run := work_on_next(services):
+            level = logging.WARNING if run.needs_attention else logging.INFO
+            log.log(level, "Retraining %s: %s. %s", run.model, run.outcome, " ".join(run.reasons))
+
+
 def work_on_next(services: Services, model: str | None = None) -> Run | None:
     """One attempt at the oldest request. None if there is none to take, or it has no verdict yet."""
     claimed = Agenda(services.store).claim(model)

@@ -33,6 +33,10 @@ class Run(BaseModel):
     gate: GateVerdict | None = None
     report: str | None = None  # its location
 
+    @property
+    def needs_attention(self) -> bool:
+        return self.outcome in ("refused", "failed")
+
 
 class Runs:
     def __init__(self, store: Store, model: str) -> None:
@@ -41,8 +45,6 @@ class Runs:
     def add(self, run: Run) -> None:
         key = SKIPPED if run.outcome == "skipped" else f"runs/{run.id}.json"
         self.store.put(self.folder + key, run.model_dump_json().encode())
-        level = logging.WARNING if run.outcome in ("refused", "failed") else logging.INFO
-        log.log(level, "Retraining %s: %s. %s", run.model, run.outcome, " ".join(run.reasons))
 
     def add_report(self, run_id: str, page: str) -> str:
         """Returns its location."""

@@ -37,7 +37,7 @@ def _too_few_documents(current: Manifest, train: list[CorpusRow]) -> Iterator[st
     count, before = len({row.id for row in train}), len(current.trained_on)
     needed = min(math.ceil(DOCUMENTS_SHARE * before), AMPLE_DOCUMENTS)
     if count < needed:
-        yield f"The data has {count} training documents and needs {needed}: the current version had {before}."
+        yield f"Retraining needs {needed} training documents, and the data has {count}."
 
 
 def _too_few_labels(current: Manifest, train: list[CorpusRow]) -> Iterator[str]:

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from schemas.work import WORK_FORMAT, Ticket, queue_name
 from workers.monitoring import health
 from workers.monitoring.consumption import watch_consumption
-from workers.retraining.runner import work_on_next
+from workers.retraining.runner import answer_beat
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from workers.services import Services
 from workers.stages.broker import make_redis_junk_proof
@@ -64,8 +64,7 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
 
     @app.task(name=TRAIN_TASK, shared=False)  # type: ignore[untyped-decorator]
     def retrain(*_: Any, **__: Any) -> None:
-        with suppress(SystemExit):  # a shutdown, which Celery would log as a lost worker
-            work_on_next(own_services())
+        answer_beat(own_services())
 
     make_redis_junk_proof()
     # The warning about running as root is about pickle, which is never accepted.

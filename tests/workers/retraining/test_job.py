@@ -100,7 +100,7 @@ def test_a_handful_of_corrections_cannot_replace_the_starter(system):
     put_rows(services, rows, "corrections/ours.jsonl", model="eu-directory")
     run = retrain_in_process(services, "eu-directory")
     assert run.outcome == "refused"
-    for advice in ("has 40 training documents", "training/eu-directory/", "corpus fetch eurlex-acts"):
+    for advice in ("the data has 40.", "training/eu-directory/", "corpus fetch eurlex-acts"):
         assert advice in " ".join(run.reasons)
     assert len(services.registry.versions()["eu-directory"]) == 1
 
