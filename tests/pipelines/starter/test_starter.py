@@ -98,6 +98,7 @@ print(*{"torch", "sklearn", "scipy", "huggingface_hub"} & set(sys.modules))
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
+@pytest.mark.timeout(900)
 def test_its_recipe_reproduces_it(starter, acts, tmp_path):
     files = [corpus_file(name) for name in TRAINING_CORPORA]
     corpora = [f"--corpus={file}" for file in files]
