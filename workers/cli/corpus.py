@@ -40,11 +40,8 @@ def fetch(
     from workers.producers.eurlex.labelled import labelled_acts, labelled_summaries
     from workers.settings import load_settings
 
-    path, codes, period = (
-        out or Path(f"{name}.jsonl"),
-        _codes(languages or DEFAULT_LANGUAGES[name]),
-        days(first, last),
-    )
+    path, period = out or Path(f"{name}.jsonl"), days(first, last)
+    codes = _codes(languages or DEFAULT_LANGUAGES[name])
     if path.suffix != ".jsonl":
         raise typer.BadParameter("The file's name must end in .jsonl.", param_hint="--out")
     if name is Corpus.SUMMARIES and (first or last):
@@ -54,18 +51,16 @@ def fetch(
     settings = load_settings()
     cellar = Cellar(settings)
     with open_corpus(path) as corpus:
-        works = (
-            labelled_acts(cellar, settings.eurlex, *period)
-            if name is Corpus.ACTS
-            else labelled_summaries(cellar)
-        )
+        if name is Corpus.ACTS:
+            works = labelled_acts(cellar, settings.eurlex, *period)
+        else:
+            works = labelled_summaries(cellar)
         topics = {label[0] for work in works for label in work.labels}
         print(f"Cellar lists {len(works)} works under {len(topics)} top-level labels.", flush=True)
         tally = download(cellar, works[:limit], codes, corpus)
     skipped = ", ".join(f"{tally[outcome]} {outcome}" for outcome in ("absent", "unreadable", "failed"))
-    print(
-        f"{path} has {len(corpus.rows) + tally['fetched']} rows, {tally['fetched']} of them new ({skipped})."
-    )
+    new = tally["fetched"]
+    print(f"{path} has {len(corpus.rows) + new} rows, {new} of them new ({skipped}).")
     raise typer.Exit(1 if tally["failed"] or not works else 0)
 
 

@@ -43,16 +43,11 @@ class Fetcher:
 
     def _run(self, queued: Queued) -> None:
         errand = queued.errand
-        misses = (
-            self._fetch_first(errand) if self.settings.language_mode == "first" else self._fetch_each(errand)
-        )
+        fetch = self._fetch_first if self.settings.language_mode == "first" else self._fetch_each
+        misses = fetch(errand)
         left = {language: miss for language, miss in misses.items() if self._may_yet_come(errand, miss)}
         for language, miss in misses.items():
-            level = logging.INFO if miss.is_absent and language in left else logging.WARNING
-            outlook = "It will be tried again." if language in left else "Giving up."
-            log.log(
-                level, "%s %s", miss.reason, outlook, extra={"document": f"eurlex:{errand.celex}:{language}"}
-            )
+            _log_miss(f"eurlex:{errand.celex}:{language}", miss, is_final=language not in left)
         if left:
             problem = " ".join(dict.fromkeys(miss.reason for miss in left.values()))
             rest = errand.model_copy(update={"languages": sorted(left), "problem": problem})
@@ -70,9 +65,7 @@ class Fetcher:
 
     def _fetch_first(self, errand: Errand) -> dict[str, Miss]:
         """An act stays in the language that it was first found in, so that it has one result."""
-        texts = {
-            language: Text(self.services, errand.celex, language) for language in self.settings.languages
-        }
+        texts = {code: Text(self.services, errand.celex, code) for code in self.settings.languages}
         candidates = [language for language, text in texts.items() if text.stored][:1] or list(texts)
         for language in candidates:
             miss = self._fetch(errand, language, texts[language])
@@ -94,3 +87,9 @@ class Fetcher:
     def _may_yet_come(self, errand: Errand, miss: Miss) -> bool:
         is_young = datetime.now(UTC) - errand.since < timedelta(days=self.settings.recheck_days)
         return not miss.is_absent or (errand.kind == "news" and is_young)
+
+
+def _log_miss(document_id: str, miss: Miss, *, is_final: bool) -> None:
+    level = logging.INFO if miss.is_absent and not is_final else logging.WARNING
+    outlook = "Giving up." if is_final else "It will be tried again."
+    log.log(level, "%s %s", miss.reason, outlook, extra={"document": document_id})

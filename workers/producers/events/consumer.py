@@ -47,10 +47,8 @@ class EventConsumer:
 
     def _is_in_inbox(self, change: Change) -> bool:
         """A key that a store may refuse to read would be retried for ever. If it exists, it gets listed."""
-        key = change.key
-        is_plain = (
-            len(key.encode()) <= MAX_KEY_BYTES and "\0" not in key and not {"", ".", ".."} & {*key.split("/")}
-        )
+        key, steps = change.key, set(change.key.split("/"))
+        is_plain = len(key.encode()) <= MAX_KEY_BYTES and "\0" not in key and not steps & {"", ".", ".."}
         is_ours = change.bucket == self.bucket.bucket and key.startswith(self.bucket.prefix)
         return is_ours and is_plain and is_document(key)
 
