@@ -11,7 +11,7 @@ from pipelines.evaluation.metrics import r_precision
 from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 
-BUDGET = {"layers": "3", "max_tokens": "64", "max_windows": "2", "epochs": "1"}
+BUDGET = {"layers": "3", "max_tokens": "32", "max_windows": "1", "epochs": "1", "batch_size": "32"}
 
 
 def encoder(variant, rows, test):
