@@ -47,5 +47,7 @@ FROM runtime AS cpu
 # conda-forge's torch comes without the gigabytes of CUDA. Its version is that of constraints.txt.
 RUN micromamba install --yes --name base --channel conda-forge python=3.11 pip pytorch-cpu=2.13.0 \
     && micromamba clean --all --yes
+# A wheel imported before this torch would load Debian's libstdc++, which is too old for it.
+ENV LD_PRELOAD=/opt/conda/lib/libstdc++.so.6
 RUN --mount=target=/source pip install --constraint /source/constraints.txt /source
 USER 10001:10001
