@@ -1,6 +1,7 @@
 """From each level's logits to scores that agree along the taxonomy's paths."""
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from pipelines.models.encoder.recipe import Loss
 from pipelines.models.encoder.windows import Floats
@@ -31,7 +32,7 @@ class PathDecoder:
             paths[:, level] += paths[:, self.parents[level]]
         paths /= self.depths
         if self.exclusive:
-            paths = _softmax(np.where(self.is_leaf, paths * len(self.levels), -np.inf))
+            paths = softmax(np.where(self.is_leaf, paths * len(self.levels), -np.inf), axis=1)
         else:
             paths = np.exp(paths)
         for level in reversed(self.levels[1:]):
@@ -42,16 +43,10 @@ class PathDecoder:
 
     def _probabilities(self, logits: Floats) -> Floats:
         if not self.exclusive:
-            return np.reciprocal(1 + np.exp(-logits.clip(-80, 80)))
-        return np.hstack([_softmax(logits[:, level]) for level in self.levels])
+            return np.asarray(expit(logits))
+        return np.hstack([softmax(logits[:, level], axis=1) for level in self.levels])
 
     def _pass_up(self, paths: Floats, level: slice, combine: np.ufunc) -> None:
         """Siblings are neighbours, since a level is sorted by path."""
         parents, starts = np.unique(self.parents[level], return_index=True)
         paths[:, parents] = combine(paths[:, parents], combine.reduceat(paths[:, level], starts, axis=1))
-
-
-def _softmax(logits: Floats) -> Floats:
-    powers: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    powers /= powers.sum(axis=1, keepdims=True)
-    return powers

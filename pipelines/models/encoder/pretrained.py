@@ -1,5 +1,6 @@
 """Loading an encoder and its tokenizer, by hub name or from a folder."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from pipelines.models.encoder.layout import TOKENIZER
 from pipelines.models.encoder.recipe import EncoderRecipe
 
 # It would list each weight that is left out on purpose. Those that are missing are checked below.
-transformers_logging.set_verbosity(transformers_logging.ERROR)
+transformers_logging.set_verbosity(logging.ERROR)
 transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
 
 
