@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator
 
@@ -64,10 +65,14 @@ class Settings(Section):
 
     @field_validator("redis_url", "broker_url")
     @classmethod
-    def _known_scheme(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+    def _usable_url(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
         schemes = SCHEMES[str(info.field_name)]
         if url and not url.get_secret_value().startswith(schemes):
             raise ValueError(f"must start with one of {', '.join(schemes)}")
+        try:
+            _ = url and urlsplit(url.get_secret_value()).port
+        except ValueError:  # whose message may quote the password
+            raise ValueError("has no valid port; in a password, percent-encode / ? and #") from None
         return url
 
     @field_validator("subscriptions")

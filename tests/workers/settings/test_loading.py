@@ -49,9 +49,12 @@ def test_a_mistake_is_named(write, text, cause):
         load_settings()
 
 
-def test_a_password_appears_in_no_error_or_dump(write):
-    write('redis_url = "rediz://:hunter2@host"')
-    with pytest.raises(SettingsError, match="redis://") as caught:
+@pytest.mark.parametrize(
+    ("url", "cause"), [("rediz://:hunter2@host", "redis://"), ("redis://:hunter2/x@host", "percent-encode")]
+)
+def test_a_password_appears_in_no_error_or_dump(write, url, cause):
+    write(f'redis_url = "{url}"')
+    with pytest.raises(SettingsError, match=cause) as caught:
         load_settings()
     write('redis_url = "redis://:hunter2@host"')
     assert "hunter2" not in f"{caught.value} {load_settings()!r}"
