@@ -22,7 +22,8 @@ from tests.support.environment import shared
 
 C_VALUES = "0.001,0.01,0.1,1,10,100"
 # The budget of every row on the parallel corpus. The thesis's third question has no clusters either.
-PARALLEL = {"clusters": 1, "epochs": 15}
+PARALLEL = {"clusters": 1, "epochs": 10, "learning_rate": 0.006}
+PARALLEL_EMBEDDING_EPOCHS = 8
 
 
 class Experiments:
@@ -87,7 +88,9 @@ def languages(folder, seeds):
 
 def parallel_runs(folder, seeds, languages, method, trainable="true"):
     parallel, name = Experiments("eu_parallel_domains", folder), f"{languages}-{method}".replace(",", "-")
-    vectors = parallel.vectors(name, languages=languages, embeddings=method)
+    vectors = parallel.vectors(
+        name, languages=languages, embeddings=method, embedding_epochs=PARALLEL_EMBEDDING_EPOCHS
+    )
     keys = PARALLEL | {"languages": languages, "vectors": vectors, "trainable": trainable}
     found = [
         parallel.evaluate(parallel.train(f"{name}-{trainable}-{seed}", seed=seed, **keys)) for seed in seeds
@@ -105,7 +108,9 @@ def figures(evaluation):
         "Micro F1": documents.micro.f1,
         "Macro F1": documents.macro.f1,
     }
-    return found | {"Window micro F1": level.micro.f1 for level in evaluation.window_level}
+    if evaluation.window_level:
+        found["Window micro F1"] = evaluation.window_level[0].micro.f1
+    return found
 
 
 def print_table(rows):

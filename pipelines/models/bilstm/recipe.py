@@ -48,4 +48,8 @@ class BilstmRecipe(Recipe):
             raise ValueError("a `stride` longer than the `window` would skip words")
         if self.vectors and self.embeddings == "substituted":
             raise ValueError('substitution learns its own vectors: use embeddings = "aligned" with `vectors`')
+        if self.vectors and self.unlabelled:
+            raise ValueError("`unlabelled` text is for learning vectors, and `vectors` are already learnt")
+        if self.dictionary and self.embeddings == "monolingual":
+            raise ValueError('a `dictionary` needs embeddings = "substituted" or "aligned"')
         return self

@@ -162,6 +162,22 @@ def test_two_short_rows_are_enough_to_train(tmp_path):
     assert Classifier(train_tiny(tmp_path / "model", rows, epochs=1)).rank(rows).shape == (2, 4)
 
 
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"stride": 9}, "would skip words"),
+        ({"vectors": "a.vec", "embeddings": "substituted"}, "learns its own vectors"),
+        ({"vectors": "a.vec", "unlabelled": "texts"}, "already learnt"),
+        ({"vectors": "a.vec,b.vec"}, "a name such as cc.en.300.vec"),
+        ({"dictionary": "en-de.txt"}, "a `dictionary` needs"),
+        ({"unlabelled": "nowhere"}, "nowhere does not exist"),
+    ],
+)
+def test_keys_that_cannot_work_are_an_error_naming_the_cause(tmp_path, keys, cause):
+    with pytest.raises(RecipeError, match=cause):
+        train_tiny(tmp_path / "model", **keys)
+
+
 def test_a_corpus_without_words_is_an_error(tmp_path):
     rows = [row.model_copy(update={"text": f"§ {n} of the"}) for n, row in enumerate(corpus())]
     with pytest.raises(CorpusError, match="no words to learn from"):
