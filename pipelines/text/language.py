@@ -57,7 +57,7 @@ def sample_of(text: str, pieces: int = 4) -> str:
 
 
 def _by_marker_words(sample: str) -> str | None:
-    words = sample.lower().split()
+    words = [word for word in sample.lower().split() if word[0].isalpha()]  # figures have no language
     hits = {code: list(filter(markers.__contains__, words)) for code, markers in MARKER_WORDS.items()}
     best = max(hits, key=lambda code: len(hits[code]))
     is_plain = len(hits[best]) >= MARKER_SHARE * len(words) and len(set(hits[best])) >= DISTINCT_MARKERS
