@@ -10,11 +10,11 @@ from redis import RedisError
 
 from workers.diagnosis.finding import Finding, Verdict
 from workers.errors import SettingsError
-from workers.runtime.private_redis import redis_command
+from workers.runtime.private_redis import find_server
 from workers.services import Services
 from workers.stages.broker import connect
+from workers.state.ledger import OLDEST_REDIS
 
-OLDEST_REDIS = 7
 PROBE_SCRIPT = "#!lua\nreturn redis.call('SET', KEYS[1], 1, 'PX', 1)"  # the ledger writes through scripts
 
 
@@ -66,7 +66,7 @@ def _reach(url: str) -> str:
 
 def _private_redis(services: Services) -> Finding:
     try:
-        server, *_ = redis_command(services.settings.home)
+        server = find_server()
     except SettingsError as error:
         return Finding(Verdict.FAILED, "`lexstream up` cannot start its private Redis.", str(error))
     banner = subprocess.run([server, "--version"], capture_output=True, text=True, timeout=30).stdout

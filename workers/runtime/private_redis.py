@@ -21,13 +21,17 @@ def socket_path(home: Path) -> Path:
     return _private(Path("/tmp", f"lexstream-{os.getuid()}")) / f"{name}.sock"
 
 
-def redis_command(home: Path) -> list[str]:
+def find_server() -> str:
     server = shutil.which("redis-server") or shutil.which("redis-server", path=Path(sys.executable).parent)
     if server is None:
         raise SettingsError(
             "redis-server is not installed. Install Redis 7 or newer with apt-get, brew or conda, "
             "or set LEXSTREAM_REDIS_URL."
         )
+    return server
+
+
+def redis_command(home: Path) -> list[str]:
     options = {
         "port": 0,
         "unixsocket": socket_path(home),
@@ -38,7 +42,7 @@ def redis_command(home: Path) -> list[str]:
         "save": "",
         "maxmemory-policy": "noeviction",
     }
-    return [server, *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+    return [find_server(), *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
 
 
 def _private(folder: Path) -> Path:

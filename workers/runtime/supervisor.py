@@ -1,6 +1,5 @@
 """`lexstream up`: every role as a child process, restarted if it dies."""
 
-import ctypes
 import logging
 import os
 import signal
@@ -10,6 +9,7 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 
+from billiard.util import set_pdeathsig
 from filelock import FileLock, Timeout
 from redis import RedisError
 
@@ -18,13 +18,13 @@ from workers.runtime.loops import stop_on_signal
 from workers.runtime.private_redis import redis_command
 from workers.runtime.startup import check_models, make_first_inbox
 from workers.services import Services
+from workers.state.ledger import OLDEST_REDIS
 
 log = logging.getLogger(__name__)
 
 # In the order of their metrics ports.
 ROLES = ("beat", "producer", "prepare", "infer", "ocr", "train")
 RESTART_SECONDS = 2
-PR_SET_PDEATHSIG = 1
 
 
 class Child:
@@ -106,8 +106,8 @@ def _await_redis(services: Services, servers: list[Child], stop: threading.Event
                 ) from error
             stop.wait(0.05)
         else:
-            if int(str(version).partition(".")[0]) < 7:
-                raise SettingsError(f"lexstream needs Redis 7 or newer, and this is {version}.")
+            if int(str(version).partition(".")[0]) < OLDEST_REDIS:
+                raise SettingsError(f"lexstream needs Redis {OLDEST_REDIS} or newer, and this is {version}.")
             return
 
 
@@ -121,5 +121,5 @@ def _stop(children: list[Child], seconds: float) -> None:
 
 def _follow_parent() -> None:
     """On Linux, a killed supervisor leaves no orphans."""
-    with suppress(AttributeError):
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+    with suppress(OSError):
+        set_pdeathsig(signal.SIGTERM)

@@ -12,6 +12,7 @@ from schemas.work import WORK_FORMAT, Chunk, Intent, Lane, Settlement, Sighting,
 from workers.errors import LedgerLostError, OutageError
 from workers.settings.work import Work
 
+OLDEST_REDIS = 7  # for scripts with flags
 SCRIPT = Path(__file__).with_suffix(".lua")
 
 
