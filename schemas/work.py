@@ -48,6 +48,7 @@ class WorkItem(BaseModel):
     models: list[str] = []  # the archive may hold results under these names
     redo: list[str] = []  # models to run even if the content is unchanged
     backfill: bool = False
+    gone: bool = False  # a complete listing or an event said so
     crashes: int = 0  # while it was alone in its chunk
     interrupted: bool = False  # an earlier attempt may have written results
 

@@ -3,10 +3,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.bilstm_bundle import train_small_bilstm
-from tests.support.encoder_bundle import train_small_encoder
 from tests.support.environment import OFFLINE_AWS
 from tests.support.servers import MinioServer, RabbitServer, RedisServer
+from tests.support.small_bundles import train_small
 from tests.support.system import System
 
 for variable in [name for name in os.environ if name.startswith(("AWS_", "LEXSTREAM_"))]:
@@ -41,9 +40,9 @@ def new_system(tmp_path):
 
 @pytest.fixture(scope="session")
 def bilstm_bundle(tmp_path_factory):
-    return train_small_bilstm(tmp_path_factory.mktemp("bilstm") / "bundle")
+    return train_small("bilstm", tmp_path_factory.mktemp("bilstm") / "bundle")
 
 
 @pytest.fixture(scope="session")
 def encoder_bundle(tmp_path_factory):
-    return train_small_encoder(tmp_path_factory.mktemp("encoder") / "bundle")
+    return train_small("encoder", tmp_path_factory.mktemp("encoder") / "bundle")

@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 
 
 class Services:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, *, store_may_be_new: bool = True) -> None:
+        """A command may come before the first start. For a role, a missing store is an outage."""
+        self.settings, self._store_may_be_new = settings, store_may_be_new
 
     @cached_property
     def redis_url(self) -> str:
@@ -70,7 +71,7 @@ class Services:
 
     @cached_property
     def store(self) -> Store:
-        return open_store(self.settings.store_location, may_be_new=True)
+        return open_store(self.settings.store_location, may_be_new=self._store_may_be_new)
 
     @cached_property
     def inbox(self) -> Source:

@@ -35,7 +35,7 @@ def read_corpus(paths: Sequence[Path]) -> list[CorpusRow]:
             if states_split:
                 stated[row.id].add(row.split)
     _share_splits(rows, stated)
-    return rows
+    return _without_repeats(rows)
 
 
 def _read_file(path: Path) -> list[tuple[CorpusRow, bool]]:
@@ -99,3 +99,9 @@ def _share_splits(rows: list[CorpusRow], stated: dict[str, set[Split]]) -> None:
         log.warning(
             "%d ids, such as %s, are in several splits. All their rows are held out.", len(torn), torn[0]
         )
+
+
+def _without_repeats(rows: list[CorpusRow]) -> list[CorpusRow]:
+    """Files may overlap: the Greek Legal Code comes once for each of its three levels."""
+    distinct = {(row.id, row.language, row.title, row.text, str(row.labels)): row for row in rows}
+    return list(distinct.values())

@@ -3,7 +3,7 @@
 from schemas.work import Sighting
 from workers.producers.listing import Lister
 from workers.producers.rebuild import ensure_ledger
-from workers.runtime.startup import make_first_inbox
+from workers.runtime.startup import make_first_folders
 from workers.stages.lease import run_ticket
 
 
@@ -14,7 +14,7 @@ class Bench:
         self.system = system
         system.configure(listing={"settle_seconds": 0})
         self.build()
-        make_first_inbox(self.services)
+        make_first_folders(self.services)
 
     @property
     def services(self):

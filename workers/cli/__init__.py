@@ -18,7 +18,7 @@ def main() -> None:
 
         if isinstance(error, RedisError):
             print(f"Error: Cannot use Redis. Is lexstream running? {error}", file=sys.stderr)
-        elif isinstance(error, LexstreamError):
+        elif isinstance(error, LexstreamError | OSError):
             print(f"Error: {error}", file=sys.stderr)
         else:
             raise

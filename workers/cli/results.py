@@ -32,6 +32,8 @@ def results(
 ) -> None:
     """Consume a subscription, replay stored results or export them."""
     if context.invoked_subcommand:
+        if subscription or as_json or count or timeout is not None:
+            context.fail(f"The options of `{context.invoked_subcommand}` go after it.")
         return
     from workers.errors import outages
 

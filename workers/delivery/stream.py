@@ -6,6 +6,7 @@ from typing import Any
 
 from redis import Redis, ResponseError
 
+from workers.errors import OutageError
 from workers.settings.subscriptions import Subscription
 
 GROUP, CONSUMER = "lexstream", "cli"  # of `lexstream results`
@@ -18,16 +19,16 @@ class StreamOutlet:
         self.redis: Any = redis
 
     def backlog(self) -> int:
-        length = int(self.redis.xlen(self.key))
+        length = self._length()
         groups = self.redis.xinfo_groups(self.key) if length else []
         behind = (length if group["lag"] is None else group["lag"] + group["pending"] for group in groups)
         return min(length, max(behind, default=length))
 
     def room(self) -> int:
-        length = self.redis.xlen(self.key)
+        length = self._length()
         if length > min(KEPT_AFTER_READING, self.cap // 4):
             length -= self._trim()
-        return max(0, self.cap - int(length))
+        return max(0, self.cap - length)
 
     def send(self, messages: Sequence[bytes]) -> None:
         pipeline = self.redis.pipeline(transaction=False)
@@ -42,6 +43,16 @@ class StreamOutlet:
             if fields:
                 yield fields[b"json"]
             self.redis.xack(self.key, GROUP, entry_id)
+
+    def _length(self) -> int:
+        try:
+            return int(self.redis.xlen(self.key))
+        except ResponseError as error:
+            if not str(error).startswith("WRONGTYPE"):
+                raise
+            raise OutageError(
+                f"{self.key} is no stream. If its transport was changed, delete that key from Redis."
+            ) from error
 
     def _read(self, start: str, count: int, seconds: float | None = None) -> list[Any]:
         block = None if seconds is None else max(1, round(seconds * 1000))

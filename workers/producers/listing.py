@@ -2,11 +2,12 @@
 
 import time
 from array import array
+from collections.abc import Iterator
 
 from schemas.work import Lane, Sighting
+from workers.errors import OutageError
 from workers.producers.withdrawals import Withdrawals
 from workers.services import Services
-from workers.state.archive import batches
 from workers.state.sources import Source, is_document
 from workers.state.store import Entry
 
@@ -26,8 +27,7 @@ class Lister:
         """One complete listing. Returns the seconds until the next, more if listing is slow."""
         started = time.time()
         self.left_some, listed, known = False, array("q"), 0
-        entries = (entry for entry in self.source.store.scan(self.source.folder) if is_document(entry.key))
-        for page in batches(entries, PAGE):
+        for page in self._pages():
             ids = [self.source.id_of(entry.key) for entry in page]
             listed.extend(map(hash, ids))
             known += self._submit_changes(ids, page)
@@ -35,6 +35,21 @@ class Lister:
         self.fresh_since = started - self.source.settle_seconds - CLOCK_SLACK_SECONDS
         took = time.time() - started
         return max(self.poll_seconds, min(took * (1 if self.left_some else 10), MAX_REST_SECONDS))
+
+    def _pages(self) -> Iterator[list[Entry]]:
+        """What was listed before a failure is still submitted."""
+        page: list[Entry] = []
+        try:
+            for entry in self.source.store.scan_readable(self.source.folder):
+                if is_document(entry.key):
+                    page.append(entry)
+                if len(page) == PAGE:
+                    yield page
+                    page = []
+        except OutageError:
+            yield page
+            raise
+        yield page
 
     def _submit_changes(self, ids: list[str], page: list[Entry]) -> int:
         """Returns how many of the page's documents the ledger knows afterwards."""

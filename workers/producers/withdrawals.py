@@ -35,6 +35,9 @@ class Withdrawals:
         """`listed` has the hash of each listed id, and `known` of them are in the ledger."""
         total = self.ledger.count_present(self.source.name)
         missing = self._missing(listed) if total > known else []
+        if former := [id_ for id_ in missing if not id_.startswith(self.source.id_prefix)]:
+            self._forget(former)
+            missing, total = sorted(set(missing).difference(former)), total - len(former)
         if self._must_hold(len(missing), total):
             if self.ledger.redis.hset(self.key, "count", len(missing)):
                 log.error(
@@ -52,14 +55,18 @@ class Withdrawals:
             self.ledger.redis.delete(self.key)
 
     def _missing(self, listed: Sequence[int]) -> list[str]:
-        hashes = np.append(
-            np.sort(np.asarray(listed, np.int64)), np.iinfo(np.int64).max
-        )  # no search runs off
+        sentinel = np.iinfo(np.int64).max  # so that no search runs off the end
+        hashes = np.append(np.sort(np.asarray(listed, np.int64)), sentinel)
         missing: set[str] = set()
         for ids in batches(self.ledger.present(self.source.name), 10_000):
             sought = np.array([hash(id_) for id_ in ids], np.int64)
             missing.update(compress(ids, hashes[np.searchsorted(hashes, sought)] != sought))
         return sorted(missing)
+
+    def _forget(self, ids: list[str]) -> None:
+        log.warning("%d documents lie in a former inbox, and their results stay as they are", len(ids))
+        for batch in batches(ids, 10_000):
+            self.ledger.forget(self.source.name, batch)
 
     def _must_hold(self, missing: int, total: int) -> bool:
         rules = self.services.settings.listing

@@ -13,7 +13,7 @@ from workers.settings import load_settings
 settings = load_settings()
 configure_logging("train", settings)
 try:
-    retrain(Services(settings), holder=sys.argv[1])
+    retrain(Services(settings, store_may_be_new=False), holder=sys.argv[1])
 except OutageError as outage:
     logging.getLogger("workers.retraining").warning("Retraining will be resumed: %s", outage)
     sys.exit(TRY_AGAIN)

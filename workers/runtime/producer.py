@@ -7,7 +7,7 @@ from workers.producers.eurlex.texts import TextLister
 from workers.producers.listing import Lister
 from workers.producers.rebuild import ensure_ledger
 from workers.runtime.loops import Step, run_loops
-from workers.runtime.startup import make_first_inbox
+from workers.runtime.startup import make_first_folders
 from workers.services import Services
 from workers.state.folder import FolderStore
 
@@ -25,8 +25,8 @@ def _inbox_steps(services: Services) -> dict[str, Step]:
     )
 
     def list_inbox() -> float:
+        make_first_folders(services)
         ensure_ledger(services)
-        make_first_inbox(services)
         return lister.step()
 
     return {"listing of the inbox": list_inbox}

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from redis import RedisError
+
 from workers.delivery.filters import check_filters
 from workers.errors import OutageError
 from workers.monitoring.logs import configure_logging
@@ -18,12 +20,13 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def started(role: str) -> Iterator[Services]:
-    services = Services(load_settings())
+    services = Services(load_settings(), store_may_be_new=False)
     configure_logging(role, services.settings)
     with monitored(role, services):
         try:
+            _make_first_store(services)
             check_models(services)
-        except OutageError as outage:
+        except (OutageError, RedisError) as outage:
             log.warning("Starting without having checked the routes and filters: %s", outage)
         yield services
 
@@ -34,10 +37,17 @@ def check_models(services: Services) -> None:
     check_plans(services)
 
 
-def make_first_inbox(services: Services) -> None:
-    """Once there are results, a missing inbox is an outage: an empty one in its place would withdraw them."""
+def make_first_folders(services: Services) -> None:
+    """Once there are results, a missing folder is an outage: it may be a volume that is not mounted."""
+    _make_first_store(services)
     inbox = services.inbox.store
     if not isinstance(inbox, FolderStore) or inbox.root.exists():
         return
     if not services.ledger.count_present(services.inbox.name) and not any(services.store.scan("results/")):
         inbox.root.mkdir(parents=True, exist_ok=True)
+
+
+def _make_first_store(services: Services) -> None:
+    store = services.store
+    if isinstance(store, FolderStore) and not store.root.exists() and not services.ledger.remembers_results():
+        store.root.mkdir(parents=True, exist_ok=True)

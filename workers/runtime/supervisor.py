@@ -16,7 +16,7 @@ from redis import RedisError
 from workers.errors import OutageError, SettingsError
 from workers.runtime.loops import stop_on_signal
 from workers.runtime.private_redis import redis_command
-from workers.runtime.startup import check_models, make_first_inbox
+from workers.runtime.startup import check_models, make_first_folders
 from workers.services import Services
 from workers.state.ledger import OLDEST_REDIS
 
@@ -69,7 +69,7 @@ def run_everything(services: Services) -> None:
         servers = [] if settings.redis_url else [Child("redis-server", redis_command(settings.home))]
         cleanup.callback(_stop, servers, 60)
         _await_redis(services, servers, stop)
-        make_first_inbox(services)
+        make_first_folders(services)
         roles = [_role(services, role) for role in ROLES if role != "train" or settings.retraining]
         cleanup.callback(_stop, roles, settings.work.drain_seconds + 10)
         print(f"lexstream is up. Put documents into {services.inbox.id_prefix}", flush=True)

@@ -55,7 +55,8 @@ class Pulse(bootsteps.StartStopStep):  # type: ignore[misc]
 
 def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     settings, app = services.settings, services.courier.app
-    own_services = cache(lambda: Services(settings))  # first called in a child, so no connection is shared
+    # First called in a child, so that no connection is shared.
+    own_services = cache(lambda: Services(settings, store_may_be_new=False))
 
     @app.task(name=CHUNK_TASK, time_limit=settings.work.task_seconds, shared=False)  # type: ignore[untyped-decorator]
     def work_on_chunk(*arguments: Any, **_: Any) -> None:

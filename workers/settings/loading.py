@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, get_origin
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from workers.errors import SettingsError
 from workers.settings.model import Settings
@@ -26,12 +27,14 @@ def load_settings() -> Settings:
     try:
         return Settings.model_validate(fields)
     except ValidationError as error:
-        problems = "".join(
-            f"\n  {'.'.join(map(str, problem['loc']))}: "
-            f"{'unknown key' if problem['type'] == 'extra_forbidden' else problem['msg']}"
-            for problem in error.errors()
-        )
+        problems = "".join(f"\n  {_describe(problem)}" for problem in error.errors())
         raise SettingsError(f"Invalid settings in {path} or the {PREFIX}* variables:{problems}") from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    cause = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
+    return ": ".join(filter(None, [key, cause.removeprefix("Value error, ")]))
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -2,30 +2,27 @@
 
 from collections import Counter
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Self
 
-from pydantic import Field, SecretStr, ValidationInfo, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from schemas.limits import Limits
 from workers.settings.retraining import Retraining
 from workers.settings.section import Section
 from workers.settings.sources import Eurlex, Events
 from workers.settings.subscriptions import Subscription
+from workers.settings.urls import BrokerUrl, RedisUrl
 from workers.settings.work import Listing, Monitoring, Route, Work
 
 STARTER = "eu-directory"
-SCHEMES = {
-    "redis_url": ("redis://", "rediss://", "unix://"),
-    "broker_url": ("redis://", "rediss://", "unix://", "amqp://", "amqps://"),
-}
 
 
 class Settings(Section):
     home: Path = Field(Path(".lexstream"), validate_default=True)
     store: str | None = None
     inbox: str | None = None
-    redis_url: SecretStr | None = None
-    broker_url: SecretStr | None = None
+    redis_url: RedisUrl | None = None
+    broker_url: BrokerUrl | None = None
 
     routes: list[Route] = Field([Route(models=[STARTER])], min_length=1)
     subscriptions: list[Subscription] = [Subscription(name="results")]
@@ -63,18 +60,6 @@ class Settings(Section):
             raise ValueError("must be a folder or s3://bucket/prefix; set AWS_ENDPOINT_URL for another host")
         return location
 
-    @field_validator("redis_url", "broker_url")
-    @classmethod
-    def _usable_url(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
-        schemes = SCHEMES[str(info.field_name)]
-        if url and not url.get_secret_value().startswith(schemes):
-            raise ValueError(f"must start with one of {', '.join(schemes)}")
-        try:
-            _ = url and urlsplit(url.get_secret_value()).port
-        except ValueError:  # whose message may quote the password
-            raise ValueError("has no valid port; in a password, percent-encode / ? and #") from None
-        return url
-
     @field_validator("subscriptions")
     @classmethod
     def _distinct_names(cls, subscriptions: list[Subscription]) -> list[Subscription]:
@@ -82,3 +67,19 @@ class Settings(Section):
             if count > 1:
                 raise ValueError(f"two subscriptions are named {name!r}")
         return subscriptions
+
+    @model_validator(mode="after")
+    def _output_outside_the_inbox(self) -> Self:
+        for name, location in (("store", self.store_location), ("home", str(self.home))):
+            if _is_listed_with(self.inbox_location, location):
+                raise ValueError(
+                    f"the {name}, {location}, lies within the inbox, so results would be classified"
+                )
+        return self
+
+
+def _is_listed_with(inbox: str, location: str) -> bool:
+    if inbox.startswith("s3://") or location.startswith("s3://"):
+        return f"{location.rstrip('/')}/".startswith(f"{inbox.rstrip('/')}/")
+    outer, inner = (Path(folder).expanduser().resolve() for folder in (inbox, location))
+    return inner.is_relative_to(outer) and not any(step[0] == "." for step in inner.relative_to(outer).parts)

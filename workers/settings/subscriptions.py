@@ -2,10 +2,11 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, PositiveInt, SecretStr, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from schemas.results import Cause, ResultType
 from workers.settings.section import Section
+from workers.settings.urls import BrokerUrl
 from workers.settings.work import Language
 
 
@@ -23,7 +24,7 @@ class Filter(Section):
 class Subscription(Section):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")
     transport: Literal["stream", "kombu"] = "stream"
-    url: SecretStr | None = None  # a kombu queue's broker; by default the one that carries the work
+    url: BrokerUrl | None = None  # a kombu queue's broker; by default the one that carries the work
     filter: Filter | None = None
     unmatched: bool = False
     cap: PositiveInt = 10_000

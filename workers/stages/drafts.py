@@ -57,6 +57,15 @@ class Draft(BaseModel):
     was_corrected: list[str] = []
     keeps_labels: bool = False  # a result that stays current classifies it
 
+    @property
+    def supersedes_modelless(self) -> bool:
+        """Whether an archived result without a model gives way, to a new result or to a later one."""
+        if NO_MODEL not in self.archived:
+            return False
+        if self.outcomes:
+            return all(outcome.model for outcome in self.outcomes)
+        return self.archived[NO_MODEL] < max(self.archived.values())
+
     def take(self, document: Document) -> None:
         """What the source knows of a document outranks what the file says."""
         found = document.model_dump(include={"language", "title", "celex", "published", "metadata"})

@@ -17,14 +17,19 @@ from workers.state.sources import Source
 from workers.state.store import Stored
 
 NOT_ROUTED = Notice(code="not_routed", message="No route sends this document to this model.")
+UNACCOUNTED_FOR = "?"  # a fingerprint that no object has
 
 
 def draft_withdrawal(item: WorkItem, source: Source, archived: dict[str, Archived]) -> Draft:
     draft = _blank(item, source, archived)
-    for old in _current(archived).values():
-        if old.type != "withdrawn" or item.interrupted:
-            draft.info = old.document
-            draft.outcomes.append(Outcome(type="withdrawn", cause="changed", model=old.model))
+    due = [old for old in _current(archived).values() if old.type != "withdrawn" or item.interrupted]
+    if due and not item.gone and not item.interrupted:
+        # Queued for another reason. The listing decides, since it can put a mass disappearance on hold.
+        draft.fingerprint = UNACCOUNTED_FOR
+        return draft
+    for old in due:
+        draft.info = old.document
+        draft.outcomes.append(Outcome(type="withdrawn", cause="changed", model=old.model))
     draft.token = "withdrawn"
     return draft
 

@@ -12,7 +12,7 @@ from workers.services import Services
 from workers.stages.blobs import Blobs
 from workers.stages.drafts import Batch, Draft
 from workers.stages.planning import Planner, draft_withdrawal
-from workers.state.archive import NO_MODEL, Archived, batches
+from workers.state.archive import Archived, batches
 from workers.state.ocr_cache import cached_ocr
 from workers.state.sources import Source
 from workers.state.store import Stored
@@ -45,7 +45,7 @@ def prepare(services: Services, chunk: Chunk) -> Settlement:
             log.exception("Preparing failed", extra={"document": item.id})
             settlement.crashed.append(item.id)
         else:
-            if draft and (draft.outcomes or (NO_MODEL in draft.archived and len(draft.archived) > 1)):
+            if draft and (draft.outcomes or draft.supersedes_modelless):
                 drafts.append(draft)
             else:
                 settlement.done[item.id] = draft.fingerprint if draft else ""

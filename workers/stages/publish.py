@@ -35,7 +35,7 @@ def publish(services: Services, chunk: Chunk) -> Settlement:
     saved = _archive(services, drafts, results)
     services.announcer.announce(
         [
-            Announcement(current, replaced, in_doubt=draft.interrupted or _supersedes(draft))
+            Announcement(current, replaced, in_doubt=draft.interrupted or draft.supersedes_modelless)
             for draft, of_draft in zip(drafts, saved, strict=True)
             for current, replaced in of_draft
         ]
@@ -56,17 +56,12 @@ def _archive(services: Services, drafts: list[Draft], results: list[Archived]) -
     """What the archive now holds, by draft."""
     owners = [draft for draft in drafts for _ in draft.outcomes]
     for draft, result in zip(owners, results, strict=True):
-        if _supersedes(draft):
+        if draft.supersedes_modelless:
             for modelless in services.archive.current(draft.info.id, [NO_MODEL]).values():
                 result.followers = services.announcer.followers(modelless)
     expected = [(r, (r.model_name or NO_MODEL) in d.archived) for d, r in zip(owners, results, strict=True)]
     saved = iter(services.archive.save(expected, services.announcer.followers))
     return [list(islice(saved, len(draft.outcomes))) for draft in drafts]
-
-
-def _supersedes(draft: Draft) -> bool:
-    """Whether a result without a model gives way."""
-    return NO_MODEL in draft.archived and all(outcome.model for outcome in draft.outcomes)
 
 
 def _error(draft: Draft, saved: list[Saved]) -> Notice | None:
@@ -77,7 +72,7 @@ def _error(draft: Draft, saved: list[Saved]) -> Notice | None:
 
 
 def _tidy(services: Services, draft: Draft, saved: list[Saved]) -> None:
-    if _supersedes(draft):
+    if draft.supersedes_modelless:
         services.archive.discard_modelless(draft.info.id)
     for outcome in draft.outcomes:
         if outcome.slot in draft.was_corrected and not outcome.corrected:

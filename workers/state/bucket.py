@@ -10,7 +10,7 @@ from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from workers.errors import OutageError
+from workers.errors import OutageError, SettingsError
 from workers.state.store import Entry, Put, Store, Stored
 
 # 409 is a concurrent write; NoSuchKey answers If-Match on an object that has been deleted.
@@ -23,7 +23,10 @@ class BucketStore(Store):
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/") + "/"
         self.bucket, _, self.prefix = self.location.removeprefix("s3://").partition("/")
-        self.client = boto3.Session().client("s3", config=self._config())
+        try:
+            self.client = boto3.Session().client("s3", config=self._config())
+        except (BotoCoreError, ValueError) as error:
+            raise SettingsError(f"Cannot use {self.location} with these AWS_* variables: {error}") from error
 
     def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
         pages = self.client.get_paginator("list_objects_v2").paginate(

@@ -1,11 +1,12 @@
 """The store in a folder. Files are published by renaming, and names that start with a dot are not objects."""
 
 import ctypes
+import errno
 import fcntl
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from workers.errors import OutageError
 from workers.state.store import Entry, Put, Store, Stored
 
 ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+NO_FILE = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ELOOP)  # the last: a link that leads to itself
 SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
 FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of their file system
 
@@ -25,7 +27,14 @@ class FolderStore(Store):
 
     def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
         with self._accessing("list", prefix):
-            yield from self._walk(self.location + prefix, prefix, after.split("/"))
+            yield from self._walk(self.location + prefix, prefix, after.split("/"), _fail)
+
+    def scan_readable(self, prefix: str) -> Iterator[Entry]:
+        failures: list[OSError] = []
+        with self._accessing("list", prefix):
+            yield from self._walk(self.location + prefix, prefix, [""], failures.append)
+            if failures:
+                raise failures[0]
 
     def get(self, key: str, max_bytes: int | None = None) -> Stored | None:
         with self._accessing("read", key):
@@ -34,7 +43,9 @@ class FolderStore(Store):
                     entry = _entry(key, os.fstat(file.fileno()))
                     too_large = max_bytes is not None and entry.size > max_bytes
                     return Stored(entry, b"" if too_large else file.read())
-            except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            except OSError as error:
+                if error.errno not in NO_FILE:
+                    raise
                 self._require_root()
                 return None
 
@@ -74,21 +85,27 @@ class FolderStore(Store):
             return self.location + ESCAPED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), key)
         return self.location + key
 
-    def _walk(self, folder: str, prefix: str, after: list[str]) -> Iterator[Entry]:
+    def _walk(
+        self, folder: str, prefix: str, after: list[str], on_error: Callable[[OSError], None]
+    ) -> Iterator[Entry]:
         try:
             with os.scandir(folder) as listing:
                 items = {printable(item.name): item for item in listing if item.name[0] != "."}
         except FileNotFoundError:
             self._require_root()
             return
+        items.pop("lost+found", None)  # at a volume's root, and closed to all but root
         for name in sorted(items):
             item, steps = items[name], (prefix + name).split("/")
-            if item.is_dir(follow_symlinks=False):
-                if steps >= after[: len(steps)]:
-                    yield from self._walk(item.path, f"{prefix}{name}/", after)
-            elif steps > after and item.is_file():
-                with suppress(FileNotFoundError):  # deleted since the folder was read
+            try:
+                if item.is_dir(follow_symlinks=False):
+                    if steps >= after[: len(steps)]:
+                        yield from self._walk(item.path, f"{prefix}{name}/", after, on_error)
+                elif steps > after and item.is_file():
                     yield _entry(prefix + name, item.stat())
+            except OSError as error:
+                if error.errno not in NO_FILE:
+                    on_error(error)
 
     def _publish(self, staged: str, key: str) -> None:
         _flush([staged])
@@ -136,6 +153,10 @@ class FolderStore(Store):
 def printable(name: str) -> str:
     r"""A file name fit for JSON: bytes that are not UTF-8 are spelt `\xNN`."""
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _fail(error: OSError) -> None:
+    raise error
 
 
 def _entry(key: str, status: os.stat_result) -> Entry:

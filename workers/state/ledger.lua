@@ -52,7 +52,9 @@ end
 local function finish(id, item, fingerprint)
   if item.again then
     call('ZADD', 'opened', now, id)
-    return wait(id, {source = item.source, lane = item.lane, size = item.size, redo = item.redo, since = now}, 0)
+    return wait(id, {
+      source = item.source, lane = item.lane, size = item.size, redo = item.redo, gone = item.gone, since = now,
+    }, 0)
   end
   if fingerprint == '' then call('HDEL', 'present:' .. item.source, id)
   else call('HSET', 'present:' .. item.source, id, fingerprint) end
@@ -112,7 +114,10 @@ function operations.record(args)
       item = {source = args.source, lane = args.lane, since = now, size = 0, backfill = seen.backfill}
       call('ZADD', 'opened', now, seen.id)
     end
-    if seen.gone then call('HDEL', present, seen.id) end
+    if seen.gone then
+      call('HDEL', present, seen.id)
+      item.gone = true
+    end
     if seen.fingerprint and seen.fingerprint ~= call('HGET', present, seen.id) then
       call('HSET', present, seen.id, seen.fingerprint)
       item.crashes = nil  -- other content, a clean slate
@@ -181,7 +186,7 @@ function operations.items(args)
       if history then table.remove(history, 1) end
       items[#items + 1] = {
         id = id, since = item.since, models = history, redo = item.redo, backfill = item.backfill,
-        crashes = item.crashes, interrupted = item.token ~= nil,
+        gone = item.gone, crashes = item.crashes, interrupted = item.token ~= nil,
       }
     end
   end

@@ -47,6 +47,9 @@ class Ledger:
         """The ids of a source's documents. One may come twice."""
         return (name.decode() for name, _ in self.redis.hscan_iter(f"lexstream:present:{source}", count=1000))
 
+    def forget(self, source: str, ids: Sequence[str]) -> None:
+        self.redis.hdel(f"lexstream:present:{source}", *ids)
+
     def room(self, lane: Lane) -> int:
         """How many more documents may wait in a lane."""
         return max(0, self.work.max_backlog - int(self.redis.zcard(f"lexstream:waiting:{lane}")))
@@ -58,6 +61,9 @@ class Ledger:
         if found and int(found) > WORK_FORMAT:
             raise OutageError("The ledger has a newer format. Upgrade lexstream.")
         return found is not None
+
+    def remembers_results(self) -> bool:
+        return bool(self.redis.exists("lexstream:history"))
 
     def restore(self, results: Sequence[dict[str, str | int]]) -> None:
         """Each has an `id`, `sequence` and `model`, and a `source` if the document should still exist."""

@@ -38,6 +38,10 @@ class Store(ABC):
     def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
         """Everything in the folder `prefix` that comes after the key `after`, in a stable order."""
 
+    def scan_readable(self, prefix: str) -> Iterator[Entry]:
+        """Goes on past a part that cannot be read, and fails at the end."""
+        return self.scan(prefix)
+
     @abstractmethod
     def get(self, key: str, max_bytes: int | None = None) -> Stored | None:
         """None if there is no such object. One larger than `max_bytes` comes without its data."""

@@ -189,3 +189,11 @@ def test_a_bad_corpus_is_an_error_that_names_the_file_and_the_cause(read, conten
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(CorpusError, match=r"absent\.csv: No such file"):
         read_corpus([tmp_path / "absent.csv"])
+
+
+def test_a_row_that_two_files_hold_counts_once(tmp_path):
+    (tmp_path / "all.jsonl").write_text(lines(ROWS))
+    (tmp_path / "some.jsonl").write_text(lines(ROWS[1:]))
+    assert read_corpus([tmp_path / "all.jsonl", tmp_path / "some.jsonl"]) == read_corpus(
+        [tmp_path / "all.jsonl"]
+    )

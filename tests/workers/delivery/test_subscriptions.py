@@ -90,6 +90,18 @@ def test_an_unreachable_broker_is_caught_up_later(new_bench, redis):
     assert keys(read_all(bench, "remote")) == ["a"]
 
 
+@pytest.mark.parametrize(("before", "after"), [("kombu", "stream"), ("stream", "kombu")])
+def test_a_changed_transport_stops_nobody_and_loses_nothing(new_bench, redis, before, after):
+    bench = new_bench(subscriptions=[{"name": "changed", "transport": before}, {"name": "other"}])
+    bench.put("a", AIR, "other")
+    subscriptions = [{"name": "changed", "transport": after}, {"name": "other"}]
+    bench.system.configure(subscriptions=subscriptions)
+    assert keys(bench.put("b", AIR, "other")) == ["b"]
+    redis.client.delete("lexstream.changed")
+    bench.system.configure(subscriptions=subscriptions)
+    assert keys(read_all(bench, "changed")) == ["b"]
+
+
 def test_any_kombu_consumer_reads_plain_json(new_bench, redis):
     bench = new_bench(subscriptions=[{"name": "all"}, {"name": "plain", "transport": "kombu"}])
     (result,) = bench.put("a", AIR)
@@ -108,6 +120,10 @@ def test_replay_sends_the_current_results_unchanged(new_bench, subscription):
         json.loads(bench.system.run("results", "--json", "--count", 1, "--timeout", 30).stdout)
     ] == current
     assert bench.system.poll() == []
+
+
+def test_replay_refuses_an_option_that_it_would_ignore(bench):
+    assert "after it" in bench.system.run("results", "--subscription", "two", "replay", status=2).stderr
 
 
 @pytest.mark.parametrize(

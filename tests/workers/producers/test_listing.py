@@ -1,10 +1,13 @@
+import os
 import shutil
 
 import pytest
 
+from schemas.work import ALL_MODELS
 from tests.support.acts import AIR
 from workers.errors import OutageError
 from workers.producers.listing import BULK, Lister
+from workers.producers.withdrawals import Withdrawals
 from workers.state.backlog import read_backlog
 
 
@@ -33,7 +36,7 @@ def test_a_listing_that_breaks_off_withdraws_nothing(bench, monkeypatch):
         yield first
         raise OutageError("the second page failed")
 
-    monkeypatch.setattr(store, "scan", break_off)
+    monkeypatch.setattr(store, "scan_readable", break_off)
     with pytest.raises(OutageError):
         bench.list()
     assert bench.queued() == []
@@ -49,6 +52,52 @@ def test_a_mass_disappearance_is_held_until_confirmed(new_bench):
     assert "Withdrawals on hold" in bench.system.run("status").stdout
     assert "4 documents" in bench.system.run("confirm-withdrawals").stdout
     assert [result["type"] for result in bench.sync()] == ["withdrawn"] * 4
+
+
+def test_documents_that_vanish_while_queued_are_held_too(new_bench):
+    bench = new_bench(listing={"large_inbox": 10})
+    fill(bench, 10)
+    bench.sync()
+    for number in range(10):
+        bench.touch(f"{number:04}.txt", redo=[ALL_MODELS])
+        bench.system.delete(f"{number:04}.txt")
+    bench.work()
+    assert bench.sync() == []
+    assert Withdrawals(bench.services, bench.services.inbox).confirm() == 10
+    assert [result["type"] for result in bench.sync()] == ["withdrawn"] * 10
+
+
+def test_a_former_inbox_holds_up_no_withdrawal_in_the_new_one(new_bench, tmp_path):
+    bench = new_bench(listing={"large_inbox": 10})
+    fill(bench, 10)
+    bench.sync()
+    bench.system.configure(inbox=str(tmp_path / "elsewhere"))
+    assert len(bench.put("a.txt", AIR)) == 1
+    bench.system.delete("a.txt")
+    assert [(r["type"], r["document"]["id"]) for r in bench.sync()] == [
+        ("withdrawn", bench.system.id_of("a.txt"))
+    ]
+
+
+def test_a_link_that_leads_to_itself_is_no_document(bench):
+    (bench.services.inbox.store.root / "a-loop").symlink_to("a-loop")
+    assert len(bench.put("b.txt", AIR)) == 1
+
+
+def test_a_closed_folder_holds_up_withdrawals_but_not_its_neighbours(bench, monkeypatch):
+    bench.put("closed/a.txt", AIR)
+    later = bench.system.put("later.txt", AIR)
+    scandir = os.scandir
+
+    def refuse(folder):  # file modes would not stop root
+        if folder.endswith("closed"):
+            raise PermissionError(13, "Permission denied", folder)
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+    with pytest.raises(OutageError, match="closed"):
+        bench.list()
+    assert [chunk.ids for chunk in bench.queued()] == [[later]]
 
 
 def test_a_file_waits_until_it_has_settled_and_litter_is_ignored(bench):

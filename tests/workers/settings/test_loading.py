@@ -38,6 +38,10 @@ def test_an_unknown_variable_only_warns(write, monkeypatch, caplog):
         ("[work]\nlease = 3", "work.lease: unknown key"),
         ('store = "https://laws"', "s3://bucket/prefix"),
         ('store = "s3://"', "bucket's name"),
+        ('store = "laws"\ninbox = "laws/"', "the store, laws, lies within the inbox"),
+        ('store = "s3://laws/.out"\ninbox = "s3://laws"', "lies within the inbox"),
+        ('store = "s3://laws"\nhome = "state"\ninbox = "."', "the home, .*state, lies within the inbox"),
+        ('[[subscriptions]]\nname = "a"\ntransport = "kombu"\nurl = "ampq://host"', "0.url: must start with"),
         ("store = laws", "line 1"),
         ('[[subscriptions]]\nname = "a"\n[[subscriptions]]\nname = "a"', "two subscriptions"),
         ('[[routes]]\nmodels = ["a"]\nlanguages = ["greek"]', "routes.0.languages"),
@@ -64,3 +68,8 @@ def test_a_named_file_must_exist(write, monkeypatch):
     monkeypatch.setenv("LEXSTREAM_CONFIG", "elsewhere.toml")
     with pytest.raises(SettingsError, match=r"elsewhere\.toml"):
         load_settings()
+
+
+def test_the_home_folder_may_hide_in_the_inbox(write):
+    write('inbox = "."')
+    assert load_settings().home.name == ".lexstream"

@@ -63,6 +63,16 @@ def test_each_routed_model_gives_one_result(new_bench, second_model):
     assert summary(bench.sync()) == [("eu-directory", "withdrawn", None), ("second", "withdrawn", None)]
 
 
+def test_a_touch_keeps_a_current_result_without_a_model(new_bench):
+    bench = new_bench(routes=[{"models": ["eu-directory"], "languages": ["en"]}])
+    bench.put("a.txt", AIR)
+    bench.system.delete("a.txt")
+    bench.sync()
+    (unrouted,) = bench.put("a.txt", FRENCH)
+    assert bench.put("a.txt", FRENCH) == []
+    assert unrouted["event_id"] in [result.event_id for _, result in bench.services.archive.scan()]
+
+
 def test_a_result_without_a_model_gives_way_and_a_lost_route_is_announced(new_bench):
     bench = new_bench(routes=[{"models": ["eu-directory"], "languages": ["en"]}])
     (unrouted,) = bench.put("a.txt", FRENCH)

@@ -30,7 +30,8 @@ class EventConsumer:
         if not room:
             return 0.5
         if messages := self.queue.receive(min(room, AT_ONCE)):
-            changes = {change.key: change for message in messages for change in self._changes(message)}
+            heard = (change for message in messages for change in self._changes(message))
+            changes = {(change.key, change.removed): change for change in heard}
             sightings = self._without_mass_deletion([self._sighting(change) for change in changes.values()])
             is_bulk = BULK < len(sightings) <= ledger.room("backfill")
             lane: Lane = "backfill" if is_bulk else "live"

@@ -1,21 +1,19 @@
 import logging
 import subprocess
-from collections import Counter
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
 from pipelines.classification.classifier import Classifier
-from pipelines.corpora import read_corpus
 from pipelines.embeddings.storage import load_vectors
 from pipelines.embeddings.vectors import VECTOR_LENGTH
 from pipelines.errors import CorpusError, RecipeError
 from pipelines.evaluation.metrics import r_precision
 from pipelines.models.bilstm import files
 from pipelines.models.bundle import Bundle
-from tests.support import bilstm_bundle
-from tests.support.environment import LEXSTREAM, shared
+from tests.support.environment import LEXSTREAM
+from tests.support.small_bundles import lead_over_commonest_label
 from tests.support.toy_laws import SUBJECTS, TINY, corpus, law, train_tiny, write_corpus
 
 FISH, FARMS, TAX, BANKS = SUBJECTS
@@ -31,13 +29,8 @@ def vectors_of(bundle):
     return load_vectors(bundle.folder / files.VECTORS)
 
 
-def test_real_summaries_are_learnt_well_above_the_commonest_label(tmp_path):
-    bundle = Bundle.open(bilstm_bundle.train_small_bilstm(tmp_path / "model"))
-    rows = read_corpus([shared(bilstm_bundle.CORPUS)])
-    taxonomy, tested = bundle.manifest.taxonomy, [row for row in rows if row.split == "test"]
-    counts = Counter(path for row in rows if row.split == "train" for path in row.labels)
-    commonest_first = np.array([[counts[node.path] for node in taxonomy.nodes]] * len(tested))
-    assert accuracy(bundle, rows) >= r_precision(taxonomy, commonest_first, tested)[0] + 15
+def test_real_summaries_are_learnt_well_above_the_commonest_label(bilstm_bundle):
+    assert lead_over_commonest_label(Bundle.open(bilstm_bundle)) >= 15
 
 
 def test_similar_classes_share_a_specialist(tiny_bilstm):

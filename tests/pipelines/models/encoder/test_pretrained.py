@@ -2,23 +2,19 @@
 
 import json
 import shutil
-from collections import Counter
 
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
-from pipelines.classification.classifier import Classifier
 from pipelines.corpora import read_corpus
-from pipelines.evaluation.metrics import r_precision
 from pipelines.models.bundle import Bundle
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
-from tests.support.encoder_bundle import CORPUS, train_small_encoder
 from tests.support.environment import shared
+from tests.support.small_bundles import lead_over_commonest_label
 from tests.support.toy_encoder import VOCABULARY, train_toy
 
 MULTILINGUAL = [
@@ -30,18 +26,12 @@ PROCEDURE = "This text applies from the twentieth day following that of its publ
 
 
 @pytest.fixture(scope="module")
-def small(tmp_path_factory):
-    return Bundle.open(train_small_encoder(tmp_path_factory.mktemp("small") / "bundle"))
+def small(encoder_bundle):
+    return Bundle.open(encoder_bundle)
 
 
 def test_the_small_encoder_is_far_above_always_answering_the_commonest_label(small):
-    rows, taxonomy = read_corpus([shared(CORPUS)]), small.manifest.taxonomy
-    test = [row for row in rows if row.split == "test"]
-    counts = Counter(path for row in rows if row.split == "train" for path in row.labels)
-    commonest = np.tile([counts[node.path] for node in taxonomy.nodes], (len(test), 1))
-
-    (trained,) = r_precision(taxonomy, Classifier(small).rank(test), test)
-    assert trained >= r_precision(taxonomy, commonest, test)[0] + 15
+    assert lead_over_commonest_label(small) >= 15
 
 
 @pytest.mark.parametrize("place", [0, 1, 2])
