@@ -6,8 +6,9 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 demo: install redis
 	.venv/bin/python examples/demo.py
 
+# Many tests mostly wait for servers, so three processes pay off even on two cores.
 test: .venv/.dev redis
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.dev
 	.venv/bin/ruff check .

@@ -6,12 +6,20 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from itertools import count
+
+# Below the ports that the kernel gives to clients, and far from those of a neighbouring test process,
+# so that nothing takes a server's port while it starts or restarts.
+PORTS = range(10_000, 32_000)
+_turns = count(os.getpid() * 997)
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        port = PORTS[next(_turns) % len(PORTS)]
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_for(condition, seconds=90, what=None, ignoring=(), interval=0.05):

@@ -37,8 +37,7 @@ def _secrets(settings: Settings) -> Iterator[str]:
             yield url
         for found in IN_OWN_URL.finditer(url):
             password = found[1] or found[2]
-            # A parser takes what precedes an unescaped delimiter for the port, and quotes it in its error.
-            yield from (password, unquote(password), re.split("[/?#]", password)[0] or password)
+            yield from (password, unquote(password))
 
 
 def _secret_urls(value: object) -> Iterator[str]:

@@ -150,7 +150,7 @@ def test_translations_share_a_split_across_files(read):
 
 
 def test_an_id_in_two_splits_is_held_out_with_a_warning(read, caplog):
-    rows = read(lines(ROWS[1] | {"id": "a", "split": split} for split in ("train", "test")))
+    rows = read(lines([ROWS[0] | {"id": "a", "split": "train"}, ROWS[1] | {"id": "a", "split": "test"}]))
     assert [row.split for row in rows] == ["test", "test"]
     assert "several splits" in caplog.text
 

@@ -59,7 +59,7 @@ def test_every_failure_is_reported_and_no_secret(new_system, minio, tmp_path):
         system = new_system(
             minio=minio,
             redis_url=url,
-            broker_url=locked.url.replace("//", "//:wrong/password@"),
+            broker_url=locked.url.replace("//", "//:wrong%2Fpassword@"),
             subscriptions=[{"name": "alerts", "transport": "kombu", "url": url}],
             events={"minio_list": "events"},
             eurlex=cellar.settings(rss_url=f"{cellar.url}/EN/display-feed.rss?myRssId=wrong-hands"),

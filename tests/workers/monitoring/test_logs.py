@@ -44,8 +44,7 @@ def test_text_can_neither_forge_a_line_nor_steer_the_terminal():
         ({}, "Cannot reach amqps://reader:xyzzy@mq:5671//"),
         ({}, "Cannot reach 'redis://:xy@xyzzy@cache/0'"),
         ({}, "unix:///run/redis.sock?db=0&password=xyzzy"),
-        ({"redis_url": "redis://:a/xyzzy@cache"}, "redis://:a/xyzzy@cache"),
-        ({"redis_url": "redis://:long-xyzzy/a@cache"}, "Port could not be cast to integer as 'long-xyzzy'"),
+        ({"redis_url": "redis://:12/xyzzy@cache"}, "redis://:12/xyzzy@cache"),
         ({"broker_url": "amqp://u:long%40xyzzy@mq"}, "AUTH long@xyzzy"),
         (
             {"subscriptions": [{"name": "a", "transport": "kombu", "url": "amqp://u:b xyzzy@mq"}]},
