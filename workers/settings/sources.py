@@ -16,6 +16,7 @@ from pydantic import (
 
 from schemas.eurlex import Celex, OfficialLanguage
 from workers.settings.section import Section
+from workers.settings.urls import RedisUrl
 
 ActType = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{1,2}$", to_upper=True)]
 Sector = Annotated[str, StringConstraints(pattern=r"^[0-9CEce]$", to_upper=True)]
@@ -35,7 +36,7 @@ class Events(Section):
 
     sqs_url: WebAddress | None = None
     minio_list: str | None = None  # the Redis list that MinIO pushes to
-    minio_redis_url: SecretStr | None = None  # by default the ledger's Redis
+    minio_redis_url: RedisUrl | None = None  # by default the ledger's Redis
 
     @property
     def is_on(self) -> bool:

@@ -42,6 +42,10 @@ def test_an_unknown_variable_only_warns(write, monkeypatch, caplog):
         ('store = "s3://laws/.out"\ninbox = "s3://laws"', "lies within the inbox"),
         ('store = "s3://laws"\nhome = "state"\ninbox = "."', "the home, .*state, lies within the inbox"),
         ('[[subscriptions]]\nname = "a"\ntransport = "kombu"\nurl = "ampq://host"', "0.url: must start with"),
+        (
+            '[events]\nminio_list = "a"\nminio_redis_url = "redis://:a/b@host"',
+            "minio_redis_url: has no valid",
+        ),
         ("store = laws", "line 1"),
         ('[[subscriptions]]\nname = "a"\n[[subscriptions]]\nname = "a"', "two subscriptions"),
         ('[[routes]]\nmodels = ["a"]\nlanguages = ["greek"]', "routes.0.languages"),
