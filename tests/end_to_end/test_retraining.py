@@ -145,14 +145,18 @@ def test_one_run_outlasts_leases_repeated_messages_a_wiped_redis_and_its_workers
     install(services, train_weak(tmp_path / "weak"))
     put_rows(services, toy_rows())
 
-    system.start("beat")
+    beat = system.start("beat")
     wait_for(lambda: redis.client.llen(TRAIN_QUEUE), what=system.logs)
     redis.client.flushall()  # the message is lost
+    wait_for(lambda: redis.client.llen(TRAIN_QUEUE), what=system.logs)
+    # Beat calls until the lease is taken, and a second message would wait, unacknowledged, behind the run.
+    beat.signal_group(signal.SIGSTOP)
     workers = [system.start("train"), system.start("train")]
     training = frozen_training(system, *workers)
     assert training.nice() == psutil.Process().nice() + 1
     assert training.environ()["OMP_NUM_THREADS"] == "2"
-    assert not redis.client.hlen("unacked")  # so no visibility timeout can deliver it again
+    wait_for(lambda: not redis.client.hlen("unacked"), 30)  # so no visibility timeout can deliver it again
+    beat.signal_group(signal.SIGCONT)
 
     redis.client.flushall()
     deadline = time.monotonic() + 1.5 * lease_seconds(services.settings.work)
