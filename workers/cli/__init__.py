@@ -1,6 +1,7 @@
 """The `lexstream` command. Each module imports what is heavy inside its commands, so help is instant."""
 
 import gc
+import logging
 import sys
 
 
@@ -17,9 +18,22 @@ def main() -> None:
         from pipelines.errors import LexstreamError
 
         if isinstance(error, RedisError):
-            print(f"Error: Cannot use Redis. Is lexstream running? {error}", file=sys.stderr)
+            _report(f"Cannot use Redis. Is lexstream running? {error}")
         elif isinstance(error, LexstreamError | OSError):
-            print(f"Error: {error}", file=sys.stderr)
+            _report(str(error))
         else:
             raise
         sys.exit(2)
+
+
+def _report(cause: str) -> None:
+    from workers.errors import SettingsError
+    from workers.monitoring.redaction import Redactor
+    from workers.settings import load_settings
+
+    logging.disable()  # loading the settings again would repeat their warnings
+    try:
+        settings = load_settings()
+    except SettingsError:
+        settings = None
+    print(f"Error: {Redactor(settings)(cause)}", file=sys.stderr)

@@ -18,7 +18,7 @@ IN_OWN_URL = re.compile(r"://[^/:]*:(.+)@|[?&]password=([^&]+)")  # even with a 
 
 
 class Redactor:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings | None) -> None:
         self._secrets = sorted(set(_secrets(settings)), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
@@ -30,9 +30,9 @@ class Redactor:
         return IN_ANY_URL.sub(rf"\1\2{MASK}", text)
 
 
-def _secrets(settings: Settings) -> Iterator[str]:
+def _secrets(settings: Settings | None) -> Iterator[str]:
     yield from filter(None, map(os.environ.get, SECRET_VARIABLES))
-    for url in _secret_urls(settings.model_dump()):
+    for url in _secret_urls(settings and settings.model_dump()):
         if url.startswith("http"):  # a saved search's address is itself the secret
             yield url
         for found in IN_OWN_URL.finditer(url):

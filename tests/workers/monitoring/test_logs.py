@@ -88,3 +88,19 @@ def test_a_worker_logs_only_json_and_no_password_while_it_cannot_connect(new_sys
     assert any(record["logger"].startswith("celery") for record in records)
     assert any("OSError: redis://:***@" in record.get("traceback", "") for record in records)
     assert "xyzzy" not in worker.output()
+
+
+def test_a_commands_error_line_holds_no_secret(new_system):
+    system = new_system(broker_url="amqp://u:long-xyzzy@mq", variables={"LEXSTREAM_MISSPELT": "1"})
+
+    shown = system.run("models", "show", "long-xyzzy", status=2).stderr
+
+    assert "***" in shown
+    assert "xyzzy" not in shown
+    assert shown.count("LEXSTREAM_MISSPELT") == 1
+
+
+def test_invalid_settings_are_reported_without_their_secrets(new_system):
+    shown = new_system(**{"redis://:xyzzy@cache": 1}).run("status", status=2).stderr
+
+    assert "redis://:***@cache: unknown key" in shown
