@@ -160,3 +160,8 @@ def test_a_file_cut_in_half_is_rejected():
     for name in names:
         data = content(name)
         assert rejection(data[: len(data) // 2]).code == "corrupt", name
+
+
+def test_every_file_from_the_gazette_is_known_as_greek_law():
+    names = [name for name in readable_names() if name.startswith("fek_")]
+    assert {name: read(name).jurisdiction for name in names} == dict.fromkeys(names, "GR")
