@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -11,6 +12,8 @@ from tests.support.system import System
 for variable in [name for name in os.environ if name.startswith(("AWS_", "LEXSTREAM_"))]:
     del os.environ[variable]
 os.environ.update(OFFLINE_AWS)
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

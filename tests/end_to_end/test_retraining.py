@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import psutil
 
@@ -16,6 +16,7 @@ from tests.support.processes import wait_for
 from tests.support.retraining import MODEL, ROUTES, install, put_rows, shuffled_rows, train_weak
 from tests.support.system import ROLES
 from tests.support.toy_directory import AIR, text_about, toy_rows
+from tests.support.trainings import frozen_training, has_ended, trainings
 from workers.retraining.agenda import Agenda, lease_seconds
 from workers.retraining.runs import Runs
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
@@ -56,28 +57,6 @@ def next_run(system, count):
 
 def wait_for_result_by(system, version):
     wait_for(lambda: version in [result["model"]["version"] for result in system.poll()], what=system.logs)
-
-
-def trainings(*workers):
-    found = []
-    for worker in workers:
-        for child in psutil.Process(worker.pid).children(recursive=True):
-            with suppress(psutil.Error):
-                found += [child] if "workers.retraining" in child.cmdline() else []
-    return found
-
-
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
-
-
-def frozen_training(system, *workers):
-    """The next training process, stopped, so that its run takes as long as the test likes."""
-    (training,) = wait_for(lambda: trainings(*workers), what=system.logs)
-    training.suspend()
-    return training
 
 
 def test_better_data_is_promoted_under_load_worse_is_refused_and_rollback_works(

@@ -3,7 +3,6 @@
 import json
 import signal
 
-import psutil
 import pytest
 from typer.testing import CliRunner
 
@@ -11,6 +10,7 @@ from tests.support.environment import LEXSTREAM
 from tests.support.processes import Process, wait_for
 from tests.support.retraining import MODEL, ROUTES, put_rows, shuffled_rows, train_weak
 from tests.support.toy_directory import AIR, VAT, toy_rows, train_toy
+from tests.support.trainings import frozen_training, has_ended
 from workers.cli.app import app
 from workers.retraining.agenda import Agenda, State
 
@@ -66,8 +66,10 @@ def test_ctrl_c_withdraws_a_run(system, tmp_path):
     put_rows(system.services, toy_rows())
     agenda = Agenda(system.services.store)
     command = Process([LEXSTREAM, "retrain", MODEL], tmp_path / "log", system.env, system.folder)
-    wait_for(psutil.Process(command.pid).children, what=command.output)
+    system.processes.append(command)
+    training = frozen_training(system, command)
     assert command.stop(signal.SIGINT) != 0
+    wait_for(lambda: has_ended(training))
     assert agenda.read() == State()
 
 
