@@ -34,6 +34,6 @@ def _report(cause: str) -> None:
     logging.disable()  # loading the settings again would repeat their warnings
     try:
         settings = load_settings()
-    except SettingsError:
+    except (SettingsError, OSError):
         settings = None
     print(f"Error: {Redactor(settings)(cause)}", file=sys.stderr)

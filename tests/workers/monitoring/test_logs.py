@@ -104,3 +104,10 @@ def test_invalid_settings_are_reported_without_their_secrets(new_system):
     shown = new_system(**{"redis://:xyzzy@cache": 1}).run("status", status=2).stderr
 
     assert "redis://:***@cache: unknown key" in shown
+
+
+def test_a_settings_path_that_the_system_refuses_gives_an_error_line(new_system):
+    shown = new_system(variables={"LEXSTREAM_CONFIG": "a" * 300}).run("status", status=2).stderr
+
+    assert shown.startswith("Error: ")
+    assert "too long" in shown
