@@ -2,6 +2,7 @@ import os
 import signal
 from contextlib import ExitStack
 
+import hypothesis
 import pytest
 
 from tests.support.environment import OFFLINE_AWS
@@ -14,6 +15,11 @@ for variable in [name for name in os.environ if name.startswith(("AWS_", "LEXSTR
 os.environ.update(OFFLINE_AWS)
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+hypothesis.settings.register_profile(
+    "seeded", hypothesis.settings.default, derandomize=True, database=None, deadline=None
+)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture

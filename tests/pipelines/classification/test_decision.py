@@ -29,7 +29,7 @@ def test_without_confidence_the_best_top_label_stands_alone():
     assert decide(a=0.2, b=0.3, bx=0.3) == [("b", 0.3)]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=50)
+@settings(max_examples=50)
 @given(arrays(np.float32, (3, len(NAMES)), elements=st.floats(allow_nan=False, width=32)))
 def test_no_label_outscores_its_parent_and_a_batch_decides_as_its_documents_alone(raw):
     scores = Calibrator(TAXONOMY).probabilities(raw)

@@ -19,7 +19,6 @@ from tests.pipelines.reading.builders import (
     zipped,
 )
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 WRITERS = [
     str.encode,
     lambda text: html(paragraphs(text)),
@@ -79,26 +78,26 @@ def check_read_or_rejected(data):
     assert document.model_validate_json(document.model_dump_json()) == document
 
 
-@seeded
+@settings(max_examples=300)
 @given(st.lists(lines, min_size=1, max_size=10).map("\n".join), st.sampled_from(WRITERS))
 def test_every_format_gives_back_the_text_that_was_put_in(text, write):
     assert read_document(write(text)).text == text
 
 
-@seeded
+@settings(max_examples=300)
 @given(st.binary(max_size=300) | st.text(max_size=300).map(str.encode))
 def test_any_bytes_are_read_or_rejected(data):
     check_read_or_rejected(data)
 
 
-@settings(seeded, max_examples=1000)
+@settings(max_examples=1000)
 @given(st.sampled_from(FILES), st.floats(0, 1), st.integers(0, 20), st.binary(max_size=4))
 def test_a_damaged_file_is_read_or_rejected(file, place, lost, inserted):
     start = int(place * len(file))
     check_read_or_rejected(file[:start] + inserted + file[start + lost :])
 
 
-@seeded
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from(PIECES), max_size=30), st.sampled_from(["", "\n"]))
 def test_any_mix_of_text_and_page_furniture_is_read_or_rejected(pieces, separator):
     check_read_or_rejected(separator.join(pieces).encode(errors="surrogatepass"))

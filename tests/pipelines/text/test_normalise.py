@@ -1,7 +1,7 @@
 import unicodedata
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from pipelines.text.normalise import fold, normalise
@@ -34,7 +34,6 @@ def test_normalising_keeps_case_and_modern_accents():
     assert normalise("Καὶ τῆς ∆ηµοσίας Ὑπηρεσίας ἢ Gebühr") == "Και της Δημοσίας Υπηρεσίας ή Gebühr"
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.text(st.characters(max_codepoint=0x2300)))
 def test_composed_and_decomposed_text_is_the_same(text):
     decomposed = unicodedata.normalize("NFD", text)

@@ -1,18 +1,16 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from pipelines.text.windows import passages, windows
 
-seeded = settings(derandomize=True, database=None, deadline=None)
 shapes = st.integers(1, 50).flatmap(
     lambda size: st.tuples(st.integers(0, 500), st.just(size), st.integers(1, size))
 )
 
 
-@seeded
 @given(shapes)
 def test_windows_cover_everything_and_only_the_last_is_short(shape):
     count, size, stride = shape
@@ -22,7 +20,6 @@ def test_windows_cover_everything_and_only_the_last_is_short(shape):
     assert all(later[0] - earlier[0] == stride for earlier, later in pairwise(found))
 
 
-@seeded
 @given(shapes, st.integers(1, 20))
 def test_past_the_budget_windows_are_spread_evenly_from_the_first(shape, budget):
     every, chosen = windows(*shape), windows(*shape, budget)
@@ -40,7 +37,6 @@ def test_windows_that_would_skip_text_are_an_error(arguments):
         windows(*arguments)
 
 
-@seeded
 @given(st.text("ab .;\n", max_size=400), st.integers(1, 80))
 def test_passages_are_disjoint_trimmed_and_lose_nothing(text, size):
     found = passages(text, size)
