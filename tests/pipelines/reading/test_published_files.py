@@ -24,7 +24,7 @@ FURNITURE = re.compile(
 
 
 def files():
-    return sorted(shared("data/files").glob("*/*"))
+    return sorted(file for folder in ("eu", "greek") for file in shared(f"data/files/{folder}").iterdir())
 
 
 def content(part_of_name):

@@ -1,0 +1,84 @@
+"""Files of the kinds that users have, against the answers that stand beside them in expected.tsv."""
+
+import re
+
+import pytest
+
+from pipelines.reading import read_document
+from pipelines.reading.ocr import tesseract
+from tests.support.environment import SHARED, program, shared
+from workers.stages.local import classify_paths
+
+FOLDERS = ["more", "small"]
+NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}
+NOT_READ_YET = [
+    "site_TXT_32017R2403_en.html",
+    "de_gii_jfdg.xml",
+    "us_uslm_s1014.xml",
+    "uk_clml_6.xml",
+    "uk_nisr_test1.docx",
+    "docling_greek.doc",
+    "docling_text.odt",
+    "oj2024_32024L2853_en.pdf",
+    "proposal_52022PC0165_en.pdf",
+    "oj2011_32011L0083_en.pdf",
+    "site_shell_no_act.html",
+    "tiled_watermark.pdf",
+    "auto_numbering.docx",
+    "altchunk.docx",
+    "leading_bytes.pdf",
+    "mail_with_act.eml",
+    "mail_greek_qp.eml",
+    "signed.pdf.p7m",
+    "scan_upside_down.pdf",
+    "scan_sideways.pdf",
+    "scan_with_text_stamp.pdf",
+    "greek_iso8859_7.txt",
+    "greek_iso8859_7_declared.html",
+    "site_txt_nested.html",
+    "site_all_nested.html",
+    "scan.tiff",
+    "polish_cp1250.txt",
+    "bulgarian_cp1251.txt",
+]
+
+
+def rows():
+    for folder in FOLDERS:
+        table = SHARED / "data/files" / folder / "expected.tsv"
+        for line in table.read_text().splitlines()[1:] if table.exists() else []:
+            name, answers = line.split("\t")
+            marks = [pytest.mark.xfail(strict=False)] if name in NOT_READ_YET else []
+            yield pytest.param(table.with_name(name), answers.split(" | "), id=name, marks=marks)
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_every_file_has_an_answer(folder):
+    files = set(shared(f"data/files/{folder}").iterdir())
+    assert {file.name for file in files - {row.values[0] for row in rows()}} == {"expected.tsv"}
+
+
+@pytest.mark.parametrize(("file", "answers"), list(rows()))
+def test_a_file_gives_its_right_answer(file, answers, new_system):
+    for name, files in NEEDS_A_PROGRAM.items():
+        if files.search(file.name):
+            program(name)
+    for key, _, value in (answer.partition("=") for answer in answers):
+        if key in ("has", "lacks"):
+            text = " ".join(read_document(file.read_bytes(), ocr=tesseract).text.split())
+            assert (value in text) == (key == "has"), f"{key} {value}"
+        else:
+            (result,) = classify_paths(new_system().services, [file])
+            found = fields_of(result.model_dump(mode="json"))[key]
+            assert value in found if key == "title_has" else value == found
+
+
+def fields_of(result):
+    return {
+        "title_has": result["document"]["title"],
+        "celex": result["document"]["celex"],
+        "published": result["document"]["published"],
+        "type": result["type"],
+        "error": (result.get("error") or {}).get("code"),
+        "needs_review": str(result.get("needs_review")).lower(),
+    }
