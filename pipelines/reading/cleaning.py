@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import replace
 from functools import lru_cache
 
-from pipelines.reading import gazette, official_journal, pages
+from pipelines.reading import gazette, official_journal, pages, proposals
 from pipelines.reading.garbage import repair_legacy_font
 from pipelines.reading.source import Draft
 from pipelines.text.characters import beyond_ascii, respell
@@ -23,6 +23,8 @@ _DOT_LEADER = re.compile(r"\.(?: ?\.){4,}+")
 def clean(draft: Draft) -> Draft:
     text = _plain_characters(draft.text)
     draft = replace(draft, text=text, title=draft.title and _plain_characters(draft.title))
+    draft = proposals.without_cover(draft)
+    text = draft.text
     is_gazette = gazette.is_gazette(text)
     if is_gazette or "\f" in text:
         draft = _unprinted(draft, is_gazette)

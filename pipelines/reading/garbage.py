@@ -13,7 +13,9 @@ _COMMON = """
     για που με από στο ή καὶ τοῦ τῆς τῶν de la le les et du el los las en que di il per che della do da
     dos em para van het een og af til och av att för som ja on tai että sekä ole ning või kui un par vai
     kas ir ar kad dėl arba na się oraz przez se ve pro sa alebo za ki je ili az és hogy nem și în cu
-    pentru tal li jew ta' an agus
+    pentru tal li jew ta' an agus ta’ għal minn fuq dan din biex għandu għandhom huwa kif į iš bei pagal turi
+    būti yra kaip apie nuo tik nie jest lub od dla które być są że jeżeli mis mida kohta võttes arvesse selle
+    joka jotka ovat jos kuin mukaisesti vagy egy kell szóló
 """
 _COMMON_WORDS = frozenset(_COMMON.split())
 PLAIN_SHARE = 0.06  # of common words; running text has 15% to 40%

@@ -21,7 +21,8 @@ _LINE_END_HYPHEN = re.compile(
     rf"[{HYPHENS}](?<=[^\W\d_].)(?:[ ]?\n[\n ]{{0,8}}|(?<=[\x02\ufffe]))(?=([^\W\d_]{{1,40}}))"
 )
 _CONJUNCTIONS = frozenset(["and", "or", "und", "oder", "bzw", "sowie"])
-_WRAPPED_LINE = re.compile(r"\n(?<=[^.:;·\n]\n)(?=[a-zäöüά-ώ])(?!\w{1,4}[.)] )")
+_SMALL_LETTERS = "".join(filter(str.islower, map(chr, [*range(0x80), *range(0xDF, 0x460)])))  # up to Cyrillic
+_WRAPPED_LINE = re.compile(rf"\n(?<=[^.:;·\n]\n)(?=[{_SMALL_LETTERS}])(?!\w{{1,4}}[.)] )")
 
 
 def without_running_headers(text: str) -> str:

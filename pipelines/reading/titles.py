@@ -1,16 +1,23 @@
 """Putting a document's title on its first line."""
 
 import re
+from itertools import pairwise
 
 from pipelines.reading import gazette
+from pipelines.reading.celex import names_an_act
 from pipelines.reading.source import Draft
 
 MAX_CHARACTERS = 1_500
 SEARCHED_CHARACTERS = 4_000
+SEQUEL_LINES = 8
+AUTHORITY_LETTERS = 12
 
-# An EU act's title is set as several paragraphs: "COUNCIL DIRECTIVE", "of 14 October 1991", "on …".
-_SEQUEL = r"(?:[a-zäöüά-ώ](?!\w?[.)] )|— vo).*|\((?:Text |\d+/|Recast|Neufassung).*\)|(?<= -\n).+"
-_OPENING_LINES = re.compile(rf".+(?:(?<![.:])\n\n?(?:{_SEQUEL})(?=\n)){{0,6}}")
+_LINE = re.compile(r"[^\n\f]+|\f")
+_LIST_ITEM = re.compile(r"\w{1,2}[.)] ")
+_REMARK = re.compile(r"[(\[](?:[^()]|\([^()]*\)){6,}+[)\]],?|\[.{6,}\]")  # (recast), (91/533/EEC)
+_PROVISION = re.compile(r"\(?\d{1,2}[.)] [^\d]+$|[^\W\d]+ [1I]$|1\.? [^\W\d]+$")  # (1) …, Article 1, 1. cikk
+_YEAR = re.compile(r"(?<![/\d])(?:19|20)\d\d(?![/\d])")
+_DATE_LINE = re.compile(rf"(?=.{{8,45}}$).*{_YEAR.pattern}.*")
 # A Greek law's number, which a line or two of a collection's own may precede, and then its subject.
 _GREEK_HEADING = re.compile(
     r"(?:.{0,60}(?<!-)\n){0,2}?((?:ΝΟΜΟΣ|ΠΡΟΕΔΡΙΚΟ ΔΙΑΤΑΓΜΑ) .{0,20}\d.{0,40}(?:\n+\(ΦΕΚ.*)?"
@@ -33,8 +40,57 @@ def _opening(text: str, jurisdiction: str | None) -> str:
         return gazette.title_of(head)
     if heading := _GREEK_HEADING.match(head):
         return heading[1]
-    lines = _OPENING_LINES.match(head)
-    return lines[0] if lines and len(lines[0]) <= MAX_CHARACTERS else ""
+    return opening_lines(head, is_official=jurisdiction == "EU")
+
+
+def opening_lines(text: str, is_official: bool = True) -> str:
+    """The lines that make up the title; none if the first is too long for one.
+
+    An EU act's title is set as several paragraphs: its kind and number, its date, its subject and remarks.
+    """
+    lines = [line.strip() for line in _LINE.findall(text, 0, SEARCHED_CHARACTERS)]
+    is_act = len(lines) > 1 and (is_official or names_an_act(lines[0]))
+    is_dated = is_act and _YEAR.search(" ".join(lines[:3]))
+    count = (is_dated and _count_up_to_authority(lines)) or _count_sequels(lines, is_act)
+    title = " ".join(lines[:count])
+    return title if len(title) <= MAX_CHARACTERS else ""
+
+
+def _count_up_to_authority(lines: list[str]) -> int:
+    """In every language, the preamble opens in capitals: THE EUROPEAN COMMISSION. 0 if no line does."""
+    length = 0
+    for count, (line, following) in enumerate(pairwise(lines), 1):
+        length += len(line)
+        is_sentence = line.endswith((".", ":")) and not _DATE_LINE.fullmatch(line[-45:])
+        if length > MAX_CHARACTERS or not line:
+            break
+        if _is_in_capitals(following) and not "".join(lines[:count]).isupper():
+            return count
+        if is_sentence or _PROVISION.match(following):
+            break
+    return 0
+
+
+def _is_in_capitals(line: str) -> bool:
+    letters = "".join(filter(str.isalpha, line.partition(",")[0]))  # EUROOPAN KOMISSIO, joka
+    has_figures = any(map(str.isdigit, line))
+    return line[:1].isalpha() and not has_figures and len(letters) >= AUTHORITY_LETTERS and letters.isupper()
+
+
+def _count_sequels(lines: list[str], is_act: bool) -> int:
+    """The first line, and those that plainly go on with it."""
+    count = 1
+    for line, following in pairwise(lines[: SEQUEL_LINES + 1]):
+        follows_date = is_act and count == 2 and _DATE_LINE.fullmatch(line)
+        is_date = is_act and count == 1 and _DATE_LINE.fullmatch(following)
+        is_proposed = is_act and count == 1 and following.isupper() and names_an_act(following)
+        goes_on = following.lstrip("—– ")[:1].islower() and not _LIST_ITEM.match(following)
+        is_open = bool(follows_date) or not line.endswith((".", ":"))
+        is_sequel = goes_on or is_date or is_proposed or line.endswith(" -") or _REMARK.fullmatch(following)
+        if not (is_open and is_sequel):
+            break
+        count += 1
+    return count
 
 
 def _without(title: str, text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from pipelines.reading.celex import celex_from_title
 from pipelines.reading.dates import find_date
 from pipelines.reading.markup import (
     BLOCK,
@@ -17,7 +18,6 @@ from pipelines.reading.markup import (
     local_name,
     noted,
 )
-from pipelines.reading.official_journal import celex_from_title
 from pipelines.reading.rejections import metadata_only
 from pipelines.reading.source import Draft, Source
 

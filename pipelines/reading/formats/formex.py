@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from zipfile import ZipFile
 
+from pipelines.reading.celex import celex_from_title
 from pipelines.reading.dates import find_date
 from pipelines.reading.formats import BY_TEXT
 from pipelines.reading.markup import (
@@ -20,7 +21,6 @@ from pipelines.reading.markup import (
     local_name,
     noted,
 )
-from pipelines.reading.official_journal import celex_from_title
 from pipelines.reading.rejections import metadata_only, unsupported
 from pipelines.reading.source import HEAD_CHARACTERS, Draft, Source
 from pipelines.text.encoding import open_text

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from itertools import dropwhile, takewhile
 
-from pipelines.reading import official_journal
+from pipelines.reading import official_journal, proposals
+from pipelines.reading.celex import celex_from_eli, celex_from_title, find_celex
 from pipelines.reading.dates import find_date
 from pipelines.reading.markup import BLOCK, BREAK, HIDDEN, INLINE, SPACED, Flattened, Flattener, Role, noted
 from pipelines.reading.rejections import corrupt, metadata_only
@@ -28,10 +29,13 @@ _BY_TAG = {
 _BY_CLASS = {  # newer issues put "oj-" before the same names
     **dict.fromkeys(["doc-ti", "title-doc-first", "title-doc-last", "ti-main"], _TITLE),
     **dict.fromkeys(["Statut", "Typedudocument_cp", "Titreobjet_cp"], _TITLE),  # a proposal's cover
-    **dict.fromkeys(["Logo", "Rfrenceinstitutionnelle", "Rfrenceinterinstitutionnelle"], HIDDEN),
+    **dict.fromkeys(["Sous-titreobjet_cp", "IntrtEEE_cp"], _TITLE),
+    **dict.fromkeys(["Rfrenceinstitutionnelle", "Rfrenceinterinstitutionnelle"], noted("references")),
+    **dict.fromkeys(["Logo", "Rfrencecroise"], HIDDEN),
     **dict.fromkeys(["hd-date", "Emission"], noted("date")),
     **dict.fromkeys(["hd-lg", "hd-ti", "hd-oj", "hd-coll", "hd-uniq", "lastmod", "disclaimer"], HIDDEN),
     **dict.fromkeys(["NMetadata", "linkToTop", "PageShare"], HIDDEN),  # the EUR-Lex site
+    "alert": Role(BREAK, BREAK, field="alert"),
     **dict.fromkeys(["nav", "navbar", "breadcrumb", "sr-only", "hidden", "modal", "cookie-banner"], HIDDEN),
     **dict.fromkeys(["num", "no-parag", "FootnoteReference"], SPACED),
 }
@@ -39,8 +43,10 @@ _BY_ID = {
     "banner": HIDDEN,
     "PPClass_Contents": noted("site_subjects"),
     "TexteOnly": noted("old_text"),
-    "PP4Contents": noted("site_text"),
-    "textTabContent": noted("site_text"),
+    "PP1Contents": noted("site_reference"),
+    "PP4Contents": Role(BREAK, BREAK, field="site_panel"),
+    **dict.fromkeys(["textTabContent", "docHtml"], Role(BREAK, BREAK, field="site_text")),
+    "document1": Role(BREAK, BREAK, field="site_document"),
     "MainContent": noted("main"),
 }
 _ARIA_FURNITURE = frozenset(["navigation", "banner", "contentinfo", "search", "dialog"])
@@ -52,6 +58,8 @@ _META_FIELDS = {
     "WT.z_docTitle": "site_title",
     "eli:date_publication": "date",
 }
+# EUR-Lex - 32001L0029 - EN, or in any language: Consolidated TEXT: 32012R1024 — EN — 02.12.2020
+_OFFICIAL_WINDOW_TITLE = re.compile(r"EUR-Lex - |[^:]{0,40}: ?\d{4,5}[A-Z]\S{4,9}\s—\s[A-Z]{2}\s")
 _INVISIBLE = re.compile(r"display:\s*none")
 _CLOSING_TAG = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
 _OPENING_TAG = re.compile(r"<(?:html|body)\b", re.IGNORECASE)
@@ -62,26 +70,47 @@ LINES_BEFORE_TITLE = 5
 
 def read(source: Source) -> Draft:
     page = Flattener(source.limits).html(source.open(), _role)
+    warnings = _check_end(source)
     cover, text = official_journal.split_cover(_content(page))
+    text, imprint = official_journal.split_imprint(text)
     title = _title(page, text)
-    celex = official_journal.find_celex(page.first("site_celex") or _official_window_title(page))
+    celex = find_celex(page.first("site_celex") or _official_window_title(page))
     is_official = bool(celex or cover or page.first("title"))
     return Draft(
-        official_journal.without_imprint(text),
+        text,
         title,
-        celex=celex or (official_journal.celex_from_title(title) if is_official else None),
-        published=find_date(page.first("date")) or official_journal.date_on_cover(cover),
+        celex=celex or (_derived_celex(page, title or "", imprint) if is_official else None),
+        published=find_date(page.first("date"))
+        or official_journal.date_of_cited_issue(cover or page.joined("site_reference")),
         jurisdiction="EU" if is_official else None,
-        warnings=_check_end(source),
+        warnings=warnings,
     )
 
 
+def _derived_celex(page: Flattened, title: str, imprint: str) -> str | None:
+    references = page.joined("references")
+    return celex_from_eli(imprint) or celex_from_title(title) or proposals.celex_of(references, title)
+
+
 def _content(page: Flattened) -> str:
-    if act := page.joined("old_text") or page.joined("site_text"):
+    if act := page.joined("old_text"):
         return act
-    if page.fields["site_subjects"]:
-        raise metadata_only("a page of EUR-Lex about a document")
-    return page.joined("main") or page.text
+    return _act_on_site(page) if _is_from_site(page) else page.joined("main") or page.text
+
+
+def _is_from_site(page: Flattened) -> bool:
+    panels = ("site_celex", "site_subjects", "site_reference", "site_panel")
+    return any(map(page.fields.get, panels)) or (page.first("window_title") or "").endswith(" - EUR-Lex")
+
+
+def _act_on_site(page: Flattened) -> str:
+    """All around the act are menus and the site's own subject codes, which must never be read."""
+    holders = map(page.joined, ("site_text", "site_document", "site_panel"))
+    alerts = set(page.joined("alert").split("\n"))  # such as that the text exists only as a PDF
+    lines = [line for line in next(filter(None, holders), "").split("\n") if line not in alerts]
+    if not any(lines):
+        raise metadata_only("a page of EUR-Lex without the document")
+    return "\n".join(lines)
 
 
 def _title(page: Flattened, text: str) -> str | None:
@@ -105,8 +134,7 @@ def _marked_title(page: Flattened, text: str) -> str:
 
 
 def _official_window_title(page: Flattened) -> str | None:
-    titles = page.fields["window_title"]
-    return next((title for title in titles if re.match(r"EUR-Lex - |\w* ?TEXT\w*[^:]{0,14}: ", title)), None)
+    return next(filter(_OFFICIAL_WINDOW_TITLE.match, page.fields["window_title"]), None)
 
 
 def _check_end(source: Source) -> list[Notice]:
@@ -127,6 +155,8 @@ def _role(tag: str, attributes: Mapping[str, str]) -> Role:
         field = _META_FIELDS.get(get("name") or get("property", ""))
         return noted(field, get("content", "")) if field else HIDDEN
     if "hidden" in attributes or get("role") in _ARIA_FURNITURE or _is_invisible(get("style")):
+        return HIDDEN
+    if tag == "a" and get("href", "").endswith("#document1"):  # the site's link to the top
         return HIDDEN
     return _BY_ID.get(get("id", "")) or _role_by_class(tag, get("class", "")[:200])
 

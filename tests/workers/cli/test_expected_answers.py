@@ -12,17 +12,12 @@ from workers.stages.local import classify_paths
 FOLDERS = ["more", "small"]
 NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}
 NOT_READ_YET = [
-    "site_TXT_32017R2403_en.html",
     "de_gii_jfdg.xml",
     "us_uslm_s1014.xml",
     "uk_clml_6.xml",
     "uk_nisr_test1.docx",
     "docling_greek.doc",
     "docling_text.odt",
-    "oj2024_32024L2853_en.pdf",
-    "proposal_52022PC0165_en.pdf",
-    "oj2011_32011L0083_en.pdf",
-    "site_shell_no_act.html",
     "tiled_watermark.pdf",
     "auto_numbering.docx",
     "altchunk.docx",
@@ -35,8 +30,6 @@ NOT_READ_YET = [
     "scan_with_text_stamp.pdf",
     "greek_iso8859_7.txt",
     "greek_iso8859_7_declared.html",
-    "site_txt_nested.html",
-    "site_all_nested.html",
     "scan.tiff",
     "polish_cp1250.txt",
     "bulgarian_cp1251.txt",

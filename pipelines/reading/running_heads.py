@@ -1,0 +1,96 @@
+"""The masthead, running heads and footers of the Official Journal's pages, in its 24 languages.
+
+They consist of a few known items. Their order differs between odd and even pages, and a PDF may draw them
+anywhere on the page, on one line or on several.
+"""
+
+import re
+
+from pipelines.reading.dates import DATE_IN_FIGURES
+
+_NAMES = """
+    Официален вестник на Европейския съюз
+    Úřední věstník Evropské unie
+    Den? Europæiske (?:Unions|Fællesskabers) Tidende
+    Amtsblatt der Europäischen (?:Union|Gemeinschaften)
+    Επίσημη Εφημερίδα (?:της Ευρωπαϊκής Ένωσης|των Ευρωπαϊκών Κοινοτήτων)
+    Official Journal of the European (?:Union|Communities)
+    Diario Oficial de (?:la Unión Europea|las Comunidades Europeas)
+    Euroopa Liidu Teataja
+    Euroopan (?:unionin|yhteisöjen) virallinen lehti
+    Journal officiel (?:de l['’]Union européenne|des Communautés européennes)
+    Iris Oifigiúil an Aontais Eorpaigh
+    Službeni list Europske unije
+    Az Európai Unió Hivatalos Lapja
+    Gazzetta ufficiale (?:dell['’]Unione europea|delle Comunità europee)
+    Europos Sąjungos oficialusis leidinys
+    Eiropas Savienības Oficiālais Vēstnesis
+    (?:Il-)?Ġurnal Uffiċjali (?:tal-|ta['’] l-)Unjoni Ewropea
+    Publi[ck]atieblad van de Europese (?:Unie|Gemeenschappen)
+    Dziennik Urzędowy Unii Europejskiej
+    Jornal Oficial (?:da União Europeia|das Comunidades Europeias)
+    Jurnalul Oficial al Uniunii Europene
+    Úradný vestník Európskej únie
+    Uradni list Evropske unije
+    Europeiska (?:unionens|gemenskapernas) officiella tidning
+"""
+_SHORT_NAMES = (
+    r"OJ|ABl\.|JO|DO|GU|ĠU|PB|EUT|EFT|EGT|EUVL|EYVL|ELT|HL|OL|OV|UL|SL|IO|ОВ|ΕΕ|EE"
+    r"|Dz\. ?U\.|Úř\. ?věst\.|Ú\. ?v\. ?EÚ"
+)
+_LANGUAGES = "BG|CS|DA|DE|EL|EN|ES|ET|FI|FR|GA|HR|HU|IT|LT|LV|MT|NL|PL|PT|RO|SK|SL|SV"
+_ITEMS = {
+    "name": "(?i:{})".format("|".join(r"\s".join(name.split()) for name in _NAMES.strip().split("\n"))),
+    # Until September 2023: L 304/64, and No L 288/32 before 1998
+    "page": r"(?:(?:[Nn][\w.:°]{0,3}|Αριθ\.) ?)?[LC] ?\d{1,3} ?[AEIM]? ?/ ?\d{1,4}",
+    # Since then: OJ L, 18.11.2024 and ABl. L vom 18.11.2024
+    "issue": rf"(?:{_SHORT_NAMES}) [LC],? (?:[^\W\d]{{1,5}}[ '’-]){{0,2}}{DATE_IN_FIGURES}\.?",
+    "eli": r"(?:\d+/\d+\s)?ELI ?: ?https?://data\.europa\.eu/eli/[\w/()-]+/oj(?:\s\d+/\d+)?",
+    "consolidation": r"0?\d{4}[A-Z]\d{4}(?:\(\d\d\))? ?— ?[A-Z]{2} ?— ?[\d.]{10} ?— ?[\d.]{7}(?: ?— ?\d+)?",
+    "date": rf"{DATE_IN_FIGURES}(?:\.| [гr]\.)?",
+    "number": r"(?:C/)?20\d\d/\d{1,5}",
+    "language": _LANGUAGES,
+    "series": r"[LC][ -][^\W\d]{4,8}|[^\W\d]{4,6} [LC]",  # L series, Reihe L
+}
+_ITEM = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _ITEMS.items()))
+_LINE = re.compile(r"(?:(?:{})[ ]*+){{1,6}}\n".format("|".join(_ITEMS.values())))
+_LINES = re.compile(rf"^(?:{_LINE.pattern}){{1,10}}", re.MULTILINE)
+_LAYOUTS = [  # the items that make a head, and those that it may have besides
+    ({"name", "page"}, {"date", "language"}),
+    ({"name", "date"}, {"language", "series", "number"}),
+    ({"issue"}, {"language"}),
+    ({"eli"}, set()),
+    ({"consolidation"}, set()),
+]
+REFERENCE = re.compile(rf"^\(?(?:{_SHORT_NAMES}) .*", re.MULTILINE)
+"""A line that cites an issue: OJ L 119, 4.5.2016, p. 1."""
+
+
+def split_heads(page: str) -> tuple[str, dict[str, str]]:
+    """The page without its heads, and their items by kind."""
+    found: dict[str, str] = {}
+
+    def without_heads(run: re.Match[str]) -> str:
+        lines = _LINE.findall(run[0])
+        items = [{str(item.lastgroup): item[0] for item in _ITEM.finditer(line)} for line in lines]
+        heads = _head_lines([set(line) for line in items])
+        for position in heads:
+            found.update(items[position])
+        return "".join(line for position, line in enumerate(lines) if position not in heads)
+
+    return _LINES.sub(without_heads, f"{page}\n"), found
+
+
+def _head_lines(lines: list[set[str]]) -> list[int]:
+    """A head has each item once, which tells it from a table's row of a country and a date next to it."""
+    heads: list[int] = []
+    for needed, optional in _LAYOUTS:
+        anchors = needed - {"date", "page"}
+        for anchor in (position for position, kinds in enumerate(lines) if anchors <= kinds):
+            taken, seen = [], set[str]()
+            for position in sorted(range(len(lines)), key=lambda position: abs(position - anchor)):
+                if lines[position] <= (needed | optional) - seen:
+                    taken.append(position)
+                    seen |= lines[position]
+            heads += taken if needed <= seen else []
+    return sorted(set(heads))
