@@ -24,8 +24,8 @@ _KINDS = {
 _AUTHORS = r"""commission kommissionens komission komisjoni komisij[ao]s bizottsag council raa?dets
     neuvoston noukogu padomes tarybos tanacs e[ui]roo?p\w+ \w*parli?amen\w+ central\w* centrinio kozponti
     bank\w* kesk\w+ and og och ja un ir es az? den id deleg\w+ gedelegeerde? делегиран\w? κατ
-    εξουσιοδοτηση felhatalmazason alapulo implementing εκτελεστικ\w+ provadeci vykonavac\w+ izvedben\w provedben\w
-    istenosanas igyvendinimo vegrehajtasi"""
+    εξουσιοδοτηση felhatalmazason alapulo implementing εκτελεστικ\w+ provadeci vykonavac\w+
+    izvedben\w provedben\w istenosanas igyvendinimo vegrehajtasi"""
 _FRAMEWORK = re.compile(
     r"\b(?:framework|rahmen|cadre|marco|quadro|kader|ramm?e?(?:af|bes)|ramow|ramcov|raam|puite|keret|okvirn"
     r"|pamat|pagrind|рамков|πλαισιο|cadru|qafas)"
