@@ -1,8 +1,13 @@
 """A document once it has been read."""
 
 from datetime import date
+from typing import Literal
 
 from pydantic import BaseModel, JsonValue
+
+NOT_EU = "non-EU"  # the jurisdiction of a text that is not the EU's, where nothing says whose it is
+
+PieceKind = Literal["preamble", "article", "annex"]
 
 
 class Notice(BaseModel):
@@ -20,6 +25,26 @@ class Act(BaseModel):
     end: int
 
 
+class Piece(BaseModel):
+    """An act's preamble, or one of its articles or annexes."""
+
+    kind: PieceKind
+    number: str | None = None
+    heading: str | None = None
+    start: int
+    end: int
+    boilerplate: bool = False
+
+
+class Outline(BaseModel):
+    """Where things stand in a document's text. Each list is in the text's order."""
+
+    pieces: list[Piece] = []
+    left_out: int = 0  # pieces past the most that are kept
+    recitals: list[tuple[int, int]] = []  # (start, number)
+    pages: list[int] = []  # the start of each
+
+
 class JsonDocument(BaseModel):
     """A document sent as JSON. Other keys are ignored."""
 
@@ -35,8 +60,9 @@ class Document(BaseModel):
     title: str | None = None
     celex: str | None = None
     published: date | None = None
-    jurisdiction: str | None = None  # "EU" or "GR", where the file shows it
+    jurisdiction: str | None = None  # "EU", a country's ISO code or NOT_EU, where the file shows it
     metadata: dict[str, JsonValue] = {}
     acts: list[Act] = []  # empty unless the file holds several
+    outline: Outline = Outline()
     coverage: float = 1.0  # the share of the file that `text` holds
     warnings: list[Notice] = []

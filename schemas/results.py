@@ -6,12 +6,17 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue
 
-from schemas.documents import Notice
+from schemas.documents import Notice, PieceKind
 
 RESULT_VERSION = 1
 
 ResultType = Literal["classified", "rejected", "withdrawn"]
 Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
+
+
+def _is_none(value: object) -> bool:
+    """Later fields are left out while unset, so that a stored result is announced again unchanged."""
+    return value is None
 
 
 class DocumentInfo(BaseModel):
@@ -36,6 +41,10 @@ class Evidence(BaseModel):
     start: int
     end: int
     text: str
+    location: str | None = Field(
+        None, exclude_if=_is_none, description="Such as Article 5, recital 12, Annex II, title or page 3"
+    )
+    page: int | None = Field(None, exclude_if=_is_none, description="Where it begins, in a file with pages")
 
 
 class RankedLabel(BaseModel):
@@ -58,12 +67,24 @@ class Part(BaseModel):
     labels: list[Label]
 
 
+class Segment(BaseModel):
+    """An act's preamble, or one of its articles or annexes."""
+
+    kind: PieceKind
+    number: str | None = Field(description="As the act writes it, such as 5, 5a or II")
+    heading: str | None
+    start: int
+    end: int
+    labels: list[Label] = Field(description="None for boilerplate, or where the model is not confident")
+
+
 class Classification(BaseModel):
     """What a model says of a document."""
 
     labels: list[Label] = Field([], description="Each path goes as deep as the model is confident")
     ranking: list[list[RankedLabel]] = Field([], description="The ten best per level, best first")
     parts: list[Part] = []
+    segments: list[Segment] | None = Field(None, exclude_if=_is_none, description="Only when asked for")
     coverage: float = Field(1.0, description="The share of the document that was read")
     needs_review: bool = False
     warnings: list[Notice] = []

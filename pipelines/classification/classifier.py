@@ -2,28 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from pipelines.classification import decision
+from pipelines.classification import decision, segments
 from pipelines.classification.calibration import Calibrator
 from pipelines.classification.familiarity import familiar_share, opening_stems
+from pipelines.classification.locations import Locations
 from pipelines.classification.verdict import Choice, Verdict
 from pipelines.errors import RejectedError
-from pipelines.models.base import Features, Prediction, Scores
+from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores
 from pipelines.models.bundle import Bundle
 from pipelines.models.wording import Wording
 from schemas.corpus import CorpusRow
-from schemas.documents import Document, Notice
-from schemas.results import Classification, Evidence, Label, ModelInfo, Part, RankedLabel
+from schemas.documents import NOT_EU, Document, Notice
+from schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
 
 OFF_TOPIC = "off_topic"  # a flag that travels among the family's own arrays, and a warning's code
+ZONES = "zones"  # travels likewise: the zone of each passage
 ROWS_AT_ONCE = 256
 
 
 class Classifier:
-    """Lists of features and of verdicts hold the whole document first, then each of its acts."""
+    """Lists of features and of verdicts hold the whole document first, then its acts, then its segments."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -36,46 +39,62 @@ class Classifier:
     def covers(self, language: str) -> bool:
         return language in self.bundle.manifest.languages
 
-    def prepare(self, document: Document) -> list[Features]:
+    def prepare(self, document: Document, articles: bool = False) -> list[Features]:
         if not self.covers(document.language):
             known = ", ".join(self.bundle.manifest.languages)
             raise RejectedError(
                 "unsupported_language",
                 f"The document's language is {document.language}; {self.info.name} covers {known}.",
             )
-        texts = [document.text, *(document.text[act.start : act.end] for act in document.acts)]
-        return [self._features(text, document.language) for text in texts]
+        spans = [(0, len(document.text)), *((act.start, act.end) for act in document.acts)]
+        locations, preparer = Locations(document), self.bundle.preparer
+        pieces = segments.texts_to_label(document) if articles else []
+        return [
+            *(self._features(document.text[a:b], document.language, locations, a) for a, b in spans),
+            *(preparer.prepare(document.text[a:b], document.language) for a, b in pieces),
+        ]
 
     def decide(self, documents: Sequence[list[Features]]) -> list[list[Verdict]]:
         verdicts = self._verdicts([features for document in documents for features in document])
         return [list(islice(verdicts, len(document))) for document in documents]
 
-    def describe(self, document: Document, verdicts: list[Verdict]) -> Classification:
+    def describe(self, document: Document, verdicts: list[Verdict], articles: bool = False) -> Classification:
         """Needs neither weights nor any text past the end of the last passage."""
-        whole, *of_acts = verdicts
-        return Classification(
-            labels=self._labels(document.text, 0, whole),
+        whole, *of_acts = verdicts[: 1 + len(document.acts)]
+        label = partial(self._label, Locations(document))
+        described = Classification(
+            labels=[label(0, choice) for choice in whole.choices],
             ranking=[[self._ranked(node, score) for node, score in level] for level in whole.ranking],
             parts=[
-                Part(**act.model_dump(), labels=self._labels(document.text, act.start, verdict))
+                Part(**act.model_dump(), labels=[label(act.start, choice) for choice in verdict.choices])
                 for act, verdict in zip(document.acts, of_acts, strict=True)
             ],
             coverage=round(document.coverage * whole.coverage, 4),
             needs_review=whole.needs_review or self._is_foreign(document),
             warnings=[*document.warnings, *self._warnings(document, whole)],
         )
+        if articles:
+            of_pieces, threshold = verdicts[1 + len(of_acts) :], self.bundle.recipe.label_threshold
+            described.segments = segments.segments_of(document, of_pieces, threshold, label)
+            described.warnings += segments.warnings_of(document)
+        return described
 
-    def classify(self, documents: Sequence[Document]) -> list[Classification]:
+    def classify(self, documents: Sequence[Document], articles: bool = False) -> list[Classification]:
         """All three steps in one process."""
-        verdicts = self.decide([self.prepare(document) for document in documents])
-        return [self.describe(*pair) for pair in zip(documents, verdicts, strict=True)]
+        verdicts = self.decide([self.prepare(document, articles) for document in documents])
+        return [self.describe(*pair, articles) for pair in zip(documents, verdicts, strict=True)]
 
     def rank(self, rows: Sequence[CorpusRow]) -> Scores:
         """Calibrated scores, (rows, nodes)."""
         return self._calibrator.probabilities(raw_scores(self.bundle, rows))
 
-    def _features(self, text: str, language: str) -> Features:
-        features = self.bundle.preparer.prepare(text, language)
+    def _features(self, text: str, language: str, locations: Locations, offset: int) -> Features:
+        preparer = self.bundle.preparer
+        if isinstance(preparer, BorderedPreparer):
+            features = preparer.prepare_within(text, language, (locations.borders - offset).tolist())
+        else:
+            features = preparer.prepare(text, language)
+        features.arrays[ZONES] = locations.zones(features.passages, offset)
         share = familiar_share(opening_stems(self._wording, text, language), self._familiar)
         if share < self.bundle.manifest.familiarity.floor:
             features.arrays[OFF_TOPIC] = np.ones(1, np.uint8)
@@ -100,13 +119,18 @@ class Classifier:
 
     def _is_foreign(self, document: Document) -> bool:
         own = self.bundle.recipe.jurisdiction
+        if document.jurisdiction == NOT_EU:
+            return (own or "").upper() == "EU"
         return bool(own and document.jurisdiction and document.jurisdiction != own.upper())
 
     def _warnings(self, document: Document, verdict: Verdict) -> Iterator[Notice]:
         if self._is_foreign(document):
+            finding = (
+                "does not read as EU" if document.jurisdiction == NOT_EU else f"is {document.jurisdiction}"
+            )
             yield Notice(
                 code="other_jurisdiction",
-                message=f"This is {document.jurisdiction} law; {self.info.name} was trained on "
+                message=f"This {finding} law; {self.info.name} was trained on "
                 f"{self.bundle.recipe.jurisdiction} law, so its labels may not fit.",
             )
         if verdict.off_topic:
@@ -118,21 +142,15 @@ class Classifier:
         label = self.taxonomy.nodes[node]
         return RankedLabel(id=label.id, path=list(label.path), score=score)
 
-    def _labels(self, text: str, offset: int, verdict: Verdict) -> list[Label]:
-        labels = []
-        for choice in verdict.choices:
-            node = self.taxonomy.nodes[choice.node]
-            spans = [(offset + start, offset + end) for start, end in choice.evidence]
-            labels.append(
-                Label(
-                    id=node.id,
-                    path=list(node.path),
-                    path_ids=[self.taxonomy.nodes[step].id for step in self.taxonomy.implied([node.path])],
-                    score=choice.score,
-                    evidence=[Evidence(start=start, end=end, text=text[start:end]) for start, end in spans],
-                )
-            )
-        return labels
+    def _label(self, locations: Locations, offset: int, choice: Choice) -> Label:
+        node = self.taxonomy.nodes[choice.node]
+        return Label(
+            id=node.id,
+            path=list(node.path),
+            path_ids=[self.taxonomy.nodes[step].id for step in self.taxonomy.implied([node.path])],
+            score=choice.score,
+            evidence=[locations.evidence(offset + start, offset + end) for start, end in choice.evidence],
+        )
 
 
 def raw_scores(bundle: Bundle, rows: Sequence[CorpusRow]) -> Scores:
@@ -146,8 +164,11 @@ def raw_scores(bundle: Bundle, rows: Sequence[CorpusRow]) -> Scores:
 
 
 def _without_flag(text: Features) -> Features:
-    return replace(text, arrays={name: array for name, array in text.arrays.items() if name != OFF_TOPIC})
+    return replace(
+        text, arrays={name: array for name, array in text.arrays.items() if name not in (OFF_TOPIC, ZONES)}
+    )
 
 
 def _choice(node: int, score: float, text: Features, prediction: Prediction) -> Choice:
-    return Choice(node=node, score=score, evidence=decision.evidence(prediction.support(node), text.passages))
+    evidence = decision.evidence(prediction.support(node), text.passages, text.arrays.get(ZONES))
+    return Choice(node=node, score=score, evidence=evidence)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.classification.locations import Zone
 from pipelines.models.base import Scores
 from schemas.taxonomy import Taxonomy
 
@@ -45,11 +46,26 @@ def rankings(taxonomy: Taxonomy, scores: Scores) -> list[Ranking]:
     return [list(ranking) for ranking in zip(*levels, strict=True)]
 
 
-def evidence(support: Scores, passages: NDArray[np.int32]) -> list[tuple[int, int]]:
-    """The passages that spoke most for a label, strongest first."""
+def evidence(
+    support: Scores, passages: NDArray[np.int32], zones: NDArray[np.uint8] | None = None
+) -> list[tuple[int, int]]:
+    """The passages that spoke most for a label, strongest first.
+
+    A title outweighs any one passage, so the body's best is among them if it speaks for the label at all.
+    """
     best = np.argsort(-support, kind="stable")[:EVIDENCE_PASSAGES]
     best = best[support[best] > WEAKEST_EVIDENCE * support.max(initial=0)]
+    if zones is not None and len(zones) and (from_body := _best_of_body(support, zones)) is not None:
+        best = best if from_body in best else np.append(best[: EVIDENCE_PASSAGES - 1], from_body)
     return [(start, end) for start, end in passages[best].tolist()]
+
+
+def _best_of_body(support: Scores, zones: NDArray[np.uint8]) -> int | None:
+    for zone in (Zone.BODY, Zone.PREAMBLE):
+        within = np.where(zones == zone, support, 0)
+        if within.max() > 0:
+            return int(within.argmax())
+    return None
 
 
 def _rounded(scores: Scores) -> Any:

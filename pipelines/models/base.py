@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,14 @@ class Preparer(Protocol):
     """The half that runs on CPU workers. It must not import torch."""
 
     def prepare(self, text: str, language: str) -> Features: ...
+
+
+@runtime_checkable
+class BorderedPreparer(Protocol):
+    """Optional, for a family whose scores do not depend on where its passages end."""
+
+    def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
+        """As `prepare`, but no passage crosses a border, such as that between two articles."""
 
 
 class Predictor(Protocol):

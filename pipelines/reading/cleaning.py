@@ -21,8 +21,8 @@ _DOT_LEADER = re.compile(r"\.(?: ?\.){4,}+")
 
 
 def clean(draft: Draft) -> Draft:
-    text = _plain_characters(draft.text)
-    draft = replace(draft, text=text, title=draft.title and _plain_characters(draft.title))
+    text = plain_characters(draft.text)
+    draft = replace(draft, text=text, title=draft.title and plain_characters(draft.title))
     draft = proposals.without_cover(draft)
     text = draft.text
     is_gazette = gazette.is_gazette(text)
@@ -55,7 +55,7 @@ def _without_hyphen_marks(text: str) -> str:
     return text.replace("\x02", "-").replace("\xad", "")
 
 
-def _plain_characters(text: str) -> str:
+def plain_characters(text: str) -> str:
     """Composed letters in their own script, ordinary spaces and line ends, nothing invisible."""
     text = repair_legacy_font(text.replace("\r\n", "\n") if "\r" in text else text)
     text = _COLOUR_CODE.sub("", text) if "\x1b" in text else text

@@ -59,20 +59,14 @@ _AUTHORITY = re.compile(
 )
 _NAME_IN_CAPITALS = re.compile(r"[Α-Ω]{3,}[ .]+[Α-Ω]")
 _NAMES_A_GREEK_LAW = re.compile(r"\bΦΕΚ\b|\b(?:ΝΟΜΟΣ|ΠΡΟΕΔΡΙΚΟ ΔΙΑΤΑΓΜΑ) (?:ΥΠ|\d)")
-# A Greek act's closing clause. EU acts that merely mention the Gazette do not speak of "the present" one.
-_ENTERS_INTO_FORCE_BY_THE_GAZETTE = re.compile(
-    r"Η ισχύς τ(?:ου|ης) παρ(?:όντος|ούσας)[^.]{0,150}Εφημερίδα\s+της\s+Κυβ[εέ]ρν"
-)
 
 
 def is_gazette(text: str) -> bool:
     return "Σ" in text and _SIGN.search(text, 0, FIRST_PAGE_CHARACTERS) is not None and is_mostly_greek(text)
 
 
-def is_greek_law(text: str) -> bool:
-    if _NAMES_A_GREEK_LAW.search(text, 0, 300):
-        return True
-    return "Εφημερίδα" in text and _ENTERS_INTO_FORCE_BY_THE_GAZETTE.search(text) is not None
+def opens_as_greek_law(text: str) -> bool:
+    return _NAMES_A_GREEK_LAW.search(text, 0, 300) is not None
 
 
 def without_page_furniture(draft: Draft) -> Draft:

@@ -18,6 +18,8 @@ from schemas.limits import Limits
 
 MAX_DEPTH = 250
 CHUNK_CHARACTERS = 1 << 18
+OPENING_PARTS = 40
+OPENING_CHARACTERS = 60
 BREAK = "\0"  # ends a line, where the source's own line ends are mere spaces
 GAP = "\1"  # a space, but only where two words would otherwise touch
 
@@ -30,6 +32,7 @@ class Role(NamedTuple):
     after: str = ""
     hidden: bool = False  # its text stays out of the document's
     field: str | None = None  # its text is also noted under this name
+    unit: str | None = None  # its first words are noted under this name, unless it lies in another unit
 
 
 BLOCK = Role(BREAK, BREAK)
@@ -37,6 +40,8 @@ INLINE = Role()
 WORDS = Role(GAP, GAP)
 SPACED = Role(" ", " ")
 HIDDEN = Role(hidden=True)
+ARTICLE = Role(BREAK, BREAK, unit="article")
+ENCLOSURE = Role(BREAK, BREAK, unit="enclosure")  # an annex or a quotation, whose articles are not the act's
 
 Dialect = Callable[[str, Mapping[str, str]], Role]
 
@@ -116,6 +121,7 @@ class _Collector:
         self.characters = characters
         self.open_elements: list[tuple[Role, int]] = []
         self.open_fields: set[str] = set()
+        self.open_units = 0
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self.nodes += 1 + len(attributes)
@@ -124,6 +130,8 @@ class _Collector:
             role = role._replace(field=None)
         elif role.field:
             self.open_fields.add(role.field)
+        if role.unit:
+            self.open_units += 1
         self.open_elements.append((role, len(self.parts)))
         if len(self.open_elements) > MAX_DEPTH:
             raise RejectedError("unsafe_markup", f"The markup is nested more than {MAX_DEPTH} levels deep.")
@@ -135,6 +143,10 @@ class _Collector:
         if role.field:
             self.open_fields.remove(role.field)
             self.fields[role.field].append(_lines(self.parts[start:]))
+        if role.unit:
+            self.open_units -= 1
+            if not self.open_units:
+                self.fields[role.unit].append(_opening(self.parts[start : start + OPENING_PARTS]))
         if role.hidden:
             del self.parts[start:]
         if role.after:
@@ -150,6 +162,11 @@ class _Collector:
 
     def close(self) -> None:
         pass
+
+
+def _opening(parts: list[str]) -> str:
+    """As it will read after another line, where a lone number joins the words that follow."""
+    return _lines([".", *parts])[2 : 2 + OPENING_CHARACTERS]
 
 
 def _lines(parts: list[str]) -> str:

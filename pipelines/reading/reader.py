@@ -6,9 +6,11 @@ from pipelines.errors import RejectedError
 from pipelines.reading import formats, gazette
 from pipelines.reading.cleaning import clean
 from pipelines.reading.garbage import is_garbled
+from pipelines.reading.jurisdiction import jurisdiction_of
 from pipelines.reading.ocr import Ocr
 from pipelines.reading.rejections import check_limit
 from pipelines.reading.source import Source
+from pipelines.reading.structure import outline_of
 from pipelines.reading.titles import with_title_first
 from pipelines.text.language import detect_language
 from schemas.documents import Document
@@ -29,21 +31,25 @@ def read_document(
     draft = formats.read(Source(data, limits, ocr))
     check_limit(limits, "characters", len(draft.text) + len(draft.title or ""))
     check_limit(limits, "pages", draft.text.count("\f") if "\f" in draft.text else 0)
+    printed = draft.text
     draft = clean(draft)
     _check_readable(draft.text)
     title, text = with_title_first(draft)
-    return Document(
+    language = language or draft.language or detect_language(text)
+    document = Document(
         text=text,
-        language=language or draft.language or detect_language(text),
+        language=language,
         title=title,
         celex=draft.celex,
         published=draft.published,
-        jurisdiction=draft.jurisdiction or ("GR" if gazette.is_greek_law(text) else None),
+        jurisdiction=draft.jurisdiction or jurisdiction_of(text, language),
         metadata=draft.metadata,
         acts=gazette.acts_of(text) if draft.jurisdiction == "GR" else [],
         coverage=draft.coverage,
         warnings=draft.warnings,
     )
+    document.outline = outline_of(document, printed, draft.article_openings)
+    return document
 
 
 def _check_readable(text: str) -> None:

@@ -47,5 +47,6 @@ class Draft:
     published: date | None = None
     jurisdiction: str | None = None
     metadata: dict[str, JsonValue] = field(default_factory=dict)
+    article_openings: list[str] = field(default_factory=list)  # where markup tells the act's own articles
     coverage: float = 1.0
     warnings: list[Notice] = field(default_factory=list)

@@ -1,5 +1,8 @@
 """Cutting a document into pieces: windows for a model to read, passages for it to point at."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
+
 PASSAGE_CHARACTERS = 500
 BREAKS = ("\n", ". ", "; ", " ")  # best first
 
@@ -36,6 +39,18 @@ def passages(text: str, size: int = PASSAGE_CHARACTERS) -> list[tuple[int, int]]
             first = end - len(piece)
             found.append((first, first + len(piece.rstrip())))
         start = end
+    return found
+
+
+def split_at(spans: list[tuple[int, int]], borders: Sequence[int], text: str) -> list[tuple[int, int]]:
+    """Cuts the spans at those of the ascending `borders` that lie beside a line end, and so in no word."""
+    found = []
+    for start, end in spans:
+        for border in borders[bisect_right(borders, start) : bisect_right(borders, end - 1)]:
+            if "\n" in text[border - 1 : border + 1] and not text[start:border].isspace():
+                found.append((start, border))
+                start = border
+        found.append((start, end))
     return found
 
 

@@ -17,7 +17,7 @@ from pipelines.models.base import Features, Prediction, Scores
 from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
 from pipelines.models.wording import TokenCache, Wording
-from pipelines.text.windows import passages
+from pipelines.text.windows import passages, split_at
 
 WEIGHTS = "weights.safetensors"
 
@@ -33,8 +33,11 @@ class LinearPreparer:
         self.rows = (np.cumsum(self.weighted) - 1).astype(np.int32)
 
     def prepare(self, text: str, language: str) -> Features:
+        return self.prepare_within(text, language, ())
+
+    def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
         read = text[: self.recipe.max_characters]
-        spans = passages(read)
+        spans = split_at(passages(read), borders, read)
         stems, passage_of = self._stems([read[start:end] for start, end in spans], language)
         found = Occurrences.of(stems, self.recipe.opening_words)
         vector = self.vocabulary.vector(found)

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from pipelines.reading.celex import celex_from_title
 from pipelines.reading.dates import find_date
 from pipelines.reading.markup import (
+    ARTICLE,
     BLOCK,
     BREAK,
+    ENCLOSURE,
     GAP,
     HIDDEN,
     INLINE,
@@ -27,12 +29,15 @@ _ROLES = {
     **dict.fromkeys(["meta", "toc", "coverPage", "del", "docketNumber", "noteRef"], HIDDEN),
     **dict.fromkeys(["b", "i", "u", "a", "span", "sub", "sup", "abbr", "ins", "eop"], INLINE),
     **dict.fromkeys(_WORDS.split(), WORDS),
+    **dict.fromkeys(["attachment", "quotedStructure", "embeddedStructure"], ENCLOSURE),
+    "article": ARTICLE,
     "eol": SPACED,
     "longTitle": Role(BREAK, BREAK, field="title"),
     "docTitle": Role(GAP, GAP, field="title"),
     "authorialNote": Role(after=GAP, hidden=True, field="note"),
 }
 _IN_ATTRIBUTE = {"FRBRcountry": "value", "publication": "date"}
+_COUNTRY = re.compile(r"[A-Z]{2}\b")  # a region may follow, as in IT-45
 _NAMES_THE_EU = re.compile(r"\((?:EU|EC|EEC|EG|ΕΕ)\)")
 
 
@@ -47,7 +52,8 @@ def read(source: Source) -> Draft:
         title,
         celex=act.first("celex") or (celex_from_title(title) if country == "EU" else None),
         published=find_date(act.first("publication")),
-        jurisdiction=country if country in ("EU", "GR") else None,
+        jurisdiction=found[0] if (found := _COUNTRY.match(country)) else None,
+        article_openings=list(filter(None, act.fields["article"])),
     )
 
 

@@ -8,8 +8,10 @@ from pipelines.reading.celex import celex_from_title
 from pipelines.reading.dates import find_date
 from pipelines.reading.formats import BY_TEXT
 from pipelines.reading.markup import (
+    ARTICLE,
     BLOCK,
     BREAK,
+    ENCLOSURE,
     GAP,
     HIDDEN,
     INLINE,
@@ -32,6 +34,8 @@ _ROLES = {
     **dict.fromkeys(["HT", "DATE", "FT", "LINK", "REF.DOC", "REF.DOC.OJ", "REF.DOC.ECR", "ADDR"], WORDS),
     **dict.fromkeys(["FORMULA", "EXPR", "OP.MATH", "OP.CMP", "FRACTION", "DIVIDEND", "DIVISOR"], SPACED),
     **dict.fromkeys(["IND", "EXPONENT"], INLINE),
+    **dict.fromkeys(["ANNEX", "CONS.ANNEX", "QUOT.S"], ENCLOSURE),
+    "ARTICLE": ARTICLE,
     "TITLE": Role(BREAK, BREAK, field="title"),
     "NOTE": Role(after=GAP, hidden=True, field="note"),
     "NO.CELEX": noted("celex"),
@@ -71,6 +75,7 @@ def _draft(files: list[Flattened]) -> Draft:
         celex=main.first("celex") or celex_from_title(title),
         published=find_date(" ".join(file.first("publication") or "" for file in files)),
         jurisdiction="EU",
+        article_openings=[opening for file in files for opening in file.fields["article"] if opening],
     )
 
 

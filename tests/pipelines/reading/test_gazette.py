@@ -1,5 +1,3 @@
-import pytest
-
 from pipelines.reading import read_document
 from tests.pipelines.reading.builders import GREEK
 
@@ -42,16 +40,3 @@ def test_an_act_about_the_printing_house_is_not_cut_short():
 def test_an_annex_after_the_barcode_is_kept():
     text = f"{MASTHEAD}{decree(1)}*01000070305100002*\nΠΑΡΑΡΤΗΜΑ\n{GREEK}"
     assert read_document(text.encode()).text.endswith(f"ΠΑΡΑΡΤΗΜΑ\n{GREEK}")
-
-
-@pytest.mark.parametrize(
-    ("clause", "jurisdiction"),
-    [
-        ("Η ισχύς του παρόντος νόμου αρχίζει από τη δημοσίευσή του στην Εφημερίδα της Κυβερνήσεως.", "GR"),
-        ("Η ισχύς της παρούσας αρχίζει όταν δημοσιευθεί στην Εφημερίδα της Κυβέρνησης.", "GR"),
-        ("Η ισχύς της παρούσας αρχίζει όταν δημοσιευθεί στην Επίσημη Εφημερίδα της Ευρωπαϊκής Ένωσης.", None),
-        ("Το καθεστώς ενισχύσεων δημοσιεύθηκε στην Εφημερίδα της Κυβερνήσεως.", None),
-    ],
-)
-def test_a_law_without_its_heading_is_known_by_how_it_enters_into_force(clause, jurisdiction):
-    assert read_document(f"{GREEK}\n{clause}".encode()).jurisdiction == jurisdiction

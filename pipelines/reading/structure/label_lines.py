@@ -1,0 +1,186 @@
+"""The lines that begin like an article or an annex. Which of them are one is decided elsewhere."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
+from pipelines.reading.structure.wording import LANGUAGES, after_number, any_of, before_number, phrases
+from pipelines.text.normalise import fold
+
+MOST_LINES = 50_000  # bounds the work on a text that is nothing but labels
+WRAPPED_LINE_CHARACTERS = 45  # a shorter line was ended on purpose
+
+_ROMAN = r"(?-i:[IVXLΙΧІХ]{1,7})"  # Greek and Bulgarian type them in their own letters
+_ROMAN_VALUES = {"I": 1, "Ι": 1, "І": 1, "V": 5, "X": 10, "Χ": 10, "Х": 10, "L": 50}
+_LATIN = r"bis|ter|quater|[a-z]{2,12}ies"
+_LETTER = r"[^\W\d_]"
+_ORDINAL_MARK = r"(?:\.? ?[º°]|\. ?o\b|(?<=\b1)er\b)"
+_SUFFIX = rf"[ -]?(?:{_LATIN})|[./-]?(?-i:[a-zα-ωа-я]{{1,2}}|[A-ZΑ-Ω])| {_LETTER}{{1,2}}(?=\.?$| artikla| §)"
+_NUMBER = rf"(?:\d{{1,4}}(?:[.-]\d{{1,3}}){{0,2}}|{_ROMAN}){_ORDINAL_MARK}?(?:{_SUFFIX})?(?!\w)"
+_ANNEX_NUMBER = rf"(?:(?:{_ROMAN}|\d{{1,3}})(?:[ .-]?(?:{_LATIN}|{_LETTER}))?|(?-i:[A-ZΑ-Ω]))(?!\w)[΄'’]?"
+_PARTS_OF_NUMBER = re.compile(rf"(\d+(?:[.-]\d+)*|{_ROMAN}){_ORDINAL_MARK}?[ ./-]?(.*)")
+_SEPARATOR = " .:-–—"
+_OPENS_A_HEADING = re.compile(rf"(?:\(?\d{{1,2}}[ .)-]{{1,3}})?[(\[{OPENING_MARKS}]?({_LETTER})")
+_REMARK = re.compile(r"[(\[][^\d()]{1,30}[)\]]")  # "(repealed)"
+
+
+@dataclass(slots=True)
+class LabelLine:
+    start: int
+    end: int  # of the label; a heading or the text may follow on the same line
+    number: str | None
+    value: tuple[int, ...]  # "5a" is (5,) and "2.1" is (2, 1); empty if illegible or absent
+    alone: bool = True  # nothing follows on its line
+    in_words: bool = False
+    marked: bool = False  # a quotation mark stands before it
+    quoted: bool = False  # it lies within a quotation
+    introduced: bool = False  # the line before ends with a colon
+    runs_on: bool = False  # it seems to go on with the sentence of the line before
+
+
+def article_lines(text: str, key: Literal["article", "section"], quotations: Quotations) -> list[LabelLine]:
+    lines = []
+    for found in _matches(_article_pattern(key), text):
+        rest = found["rest"].strip(_SEPARATOR)
+        if rest and (found["illegible"] is not None or not _may_follow_a_label(found["rest"])):
+            continue
+        if found["number"] and found["label"][0].islower() and found["rest"]:
+            continue
+        line = _line(found, quotations, *_article_number(found))
+        line.alone, line.in_words = not rest, bool(found["ordinal"])
+        line.runs_on = line.runs_on and bool(found["rest"])
+        lines.append(line)
+    return lines
+
+
+def annex_lines(text: str, quotations: Quotations) -> list[LabelLine]:
+    """Text may follow an annex's label only if the label is in capitals or set off by a dash or colon."""
+    lines = []
+    for found in _matches(_annex_pattern(), text):
+        label, rest, number = found["label"], found["rest"], found["number"] or found["leading"]
+        in_capitals = found["word"].isupper() if found["word"] else label.isupper()
+        is_set_off = bool(number) and rest.lstrip()[:1] in tuple(":-–—")
+        line = _line(found, quotations, number and number.rstrip("΄'’"), ())
+        line.alone = not rest.strip(_SEPARATOR)
+        is_plain = not label[0].islower() and (not rest or is_set_off or (line.alone and not line.runs_on))
+        if is_plain or (in_capitals and rest[:1] in _SEPARATOR):
+            lines.append(line)
+    return lines
+
+
+def closing_lines(text: str, quotations: Quotations) -> list[int]:
+    """Where the lines such as "Done at Brussels, 27 April 2016" begin."""
+    return [found.start() for found in _matches(_closing_pattern(), text) if found.start() not in quotations]
+
+
+def line_at(text: str, start: int) -> LabelLine:
+    """The label of an article that the file's markup puts at `start`, whatever its wording."""
+    for pattern in (_article_pattern("article"), _article_pattern("section")):
+        if (found := pattern.match(text, start)) and found["illegible"] is None:
+            return LabelLine(start, found.end("label"), *_article_number(found))
+    bare = re.compile(rf"(?:{_LETTER}{{1,15}}\.? )?(\d{{1,4}}{_LETTER}?)\b").match(text, start)
+    return LabelLine(start, bare.end() if bare else start, bare[1] if bare else None, ())
+
+
+def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """Seeking a line end first is several times faster than trying "^" at every character."""
+    if first := pattern.match(text):
+        yield first
+    for _, line_end in zip(range(MOST_LINES), _after_line_end(pattern).finditer(text), strict=False):
+        if found := pattern.match(text, line_end.start() + 1):
+            yield found
+
+
+@cache
+def _after_line_end(pattern: re.Pattern[str]) -> re.Pattern[str]:
+    return re.compile(rf"\n(?={pattern.pattern})", pattern.flags)
+
+
+def _line(
+    found: re.Match[str], quotations: Quotations, number: str | None, value: tuple[int, ...]
+) -> LabelLine:
+    start = found.start("label")
+    before = found.string[max(0, found.start() - 2 * WRAPPED_LINE_CHARACTERS) : found.start()]
+    previous = before.removesuffix("\n").rpartition("\n")[2].rstrip()
+    return LabelLine(
+        start,
+        found.end("label"),
+        number,
+        value,
+        marked=bool(found["mark"]),
+        quoted=found.start() in quotations,
+        introduced=before.rstrip().endswith(":"),
+        runs_on=len(previous) > WRAPPED_LINE_CHARACTERS and (previous[-1].islower() or previous[-1] == ","),
+    )
+
+
+def _article_number(found: re.Match[str]) -> tuple[str | None, tuple[int, ...]]:
+    if found["first"] or found["sole"]:
+        return ("1" if found["first"] else None), (1,)
+    if found["ordinal"]:
+        return found["ordinal"], (_ordinals().get(fold(found["ordinal"]), 0),)
+    parts = _PARTS_OF_NUMBER.match(found["number"] or found["leading"] or "")
+    if parts is None:
+        return None, ()
+    figures, suffix = parts.groups()
+    value = tuple(map(int, re.split("[.-]", figures))) if figures[0].isdigit() else (_roman(figures),)
+    return figures + (" " if len(suffix) > 2 else "") + suffix, value
+
+
+def _roman(numeral: str) -> int:
+    values = [_ROMAN_VALUES[letter] for letter in numeral]
+    return sum(-one if one < after else one for one, after in zip(values, [*values[1:], 0], strict=True))
+
+
+def _may_follow_a_label(rest: str) -> bool:
+    """A heading or a sentence does. What goes on in lower case or names a paragraph is a reference."""
+    words = rest.lstrip(_SEPARATOR)
+    if words == rest or _reference_pattern().match(words):
+        return False
+    opening = _OPENS_A_HEADING.match(words)
+    return bool(opening and opening[1].isupper()) or _REMARK.fullmatch(words) is not None
+
+
+def _line_pattern(label: str) -> re.Pattern[str]:
+    pattern = rf"[ \t]{{0,80}}+(?P<mark>[{OPENING_MARKS}] ?)?(?P<label>{label})(?P<rest>.{{0,200}})"
+    return re.compile(pattern.replace("\\ ", "[ \t]+"), re.IGNORECASE | re.MULTILINE)
+
+
+@cache
+def _article_pattern(key: str) -> re.Pattern[str]:
+    word = before_number(key)
+    worded = {name: any_of(phrases(name) if key == "article" else []) for name in ("first", "sole")}
+    return _line_pattern(
+        rf"(?:(?P<first>{worded['first']})|(?P<sole>{worded['sole']}))\b"
+        rf"|{word}[ \t]{{0,4}}(?:(?P<number>{_NUMBER})|(?P<ordinal>{any_of(phrases('ordinals'))})\b)"
+        rf"|(?=\d)(?P<leading>{_NUMBER})\.? ?{after_number(key)}(?!\w)"
+        rf"|(?=.{{4,14}}$){_LETTER}?{word}(?P<illegible> ?\S{{0,2}})$"
+    )
+
+
+@cache
+def _annex_pattern() -> re.Pattern[str]:
+    return _line_pattern(
+        rf"(?P<word>{before_number('annex')})\b(?: (?:(?:No|Nr|№)\.? ?)?(?P<number>{_ANNEX_NUMBER}))?"
+        rf"|(?:(?P<leading>{_ANNEX_NUMBER})\.? )?{after_number('annex')}\b"
+    )
+
+
+@cache
+def _closing_pattern() -> re.Pattern[str]:
+    return re.compile(rf"[ \t]{{0,80}}+{any_of(phrases('closing'))}(?:(?<=\W)|\b).{{0,80}}[\d…\[]")
+
+
+@cache
+def _reference_pattern() -> re.Pattern[str]:
+    subdivision = rf"{any_of(phrases('subdivisions'))} (?:\d|\w\b)"
+    return re.compile(rf"{subdivision}|{before_number('article')} \d")
+
+
+@cache
+def _ordinals() -> dict[str, int]:
+    lists = (words.get("ordinals", []) for words in LANGUAGES.values())
+    return {fold(word): value for ordinals in lists for value, word in enumerate(ordinals, 1)}
