@@ -16,7 +16,7 @@ TELLING_PAGES = 2  # OCR may lose the first page's masthead
 RUBRIC_LINES = 3
 
 _IMPRINT = re.compile(r"\n(?:ELI ?: ?https?://data\.europa\.eu/eli/\S+|ISSN 1977-\d.{0,60})$", re.MULTILINE)
-_SECTION = re.compile(r"[IV]{1,3}\n+\([^()]{5,200}\)\n+")
+_SECTION = re.compile(r"[IΙV]{1,3}\n+\([^()]{5,200}\)\n+")
 _FIRST_PASSAGE_MARK = re.compile(r"^▼ ?[A-Z]\d*$", re.MULTILINE)
 _CONSOLIDATION_MARK = re.compile(r"[►▼] ?(?:[ABCM]\d{0,3}\b)? ?(?:—{3,})?(?:(?<=\n..)\n|(?<=\n...)\n)?|◄")
 
@@ -72,4 +72,5 @@ def _without_rubrics(text: str) -> str:
             return "\n".join([*lines[position:], rest])
         if line and (not line.isupper() or any(map(str.isdigit, line))):
             break
-    return text
+    has_rubric = section and len(lines) > 1 and lines[0].isupper() and lines[1].isupper()
+    return text.partition("\n")[2] if has_rubric else text

@@ -3,7 +3,7 @@
 from pipelines.errors import RejectedError
 from schemas.limits import Limits
 
-SUPPORTED = "HTML, XHTML, Formex, Akoma Ntoso, PDF, .docx, JSON, Markdown or plain text"
+SUPPORTED = "HTML, XHTML, Formex, Akoma Ntoso, PDF, TIFF, PNG, JPEG, .docx, JSON, Markdown or plain text"
 
 
 def check_limit(limits: Limits, name: str, amount: int) -> None:

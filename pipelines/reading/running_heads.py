@@ -39,15 +39,16 @@ _SHORT_NAMES = (
     r"|Dz\. ?U\.|Úř\. ?věst\.|Ú\. ?v\. ?EÚ"
 )
 _LANGUAGES = "BG|CS|DA|DE|EL|EN|ES|ET|FI|FR|GA|HR|HU|IT|LT|LV|MT|NL|PL|PT|RO|SK|SL|SV"
+_DATE = rf"{DATE_IN_FIGURES}(?:\.| [гr]\.)?"
 _ITEMS = {
     "name": "(?i:{})".format("|".join(r"\s".join(name.split()) for name in _NAMES.strip().split("\n"))),
     # Until September 2023: L 304/64, and No L 288/32 before 1998
     "page": r"(?:(?:[Nn][\w.:°]{0,3}|Αριθ\.) ?)?[LC] ?\d{1,3} ?[AEIM]? ?/ ?\d{1,4}",
     # Since then: OJ L, 18.11.2024 and ABl. L vom 18.11.2024
-    "issue": rf"(?:{_SHORT_NAMES}) [LC],? (?:[^\W\d]{{1,5}}[ '’-]){{0,2}}{DATE_IN_FIGURES}\.?",
+    "issue": rf"(?:{_SHORT_NAMES}) [LC],? (?:[^\W\d]{{1,5}}[ '’-]){{0,2}}{_DATE}",
     "eli": r"(?:\d+/\d+\s)?ELI ?: ?https?://data\.europa\.eu/eli/[\w/()-]+/oj(?:\s\d+/\d+)?",
     "consolidation": r"0?\d{4}[A-Z]\d{4}(?:\(\d\d\))? ?— ?[A-Z]{2} ?— ?[\d.]{10} ?— ?[\d.]{7}(?: ?— ?\d+)?",
-    "date": rf"{DATE_IN_FIGURES}(?:\.| [гr]\.)?",
+    "date": _DATE,
     "number": r"(?:C/)?20\d\d/\d{1,5}",
     "language": _LANGUAGES,
     "series": r"[LC][ -][^\W\d]{4,8}|[^\W\d]{4,6} [LC]",  # L series, Reihe L

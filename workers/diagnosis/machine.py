@@ -4,7 +4,8 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 
-from pipelines.reading.ocr import INSTALL, PACKS
+from pipelines.reading.ocr import INSTALL, USUAL_PACKS
+from pipelines.reading.tesseract_packs import languages_among
 from workers.diagnosis.finding import Finding, Verdict
 from workers.runtime.startup import check_models
 from workers.services import Services
@@ -35,10 +36,15 @@ def check_gpu(_: Services) -> Iterator[Finding]:
 
 def check_tesseract(_: Services) -> Iterator[Finding]:
     if not shutil.which("tesseract"):
-        yield Finding(Verdict.WARNING, "Not installed, so scanned PDFs are rejected.", INSTALL)
+        yield Finding(Verdict.WARNING, "Not installed, so scans and pictures are rejected.", INSTALL)
         return
     listed = subprocess.run(["tesseract", "--list-langs"], capture_output=True, text=True, timeout=30).stdout
-    if lacking := sorted(set(PACKS.values()) - set(listed.split())):
-        yield Finding(Verdict.WARNING, f"It lacks {', '.join(lacking)}, so such scans are rejected.", INSTALL)
+    installed = languages_among(listed.splitlines()[1:])
+    if lacking := sorted(set(USUAL_PACKS) - set(installed)):
+        yield Finding(
+            Verdict.WARNING,
+            f"It lacks {', '.join(lacking)}, so such scans are rejected or read badly.",
+            INSTALL,
+        )
     else:
-        yield Finding(Verdict.OK, f"Installed, with {', '.join(PACKS.values())}.")
+        yield Finding(Verdict.OK, f"Installed, with {', '.join(installed)}.")

@@ -6,19 +6,23 @@ The first pattern that matches decides. A module is imported only when a file ne
 import re
 from importlib import import_module
 
+from pipelines.reading.decoding import PICTURE
 from pipelines.reading.rejections import unsupported
 from pipelines.reading.source import Draft, Source
 
 BY_BYTES = {
     "gzip": re.compile(rb"\x1f\x8b"),
     "zip": re.compile(rb"PK(?:\x03\x04|\x05\x06)"),
-    "pdf": re.compile(rb"[\s\xef\xbb\xbf]{0,1024}%PDF-"),
+    "image": PICTURE,
+    "pdf": re.compile(  # print spoolers and gateways put bytes before the header
+        rb"[\s\xef\xbb\xbf]{0,1024}%PDF-|(?:[^%]{0,8192}+%){1,20}?PDF-\d\.\d\s{1,9}(?:%|\d+ 0 obj)"
+    ),
 }
 REFUSED = {
     "an old or password-protected Office file": re.compile(rb"\xd0\xcf\x11\xe0"),
     "RTF": re.compile(rb"\{\\rtf"),
     "PostScript": re.compile(rb"%!PS"),
-    "a picture": re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*"),
+    "a GIF, WebP or HEIF picture": re.compile(rb"GIF8[79]a|RIFF....WEBP|....ftyp(?:hei|mif|avi)", re.DOTALL),
     "an archive other than zip or gzip": re.compile(rb"7z\xbc\xaf|Rar!\x1a|BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd"),
 }
 _HTML_TAGS = "html|head|body|meta|title|div|p|h[1-6]|table|span|article|section|main|pre"

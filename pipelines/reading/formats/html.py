@@ -116,7 +116,7 @@ def _act_on_site(page: Flattened) -> str:
 def _title(page: Flattened, text: str) -> str | None:
     if marked := _marked_title(page, text):
         return marked
-    if _official_window_title(page) or page.first("site_title"):
+    if _official_window_title(page) or page.first("site_title") or _is_from_site(page):
         return page.first("site_title") or page.first("old_title")
     if (heading := page.first("heading")) and heading in text:
         return heading

@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 import pytest
 
 from pipelines.errors import RejectedError
-from pipelines.reading import pdfium, read_document
+from pipelines.reading import decoding, read_document
 
 ENGLISH = (
     "Regulation on the licensing of fishing vessels\n"
@@ -105,7 +105,7 @@ SCAN = b"q 595 0 0 842 0 0 cm /Picture Do Q\n"
 
 def pdf_with_scans(*contents, showing=ENGLISH):
     """Each page whose content has SCAN is a picture of the text `showing`."""
-    header, pixels = pdfium.render(pdf(page(showing)), 0).split(b"\n", 1)
+    header, pixels = decoding.render(pdf(page(showing)), 0).split(b"\n", 1)
     _, width, height, _ = header.split()
     entries = b"/Subtype/Image/Width %s/Height %s/ColorSpace/DeviceGray/BitsPerComponent 8" % (width, height)
     return pdf(*contents, picture=stream(zlib.compress(pixels, 1), entries))

@@ -189,7 +189,7 @@ def test_a_json_document_passes_its_fields_through():
         (html("<script>go()</script>"), "empty", "no words"),
         (bytes(range(256)) * 8, "unsupported_format", "binary"),
         (bytes(500), "unsupported_format", "binary"),
-        (b"\x89PNG\r\n", "unsupported_format", "picture"),
+        (b"GIF89a" + bytes(20), "unsupported_format", "picture"),
         (rb"{\rtf1 The text}", "unsupported_format", "RTF"),
         (b"\xd0\xcf\x11\xe0", "unsupported_format", "Office"),
         (b"<rss><title>News of the day</title></rss>", "unsupported_format", "XML"),

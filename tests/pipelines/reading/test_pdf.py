@@ -1,12 +1,14 @@
 import os
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
 
 from pipelines.errors import NeedsOcrError
-from pipelines.reading import read_document
+from pipelines.reading import decoding, read_document
 from pipelines.reading.ocr import tesseract
 from schemas.limits import Limits
 from tests.pipelines.reading.builders import (
@@ -130,9 +132,64 @@ def test_threads_read_side_by_side():
 def test_a_killed_helper_is_replaced():
     read_document(pdf(page(ENGLISH)))
     running = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
-    helpers = [child for child in running if "pipelines.reading.pdfium.helper" in child.cmdline()]
+    helpers = [child for child in running if "pipelines.reading.decoding.helper" in child.cmdline()]
     assert helpers
     for helper in helpers:
         helper.send_signal(signal.SIGKILL)
         os.waitid(os.P_PID, helper.pid, os.WEXITED | os.WNOWAIT)
     assert read_document(pdf(page(ENGLISH))).text == ENGLISH
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        b"\x1b%-12345X@PJL JOB\r\n@PJL ENTER LANGUAGE=PDF\r\n",
+        b"HTTP/1.1 200 OK\r\nContent-Type: application/pdf\r\n\r\n",
+        b"<br><b>Warning</b>: headers already sent<br>\n",
+        b"\0\x07act.pdf" + bytes(5_000),
+    ],
+    ids=["print job", "HTTP", "server's warning", "binary"],
+)
+def test_bytes_before_the_header_are_skipped(prefix):
+    assert read_document(prefix + pdf(page(ENGLISH))).text == ENGLISH
+
+
+def test_a_text_that_speaks_of_the_header_is_no_pdf():
+    text = f"{ENGLISH}\nThe report opens with %PDF-1.7 and ends with %%EOF."
+    assert read_document(text.encode()).text == text
+
+
+def marked(style, places, size=20, text=b"DRAFT COPY"):
+    return b"".join(
+        b"q 1 0 0 1 %d %d cm %s BT /F %d Tf (%s) Tj ET Q\n" % (x, y, style, size, text) for x, y in places
+    )
+
+
+SLANTED = b"0.7 0.7 -0.7 0.7 0 0 cm"
+TILED = [(x, y) for x in (50, 300) for y in (200, 450, 690)]
+
+
+@pytest.mark.parametrize(
+    "watermark",
+    [marked(SLANTED, TILED), marked(b"0.8 g", TILED), marked(SLANTED, [(100, 200)], size=70)],
+    ids=["slanted tiles", "pale tiles", "one large"],
+)
+def test_a_watermark_in_mid_sentence_stays_out(watermark):
+    before, after = drawn((50, 700, "The master shall report")), drawn((50, 686, "the catch."))
+    assert read_document(pdf(before + watermark + after)).text == "The master shall report the catch."
+
+
+def test_slanted_headings_and_repeated_cells_are_no_watermark():
+    headings = [marked(SLANTED, [(x, 500)], 10, name) for x, name in [(50, b"Herring"), (200, b"Sprat")]]
+    text = read_document(pdf(page(ENGLISH) + b"".join(headings) + marked(b"", TILED, 10, b"Closed"))).text
+    assert "Herring" in text and "Sprat" in text and text.count("Closed") == len(TILED)
+
+
+def test_the_helper_runs_under_the_filter_that_forbids_sockets():
+    read_document(pdf(page(ENGLISH)))
+    ours = Path("/proc/self/status").read_text()
+    filters = [
+        int(re.findall(r"Seccomp_filters:\s*(\d+)", status)[0])
+        for status in (ours, Path(f"/proc/{decoding._helper().pid}/status").read_text())
+    ]
+    assert filters[1] == filters[0] + 1

@@ -22,8 +22,8 @@ class Box(NamedTuple):
     top: float
 
 
-def text_in_reading_order(page: pypdfium2.PdfPage) -> str:
-    sheet, text_page = Box(*page.get_bbox()), page.get_textpage()
+def text_in_reading_order(page: pypdfium2.PdfPage, text_page: pypdfium2.PdfTextPage) -> str:
+    sheet = Box(*page.get_bbox())
     text: str = text_page.get_text_bounded()
     gutter = _gutter(text_page, sheet, lines=text.count("\n") + 1)
     if gutter is None:

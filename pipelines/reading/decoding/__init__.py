@@ -1,11 +1,12 @@
-"""The PDF engine, which runs in a helper process.
+"""Decoding PDFs and pictures into pages, in a helper process.
 
-A small PDF can make pdfium take gigabytes, run for hours or crash, and none of that can be caught inside
-one process. The helper has a cap on memory and processor time, and is started once for each thread.
+A small file can make a decoder take gigabytes, run for hours or crash, and none of that can be caught inside
+one process. The helper has no network and a cap on memory and processor time. Each thread starts one.
 """
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,32 +16,35 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipelines.errors import RejectedError
-from pipelines.reading.pdfium.frames import receive, send
+from pipelines.reading.decoding.frames import receive, send
+from pipelines.reading.programs import CRASHES
 from schemas.limits import Limits
 
-_CRASHES = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGTRAP}
+PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]")
+MAX_SIDE_PIXELS = 5_000  # of a rendered page
 _local = threading.local()
 
 
 class Page(NamedTuple):
     text: str
     is_pictured: bool  # it has little text, and pictures or outlines that may be text
+    is_stamped: bool = False  # that text lies over a picture of the whole page
 
 
-def read_pages(pdf: bytes, limits: Limits) -> list[Page]:
-    return [Page(*page) for page in json.loads(_ask({"limits": limits.model_dump()}, pdf))]
+def read_pages(data: bytes, limits: Limits) -> list[Page]:
+    return [Page(*page) for page in json.loads(_ask({"limits": limits.model_dump()}, data))]
 
 
-def render(pdf: bytes, page: int) -> bytes:
+def render(data: bytes, page: int) -> bytes:
     """The page as a grey picture in PGM format."""
-    return _ask({"render": page}, pdf)
+    return _ask({"render": page}, data)
 
 
-def _ask(request: dict[str, Any], pdf: bytes) -> bytes:
+def _ask(request: dict[str, Any], data: bytes) -> bytes:
     helper = _helper()
     assert helper.stdin and helper.stdout
     try:
-        send(helper.stdin, json.dumps(request).encode(), pdf)
+        send(helper.stdin, json.dumps(request).encode(), data)
         rejection, answer = receive(helper.stdout), receive(helper.stdout)
     except (EOFError, BrokenPipeError):
         raise _cause_of_death(_reap(helper)) from None
@@ -75,7 +79,7 @@ def _reap(helper: subprocess.Popen[bytes]) -> int:
 
 def _cause_of_death(status: int) -> Exception:
     if -status == signal.SIGPROF:
-        return RejectedError("too_large", "The PDF takes far more processor time than its pages warrant.")
-    if -status in _CRASHES:
-        return RejectedError("too_large", "The PDF engine ran out of memory or crashed on this file.")
-    return ChildProcessError(f"The PDF helper was stopped from outside or failed to start (status {status}).")
+        return RejectedError("too_large", "The file takes far more processor time than its pages warrant.")
+    if -status in CRASHES:
+        return RejectedError("too_large", "The decoder ran out of memory or crashed on this file.")
+    return ChildProcessError(f"The decoder was stopped from outside or failed to start (status {status}).")

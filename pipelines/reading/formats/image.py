@@ -1,0 +1,10 @@
+"""A picture of one page (PNG, JPEG) or of several (TIFF), which OCR reads."""
+
+from pipelines.reading import decoding
+from pipelines.reading.scans import with_ocr
+from pipelines.reading.source import Draft, Source
+
+
+def read(source: Source) -> Draft:
+    count = len(decoding.read_pages(source.data, source.limits))
+    return with_ocr(source, "picture", [""] * count, list(range(count)))
