@@ -24,6 +24,8 @@ _ANNEX_NUMBER = rf"(?:(?:{_ROMAN}|\d{{1,3}})(?:[ .-]?(?:{_LATIN}|{_LETTER}))?|(?
 _PARTS_OF_NUMBER = re.compile(rf"(\d+(?:[.-]\d+)*|{_ROMAN}){_ORDINAL_MARK}?[ ./-]?(.*)")
 _SEPARATOR = " .:-–—"
 _OPENS_A_HEADING = re.compile(rf"(?:\(?\d{{1,2}}[ .)-]{{1,3}})?[(\[{OPENING_MARKS}]?({_LETTER})")
+_ENDS_A_BLOCK = re.compile(r"(?:^|[.:\n] {0,3}|[A-ZΑ-Ω]{2} {0,2}|\w|\w  )\Z")
+_OPENS_A_BLOCK = re.compile(r" {0,3}(?:\n|1 ?\. |\(1\) [A-Z]|[A-ZÀ-ÝΑ-Ω](?![A-Z]))")
 _REMARK = re.compile(r"[(\[][^\d()]{1,30}[)\]]")  # "(repealed)"
 
 
@@ -76,6 +78,23 @@ def closing_lines(text: str, quotations: Quotations) -> list[int]:
     return [found.start() for found in _matches(_closing_pattern(), text) if found.start() not in quotations]
 
 
+def run_in_lines(text: str, language: str) -> list[LabelLine]:
+    """Articles 1, 2, 3 and so on in a text that has lost line ends, as old pages of EUR-Lex have."""
+    words = LANGUAGES.get(language, LANGUAGES["en"])
+    word, _, first = words.get("first", words["article"])[0].partition(" ")
+    lines: list[LabelLine] = []
+    for found in re.finditer(rf"{re.escape(word)} (\d{{1,4}}|{re.escape(first)})(?=(\. )?)", text):
+        number, start = str(len(lines) + 1), found.start()
+        is_due = found[1] == number or (found[1] == first and not lines)
+        if not is_due and not (found[2] and found[1] == f"{number}1"):  # "Article 21. " is 2, paragraph 1
+            continue
+        end = found.end() - (not is_due)
+        stands_apart = _ENDS_A_BLOCK.search(text[max(0, start - 4) : start]) and _OPENS_A_BLOCK.match(text, end)
+        if stands_apart and not _reference_pattern().match(text, end + 1):
+            lines.append(LabelLine(start, end, number, (len(lines) + 1,)))
+    return lines if len(lines) > 1 else []
+
+
 def line_at(text: str, start: int) -> LabelLine:
     """The label of an article that the file's markup puts at `start`, whatever its wording."""
     for pattern in (_article_pattern("article"), _article_pattern("section")):
@@ -126,6 +145,8 @@ def _article_number(found: re.Match[str]) -> tuple[str | None, tuple[int, ...]]:
     if parts is None:
         return None, ()
     figures, suffix = parts.groups()
+    if suffix == "o" and found["label"].capitalize().startswith(tuple(phrases("ordinal_o"))):
+        suffix = ""
     value = tuple(map(int, re.split("[.-]", figures))) if figures[0].isdigit() else (_roman(figures),)
     return figures + (" " if len(suffix) > 2 else "") + suffix, value
 

@@ -11,6 +11,7 @@ from pipelines.reading.structure.label_lines import (
     article_lines,
     closing_lines,
     line_at,
+    run_in_lines,
 )
 from pipelines.reading.structure.numbering import CONTENTS_ENTRY_CHARACTERS, Numbering
 from pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
@@ -40,6 +41,9 @@ def pieces_of(text: str, language: str, title_end: int, marked_starts: Sequence[
         articles = [line_at(text, start) for start in marked_starts]
     else:
         articles = _articles(text, quotations, closings, [line.start for line in annexes])
+        if not articles or articles[-1].value[0] > len(articles):  # some are missing
+            run_in = run_in_lines(text[: closings[0] if closings else None], language)
+            articles = max(articles, run_in, key=len)
     annexes = _own_annexes(text, annexes, articles[-1].start if articles else -1)
     lines = [*articles, *annexes]
     pieces = list(_preamble(text, title_end, articles[0].start)) if articles else []

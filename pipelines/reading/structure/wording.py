@@ -13,6 +13,7 @@ LANGUAGES: dict[str, dict[str, list[str]]] = tomllib.loads(
 OPENING_CHARACTERS = 200  # of an article, in which its routine clause stands
 CLAUSE_START = 60  # and how far in that clause may begin
 LONGEST_ROUTINE_ARTICLE = 2_000
+_WILDCARDS = {"*": ".{0,130}?", "#": r"\d+"}
 _AND = r"(?:$|[.,;:]| (?:and|und|et|y|e|en|og|och|ja|és|ir|un|i|a|in|și|u|agus|και|и) )"
 
 
@@ -58,7 +59,7 @@ def _routine(language: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 
 def _letter(letter: str) -> str:
-    if letter == "*":
-        return ".{0,130}?"
+    if letter in _WILDCARDS:
+        return _WILDCARDS[letter]
     plain = unicodedata.normalize("NFD", letter)[0]
     return f"[{letter}{plain}]" if plain != letter else re.escape(letter)
