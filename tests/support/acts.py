@@ -10,6 +10,24 @@ FRENCH = (
     "Règlement fictif sur la pêche du cabillaud\n\nLes États membres veillent à ce que les navires de pêche "
     "déclarent leurs captures et respectent les quotas qui leur sont attribués pour chaque année."
 )
+OMNIBUS = """Regulation on various urgent measures
+THE COUNCIL OF THE EUROPEAN UNION,
+Whereas:
+(1) Several measures are urgent.
+(2) Cod is scarce.
+HAS ADOPTED THIS REGULATION:
+Article 1
+Cancelled flights
+An air carrier shall compensate passengers whose flight from an airport is cancelled or delayed.
+Article 2
+Cod quota
+Member States shall close the fishery once their fishing vessels have caught the quota for the cod stock.
+Article 3
+Entry into force
+This Regulation shall enter into force on the day of its publication.
+It shall be binding in its entirety.
+Done at Brussels, 1 May 2020.
+"""  # 07, 04 and boilerplate
 
 
 def chapter(result):

@@ -89,7 +89,9 @@ def run_in_lines(text: str, language: str) -> list[LabelLine]:
         if not is_due and not (found[2] and found[1] == f"{number}1"):  # "Article 21. " is 2, paragraph 1
             continue
         end = found.end() - (not is_due)
-        stands_apart = _ENDS_A_BLOCK.search(text[max(0, start - 4) : start]) and _OPENS_A_BLOCK.match(text, end)
+        stands_apart = _ENDS_A_BLOCK.search(text[max(0, start - 4) : start]) and _OPENS_A_BLOCK.match(
+            text, end
+        )
         if stands_apart and not _reference_pattern().match(text, end + 1):
             lines.append(LabelLine(start, end, number, (len(lines) + 1,)))
     return lines if len(lines) > 1 else []

@@ -1,0 +1,100 @@
+"""What labelling each article costs and gives, and how often law is flagged as not the EU's.
+
+    python -m benchmarks.articles
+
+Times are processor time on one core. It exits 1 if `--articles` costs more than twice a plain run.
+"""
+
+import gzip
+import json
+import sys
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from benchmarks.reading import FILES, seconds_for
+from pipelines.classification.classifier import Classifier
+from pipelines.models.bundle import BUILT_IN, Bundle
+from pipelines.reading import read_document
+from pipelines.reading.jurisdiction import jurisdiction_of
+from schemas.results import Classification
+from tests.support.environment import SHARED
+
+MOST_COST = 2
+SAMPLES = {
+    "Official Journal XHTML": "eu/oj-*",
+    "The AI Act": "more/oj2024*.xhtml",
+    "Akoma Ntoso": "eu/akn*",
+    "PDF": "eu/pdf*",
+}
+EU_CORPORA = ("eu_acts", "eu_acts_fr", "eu_titles", "eu_summaries", "eu_parallel_domains")
+OTHER_CORPORA = ("swiss_acts", "greek_decrees", "greek_articles", "norwegian_acts")
+
+
+def rows_of(corpus: str, *splits: str) -> list[dict[str, Any]]:
+    with gzip.open(SHARED / f"data/corpora/{corpus}.jsonl.gz") as lines:
+        return [row for row in map(json.loads, lines) if row["split"] in splits]
+
+
+def text_of(row: dict[str, Any]) -> str:
+    return f"{row.get('title') or ''}\n{row['text']}".strip()
+
+
+def classify(classifier: Classifier, articles: bool, files: Sequence[bytes]) -> list[Classification]:
+    return classifier.classify([read_document(data) for data in files], articles)
+
+
+def cost(classifier: Classifier, acts: list[bytes]) -> bool:
+    """From bytes to results in a warm process. A command's start-up would only hide the difference."""
+    print(f"{'':26}{'files':>6}{'plain ms':>10}{'articles ms':>13}{'ratio':>7}")
+    samples = {name: [file.read_bytes() for file in FILES.glob(pattern)] for name, pattern in SAMPLES.items()}
+    ratios = []
+    for name, files in {"Plain text": acts, **samples}.items():
+        plain, split = (
+            1000 * seconds_for(partial(classify, classifier, articles), [files], at_least=2) / len(files)
+            for articles in (False, True)
+        )
+        ratios.append(split / plain)
+        print(f"{name:26}{len(files):6}{plain:10.1f}{split:13.1f}{ratios[-1]:7.2f}")
+    return max(ratios) <= MOST_COST
+
+
+def labels(rows: list[dict[str, Any]], results: list[Classification]) -> None:
+    """No corpus labels articles, so agreement with the act's own chapters stands in for precision."""
+    agreements, n_articles = [], 0
+    for row, result in zip(rows, results, strict=True):
+        articles = [segment for segment in result.segments or [] if segment.kind == "article"]
+        chapters = {path[0] for path in row["labels"]}
+        n_articles += len(articles)
+        agreements += [article.labels[0].path[0] in chapters for article in articles if article.labels]
+    print(
+        f"\nOf {n_articles} articles {len(agreements)} are labelled, {sum(agreements)} in the act's chapter"
+    )
+    places = [{passage.location or "" for passage in label.evidence} for r in results for label in r.labels]
+    beyond_title = sum(bool(names - {"title"}) for names in places)
+    in_body = sum(any(name.startswith(("Article", "Sole", "Annex")) for name in names) for names in places)
+    print(
+        f"Of {len(places)} labels {beyond_title} have evidence past the title, {in_body} in an article or annex"
+    )
+
+
+def flagged() -> None:
+    print(f"\n{'Flagged as not EU law':26}{'rows':>6}{'share':>10}")
+    for corpus in (*EU_CORPORA, *OTHER_CORPORA):
+        rows = rows_of(corpus, "train", "validation")
+        share = sum(jurisdiction_of(text_of(row), row["language"]) is not None for row in rows) / len(rows)
+        print(f"{corpus:26}{len(rows):6}{share:10.1%}")
+
+
+def main() -> int:
+    classifier = Classifier(Bundle.open(BUILT_IN / "eu-directory"))
+    rows = rows_of("eu_acts", "test")
+    acts = [text_of(row).encode() for row in rows]
+    is_met = cost(classifier, acts[::4])
+    labels(rows, classify(classifier, True, acts))
+    flagged()
+    return int(not is_met)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
