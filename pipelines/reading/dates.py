@@ -8,9 +8,12 @@ from pipelines.text.normalise import fold
 _GREEK_MONTHS = "ιανουα|φεβρου|μαρτιο|απριλι|μαιου|ιουνιο|ιουλιο|αυγουσ|σεπτεμ|οκτωβρ|νοεμβρ|δεκεμβ"
 _YEAR = r"(?P<year>(?:18|19|20)\d\d)"
 _IN_FIGURES = [
-    rf"\b(?P<day>\d\d?)[./] ?(?P<month>\d\d?)[./] ?{_YEAR}\b",
-    rf"\b{_YEAR}(?:[- ]|\. ?)(?P<month>\d\d?)(?:[- ]|\. ?)(?P<day>\d\d?)\b",  # also Hungarian and Lithuanian
-    r"\b(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>[5-9]\d)\b",  # the Official Journal until 1999
+    rf"(?<!\d){form}(?!\d)"
+    for form in (
+        rf"(?P<day>\d\d?)[./] ?(?P<month>\d\d?)[./] ?{_YEAR}",
+        rf"{_YEAR}(?:[- ]|\. ?)(?P<month>\d\d?)(?:[- ]|\. ?)(?P<day>\d\d?)",  # also Hungarian and Lithuanian
+        r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>[5-9]\d)",  # the Official Journal until 1999
+    )
 ]
 _FORMS = [
     *map(re.compile, _IN_FIGURES),

@@ -1,18 +1,19 @@
 """What the Official Journal of the EU prints around an act, whatever the format."""
 
 import re
+from collections import ChainMap
 from dataclasses import replace
 from datetime import date
 
 from pipelines.reading.celex import celex_from_eli, celex_from_title, names_an_act
 from pipelines.reading.dates import find_date
-from pipelines.reading.running_heads import REFERENCE, split_heads
+from pipelines.reading.running_heads import REFERENCE, on_lines_of_their_own, split_heads
 from pipelines.reading.source import Draft
 from pipelines.reading.titles import opening_lines
 
 COVER_CHARACTERS = 200_000  # the list of amending acts can be long
 IMPRINT_CHARACTERS = 400
-TELLING_PAGES = 2  # OCR may lose the first page's masthead
+TELLING_PAGES = 3  # OCR may lose a page's head
 RUBRIC_LINES = 3
 
 _IMPRINT = re.compile(r"\n(?:ELI ?: ?https?://data\.europa\.eu/eli/\S+|ISSN 1977-\d.{0,60})$", re.MULTILINE)
@@ -46,11 +47,11 @@ def split_imprint(text: str) -> tuple[str, str]:
 
 def without_page_furniture(draft: Draft) -> Draft:
     """For printed pages. Leaves those of any other publisher as they are."""
-    pages = draft.text.split("\f")
-    heads = (split_heads(page)[1] for page in pages[:TELLING_PAGES])
-    items = next((found for found in heads if found.keys() - {"eli"}), None)
-    if items is None:
+    heads = [split_heads(page)[1] for page in draft.text.split("\f", TELLING_PAGES)[:TELLING_PAGES]]
+    items = ChainMap(*heads)
+    if not items.keys() - {"eli"}:
         return draft
+    pages = on_lines_of_their_own(draft.text, items).split("\f")
     cover, text = split_cover("\f".join(split_heads(page)[0] for page in pages))
     text = _without_rubrics(text.lstrip())
     return replace(

@@ -5,8 +5,11 @@ anywhere on the page, on one line or on several.
 """
 
 import re
+from collections.abc import Mapping
 
 from pipelines.reading.dates import DATE_IN_FIGURES
+
+HEAD_CHARACTERS = 120
 
 _NAMES = """
     Официален вестник на Европейския съюз
@@ -53,9 +56,11 @@ _ITEMS = {
     "language": _LANGUAGES,
     "series": r"[LC][ -][^\W\d]{4,8}|[^\W\d]{4,6} [LC]",  # L series, Reihe L
 }
-_ITEM = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _ITEMS.items()))
-_LINE = re.compile(r"(?:(?:{})[ ]*+){{1,6}}\n".format("|".join(_ITEMS.values())))
-_LINES = re.compile(rf"^(?:{_LINE.pattern}){{1,10}}", re.MULTILINE)
+# These are compiled on first use, since that is slow and most documents have no pages.
+_ITEM = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _ITEMS.items())
+_GAP = r"[ |\[\]]*+"  # OCR reads the box around the language as such marks
+_LINE = rf"{_GAP}(?:(?:{'|'.join(_ITEMS.values())}){_GAP}){{1,6}}\n"
+_LINES = rf"(?m)^(?:{_LINE}){{1,10}}"
 _LAYOUTS = [  # the items that make a head, and those that it may have besides
     ({"name", "page"}, {"date", "language"}),
     ({"name", "date"}, {"language", "series", "number"}),
@@ -72,14 +77,30 @@ def split_heads(page: str) -> tuple[str, dict[str, str]]:
     found: dict[str, str] = {}
 
     def without_heads(run: re.Match[str]) -> str:
-        lines = _LINE.findall(run[0])
-        items = [{str(item.lastgroup): item[0] for item in _ITEM.finditer(line)} for line in lines]
+        lines = re.findall(_LINE, run[0])
+        items = [{str(item.lastgroup): item[0] for item in re.finditer(_ITEM, line)} for line in lines]
         heads = _head_lines([set(line) for line in items])
         for position in heads:
             found.update(items[position])
         return "".join(line for position, line in enumerate(lines) if position not in heads)
 
-    return _LINES.sub(without_heads, f"{page}\n"), found
+    return re.sub(_LINES, without_heads, f"{page}\n"), found
+
+
+def on_lines_of_their_own(text: str, items: Mapping[str, str]) -> str:
+    """Sets off the heads with these items that a PDF has run on from a line of the act."""
+    anchor, language = items.get("issue") or items.get("name"), items.get("language")
+    if not (anchor and language):
+        return text
+
+    def set_off(line: str) -> str:
+        head = None if re.fullmatch(_LINE, line) else re.search(f" {_LINE}", line[-HEAD_CHARACTERS:])
+        return (
+            f"{line.removesuffix(head[0])}\n{head[0][1:]}" if head and language in head[0].split() else line
+        )
+
+    lines = f"{text}\n".splitlines(keepends=True)
+    return "".join(set_off(line) if anchor in line else line for line in lines)
 
 
 def _head_lines(lines: list[set[str]]) -> list[int]:

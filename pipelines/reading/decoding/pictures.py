@@ -14,7 +14,7 @@ from schemas.limits import Limits
 
 MAX_PIXELS = 80_000_000  # A3 at 600 dots an inch has 70 million
 DOTS_PER_INCH = 300
-PAGE_PIXELS = 2_480  # the width of A4 at that resolution
+PAGE_PIXELS = (2_480, 3_508)  # A4 at that resolution
 MOST_ENLARGEMENT = 3
 SCREEN_DOTS_PER_INCH = 96  # what programs write when they do not know
 
@@ -81,7 +81,8 @@ def _readable_size(image: Image.Image) -> tuple[int, int]:
     if across > SCREEN_DOTS_PER_INCH + 1 and down > across / 3:  # a fax has half as many dots down as across
         scale, stretch = DOTS_PER_INCH / across, across / down
     else:
-        scale, stretch = max(1, PAGE_PIXELS / max(image.size)), 1
+        to_page = min(page / side for page, side in zip(PAGE_PIXELS, sorted(image.size), strict=True))
+        scale, stretch = max(1, to_page), 1
     width, height = image.width, image.height * stretch
     scale = min(scale, MOST_ENLARGEMENT, MAX_SIDE_PIXELS / max(width, height))
     return max(1, round(width * scale)), max(1, round(height * scale))

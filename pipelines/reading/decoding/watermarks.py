@@ -13,8 +13,9 @@ SLANT_DEGREES = 8  # the text of a skewed scan stays below it
 FAINT = 0.4  # of the contrast between black and white
 LARGE_POINTS = 30
 TILES = 3
+SHORT_CHARACTERS = 40
 
-_LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
+_LINE = re.compile(r"\S[^\r\n]*")
 
 
 def text_without_watermarks(page: pypdfium2.PdfPage) -> pypdfium2.PdfTextPage:
@@ -49,17 +50,21 @@ def placed_objects(page: pypdfium2.PdfPage) -> Iterator[tuple[pypdfium2.PdfObjec
 
 
 def _has_odd_line(text_page: pypdfium2.PdfTextPage) -> bool:
-    matrix = raw.FS_MATRIX()
-    for line in _LINE.finditer(text_page.get_text_range()):
-        for index in (line.start(), line.end() - 1):
-            item = raw.FPDFText_GetTextObject(text_page, index)
-            if (
-                item
-                and raw.FPDFText_GetMatrix(text_page, index, matrix)
-                and (_is_slanted(matrix) or _is_faint(item))
-            ):
-                return True
-    return False
+    """Only the lines that are short, repeated, or drawn first or last can be a watermark."""
+    lines = list(_LINE.finditer(text_page.get_text_range()))
+    counts = Counter(line[0] for line in lines)
+    likely = {line[0]: line for line in lines if len(line[0]) <= SHORT_CHARACTERS or counts[line[0]] > 1}
+    indices = [line.start() for line in [*lines[:1], *likely.values()]] + [
+        line.end() - 1 for line in lines[-1:]
+    ]
+    return any(_is_odd_character(text_page, index) for index in indices)
+
+
+def _is_odd_character(text_page: pypdfium2.PdfTextPage, index: int) -> bool:
+    item, place = raw.FPDFText_GetTextObject(text_page, index), raw.FS_MATRIX()
+    return bool(item and raw.FPDFText_GetMatrix(text_page, index, place)) and (
+        _is_slanted(place) or _is_faint(item)
+    )
 
 
 def _is_slanted(place: pypdfium2.PdfMatrix) -> bool:

@@ -67,6 +67,25 @@ def test_an_issue_of_the_communities_has_its_number_after_the_title():
     assert document.title == title.replace("\n", " ")
 
 
+@pytest.mark.parametrize(
+    "head",
+    [
+        "{}\nEN Official Journal of the European Union8.3.2031L 12/{}",
+        "{}\n8.3.2031 [EN] | Official Journal of the European Union L 12/{}",
+        "{} 8.3.2031 EN Official Journal of the European Union L 12/{}",
+        "{} OJ L, 8.3.2031 EN\nELI: http://data.europa.eu/eli/C/2031/7/oj {}/9",
+    ],
+    ids=["glued", "by OCR", "run on", "run on since 2023"],
+)
+def test_a_head_is_known_however_it_is_spaced(head):
+    pages = [head.format(f"{ENGLISH}\n", 1).replace("\n ", "\n"), head.format("It ends here.", 2)]
+    document = read_document("\f".join(pages).encode())
+    assert (document.text.split(), document.published) == (
+        f"{ENGLISH} It ends here.".split(),
+        date(2031, 3, 8),
+    )
+
+
 def test_a_mention_of_the_journal_is_no_running_head():
     text = f"{ENGLISH}\nSee the Official Journal of the European Union L 12/1 of 8.3.2031.\n{ELI})."
     document = read_document(pdf(page(text)))

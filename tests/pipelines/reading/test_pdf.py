@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from tests.pipelines.reading.builders import (
     pdf,
     pdf_with_scans,
     rejection,
+    stream,
 )
 from tests.support.environment import program
 
@@ -177,6 +179,12 @@ TILED = [(x, y) for x in (50, 300) for y in (200, 450, 690)]
 def test_a_watermark_in_mid_sentence_stays_out(watermark):
     before, after = drawn((50, 700, "The master shall report")), drawn((50, 686, "the catch."))
     assert read_document(pdf(before + watermark + after)).text == "The master shall report the catch."
+
+
+def test_a_watermark_that_is_a_form_stays_out():
+    form = stream(zlib.compress(marked(b"", [(0, 0)], size=10)), b"/Subtype/Form/BBox[0 0 99 99]")
+    watermark = b"q 5 5 -5 5 100 100 cm /Picture Do Q\n"
+    assert read_document(pdf(watermark + page(ENGLISH), picture=form)).text == ENGLISH
 
 
 def test_slanted_headings_and_repeated_cells_are_no_watermark():
