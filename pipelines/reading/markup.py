@@ -33,6 +33,7 @@ class Role(NamedTuple):
     hidden: bool = False  # its text stays out of the document's
     field: str | None = None  # its text is also noted under this name
     unit: str | None = None  # its first words are noted under this name, unless it lies in another unit
+    rewrite: Callable[[str], str] | None = None  # called at its end with its text, which the answer replaces
 
 
 BLOCK = Role(BREAK, BREAK)
@@ -147,6 +148,10 @@ class _Collector:
             self.open_units -= 1
             if not self.open_units:
                 self.fields[role.unit].append(_opening(self.parts[start : start + OPENING_PARTS]))
+        if role.rewrite:
+            written = "".join(self.parts[start:])
+            self.parts[start:] = [rewritten := role.rewrite(written)]
+            self.characters += max(0, len(rewritten) - len(written))
         if role.hidden:
             del self.parts[start:]
         if role.after:

@@ -3,7 +3,9 @@
 from pipelines.errors import RejectedError
 from schemas.limits import Limits
 
-SUPPORTED = "HTML, XHTML, Formex, Akoma Ntoso, PDF, TIFF, PNG, JPEG, .docx, JSON, Markdown or plain text"
+SUPPORTED = (
+    "HTML, XHTML, XML, PDF, TIFF, PNG, JPEG, Word, .odt, RTF, an e-mail, JSON, Markdown or plain text"
+)
 
 
 def check_limit(limits: Limits, name: str, amount: int) -> None:
@@ -21,3 +23,7 @@ def corrupt(what: str, cause: object) -> RejectedError:
 
 def metadata_only(what: str) -> RejectedError:
     return RejectedError("metadata_only", f"The file is {what}. It holds only metadata, not an act's text.")
+
+
+def encrypted(what: str) -> RejectedError:
+    return RejectedError("encrypted", f"The {what} is encrypted. Send it without a password or encryption.")

@@ -8,6 +8,7 @@ from typing import IO
 
 from pydantic import JsonValue
 
+from pipelines.reading.markup import Flattener
 from pipelines.reading.ocr import Ocr
 from pipelines.text.encoding import encoding_of, open_text
 from schemas.documents import Notice
@@ -17,15 +18,38 @@ HEAD_CHARACTERS = 8192
 
 
 @dataclass
+class Tally:
+    """What a document has used of its limits, over all the files that it holds."""
+
+    flattener: Flattener
+    unpacked_bytes: int = 0
+    files: int = 0
+    characters: int = 0
+
+
+@dataclass
 class Source:
     data: bytes
     limits: Limits
     ocr: Ocr | None = None
-    unwrapped: bool = False  # it came out of a gzip file or a web archive
+    declared_encoding: str | None = None  # by the e-mail that it came in
+    wrapper: "Source | None" = None  # the file that it came out of
+
+    @cached_property
+    def depth(self) -> int:
+        return self.wrapper.depth + 1 if self.wrapper else 0
+
+    @cached_property
+    def tally(self) -> Tally:
+        return self.wrapper.tally if self.wrapper else Tally(Flattener(self.limits))
+
+    @property
+    def flattener(self) -> Flattener:
+        return self.tally.flattener
 
     @cached_property
     def encoding(self) -> str:
-        return encoding_of(io.BytesIO(self.data))
+        return encoding_of(io.BytesIO(self.data), self.declared_encoding)
 
     @cached_property
     def head(self) -> str:
@@ -50,3 +74,4 @@ class Draft:
     article_openings: list[str] = field(default_factory=list)  # where markup tells the act's own articles
     coverage: float = 1.0
     warnings: list[Notice] = field(default_factory=list)
+    enclosures: list["Draft"] = field(default_factory=list)  # the rest of its e-mail, each cleaned by itself

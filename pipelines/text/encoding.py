@@ -1,26 +1,29 @@
 """Bytes to text."""
 
 import io
-import math
 from typing import IO
 
-from charset_normalizer import from_bytes
+import chardet
+from chardet.registry import lookup_encoding
 
-UTF_8 = {"ascii", "utf_8"}
-ENCODINGS = [*UTF_8, "utf_16", "cp1252", "cp1253"]
+UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16"]
+CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1257", "iso8859-2", "iso8859-7"]
 SAMPLE_BYTES = 4_000_000
 
 
-def encoding_of(file: IO[bytes]) -> str:
-    """Told from the bytes alone, since published files declare encodings that they do not have."""
-    sample = file.read(SAMPLE_BYTES)
+def encoding_of(file: IO[bytes], declared: str | None = None) -> str:
+    """`declared` is what the file's wrapper says. chardet itself weighs what HTML and XML declare."""
+    sample = file.read(SAMPLE_BYTES + 1)  # one more, which tells chardet that the sample was cut
     file.seek(0)
-    if len(sample) == SAMPLE_BYTES:
-        space = sample.rfind(b" ")
-        sample = sample[: space + space % 2]  # between two characters, in UTF-16 too
-    fitting = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
-    names = [match.encoding for match in fitting]  # best first, but nothing is valid UTF-8 by chance
-    return names[0] if names and UTF_8.isdisjoint(names) else "utf-8-sig"
+    known = lookup_encoding(declared) if declared else None
+    name = chardet.detect(
+        sample,
+        max_bytes=SAMPLE_BYTES,
+        include_encodings=UNICODE + ([known] if known else CODE_PAGES),
+        no_match_encoding=None,
+        compat_names=False,
+    )["encoding"]
+    return name if name and name != "ascii" else "utf-8"  # what follows the sample need not be ASCII
 
 
 def open_text(file: IO[bytes], encoding: str | None = None) -> IO[str]:

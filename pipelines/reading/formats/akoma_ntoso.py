@@ -15,7 +15,6 @@ from pipelines.reading.markup import (
     INLINE,
     SPACED,
     WORDS,
-    Flattener,
     Role,
     local_name,
     noted,
@@ -42,7 +41,7 @@ _NAMES_THE_EU = re.compile(r"\((?:EU|EC|EEC|EG|ΕΕ)\)")
 
 
 def read(source: Source) -> Draft:
-    act = Flattener(source.limits).xml(source.open(), _role)
+    act = source.flattener.xml(source.open(), _role)
     if not act.text:
         raise metadata_only("an Akoma Ntoso wrapper")
     title = act.first("title")

@@ -1,41 +1,204 @@
-"""Word documents. Headers, footers and comments are other parts of the archive, which stay unread."""
+"""Word documents, as they read with all changes accepted. Headers, footers and comments stay unread."""
 
+import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from urllib.parse import unquote
 from zipfile import ZipFile
 
-from pipelines.reading.markup import BLOCK, HIDDEN, INLINE, SPACED, Flattener, Role, local_name
-from pipelines.reading.source import Draft
+from pipelines.reading import wrappers
+from pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name
+from pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
+from pipelines.reading.office.word_fields import WordFields
+from pipelines.reading.office.word_lists import ListPlace, WordLists, attribute, is_on
+from pipelines.reading.rejections import corrupt
+from pipelines.reading.source import Draft, Source
 from pipelines.text.encoding import open_text
-from schemas.limits import Limits
+from schemas.documents import Notice
 
-_BODY = re.compile(r"word/document\d?\.xml")
-_NOTES = ("word/footnotes.xml", "word/endnotes.xml")
-_ROLES = {
-    **dict.fromkeys(["p", "br", "cr"], BLOCK),
-    **dict.fromkeys(["tab", "ptab"], SPACED),
-    "noBreakHyphen": Role("-"),
-    **dict.fromkeys(["del", "moveFrom", "instrText", "fldData", "binData"], HIDDEN),
-    "Fallback": HIDDEN,  # repeats a text box for older programs
-    **dict.fromkeys(["positionH", "positionV", "sizeRelH", "sizeRelV"], HIDDEN),  # a drawing's measures
-}
-
-
-def text_parts(archive: ZipFile) -> list[str]:
-    """Empty unless the archive is a Word document."""
-    names = archive.namelist()
-    body = next(filter(_BODY.fullmatch, names), None)
-    return [body, *(name for name in _NOTES if name in names)] if body else []
+_BODY = re.compile(r"word/document\d*\.xml")
+_CHARACTERS = {"br": BREAK, "cr": BREAK, "tab": " ", "ptab": " ", "noBreakHyphen": "-"}
+_UNSEEN = frozenset(
+    [
+        *("del", "moveFrom", "pPrChange", "rPrChange"),
+        *("Fallback", "rt"),  # a text box again for older programs; a guide to pronunciation
+        *("tabs", "sectPr", "fldData", "binData"),
+        *("hdr", "ftr", "comments", "glossaryDocument", "styles"),  # in a document saved as one XML file
+    ]
+)
 
 
-def read_archive(archive: ZipFile, limits: Limits) -> Draft:
-    flattener = Flattener(limits)
-    parts = [flattener.xml(open_text(archive.open(name)), _role) for name in text_parts(archive)]
-    return Draft("\n".join(part.text for part in parts))
+def read(source: Source) -> Draft:
+    """A document saved as one XML file."""
+    lists = WordLists()
+    source.flattener.xml(source.open(), lists.role)
+    body = _Body(lists, lambda _: "")
+    return Draft(body.checked(source.flattener.xml(source.open(), body.role).text))
 
 
-def _role(tag: str, attributes: Mapping[str, str]) -> Role:
-    name = local_name(tag)
-    if name == "hyperlink" and any(value.startswith("_Toc") for value in attributes.values()):
-        return HIDDEN  # a line of the table of contents
-    return _ROLES.get(name, INLINE)
+def body_part(archive: ZipFile) -> str | None:
+    return next(filter(_BODY.fullmatch, archive.namelist()), None)
+
+
+def read_archive(archive: ZipFile, source: Source) -> Draft:
+    package, lists = _Package(archive, source), WordLists()
+    for kind in ("styles", "numbering"):
+        package.text_of(package.part_for(kind), lists.role)
+    body = _Body(lists, package.chunk)
+    parts = [package.body, package.part_for("footnotes"), package.part_for("endnotes")]
+    text = "\n".join(filter(None, [package.text_of(name, body.role) for name in parts]))
+    return Draft(body.checked(text), warnings=package.warnings)
+
+
+class _Package:
+    """The files of the archive, found through the body's relationships."""
+
+    def __init__(self, archive: ZipFile, source: Source) -> None:
+        self.archive, self.source = archive, source
+        self.names = {name.lower(): name for name in archive.namelist()}
+        self.body = (body_part(archive) or "").lower()
+        self.by_id: dict[str, str] = {}
+        self.by_kind: dict[str, str] = {}
+        self.warnings: list[Notice] = []
+        self.text_of(f"word/_rels/{posixpath.basename(self.body)}.rels", self._relate)
+
+    def part_for(self, kind: str) -> str:
+        return self.by_kind.get(kind, f"word/{kind}.xml")
+
+    def text_of(self, part: str, dialect: Dialect) -> str:
+        if part not in self.names:
+            return ""
+        return self.source.flattener.xml(open_text(self.archive.open(self.names[part])), dialect).text
+
+    def chunk(self, relationship: str) -> str:
+        """The text of an `altChunk`: a file in another format, which Word merges in when it opens."""
+        if (name := self.names.get(self.by_id.get(relationship, ""))) is None:
+            raise corrupt("Word document", "a file that it embeds is missing")
+        wrappers.count_unpacked(self.source, self.archive.getinfo(name).file_size)  # it may be used again
+        draft = wrappers.read_inside(self.source, wrappers.unzipped(self.archive, name))
+        self.warnings += [warning for warning in draft.warnings if warning not in self.warnings]
+        return re.sub("[\0-\3\n\f]", BREAK, draft.text) + BREAK
+
+    def _relate(self, _: str, attributes: Mapping[str, str]) -> Role:
+        target = posixpath.normpath(posixpath.join("/word", unquote(attributes.get("Target", ""))))
+        self.by_id[attributes.get("Id", "")] = target.lstrip("/").lower()
+        self.by_kind[attributes.get("Type", "").rpartition("/")[2]] = target.lstrip("/").lower()
+        return INLINE
+
+
+@dataclass
+class _Paragraph:
+    place: ListPlace = field(default_factory=ListPlace)
+    pieces: list[str] = field(default_factory=list)
+    boxes: list[str] = field(default_factory=list)  # they follow it, so as not to split a sentence
+    in_properties: bool = False
+    has_end: bool = True  # if its mark is deleted or hidden, it runs on into the next
+    is_run_hidden: bool = False
+
+
+class _Body:
+    """Gives the elements of the body and the notes their roles. Text is gathered a paragraph at a time."""
+
+    def __init__(self, lists: WordLists, read_chunk: Callable[[str], str]) -> None:
+        self.lists, self.read_chunk = lists, read_chunk
+        self.fields = WordFields()
+        self.paragraphs = [_Paragraph()]  # more than one are open in a text box
+        self.run_on: list[str] = []
+        self.cited_notes: set[tuple[str, str]] = set()
+        self.is_unseen = False
+        self.roles = {
+            "t": Role(rewrite=self._write),
+            "instrText": Role(rewrite=self.fields.add_code),
+        }
+
+    def checked(self, text: str) -> str:
+        if self.fields.is_hiding:
+            raise corrupt("Word document", "a field has no end")
+        return text
+
+    def role(self, tag: str, attributes: Mapping[str, str]) -> Role:
+        if self.is_unseen:
+            return INLINE
+        name, paragraph = local_name(tag), self.paragraphs[-1]
+        if name in self.roles:
+            return self.roles[name]
+        if name == "r":
+            paragraph.is_run_hidden = paragraph.in_properties = False
+        elif name == "p":
+            self.paragraphs.append(_Paragraph())
+            return Role(rewrite=self._end_paragraph)
+        elif name in ("pPr", "trPr"):
+            paragraph.in_properties = name == "pPr"
+        elif name in ("pStyle", "numId", "ilvl"):
+            paragraph.place.note(name, attributes)
+        elif name in _CHARACTERS:
+            self._write(_CHARACTERS[name])
+        elif name == "vanish":
+            paragraph.is_run_hidden = is_on(attributes)
+        else:
+            return self._rarer_role(name, attributes)
+        return INLINE
+
+    def _rarer_role(self, name: str, attributes: Mapping[str, str]) -> Role:
+        paragraph = self.paragraphs[-1]
+        if name in ("del", "moveFrom") and paragraph.in_properties:
+            paragraph.has_end = False
+        if name in _UNSEEN or self._is_left_out(name, attributes):
+            self.is_unseen = True
+            return Role(rewrite=self._end_unseen)
+        if name == "fldChar":
+            self._mark_field(attribute(attributes, "fldCharType"))
+        elif name == "fldSimple":
+            self.fields.begin()
+            self.fields.add_code(attribute(attributes, "instr"))
+            self.fields.separate()
+            return Role(rewrite=lambda _: self._write(self.fields.end()))
+        elif name in ("footnoteReference", "endnoteReference", "footnoteRef", "endnoteRef"):
+            self.cited_notes.add((name.removesuffix("Reference"), attribute(attributes, "id")))
+            self._write(NOTE_MARK)
+        elif name == "altChunk":
+            return Role(rewrite=partial(self._end_chunk, attribute(attributes, "id")))
+        return INLINE
+
+    def _is_left_out(self, name: str, attributes: Mapping[str, str]) -> bool:
+        if name in ("footnote", "endnote"):
+            note = attribute(attributes, "id")
+            return note != "" and (name, note) not in self.cited_notes
+        return name == "hyperlink" and attribute(attributes, "anchor").startswith("_Toc")
+
+    def _mark_field(self, kind: str) -> None:
+        if kind == "begin":
+            self.fields.begin()
+        elif kind == "separate":
+            self.fields.separate()
+        else:
+            self._write(self.fields.end())
+
+    def _write(self, text: str) -> str:
+        if text and not (paragraph := self.paragraphs[-1]).is_run_hidden:
+            paragraph.pieces.append(self.fields.shown(text))
+        return text  # it is counted against the limits until the paragraph replaces it
+
+    def _end_unseen(self, _: str) -> str:
+        self.is_unseen = False
+        return ""
+
+    def _end_paragraph(self, _: str) -> str:
+        paragraph = self.paragraphs.pop()
+        self.run_on += paragraph.pieces
+        if not paragraph.has_end:
+            return ""
+        line, self.run_on = without_note_marks("".join(self.run_on)), []
+        label = "" if self.fields.is_hiding else self.lists.label(paragraph.place)
+        return self._placed("".join([labelled(label, line), BREAK, *paragraph.boxes]))
+
+    def _end_chunk(self, relationship: str, _: str) -> str:
+        return self._placed(self.read_chunk(relationship))
+
+    def _placed(self, lines: str) -> str:
+        if len(self.paragraphs) == 1:
+            return lines
+        self.paragraphs[-1].boxes.append(lines)
+        return ""

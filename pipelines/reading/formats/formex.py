@@ -23,10 +23,9 @@ from pipelines.reading.markup import (
     local_name,
     noted,
 )
-from pipelines.reading.rejections import metadata_only, unsupported
+from pipelines.reading.rejections import metadata_only
 from pipelines.reading.source import HEAD_CHARACTERS, Draft, Source
 from pipelines.text.encoding import open_text
-from schemas.limits import Limits
 
 _ROLES = {
     **dict.fromkeys(["DOC", "PUBLICATION"], HIDDEN),  # the roots of the files that only describe others
@@ -46,15 +45,15 @@ _QUOTATION_MARK = re.compile("00[2AB][27B]|20[13][0-9A-F]")
 
 
 def read(source: Source) -> Draft:
-    return _draft([Flattener(source.limits).xml(source.open(), _role)])
+    return _draft([source.flattener.xml(source.open(), _role)])
 
 
-def read_archive(archive: ZipFile, limits: Limits) -> Draft:
-    flattener = Flattener(limits)
-    names = [name for name in sorted(set(archive.namelist())) if _is_formex(archive, name)]
-    if not names:
-        raise unsupported("a zip archive that holds neither Formex nor a Word document")
-    files = [flattener.xml(open_text(archive.open(name)), _role) for name in names]
+def members(archive: ZipFile) -> list[str]:
+    return [name for name in sorted(set(archive.namelist())) if _is_formex(archive, name)]
+
+
+def read_archive(archive: ZipFile, flattener: Flattener) -> Draft:
+    files = [flattener.xml(open_text(archive.open(name)), _role) for name in members(archive)]
     return _draft(sorted(files, key=lambda file: file.first("place") or ""))
 
 

@@ -3,30 +3,28 @@
 import gzip
 import io
 import zlib
-from dataclasses import replace
 
-from pipelines.reading import formats
-from pipelines.reading.rejections import check_limit, corrupt, unsupported
+from pipelines.reading import wrappers
+from pipelines.reading.rejections import check_limit, corrupt
 from pipelines.reading.source import Draft, Source
 
 CHUNK_BYTES = 1 << 20
 
 
 def read(source: Source) -> Draft:
-    if source.unwrapped:
-        raise unsupported("an archive inside an archive")
     try:
         data = _unpack(source)
     except (OSError, EOFError, zlib.error) as error:
         raise corrupt("gzip file", error) from error
-    return formats.read(replace(source, data=data, unwrapped=True))
+    wrappers.count_unpacked(source, len(data))
+    return wrappers.read_inside(source, data, source.declared_encoding)
 
 
 def _unpack(source: Source) -> bytes:
     """Measures first, so that a bomb costs no memory."""
     with gzip.GzipFile(fileobj=io.BytesIO(source.data)) as file:
         while file.read(CHUNK_BYTES):
-            check_limit(source.limits, "unpacked_bytes", file.tell())
+            check_limit(source.limits, "unpacked_bytes", source.tally.unpacked_bytes + file.tell())
         size = file.tell()
         file.seek(0)
         unpacked = io.BytesIO(bytes(size))

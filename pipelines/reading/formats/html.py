@@ -8,7 +8,7 @@ from itertools import dropwhile, takewhile
 from pipelines.reading import official_journal, proposals
 from pipelines.reading.celex import celex_from_eli, celex_from_title, find_celex
 from pipelines.reading.dates import find_date
-from pipelines.reading.markup import BLOCK, BREAK, HIDDEN, INLINE, SPACED, Flattened, Flattener, Role, noted
+from pipelines.reading.markup import BLOCK, BREAK, HIDDEN, INLINE, SPACED, Flattened, Role, noted
 from pipelines.reading.rejections import corrupt, metadata_only
 from pipelines.reading.source import Draft, Source
 from schemas.documents import Notice
@@ -69,7 +69,7 @@ LINES_BEFORE_TITLE = 5
 
 
 def read(source: Source) -> Draft:
-    page = Flattener(source.limits).html(source.open(), _role)
+    page = source.flattener.html(source.open(), _role)
     warnings = _check_end(source)
     cover, text = official_journal.split_cover(_content(page))
     text, imprint = official_journal.split_imprint(text)

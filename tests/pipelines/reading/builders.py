@@ -1,8 +1,11 @@
 """Small files of every format, around texts that were written for these tests."""
 
+import base64
+import gzip
 import io
 import zipfile
 import zlib
+from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pytest
@@ -55,8 +58,86 @@ def zipped(members, compression=zipfile.ZIP_DEFLATED):
     return buffer.getvalue()
 
 
-def docx(body):
-    return zipped({"word/document.xml": f'<w:document xmlns:w="{WORD}"><w:body>{body}</w:body></w:document>'})
+def docx(body, files=None, **parts):
+    """`parts` are the contents of such parts as `numbering` and `styles`."""
+    members = {
+        f"word/{name}.xml": f'<w:{name} xmlns:w="{WORD}">{content}</w:{name}>'
+        for name, content in {"document": f"<w:body>{body}</w:body>", **parts}.items()
+    }
+    return zipped(members | (files or {}))
+
+
+def word_paragraphs(text):
+    return paragraphs(text, "<w:p><w:r><w:t>", "</w:t></w:r></w:p>")
+
+
+def docx_around(content, times=1):
+    """A Word document that embeds a file as an `altChunk`."""
+    relationships = '<Relationships><Relationship Id="c" Target="/word/Part%201.bin"/></Relationships>'
+    files = {"word/_rels/document.xml.rels": relationships, "word/part 1.bin": content}
+    return docx('<w:altChunk w:id="c"/>' * times, files)
+
+
+def doc():
+    """A short invented regulation with lists, a table and tracked changes, as LibreOffice 7.4 saves it."""
+    return gzip.decompress((Path(__file__).parent / "regulation.doc.gz").read_bytes())
+
+
+def open_document(body, styles="", root="document", kind="text"):
+    prefixes = ("office", "text", "style", "draw", "svg")
+    names = " ".join(f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in prefixes)
+    content = f"{styles}<office:body><office:{kind}>{body}</office:{kind}></office:body>"
+    return f"<office:{root} {names}>{content}</office:{root}>".encode()
+
+
+def odt(body, styles="", kind="text"):
+    content = open_document(body, "", "document-content", kind)
+    return zipped({"content.xml": content, "styles.xml": open_document("", styles, "document-styles")})
+
+
+def rtf(text):
+    spelled = (letter if letter.isascii() else rf"\u{ord(letter)}?" for letter in text)
+    return (r"{\rtf1\ansi " + "".join(spelled).replace("\n", "\\par\n") + "}").encode()
+
+
+def ber(tag, content, streamed=False):
+    if streamed:
+        return bytes([tag, 0x80]) + content + b"\0\0"
+    size = len(content).to_bytes((len(content).bit_length() + 7) // 8 or 1)
+    return bytes([tag]) + (size if len(content) < 0x80 else bytes([0x80 + len(size)]) + size) + content
+
+
+def signed(content, streamed=False, kind=2):
+    """CMS with no signer. A content of None makes a detached signature."""
+    pkcs7 = bytes.fromhex("2a864886f70d0107")
+    wrapped = ber(6, pkcs7 + b"\1")
+    if content is not None:
+        pieces = (ber(4, content[start : start + 100]) for start in range(0, len(content), 100))
+        wrapped += ber(0xA0, ber(0x24, b"".join(pieces), True) if streamed else ber(4, content), streamed)
+    fields = ber(2, b"\1") + ber(0x31, b"", streamed) + ber(0x30, wrapped, streamed) + ber(0x31, b"")
+    return ber(
+        0x30, ber(6, pkcs7 + bytes([kind])) + ber(0xA0, ber(0x30, fields, streamed), streamed), streamed
+    )
+
+
+def mime_part(content, kind="application/octet-stream", headers=""):
+    heading = f"Content-Type: {kind}\nContent-Transfer-Encoding: base64\n{headers}\n"
+    return heading.encode() + base64.encodebytes(content)
+
+
+def multipart(*parts, kind="mixed"):
+    boundary = b"=_%d" % zlib.crc32(b"".join(parts))
+    body = b"".join(b"--%s\n%s\n" % (boundary, part) for part in parts)
+    return b'Content-Type: multipart/%s;\n boundary="%s"\n\n%s--%s--\n' % (
+        kind.encode(),
+        boundary,
+        body,
+        boundary,
+    )
+
+
+def mail(part, subject=""):
+    return f"From: desk@example.org\nTo: inbox@example.org\nSubject: {subject}\n".encode() + part
 
 
 def drawn(*lines):

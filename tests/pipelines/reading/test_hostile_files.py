@@ -10,7 +10,21 @@ import zlib
 
 import pytest
 
-from tests.pipelines.reading.builders import ENGLISH, docx, formex, html, page, pdf, zipped
+from tests.pipelines.reading.builders import (
+    ENGLISH,
+    docx,
+    docx_around,
+    formex,
+    html,
+    mail,
+    mime_part,
+    multipart,
+    odt,
+    page,
+    pdf,
+    signed,
+    zipped,
+)
 
 MEGABYTE = 1_000_000
 READ = """
@@ -92,6 +106,25 @@ HOSTILE = {
     "zip bomb": (lambda: declaring_size(docx(" " * MEGABYTE), 4000 * MEGABYTE), "too_large"),
     "zip that understates its size": (lambda: declaring_size(docx(" " * 30 * MEGABYTE), 1000), "corrupt"),
     "zip of countless files": (lambda: zipped({str(number): "" for number in range(10_001)}), "too_large"),
+    "zip of one file that understates its size": (
+        lambda: declaring_size(zipped({"act": " " * 30 * MEGABYTE}), 1000),
+        "corrupt",
+    ),
+    "deep RTF": (lambda: rb"{\rtf1" + b"{" * MEGABYTE, "unsafe_markup"),
+    "endless RTF": (lambda: gzipped(rb"{\rtf1 ", b"law ", 90), "too_large"),
+    "deep OpenDocument": (lambda: odt("<text:list>" * 10_000 + "</text:list>" * 10_000), "unsafe_markup"),
+    "Word file that embeds one file countless times": (lambda: docx_around(b"The act", 10_000), "too_large"),
+    "e-mail of countless parts": (lambda: mail(multipart(*[b"\n"] * MEGABYTE)), "too_large"),
+    "e-mail of endless headers": (lambda: mail(b"Received: by a\n" * MEGABYTE), "corrupt"),
+    "e-mail of bombs that each fit": (
+        lambda: mail(multipart(*[mime_part(gzipped(b"", b"\0", 200))] * 100)),
+        "too_large",
+    ),
+    "signature of countless pieces": (
+        lambda: signed(b"", streamed=True).replace(b"$\x80", b"$\x80" + b"\4\0" * 10 * MEGABYTE),
+        "too_large",
+    ),
+    "deep signature": (lambda: signed(b"", streamed=True).replace(b"$\x80", b"$\x80" * MEGABYTE), "corrupt"),
     "PDF bomb": (lambda: pdf(deflated(b" ", 3000), deflate=bytes), "too_large"),
     "PDF of endless drawing": (lambda: pdf(deflated(b"0 0 1 1 re f ", 100), deflate=bytes), "too_large"),
     "PDF of too many pages": (lambda: pdf(*[b""] * 5001), "too_large"),

@@ -12,21 +12,7 @@ from workers.stages.local import classify_paths
 FOLDERS = ["more", "small"]
 NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}
 NOT_READ_YET = [
-    "de_gii_jfdg.xml",
-    "us_uslm_s1014.xml",
-    "uk_clml_6.xml",
     "uk_nisr_test1.docx",
-    "docling_greek.doc",
-    "docling_text.odt",
-    "auto_numbering.docx",
-    "altchunk.docx",
-    "mail_with_act.eml",
-    "mail_greek_qp.eml",
-    "signed.pdf.p7m",
-    "greek_iso8859_7.txt",
-    "greek_iso8859_7_declared.html",
-    "polish_cp1250.txt",
-    "bulgarian_cp1251.txt",
 ]
 
 

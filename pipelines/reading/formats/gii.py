@@ -1,0 +1,33 @@
+"""German federal law as Gesetze im Internet publishes it (gii-norm.dtd): one `norm` for each section."""
+
+from collections.abc import Mapping
+
+from pipelines.reading.markup import BLOCK, BREAK, GAP, HIDDEN, INLINE, SPACED, Role, noted
+from pipelines.reading.rejections import metadata_only
+from pipelines.reading.source import Draft, Source
+
+CONTENTS = "Inhaltsübersicht"
+_METADATA = "jurabk amtabk ausfertigung-datum fundstelle standangabe gliederungskennzahl"
+_ROLES = {
+    **dict.fromkeys([*_METADATA.split(), "TOC", "FnR", "FnArea", "kommentar"], HIDDEN),
+    "fussnoten": HIDDEN,  # the editors' history of amendments, where the law's own notes are `Footnote`
+    **dict.fromkeys(["B", "I", "U", "F", "SP", "small", "SUB", "SUP", "NB", "noindex", "Citation"], INLINE),
+    **dict.fromkeys(["QuoteL", "QuoteR"], Role('"')),
+    "FNA": SPACED,
+    "langue": noted("title"),
+    "kurzue": noted("short_title"),
+    "Footnote": Role(after=GAP, hidden=True, field="note"),
+    "norm": Role(after=BREAK, rewrite=lambda text: "" if text.lstrip(" \0").startswith(CONTENTS) else text),
+}
+
+
+def read(source: Source) -> Draft:
+    law = source.flattener.xml(source.open(), _role)
+    if not law.text:
+        raise metadata_only("an entry of Gesetze im Internet")
+    title = law.first("title") or law.first("short_title")
+    return Draft("\n".join([law.text, *law.fields["note"]]), title, jurisdiction="DE")
+
+
+def _role(tag: str, _: Mapping[str, str]) -> Role:
+    return _ROLES.get(tag, BLOCK)

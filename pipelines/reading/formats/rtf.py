@@ -1,0 +1,219 @@
+"""Rich Text Format 1.9, as it reads with all changes accepted.
+
+The libraries for it keep deleted and hidden text, and drop footnotes. A list's numbers need no counting:
+writers save each one as text, for readers that know no lists.
+"""
+
+import codecs
+import re
+from dataclasses import dataclass, replace
+
+from pipelines.errors import RejectedError
+from pipelines.reading.markup import MAX_DEPTH
+from pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
+from pipelines.reading.office.word_fields import is_listing
+from pipelines.reading.rejections import check_limit, corrupt
+from pipelines.reading.source import Draft, Source
+
+_TOKEN = re.compile(
+    rb"\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|((?:\\'[0-9a-fA-F]{2}){1,4096})|\\(.)|([{}])|([^\\{}]{1,65536})",
+    re.DOTALL,
+)
+_GROUP_MARK = re.compile(rb"\\bin(\d{1,10}) ?|\\[\\{}]|([{}])")
+_CONTROL_BYTES = bytes([*range(9), *range(10, 32)])
+_CHARACTERS = {
+    **dict.fromkeys(["par", "line", "sect", "page", "column", "cell", "nestcell", "\n", "\r"], "\n"),
+    **dict.fromkeys(["tab", "emspace", "enspace", "qmspace", "~"], " "),
+    "emdash": "—",
+    "endash": "–",
+    "bullet": "•",
+    "_": "-",
+    "\\": "\\",
+    "{": "{",
+    "}": "}",
+    "lquote": "‘",
+    "rquote": "’",
+    "ldblquote": "“",
+    "rdblquote": "”",
+    "chftn": NOTE_MARK,
+}
+_SKIPPED_NAMES = """colortbl stylesheet info pict objdata header headerl headerr headerf footer footerl
+    footerr footerf annotation xe tc txe shprslt sp nonshppict nonesttables pntxta pntxtb ftnsep ftnsepc
+    aftnsep aftnsepc filetbl revtbl listtable"""
+_SKIPPED = frozenset(_SKIPPED_NAMES.split())
+_SET_ASIDE = frozenset(["footnote", "shptxt", "dptxbxtext", "listtext", "pntext", "fldinst", "fonttbl"])
+_OPTIONAL_BUT_READ = _SET_ASIDE | {"shpinst", "do"}
+_CODE_PAGES = {  # by a font's character set
+    0: 1252,
+    128: 932,
+    129: 949,
+    134: 936,
+    136: 950,
+    161: 1253,
+    162: 1254,
+    163: 1258,
+    177: 1255,
+    178: 1256,
+    186: 1257,
+    204: 1251,
+    222: 874,
+    238: 1250,
+}
+_CHARACTER_SETS = {"mac": "mac_roman", "pc": "cp437", "pca": "cp850"}
+
+
+def read(source: Source) -> Draft:
+    check_limit(source.limits, "object_bytes", len(source.data))
+    is_utf_16 = source.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return Draft(
+        _Reader(source, source.open().read().encode("cp1252", "replace") if is_utf_16 else source.data).text()
+    )
+
+
+@dataclass(slots=True)
+class _Group:
+    """The state that a pair of braces bounds."""
+
+    pieces: list[str]
+    destination: str = ""  # set only in the group that opened it
+    font: int | None = None
+    stand_ins: int = 1  # how many characters follow a \\u, for readers without Unicode
+    is_hidden: bool = False
+    is_deleted: bool = False
+    is_listing: bool = False
+
+
+class _Reader:
+    def __init__(self, source: Source, data: bytes) -> None:
+        self.limits, self.counts = source.limits, source.flattener
+        self.data, self.position = data, data.find(b"{")
+        self.body: list[str] = []
+        self.notes: list[str] = []
+        self.boxes: list[str] = []  # they follow their paragraph, so as not to split a sentence
+        self.groups = [_Group(self.body)]
+        self.encoding = "cp1252"
+        self.font_encodings: dict[int | None, str] = {}
+        self.default_font: int | None = None
+        self.is_optional = False  # after \\*, which lets a reader skip a group that it does not know
+        self.to_skip = 0
+
+    def text(self) -> str:
+        self._step()
+        while len(self.groups) > 1:
+            self._step()
+        text = without_note_marks("".join([*self.body, "\n", *self.boxes, *self.notes]))
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # \\u counts in UTF-16
+        return "\n".join(filter(None, (" ".join(line.split()) for line in text.split("\n"))))
+
+    def _step(self) -> None:
+        token = self._passed(_TOKEN.match(self.data, self.position))
+        word, number, escaped, symbol, brace, plain = token.groups()
+        if word or symbol:
+            self._obey((word or symbol).decode("latin-1"), None if number is None else int(number))
+        elif brace == b"{":
+            self._open()
+        elif brace:
+            self._close()
+        else:
+            self._decode(plain or bytes.fromhex(escaped.replace(b"\\'", b"").decode()))
+
+    def _passed(self, token: re.Match[bytes] | None) -> re.Match[bytes]:
+        if token is None:
+            raise corrupt("RTF file", "its end is missing")
+        self.position = token.end()
+        self.counts.nodes += 1
+        if self.counts.nodes > self.limits.markup_nodes:
+            check_limit(self.limits, "markup_nodes", self.counts.nodes)
+        return token
+
+    def _open(self) -> None:
+        if len(self.groups) > MAX_DEPTH:
+            raise RejectedError("unsafe_markup", f"The RTF is nested more than {MAX_DEPTH} levels deep.")
+        self.groups.append(replace(self.groups[-1], destination=""))
+        self.to_skip = 0
+
+    def _close(self) -> None:
+        group, self.to_skip = self.groups.pop(), 0
+        text = "".join(group.pieces) if group.destination else ""
+        if group.destination == "fldinst":
+            self.groups[-1].is_listing |= is_listing(text)
+        elif group.destination in ("listtext", "pntext"):
+            self._write(labelled(text, ""))
+        elif group.destination not in ("", "fonttbl"):
+            (self.notes if group.destination == "footnote" else self.boxes).append(f"{text}\n")
+
+    def _skip_group(self) -> None:
+        depth = 1
+        while depth:
+            mark = self._passed(_GROUP_MARK.search(self.data, self.position))
+            self.position += int(mark[1] or 0)
+            depth += {b"{": 1, b"}": -1}.get(mark[2], 0)
+        self.groups.pop()
+
+    def _obey(self, word: str, number: int | None) -> None:
+        group = self.groups[-1]
+        is_optional, self.is_optional = self.is_optional, word == "*"
+        if word in _SKIPPED or (is_optional and word not in _OPTIONAL_BUT_READ):
+            self._skip_group()
+        elif word in _SET_ASIDE:
+            group.destination, group.pieces = word, []
+        elif word in _CHARACTERS:
+            self._write_symbol(_CHARACTERS[word])
+        elif word == "v":
+            group.is_hidden = number != 0
+        elif word == "deleted":
+            group.is_deleted = number != 0
+        elif word == "plain":
+            group.is_hidden, group.is_deleted, group.font = False, False, None
+        elif word in _CHARACTER_SETS:
+            self.encoding = _CHARACTER_SETS[word]
+        elif number is not None:
+            self._obey_numbered(word, number)
+
+    def _obey_numbered(self, word: str, number: int) -> None:
+        group = self.groups[-1]
+        if word == "u":
+            self._write(chr(number % 0x10000))
+            self.to_skip = group.stand_ins
+        elif word == "uc":
+            group.stand_ins = max(0, number)
+        elif word == "f":
+            group.font = number
+        elif word == "deff":
+            self.default_font = number
+        elif word == "ansicpg":
+            self.encoding = _encoding(number) or self.encoding
+        elif word in ("fcharset", "cpg"):
+            if encoding := _encoding(_CODE_PAGES.get(number, -1) if word == "fcharset" else number):
+                self.font_encodings[group.font] = encoding
+        elif word == "bin":
+            self.position += max(0, number)
+
+    def _write_symbol(self, character: str) -> None:
+        if self.to_skip:
+            self.to_skip -= 1
+            return
+        self._write(character)
+        if character == "\n" and self.groups[-1].pieces is self.body:
+            self.body += self.boxes
+            self.boxes.clear()
+
+    def _decode(self, data: bytes) -> None:
+        data, font = data.translate(None, _CONTROL_BYTES), self.groups[-1].font
+        encoding = self.font_encodings.get(self.default_font if font is None else font, self.encoding)
+        self._write(data[self.to_skip :].decode(encoding, "replace"))
+        self.to_skip = max(0, self.to_skip - len(data))
+
+    def _write(self, text: str) -> None:
+        group = self.groups[-1]
+        if text and not (group.is_hidden or group.is_deleted or group.is_listing):
+            group.pieces.append(text)
+            self.counts.characters += len(text)
+            check_limit(self.limits, "characters", self.counts.characters)
+
+
+def _encoding(code_page: int) -> str | None:
+    try:
+        return codecs.lookup(f"cp{code_page}").name
+    except LookupError:
+        return None

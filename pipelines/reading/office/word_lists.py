@@ -1,0 +1,150 @@
+"""A Word document's list definitions and paragraph styles (ECMA-376, 17.7 and 17.9)."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pipelines.reading.markup import HIDDEN, Role, local_name
+from pipelines.reading.office.numbering import LEVELS, ListCounter, ListLevel, first_of, whole_number
+
+MAX_INHERITANCE = 20
+FIRST_NUMBERS = {
+    "none": "",
+    "bullet": "",
+    "decimalZero": "01",
+    "lowerLetter": "a",
+    "upperLetter": "A",
+    "lowerRoman": "i",
+    "upperRoman": "I",
+    "russianLower": "а",
+    "russianUpper": "А",
+}
+
+
+def attribute(attributes: Mapping[str, str], name: str = "val") -> str:
+    """By its local name, since Strict and Transitional documents differ in their namespaces."""
+    return next((value for key, value in attributes.items() if local_name(key) == name), "")
+
+
+def is_on(attributes: Mapping[str, str]) -> bool:
+    return attribute(attributes) not in ("0", "false", "off")
+
+
+@dataclass
+class ListPlace:
+    """What a paragraph or a style says of its numbering. None leaves it to the style beneath."""
+
+    style: str | None = None
+    list_id: str | None = None
+    depth: int | None = None
+
+    def note(self, name: str, attributes: Mapping[str, str]) -> None:
+        if name in ("pStyle", "basedOn"):
+            self.style = attribute(attributes)
+        elif name == "numId":
+            self.list_id = attribute(attributes)
+        elif name == "ilvl":
+            self.depth = whole_number(attribute(attributes))
+
+
+@dataclass
+class _Definition:
+    """An `abstractNum`, or a `num` with what it overrides."""
+
+    base: str = ""  # a num's abstractNum
+    list_style: str = ""  # the style that holds an abstractNum's levels, if it has none itself
+    levels: dict[int, ListLevel] = field(default_factory=dict)
+    depths_by_style: dict[str, int] = field(default_factory=dict)
+    pending_starts: dict[int, int] = field(default_factory=dict)
+
+
+class WordLists:
+    """Learns from numbering.xml and styles.xml through `role`, and then labels paragraphs in their order."""
+
+    def __init__(self) -> None:
+        self.styles: dict[str, ListPlace] = {}
+        self.lists: dict[str, _Definition] = {}
+        self.bases: dict[str, _Definition] = {}
+        self.counters: dict[str, ListCounter] = defaultdict(ListCounter)
+        self._style: ListPlace | None = None
+        self._definition = _Definition()
+        self._depth = 0
+        self._level = ListLevel()
+        self._has_format = False
+
+    def label(self, place: ListPlace) -> str:
+        list_id, depth, styles = self._inherited(place)
+        if (own := self.lists.get(list_id)) is None:
+            return ""
+        base_id = self._base_of(own)
+        base = self.bases.get(base_id) or _Definition()
+        if place.depth is None:  # a level that names the style outweighs the style's own word
+            linked = (known.depths_by_style.get(style) for style in styles for known in (own, base))
+            depth = next((found for found in linked if found is not None), depth)
+        levels = base.levels | own.levels
+        # All lists of one abstractNum count together, and an overridden start applies once.
+        return self.counters[base_id].next_label(levels, depth, own.pending_starts.pop(depth, None))
+
+    def _inherited(self, place: ListPlace) -> tuple[str, int, list[str]]:
+        list_id, depth, styles = place.list_id, place.depth, list[str]()
+        while place.style in self.styles and len(styles) < MAX_INHERITANCE:
+            styles.append(place.style if depth is None else "")  # a stated level ends the search for one
+            place = self.styles[place.style]
+            list_id = place.list_id if list_id is None else list_id
+            depth = place.depth if depth is None else depth
+        return list_id or "", depth or 0, styles
+
+    def _base_of(self, own: _Definition) -> str:
+        style = self.styles.get(self.bases[own.base].list_style) if own.base in self.bases else None
+        return self.lists.get(style.list_id or "", own).base if style else own.base
+
+    def role(self, tag: str, attributes: Mapping[str, str]) -> Role:
+        name = local_name(tag)
+        if name == "style":
+            self._style = self.styles[attribute(attributes, "styleId")] = ListPlace()
+            return Role(rewrite=self._end_style)
+        if name == "pPrChange":  # what follows in the style is its former state
+            self._style = self._style and ListPlace()
+        elif self._style:
+            self._style.note(name, attributes)
+        else:
+            self._describe_list(name, attributes)
+            self._describe_level(name, attributes)
+        return HIDDEN
+
+    def _end_style(self, _: str) -> str:
+        self._style = None
+        return ""
+
+    def _describe_list(self, name: str, attributes: Mapping[str, str]) -> None:
+        if name == "abstractNum":
+            self._definition = self.bases[attribute(attributes, "abstractNumId")] = _Definition()
+        elif name == "num":
+            self._definition = self.lists[attribute(attributes, "numId")] = _Definition()
+        elif name == "abstractNumId":
+            self._definition.base = attribute(attributes)
+        elif name == "numStyleLink":
+            self._definition.list_style = attribute(attributes)
+        elif name in ("lvl", "lvlOverride"):
+            self._depth = min(whole_number(attribute(attributes, "ilvl")), LEVELS[-1])
+            self._level, self._has_format = ListLevel(start=0), False
+            if name == "lvl":
+                self._definition.levels[self._depth] = self._level
+
+    def _describe_level(self, name: str, attributes: Mapping[str, str]) -> None:
+        level, value = self._level, attribute(attributes)
+        if name == "start":
+            level.start = whole_number(value)
+        elif name == "startOverride":
+            self._definition.pending_starts[self._depth] = whole_number(value)
+        elif name == "lvlText":
+            level.template = value
+        elif name == "lvlRestart":
+            level.restarts_after = whole_number(value)
+        elif name == "isLgl":
+            level.is_all_digits = is_on(attributes)
+        elif name == "pStyle":
+            self._definition.depths_by_style[value] = self._depth
+        elif name == "numFmt" and not self._has_format:  # a second one is the fallback for older programs
+            self._has_format = True
+            level.first = first_of(attribute(attributes, "format")) or FIRST_NUMBERS.get(value, "1")
