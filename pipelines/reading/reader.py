@@ -5,11 +5,12 @@ import re
 from pipelines.errors import RejectedError
 from pipelines.reading import formats, gazette
 from pipelines.reading.cleaning import clean
+from pipelines.reading.enclosures import with_enclosures
 from pipelines.reading.garbage import is_garbled
 from pipelines.reading.jurisdiction import jurisdiction_of
 from pipelines.reading.ocr import Ocr
 from pipelines.reading.rejections import check_limit
-from pipelines.reading.source import Source
+from pipelines.reading.source import Draft, Source
 from pipelines.reading.structure import outline_of
 from pipelines.reading.titles import with_title_first
 from pipelines.text.language import detect_language
@@ -31,6 +32,11 @@ def read_document(
     draft = formats.read(Source(data, limits, ocr))
     check_limit(limits, "characters", len(draft.text) + len(draft.title or ""))
     check_limit(limits, "pages", draft.text.count("\f") if "\f" in draft.text else 0)
+    document = _document(draft, language)
+    return with_enclosures(document, draft.enclosures, _document) if draft.enclosures else document
+
+
+def _document(draft: Draft, language: str | None = None) -> Document:
     printed = draft.text
     draft = clean(draft)
     _check_readable(draft.text)

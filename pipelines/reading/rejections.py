@@ -3,9 +3,7 @@
 from pipelines.errors import RejectedError
 from schemas.limits import Limits
 
-SUPPORTED = (
-    "HTML, XHTML, XML, PDF, TIFF, PNG, JPEG, Word, .odt, RTF, an e-mail, JSON, Markdown or plain text"
-)
+SUPPORTED = "HTML, XHTML, XML, PDF, TIFF, PNG, JPEG, Word, .odt, RTF, an e-mail, JSON, Markdown or plain text"
 
 
 def check_limit(limits: Limits, name: str, amount: int) -> None:

@@ -25,7 +25,8 @@ def with_ocr(
     """`texts` has each page's own text. On a `stamped` page it lies over a scan, which OCR sees alone."""
     if source.ocr is None:
         raise NeedsOcrError(f"{len(unreadable)} of the {kind}'s {len(texts)} pages need OCR.")
-    chosen = unreadable[: source.limits.ocr_pages]
+    chosen = unreadable[: source.limits.ocr_pages - source.tally.ocr_pages]
+    source.tally.ocr_pages += len(chosen)
     attempts = zip(chosen, source.ocr(source.data, chosen), strict=True)
     recognised = {
         number: text.replace("\f", "") for number, text in attempts if text.strip() and not is_garbled(text)

@@ -25,6 +25,8 @@ class Tally:
     unpacked_bytes: int = 0
     files: int = 0
     characters: int = 0
+    pages: int = 0
+    ocr_pages: int = 0
 
 
 @dataclass

@@ -21,10 +21,14 @@ def read_inside(wrapper: Source, data: bytes, declared_encoding: str | None = No
     if wrapper.depth >= MAX_DEPTH:
         raise RejectedError("too_large", f"The document is past the limit of {MAX_DEPTH} nested wrappers.")
     count_file(wrapper)
-    before = wrapper.tally.characters  # so that a text counts once, however many wrappers it has
+    tally = wrapper.tally
+    characters, pages = tally.characters, tally.pages  # so that a text counts once, in however many wrappers
     draft = formats.read(Source(data, wrapper.limits, wrapper.ocr, declared_encoding, wrapper))
-    wrapper.tally.characters = before + sum(len(part.text) for part in (draft, *draft.enclosures))
-    check_limit(wrapper.limits, "characters", wrapper.tally.characters)
+    texts = [part.text for part in (draft, *draft.enclosures)]
+    tally.characters = characters + sum(map(len, texts))
+    tally.pages = pages + sum(text.count("\f") for text in texts)
+    check_limit(wrapper.limits, "characters", tally.characters)
+    check_limit(wrapper.limits, "pages", tally.pages)
     return draft
 
 

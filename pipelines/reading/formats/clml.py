@@ -25,7 +25,7 @@ _LOOSE_PUNCTUATION = re.compile(r" (?=[,;)]|\.(?:\n|\Z| [A-Z]))")  # left by ind
 _PROVISION = re.compile(r"(section|article|regulation|rule)-")
 _WORD_FIRST = re.compile(r"\s*[A-Z][a-z]{3,}\s")
 _SUBDIVISION = re.compile("P[2-7]")
-_NUMBER_LINE = re.compile("\0\3([^\0]*)\0")  # \3 marks a section's number until the end
+_NUMBER_LINE = re.compile("\0\3[^\0]*\0")  # \3 marks a section's number until the end
 
 
 def read(source: Source) -> Draft:
@@ -34,7 +34,12 @@ def read(source: Source) -> Draft:
         raise metadata_only("a record or table of contents of legislation.gov.uk")
     text = _LOOSE_PUNCTUATION.sub("", "\n".join([item.text.replace("\3", ""), *item.fields["note"]]))
     is_from_the_eu = bool(item.fields["retained"])
-    return Draft(text, item.first("title"), jurisdiction=None if is_from_the_eu else "GB")
+    return Draft(
+        text,
+        item.first("title"),
+        jurisdiction=None if is_from_the_eu else "GB",
+        article_openings=re.findall("\3(.*\n)", item.text),
+    )
 
 
 class _Provisions:
@@ -74,4 +79,4 @@ def _number_before_heading(group: str) -> str:
     """The markup has a section's heading above its number."""
     if not (number := _NUMBER_LINE.search(group)):
         return group
-    return f"{BREAK}{number[1]}{BREAK}{group[: number.start()]}{BREAK}{group[number.end() :]}"
+    return f"{number[0]}{group[: number.start()]}{BREAK}{group[number.end() :]}"

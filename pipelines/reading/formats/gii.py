@@ -1,5 +1,6 @@
 """German federal law as Gesetze im Internet publishes it (gii-norm.dtd): one `norm` for each section."""
 
+import re
 from collections.abc import Mapping
 
 from pipelines.reading.markup import BLOCK, BREAK, GAP, HIDDEN, INLINE, SPACED, Role, noted
@@ -7,6 +8,7 @@ from pipelines.reading.rejections import metadata_only
 from pipelines.reading.source import Draft, Source
 
 CONTENTS = "Inhaltsübersicht"
+_SECTION = re.compile(r"(?:§|Art\w*\.?) \w+$")  # not a run of repealed ones
 _METADATA = "jurabk amtabk ausfertigung-datum fundstelle standangabe gliederungskennzahl"
 _ROLES = {
     **dict.fromkeys([*_METADATA.split(), "TOC", "FnR", "FnArea", "kommentar"], HIDDEN),
@@ -15,6 +17,7 @@ _ROLES = {
     **dict.fromkeys(["QuoteL", "QuoteR"], Role('"')),
     "FNA": SPACED,
     "langue": noted("title"),
+    "enbez": Role(BREAK, BREAK, field="label"),
     "kurzue": noted("short_title"),
     "Footnote": Role(after=GAP, hidden=True, field="note"),
     "norm": Role(after=BREAK, rewrite=lambda text: "" if text.lstrip(" \0").startswith(CONTENTS) else text),
@@ -26,7 +29,10 @@ def read(source: Source) -> Draft:
     if not law.text:
         raise metadata_only("an entry of Gesetze im Internet")
     title = law.first("title") or law.first("short_title")
-    return Draft("\n".join([law.text, *law.fields["note"]]), title, jurisdiction="DE")
+    labels = [f"{label}\n" for label in law.fields["label"] if _SECTION.match(label)]
+    return Draft(
+        "\n".join([law.text, *law.fields["note"]]), title, jurisdiction="DE", article_openings=labels
+    )
 
 
 def _role(tag: str, _: Mapping[str, str]) -> Role:

@@ -15,6 +15,7 @@ _ROLES = {
     **dict.fromkeys(_HIDDEN_NAMES.split(), HIDDEN),
     **dict.fromkeys(["b", "i", "u", "a", "span", "sub", "sup", "ins", "inline"], INLINE),
     **dict.fromkeys(_WORD_NAMES.split(), WORDS),
+    "section": Role(BREAK, BREAK, unit="section"),
     "officialTitle": Role(BREAK, BREAK, field="title"),
     "footnote": Role(after=GAP, hidden=True, field="note"),
     "quotedContent": Role(after=BREAK, rewrite=lambda text: BREAK + _quoted(text.strip(" \0"))),
@@ -26,7 +27,12 @@ def read(source: Source) -> Draft:
     if not measure.text:
         raise metadata_only("a USLM record or table of contents")
     title = measure.first("title") or measure.first("record_title")
-    return Draft("\n".join([measure.text, *measure.fields["note"]]), title, jurisdiction="US")
+    return Draft(
+        "\n".join([measure.text, *measure.fields["note"]]),
+        title,
+        jurisdiction="US",
+        article_openings=measure.fields["section"],
+    )
 
 
 def _quoted(text: str) -> str:

@@ -58,6 +58,7 @@ def test_national_xml_gives_the_law_with_its_numbers_and_without_its_metadata(so
     for data in (source.encode(), zipped({"law.xml": source})):
         document = read_document(data)
         assert document.text.split("\n") == text.split("|")
+        assert [piece.number for piece in document.outline.pieces if piece.kind == "article"] == ["1"]
         assert (document.title, document.jurisdiction, document.warnings) == (
             text.split("|")[0],
             jurisdiction,

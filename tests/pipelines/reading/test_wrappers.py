@@ -96,6 +96,29 @@ def test_a_forwarded_email_gives_its_attachment():
     assert read_document(outer).text == f"{ENGLISH}\n\n{NOTE}\n\n{NOTE}"
 
 
+def test_each_attached_act_keeps_its_own_articles():
+    acts = [
+        f"Act on {fish}\nArticle 1\nThe {fish} is a fish.\nArticle 2\nIt is caught."
+        for fish in ("sprat", "cod")
+    ]
+    document = read_document(mail(multipart(BODY, *(attached(act.encode()) for act in acts))))
+    assert [document.text[act.start : act.end] for act in document.acts] == acts
+    articles = [piece for piece in document.outline.pieces if piece.kind == "article"]
+    texts = [document.text[piece.start : piece.end].strip() for piece in articles]
+    assert texts[2:] == ["Article 1\nThe cod is a fish.", "Article 2\nIt is caught."]
+
+
+def test_attached_scans_share_the_pages_of_ocr():
+    asked = []
+
+    def ocr(_, pages):
+        asked.extend(pages)
+        return [ENGLISH] * len(pages)
+
+    read_document(mail(multipart(*[attached(pdf_with_scans(SCAN, SCAN))] * 3)), Limits(ocr_pages=3), ocr=ocr)
+    assert len(asked) == 3
+
+
 def test_a_parts_declared_encoding_is_used():
     assert (
         read_document(mail(mime_part("Улов".encode("koi8-r"), "text/plain; charset=koi8-r"))).text == "Улов"

@@ -11,9 +11,6 @@ from workers.stages.local import classify_paths
 
 FOLDERS = ["more", "small"]
 NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}
-NOT_READ_YET = [
-    "uk_nisr_test1.docx",
-]
 
 
 def rows():
@@ -21,8 +18,7 @@ def rows():
         table = SHARED / "data/files" / folder / "expected.tsv"
         for line in table.read_text().splitlines()[1:] if table.exists() else []:
             name, answers = line.split("\t")
-            marks = [pytest.mark.xfail(strict=False)] if name in NOT_READ_YET else []
-            yield pytest.param(table.with_name(name), answers.split(" | "), id=name, marks=marks)
+            yield pytest.param(table.with_name(name), answers.split(" | "), id=name)
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
