@@ -73,9 +73,7 @@ def labels(rows: list[dict[str, Any]], results: list[Classification]) -> None:
     places = [{passage.location or "" for passage in label.evidence} for r in results for label in r.labels]
     beyond_title = sum(bool(names - {"title"}) for names in places)
     in_body = sum(any(name.startswith(("Article", "Sole", "Annex")) for name in names) for names in places)
-    print(
-        f"Of {len(places)} labels {beyond_title} have evidence past the title, {in_body} in an article or annex"
-    )
+    print(f"Of {len(places)} labels {beyond_title} have evidence past the title, {in_body} in the body")
 
 
 def flagged() -> None:

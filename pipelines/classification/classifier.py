@@ -11,6 +11,7 @@ from pipelines.classification import decision, segments
 from pipelines.classification.calibration import Calibrator
 from pipelines.classification.familiarity import familiar_share, opening_stems
 from pipelines.classification.locations import Locations
+from pipelines.classification.segments import SEGMENT
 from pipelines.classification.verdict import Choice, Verdict
 from pipelines.errors import RejectedError
 from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores
@@ -47,11 +48,10 @@ class Classifier:
                 f"The document's language is {document.language}; {self.info.name} covers {known}.",
             )
         spans = [(0, len(document.text)), *((act.start, act.end) for act in document.acts)]
-        locations, preparer = Locations(document), self.bundle.preparer
-        pieces = segments.texts_to_label(document) if articles else []
+        locations = Locations(document)
         return [
             *(self._features(document.text[a:b], document.language, locations, a) for a, b in spans),
-            *(preparer.prepare(document.text[a:b], document.language) for a, b in pieces),
+            *(segments.features_of(document, self.bundle.preparer) if articles else ()),
         ]
 
     def decide(self, documents: Sequence[list[Features]]) -> list[list[Verdict]]:
@@ -74,8 +74,7 @@ class Classifier:
             warnings=[*document.warnings, *self._warnings(document, whole)],
         )
         if articles:
-            of_pieces, threshold = verdicts[1 + len(of_acts) :], self.bundle.recipe.label_threshold
-            described.segments = segments.segments_of(document, of_pieces, threshold, label)
+            described.segments = segments.segments_of(document, verdicts[1 + len(of_acts) :], label)
             described.warnings += segments.warnings_of(document)
         return described
 
@@ -91,7 +90,7 @@ class Classifier:
     def _features(self, text: str, language: str, locations: Locations, offset: int) -> Features:
         preparer = self.bundle.preparer
         if isinstance(preparer, BorderedPreparer):
-            features = preparer.prepare_within(text, language, (locations.borders - offset).tolist())
+            features = preparer.prepare_within(text, language, [at - offset for at in locations.borders])
         else:
             features = preparer.prepare(text, language)
         features.arrays[ZONES] = locations.zones(features.passages, offset)
@@ -105,9 +104,13 @@ class Classifier:
         predictions = self.bundle.predictor.predict([_without_flag(text) for text in texts])
         scores = self._calibrator.probabilities(np.array([p.scores for p in predictions], np.float32))
         chosen = decision.chosen_nodes(self.taxonomy, scores, recipe.label_threshold)
-        rankings = decision.rankings(self.taxonomy, scores)
+        rankings = iter(decision.rankings(self.taxonomy, scores[[SEGMENT not in t.arrays for t in texts]]))
         confident = max(recipe.review_threshold, recipe.label_threshold)
-        for text, prediction, nodes, ranking in zip(texts, predictions, chosen, rankings, strict=True):
+        for text, prediction, nodes in zip(texts, predictions, chosen, strict=True):
+            if SEGMENT in text.arrays:
+                yield segments.verdict_on(text, prediction, nodes, recipe.label_threshold)
+                continue
+            ranking = next(rankings)
             _, best_score = ranking[0][0]
             yield Verdict(
                 choices=[_choice(node, score, text, prediction) for node, score in nodes],
@@ -165,7 +168,10 @@ def raw_scores(bundle: Bundle, rows: Sequence[CorpusRow]) -> Scores:
 
 def _without_flag(text: Features) -> Features:
     return replace(
-        text, arrays={name: array for name, array in text.arrays.items() if name not in (OFF_TOPIC, ZONES)}
+        text,
+        arrays={
+            name: array for name, array in text.arrays.items() if name not in (OFF_TOPIC, ZONES, SEGMENT)
+        },
     )
 
 

@@ -28,10 +28,10 @@ class Locations:
         self.title_end = len(document.title or "")
 
     @cached_property
-    def borders(self) -> NDArray[np.int64]:
+    def borders(self) -> list[int]:
         """The offsets at which the name of the place changes."""
         edges = [edge for piece in self.outline.pieces for edge in (piece.start, piece.end)]
-        return np.unique([0, self.title_end, *edges, *(start for start, _ in self.outline.recitals)])
+        return sorted({self.title_end, *edges, *(start for start, _ in self.outline.recitals)})
 
     def zones(self, passages: NDArray[np.int32], offset: int) -> NDArray[np.uint8]:
         """That of each passage's middle. A text without articles is all body after its title."""
@@ -45,11 +45,8 @@ class Locations:
 
     def evidence(self, start: int, end: int) -> Evidence:
         """A passage that crosses a border is cut down to its longest stretch, so that one name fits it."""
-        inner = self.borders[
-            np.searchsorted(self.borders, start, "right") : np.searchsorted(self.borders, end)
-        ]
-        if len(inner):
-            cuts = [start, *inner.tolist(), end]
+        if inner := self.borders[bisect_right(self.borders, start) : bisect_right(self.borders, end - 1)]:
+            cuts = [start, *inner, end]
             longest = int(np.diff(cuts).argmax())
             start, end = cuts[longest : longest + 2]
         words = self.text[start:end]

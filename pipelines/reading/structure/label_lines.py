@@ -10,7 +10,7 @@ from pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
 from pipelines.reading.structure.wording import LANGUAGES, after_number, any_of, before_number, phrases
 from pipelines.text.normalise import fold
 
-MOST_LINES = 50_000  # bounds the work on a text that is nothing but labels
+MOST_LINES = 20_000  # bounds the work on a text that is nothing but labels
 WRAPPED_LINE_CHARACTERS = 45  # a shorter line was ended on purpose
 
 _ROMAN = r"(?-i:[IVXLΙΧІХ]{1,7})"  # Greek and Bulgarian type them in their own letters
@@ -117,7 +117,7 @@ def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
 
 @cache
 def _after_line_end(pattern: re.Pattern[str]) -> re.Pattern[str]:
-    return re.compile(rf"\n(?={pattern.pattern})", pattern.flags)
+    return re.compile(rf"\n(?=...)(?={pattern.pattern})", pattern.flags)
 
 
 def _line(

@@ -25,7 +25,13 @@ def phrases(key: str) -> list[str]:
 def any_of(words: Iterable[str]) -> str:
     """A pattern for any of `words`, with or without accents. Compile it to ignore case."""
     longest_first = sorted(set(words), key=lambda word: (-len(word), word))
-    return "(?:{})".format("|".join("".join(map(_letter, word)) for word in longest_first) or "(?!)")
+    if not longest_first:
+        return "(?!)"
+    initials = "".join({unicodedata.normalize("NFD", word[0])[0] + word[0] for word in longest_first})
+    choices = "|".join("".join(map(_letter, word)) for word in longest_first)
+    return (
+        f"(?:(?=[{re.escape(initials)}])(?:{choices}))"  # most lines then fail at one test, not at each word
+    )
 
 
 def before_number(key: str) -> str:
