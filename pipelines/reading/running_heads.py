@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from pipelines.reading.dates import DATE_IN_FIGURES
 
-HEAD_CHARACTERS = 120
+HEAD_WORDS = 16
 
 _NAMES = """
     Официален вестник на Европейския съюз
@@ -53,17 +53,19 @@ _ITEMS = {
     "consolidation": r"0?\d{4}[A-Z]\d{4}(?:\(\d\d\))? ?— ?[A-Z]{2} ?— ?[\d.]{10} ?— ?[\d.]{7}(?: ?— ?\d+)?",
     "date": _DATE,
     "number": r"(?:C/)?20\d\d/\d{1,5}",
-    "language": _LANGUAGES,
+    "language": rf"[C(](?:{_LANGUAGES})[\])]|{_LANGUAGES}",
     "series": r"[LC][ -][^\W\d]{4,8}|[^\W\d]{4,6} [LC]",  # L series, Reihe L
+    "flag": r"[^\s\d|\[\]]{1,4} (?=[^\W\d])",  # as OCR reads it
 }
 # These are compiled on first use, since that is slow and most documents have no pages.
 _ITEM = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _ITEMS.items())
 _GAP = r"[ |\[\]]*+"  # OCR reads the box around the language as such marks
-_LINE = rf"{_GAP}(?:(?:{'|'.join(_ITEMS.values())}){_GAP}){{1,6}}\n"
+_LINE = rf"{_GAP}(?:(?:{'|'.join(_ITEMS.values())}){_GAP}){{1,6}}\n++"
 _LINES = rf"(?m)^(?:{_LINE}){{1,10}}"
 _LAYOUTS = [  # the items that make a head, and those that it may have besides
     ({"name", "page"}, {"date", "language"}),
-    ({"name", "date"}, {"language", "series", "number"}),
+    ({"name", "date"}, {"language", "number"}),
+    ({"name", "series"}, {"language", "number", "date", "flag"}),
     ({"issue"}, {"language"}),
     ({"eli"}, set()),
     ({"consolidation"}, set()),
@@ -78,7 +80,7 @@ def split_heads(page: str) -> tuple[str, dict[str, str]]:
 
     def without_heads(run: re.Match[str]) -> str:
         lines = re.findall(_LINE, run[0])
-        items = [{str(item.lastgroup): item[0] for item in re.finditer(_ITEM, line)} for line in lines]
+        items = list(map(_items_of, lines))
         heads = _head_lines([set(line) for line in items])
         for position in heads:
             found.update(items[position])
@@ -89,25 +91,31 @@ def split_heads(page: str) -> tuple[str, dict[str, str]]:
 
 def on_lines_of_their_own(text: str, items: Mapping[str, str]) -> str:
     """Sets off the heads with these items that a PDF has run on from a line of the act."""
-    anchor, language = items.get("issue") or items.get("name"), items.get("language")
-    if not (anchor and language):
+    if not (anchor := items.get("issue") or items.get("name")):
         return text
 
     def set_off(line: str) -> str:
-        head = None if re.fullmatch(_LINE, line) else re.search(f" {_LINE}", line[-HEAD_CHARACTERS:])
-        return (
-            f"{line.removesuffix(head[0])}\n{head[0][1:]}" if head and language in head[0].split() else line
-        )
+        words = line.split(" ")
+        for start in range(max(0, len(words) - HEAD_WORDS), len(words)):
+            head = " ".join(words[start:])
+            kinds = _items_of(head) if re.fullmatch(_LINE, head) else {}
+            if "language" in kinds and "flag" not in kinds:
+                return f"{' '.join(words[:start])}\n{head}" if start else line
+        return line
 
     lines = f"{text}\n".splitlines(keepends=True)
     return "".join(set_off(line) if anchor in line else line for line in lines)
+
+
+def _items_of(line: str) -> dict[str, str]:
+    return {str(item.lastgroup): item[0] for item in re.finditer(_ITEM, line)}
 
 
 def _head_lines(lines: list[set[str]]) -> list[int]:
     """A head has each item once, which tells it from a table's row of a country and a date next to it."""
     heads: list[int] = []
     for needed, optional in _LAYOUTS:
-        anchors = needed - {"date", "page"}
+        anchors = needed - {"date", "page", "series"}
         for anchor in (position for position, kinds in enumerate(lines) if anchors <= kinds):
             taken, seen = [], set[str]()
             for position in sorted(range(len(lines)), key=lambda position: abs(position - anchor)):

@@ -72,10 +72,12 @@ def test_an_issue_of_the_communities_has_its_number_after_the_title():
     [
         "{}\nEN Official Journal of the European Union8.3.2031L 12/{}",
         "{}\n8.3.2031 [EN] | Official Journal of the European Union L 12/{}",
+        "{}\nCEN]\n\nL 12/{}\n\nOfficial Journal of the European Union\n\n8.3.2031\n",
+        "{}\nPay Official Journal\nof the European Union\n\nEN\nL series\n\n2031/{}\n\n8.3.2031",
         "{} 8.3.2031 EN Official Journal of the European Union L 12/{}",
         "{} OJ L, 8.3.2031 EN\nELI: http://data.europa.eu/eli/C/2031/7/oj {}/9",
     ],
-    ids=["glued", "by OCR", "run on", "run on since 2023"],
+    ids=["glued", "by OCR", "by OCR in blocks", "masthead by OCR", "run on", "run on since 2023"],
 )
 def test_a_head_is_known_however_it_is_spaced(head):
     pages = [head.format(f"{ENGLISH}\n", 1).replace("\n ", "\n"), head.format("It ends here.", 2)]
