@@ -19,9 +19,10 @@ def outline_of(document: Document, printed: str, article_openings: Sequence[str]
         (0, len(text), document.title or "")
     ]
     marked_starts = [] if document.acts else _starts_of(article_openings, text)
+    by_ocr = any(warning.code == "ocr" for warning in document.warnings)
     for start, end, title in acts:
         title_end = len(title) if text.startswith(title, start) else 0
-        for piece in pieces_of(text[start:end], document.language, title_end, marked_starts):
+        for piece in pieces_of(text[start:end], document.language, title_end, marked_starts, by_ocr):
             piece.start, piece.end = start + piece.start, start + piece.end
             outline.pieces.append(piece)
             if piece.kind == "preamble":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Literal
 
 from pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
@@ -11,6 +12,7 @@ from pipelines.reading.structure.wording import LANGUAGES, after_number, any_of,
 from pipelines.text.normalise import fold
 
 MOST_LINES = 20_000  # bounds the work on a text that is nothing but labels
+UNREAD = "?"
 WRAPPED_LINE_CHARACTERS = 45  # a shorter line was ended on purpose
 
 _ROMAN = r"(?-i:[IVXLΙΧІХ]{1,7})"  # Greek and Bulgarian type them in their own letters
@@ -49,11 +51,11 @@ def article_lines(text: str, key: Literal["article", "section"], quotations: Quo
         rest = found["rest"].strip(_SEPARATOR)
         if rest and (found["illegible"] is not None or not _may_follow_a_label(found["rest"])):
             continue
-        if found["number"] and found["label"][0].islower() and found["rest"]:
+        if found["number"] and found["label"][0].islower() and found["rest"].strip():
             continue
         line = _line(found, quotations, *_article_number(found))
         line.alone, line.in_words = not rest, bool(found["ordinal"])
-        line.runs_on = line.runs_on and bool(found["rest"])
+        line.runs_on = line.runs_on and bool(found["rest"].strip())
         lines.append(line)
     return lines
 
@@ -62,7 +64,7 @@ def annex_lines(text: str, quotations: Quotations) -> list[LabelLine]:
     """Text may follow an annex's label only if the label is in capitals or set off by a dash or colon."""
     lines = []
     for found in _matches(_annex_pattern(), text):
-        label, rest, number = found["label"], found["rest"], found["number"] or found["leading"]
+        label, rest, number = found["label"], found["rest"].rstrip(), found["number"] or found["leading"]
         in_capitals = found["word"].isupper() if found["word"] else label.isupper()
         is_set_off = bool(number) and rest.lstrip()[:1] in tuple(":-–—")
         line = _line(found, quotations, number and number.rstrip("΄'’"), ())
@@ -76,6 +78,15 @@ def annex_lines(text: str, quotations: Quotations) -> list[LabelLine]:
 def closing_lines(text: str, quotations: Quotations) -> list[int]:
     """Where the lines such as "Done at Brussels, 27 April 2016" begin."""
     return [found.start() for found in _matches(_closing_pattern(), text) if found.start() not in quotations]
+
+
+def unnumbered_lines(text: str) -> list[LabelLine]:
+    """Every line that is a label and little else, for a scan whose figures cannot be trusted."""
+    pattern = rf"^\W{{0,5}}?((?:({any_of(phrases('sole'))})|{before_number('article')}.{{1,5}}?))\W?$"
+    return [
+        LabelLine(found.start(1), found.end(), None if found[2] else UNREAD, ())
+        for found in islice(re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE), MOST_LINES)
+    ]
 
 
 def run_in_lines(text: str, language: str) -> list[LabelLine]:
@@ -110,7 +121,7 @@ def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     """Seeking a line end first is several times faster than trying "^" at every character."""
     if first := pattern.match(text):
         yield first
-    for _, line_end in zip(range(MOST_LINES), _after_line_end(pattern).finditer(text), strict=False):
+    for line_end in islice(_after_line_end(pattern).finditer(text), MOST_LINES):
         if found := pattern.match(text, line_end.start() + 1):
             yield found
 

@@ -12,6 +12,7 @@ from pipelines.reading.structure.label_lines import (
     closing_lines,
     line_at,
     run_in_lines,
+    unnumbered_lines,
 )
 from pipelines.reading.structure.numbering import CONTENTS_ENTRY_CHARACTERS, Numbering
 from pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
@@ -32,7 +33,9 @@ _DIVISION = re.compile(
 _PARAGRAPH_NUMBER = re.compile(r"\(?\d{1,3}[a-z]?[.)]|\(?\w\) |[—–-] |\d [A-ZÄÖÜ]")
 
 
-def pieces_of(text: str, language: str, title_end: int, marked_starts: Sequence[int] = ()) -> list[Piece]:
+def pieces_of(
+    text: str, language: str, title_end: int, marked_starts: Sequence[int] = (), by_ocr: bool = False
+) -> list[Piece]:
     """`marked_starts` are those of the articles, where the file's markup tells them."""
     quotations = Quotations(text)
     closings = closing_lines(text, quotations)
@@ -44,6 +47,8 @@ def pieces_of(text: str, language: str, title_end: int, marked_starts: Sequence[
         if not articles or articles[-1].value[0] > len(articles):  # some are missing
             run_in = run_in_lines(text[: closings[0] if closings else None], language)
             articles = max(articles, run_in, key=len)
+            if by_ocr and len(unnumbered := unnumbered_lines(text)) > 2 * len(articles):
+                articles = unnumbered
     annexes = _own_annexes(text, annexes, articles[-1].start if articles else -1)
     lines = [*articles, *annexes]
     pieces = list(_preamble(text, title_end, articles[0].start)) if articles else []
@@ -127,7 +132,7 @@ def _heading_and_body(words: str, is_annex: bool) -> tuple[str | None, str]:
     if not first or len(first) > HEADING_CHARACTERS or first[-1] in ":;," or _PARAGRAPH_NUMBER.match(first):
         return None, words
     if first[-1] == "." or (first[-2:-1] == "." and first[-1] in OPENING_MARKS + "’"):
-        is_heading = len(first) < FULL_LINE_CHARACTERS and rest.startswith(("1.", "(1)"))
+        is_heading = len(first) < FULL_LINE_CHARACTERS and (first.isupper() or rest.startswith(("1.", "(1)")))
     else:  # a long line without a stop may be the first of a sentence on a printed page
         is_heading = is_annex or len(first) < 0.6 * FULL_LINE_CHARACTERS or _opens_a_paragraph(rest)
     return (first, rest) if is_heading and not rest[:1].islower() else (None, words)

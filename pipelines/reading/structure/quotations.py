@@ -13,8 +13,8 @@ _CLOSED_BY = {
     "»": "«",
     "‹": "›",
 }  # others by themselves
-_OPENING = re.compile(rf":\s{{1,3}}([{OPENING_MARKS}])")
-_MARK_AT_LINE_END = re.compile(rf"([{OPENING_MARKS}’›])[ .;,]{{0,3}}(?:and|or)?$", re.MULTILINE)
+_OPENING = re.compile(rf":\s{{1,20}}([{OPENING_MARKS}])")
+_MARK_AT_LINE_END = re.compile(rf"([{OPENING_MARKS}’›])[ .;,]{{0,3}}(?:and|or)?[ \t]*$", re.MULTILINE)
 _APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from pipelines.reading import read_document
 from pipelines.reading.structure import MOST_PIECES
+from pipelines.reading.structure.pieces import pieces_of
 from pipelines.reading.structure.wording import LANGUAGES
 from tests.pipelines.reading.builders import akoma_ntoso, formex, page, pdf
 
@@ -141,6 +142,11 @@ def test_numbers_may_have_gaps_and_levels(wanted):
 
 def test_a_number_that_ocr_misread_is_restored_from_its_neighbours():
     assert numbers(act("Άρθρο Ί", "Άρθρο 2", "Άρθρο 38", "Άρθρο 4")) == ["1", "2", "3", "4"]
+
+
+def test_a_scan_whose_figures_are_mostly_misread_gets_no_wrong_numbers():
+    text = act("’Αρθρο |.", '"Αρθρο 3.', "΄Αρθρο 3.", '"Αρθρο ᾱ,', "Άρθρο ϐ.", "Αρθρο 84.", '"Αρθρο 390.')
+    assert [piece.number for piece in pieces_of(text, "el", 0, by_ocr=True)] == ["?"] * 7
 
 
 def test_a_heading_may_stand_on_the_labels_line():

@@ -4,6 +4,7 @@ The numbers below were read from each file's text. For XML they are checked agai
 """
 
 import re
+import textwrap
 from functools import cache
 
 import pytest
@@ -60,6 +61,10 @@ ARTICLES = {
     "law3242_2004_extract.docx": "5-6",
     "pd27_1986_consolidated_lookalikes.pdf": "1-10 10Α 11-28",
     "ΦΕΚ_A_10_-_24.01.2018.pdf": "sole",
+    "de_gii_jfdg.xml": "1-15",
+    "uk_clml_6.xml": "6-7",
+    "us_uslm_s1014.xml": "1-10",
+    "auto_numbering.docx": "1-2",
     "oj2011_32011L0083_en.pdf": "1-35",
     "oj2024_32024L2853_en.pdf": "1-24",
     "oj2024_32024R1689_en.xhtml": "1-113",
@@ -112,6 +117,22 @@ def test_articles_and_headings_are_those_of_the_markup_even_as_plain_text(name):
     if name != "akn_32014L0092_en.xml":  # it sets its headings as paragraphs
         assert found == list(map(letters, headings))
     assert pieces(as_text) == pieces(read(name))
+
+
+@pytest.mark.parametrize(
+    "name", ["formex_mifid_ii_de.xml", "pre2004-html_32004L0056_en.html", "akn_32016R0679_en.xml"]
+)
+@pytest.mark.parametrize(
+    "saved",
+    [
+        pytest.param(lambda line: f"{line}  \r\n\r\n", id="spaced"),
+        pytest.param(lambda line: f"\t{line}\n", id="indented"),
+        pytest.param(lambda line: textwrap.fill(line, 72) + "\n", id="wrapped"),
+    ],
+)
+def test_plain_text_splits_alike_however_it_was_saved(name, saved):
+    document = read_document("".join(map(saved, read(name).text.split("\n"))).encode())
+    assert [piece.number for piece in pieces(document)] == spelled_out(ARTICLES[name])
 
 
 @pytest.mark.parametrize(
