@@ -57,13 +57,13 @@ def timed(work):
 
 def compare(bundle, rows):
     """Whether both targets are met. The two sides take turns, and each one's best round counts."""
-    hardware, preparer = bundle.predictor.router.hardware, bundle.preparer
+    batching, preparer = bundle.predictor.served.batching, bundle.preparer
     texts, seconds = timed(lambda: [preparer.prepare(row.full_text, row.language) for row in rows])
     windows = sum(len(text.arrays["windows"]) for text in texts)
     print(f"{len(rows)} documents, {windows} windows, clusters of {bundle.predictor.classes.sizes}")
-    print(f"{hardware.device}, {hardware.dtype}, {torch.get_num_threads()} threads")
+    print(f"{batching.device}, {batching.dtype}, {torch.get_num_threads()} threads")
     print(f"{'prepare':12}{len(rows) / seconds:8.0f} documents/s")
-    loop = PlainLoop(bundle, hardware.device)
+    loop = PlainLoop(bundle, batching.device)
     sides = {
         "plain loop": lambda: loop.scores(texts),
         "lexstream": lambda: np.array([prediction.scores for prediction in bundle.predictor.predict(texts)]),
@@ -74,9 +74,9 @@ def compare(bundle, rows):
         print(f"{name:12}{len(rows) / seconds:8.0f} documents/s{windows / seconds:10.0f} windows/s")
     plain, fast = (scores.argmax(axis=1) for scores, _ in rounds[0].values())
     speed_up, agreement = best["plain loop"] / best["lexstream"], 100 * np.mean(plain == fast)
-    print(f"speed-up {speed_up:.2f} (target {TARGET_SPEED_UP[hardware.device]})")
+    print(f"speed-up {speed_up:.2f} (target {TARGET_SPEED_UP[batching.device]})")
     print(f"same top label {agreement:.1f}% (target {TARGET_AGREEMENT}%)")
-    return speed_up >= TARGET_SPEED_UP[hardware.device] and agreement >= TARGET_AGREEMENT
+    return speed_up >= TARGET_SPEED_UP[batching.device] and agreement >= TARGET_AGREEMENT
 
 
 if __name__ == "__main__":

@@ -7,12 +7,12 @@ import numpy as np
 
 from pipelines.classification.classifier import Classifier
 from pipelines.corpora import read_corpus
-from pipelines.evaluation.hierarchy import by_frequency
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.hierarchy import by_frequency
+from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
-from pipelines.models.encoder.hardware import best_device
-from pipelines.models.encoder.layout import Layout, tower_folder
+from pipelines.models.encoder.layout import Layout, network_folder
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
+from pipelines.models.hardware import best_device
 from tests.support.environment import SHARED
 
 GREEK_ARTICLES = SHARED / "data/corpora/greek_articles.jsonl.gz"
@@ -20,8 +20,8 @@ GREEK_ARTICLES = SHARED / "data/corpora/greek_articles.jsonl.gz"
 
 def use_plain_model(bundle):
     bundle.predictor.runtimes = [
-        PlainRuntime(tower_folder(bundle.folder, number), wiring, best_device())
-        for number, wiring in enumerate(Layout.read(bundle.folder).towers)
+        PlainRuntime(network_folder(bundle.folder, number), spec, best_device())
+        for number, spec in enumerate(Layout.read(bundle.folder).towers)
     ]
 
 

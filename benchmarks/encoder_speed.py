@@ -10,15 +10,13 @@ import numpy as np
 import torch
 from transformers import BertConfig, BertModel
 
-from pipelines.models.encoder.hardware import best_device, fast_dtype
-from pipelines.models.encoder.layout import Wiring
-from pipelines.models.encoder.runtimes import choose_runtime
 from pipelines.models.encoder.runtimes.plain import padded
-from pipelines.models.encoder.runtimes.probe import write_probe
-from pipelines.models.encoder.windows import Window
+from pipelines.models.encoder.runtimes.selection import choose_runtime, write_probe
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window
+from pipelines.models.hardware import best_device, fast_dtype
 
 SHAPE = BertConfig(vocab_size=35_000)
-LAST_THREE = Wiring(levels=[0, 1, 2], taps=[10, 11, 12], pooling="cls", pooler=False)
+LAST_THREE = NetworkSpec(levels=[0, 1, 2], taps=[10, 11, 12], pooling="cls", pooler=False)
 LONGEST = 512
 PIECE_TOKENS = 60
 DEVICE = best_device()

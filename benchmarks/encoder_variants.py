@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.encoder_accuracy import GREEK_ARTICLES
 from pipelines.classification.classifier import Classifier
 from pipelines.corpora import read_corpus
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 

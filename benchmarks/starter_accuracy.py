@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from pipelines.training.calibrating import calibration_error
 from tests.support.starter import agreement_with_english, classify_rows, open_starter, rows_of, score_drops
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from schemas.documents import Document
 from schemas.taxonomy import Taxonomy
 from tests.support.environment import LEXSTREAM

@@ -26,3 +26,8 @@ class Recipe(BaseModel):
     label_threshold: float = Field(0.5, gt=0, lt=1)  # a path goes as deep as scores reach this
     review_threshold: float = Field(0.6, ge=0, le=1)  # a best top-level score below this needs review
     seed: int = Field(0, ge=0, lt=2**31)
+
+    @property
+    def keeps_unseen_labels(self) -> bool:
+        """Whether the model also gets the labels that no training row has."""
+        return False

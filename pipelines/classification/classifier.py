@@ -13,7 +13,7 @@ from pipelines.classification.verdict import Choice, Verdict
 from pipelines.errors import RejectedError
 from pipelines.models.base import Features, Prediction, Scores
 from pipelines.models.bundle import Bundle
-from pipelines.models.wording import Wording
+from pipelines.text.stems import Stemmer
 from schemas.corpus import CorpusRow
 from schemas.documents import Document, Notice
 from schemas.results import Classification, Evidence, Label, ModelInfo, Part, RankedLabel
@@ -30,7 +30,7 @@ class Classifier:
         self.taxonomy = bundle.manifest.taxonomy
         self.info = ModelInfo(name=bundle.manifest.name, version=bundle.manifest.version)
         self._calibrator = Calibrator(self.taxonomy, bundle.manifest.calibration)
-        self._wording = Wording(bundle.folder)
+        self._stemmer = Stemmer(bundle.folder)
         self._familiar = frozenset(bundle.manifest.familiarity.stems)
 
     def covers(self, language: str) -> bool:
@@ -76,7 +76,7 @@ class Classifier:
 
     def _features(self, text: str, language: str) -> Features:
         features = self.bundle.preparer.prepare(text, language)
-        share = familiar_share(opening_stems(self._wording, text, language), self._familiar)
+        share = familiar_share(opening_stems(self._stemmer, text, language), self._familiar)
         if share < self.bundle.manifest.familiarity.floor:
             features.arrays[OFF_TOPIC] = np.ones(1, np.uint8)
         return features

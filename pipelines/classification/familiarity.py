@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from pipelines.models.wording import Wording, is_citation
+from pipelines.text.stems import Stemmer, is_citation
 from schemas.corpus import CorpusRow
 from schemas.manifest import Familiarity
 
@@ -14,18 +14,18 @@ COMMON_IN = 0.005  # of a language's training rows
 FLOOR = 0.5  # of the median training row's share
 
 
-def opening_stems(wording: Wording, text: str, language: str) -> list[str]:
-    return [stem for stem in wording.stems(text[:OPENING_CHARACTERS], language) if not is_citation(stem)]
+def opening_stems(stemmer: Stemmer, text: str, language: str) -> list[str]:
+    return [stem for stem in stemmer.stems(text[:OPENING_CHARACTERS], language) if not is_citation(stem)]
 
 
 def familiar_share(stems: Sequence[str], familiar: Container[str]) -> float:
     return sum(map(familiar.__contains__, stems)) / max(len(stems), 1)
 
 
-def learn_familiarity(wording: Wording, rows: Sequence[CorpusRow]) -> Familiarity:
+def learn_familiarity(stemmer: Stemmer, rows: Sequence[CorpusRow]) -> Familiarity:
     by_language = defaultdict(list)
     for row in rows:
-        by_language[row.language].append(opening_stems(wording, row.full_text, row.language))
+        by_language[row.language].append(opening_stems(stemmer, row.full_text, row.language))
     common: set[str] = set()
     medians = []
     for texts in by_language.values():

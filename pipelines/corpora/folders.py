@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.corpora.records import Record, UnreadableError
+from pipelines.corpora.records import RawRow, UnreadableError
 from pipelines.corpora.rows import SPLITS
 from pipelines.errors import RejectedError
 from pipelines.reading import read_document
@@ -15,11 +15,11 @@ LITTER = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
 log = logging.getLogger(__name__)
 
 
-def read(folder: Path) -> Iterator[Record]:
+def read(folder: Path) -> Iterator[RawRow]:
     """A document that lies in several folders is one row with several labels."""
     files = _documents(folder)
     has_splits = all(file.parts[0].lower() in SPLITS for file in files)
-    records: dict[str, Record] = {}
+    records: dict[str, RawRow] = {}
     for file in files:
         record = _record(folder, file)
         fields = records.setdefault(record.fields["text"], record).fields
@@ -47,10 +47,10 @@ def _documents(folder: Path) -> list[Path]:
     return labelled
 
 
-def _record(folder: Path, file: Path) -> Record:
+def _record(folder: Path, file: Path) -> RawRow:
     try:
         document = read_document((folder / file).read_bytes(), ocr=tesseract)
     except RejectedError as error:
         raise UnreadableError(f"{file}: {error}") from error
     fields = {"id": document.celex, "language": document.language, "text": document.text}
-    return Record(str(file), {**fields, "labels": []})
+    return RawRow(str(file), {**fields, "labels": []})

@@ -1,16 +1,16 @@
 """The Greek Legal Code (Papaloukas et al. 2021), as Zenodo's JSON Lines or Hugging Face's parquet."""
 
-import gzip
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+from pipelines.corpora.records import open_corpus_text
+from pipelines.corpora.rows import SPLITS
 from pipelines.errors import CorpusError
 
 LEVELS = ("volume", "chapter", "subject")
-SPLITS = {"train": "train", "dev": "validation", "validation": "validation", "test": "test"}
 # The printed page's header, such as 15.Λ.β.3 or 18Α.2.Γ.αα.10-12, which spells out the label.
 # The scans mix Latin capitals in with the Greek ones.
 POSITION_CODE = re.compile(
@@ -18,7 +18,7 @@ POSITION_CODE = re.compile(
     r"(?:\.?\d+[α-ω]?(?:-\d+[α-ω]?)*)?"
 )
 
-Labelled = tuple[str, list[str]]  # a text and its path
+TextAndPath = tuple[str, list[str]]  # a text and its path
 
 
 def recognises(path: Path) -> bool:
@@ -28,7 +28,7 @@ def recognises(path: Path) -> bool:
     if path.suffix == ".parquet":
         return path.absolute().parent.name in LEVELS
     try:
-        with _open(path) as lines:
+        with open_corpus_text(path) as lines:
             first = json.loads(next(line for line in lines if line.strip()))
     except (OSError, EOFError, ValueError, StopIteration):
         return False
@@ -51,16 +51,10 @@ def _files_in(folder: Path) -> list[Path]:
     return [file for pattern in patterns for file in sorted(folder.glob(pattern)) if recognises(file)]
 
 
-def _open(path: Path) -> IO[str]:
-    if path.suffix == ".gz":
-        return gzip.open(path, "rt", encoding="utf-8-sig")
-    return path.open(encoding="utf-8-sig")
-
-
-def _read_lines(path: Path) -> Iterator[Labelled]:
+def _read_lines(path: Path) -> Iterator[TextAndPath]:
     number = 0
     try:
-        with _open(path) as lines:
+        with open_corpus_text(path) as lines:
             for number, line in enumerate(lines, 1):  # noqa: B007 (the error names it)
                 if line.strip():
                     row = json.loads(line)
@@ -71,7 +65,7 @@ def _read_lines(path: Path) -> Iterator[Labelled]:
         raise CorpusError(f"{path}, row {number}: not a row of the Greek Legal Code ({error}).") from error
 
 
-def _read_parquet(path: Path) -> Iterator[Labelled]:
+def _read_parquet(path: Path) -> Iterator[TextAndPath]:
     """Each level has a file of its own, in a folder named after it; their rows align."""
     root = path.absolute().parents[1]
     columns = [_texts_and_names(root / level / path.name) for level in LEVELS]

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora.records import Record, UnreadableError, open_corpus_text
+from pipelines.corpora.records import RawRow, UnreadableError, open_corpus_text
 
 
-def read_lines(path: Path) -> Iterator[Record]:
+def read_lines(path: Path) -> Iterator[RawRow]:
     with open_corpus_text(path) as lines:
         for number, line in enumerate(lines, 1):
             if line.strip():
                 yield _record(f"line {number}", _parse(line.rstrip(), number))
 
 
-def read_array(path: Path) -> Iterator[Record]:
+def read_array(path: Path) -> Iterator[RawRow]:
     with open_corpus_text(path) as file:
         for number, row in enumerate(_parse(file.read(), 1), 1):
             yield _record(f"row {number}", row)
@@ -29,7 +29,7 @@ def _parse(text: str, first_line: int) -> Any:
         raise UnreadableError(f"{place}: not valid JSON ({error.msg}). Each row takes one line") from error
 
 
-def _record(place: str, row: Any) -> Record:
+def _record(place: str, row: Any) -> RawRow:
     if not isinstance(row, dict):
         raise UnreadableError(f"{place}: a row must be a JSON object with `text` and `labels`")
-    return Record(place, row)
+    return RawRow(place, row)

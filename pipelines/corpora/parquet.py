@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora.records import Record, UnreadableError, are_sufficient, known_fields
+from pipelines.corpora.records import RawRow, UnreadableError, are_sufficient, known_fields
 
 
-def read(path: Path) -> Iterator[Record]:
+def read(path: Path) -> Iterator[RawRow]:
     import pyarrow
     import pyarrow.parquet
 
@@ -19,7 +19,7 @@ def read(path: Path) -> Iterator[Record]:
         raise UnreadableError(f"the parquet file is truncated or damaged: {error}") from error
 
 
-def _records(file: Any) -> Iterator[Record]:
+def _records(file: Any) -> Iterator[RawRow]:
     schema = file.schema_arrow
     fields = known_fields(schema.names)
     if not are_sufficient(fields):
@@ -29,7 +29,7 @@ def _records(file: Any) -> Iterator[Record]:
     for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
         if names:
             row[fields["labels"]] = _named(row[fields["labels"]], names)
-        yield Record(f"row {number}", row)
+        yield RawRow(f"row {number}", row)
 
 
 def _class_names(schema: Any, column: str | None) -> dict[int, str]:

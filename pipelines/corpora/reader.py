@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from pipelines.corpora import folders, greek_legal_code, json_lines, parquet, spreadsheets
-from pipelines.corpora.labels import is_flat_list
-from pipelines.corpora.records import Record, UnreadableError, known_fields, open_corpus_text
-from pipelines.corpora.rows import complete_row
+from pipelines.corpora.records import RawRow, UnreadableError, known_fields, open_corpus_text
+from pipelines.corpora.rows import complete_row, is_flat_list
 from pipelines.errors import CorpusError
 from schemas.corpus import CorpusRow, Split
 
@@ -40,7 +39,7 @@ def read_corpus(paths: Sequence[Path]) -> list[CorpusRow]:
 
 def _read_file(path: Path) -> list[tuple[CorpusRow, bool]]:
     try:
-        records = [Record(place, _our_fields(fields)) for place, fields in _records(path)]
+        records = [RawRow(place, _our_fields(fields)) for place, fields in _records(path)]
         rows = [(_row(record), "split" in record.fields) for record in records]
     except OSError as error:
         raise CorpusError(f"{path}: {error.strerror or error}.") from error
@@ -53,10 +52,10 @@ def _read_file(path: Path) -> list[tuple[CorpusRow, bool]]:
     return rows
 
 
-def _records(path: Path) -> Iterator[Record]:
+def _records(path: Path) -> Iterator[RawRow]:
     if greek_legal_code.recognises(path):
         return (
-            Record(f"row {number}", row) for number, row in enumerate(greek_legal_code.read_rows(path), 1)
+            RawRow(f"row {number}", row) for number, row in enumerate(greek_legal_code.read_rows(path), 1)
         )
     if path.is_dir():
         return folders.read(path)
@@ -67,7 +66,7 @@ def _records(path: Path) -> Iterator[Record]:
     return parquet.read(path) if signature == b"PAR1" else _text_records(path)
 
 
-def _text_records(path: Path) -> Iterator[Record]:
+def _text_records(path: Path) -> Iterator[RawRow]:
     with open_corpus_text(path) as file:
         opening = file.read(1000)
     if _JSON_ARRAY.match(opening):
@@ -84,7 +83,7 @@ def _is_blank(value: Any) -> bool:
     return not value.strip() if isinstance(value, str) else value is None
 
 
-def _row(record: Record) -> CorpusRow:
+def _row(record: RawRow) -> CorpusRow:
     try:
         return complete_row(record.fields)
     except ValueError as error:

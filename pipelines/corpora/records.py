@@ -19,7 +19,7 @@ NAMES = {  # the first name that a file has is the one that counts
 _LEVEL = re.compile(r"(?:level|label)(\d)")
 
 
-class Record(NamedTuple):
+class RawRow(NamedTuple):
     place: str  # such as "line 12", for an error
     fields: dict[str, Any]
 

@@ -6,14 +6,14 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from pipelines.corpora.records import Record, UnreadableError, are_sufficient, known_fields, open_corpus_text
+from pipelines.corpora.records import RawRow, UnreadableError, are_sufficient, known_fields, open_corpus_text
 
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER = 30
 CELL_CHARACTERS = 2**31 - 1
 
 
-def read(path: Path) -> Iterator[Record]:
+def read(path: Path) -> Iterator[RawRow]:
     csv.field_size_limit(CELL_CHARACTERS)
     with open_corpus_text(path) as file:
         header_line, separator, header = _find_header(file)
@@ -24,7 +24,7 @@ def read(path: Path) -> Iterator[Record]:
                     f"line {line}: {cause}. Put quotes around a text that holds {separator!r}"
                 )
             if any(map(str.strip, cells)) and cells != header:
-                yield Record(f"line {line}", dict(zip(header, cells, strict=False)))
+                yield RawRow(f"line {line}", dict(zip(header, cells, strict=False)))
 
 
 def _find_header(file: IO[str]) -> tuple[int, str, list[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
-from pipelines.embeddings.dictionary import Entry, Term
+from pipelines.embeddings.dictionary import Term, Translations
 from pipelines.embeddings.skipgram import SkipGram
 from pipelines.embeddings.vectors import Matrix, Texts, WordVectors, unit_rows
 from pipelines.errors import RecipeError
@@ -16,7 +16,7 @@ SUBSTITUTED_SHARE = 0.5
 
 
 def learn_by_substitution(
-    texts: Mapping[str, Texts], dictionary: Sequence[Entry], skipgram: SkipGram
+    texts: Mapping[str, Texts], dictionary: Sequence[Translations], skipgram: SkipGram
 ) -> dict[str, WordVectors]:
     """After Duong et al. (2016): a word's translation takes its place at random, and learns its contexts."""
     chance = random.Random(skipgram.seed)
@@ -33,7 +33,9 @@ def learn_by_substitution(
     return spaces
 
 
-def _translations(dictionary: Sequence[Entry], language: str, others: set[str]) -> dict[str, list[Term]]:
+def _translations(
+    dictionary: Sequence[Translations], language: str, others: set[str]
+) -> dict[str, list[Term]]:
     translations: dict[str, list[Term]] = defaultdict(list)
     for entry in dictionary:
         if len(entry.get(language, ())) == 1:
@@ -54,7 +56,7 @@ def _substituted(
 
 
 def align(
-    spaces: Mapping[str, WordVectors], dictionary: Sequence[Entry], pivot: str
+    spaces: Mapping[str, WordVectors], dictionary: Sequence[Translations], pivot: str
 ) -> dict[str, WordVectors]:
     """Supervised MUSE: turn each space so that its dictionary terms lie nearest the pivot language's."""
     aligned = dict(spaces)
@@ -72,7 +74,7 @@ def align(
     return aligned
 
 
-def _knows(spaces: Mapping[str, WordVectors], entry: Entry, language: str) -> bool:
+def _knows(spaces: Mapping[str, WordVectors], entry: Translations, language: str) -> bool:
     return language in entry and all(word in spaces[language].rows for word in entry[language])
 
 

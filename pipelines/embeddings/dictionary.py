@@ -13,7 +13,7 @@ from pipelines.errors import RecipeError
 from pipelines.text.lemmas import lemmas
 
 Term = tuple[str, ...]  # lemmas
-Entry = dict[str, Term]  # one meaning, by language
+Translations = dict[str, Term]  # one meaning, by language
 
 MUSE_NAME = re.compile(r"([a-z]{2})-([a-z]{2})\..*txt")
 LANGUAGE_CODE = re.compile(r"[a-z]{2}")
@@ -23,7 +23,7 @@ MIN_DOCUMENTS = 3
 MIN_SIMILARITY = 0.6
 
 
-def read_dictionary(path: Path) -> list[Entry]:
+def read_dictionary(path: Path) -> list[Translations]:
     """A MUSE list of word pairs, named like en-de.txt, or a table with a column for each language."""
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
@@ -41,11 +41,13 @@ def read_dictionary(path: Path) -> list[Entry]:
     return [_entry(dict(zip(languages, cells, strict=False))) for cells in table]
 
 
-def _entry(terms: Mapping[str, str]) -> Entry:
+def _entry(terms: Mapping[str, str]) -> Translations:
     return {language: term for language, text in terms.items() if (term := tuple(lemmas(text, language)))}
 
 
-def induce_dictionary(texts: Mapping[str, Mapping[str, list[str]]], source: str, target: str) -> list[Entry]:
+def induce_dictionary(
+    texts: Mapping[str, Mapping[str, list[str]]], source: str, target: str
+) -> list[Translations]:
     """Pairs of words that are each other's best match in which documents use them, and how often.
 
     `texts` holds lemmas by language and document id.

@@ -8,8 +8,7 @@ import fasttext
 import numpy as np
 from safetensors import SafetensorError
 
-from pipelines.embeddings.storage import load_vectors
-from pipelines.embeddings.vectors import Matrix, WordVectors
+from pipelines.embeddings.vectors import Matrix, WordVectors, load_vectors
 from pipelines.errors import RecipeError
 from pipelines.text.lemmas import WORD, lemmas
 

@@ -1,12 +1,17 @@
-"""The vectors of one language's words, and of words that it has never seen."""
+"""The vectors of each language's words, seen or not, and the safetensors file that keeps them.
+
+`LANGUAGE.words` holds the words in UTF-8, one a line, and `LANGUAGE.matrix` their vectors in half precision.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors.numpy import load_file, save
 
 Matrix = NDArray[np.float32]
 Texts = list[list[str]]  # the lemmas of each document
@@ -79,4 +84,26 @@ def unstack(table: Matrix, spaces: Mapping[str, WordVectors]) -> dict[str, WordV
     return {
         language: WordVectors(space.words, matrix)
         for (language, space), matrix in zip(spaces.items(), matrices, strict=True)
+    }
+
+
+def save_vectors(spaces: Mapping[str, WordVectors], path: Path) -> None:
+    tensors = {}
+    for language, space in spaces.items():
+        tensors[f"{language}.matrix"] = space.matrix.astype(np.float16)
+        tensors[f"{language}.words"] = np.frombuffer("\n".join(space.words).encode(), np.uint8)
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(save(tensors))
+    partial.replace(path)
+
+
+def load_vectors(path: Path) -> dict[str, WordVectors]:
+    """By language, in alphabetical order."""
+    tensors = load_file(path)
+    return {
+        language: WordVectors(
+            tensors[f"{language}.words"].tobytes().decode().split(),
+            tensors[f"{language}.matrix"].astype(np.float32),
+        )
+        for language in sorted({name.rpartition(".")[0] for name in tensors})
     }

@@ -1,1 +1,1 @@
-"""Metrics and reports."""
+"""Evaluates a bundle on a corpus, and reports the figures."""

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from pipelines.evaluation.figures import Accuracy, Averages, ClassFigures, Confusion
-from pipelines.evaluation.metrics import labels_at
+from pipelines.metrics.ranking import labels_at
 from schemas.corpus import CorpusRow, LabelPath
 
 

@@ -9,8 +9,8 @@ from pipelines.classification.classifier import Classifier
 from pipelines.errors import CorpusError
 from pipelines.evaluation.counting import confusion, tallies
 from pipelines.evaluation.figures import Evaluation
-from pipelines.evaluation.hierarchy import GroupScore, by_frequency, hierarchical_f1
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
+from pipelines.metrics.ranking import r_precision
 from pipelines.models.base import Scores
 from pipelines.models.bundle import Bundle
 from schemas.corpus import CorpusRow, LabelPath

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from pipelines.evaluation.hierarchy import GroupScore, HierarchicalScore
+from pipelines.metrics.hierarchy import GroupScore, HierarchicalScore
 from schemas.corpus import LabelPath
 from schemas.results import ModelInfo
 
@@ -36,7 +36,7 @@ class Confusion(BaseModel):
     counts: list[list[float]]
 
 
-class Routing(BaseModel):
+class RoutingFigures(BaseModel):
     """R-precision over a clustered model's classes."""
 
     true: float  # P(cluster) × P(class | cluster), as served
@@ -53,7 +53,7 @@ class Evaluation(BaseModel):
     r_precision_by_language: dict[str, list[float]]
     document_level: list[Averages]
     window_level: list[Averages] = []
-    routing: Routing | None = None
+    routing: RoutingFigures | None = None
     hierarchical: HierarchicalScore
     by_frequency: list[GroupScore]
     classes: list[ClassFigures]

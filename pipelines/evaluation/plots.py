@@ -10,8 +10,6 @@ from matplotlib.ticker import MaxNLocator
 
 from schemas.manifest import Manifest
 
-Records = Sequence[Mapping[str, Any]]
-
 
 def learning_curves(manifest: Manifest) -> dict[str, str]:
     """By caption. Losses share one plot and all other figures another, since their scales differ."""
@@ -33,7 +31,7 @@ def choice_of_k(manifest: Manifest) -> dict[str, str]:
     }
 
 
-def _plot(records: Records, across: str, keys: Sequence[str], kept: Any) -> str:
+def _plot(records: Sequence[Mapping[str, Any]], across: str, keys: Sequence[str], kept: Any) -> str:
     figure = Figure(figsize=(5, 3), layout="constrained")
     axes = figure.subplots()
     for key in keys:

@@ -7,15 +7,15 @@ from typing import cast
 import numpy as np
 
 from pipelines.evaluation.counting import tallies
-from pipelines.evaluation.figures import Averages, Routing
+from pipelines.evaluation.figures import Averages, RoutingFigures
 from pipelines.models.base import Scores
-from pipelines.models.bilstm.classes import Classes
+from pipelines.models.bilstm.files import Classes
 from pipelines.models.bilstm.predictor import BilstmPredictor
 from pipelines.models.bundle import Bundle
 from schemas.corpus import CorpusRow, LabelPath
 
 
-def window_figures(bundle: Bundle, rows: Sequence[CorpusRow]) -> tuple[list[Averages], Routing | None]:
+def window_figures(bundle: Bundle, rows: Sequence[CorpusRow]) -> tuple[list[Averages], RoutingFigures | None]:
     """Each window chooses its likeliest class and is judged by its document's labels."""
     predictor = cast(BilstmPredictor, bundle.predictor)
     classes, levels = predictor.classes, tallies(rows)
@@ -37,7 +37,9 @@ def _within_clusters(windows: Scores, classes: Classes) -> Scores:
     return np.hstack([part / part.sum(axis=1, keepdims=True).clip(min=1e-30) for part in parts])
 
 
-def _routing(classes: Classes, rows: Sequence[CorpusRow], routed: Scores, unrouted: Scores) -> Routing | None:
+def _routing(
+    classes: Classes, rows: Sequence[CorpusRow], routed: Scores, unrouted: Scores
+) -> RoutingFigures | None:
     specialists = [
         fmean(shares)
         for span in classes.spans
@@ -45,7 +47,7 @@ def _routing(classes: Classes, rows: Sequence[CorpusRow], routed: Scores, unrout
     ]
     if len(classes.spans) == 1 or not specialists:
         return None
-    return Routing(
+    return RoutingFigures(
         true=round(fmean(_shares(classes.paths, routed, rows)), 1), perfect=round(fmean(specialists), 1)
     )
 

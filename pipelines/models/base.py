@@ -14,7 +14,8 @@ from schemas.recipe import Recipe
 from schemas.taxonomy import Taxonomy
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
-Scores = NDArray[np.float32]
+Floats = NDArray[np.float32]
+Scores = Floats
 
 
 @dataclass

@@ -42,6 +42,23 @@ def build_taxonomy(recipe: Recipe, rows: Sequence[CorpusRow]) -> Taxonomy:
     return Taxonomy.from_paths(support, {path: code for code, path in owners.items()})
 
 
+def with_unseen_labels(recipe: Recipe, rows: Sequence[CorpusRow], depth: int) -> Taxonomy:
+    """The labels of the rows and of the recipe's taxonomy file, down to `depth`."""
+    known = build_taxonomy(recipe, rows).nodes
+    paths = {node.id: node.path for node in known}
+    listed = recipe.taxonomy if isinstance(recipe.taxonomy, list) else []
+    # A corpus may spell a label otherwise than the file does, so a label is known by its code.
+    spelt = {node.path: paths[node.id] for node in listed if node.id in paths}
+    coded_names = known[0].path[-1].startswith(f"{known[0].id} ")
+    for node in sorted(listed, key=lambda node: len(node.path)):
+        parent = spelt.get(node.path[:-1], node.path[:-1])
+        name = f"{node.id} {node.path[-1]}" if coded_names else node.path[-1]
+        paths[node.id] = spelt.setdefault(node.path, (*parent, name))
+    return Taxonomy.from_paths(
+        (path[:depth] for path in paths.values()), {path: code for code, path in paths.items()}
+    )
+
+
 def _read_codes(path: Path) -> list[Node]:
     try:
         content = json.loads(path.read_bytes())

@@ -12,7 +12,7 @@ from pipelines.models.bundle import MANIFEST, Bundle
 
 
 @contextmanager
-def workshop(out: Path) -> Iterator[Path]:
+def scratch_folder(out: Path) -> Iterator[Path]:
     """A hidden folder beside `out` for one run at a time. A run that fails leaves it for the next."""
     _check_replaceable(out)
     folder = out.with_name(f".{out.name}.training")

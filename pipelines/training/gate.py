@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from pipelines.classification.classifier import Classifier
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
 from pipelines.training.corpus import label_support, spelled
 from schemas.corpus import CorpusRow, LabelPath

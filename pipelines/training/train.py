@@ -9,16 +9,16 @@ from pathlib import Path
 from pipelines.classification.calibration import Calibrator
 from pipelines.classification.classifier import raw_scores
 from pipelines.classification.familiarity import learn_familiarity
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from pipelines.models import get_family
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.bundle import MANIFEST, Bundle, checksums
-from pipelines.models.wording import Wording
+from pipelines.text.stems import Stemmer
 from pipelines.text.windows import spread
 from pipelines.training.calibrating import calibration_error, fit_calibration
-from pipelines.training.codes import build_taxonomy, with_inline_codes
+from pipelines.training.codes import build_taxonomy, with_inline_codes, with_unseen_labels
 from pipelines.training.corpus import train_and_validation
-from pipelines.training.destination import publish, workshop
+from pipelines.training.destination import publish, scratch_folder
 from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
 from schemas.recipe import Recipe
@@ -32,7 +32,9 @@ def train_bundle(recipe: Recipe, rows: list[CorpusRow], out: Path, checkpoints: 
     recipe = with_inline_codes(recipe)
     train, validation = train_and_validation(recipe, rows)
     taxonomy = build_taxonomy(recipe, train)
-    with workshop(out) as scratch:
+    if recipe.keeps_unseen_labels:
+        taxonomy = with_unseen_labels(recipe, train + validation, len(taxonomy.levels))
+    with scratch_folder(out) as scratch:
         resumable = (checkpoints or scratch) / _fingerprint(recipe, train + validation)
         job = TrainingJob(recipe, taxonomy, train, validation, scratch / "bundle", resumable)
         _train(job)
@@ -69,7 +71,7 @@ def _manifest(job: TrainingJob[Recipe], summary: TrainingSummary) -> Manifest:
         taxonomy=job.taxonomy,
         languages=summary.languages or sorted({row.language for row in job.train}),
         trained_on=sorted({row.id for row in job.train}),
-        familiarity=learn_familiarity(Wording(job.folder), job.train),
+        familiarity=learn_familiarity(Stemmer(job.folder), job.train),
         metrics=summary.metrics,
         history=summary.history,
         checksums=files,

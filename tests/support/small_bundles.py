@@ -7,7 +7,7 @@ import numpy as np
 
 from pipelines.classification.classifier import Classifier
 from pipelines.corpora import read_corpus
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from tests.support.environment import LEXSTREAM, shared
 
 CORPUS = "data/corpora/eu_summaries.jsonl.gz"  # under ../shared

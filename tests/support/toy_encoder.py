@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModel, BertTokenizer
 
-from pipelines.models.encoder.windows import Window
+from pipelines.models.encoder.runtimes.windows import Window
 from pipelines.recipes import recipe_from
 from pipelines.training.train import train_bundle
 from schemas.corpus import CorpusRow

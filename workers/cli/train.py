@@ -37,8 +37,11 @@ def train(
     rows = read_corpus(corpus or chosen.corpus or _fetched_corpus(chosen, FETCHABLE.get(recipe)))
     bundle = train_bundle(chosen, rows, out or _unused(Path(chosen.name)))
     print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
-    if hasattr(chosen, "report") and (report := chosen.report(bundle, rows)):
-        print(report)
+    if getattr(chosen, "benchmark", None):
+        from pipelines.evaluation import preset
+
+        if report := preset.report(bundle, rows):
+            print(report)
 
 
 def _key_and_value(override: str) -> tuple[str, str]:
@@ -51,11 +54,12 @@ def _key_and_value(override: str) -> tuple[str, str]:
 def _fetched_corpus(recipe: "Recipe", source: str | None) -> list[Path]:
     from pipelines.errors import CorpusError
 
-    files: list[Path] = recipe.fetch_corpus() if hasattr(recipe, "fetch_corpus") else []
-    if not files:
-        hint = f" `lexstream corpus fetch {source}` gives one." if source else ""
-        raise CorpusError(f"The recipe {recipe.name} needs a corpus: name one with --corpus FILE.{hint}")
-    return files
+    if getattr(recipe, "benchmark", None):
+        from pipelines.evaluation import preset
+
+        return preset.fetch_corpus()
+    hint = f" `lexstream corpus fetch {source}` gives one." if source else ""
+    raise CorpusError(f"The recipe {recipe.name} needs a corpus: name one with --corpus FILE.{hint}")
 
 
 def _unused(folder: Path) -> Path:

@@ -17,7 +17,7 @@ class BilstmFamily:
         return train(job)
 
     def load_preparer(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> Preparer:
-        from pipelines.embeddings.storage import load_vectors
+        from pipelines.embeddings.vectors import load_vectors
         from pipelines.models.bilstm.preparer import BilstmPreparer
 
         return BilstmPreparer(load_vectors(folder / files.VECTORS), recipe)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pipelines.corpora import read_corpus
 from pipelines.embeddings.bilingual import align, learn_by_substitution
-from pipelines.embeddings.dictionary import Entry, induce_dictionary, read_dictionary
+from pipelines.embeddings.dictionary import Translations, induce_dictionary, read_dictionary
 from pipelines.embeddings.pretrained import read_vectors
 from pipelines.embeddings.skipgram import SkipGram
 from pipelines.embeddings.vectors import Texts, WordVectors
@@ -97,7 +97,7 @@ def _skipgram(recipe: BilstmRecipe) -> SkipGram:
 
 def _dictionary(
     recipe: BilstmRecipe, by_id: Mapping[str, Mapping[str, list[str]]], pivot: str
-) -> list[Entry]:
+) -> list[Translations]:
     if recipe.dictionary:
         return [entry for path in recipe.dictionary for entry in read_dictionary(path)]
     induced = [entry for other in by_id if other != pivot for entry in induce_dictionary(by_id, other, pivot)]

@@ -1,25 +1,21 @@
 """The training loop: early stopping, and a checkpoint after every epoch."""
 
 import copy
-import json
 import logging
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipelines.models.bilstm.batch import Batch
-from pipelines.models.bilstm.examples import Examples
+from pipelines.models.bilstm.batches import Examples, WindowBatch
 from pipelines.models.bilstm.network import Network
 from pipelines.models.bilstm.recipe import BilstmRecipe
+from pipelines.models.checkpoint import Checkpoint, Progress
+from pipelines.models.hardware import best_device
 from pipelines.text.windows import spread
 
 log = logging.getLogger(__name__)
@@ -29,10 +25,10 @@ LOSS_FLOOR = 0.05  # without it a few hopeless documents stop training while the
 VALIDATION_WINDOWS = 48  # of a document
 
 
-class Model(nn.Module):
+class EmbeddedNetwork(nn.Module):
     """The network with the vectors of the words that training meets. Root and specialists share them."""
 
-    def __init__(self, batch: Batch, cluster_sizes: list[int], recipe: BilstmRecipe) -> None:
+    def __init__(self, batch: WindowBatch, cluster_sizes: list[int], recipe: BilstmRecipe) -> None:
         super().__init__()
         self.vectors = nn.Parameter(torch.tensor(batch.vectors), requires_grad=recipe.trainable)
         self.known_words = len(batch.table_rows)
@@ -48,28 +44,30 @@ class Model(nn.Module):
 class Fitting:
     """Validation sees a moving average of the weights over about an epoch, and the best of those is kept."""
 
-    def __init__(self, model: Model, recipe: BilstmRecipe, checkpoint: Path) -> None:
+    def __init__(self, model: EmbeddedNetwork, recipe: BilstmRecipe, checkpoint: Checkpoint) -> None:
         self.recipe = recipe
         self.checkpoint = checkpoint
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.model, self.average, self.best = (copy.deepcopy(model).to(self.device) for _ in range(3))
+        self.device = best_device()
+        self.model, self.average = (copy.deepcopy(model).to(self.device) for _ in range(2))
         trained = [weights for weights in self.model.parameters() if weights.requires_grad]
         self.optimiser = torch.optim.Adam(trained, recipe.learning_rate, fused=True)
-        self.history: list[dict[str, Any]] = []
+        self.history = checkpoint.progress().history
 
-    def run(self, train: Examples, validation: Examples) -> Model:
-        if self.checkpoint.exists():
-            self._restore()
+    def run(self, train: Examples, validation: Examples) -> EmbeddedNetwork:
+        both = nn.ModuleList([self.model, self.average])
+        if self.history:
+            self.checkpoint.restore(both, self.optimiser)
             log.info("Resuming after epoch %d.", len(self.history))
         while len(self.history) < min(self.recipe.epochs, self.best_epoch + self.recipe.patience):
             epoch = len(self.history) + 1
             figures = {"train_loss": self._train(train, epoch), **self._validate(validation)}
             self.history.append({"epoch": epoch, **{key: round(value, 4) for key, value in figures.items()}})
             if self.best_epoch == epoch:
-                self.best.load_state_dict(self.average.state_dict())
-            self._save()
+                self.checkpoint.save_best(self.average)
+            self.checkpoint.save(Progress(history=self.history), both, self.optimiser)
             log.info("Epoch %d: %s", epoch, ", ".join(f"{key} {value:.3f}" for key, value in figures.items()))
-        return self.best.cpu()
+        self.checkpoint.restore_best(self.average)
+        return self.average.cpu()
 
     @property
     def best_epoch(self) -> int:
@@ -96,7 +94,9 @@ class Fitting:
     def _step(self, bags: NDArray[np.intp], targets: Tensor) -> Tensor:
         loss = self.model.network.loss(self.model.embed(bags), targets)
         self.optimiser.zero_grad()
-        torch.autograd.backward([loss, *(tower.penalty() for tower in self.model.network.towers)])
+        torch.autograd.backward(
+            [loss, *(classifier.penalty() for classifier in self.model.network.classifiers)]
+        )
         if self.model.vectors.grad is not None:
             self.model.vectors.grad[self.model.known_words :] = 0  # the bundle keeps no unseen word's vector
         nn.utils.clip_grad_norm_(self.model.network.parameters(), MAX_GRADIENT_NORM, foreach=True)
@@ -122,24 +122,3 @@ class Fitting:
         if not losses:
             return {}
         return {"validation_loss": float(np.mean(losses)), "validation_accuracy": float(np.mean(hits))}
-
-    def _models(self) -> nn.Module:
-        return nn.ModuleDict({"model": self.model, "average": self.average, "best": self.best})
-
-    def _save(self) -> None:
-        tensors = {name: weights.cpu().clone() for name, weights in self._models().state_dict().items()}
-        for number, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"adam.{number}.{name}": moment for name, moment in moments.items()}
-        partial = self.checkpoint.with_suffix(".partial")
-        save_file(tensors, partial, {"history": json.dumps(self.history)})
-        partial.replace(self.checkpoint)
-
-    def _restore(self) -> None:
-        with safe_open(self.checkpoint, "pt") as file:
-            self.history = json.loads(file.metadata()["history"])
-        tensors, state = load_file(self.checkpoint), self.optimiser.state_dict()
-        for key in [key for key in tensors if key.startswith("adam.")]:
-            _, number, name = key.split(".")
-            state["state"].setdefault(int(number), {})[name] = tensors.pop(key)
-        self.optimiser.load_state_dict(state)
-        self._models().load_state_dict(tensors)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from pipelines.models.bilstm.recipe import BilstmRecipe
 
 
-class Tower(nn.Module):
+class WindowClassifier(nn.Module):
     """Two BiLSTM layers and a linear head: (size, windows, dimension) to (windows, outputs)."""
 
     def __init__(self, dimension: int, outputs: int, recipe: BilstmRecipe) -> None:
@@ -55,16 +55,18 @@ class Network(nn.Module):
     def __init__(self, dimension: int, cluster_sizes: Sequence[int], recipe: BilstmRecipe) -> None:
         super().__init__()
         self.sizes = list(cluster_sizes)
-        self.root = Tower(dimension, len(cluster_sizes), recipe) if len(cluster_sizes) > 1 else None
-        self.specialists = nn.ModuleList(Tower(dimension, size, recipe) for size in cluster_sizes)
+        self.root = (
+            WindowClassifier(dimension, len(cluster_sizes), recipe) if len(cluster_sizes) > 1 else None
+        )
+        self.specialists = nn.ModuleList(WindowClassifier(dimension, size, recipe) for size in cluster_sizes)
         self.register_buffer(
             "cluster_of", torch.repeat_interleave(torch.tensor(cluster_sizes)), persistent=False
         )
 
     @property
-    def towers(self) -> list[Tower]:
+    def classifiers(self) -> list[WindowClassifier]:
         """The root, if any, comes first."""
-        return [module for module in self.modules() if isinstance(module, Tower)]
+        return [module for module in self.modules() if isinstance(module, WindowClassifier)]
 
     def forward(self, vectors: Tensor) -> Tensor:
         """P(cluster) × P(class | cluster): (size, windows, dimension) to (windows, classes)."""
@@ -87,6 +89,6 @@ class Network(nn.Module):
         return total / len(targets)
 
 
-def _log_probabilities(tower: nn.Module, bags: Tensor) -> Tensor:
+def _log_probabilities(classifier: nn.Module, bags: Tensor) -> Tensor:
     """(size, bags, windows, dimension) to (bags, windows, outputs)."""
-    return F.log_softmax(tower(bags.flatten(1, 2)), dim=1).view(*bags.shape[1:3], -1)
+    return F.log_softmax(classifier(bags.flatten(1, 2)), dim=1).view(*bags.shape[1:3], -1)

@@ -1,23 +1,73 @@
-"""Scores for documents, from windows that are batched across them."""
+"""Serves the network: in half precision, across documents, asking only the specialists that matter."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+import torch
 from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional as F
 
-from pipelines.embeddings.storage import load_vectors
-from pipelines.embeddings.vectors import stack
+from pipelines.embeddings.vectors import load_vectors, stack
 from pipelines.models.base import Features, Prediction, Scores
 from pipelines.models.bilstm import files
-from pipelines.models.bilstm.batch import Batch
-from pipelines.models.bilstm.classes import Classes
+from pipelines.models.bilstm.batches import WindowBatch
+from pipelines.models.bilstm.files import Classes
 from pipelines.models.bilstm.network import Network
 from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.bilstm.routing import LEAST_ROUTED, Hardware, Router
+from pipelines.models.hardware import best_device, fast_dtype
 from schemas.taxonomy import Taxonomy
+
+# A specialist is spared a window that the root gives its cluster less than this. The cluster keeps its share.
+LEAST_ROUTED = 0.05
+
+
+@dataclass(frozen=True)
+class Batching:
+    device: str
+    dtype: torch.dtype
+    windows_per_pass: int  # through one classifier: what fills a GPU, or stays in a CPU's cache
+    windows_per_batch: int  # gathered across documents and routed together
+
+    @classmethod
+    def for_this_machine(cls) -> Self:
+        if (device := best_device()).type == "cuda":
+            return cls("cuda", torch.float16, 16_384, 32_768)
+        return cls("cpu", fast_dtype(device), 128, 4_096)
+
+
+class ServedNetwork:
+    def __init__(self, network: Network, batching: Batching) -> None:
+        self.network = network.eval().to(batching.device, batching.dtype)
+        self.batching = batching
+
+    @torch.inference_mode()
+    def probabilities(self, batch: WindowBatch, least_routed: float) -> Scores:
+        """P(cluster) × P(class | cluster), as (windows, classes)."""
+        vectors = torch.from_numpy(batch.vectors).to(self.batching.device, self.batching.dtype)
+        windows = torch.from_numpy(batch.windows).to(self.batching.device)
+        if self.network.root is None:
+            return self._run(self.network.specialists[0], vectors, windows).cpu().numpy()
+        shares = self._run(self.network.root, vectors, windows)
+        parts = []
+        for share, specialist, size in zip(
+            shares.T, self.network.specialists, self.network.sizes, strict=True
+        ):
+            within = share.new_full((len(windows), size), 1 / size)
+            if size > 1 and len(routed := (share >= least_routed).nonzero()[:, 0]):
+                within[routed] = self._run(specialist, vectors, windows[routed])
+            parts.append(share[:, None] * within)
+        return torch.cat(parts, dim=1).cpu().numpy()
+
+    def _run(self, classifier: nn.Module, vectors: Tensor, windows: Tensor) -> Tensor:
+        passes = torch.split(windows, self.batching.windows_per_pass)
+        return torch.cat([classifier(F.embedding(part.T, vectors)) for part in passes]).float().softmax(dim=1)
+
 
 LEAST_PROBABILITY = 1e-6
 
@@ -28,7 +78,7 @@ class BilstmPredictor:
         self.classes = Classes(json.loads((folder / files.CLUSTERS).read_bytes()), taxonomy)
         network = Network(self.table.shape[1], self.classes.sizes, recipe)
         network.load_state_dict(load_file(folder / files.NETWORK))
-        self.router = Router(network, Hardware.detect())
+        self.served = ServedNetwork(network, Batching.for_this_machine())
 
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
         if not texts:
@@ -42,9 +92,9 @@ class BilstmPredictor:
 
     def window_probabilities(self, texts: Iterable[Features], least_routed: float) -> Iterator[Scores]:
         """For each text, (windows, classes). With `least_routed` 0, every specialist reads every window."""
-        for group in _groups(texts, self.router.hardware.windows_per_batch):
-            batch = Batch.of(group, self.table)
-            yield from np.split(self.router.probabilities(batch, least_routed), batch.starts[1:-1])
+        for group in _groups(texts, self.served.batching.windows_per_batch):
+            batch = WindowBatch.of(group, self.table)
+            yield from np.split(self.served.probabilities(batch, least_routed), batch.starts[1:-1])
 
     def _support(self, text: Features, windows: Scores, node: int) -> Scores:
         """Each window shares its vote among its words, so support adds up to the node's probability."""

@@ -10,28 +10,35 @@ import torch
 from safetensors.torch import save_file
 
 from pipelines.corpora.splits import rarest_labels
-from pipelines.embeddings.storage import load_vectors, save_vectors
-from pipelines.embeddings.vectors import Matrix, Texts, WordVectors, stack, unstack
+from pipelines.embeddings.vectors import (
+    Matrix,
+    Texts,
+    WordVectors,
+    load_vectors,
+    save_vectors,
+    stack,
+    unstack,
+)
 from pipelines.errors import CorpusError
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.bilstm import files
-from pipelines.models.bilstm.batch import Batch
-from pipelines.models.bilstm.classes import Classes
+from pipelines.models.bilstm.batches import Examples, WindowBatch
 from pipelines.models.bilstm.clustering import Clustering, cluster_classes
 from pipelines.models.bilstm.embedding import build_embeddings
-from pipelines.models.bilstm.examples import Examples
-from pipelines.models.bilstm.fitting import Fitting, Model
+from pipelines.models.bilstm.files import Classes
+from pipelines.models.bilstm.fitting import EmbeddedNetwork, Fitting
 from pipelines.models.bilstm.preparer import BilstmPreparer
 from pipelines.models.bilstm.recipe import BilstmRecipe
+from pipelines.models.checkpoint import Checkpoint
 from pipelines.text.lemmas import lemmas
 from schemas.corpus import CorpusRow
 
 log = logging.getLogger(__name__)
 
-Job = TrainingJob[BilstmRecipe]
+BilstmJob = TrainingJob[BilstmRecipe]
 
 
-def train(job: Job) -> TrainingSummary:
+def train(job: BilstmJob) -> TrainingSummary:
     cleaned = [lemmas(row.full_text, row.language) for row in job.train]
     if not any(cleaned):
         raise CorpusError("The train split has no words to learn from, only numbers, symbols and stop words.")
@@ -44,7 +51,9 @@ def train(job: Job) -> TrainingSummary:
     table = stack(spaces)
     batch, examples = _examples(job, [rows, job.validation], spaces, table, classes)
     torch.manual_seed(job.recipe.seed)
-    fitting = Fitting(Model(batch, classes.sizes, job.recipe), job.recipe, job.checkpoints / files.NETWORK)
+    fitting = Fitting(
+        EmbeddedNetwork(batch, classes.sizes, job.recipe), job.recipe, Checkpoint(job.checkpoints)
+    )
     model = fitting.run(*examples)
 
     table[batch.table_rows] = model.vectors[: model.known_words].detach().numpy()
@@ -59,7 +68,7 @@ def train(job: Job) -> TrainingSummary:
     return TrainingSummary(metrics=metrics, history=fitting.history)
 
 
-def _embeddings(job: Job, cleaned: Texts) -> dict[str, WordVectors]:
+def _embeddings(job: BilstmJob, cleaned: Texts) -> dict[str, WordVectors]:
     checkpoint = job.checkpoints / files.VECTORS
     if not checkpoint.exists():
         log.info("Building word vectors for %d words of labelled text.", sum(map(len, cleaned)))
@@ -68,14 +77,14 @@ def _embeddings(job: Job, cleaned: Texts) -> dict[str, WordVectors]:
     return load_vectors(checkpoint)
 
 
-def _resampled(job: Job) -> list[CorpusRow]:
+def _resampled(job: BilstmJob) -> list[CorpusRow]:
     if job.recipe.resample == "none":
         return job.train
     rarest = rarest_labels(job.train)
     return [row.model_copy(update={"labels": [rarest[row.id]]}) for row in job.train]
 
 
-def _cluster(job: Job, rows: Sequence[CorpusRow], cleaned: Texts) -> Clustering:
+def _cluster(job: BilstmJob, rows: Sequence[CorpusRow], cleaned: Texts) -> Clustering:
     """Translations make one document, or the clusters would follow the languages."""
     documents: dict[tuple[str, int], list[str]] = {}
     for row, words in zip(rows, cleaned, strict=True):
@@ -86,12 +95,12 @@ def _cluster(job: Job, rows: Sequence[CorpusRow], cleaned: Texts) -> Clustering:
 
 
 def _examples(
-    job: Job,
+    job: BilstmJob,
     splits: list[list[CorpusRow]],
     spaces: Mapping[str, WordVectors],
     table: Matrix,
     classes: Classes,
-) -> tuple[Batch, list[Examples]]:
+) -> tuple[WindowBatch, list[Examples]]:
     """Each split's windows, over one batch. A row with no class or language of the model's is left out."""
     numbers = {path: number for number, path in enumerate(classes.paths)}
     usable = [
@@ -101,7 +110,7 @@ def _examples(
         if row.language in spaces and (known := [numbers[path] for path in row.labels if path in numbers])
     ]
     preparer = BilstmPreparer(spaces, job.recipe)
-    batch = Batch.of([preparer.prepare(row.full_text, row.language) for _, row, _ in usable], table)
+    batch = WindowBatch.of([preparer.prepare(row.full_text, row.language) for _, row, _ in usable], table)
     examples = [Examples([], []) for _ in splits]
     for (split, _, known), (start, end) in zip(usable, pairwise(batch.starts), strict=True):
         examples[split].windows.append(batch.windows[start:end])

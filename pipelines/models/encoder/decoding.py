@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import expit, softmax
 
+from pipelines.models.base import Floats
 from pipelines.models.encoder.recipe import Loss
-from pipelines.models.encoder.windows import Floats
 from schemas.taxonomy import Taxonomy
 
 SMALLEST = 1e-30

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from pipelines.models.encoder.preparer import EncoderPreparer
-from pipelines.models.encoder.windows import Numbers, Window, from_arrays, shares
+from pipelines.models.encoder.runtimes.windows import Numbers, Window, from_arrays, shares
 from pipelines.text.normalise import fold, normalise
 from schemas.corpus import CorpusRow, LabelPath
 from schemas.taxonomy import Taxonomy
@@ -34,7 +34,7 @@ class Example:
         return self.windows[0].tokens
 
 
-Batch = list[tuple[Numbers, Example]]  # a window's tokens, and whose it is
+TrainingBatch = list[tuple[Numbers, Example]]  # a window's tokens, and whose it is
 
 
 def name_examples(taxonomy: Taxonomy, rows: Sequence[CorpusRow], preparer: EncoderPreparer) -> list[Example]:
@@ -59,7 +59,7 @@ def _spellings(rows: Sequence[CorpusRow]) -> dict[str, str]:
 
 def draw_epoch(
     examples: Sequence[Example], batch_size: int, token_dropout: float, random: np.random.Generator
-) -> list[Batch]:
+) -> list[TrainingBatch]:
     """One window of each example, drawn by its share in the document's score, in batches of like length."""
     shuffled = [examples[n] for n in random.permutation(len(examples))]
     drawn = [(_draw_window(example, token_dropout, random), example) for example in shuffled]

@@ -1,32 +1,67 @@
 """Windows to scores, and to the passages behind each score."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+from safetensors.numpy import load_file
 
-from pipelines.models.base import Features, Prediction
+from pipelines.models.base import Features, Floats, Prediction
 from pipelines.models.encoder.decoding import PathDecoder
-from pipelines.models.encoder.heads import Heads
-from pipelines.models.encoder.layout import Layout, tower_folder
-from pipelines.models.encoder.runtimes import choose_runtime
-from pipelines.models.encoder.windows import Floats, Window, from_arrays, shares
+from pipelines.models.encoder.layout import HEADS, Layout, network_folder
+from pipelines.models.encoder.runtimes.selection import choose_runtime
+from pipelines.models.encoder.runtimes.windows import Window, from_arrays, shares
 from schemas.taxonomy import Taxonomy
+
+
+@dataclass
+class Heads:
+    """Head n gives `weights[n] @ (features[n] - centre[n]) + biases[n]`."""
+
+    weights: list[Floats]
+    biases: list[Floats]
+    centre: Floats  # (taps, width): the features of the average training text
+    pooler: tuple[Floats, Floats] | None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        arrays = load_file(folder / HEADS)
+        heads = range(len(arrays["centre"]))
+        return cls(
+            weights=[arrays[f"heads.{n}.weight"] for n in heads],
+            biases=[arrays[f"heads.{n}.bias"] for n in heads],
+            centre=arrays["centre"],
+            pooler=(arrays["pooler.weight"], arrays["pooler.bias"]) if "pooler.weight" in arrays else None,
+        )
+
+    def features(self, states: Floats) -> Floats:
+        """(rows, taps, width), centred."""
+        if self.pooler:
+            weight, bias = self.pooler
+            states = np.tanh(np.tensordot(states, weight.T, 1) + bias)
+        return states - self.centre
+
+    def logits(self, features: Floats) -> Floats:
+        """(rows, the nodes of the network's levels)"""
+        heads = enumerate(zip(self.weights, self.biases, strict=True))
+        return np.hstack([features[:, n] @ weight.T + bias for n, (weight, bias) in heads])
 
 
 class EncoderPredictor:
     def __init__(self, folder: Path, taxonomy: Taxonomy) -> None:
         layout = Layout.read(folder)
-        towers = [tower_folder(folder, number) for number in range(len(layout.towers))]
+        folders = [network_folder(folder, number) for number in range(len(layout.towers))]
         self.taxonomy = taxonomy
-        self.runtimes = list(map(choose_runtime, towers, layout.towers))
-        self.heads = list(map(Heads.read, towers))
+        self.runtimes = list(map(choose_runtime, folders, layout.towers))
+        self.heads = list(map(Heads.read, folders))
         self.decode = PathDecoder(taxonomy, layout.loss)
         self.head_of = {
-            level: (tower, head)
-            for tower, wiring in enumerate(layout.towers)
-            for head, level in enumerate(wiring.levels)
+            level: (network, head)
+            for network, spec in enumerate(layout.towers)
+            for head, level in enumerate(spec.levels)
         }
 
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
@@ -37,9 +72,9 @@ class EncoderPredictor:
         states = [runtime(windows) for runtime in self.runtimes]
         bounds = np.cumsum([0, *map(len, documents)])
         weights = np.concatenate([shares(document) for document in documents])
-        logits = [_logits(*tower, weights, bounds) for tower in zip(self.heads, states, strict=True)]
+        logits = [_logits(*network, weights, bounds) for network in zip(self.heads, states, strict=True)]
         return [
-            Prediction(scores, partial(self._support, text, [tower[start:end] for tower in states]))
+            Prediction(scores, partial(self._support, text, [network[start:end] for network in states]))
             for text, scores, start, end in zip(
                 texts, self.decode(np.hstack(logits)), bounds, bounds[1:], strict=False
             )
@@ -48,12 +83,12 @@ class EncoderPredictor:
     def _support(self, text: Features, states: list[list[Floats]], node: int) -> Floats:
         """Each passage's part in the logit that the node's head gives."""
         level = len(self.taxonomy.nodes[node].path) - 1
-        tower, head = self.head_of[level]
-        heads, windows = self.heads[tower], from_arrays(text.arrays)
+        network, head = self.head_of[level]
+        heads, windows = self.heads[network], from_arrays(text.arrays)
         direction = heads.weights[head][node - self.taxonomy.levels[level].start]
         parts = [
             share * _share_out(window, heads.features(state)[:, head] @ direction)
-            for window, share, state in zip(windows, shares(windows), states[tower], strict=True)
+            for window, share, state in zip(windows, shares(windows), states[network], strict=True)
         ]
         totals = np.bincount(text.arrays["owners"], np.concatenate(parts), len(text.passages))
         return totals.astype(np.float32)

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from pipelines.models.base import Features
 from pipelines.models.encoder.layout import TOKENIZER
 from pipelines.models.encoder.recipe import EncoderRecipe
-from pipelines.models.encoder.windows import Numbers, Window, to_arrays
+from pipelines.models.encoder.runtimes.windows import Numbers, Window, to_arrays
 from pipelines.text.normalise import normalise
 from pipelines.text.windows import passages, windows
 

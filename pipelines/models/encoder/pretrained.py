@@ -1,6 +1,5 @@
 """Loading an encoder and its tokenizer, by hub name or from a folder."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,15 +7,13 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
-from transformers.utils import logging as transformers_logging
 
 from pipelines.errors import RecipeError
 from pipelines.models.encoder.layout import TOKENIZER
 from pipelines.models.encoder.recipe import EncoderRecipe
+from pipelines.models.encoder.runtimes.plain import silence_transformers
 
-# It would list each weight that is left out on purpose. Those that are missing are checked below.
-transformers_logging.set_verbosity(logging.ERROR)
-transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+silence_transformers()
 
 
 def save_tokenizer(recipe: EncoderRecipe, folder: Path) -> None:
@@ -57,13 +54,6 @@ def load_encoder(recipe: EncoderRecipe) -> PreTrainedModel:
         raise RecipeError(f"`max_tokens` is {recipe.max_tokens}; {recipe.encoder} reads at most {longest}.")
     loaded: PreTrainedModel = encoder
     return loaded
-
-
-def load_trained(tower: Path, dtype: torch.dtype) -> PreTrainedModel:
-    encoder: PreTrainedModel = AutoModel.from_pretrained(
-        tower, dtype=dtype, use_safetensors=True, trust_remote_code=False
-    )
-    return encoder
 
 
 def _longest_input(encoder: PreTrainedModel) -> float:

@@ -1,17 +1,12 @@
 """The encoder family's recipe keys. docs/encoder.md explains each."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from schemas.corpus import CorpusRow
+from pipelines.models.encoder.runtimes.windows import Pooling
 from schemas.recipe import Recipe
 
-if TYPE_CHECKING:
-    from pipelines.models.bundle import Bundle
-
-Pooling = Literal["cls", "mean"]
 Loss = Literal["softmax", "sigmoid"]
 
 
@@ -51,12 +46,6 @@ class EncoderRecipe(Recipe):
             raise ValueError("`zero_shot` needs `label_names`")
         return self
 
-    def fetch_corpus(self) -> list[Path]:
-        from pipelines.models.encoder import preset
-
-        return preset.fetch_corpus() if self.benchmark else []
-
-    def report(self, bundle: "Bundle", rows: list[CorpusRow]) -> str | None:
-        from pipelines.models.encoder import preset
-
-        return preset.report(bundle, rows) if self.benchmark else None
+    @property
+    def keeps_unseen_labels(self) -> bool:
+        return self.zero_shot

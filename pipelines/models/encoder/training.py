@@ -1,4 +1,4 @@
-"""Trains each tower at every rate, repeats the best rate over the seeds, and keeps the best run."""
+"""Trains each network at every rate, repeats the best rate over the seeds, and keeps the best run."""
 
 import logging
 import time
@@ -8,18 +8,17 @@ from statistics import fmean, median, pstdev
 from pydantic import JsonValue
 
 from pipelines.models.base import TrainingJob, TrainingSummary
-from pipelines.models.encoder.checkpoint import Checkpoint
+from pipelines.models.checkpoint import Checkpoint
 from pipelines.models.encoder.examples import Example, name_examples
-from pipelines.models.encoder.hardware import best_device
-from pipelines.models.encoder.layout import LAYOUT, Layout, tower_folder, wire
+from pipelines.models.encoder.layout import LAYOUT, Layout, network_folder, network_specs
 from pipelines.models.encoder.preparer import EncoderPreparer
 from pipelines.models.encoder.pretrained import load_config, save_tokenizer
 from pipelines.models.encoder.recipe import EncoderRecipe, Loss
-from pipelines.models.encoder.run import Outcome, Run, fit
-from pipelines.models.encoder.runtimes.probe import write_probe
-from pipelines.models.encoder.task import TowerTask
-from pipelines.models.encoder.windows import Window, from_arrays
-from pipelines.models.encoder.zero_shot import with_unseen_labels
+from pipelines.models.encoder.run import RunResult, TrainingRun, fit
+from pipelines.models.encoder.runtimes.selection import write_probe
+from pipelines.models.encoder.runtimes.windows import Window, from_arrays
+from pipelines.models.encoder.task import NetworkTask
+from pipelines.models.hardware import best_device
 
 log = logging.getLogger(__name__)
 
@@ -29,19 +28,17 @@ SLOW_SECONDS = 6 * 3600
 
 
 def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
-    if job.recipe.zero_shot:
-        job.taxonomy = with_unseen_labels(job)
-    wirings = wire(job.recipe, len(job.taxonomy.levels), load_config(job.recipe).num_hidden_layers)
-    layout = Layout(loss=_loss(job), towers=wirings)
+    specs = network_specs(job.recipe, len(job.taxonomy.levels), load_config(job.recipe).num_hidden_layers)
+    layout = Layout(loss=_loss(job), towers=specs)
     (job.folder / LAYOUT).write_text(layout.model_dump_json(), encoding="utf-8")
     save_tokenizer(job.recipe, job.folder)
     preparer = EncoderPreparer(job.folder, job.recipe)
     tasks = _tasks(job, layout, preparer)
     _announce_duration(tasks)
-    searches = [_search(task, tower_folder(job.checkpoints, n)) for n, task in enumerate(tasks)]
-    for n, (task, outcomes) in enumerate(zip(tasks, searches, strict=True)):
-        _save(task, _best(outcomes), tower_folder(job.folder, n))
-        write_probe(tower_folder(job.folder, n), task.wiring, _probe_windows(job, preparer))
+    searches = [_search(task, network_folder(job.checkpoints, n)) for n, task in enumerate(tasks)]
+    for n, (task, runs) in enumerate(zip(tasks, searches, strict=True)):
+        _save(task, _best(runs), network_folder(job.folder, n))
+        write_probe(network_folder(job.folder, n), task.spec, _probe_windows(job, preparer))
     metrics: list[JsonValue] = list(map(_metrics, tasks, searches))
     deepest = _best(searches[-1]).progress
     return TrainingSummary({"towers": metrics, "best_epoch": deepest.best_epoch}, deepest.history)
@@ -53,18 +50,18 @@ def _loss(job: TrainingJob[EncoderRecipe]) -> Loss:
     return "sigmoid" if any(len(set(row.labels)) > 1 for row in job.train) else "softmax"
 
 
-def _tasks(job: TrainingJob[EncoderRecipe], layout: Layout, preparer: EncoderPreparer) -> list[TowerTask]:
+def _tasks(job: TrainingJob[EncoderRecipe], layout: Layout, preparer: EncoderPreparer) -> list[NetworkTask]:
     documents = [Example.of(row, preparer) for row in job.train]
     validation = [Example.of(row, preparer) for row in job.validation]
     names = name_examples(job.taxonomy, job.train, preparer) if job.recipe.label_names else []
     shared = (layout.loss, best_device(), documents, names, validation, job.validation)
-    return [TowerTask(job.recipe, job.taxonomy, wiring, *shared) for wiring in layout.towers]
+    return [NetworkTask(job.recipe, job.taxonomy, spec, *shared) for spec in layout.towers]
 
 
-def _announce_duration(tasks: list[TowerTask]) -> None:
-    """From a few real steps, on a tower that is then thrown away."""
+def _announce_duration(tasks: list[NetworkTask]) -> None:
+    """From a few real steps, on a network that is then thrown away."""
     task, recipe = tasks[0], tasks[0].recipe
-    run = Run(task, recipe.rates[0], recipe.seed)
+    run = TrainingRun(task, recipe.rates[0], recipe.seed)
     batches, paces = run.batches(0), []
     for number, batch in enumerate(batches[:TIMED_STEPS]):
         start = time.perf_counter()
@@ -86,27 +83,27 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} seconds"
 
 
-def _search(task: TowerTask, folder: Path) -> list[Outcome]:
-    def attempt(rate: float, seed: int) -> Outcome:
-        log.info("Levels %s at the rate %g, seed %d.", [n + 1 for n in task.wiring.levels], rate, seed)
+def _search(task: NetworkTask, folder: Path) -> list[RunResult]:
+    def attempt(rate: float, seed: int) -> RunResult:
+        log.info("Levels %s at the rate %g, seed %d.", [n + 1 for n in task.spec.levels], rate, seed)
         return fit(task, rate, seed, Checkpoint(folder / f"{rate}-{seed}"))
 
     first = task.recipe.seed
-    outcomes = [attempt(rate, first) for rate in dict.fromkeys(task.recipe.rates)]
-    rate = _best(outcomes).rate
-    return outcomes + [attempt(rate, seed) for seed in range(first + 1, first + task.recipe.seeds)]
+    runs = [attempt(rate, first) for rate in dict.fromkeys(task.recipe.rates)]
+    rate = _best(runs).rate
+    return runs + [attempt(rate, seed) for seed in range(first + 1, first + task.recipe.seeds)]
 
 
-def _best(outcomes: list[Outcome]) -> Outcome:
-    return max(outcomes, key=lambda outcome: outcome.score)
+def _best(runs: list[RunResult]) -> RunResult:
+    return max(runs, key=lambda run: run.score)
 
 
-def _save(task: TowerTask, outcome: Outcome, folder: Path) -> None:
-    tower = task.new_tower()
-    outcome.checkpoint.restore_best(tower)
+def _save(task: NetworkTask, run: RunResult, folder: Path) -> None:
+    network = task.new_network()
+    run.checkpoint.restore_best(network)
     if task.recipe.zero_shot:
-        task.set_unseen_heads(tower)
-    tower.save(folder)
+        task.set_unseen_heads(network)
+    network.save(folder)
 
 
 def _probe_windows(job: TrainingJob[EncoderRecipe], preparer: EncoderPreparer) -> list[Window]:
@@ -116,14 +113,14 @@ def _probe_windows(job: TrainingJob[EncoderRecipe], preparer: EncoderPreparer) -
     return [from_arrays(preparer.prepare(text, job.train[0].language).arrays)[0] for text in texts]
 
 
-def _metrics(task: TowerTask, outcomes: list[Outcome]) -> JsonValue:
-    best = _best(outcomes)
-    by_level = list(zip(*(o.progress.best for o in outcomes if o.rate == best.rate), strict=True))
+def _metrics(task: NetworkTask, runs: list[RunResult]) -> JsonValue:
+    best = _best(runs)
+    by_level = list(zip(*(run.progress.best for run in runs if run.rate == best.rate), strict=True))
     return {
-        "levels": [level + 1 for level in task.wiring.levels],
+        "levels": [level + 1 for level in task.spec.levels],
         "rate": best.rate,
         "seed": best.seed,
-        "runs": [{"rate": o.rate, "seed": o.seed, "validation": list(o.progress.best)} for o in outcomes],
+        "runs": [{"rate": run.rate, "seed": run.seed, "validation": list(run.progress.best)} for run in runs],
         "validation_mean": [round(fmean(scores), 2) for scores in by_level],
         "validation_deviation": [round(pstdev(scores), 2) for scores in by_level],
     }

@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 from pipelines.models.base import Features, Prediction, Scores
 from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
-from pipelines.models.wording import TokenCache, Wording
+from pipelines.text.stems import Stemmer, TokenCache
 from pipelines.text.windows import passages
 
 WEIGHTS = "weights.safetensors"
@@ -25,7 +25,7 @@ WEIGHTS = "weights.safetensors"
 class LinearPreparer:
     def __init__(self, folder: Path, recipe: LinearRecipe) -> None:
         self.recipe = recipe
-        self.wording = Wording(folder)
+        self.stemmer = Stemmer(folder)
         self.caches = cache(lambda language: TokenCache(partial(self._packed_numbers, language=language)))
         self.vocabulary = Vocabulary.load(folder)
         with safe_open(folder / WEIGHTS, "numpy") as tensors:
@@ -61,7 +61,7 @@ class LinearPreparer:
 
     def _packed_numbers(self, token: str, language: str) -> bytes:
         """As bytes, which join far faster than lists of numbers become an array."""
-        numbers, stems = self.vocabulary.numbers, self.wording.token_stems(token, language)
+        numbers, stems = self.vocabulary.numbers, self.stemmer.token_stems(token, language)
         return array("i", [numbers[stem] for stem in stems if stem in numbers]).tobytes()
 
 

@@ -12,10 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold
 from sklearn.svm import LinearSVC
 
-from pipelines.evaluation.metrics import r_precision
-from pipelines.models.base import TrainingJob
+from pipelines.metrics.ranking import r_precision
+from pipelines.models.base import Floats, TrainingJob
 from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.linear.terms import Floats
 
 log = logging.getLogger(__name__)
 

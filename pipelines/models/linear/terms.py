@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from pipelines.models.wording import is_citation
+from pipelines.models.base import Floats
+from pipelines.text.stems import is_citation
 
 Integers = NDArray[np.int64]
-Floats = NDArray[np.float32]
 
 FIRST_WORD_WEIGHT = 4
 PAIRED_WORDS = 300  # further on, pairs add more noise than meaning

@@ -10,14 +10,14 @@ from rich.progress import track
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_matrix
 
-from pipelines import glossaries
 from pipelines.errors import CorpusError
-from pipelines.models.base import TrainingJob, TrainingSummary
+from pipelines.models.base import Floats, TrainingJob, TrainingSummary
 from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.serving import WEIGHTS
 from pipelines.models.linear.svm import Problem
-from pipelines.models.linear.terms import Floats, Integers, Occurrences, Vocabulary
-from pipelines.models.wording import Wording
+from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
+from pipelines.text import glossary
+from pipelines.text.stems import Stemmer
 
 IDF_POWER = 1.3
 CANDIDATES_PER_TERM = 2  # so many stems, and as many pairs, are tried for each term that keeps weights
@@ -28,7 +28,7 @@ LOG_ODDS_PER_MARGIN = 4  # makes scores roughly right before calibration, which 
 def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
     recipe = job.recipe
     for language in recipe.glossaries:
-        shutil.copy(glossaries.glossary_file(glossaries.FOLDER, language), job.folder)
+        shutil.copy(glossary.glossary_file(glossary.FOLDER, language), job.folder)
     stems, found = _occurrences(job)
     vocabulary = _vocabulary(stems, found, CANDIDATES_PER_TERM * recipe.max_terms)
     vocabulary.save(job.folder)
@@ -41,8 +41,8 @@ def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
 
 
 def _occurrences(job: TrainingJob[LinearRecipe]) -> tuple[list[str], list[Occurrences]]:
-    wording, recipe = Wording(job.folder), job.recipe
-    texts = [list(wording.stems(row.full_text[: recipe.max_characters], row.language)) for row in job.train]
+    stemmer, recipe = Stemmer(job.folder), job.recipe
+    texts = [list(stemmer.stems(row.full_text[: recipe.max_characters], row.language)) for row in job.train]
     counts = Counter(stem for text in texts for stem in dict.fromkeys(text))
     common = counts.most_common(CANDIDATES_PER_TERM * recipe.max_terms)
     stems = sorted(stem for stem, count in common if count >= _fewest_rows(len(texts)))

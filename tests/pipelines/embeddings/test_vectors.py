@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 
 from pipelines.embeddings.pretrained import read_vectors
-from pipelines.embeddings.storage import save_vectors
-from pipelines.embeddings.vectors import WordVectors
+from pipelines.embeddings.vectors import WordVectors, save_vectors
 from pipelines.errors import RecipeError
 
 SPACE = WordVectors(["fishery", "taxation", "vessel"], np.eye(3, dtype=np.float32))

@@ -7,7 +7,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from pipelines.corpora import read_corpus
 from pipelines.evaluation.counting import confusion, tallies
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from schemas.corpus import CorpusRow
 from schemas.taxonomy import Taxonomy
 from tests.support.environment import shared

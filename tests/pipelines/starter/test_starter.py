@@ -8,7 +8,7 @@ import pytest
 
 from pipelines.classification.classifier import Classifier
 from pipelines.corpora import read_corpus
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
 from pipelines.reading import read_document
 from pipelines.training.calibrating import calibration_error

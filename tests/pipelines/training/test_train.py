@@ -7,7 +7,7 @@ from pipelines.classification.classifier import Classifier
 from pipelines.errors import BundleError, CorpusError
 from pipelines.models.bundle import Bundle
 from pipelines.models.linear import FAMILY
-from pipelines.training.destination import workshop
+from pipelines.training.destination import scratch_folder
 from schemas.documents import Document
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
@@ -107,5 +107,5 @@ def test_a_bundle_with_a_users_file_in_it_is_left_alone(tmp_path):
 
 
 def test_two_runs_cannot_write_one_folder(tmp_path):
-    with workshop(tmp_path / "model"), pytest.raises(BundleError, match="Another training"):
+    with scratch_folder(tmp_path / "model"), pytest.raises(BundleError, match="Another training"):
         train_toy(tmp_path / "model")

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from safetensors.numpy import load_file
 
-from pipelines.models.encoder.windows import Floats
+from pipelines.models.base import Floats
 
 FROM_AFTER_PADDING = {"bert": False, "camembert": True, "roberta": True, "xlm-roberta": True}  # positions
 EXPECTED = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
@@ -56,14 +56,14 @@ class BertWeights:
     epsilon: float
 
     @classmethod
-    def read(cls, tower: Path) -> Self:
-        config = json.loads((tower / "config.json").read_bytes())
+    def read(cls, folder: Path) -> Self:
+        config = json.loads((folder / "config.json").read_bytes())
         if config["model_type"] not in FROM_AFTER_PADDING:
             raise UnknownEncoderError(f"encoders of the type {config['model_type']}")
         for key, expected in EXPECTED.items():
             if config.get(key, expected) != expected:
                 raise UnknownEncoderError(f"encoders whose {key} is {config[key]}")
-        arrays = load_file(tower / "model.safetensors")
+        arrays = load_file(folder / "model.safetensors")
 
         def affine(name: str) -> Affine:
             return Affine(*(arrays[f"{name}.{part}"].astype(np.float32) for part in Affine._fields))

@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipelines.models.encoder.layout import Wiring
+from pipelines.models.base import Floats
 from pipelines.models.encoder.runtimes.bert import BertWeights
 from pipelines.models.encoder.runtimes.packed_encoder import Packed, PackedEncoder
-from pipelines.models.encoder.windows import Floats, Window, cut
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, cut
 
 log = logging.getLogger(__name__)
 
 BATCH_TOKENS = 65_536
 
 
-class Queued(NamedTuple):
+class PendingStates(NamedTuple):
     on_device: Tensor  # held, so that its memory is not reused before the copy ends
     on_host: Tensor
 
@@ -27,7 +27,7 @@ class PackedRuntime:
     def __init__(
         self,
         weights: BertWeights,
-        wiring: Wiring,
+        spec: NetworkSpec,
         device: torch.device,
         dtype: torch.dtype,
         *,
@@ -36,7 +36,7 @@ class PackedRuntime:
         self.device, self.budget = device, BATCH_TOKENS
         self.backend = torch.get_device_module(device)
         self.copies = self.backend.Stream()
-        self.encoder = PackedEncoder(weights, wiring).to(device, dtype)
+        self.encoder = PackedEncoder(weights, spec).to(device, dtype)
         if compiled:  # layer by layer: they share their code, so it is compiled once, not twelve times
             for layer in self.encoder.layers:
                 layer.compile(dynamic=True, fullgraph=True)
@@ -59,13 +59,13 @@ class PackedRuntime:
         states = torch.cat([batch.on_host for batch in queued]).float().numpy()
         return cut(states, [1 + len(window.pieces) for window in windows])
 
-    def _queue(self, windows: Sequence[Window]) -> Queued:
+    def _queue(self, windows: Sequence[Window]) -> PendingStates:
         """Returns before the card has done the work. The result is copied out during the next batch."""
         order = _row_order(windows, self.device)
         states = torch.cat(self.encoder(Packed.of(windows, self.device)))[order]
         self.copies.wait_stream(self.backend.current_stream())
         with self.backend.stream(self.copies):
-            return Queued(states, states.to("cpu", non_blocking=True))
+            return PendingStates(states, states.to("cpu", non_blocking=True))
 
 
 def _row_order(windows: Sequence[Window], device: torch.device) -> Tensor:

@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.attention.varlen import varlen_attn
 
-from pipelines.models.encoder.layout import Wiring
 from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer, joined
-from pipelines.models.encoder.windows import Window
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window
 
 
 class Packed(NamedTuple):
@@ -40,9 +39,9 @@ class Packed(NamedTuple):
 
 
 class PackedEncoder(nn.Module):
-    def __init__(self, weights: BertWeights, wiring: Wiring) -> None:
+    def __init__(self, weights: BertWeights, spec: NetworkSpec) -> None:
         super().__init__()
-        self.taps, self.first_only = wiring.taps, wiring.pooling == "cls"
+        self.taps, self.first_only = spec.taps, spec.pooling == "cls"
         self.words, self.positions = _frozen(weights.words), _frozen(weights.positions)
         self.norm = _norm(weights.embedding_norm, weights.epsilon)
         last = NarrowLayer if self.first_only else WholeLayer

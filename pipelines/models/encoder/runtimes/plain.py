@@ -7,19 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipelines.models.encoder.layout import Wiring
-from pipelines.models.encoder.recipe import Pooling
-from pipelines.models.encoder.windows import Floats, Numbers, Window, piece_means
+from pipelines.models.base import Floats
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers, Pooling, Window, piece_means
 
 BATCH_TOKENS = {"cpu": 1_024, "cuda": 8_192}  # on a CPU, what stays in the cache
 
 
 class PlainRuntime:
-    def __init__(self, tower: Path, wiring: Wiring, device: torch.device) -> None:
-        from pipelines.models.encoder.pretrained import load_trained  # transformers takes seconds to import
+    def __init__(self, folder: Path, spec: NetworkSpec, device: torch.device) -> None:
+        from transformers import AutoModel  # takes seconds
 
-        self.wiring, self.device = wiring, device
-        self.encoder = load_trained(tower, torch.float32).to(device)
+        silence_transformers()
+        self.spec, self.device = spec, device
+        self.encoder = AutoModel.from_pretrained(
+            folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+        ).to(device)
 
     @torch.inference_mode()
     def __call__(self, windows: Sequence[Window]) -> list[Floats]:
@@ -31,16 +33,21 @@ class PlainRuntime:
     def _batch(self, windows: list[Window]) -> Iterator[Floats]:
         tokens, mask = padded([w.tokens for w in windows], self.encoder.config.pad_token_id, self.device)
         layers = self.encoder(tokens, attention_mask=mask, output_hidden_states=True).hidden_states
-        last_whole = len(layers) - (2 if self.wiring.pooling == "cls" else 1)
-        pooled = torch.stack([pool(layers[tap], mask, self.wiring.pooling) for tap in self.wiring.taps], 1)
-        tapped = torch.stack([layers[min(tap, last_whole)] for tap in self.wiring.taps], 2)
+        last_whole = len(layers) - (2 if self.spec.pooling == "cls" else 1)
+        pooled = torch.stack([pool(layers[tap], mask, self.spec.pooling) for tap in self.spec.taps], 1)
+        tapped = torch.stack([layers[min(tap, last_whole)] for tap in self.spec.taps], 2)
         for window, whole, states in zip(windows, pooled, tapped, strict=True):
             means = torch.from_numpy(piece_means(window)).to(self.device)
-            yield (
-                torch.cat([whole[None], torch.tensordot(means, states[: len(window.tokens)], 1)])
-                .cpu()
-                .numpy()
-            )
+            pieces = torch.tensordot(means, states[: len(window.tokens)], 1)
+            yield torch.cat([whole[None], pieces]).cpu().numpy()
+
+
+def silence_transformers() -> None:
+    """It would list each weight that is left out on purpose."""
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
 
 
 def sorted_batches(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:

@@ -6,10 +6,9 @@ import pytest
 from safetensors.numpy import load_file
 
 from pipelines.classification.classifier import Classifier
-from pipelines.embeddings.storage import load_vectors
-from pipelines.embeddings.vectors import VECTOR_LENGTH
+from pipelines.embeddings.vectors import VECTOR_LENGTH, load_vectors
 from pipelines.errors import CorpusError, RecipeError
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from pipelines.models.bilstm import files
 from pipelines.models.bundle import Bundle
 from tests.support.environment import LEXSTREAM

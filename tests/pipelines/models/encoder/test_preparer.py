@@ -8,7 +8,7 @@ from safetensors.numpy import load, save
 
 from pipelines.models.base import Features
 from pipelines.models.encoder.preparer import EncoderPreparer
-from pipelines.models.encoder.windows import from_arrays
+from pipelines.models.encoder.runtimes.windows import from_arrays
 from tests.support.toy_encoder import FILLER, VOCABULARY, toy_recipe
 
 PARAGRAPH = " ".join(FILLER * 3) + ".\n"  # 25 tokens

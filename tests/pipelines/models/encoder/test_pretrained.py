@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
 from pipelines.corpora import read_corpus
+from pipelines.evaluation import preset
 from pipelines.models.bundle import Bundle
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.recipes import load_recipe
@@ -53,7 +54,7 @@ def test_the_preset_trains_on_the_greek_legal_code_and_reports_beside_the_thesis
     recipe = load_recipe("greek-legal-code", overrides)
     rows = read_corpus(sorted(shared("data/glc-sample").glob("*.jsonl")))
     bundle = train_bundle(recipe, rows, tmp_path / "out")
-    lines = [line.split() for line in recipe.report(bundle, rows).splitlines()]
+    lines = [line.split() for line in preset.report(bundle, rows).splitlines()]
 
     assert lines[0] == ["2", "test", "documents", "volume", "chapter", "subject"]
     assert ["Thesis,", "R-precision", "(Table", "9)", "88.7", "87.4", "86.7"] in lines

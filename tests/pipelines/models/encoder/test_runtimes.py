@@ -7,19 +7,21 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from pipelines.models.encoder.layout import Layout, Wiring
-from pipelines.models.encoder.runtimes import choose_runtime, packed
+from pipelines.models.encoder.layout import Layout
+from pipelines.models.encoder.runtimes import packed
 from pipelines.models.encoder.runtimes.bert import BertWeights
 from pipelines.models.encoder.runtimes.packed import PackedRuntime
 from pipelines.models.encoder.runtimes.packed_encoder import Packed, PackedEncoder
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
+from pipelines.models.encoder.runtimes.selection import choose_runtime
+from pipelines.models.encoder.runtimes.windows import NetworkSpec
 from tests.support.toy_encoder import random_windows, toy_encoder, train_toy
 
 CPU = torch.device("cpu")
 WINDOWS = random_windows([7, 64, 2, 23, 11, 40])
-CLS = Wiring(levels=[0, 1, 2], taps=[2, 3, 4], pooling="cls", pooler=False)
-MEAN = Wiring(levels=[0, 1, 2], taps=[3, 4, 4], pooling="mean", pooler=False)
+CLS = NetworkSpec(levels=[0, 1, 2], taps=[2, 3, 4], pooling="cls", pooler=False)
+MEAN = NetworkSpec(levels=[0, 1, 2], taps=[3, 4, 4], pooling="mean", pooler=False)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 on_the_cpu = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU would be chosen")
 
@@ -48,30 +50,30 @@ def known(request, tmp_path_factory):
     return toy_encoder(tmp_path_factory.mktemp("known"), request.param, pad_token_id=padding)
 
 
-def worst_error(runtime, folder, wiring):
+def worst_error(runtime, folder, spec):
     """Over all rows of all windows, relative to the row's norm."""
-    states, expected = runtime(WINDOWS), PlainRuntime(folder, wiring, CPU)(WINDOWS)
+    states, expected = runtime(WINDOWS), PlainRuntime(folder, spec, CPU)(WINDOWS)
     assert [state.shape for state in states] == [state.shape for state in expected]
     states, expected = np.concatenate(states), np.concatenate(expected)
     return (np.linalg.norm(states - expected, axis=2) / np.linalg.norm(expected, axis=2)).max()
 
 
-@pytest.mark.parametrize("wiring", [CLS, MEAN], ids=["cls", "mean"])
+@pytest.mark.parametrize("spec", [CLS, MEAN], ids=["cls", "mean"])
 class TestAgreesWithThePlainModel:
-    def test_int8(self, known, wiring):
-        assert worst_error(QuantisedRuntime(BertWeights.read(known), wiring), known, wiring) < 0.03
+    def test_int8(self, known, spec):
+        assert worst_error(QuantisedRuntime(BertWeights.read(known), spec), known, spec) < 0.03
 
     @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)], ids=str)
-    def test_packed(self, known, wiring, dtype, tolerance):
-        runtime = PackedRuntime(BertWeights.read(known), wiring, CPU, dtype)
-        assert worst_error(runtime, known, wiring) < tolerance
+    def test_packed(self, known, spec, dtype, tolerance):
+        runtime = PackedRuntime(BertWeights.read(known), spec, CPU, dtype)
+        assert worst_error(runtime, known, spec) < tolerance
 
     @needs_cuda
     @pytest.mark.parametrize("compiled", [False, True])
-    def test_packed_on_cuda(self, known, wiring, compiled):
+    def test_packed_on_cuda(self, known, spec, compiled):
         weights, cuda = BertWeights.read(known), torch.device("cuda")
-        runtime = PackedRuntime(weights, wiring, cuda, torch.bfloat16, compiled=compiled)
-        assert worst_error(runtime, known, wiring) < 0.03
+        runtime = PackedRuntime(weights, spec, cuda, torch.bfloat16, compiled=compiled)
+        assert worst_error(runtime, known, spec) < 0.03
 
 
 def test_int8_scores_do_not_depend_on_the_rest_of_the_batch(encoder):

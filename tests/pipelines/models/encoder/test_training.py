@@ -8,12 +8,12 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModel
 
 from pipelines.errors import RecipeError
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
 from pipelines.models.encoder import run
-from pipelines.models.encoder.layout import Layout, wire
+from pipelines.models.encoder.layout import Layout, network_specs
+from pipelines.models.encoder.network import EncoderNetwork
 from pipelines.models.encoder.pretrained import load_encoder
-from pipelines.models.encoder.tower import Tower
 from tests.support.toy_encoder import PATHS, random_windows, toy_encoder, toy_recipe, toy_rows, train_toy
 
 PERFECT = [100.0, 100.0, 100.0]
@@ -35,30 +35,32 @@ def weights(folder):
 def test_each_head_reads_the_cls_of_its_own_layer(encoder, variant, layers):
     recipe = toy_recipe(encoder, variant=variant, pooling="cls")
     tokens = random_windows([9])[0].tokens
-    tower = Tower(load_encoder(recipe), *wire(recipe, depth=3, n_layers=4), [2, 4, 5], tokens).eval()
+    network = EncoderNetwork(
+        load_encoder(recipe), *network_specs(recipe, depth=3, n_layers=4), [2, 4, 5], tokens
+    ).eval()
     outputs = []
-    for layer in tower.encoder.encoder.layer:
+    for layer in network.encoder.encoder.layer:
         layer.register_forward_hook(lambda _module, _inputs, output: outputs.append(output))
 
-    logits = tower([tokens])
+    logits = network([tokens])
 
-    for head, level_logits, layer in zip(tower.heads, logits, layers, strict=True):
+    for head, level_logits, layer in zip(network.heads, logits, layers, strict=True):
         torch.testing.assert_close(level_logits, head(outputs[layer - 1][:, 0].float()))
 
 
 def test_vanilla_has_an_encoder_for_each_level_read_through_the_pretrained_pooler(encoder):
     recipe = toy_recipe(encoder, variant="vanilla", pooling="cls")
-    wirings, tokens = wire(recipe, depth=3, n_layers=4), random_windows([9])[0].tokens
-    tower = Tower(load_encoder(recipe), wirings[1], [4], tokens)
+    specs, tokens = network_specs(recipe, depth=3, n_layers=4), random_windows([9])[0].tokens
+    network = EncoderNetwork(load_encoder(recipe), specs[1], [4], tokens)
     stock = AutoModel.from_pretrained(encoder)(torch.tensor(tokens)[None]).pooler_output
 
-    assert [wiring.levels for wiring in wirings] == [[0], [1], [2]]
-    torch.testing.assert_close(tower.read([tokens])[:, 0], stock, atol=0.03, rtol=0)
+    assert [spec.levels for spec in specs] == [[0], [1], [2]]
+    torch.testing.assert_close(network.read([tokens])[:, 0], stock, atol=0.03, rtol=0)
 
 
 @pytest.mark.parametrize(("depth", "taps"), [(1, [12]), (3, [10, 11, 12]), (5, [8, 9, 10, 11, 12])])
 def test_a_taxonomy_of_depth_n_is_read_from_the_last_n_layers(encoder, depth, taps):
-    assert wire(toy_recipe(encoder), depth, n_layers=12)[0].taps == taps
+    assert network_specs(toy_recipe(encoder), depth, n_layers=12)[0].taps == taps
 
 
 def test_training_starts_from_the_pretrained_weights_and_moves_them(encoder, bundle):
@@ -109,23 +111,23 @@ def test_a_corpus_without_validation_rows_trains(encoder, tmp_path):
 
 def test_the_best_rate_is_repeated_over_the_seeds(encoder, tmp_path):
     keys = {"rates": [1.0, 1e-4], "seeds": 2, "layers": 1}
-    (tower,) = train_toy(encoder, tmp_path / "out", **keys).manifest.metrics["towers"]
-    runs = tower["runs"]
+    (network,) = train_toy(encoder, tmp_path / "out", **keys).manifest.metrics["towers"]
+    runs = network["runs"]
 
     assert [(each["rate"], each["seed"]) for each in runs] == [(1.0, 0), (1e-4, 0), (1e-4, 1)]
-    assert tower["rate"] == 1e-4
-    assert tower["validation_mean"] == pytest.approx(np.mean([r["validation"] for r in runs[1:]], axis=0))
+    assert network["rate"] == 1e-4
+    assert network["validation_mean"] == pytest.approx(np.mean([r["validation"] for r in runs[1:]], axis=0))
 
 
 def test_the_best_epoch_is_kept_not_the_last(encoder, tmp_path, monkeypatch):
-    step = run.Run.step
+    step = run.TrainingRun.step
 
     def forget_in_the_second_epoch(self, batch, number):
         if number >= self.steps_per_epoch:
-            torch.nn.init.zeros_(self.tower.embeddings.weight)
+            torch.nn.init.zeros_(self.network.embeddings.weight)
         return step(self, batch, number)
 
-    monkeypatch.setattr(run.Run, "step", forget_in_the_second_epoch)
+    monkeypatch.setattr(run.TrainingRun, "step", forget_in_the_second_epoch)
     trained = train_toy(encoder, tmp_path / "out", epochs=2)
 
     assert trained.manifest.history[1]["validation_r_precision"] < 60
@@ -134,7 +136,7 @@ def test_the_best_epoch_is_kept_not_the_last(encoder, tmp_path, monkeypatch):
 
 
 def test_a_run_stopped_within_an_epoch_resumes_to_the_same_weights(encoder, bundle, tmp_path, monkeypatch):
-    step, done, stop_at = run.Run.step, [], [6]
+    step, done, stop_at = run.TrainingRun.step, [], [6]
 
     def counted(self, batch, number):
         if number in stop_at:
@@ -143,7 +145,7 @@ def test_a_run_stopped_within_an_epoch_resumes_to_the_same_weights(encoder, bund
         return step(self, batch, number)
 
     monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(run.Run, "step", counted)
+    monkeypatch.setattr(run.TrainingRun, "step", counted)
     with pytest.raises(KeyboardInterrupt):
         train_toy(encoder, tmp_path / "out", epochs=2, dropout=0.1)
     stop_at.clear()

@@ -12,8 +12,8 @@ from huggingface_hub.errors import HfHubHTTPError
 from pipelines.classification.classifier import Classifier
 from pipelines.corpora.greek_legal_code import LEVELS
 from pipelines.errors import CorpusError
-from pipelines.evaluation.hierarchy import GROUPS, by_frequency, hierarchical_f1
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.hierarchy import GROUPS, by_frequency, hierarchical_f1
+from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
 from schemas.corpus import CorpusRow, LabelPath
 
@@ -81,8 +81,10 @@ def _by_name(best: list[list[LabelPath]], test: list[CorpusRow]) -> list[Line]:
 
 
 def _over_seeds(bundle: Bundle) -> Line:
-    towers: Any = bundle.manifest.metrics["towers"]
-    pairs = (zip(tower["validation_mean"], tower["validation_deviation"], strict=True) for tower in towers)
+    networks: Any = bundle.manifest.metrics["towers"]
+    pairs = (
+        zip(network["validation_mean"], network["validation_deviation"], strict=True) for network in networks
+    )
     return "Validation, over seeds", [f"{mean:.1f} ± {spread:.1f}" for pair in pairs for mean, spread in pair]
 
 

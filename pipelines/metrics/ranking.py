@@ -1,4 +1,4 @@
-"""Figures that compare scores with true labels, in percent."""
+"""Measures how well scores rank the true labels, in percent."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

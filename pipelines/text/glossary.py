@@ -5,7 +5,7 @@ import re
 from collections.abc import Container
 from pathlib import Path
 
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).with_name("glossaries")
 ENDINGS = {
     "de": re.compile(r"(?<=\w{4})(?:e[nmrs]?|s|n)$"),
     "el": re.compile(

@@ -6,7 +6,7 @@ from huggingface_hub import constants
 
 from pipelines.corpora import read_corpus
 from pipelines.errors import CorpusError
-from pipelines.models.encoder import preset
+from pipelines.evaluation import preset
 from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 from schemas.taxonomy import Taxonomy
@@ -34,7 +34,7 @@ def test_the_fetched_corpus_can_be_read_and_the_linear_recipe_takes_it(cache, tm
     (cache / "refs").mkdir()
     (cache / "refs" / "main").write_text(REVISION)
 
-    rows = read_corpus(load_recipe("greek-legal-code").fetch_corpus())
+    rows = read_corpus(preset.fetch_corpus())
 
     assert len(rows) == 6
     assert len(train_bundle(load_recipe("linear"), rows, tmp_path / "linear").manifest.taxonomy.levels) == 3
@@ -43,7 +43,7 @@ def test_the_fetched_corpus_can_be_read_and_the_linear_recipe_takes_it(cache, tm
 @pytest.mark.usefixtures("cache")
 def test_a_failed_download_says_what_to_do_instead():
     with pytest.raises(CorpusError, match="--corpus"):
-        load_recipe("greek-legal-code").fetch_corpus()
+        preset.fetch_corpus()
 
 
 def test_a_subject_under_another_chapter_counts_by_flat_id_but_not_by_path(monkeypatch):

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from pipelines.glossaries import FOLDER, glossary_file
-from pipelines.glossaries.build import align, build
-from pipelines.models.wording import Wording
+from pipelines.text.glossary import FOLDER, glossary_file
+from pipelines.text.stems import Stemmer
+from pipelines.training.glossaries import align, build
 from tests.support.environment import shared
 
 
@@ -18,12 +18,12 @@ from tests.support.environment import shared
     ],
 )
 def test_foreign_wording_becomes_the_stems_of_the_english(language, text, english):
-    wording = Wording(FOLDER)
-    assert list(wording.stems(text, language)) == list(wording.stems(english, "en"))
+    stemmer = Stemmer(FOLDER)
+    assert list(stemmer.stems(text, language)) == list(stemmer.stems(english, "en"))
 
 
 def test_without_a_glossary_a_language_keeps_its_own_words(tmp_path):
-    assert list(Wording(tmp_path).stems("Die Zuckereinfuhren", "de")) == ["zuckere"]
+    assert list(Stemmer(tmp_path).stems("Die Zuckereinfuhren", "de")) == ["zuckere"]
 
 
 def test_alignment_tells_apart_words_that_only_occur_in_phrases():

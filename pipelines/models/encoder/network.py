@@ -9,24 +9,26 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from pipelines.models.encoder.hardware import mixed_precision
-from pipelines.models.encoder.layout import HEADS, Wiring
+from pipelines.models.encoder.layout import HEADS
 from pipelines.models.encoder.runtimes.plain import padded, pool, sorted_batches
-from pipelines.models.encoder.windows import Numbers
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers
+from pipelines.models.hardware import mixed_precision
 
 POOLER_DROPOUT = 0.1  # as in transformers' sequence classifiers
 
 
-class Tower(nn.Module):
+class EncoderNetwork(nn.Module):
     centre: Tensor
     rows: Tensor
 
-    def __init__(self, encoder: PreTrainedModel, wiring: Wiring, sizes: list[int], tokens: Numbers) -> None:
+    def __init__(
+        self, encoder: PreTrainedModel, spec: NetworkSpec, sizes: list[int], tokens: Numbers
+    ) -> None:
         """`sizes` counts each level's labels. `tokens` holds every token that training will see."""
         super().__init__()
         width = encoder.config.hidden_size
-        self.encoder, self.wiring = encoder, wiring
-        self.pooler = _pooler_of(encoder) if wiring.pooler else None
+        self.encoder, self.spec = encoder, spec
+        self.pooler = _pooler_of(encoder) if spec.pooler else None
         self.heads = nn.ModuleList(nn.Linear(width, size) for size in sizes)
         self.register_buffer("centre", torch.zeros(len(sizes), width))
         self._shrink_vocabulary(tokens)
@@ -45,9 +47,7 @@ class Tower(nn.Module):
         tokens, mask = padded(windows, self.encoder.config.pad_token_id, self.device)
         with mixed_precision(self.device):
             layers = self.encoder(self.rows[tokens], attention_mask=mask, output_hidden_states=True)
-        taps = [
-            pool(layers.hidden_states[tap].float(), mask, self.wiring.pooling) for tap in self.wiring.taps
-        ]
+        taps = [pool(layers.hidden_states[tap].float(), mask, self.spec.pooling) for tap in self.spec.taps]
         states = torch.stack(taps, dim=1)
         if self.pooler:
             states = nn.functional.dropout(self.pooler(states).tanh(), POOLER_DROPOUT, self.training)
@@ -63,7 +63,7 @@ class Tower(nn.Module):
         return features
 
     def save(self, folder: Path) -> None:
-        """The tower cannot be trained further after this."""
+        """The network cannot be trained further after this."""
         self.cpu()
         with torch.no_grad():
             self.vocabulary[self.in_use] = self.embeddings.weight

@@ -1,14 +1,26 @@
-"""What an encoder reads in one go."""
+"""The input of every runtime: windows of tokens, and which of the encoder's states are wanted for them."""
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from pipelines.models.base import Floats
 
 Numbers = NDArray[np.int32]
-Floats = NDArray[np.float32]
+Pooling = Literal["cls", "mean"]
+
+
+class NetworkSpec(BaseModel):
+    """One folder: an encoder, and the levels that it predicts."""
+
+    levels: list[int]  # from 0
+    taps: list[int]  # for each of them, the layer that its head reads; layer 1 is the first
+    pooling: Pooling
+    pooler: bool
 
 
 class Window(NamedTuple):

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from pipelines.glossaries import ENDINGS, Glossary, glossary_file
+from pipelines.text.glossary import ENDINGS, Glossary, glossary_file
 from pipelines.text.normalise import fold
 from pipelines.text.stop_words import STOP_WORDS
 
@@ -40,7 +40,7 @@ class TokenCache(dict[bytes, T]):
         return map(self.__getitem__, text.encode(errors="replace").translate(_PUNCTUATION_TO_SPACES).split())
 
 
-class Wording:
+class Stemmer:
     """Translates from the languages for which the bundle in `folder` holds a glossary."""
 
     def __init__(self, folder: Path) -> None:

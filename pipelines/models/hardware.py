@@ -1,4 +1,4 @@
-"""What the machine offers."""
+"""Detects the device that torch should run on, and the number types that it is fast with."""
 
 import torch
 

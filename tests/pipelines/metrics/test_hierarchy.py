@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pipelines.evaluation.hierarchy import GroupScore, by_frequency, hierarchical_f1
+from pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
 from schemas.corpus import CorpusRow
 from schemas.taxonomy import Taxonomy
 

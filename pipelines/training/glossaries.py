@@ -1,6 +1,6 @@
 """Learns the glossaries by aligning the words of EuroVoc's names across languages.
 
-python -m pipelines.glossaries.build eurovoc_names_en_de_el.json.gz
+python -m pipelines.training.glossaries eurovoc_names_en_de_el.json.gz
 """
 
 import gzip
@@ -10,9 +10,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.glossaries import ENDINGS, FOLDER, SHORTEST_PIECE, glossary_file, pieces, stem_of
-from pipelines.models.wording import content_words
+from pipelines.text.glossary import ENDINGS, FOLDER, SHORTEST_PIECE, glossary_file, pieces, stem_of
 from pipelines.text.normalise import fold
+from pipelines.text.stems import content_words
 
 Names = dict[str, dict[str, dict[str, str]]]  # language, kind of concept, id
 Pair = tuple[list[str], list[str]]  # one concept's name: foreign stems, English words

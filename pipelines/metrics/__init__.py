@@ -1,0 +1,1 @@
+"""Figures that compare scores with true labels, for training and evaluation alike."""
