@@ -32,7 +32,11 @@ def train_each_family(_, folder):
 
     toy_directory.train_toy(folder / "linear")
     toy_laws.train_tiny(folder / "bilstm", toy_laws.corpus(toy_laws.LANGUAGES))
-    toy_encoder.train_toy(toy_encoder.toy_encoder(folder / "pretrained"), folder / "encoder", name="encoder")
+    rows = toy_encoder.toy_rows()
+    for row, other in zip(rows[::3], reversed(rows), strict=False):  # without noise, every score is 0 or 1
+        row.labels = other.labels
+    pretrained = toy_encoder.toy_encoder(folder / "pretrained")
+    toy_encoder.train_toy(pretrained, folder / "encoder", rows, name="encoder")
     with (folder / "released.jsonl").open("w") as output, redirect_stdout(output):
         app(["classify", "--json", str(folder / "texts")], standalone_mode=False)
 

@@ -51,6 +51,8 @@ def test_a_released_bundle_gives_the_same_labels_and_scores(results, model, lang
     )
     classified = {document: result for document, result in before.items() if result["type"] == "classified"}
     assert {result["document"]["language"] for result in classified.values()} == set(languages.split())
+    # Scores of 0 and 1 would hide a change.
+    assert any(0.01 < label["score"] < 0.99 for each in classified.values() for label in each["ranking"][0])
     for document, result in classified.items():
         assert after[document]["model"]["version"] == result["model"]["version"]
         assert decision(after[document]) == decision(result), document
