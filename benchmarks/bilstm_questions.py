@@ -3,7 +3,7 @@
 python -m benchmarks.bilstm_questions [--question N]... [--seeds N] [--keep DIR]
 
 Each kind of word vectors is learnt once and shared by the rows that use it. With --keep, bundles that an
-earlier run finished are reused.
+earlier run finished are reused. `--seeds 0` trains no network, and leaves the rows of `linear`.
 """
 
 import argparse
@@ -56,10 +56,12 @@ class Experiments:
 def architectures(folder, seeds):
     """The clustered row of seed 0 is what `lexstream train bilstm` gives."""
     summaries = Experiments("eu_summaries", folder)
-    vectors = summaries.vectors("summaries")
-    found = {"SVM": [summaries.evaluate(summaries.train("svm", "linear", c=C_VALUES))]}
+    found = {"linear": [summaries.evaluate(summaries.train("svm", "linear", c=C_VALUES))]}
     for name, keys in {"flat": {"clusters": 1}, "clustered": {}}.items():
-        bundles = [summaries.train(f"{name}-{seed}", vectors=vectors, seed=seed, **keys) for seed in seeds]
+        bundles = [
+            summaries.train(f"{name}-{seed}", vectors=summaries.vectors("summaries"), seed=seed, **keys)
+            for seed in seeds
+        ]
         found[f"BiLSTM, {name}"] = list(map(summaries.evaluate, bundles))
     rows = {name: [figures(one) for one in runs] for name, runs in found.items()}
     perfect = [{"R-precision": one.routing.perfect} for one in found["BiLSTM, clustered"]]
@@ -67,7 +69,7 @@ def architectures(folder, seeds):
 
 
 def embeddings(folder, seeds):
-    return {
+    return {"linear": linear_runs(folder, "en,de")} | {
         f"{method}, {state}": parallel_runs(folder, seeds, "en,de", method, trainable)
         for method in ("substituted", "aligned")
         for state, trainable in {"frozen": "false", "trainable": "true"}.items()
@@ -75,30 +77,42 @@ def embeddings(folder, seeds):
 
 
 def languages(folder, seeds):
-    english, german = (parallel_runs(folder, seeds, language, "monolingual") for language in ("en", "de"))
-    pairs = [
-        en | de | {name: fmean([en[name], de[name]]) for name in en.keys() & de.keys()}
-        for en, de in zip(english, german, strict=True)
-    ]
     return {
         "one bilingual model": parallel_runs(folder, seeds, "en,de", "substituted"),
-        "two monolingual": pairs,
+        "two monolingual": paired(
+            *(parallel_runs(folder, seeds, code, "monolingual") for code in ("en", "de"))
+        ),
+        "linear, one model": linear_runs(folder, "en,de"),
+        "linear, two models": paired(linear_runs(folder, "en"), linear_runs(folder, "de")),
     }
 
 
+def paired(english, german):
+    return [
+        en | de | {name: fmean([en[name], de[name]]) for name in en.keys() & de.keys()}
+        for en, de in zip(english, german, strict=True)
+    ]
+
+
+def linear_runs(folder, languages):
+    parallel, name = Experiments("eu_parallel_domains", folder), f"linear-{languages}".replace(",", "-")
+    return [by_language(parallel.evaluate(parallel.train(name, "linear", languages=languages, c=C_VALUES)))]
+
+
 def parallel_runs(folder, seeds, languages, method, trainable="true"):
+    if not seeds:
+        return []
     parallel, name = Experiments("eu_parallel_domains", folder), f"{languages}-{method}".replace(",", "-")
     vectors = parallel.vectors(
         name, languages=languages, embeddings=method, embedding_epochs=PARALLEL_EMBEDDING_EPOCHS
     )
     keys = PARALLEL | {"languages": languages, "vectors": vectors, "trainable": trainable}
-    found = [
-        parallel.evaluate(parallel.train(f"{name}-{trainable}-{seed}", seed=seed, **keys)) for seed in seeds
-    ]
-    return [
-        figures(one) | {code: scores[0] for code, scores in one.r_precision_by_language.items()}
-        for one in found
-    ]
+    bundles = (parallel.train(f"{name}-{trainable}-{seed}", seed=seed, **keys) for seed in seeds)
+    return [by_language(parallel.evaluate(bundle)) for bundle in bundles]
+
+
+def by_language(evaluation):
+    return figures(evaluation) | {code: own[0] for code, own in evaluation.r_precision_by_language.items()}
 
 
 def figures(evaluation):
@@ -114,6 +128,7 @@ def figures(evaluation):
 
 
 def print_table(rows):
+    rows = {name: runs for name, runs in rows.items() if runs}
     columns = list(dict.fromkeys(column for runs in rows.values() for column in runs[0]))
     print(f"| | {' | '.join(columns)} |\n|---{'|---' * len(columns)}|")
     for name, runs in rows.items():

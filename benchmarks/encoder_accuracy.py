@@ -1,6 +1,12 @@
-"""An encoder bundle's accuracy on a test split: on this device's tuned path, and on the plain model."""
+"""An encoder bundle on this device's tuned path and on the plain model, beside `linear` on the same rows.
+
+python -m benchmarks.encoder_accuracy [BUNDLE]
+
+Without a bundle it measures `linear` alone.
+"""
 
 import argparse
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +19,8 @@ from pipelines.models.bundle import Bundle
 from pipelines.models.encoder.layout import Layout, network_folder
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.models.hardware import best_device
+from pipelines.recipes import load_recipe
+from pipelines.training.train import train_bundle
 from tests.support.environment import SHARED
 
 GREEK_ARTICLES = SHARED / "data/corpora/greek_articles.jsonl.gz"
@@ -25,24 +33,32 @@ def use_plain_model(bundle):
     ]
 
 
+def measure(name, bundle, rows, split):
+    """Prints the bundle's figures and returns its scores."""
+    taxonomy, test = bundle.manifest.taxonomy, [row for row in rows if row.split == split]
+    scores = Classifier(bundle).rank(test)
+    print(f"{name}: {r_precision(taxonomy, scores, test)}", flush=True)
+    for group in by_frequency(taxonomy, scores, test, (row for row in rows if row.split == "train")):
+        print(f"  level {group.level}, {group.group}: {group.r_precision:.1f} of {group.occurrences}")
+    return scores
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bundle", type=Path)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("bundle", type=Path, nargs="?")
     parser.add_argument("--corpus", type=Path, default=GREEK_ARTICLES)
     parser.add_argument("--split", default="test")
     arguments = parser.parse_args()
-    bundle, rows = Bundle.open(arguments.bundle), read_corpus([arguments.corpus])
-    taxonomy, test = bundle.manifest.taxonomy, [row for row in rows if row.split == arguments.split]
-
-    tuned = Classifier(bundle).rank(test)
-    print(f"{type(bundle.predictor.runtimes[0]).__name__}: {r_precision(taxonomy, tuned, test)}", flush=True)
-    for group in by_frequency(taxonomy, tuned, test, (row for row in rows if row.split == "train")):
-        print(f"  level {group.level}, {group.group}: {group.r_precision:.1f} of {group.occurrences}")
-    use_plain_model(bundle)
-    plain = Classifier(bundle).rank(test)
-    print(f"Plain model: {r_precision(taxonomy, plain, test)}")
-    same = [np.mean(tuned[:, at].argmax(axis=1) == plain[:, at].argmax(axis=1)) for at in taxonomy.levels]
-    print("Same top label:", ", ".join(f"{share:.1%}" for share in same))
+    rows, split = read_corpus([arguments.corpus]), arguments.split
+    with tempfile.TemporaryDirectory() as folder:
+        measure("linear", train_bundle(load_recipe("linear"), rows, Path(folder, "linear")), rows, split)
+    if arguments.bundle:
+        bundle = Bundle.open(arguments.bundle)
+        tuned = measure(type(bundle.predictor.runtimes[0]).__name__, bundle, rows, split)
+        use_plain_model(bundle)
+        plain, levels = measure("Plain model", bundle, rows, split), bundle.manifest.taxonomy.levels
+        same = [np.mean(tuned[:, at].argmax(axis=1) == plain[:, at].argmax(axis=1)) for at in levels]
+        print("Same top label:", ", ".join(f"{share:.1%}" for share in same))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from pipelines.metrics.ranking import r_precision
-from pipelines.training.calibrating import calibration_error
+from pipelines.evaluation.evaluate import evaluate
 from tests.support.starter import agreement_with_english, classify_rows, open_starter, rows_of, score_drops
 
 HEADING_CHARACTERS = 1_000  # cut from an act that has no "Having regard"
@@ -29,12 +28,12 @@ def print_rankings(starter, acts):
             for code in ("en", "de", "el")
         },
     }
-    print("| Test set | Documents | R-precision by level | Calibration error | Needs review |")
+    print("| Test set | Documents | R-precision by level | Calibration error by level | Needs review |")
     print("|---|---|---|---|---|")
     for name, rows in sets.items():
-        scores = starter.rank(rows)
-        levels = " / ".join(map(str, r_precision(starter.taxonomy, scores, rows)))
-        error = calibration_error(starter.taxonomy, scores, rows)
+        found = evaluate(starter.bundle, rows)
+        levels = " / ".join(map(str, found.r_precision))
+        error = " / ".join(f"{error:.3f}" for error in found.calibration_error if error is not None)
         review = np.mean([result.needs_review for result in classify_rows(starter, rows)])
         print(f"| {name} | {len(rows)} | {levels} | {error} | {review:.0%} |")
 
@@ -59,14 +58,31 @@ def print_review(starter, acts):
         ]
     )
     print(f"\nTop chapter right: {_share(right[~flagged])} unflagged, {_share(right[flagged])} flagged")
+    wrong = np.array(
+        [
+            {label.path[0] for label in result.labels} != {path[0] for path in row.labels}
+            for row, result in zip(acts, results, strict=True)
+        ]
+    )
+    print(f"Acts with a wrong or missing chapter: {wrong.sum()}, of which {flagged[wrong].sum()} are flagged")
 
 
 def print_evidence(starter, acts):
-    evidence, other = score_drops(starter, acts).T
-    print(
-        f"Mean fall in score: {evidence.mean():.3f} without evidence, {other.mean():.3f} without other text"
-    )
-    print(f"The evidence matters more in {np.mean(evidence > other):.1%} of acts")
+    evidence, *others = score_drops(starter, acts).T
+    print(f"Without its evidence the first label's score falls by {evidence.mean():.3f}")
+    for name, other in zip(("random text", "the opening"), others, strict=True):
+        less, same = np.mean(other < evidence), np.mean(other == evidence)
+        print(f"Without {name}, by {other.mean():.3f}: less in {less:.1%} of acts, the same in {same:.1%}")
+
+
+def print_languages(starter):
+    for split in ("all", "test"):
+        count = len(rows_of("eu_parallel_domains", split, "en"))
+        shares = (f"{code} {agreement_with_english(starter, code, split):.1%}" for code in ("de", "el"))
+        print(f"Same top chapter as in English, {count} acts ({split}): {', '.join(shares)}")
+    tuned_on = {row.id for row in rows_of("eu_parallel_domains", "all") if row.split != "test"}
+    tested = {row.id for row in rows_of("eu_parallel_directory")}
+    print(f"The glossaries were tuned on {len(tested & tuned_on)} of the {len(tested)} parallel test acts")
 
 
 def _share(hits):
@@ -77,8 +93,7 @@ def main():
     starter, acts = open_starter(), rows_of("eu_acts")
     for report in (print_rankings, print_chapters, print_review, print_evidence):
         report(starter, acts)
-    for language in ("de", "el"):
-        print(f"Same top chapter as in English, {language}: {agreement_with_english(starter, language):.1%}")
+    print_languages(starter)
 
 
 if __name__ == "__main__":

@@ -1,90 +1,42 @@
-"""The starter against Annif's Omikuji backend on the test acts of eu_acts, whole process.
+"""The starter against Annif's Omikuji backend, trained on the same rows, on the test acts of eu_acts.
 
     python -m benchmarks.starter_speed [--annif PATH] [--work DIR]
 
 Without --annif it installs Annif into a virtual environment of its own. Annif is trained once and kept in
-the work folder, on the train split of eu_acts alone: more data would only make it slower.
+the work folder.
 """
 
 import argparse
 import json
-import os
+import resource
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.annif_baseline import BONSAI, URI, Annif, add_annif_options, write_texts
 from pipelines.metrics.ranking import r_precision
 from schemas.documents import Document
 from schemas.taxonomy import Taxonomy
 from tests.support.environment import LEXSTREAM
-from tests.support.starter import open_starter, rows_of
+from tests.support.starter import TRAINING_CORPORA, open_starter, rows_of
 
-ANNIF = "annif[omikuji]==1.4.3"
-URI = "urn:label:"
-PROJECT = """[acts]
-name=Acts
-language=en
-backend=omikuji
-analyzer=snowball(english)
-vocab=directory
-cluster_balanced=False
-cluster_k=100
-max_depth=3
-"""
-# Annif will not start without NLTK's sentence model, but empty files will do.
-PUNKT_FILES = ["collocations.tab", "sent_starters.txt", "abbrev_types.txt", "ortho_context.tab"]
+PROJECTS = {"words": BONSAI, "bigrams": BONSAI | {"ngram": 2, "min_df": 2}}
 CHUNK = 64
 ROUNDS = 3
 
 
-class Annif:
-    def __init__(self, program, work, train):
-        self.program, self.work = program or install_annif(work / "venv"), work
-        self.taxonomy = Taxonomy.from_paths(path for row in train for path in row.labels)
-        if not (work / "trained").exists():
-            self.train(train)
-
-    def run(self, *arguments):
-        environment = {**os.environ, "NLTK_DATA": str(self.work / "nltk")}
-        subprocess.run(
-            [self.program, *arguments], cwd=self.work, env=environment, check=True, capture_output=True
-        )
-
-    def train(self, rows):
-        punkt = self.work / "nltk/tokenizers/punkt_tab/english"
-        punkt.mkdir(parents=True, exist_ok=True)
-        for name in PUNKT_FILES:
-            (punkt / name).touch()
-        (self.work / "projects.cfg").write_text(PROJECT)
-        labels = (f"<{URI}{number}>\t{node.path[-1]}\n" for number, node in enumerate(self.taxonomy.nodes))
-        (self.work / "labels.tsv").write_text("".join(labels), encoding="utf-8")
-        (self.work / "train.tsv").write_text("".join(map(self.line, rows)), encoding="utf-8")
-        self.run("load-vocab", "--language", "en", "directory", "labels.tsv")
-        self.run("train", "acts", "train.tsv")
-        (self.work / "trained").touch()
-
-    def line(self, row):
-        uris = " ".join(f"<{URI}{node}>" for node in self.taxonomy.implied(row.labels))
-        return f"{' '.join(row.full_text.split())}\t{uris}\n"
-
-    def scores(self, folder, count):
-        scores = np.zeros((count, len(self.taxonomy.nodes)))
-        for number in range(count):
-            for line in (folder / f"{number}.annif").read_text(encoding="utf-8").splitlines():
-                uri, *_, score = line.split("\t")
-                scores[number, int(uri.strip("<>").removeprefix(URI))] = float(score)
-        return scores
-
-
-def install_annif(venv):
-    if not (venv / "bin/annif").exists():
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "--quiet", ANNIF], check=True)
-    return venv / "bin/annif"
+def trained_annif(program, work):
+    rows = [row for name in TRAINING_CORPORA for row in rows_of(name, "train")]
+    annif = Annif(program, work, Taxonomy.from_paths(path for row in rows for path in row.labels), PROJECTS)
+    names = (f"<{URI}{number}>\t{node.path[-1]}\n" for number, node in enumerate(annif.taxonomy.nodes))
+    annif.load_vocabulary("labels.tsv", "".join(names))
+    for project in PROJECTS:
+        annif.train(project, rows)
+    print(f"Both are trained on {len(rows)} rows")
+    return annif
 
 
 def timed(action, *arguments):
@@ -93,22 +45,25 @@ def timed(action, *arguments):
     return time.perf_counter() - start, outcome
 
 
-def classify(folder):
-    run = subprocess.run([LEXSTREAM, "classify", folder, "--json"], check=True, capture_output=True)
-    return [json.loads(line) for line in run.stdout.splitlines()]
+def cost(action, *arguments):
+    """The seconds of a command, on the clock and on the processors."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    seconds, _ = timed(action, *arguments)
+    return seconds, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def one_round(annif, folder, count):
-    for suggestions in folder.glob("*.annif"):
-        suggestions.unlink()
-    ours, results = timed(classify, folder)
-    assert [result["type"] for result in results] == ["classified"] * count
-    theirs, _ = timed(annif.run, "index", "acts", folder, "--limit", "100")
-    return ours, theirs
+def classify(folder, count, model="eu-directory"):
+    command = [LEXSTREAM, "classify", folder, "--json", "--model", model]
+    lines = subprocess.run(command, check=True, capture_output=True).stdout.splitlines()
+    assert [json.loads(line)["type"] for line in lines] == ["classified"] * count
 
 
-def print_stages(acts):
-    starter = open_starter()
+def print_row(name, costs, accuracy):
+    clock, processor = np.median(costs, axis=0)
+    print(f"| {name} | {clock:.1f} | {processor:.1f} | {' / '.join(map(str, accuracy))} |", flush=True)
+
+
+def print_stages(starter, acts):
     documents = [Document(text=row.full_text, language="en") for row in acts]
     preparing, features = timed(lambda: [starter.prepare(document) for document in documents])
     starter.decide(features[:1])  # loads the weights
@@ -118,21 +73,20 @@ def print_stages(acts):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--annif", type=lambda path: Path(path).absolute(), help="An installed annif command")
-    parser.add_argument("--work", type=lambda path: Path(path).absolute(), default="build/annif")
+    add_annif_options(parser, "build/annif")
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
     arguments = parser.parse_args()
-    annif, acts = Annif(arguments.annif, arguments.work, rows_of("eu_acts", "train")), rows_of("eu_acts")
+    annif, starter, acts = trained_annif(arguments.annif, arguments.work), open_starter(), rows_of("eu_acts")
+    print("| Whole process | Seconds | Processor seconds | R-precision by level |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for number, row in enumerate(acts):
-            (folder / f"{number}.txt").write_text(row.full_text, encoding="utf-8")
-        rounds = [one_round(annif, folder, len(acts)) for _ in range(ROUNDS)]
-        accuracy = r_precision(annif.taxonomy, annif.scores(folder, len(acts)), acts)
-    ours, theirs = np.median(rounds, axis=0)
-    print(f"lexstream classify: {ours:.2f} s for {len(acts)} acts, the median of {ROUNDS} rounds")
-    print(f"annif index: {theirs:.2f} s, R-precision by level {accuracy}")
-    print(f"lexstream takes {ours / theirs:.3f} of Annif's time")
-    print_stages(acts)
+        write_texts(acts, folder := Path(name))
+        costs = [cost(classify, folder, len(acts)) for _ in range(arguments.rounds)]
+        print_row("lexstream classify", costs, r_precision(starter.taxonomy, starter.rank(acts), acts))
+        for project in PROJECTS:
+            costs = [cost(annif.index, project, folder) for _ in range(arguments.rounds)]
+            scores = annif.scores(folder, len(acts))
+            print_row(f"annif index, {project}", costs, r_precision(annif.taxonomy, scores, acts))
+    print_stages(starter, acts)
 
 
 if __name__ == "__main__":

@@ -3,22 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from pipelines.classification.classifier import Classifier
+from pipelines.classification.decision import chosen_nodes
 from pipelines.errors import CorpusError
 from pipelines.evaluation.counting import confusion, tallies
 from pipelines.evaluation.figures import Evaluation
 from pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
-from pipelines.metrics.ranking import r_precision
+from pipelines.metrics.ranking import calibration_errors, r_precision
 from pipelines.models.base import Scores
 from pipelines.models.bundle import Bundle
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.documents import Document
+from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
 from schemas.taxonomy import Taxonomy
-
-CHUNK = 256  # documents
 
 
 def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -> Evaluation:
@@ -28,7 +24,9 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
     rows = [row for row in offered if classifier.covers(row.language)]
     if not rows:
         raise CorpusError(_nothing_to_evaluate(bundle.manifest, corpus, split))
-    predicted, ranks = _classify(classifier, rows)
+    scores = classifier.rank(rows)  # every label's score: a result's ranking stops at ten
+    chosen = chosen_nodes(taxonomy, scores, bundle.recipe.label_threshold)
+    predicted = [[taxonomy.nodes[node].path for node, _ in nodes] for nodes in chosen]
     levels = tallies(rows)
     for row, paths in zip(rows, predicted, strict=True):
         for tally in levels:
@@ -38,11 +36,12 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
         split=split,
         documents=len(rows),
         warnings=list(_warnings(bundle.manifest, offered)),
-        r_precision=r_precision(taxonomy, ranks, rows),
-        r_precision_by_language=_by_language(taxonomy, ranks, rows),
+        r_precision=r_precision(taxonomy, scores, rows),
+        r_precision_by_language=_by_language(taxonomy, scores, rows),
         document_level=[tally.averages() for tally in levels],
+        calibration_error=calibration_errors(taxonomy, scores, predicted, rows),
         hierarchical=hierarchical_f1(predicted, rows),
-        by_frequency=_by_frequency(bundle.manifest, ranks, rows, corpus),
+        by_frequency=_by_frequency(bundle.manifest, scores, rows, corpus),
         classes=[figures for tally in levels for figures in tally.classes()],
         confusion=confusion(rows, predicted),
     )
@@ -53,39 +52,22 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
     return evaluation
 
 
-def _classify(classifier: Classifier, rows: Sequence[CorpusRow]) -> tuple[list[list[LabelPath]], Scores]:
-    """Each row's labels, and (rows, nodes) scores that order the nodes as its ranking does."""
-    predicted = []
-    ranks = np.full((len(rows), len(classifier.taxonomy.nodes)), -np.inf, np.float32)
-    for start in range(0, len(rows), CHUNK):
-        documents = [
-            Document(text=row.full_text, language=row.language) for row in rows[start : start + CHUNK]
-        ]
-        for number, result in enumerate(classifier.classify(documents), start):
-            predicted.append([tuple(label.path) for label in result.labels])
-            ranked = [
-                classifier.taxonomy.index[tuple(label.path)] for level in result.ranking for label in level
-            ]
-            ranks[number, ranked] = -np.arange(len(ranked))
-    return predicted, ranks
-
-
-def _by_language(taxonomy: Taxonomy, ranks: Scores, rows: Sequence[CorpusRow]) -> dict[str, list[float]]:
+def _by_language(taxonomy: Taxonomy, scores: Scores, rows: Sequence[CorpusRow]) -> dict[str, list[float]]:
     figures = {}
     for language in sorted({row.language for row in rows}):
         own = [number for number, row in enumerate(rows) if row.language == language]
-        figures[language] = r_precision(taxonomy, ranks[own], [rows[number] for number in own])
+        figures[language] = r_precision(taxonomy, scores[own], [rows[number] for number in own])
     return figures
 
 
 def _by_frequency(
-    manifest: Manifest, ranks: Scores, rows: Sequence[CorpusRow], corpus: Sequence[CorpusRow]
+    manifest: Manifest, scores: Scores, rows: Sequence[CorpusRow], corpus: Sequence[CorpusRow]
 ) -> list[GroupScore]:
     """Only if the corpus holds all that the model was trained on; otherwise the counts would be too low."""
     trained_on = set(manifest.trained_on)
     training = {row.id: row for row in corpus if row.id in trained_on}
     complete = training.keys() == trained_on
-    return by_frequency(manifest.taxonomy, ranks, rows, training.values()) if complete else []
+    return by_frequency(manifest.taxonomy, scores, rows, training.values()) if complete else []
 
 
 def _warnings(manifest: Manifest, offered: Sequence[CorpusRow]) -> Iterator[str]:

@@ -52,6 +52,7 @@ class Evaluation(BaseModel):
     r_precision: list[float]  # by level
     r_precision_by_language: dict[str, list[float]]
     document_level: list[Averages]
+    calibration_error: list[float | None]  # by level, from 0 to 1, over every label given
     window_level: list[Averages] = []
     routing: RoutingFigures | None = None
     hierarchical: HierarchicalScore

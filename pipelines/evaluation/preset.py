@@ -82,10 +82,9 @@ def _by_name(best: list[list[LabelPath]], test: list[CorpusRow]) -> list[Line]:
 
 def _over_seeds(bundle: Bundle) -> Line:
     networks: Any = bundle.manifest.metrics["towers"]
-    pairs = (
-        zip(network["validation_mean"], network["validation_deviation"], strict=True) for network in networks
-    )
-    return "Validation, over seeds", [f"{mean:.1f} ± {spread:.1f}" for pair in pairs for mean, spread in pair]
+    pairs = (zip(each["validation_mean"], each["validation_deviation"], strict=True) for each in networks)
+    cells = [mean if gap is None else f"{mean:.1f} ± {gap:.1f}" for pair in pairs for mean, gap in pair]
+    return f"Validation, {'one seed' if None in networks[0]['validation_deviation'] else 'over seeds'}", cells
 
 
 def _cell(value: float | str) -> str:

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from pipelines.classification.calibration import Calibrator
+from pipelines.metrics.ranking import expected_gap
 from pipelines.models.base import Scores
 from schemas.corpus import CorpusRow
 from schemas.manifest import LevelCalibration
@@ -27,13 +28,11 @@ def fit_calibration(taxonomy: Taxonomy, raw: Scores, rows: Sequence[CorpusRow]) 
     ]
 
 
-def calibration_error(taxonomy: Taxonomy, scores: Scores, rows: Sequence[CorpusRow], bins: int = 10) -> float:
-    """Expected calibration error of each row's best top-level label, over bins of equal width."""
+def calibration_error(taxonomy: Taxonomy, scores: Scores, rows: Sequence[CorpusRow]) -> float:
+    """Expected calibration error of each row's best top-level label."""
     best = scores[:, taxonomy.levels[0]].argmax(axis=1)
-    confidence = scores[np.arange(len(rows)), best]
-    right = taxonomy.truth([row.labels for row in rows])[np.arange(len(rows)), best]
-    gaps = np.bincount((confidence * bins).astype(int).clip(max=bins - 1), confidence - right)
-    return round(float(np.abs(gaps).sum()) / len(rows), 3)
+    at = np.arange(len(rows)), best
+    return expected_gap(scores[at], taxonomy.truth([row.labels for row in rows])[at])
 
 
 def _fit_level(signals: Scores, truth: NDArray[np.bool_]) -> LevelCalibration:

@@ -24,7 +24,7 @@ def corpus_file(name):
 
 def rows_of(name, split="test", language=None):
     rows = read_corpus([corpus_file(name)])
-    chosen = [row for row in rows if row.split == split and language in (None, row.language)]
+    chosen = [row for row in rows if split in (row.split, "all") and language in (None, row.language)]
     return sorted(chosen, key=lambda row: row.id)
 
 
@@ -32,23 +32,27 @@ def classify_rows(classifier, rows):
     return classifier.classify([Document(text=row.full_text, language=row.language) for row in rows])
 
 
-def agreement_with_english(classifier, language):
+def agreement_with_english(classifier, language, split="all"):
     """The share of the parallel acts whose top chapter is the one that their English text gets."""
     top = [
-        classifier.rank(rows_of("eu_parallel_domains", language=code))[:, classifier.taxonomy.levels[0]]
+        classifier.rank(rows_of("eu_parallel_domains", split, code))[:, classifier.taxonomy.levels[0]]
         for code in ("en", language)
     ]
     return float(np.mean(top[0].argmax(axis=1) == top[1].argmax(axis=1)))
 
 
 def score_drops(classifier, rows):
-    """(rows, 2): how far the first label's score falls without its evidence, and without as much else."""
+    """(rows, 3): how far the first label's score falls when some text is removed.
+
+    That is its evidence; as much other text, chosen at random; and as much of the opening.
+    """
     drops = []
     for row, result in zip(rows, classify_rows(classifier, rows), strict=True):
         label, text = result.labels[0], row.full_text
         evidence = [(passage.start, passage.end) for passage in label.evidence]
-        other = _as_much_other_text(text, evidence)
-        cut = [row.model_copy(update={"title": None, "text": _without(text, s)}) for s in (evidence, other)]
+        opening = [(0, sum(end - start for start, end in evidence))]
+        removed = evidence, _as_much_other_text(text, evidence), opening
+        cut = [row.model_copy(update={"title": None, "text": _without(text, spans)}) for spans in removed]
         drops.append(label.score - classifier.rank(cut)[:, classifier.taxonomy.index[tuple(label.path)]])
     return np.array(drops)
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from pathlib import Path
-from statistics import fmean, median, pstdev
+from statistics import fmean, median, stdev
 
 from pydantic import JsonValue
 
@@ -122,5 +122,5 @@ def _metrics(task: NetworkTask, runs: list[RunResult]) -> JsonValue:
         "seed": best.seed,
         "runs": [{"rate": run.rate, "seed": run.seed, "validation": list(run.progress.best)} for run in runs],
         "validation_mean": [round(fmean(scores), 2) for scores in by_level],
-        "validation_deviation": [round(pstdev(scores), 2) for scores in by_level],
+        "validation_deviation": [round(stdev(scores), 2) if scores[1:] else None for scores in by_level],
     }

@@ -1,12 +1,16 @@
+from collections import Counter
+
 import lxml.html
 import numpy as np
 import pytest
 
+from pipelines.classification.classifier import Classifier
 from pipelines.errors import CorpusError
 from pipelines.evaluation.evaluate import evaluate
 from pipelines.evaluation.report import render_report
 from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
+from tests.support.starter import classify_rows
 from tests.support.toy_laws import SUBJECTS, corpus, train_tiny
 
 FISH, FARMS, TAX, BANKS = SUBJECTS
@@ -32,6 +36,21 @@ def test_a_wrong_sibling_costs_only_at_its_own_level(bundle):
     assert [level.micro.f1 for level in found.window_level] == pytest.approx([100, 75], abs=5)
     farms = next(one for one in found.classes if one.path == FARMS)
     assert (farms.support, farms.predicted, farms.precision, farms.recall) == (6, 3, 100, 50)
+
+
+def test_it_counts_the_labels_that_results_carry(bundle):
+    results = classify_rows(Classifier(bundle), rows := corpus())
+    given = Counter(tuple(label.path) for result in results for label in result.labels)
+    counted = {one.path: one.predicted for one in evaluate(bundle, rows, "all").classes}
+    assert {path: counted[path] for path in SUBJECTS} == {path: given[path] for path in SUBJECTS}
+
+
+def test_a_document_with_over_ten_labels_can_score_in_full(tmp_path):
+    rows = [
+        row.model_copy(update={"labels": [(f"{row.labels[0][-1]} {number}",) for number in range(12)]})
+        for row in corpus()
+    ]
+    assert evaluate(train_bundle(load_recipe("linear"), rows, tmp_path / "model"), rows).r_precision == [100]
 
 
 def test_perfect_routing_forgives_the_roots_mistakes_and_not_the_specialists(bundle, monkeypatch):

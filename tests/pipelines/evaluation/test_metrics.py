@@ -7,7 +7,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from pipelines.corpora import read_corpus
 from pipelines.evaluation.counting import confusion, tallies
-from pipelines.metrics.ranking import r_precision
+from pipelines.metrics.ranking import calibration_errors, r_precision
 from schemas.corpus import CorpusRow
 from schemas.taxonomy import Taxonomy
 from tests.support.environment import shared
@@ -36,6 +36,19 @@ def test_r_precision_equals_the_independent_scorers():
         [one.model_dump() for one in rows], results
     )
     assert r_precision(taxonomy, scores, rows) == expected
+
+
+def test_r_precision_is_not_capped_at_ten_labels():
+    taxonomy = Taxonomy.from_paths(paths("abcdefghijklmnop"))
+    assert r_precision(taxonomy, -np.arange(16)[None], [row("abcdefghijkl")]) == [100]
+
+
+def test_the_calibration_error_counts_every_label_given_at_its_own_level():
+    taxonomy = Taxonomy.from_paths(map(tuple, ["axp", "ay", "b"]))  # a, b, ax, ay, axp
+    scores = np.array([[0.95, 0.65, 0.75, 0.55, 0.1]] * 2)
+    given = [[("a", "x"), ("a", "y"), ("b",)]] * 2
+    rows = [row("").model_copy(update={"labels": [("a", "x")]}), row("a")]  # the second ends at level 1
+    assert calibration_errors(taxonomy, scores, given, rows) == [0.35, 0.4, None]
 
 
 @pytest.mark.parametrize("average", ["micro", "macro"])

@@ -46,16 +46,25 @@ def test_a_failed_download_says_what_to_do_instead():
         preset.fetch_corpus()
 
 
-def test_a_subject_under_another_chapter_counts_by_flat_id_but_not_by_path(monkeypatch):
+def reported(monkeypatch, deviations):
+    """The report's cells by line, for a model that gives a subject's namesake."""
     true, namesake = ("a", "b", "general"), ("a", "c", "general")
-    towers = [{"validation_mean": [90, 80, 70], "validation_deviation": [0.1, 0.2, 0.3]}]
+    towers = [{"validation_mean": [90, 80, 70], "validation_deviation": deviations}]
     manifest = SimpleNamespace(taxonomy=Taxonomy.from_paths([true, namesake]), metrics={"towers": towers})
     classifier = SimpleNamespace(rank=lambda rows: np.tile([1, 0, 1, 0, 1], (len(rows), 1)))
     monkeypatch.setattr(preset, "Classifier", lambda _: classifier)
 
     report = preset.report(SimpleNamespace(manifest=manifest), toy_rows([true]))
 
-    table = {line[:32].strip(): line[32:].split() for line in report.splitlines()}
+    return {line[:32].strip(): line[32:].split() for line in report.splitlines()}
+
+
+def test_one_seed_is_reported_without_a_deviation(monkeypatch):
+    assert reported(monkeypatch, [None] * 3)["Validation, one seed"] == ["90.0", "80.0", "70.0"]
+
+
+def test_a_subject_under_another_chapter_counts_by_flat_id_but_not_by_path(monkeypatch):
+    table = reported(monkeypatch, [0.1, 0.2, 0.3])
     assert table["R-precision"] == ["100.0", "0.0", "100.0"]
     assert table["R-precision by whole path"] == ["100.0", "0.0", "0.0"]
     assert table["Hierarchical F1"] == ["33.3"]

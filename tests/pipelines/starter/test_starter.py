@@ -70,7 +70,7 @@ def test_soup_and_football_need_review(starter, language, text):
 
 
 def test_removing_the_evidence_lowers_a_score_more_than_removing_as_much_other_text(starter, acts):
-    evidence, other = score_drops(starter, acts[::8]).T
+    evidence, other, _ = score_drops(starter, acts[::8]).T
     assert np.mean(evidence > other) > 0.9
 
 

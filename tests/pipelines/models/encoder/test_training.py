@@ -109,6 +109,11 @@ def test_a_corpus_without_validation_rows_trains(encoder, tmp_path):
     assert accuracy(train_toy(encoder, tmp_path / "out", rows)) == PERFECT
 
 
+def test_one_seed_has_no_deviation(encoder, tmp_path):
+    (tower,) = train_toy(encoder, tmp_path / "out", layers=1).manifest.metrics["towers"]
+    assert set(tower["validation_deviation"]) == {None}
+
+
 def test_the_best_rate_is_repeated_over_the_seeds(encoder, tmp_path):
     keys = {"rates": [1.0, 1e-4], "seeds": 2, "layers": 1}
     (network,) = train_toy(encoder, tmp_path / "out", **keys).manifest.metrics["towers"]
