@@ -28,4 +28,18 @@ class RecipeError(LexstreamError):
 
 
 class BundleError(LexstreamError):
-    """A bundle is missing, corrupt or of a newer format."""
+    """A bundle cannot be found, used or written."""
+
+
+class NewerBundleError(BundleError):
+    """A later lexstream wrote the bundle."""
+
+    def __init__(self, origin: object, cause: str) -> None:
+        super().__init__(f"The bundle {origin} has a newer format ({cause}). Upgrade lexstream to use it.")
+
+
+class DamagedBundleError(BundleError):
+    """The bundle's files are not as they were written."""
+
+    def __init__(self, origin: object, cause: str) -> None:
+        super().__init__(f"The bundle {origin} is corrupt: {cause}.")

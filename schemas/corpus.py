@@ -1,11 +1,16 @@
 """One labelled document of a training corpus."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 Split = Literal["train", "validation", "test"]
 LabelPath = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(min_length=1)]
+
+
+def with_ancestors(paths: Iterable[LabelPath]) -> set[LabelPath]:
+    return {tuple(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
 
 
 class CorpusRow(BaseModel):

@@ -6,11 +6,9 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, StringConstraints
 
-CELEX = re.compile(r"(?P<sector>[0-9CE])(?P<year>[0-9]{4})(?P<type>[A-Z]{1,2})[A-Z0-9/()_-]{1,50}")
+from schemas.languages import OfficialLanguage
 
-_LANGUAGES = """bg:bul cs:ces da:dan de:deu el:ell en:eng es:spa et:est fi:fin fr:fra ga:gle hr:hrv
-    hu:hun it:ita lt:lit lv:lav mt:mlt nl:nld pl:pol pt:por ro:ron sk:slk sl:slv sv:swe"""
-CELLAR_LANGUAGES = {pair[:2]: pair[3:] for pair in _LANGUAGES.split()}  # Cellar's code for each of ours
+CELEX = re.compile(r"(?P<sector>[0-9CE])(?P<year>[0-9]{4})(?P<type>[A-Z]{1,2})[A-Z0-9/()_-]{1,50}")
 
 
 def celex_number(text: str) -> str:
@@ -21,14 +19,7 @@ def celex_number(text: str) -> str:
     return celex
 
 
-def official_language(text: str) -> str:
-    if (code := text.strip().lower()) not in CELLAR_LANGUAGES:
-        raise ValueError(f"{text[:20]!r} is not one of {', '.join(CELLAR_LANGUAGES)}")
-    return code
-
-
 Celex = Annotated[str, AfterValidator(celex_number)]
-OfficialLanguage = Annotated[str, AfterValidator(official_language)]
 WorkId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{36}$")]
 
 # In the order in which they are fetched. Only news gets the cause `new`.

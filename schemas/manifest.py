@@ -8,7 +8,29 @@ from pydantic import BaseModel, JsonValue, model_validator
 from schemas.recipe import ModelName
 from schemas.taxonomy import Taxonomy
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
+# Raised when code in `pipelines.text` comes to give other output. The older behaviour must stay selectable.
+TEXT_VERSION = 1
+
+
+class LanguageRules(BaseModel, frozen=True):
+    """How one language's words are filtered and cut."""
+
+    # Function words only. General-purpose lists also drop "state" and "member", which matter in law.
+    stop_words: str = ""
+    endings: str = ""  # a pattern for what is cut off a word to look it up in a glossary
+    shortest_piece: int = 4  # of a compound, in letters
+
+
+class TextProcessing(BaseModel):
+    """What turned a model's training texts into words, and so must turn every text that it scores."""
+
+    version: int = TEXT_VERSION
+    simplemma: str
+    languages: dict[str, LanguageRules]
+
+    def rules(self, language: str) -> LanguageRules:
+        return self.languages.get(language) or LanguageRules()
 
 
 class LevelCalibration(BaseModel):
@@ -37,6 +59,7 @@ class Manifest(BaseModel):
     recipe: dict[str, JsonValue]
     taxonomy: Taxonomy
     languages: list[str]
+    text: TextProcessing
     trained_on: list[str]  # ids of the rows that fitted weights
     calibration: list[LevelCalibration] = []  # by level; empty if there were no validation rows
     familiarity: Familiarity = Familiarity()

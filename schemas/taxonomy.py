@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from schemas.corpus import LabelPath
+from schemas.corpus import LabelPath, with_ancestors
 
 
 class Node(BaseModel):
@@ -24,8 +24,7 @@ class Taxonomy(BaseModel):
 
     @classmethod
     def from_paths(cls, paths: Iterable[LabelPath], codes: Mapping[LabelPath, str] | None = None) -> Self:
-        closed = {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
-        ordered = sorted(closed, key=lambda path: (len(path), path))
+        ordered = sorted(with_ancestors(paths), key=lambda path: (len(path), path))
         return cls(
             nodes=[Node(id=(codes or {}).get(path) or derived_id(path), path=path) for path in ordered]
         )
@@ -48,8 +47,7 @@ class Taxonomy(BaseModel):
 
     def implied(self, paths: Iterable[LabelPath]) -> list[int]:
         """The known nodes among these paths and their ancestors."""
-        prefixes = {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
-        return sorted(self.index[prefix] for prefix in prefixes if prefix in self.index)
+        return sorted(self.index[prefix] for prefix in with_ancestors(paths) if prefix in self.index)
 
     def truth(self, labels: Sequence[Iterable[LabelPath]]) -> NDArray[np.bool_]:
         """(documents, nodes): what each document's paths imply."""

@@ -30,7 +30,7 @@ class Classifier:
         self.taxonomy = bundle.manifest.taxonomy
         self.info = ModelInfo(name=bundle.manifest.name, version=bundle.manifest.version)
         self._calibrator = Calibrator(self.taxonomy, bundle.manifest.calibration)
-        self._stemmer = Stemmer(bundle.folder)
+        self._stemmer = Stemmer(bundle.folder, bundle.manifest.text)
         self._familiar = frozenset(bundle.manifest.familiarity.stems)
 
     def covers(self, language: str) -> bool:

@@ -4,8 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.corpora.records import RawRow, UnreadableError
-from pipelines.corpora.rows import SPLITS
+from pipelines.corpora.records import SPLITS, RawRow, UnreadableError
 from pipelines.errors import RejectedError
 from pipelines.reading import read_document
 from pipelines.reading.ocr import tesseract

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora.records import open_corpus_text
-from pipelines.corpora.rows import SPLITS
+from pipelines.corpora.records import SPLITS, open_corpus_text
 from pipelines.errors import CorpusError
 
 LEVELS = ("volume", "chapter", "subject")

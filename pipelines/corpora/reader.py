@@ -10,8 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from pipelines.corpora import folders, greek_legal_code, json_lines, parquet, spreadsheets
-from pipelines.corpora.records import RawRow, UnreadableError, known_fields, open_corpus_text
-from pipelines.corpora.rows import complete_row, is_flat_list
+from pipelines.corpora.records import (
+    RawRow,
+    UnreadableError,
+    complete_row,
+    is_flat_list,
+    known_fields,
+    open_corpus_text,
+)
 from pipelines.errors import CorpusError
 from schemas.corpus import CorpusRow, Split
 

@@ -1,12 +1,17 @@
-"""A row as a file holds it, and the names that people give its fields."""
+"""Turns a row as a file holds it into a complete one, with fields and labels as people write them."""
 
+import ast
 import gzip
+import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
 from pipelines.text.encoding import open_text
+from pipelines.text.language import detect_language, language_code
+from schemas.corpus import CorpusRow, Split
 
 NAMES = {  # the first name that a file has is the one that counts
     "text": ["text", "fulltext", "body", "content"],
@@ -49,3 +54,108 @@ def open_corpus_text(path: Path) -> IO[str]:
     with path.open("rb") as file:
         is_gzipped = file.read(2) == b"\x1f\x8b"
     return open_text(cast(IO[bytes], gzip.open(path)) if is_gzipped else path.open("rb"))
+
+
+SPLITS: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "validation": "validation",
+    "valid": "validation",
+    "val": "validation",
+    "dev": "validation",
+    "test": "test",
+    "testing": "test",
+}
+TENTHS: tuple[Split, ...] = ("train",) * 8 + ("validation", "test")
+
+
+def complete_row(fields: dict[str, Any]) -> CorpusRow:
+    """`fields` has our names and no blank values. Raises ValueError with the cause."""
+    title, text = _text(fields, "title"), _text(fields, "text")
+    if not (text or title):
+        raise ValueError("`text` is missing or empty")
+    row_id = _text(fields, "id").strip() or _digest(" ".join((text or title).split())).hex()[:16]
+    language = _text(fields, "language")
+    return CorpusRow(
+        id=row_id,
+        language=language_code(language) if language else detect_language(f"{title}\n{text}"),
+        split=_split(_text(fields, "split")) if "split" in fields else _split_by_id(row_id),
+        title=title or None,
+        text=text,
+        labels=_labels(fields),
+    )
+
+
+def _text(fields: dict[str, Any], name: str) -> str:
+    value = fields.get(name, "")
+    if type(value) not in (str, int):
+        raise ValueError(f"`{name}` must be text, not {value!r:.60}")
+    return unicodedata.normalize("NFC", str(value))
+
+
+def _labels(fields: dict[str, Any]) -> list[tuple[str, ...]]:
+    if "labels" in fields:
+        return label_paths(fields["labels"])
+    levels = [name for name in fields if name.startswith("level ")]
+    if not levels:
+        raise ValueError("`labels` is missing or empty")
+    if levels[-1] != f"level {len(levels)}":
+        raise ValueError(f"{levels[-1]} is filled in, but a level above it is empty")
+    return label_paths([[fields[name] for name in levels]])
+
+
+def _split(name: str) -> Split:
+    if split := SPLITS.get(name.strip().lower()):
+        return split
+    raise ValueError(f"the split {name!r:.40} is not train, validation or test")
+
+
+def _split_by_id(row_id: str) -> Split:
+    """It depends on nothing else, so a row keeps its split as the corpus grows."""
+    return TENTHS[int.from_bytes(_digest(row_id)[:4]) % len(TENTHS)]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="replace")).digest()
+
+
+_BETWEEN_LABELS = re.compile(r"[|;\n]")
+_BETWEEN_LEVELS = ">"
+_LIST_IN_A_CELL = re.compile(r"""\[\s*(?:[\["'\]]|\d+\s*[,\]]).*""", re.DOTALL)
+
+
+def label_paths(value: Any) -> list[tuple[str, ...]]:
+    """From [["A", "B"], ["C"]], ["A > B", "C"], "A > B | C", or a cell that spells one of the lists."""
+    if isinstance(value, str):
+        value = _cell(value.strip())
+    labels = value if isinstance(value, list) else [value]
+    return list(dict.fromkeys(map(_path, labels)))
+
+
+def is_flat_list(value: Any) -> bool:
+    """["A", "B"] is read as two labels, though its author may have meant one path."""
+    is_list = isinstance(value, list) and len(value) > 1
+    return is_list and all(isinstance(label, str) and _BETWEEN_LEVELS not in label for label in value)
+
+
+def _cell(cell: str) -> Any:
+    if not (_LIST_IN_A_CELL.fullmatch(cell) and cell.endswith("]")):
+        return [label for label in _BETWEEN_LABELS.split(cell) if label.strip()]
+    try:
+        return ast.literal_eval(cell)  # JSON, or what pandas writes
+    except (SyntaxError, ValueError) as error:
+        raise ValueError(f"the labels {cell[:60]!r} look like a list, but are not a valid one") from error
+
+
+def _path(label: Any) -> tuple[str, ...]:
+    steps = label.split(_BETWEEN_LEVELS) if isinstance(label, str) else label
+    names = tuple(map(_name, steps if isinstance(steps, list | tuple) else [steps]))
+    if not names or not all(names):
+        raise ValueError(f"the label {label!r} has an empty level")
+    return names
+
+
+def _name(step: Any) -> str:
+    if type(step) not in (str, int):
+        raise ValueError(f"a label's name must be text or a whole number, not {step!r:.60}")
+    return unicodedata.normalize("NFC", str(step).strip())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.corpus import CorpusRow, LabelPath
+from schemas.corpus import CorpusRow, LabelPath, with_ancestors
 from schemas.taxonomy import Taxonomy
 
 FREQUENT_FROM = 10  # training documents
@@ -35,7 +35,10 @@ class GroupScore:
 
 def hierarchical_f1(predicted: Sequence[Iterable[LabelPath]], rows: Sequence[CorpusRow]) -> HierarchicalScore:
     """Micro-averaged over labels and their ancestors, so the wrong chapter of the right volume earns part."""
-    pairs = [(_lineage(paths), _lineage(row.labels)) for paths, row in zip(predicted, rows, strict=True)]
+    pairs = [
+        (with_ancestors(paths), with_ancestors(row.labels))
+        for paths, row in zip(predicted, rows, strict=True)
+    ]
     right = 100 * sum(len(chosen & true) for chosen, true in pairs)
     n_chosen = sum(len(chosen) for chosen, _ in pairs)
     n_true = sum(len(true) for _, true in pairs)
@@ -53,19 +56,15 @@ def by_frequency(
 
     `scores` is rows x nodes. A group that no row has a label of is left out.
     """
-    seen = Counter(path for row in training for path in _lineage(row.labels))
+    seen = Counter(path for row in training for path in with_ancestors(row.labels))
     outcomes: dict[tuple[int, int], list[tuple[LabelPath, bool]]] = {}
     for row, row_scores in zip(rows, scores, strict=True):
-        true = _lineage(row.labels)
+        true = with_ancestors(row.labels)
         best = _r_best(taxonomy, row_scores, true)
         for path in true:
             group = 0 if seen[path] >= FREQUENT_FROM else 1 if seen[path] else 2
             outcomes.setdefault((len(path), group), []).append((path, path in best))
     return [_group_score(level, GROUPS[group], found) for (level, group), found in sorted(outcomes.items())]
-
-
-def _lineage(paths: Iterable[LabelPath]) -> set[LabelPath]:
-    return {tuple(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
 
 
 def _r_best(taxonomy: Taxonomy, scores: NDArray[Any], true: set[LabelPath]) -> set[LabelPath]:

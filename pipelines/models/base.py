@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
+from pipelines.text.language import current_processing
 from schemas.corpus import CorpusRow
+from schemas.manifest import TextProcessing
 from schemas.recipe import Recipe
 from schemas.taxonomy import Taxonomy
 
@@ -53,6 +55,7 @@ class TrainingJob(Generic[RecipeT]):
     validation: list[CorpusRow]
     folder: Path  # for the bundle's files
     checkpoints: Path  # outlives a kill; holds only what this same recipe and data left
+    text: TextProcessing = field(default_factory=current_processing)
 
 
 @dataclass
@@ -69,7 +72,9 @@ class Family(Protocol[RecipeT]):
 
     def train(self, job: TrainingJob[RecipeT]) -> TrainingSummary: ...
 
-    def load_preparer(self, folder: Path, recipe: RecipeT, taxonomy: Taxonomy) -> Preparer: ...
+    def load_preparer(
+        self, folder: Path, recipe: RecipeT, taxonomy: Taxonomy, text: TextProcessing
+    ) -> Preparer: ...
 
     def load_predictor(self, folder: Path, recipe: RecipeT, taxonomy: Taxonomy) -> Predictor:
         """On CUDA where present and of use, else on the CPU."""

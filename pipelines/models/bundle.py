@@ -7,10 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from pipelines.errors import BundleError
+from pydantic import ValidationError
+
+from pipelines.errors import BundleError, DamagedBundleError, NewerBundleError
 from pipelines.models import FAMILIES, get_family
 from pipelines.models.base import Predictor, Preparer
-from schemas.manifest import BUNDLE_FORMAT, Manifest
+from pipelines.text.language import format_1_processing
+from schemas.manifest import BUNDLE_FORMAT, TEXT_VERSION, Manifest
 from schemas.recipe import Recipe
 
 MANIFEST = "manifest.json"
@@ -32,7 +35,7 @@ class Bundle:
             raise BundleError(f"{folder} is not a bundle: cannot read its {MANIFEST}.") from error
         for name, expected in manifest.checksums.items():
             if not (folder / name).is_file() or checksum(folder / name) != expected:
-                raise BundleError(f"The bundle {folder} is corrupt: {name} is missing or altered.")
+                raise DamagedBundleError(folder, f"{name} is missing or altered")
         return cls(folder, manifest)
 
     @cached_property
@@ -42,29 +45,46 @@ class Bundle:
 
     @cached_property
     def preparer(self) -> Preparer:
-        return get_family(self.manifest.family).load_preparer(
-            self.folder, self.recipe, self.manifest.taxonomy
-        )
+        family = get_family(self.manifest.family)
+        return family.load_preparer(self.folder, self.recipe, self.manifest.taxonomy, self.manifest.text)
 
     @cached_property
     def predictor(self) -> Predictor:
-        return get_family(self.manifest.family).load_predictor(
-            self.folder, self.recipe, self.manifest.taxonomy
-        )
+        family = get_family(self.manifest.family)
+        return family.load_predictor(self.folder, self.recipe, self.manifest.taxonomy)
 
 
 def parse_manifest(data: bytes, origin: str) -> Manifest:
     try:
         fields = json.loads(data)
-        if fields["format_version"] > BUNDLE_FORMAT or fields["family"] not in FAMILIES:
-            raise BundleError(f"The bundle {origin} has a newer format. Upgrade lexstream to use it.")
+        if fields["format_version"] > BUNDLE_FORMAT:
+            raise NewerBundleError(origin, f"version {fields['format_version']}")
+        if fields["format_version"] == 1:
+            fields.setdefault("text", format_1_processing())
         manifest = Manifest.model_validate(fields)
-        get_family(manifest.family).recipe_type.model_validate(manifest.recipe)
+        if unknown := _unknown_feature(manifest):
+            raise NewerBundleError(origin, unknown)
     except (ValueError, KeyError, TypeError) as error:
-        raise BundleError(f"The bundle {origin} is corrupt: its manifest is invalid ({error}).") from error
+        raise DamagedBundleError(origin, f"its manifest is invalid ({error})") from error
     if any(Path(name).is_absolute() or ".." in Path(name).parts for name in manifest.checksums):
-        raise BundleError(f"The bundle {origin} is corrupt: it lists a file outside its folder.")
+        raise DamagedBundleError(origin, "it lists a file outside its folder")
     return manifest
+
+
+def _unknown_feature(manifest: Manifest) -> str | None:
+    """What only a later version would write. A recipe that no version would write raises ValueError."""
+    if manifest.family not in FAMILIES:
+        return f"the family {manifest.family}"
+    if manifest.text.version > TEXT_VERSION:
+        return f"text processing {manifest.text.version}"
+    try:
+        get_family(manifest.family).recipe_type.model_validate(manifest.recipe)
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["type"] in ("extra_forbidden", "literal_error"):  # a new key, or a new choice
+                return f"the recipe key `{problem['loc'][0]}`"
+        raise
+    return None
 
 
 def checksum(path: Path) -> str:

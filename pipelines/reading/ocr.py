@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 from pipelines.errors import RejectedError
 from pipelines.reading import pdfium
 from pipelines.reading.garbage import lacks_common_words
-from pipelines.text.language import detect_language
+from pipelines.text.language import FILES, detect_language
+from schemas.languages import LANGUAGES
 
 Ocr = Callable[[bytes, Sequence[int]], list[str]]
 """A PDF and some of its page numbers, from 0, to the text of each of those pages."""
 
-PACKS = {"el": "ell", "en": "eng", "de": "deu"}
+_ORDER = sorted((file.ocr_order, code) for code, file in FILES.items() if file.ocr_order)
+PACKS = {code: LANGUAGES[code] for _, code in _ORDER}
 SECONDS_A_PAGE = 300
 TELLING_CHARACTERS = 500
 INSTALL = (

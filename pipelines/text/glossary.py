@@ -1,18 +1,15 @@
-"""Word-for-word translation into English, so that a model trained on English reads German and Greek."""
+"""Word-for-word translation into English, so that a model trained on English reads other languages."""
 
 import json
 import re
-from collections.abc import Container
+import shutil
+from collections.abc import Container, Iterable
 from pathlib import Path
 
+from pipelines.errors import RecipeError
+from schemas.manifest import LanguageRules
+
 FOLDER = Path(__file__).with_name("glossaries")
-ENDINGS = {
-    "de": re.compile(r"(?<=\w{4})(?:e[nmrs]?|s|n)$"),
-    "el": re.compile(
-        r"(?<=\w{3})(?:ματ(?:οσ|ων|α)|μα|ε(?:ωσ|ων|ισ)|ι?(?:ουσ|οσ|ου|οι|ων|εσ|ασ|ησ|ο|α|η|ι|υ))$"
-    ),
-}
-SHORTEST_PIECE = {"de": 4, "el": 5}
 LEAST_EXPLAINED = 0.6  # of a word's letters; pieces that explain less are chance matches
 SHORTEST_COGNATE = 6  # shorter unknown words are more often false friends ("Rat", "Art") than names
 
@@ -20,15 +17,15 @@ SHORTEST_COGNATE = 6  # shorter unknown words are more often false friends ("Rat
 class Glossary:
     """Words go in and come out folded."""
 
-    def __init__(self, path: Path, language: str) -> None:
+    def __init__(self, path: Path, rules: LanguageRules) -> None:
         self.entries: dict[str, str] = json.loads(path.read_bytes())
-        self.language = language
+        self.rules = rules
 
     def english(self, word: str) -> list[str]:
         if word in self.entries:
             return self.entries[word].split()
-        stem = stem_of(word, self.language)
-        found = pieces(stem, self.entries, SHORTEST_PIECE[self.language])
+        stem = stem_of(word, self.rules)
+        found = pieces(stem, self.entries, self.rules.shortest_piece)
         known = [stem] if stem in self.entries else [piece for piece in found if piece in self.entries]
         if sum(map(len, known)) >= LEAST_EXPLAINED * len(stem):
             return [english for piece in known for english in self.entries[piece].split()]
@@ -39,8 +36,15 @@ def glossary_file(folder: Path, language: str) -> Path:
     return folder / f"glossary-{language}.json"
 
 
-def stem_of(word: str, language: str) -> str:
-    return ENDINGS[language].sub("", word)
+def copy_glossaries(languages: Iterable[str], folder: Path) -> None:
+    for language in languages:
+        if not (path := glossary_file(FOLDER, language)).exists():
+            raise RecipeError(f"Invalid recipe key `glossaries`: there is no glossary for {language}.")
+        shutil.copy(path, folder)
+
+
+def stem_of(word: str, rules: LanguageRules) -> str:
+    return re.sub(rules.endings, "", word)
 
 
 def pieces(word: str, known: Container[str], shortest: int, longest: int | None = None) -> list[str]:

@@ -1,28 +1,47 @@
-"""Telling a text's language."""
+"""What is known of each language, from its file in `languages/`, and telling a text's language."""
 
 import re
+import tomllib
 from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from pipelines.text.greek import is_mostly_greek
+from schemas.languages import LANGUAGES
+from schemas.manifest import LanguageRules, TextProcessing
 
+
+class LanguageFile(BaseModel, extra="forbid"):
+    other_names: list[str] = []  # in lower case, as people write them in a corpus
+    ocr_order: int | None = None  # its place among the languages that scans are read in
+    markers: str = ""  # words that are frequent in it and rare in every other official language
+    rules: LanguageRules = LanguageRules()
+
+
+FILES = {
+    path.stem: LanguageFile(**tomllib.loads(path.read_text(encoding="utf-8")))
+    for path in sorted(Path(__file__).with_name("languages").glob("*.toml"))
+}
+OTHER_NAMES = {name: code for code, file in FILES.items() for name in [LANGUAGES[code], *file.other_names]}
+MARKER_WORDS = {code: frozenset(file.markers.split()) for code, file in FILES.items() if file.markers}
 PIECE_CHARACTERS = 300
-OTHER_NAMES = {
-    **dict.fromkeys(["eng", "english"], "en"),
-    **dict.fromkeys(["deu", "ger", "german", "deutsch"], "de"),
-    **dict.fromkeys(["ell", "gre", "gr", "greek", "ελληνικά"], "el"),
-}
-
-# Frequent in one language and rare in every other official language of the EU.
-_MARKERS = {
-    "en": "the of and shall which with that this from or on by its should their between "
-    "concerning amending regulation council regards establishing laying implementing",
-    "de": "und für von zur zum über nicht wird werden sind ist auf oder eine einer eines dass im "
-    "mit nach aus durch gemäß vom verordnung richtlinie",
-}
-MARKER_WORDS = {language: frozenset(words.split()) for language, words in _MARKERS.items()}
 MARKER_SHARE = 0.09
 DISTINCT_MARKERS = 3
+
+
+@cache
+def current_processing() -> TextProcessing:
+    """What a model that is trained now uses, and its manifest records."""
+    rules = {code: file.rules for code, file in FILES.items()}
+    return TextProcessing(simplemma=version("simplemma"), languages=rules)
+
+
+def format_1_processing() -> TextProcessing:
+    """What every bundle of format 1 was trained with. Its file must never change."""
+    return TextProcessing.model_validate_json(Path(__file__).with_name("format-1.json").read_bytes())
 
 
 def detect_language(text: str) -> str:

@@ -1,7 +1,4 @@
-"""The words that carry a text's subject, in dictionary form.
-
-Trained models depend on these functions: a change to their output needs the models retrained.
-"""
+"""Finds the words that carry a text's subject, in dictionary form."""
 
 import re
 from functools import cache, lru_cache
@@ -9,8 +6,9 @@ from functools import cache, lru_cache
 from simplemma import Lemmatizer
 from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
+from pipelines.text.language import current_processing
 from pipelines.text.normalise import fold, normalise
-from pipelines.text.stop_words import STOP_WORDS
+from schemas.manifest import TextProcessing
 
 WORD = re.compile(r"[^\W\d_]{2,64}")  # letters only: symbols, numbers and punctuation fall away
 UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
@@ -18,14 +16,15 @@ UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _lemmatiser = Lemmatizer(cache_max_size=0)
 
 
-def lemmas(text: str, language: str) -> list[str]:
+def lemmas(text: str, language: str, processing: TextProcessing | None = None) -> list[str]:
     """Lemmas without stop words, in lower case and without accents; in German, ä ö ü become ae oe ue."""
-    return [found for word in WORD.findall(normalise(text)) if (found := _lemma(word, language))]
+    stop_words = _spellings((processing or current_processing()).rules(language).stop_words, language)
+    return [found for word in WORD.findall(normalise(text)) if (found := _lemma(word, language, stop_words))]
 
 
 @lru_cache(maxsize=200_000)
-def _lemma(word: str, language: str) -> str | None:
-    if _spelling(word, language) in _stop_words(language):
+def _lemma(word: str, language: str, stop_words: frozenset[str]) -> str | None:
+    if _spelling(word, language) in stop_words:
         return None
     if language in SUPPORTED_LANGUAGES:
         # Only in German does a capital tell words apart. Elsewhere the word would pass for a name.
@@ -39,5 +38,5 @@ def _spelling(word: str, language: str) -> str:
 
 
 @cache
-def _stop_words(language: str) -> frozenset[str]:
-    return frozenset(_spelling(word, language) for word in STOP_WORDS.get(language, "").split())
+def _spellings(words: str, language: str) -> frozenset[str]:
+    return frozenset(_spelling(word, language) for word in words.split())

@@ -1,6 +1,6 @@
-"""One spelling for each word, however it was typed, typeset or encoded.
+"""Gives each word one spelling, however it was typed, typeset or encoded.
 
-Trained models depend on these functions: a change to their output needs the models retrained.
+Trained models depend on the output: see `TEXT_VERSION` before changing it.
 """
 
 import unicodedata

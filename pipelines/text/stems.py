@@ -1,4 +1,4 @@
-"""A text as stems and citations. Trained bundles depend on this output: a change needs them retrained."""
+"""Turns a text into stems and citations. Trained models depend on the output: see `TEXT_VERSION`."""
 
 import re
 import string
@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from pipelines.text.glossary import ENDINGS, Glossary, glossary_file
+from pipelines.text.glossary import Glossary, glossary_file
 from pipelines.text.normalise import fold
-from pipelines.text.stop_words import STOP_WORDS
+from schemas.manifest import LanguageRules, TextProcessing
 
 WORD = re.compile(r"(?<!\d)\d{1,4}/\d{1,4}|[^\W\d_]{2,40}")  # an act's number, such as 2006/112, or a word
 STEM_LETTERS = 7
@@ -43,22 +43,32 @@ class TokenCache(dict[bytes, T]):
 class Stemmer:
     """Translates from the languages for which the bundle in `folder` holds a glossary."""
 
-    def __init__(self, folder: Path) -> None:
-        self._glossaries = cache(partial(_glossary, folder))
+    def __init__(self, folder: Path, processing: TextProcessing) -> None:
+        self._folder, self._rules = folder, cache(processing.rules)
+        self._glossaries = cache(self._read_glossary)
         self._caches = cache(lambda language: TokenCache(partial(self.token_stems, language=language)))
 
     def stems(self, text: str, language: str) -> Iterator[str]:
         return chain.from_iterable(self._caches(language).each_of(text))
 
     def token_stems(self, token: str, language: str) -> list[str]:
-        words = content_words(token, language)
+        words = content_words(token, self._rules(language))
         if glossary := self._glossaries(language):
-            words = [english for word in words for english in _translate(word, glossary)]
+            words = [english for word in words for english in self._translate(word, glossary)]
         return [word if is_citation(word) else word[:STEM_LETTERS] for word in words]
 
+    def _translate(self, word: str, glossary: Glossary) -> list[str]:
+        if is_citation(word):
+            return [word]
+        return content_words(" ".join(glossary.english(word)), self._rules("en"))
 
-def content_words(text: str, language: str) -> list[str]:
-    stop_words = _stop_words(language)
+    def _read_glossary(self, language: str) -> Glossary | None:
+        path = glossary_file(self._folder, language)
+        return Glossary(path, self._rules(language)) if path.exists() else None
+
+
+def content_words(text: str, rules: LanguageRules) -> list[str]:
+    stop_words = _folded(rules.stop_words)
     return [word for word in WORD.findall(fold(text)) if word not in stop_words]
 
 
@@ -66,15 +76,6 @@ def is_citation(word: str) -> bool:
     return "/" in word
 
 
-def _glossary(folder: Path, language: str) -> Glossary | None:
-    path = glossary_file(folder, language)
-    return Glossary(path, language) if language in ENDINGS and path.exists() else None
-
-
-def _translate(word: str, glossary: Glossary) -> list[str]:
-    return [word] if is_citation(word) else content_words(" ".join(glossary.english(word)), "en")
-
-
 @cache
-def _stop_words(language: str) -> frozenset[str]:
-    return frozenset(fold(STOP_WORDS.get(language, "")).split())
+def _folded(words: str) -> frozenset[str]:
+    return frozenset(fold(words).split())

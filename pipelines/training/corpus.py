@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pipelines.errors import CorpusError
-from schemas.corpus import CorpusRow, LabelPath
+from schemas.corpus import CorpusRow, LabelPath, with_ancestors
 from schemas.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -31,9 +31,7 @@ def train_and_validation(
 
 def label_support(rows: Sequence[CorpusRow]) -> Counter[LabelPath]:
     """How many documents have each label or one below it. Translations count once."""
-    labelled = {
-        (row.id, path[:depth]) for row in rows for path in row.labels for depth in range(1, len(path) + 1)
-    }
+    labelled = {(row.id, path) for row in rows for path in with_ancestors(row.labels)}
     return Counter(path for _, path in labelled)
 
 

@@ -3,6 +3,7 @@
 python -m pipelines.training.glossaries eurovoc_names_en_de_el.json.gz
 """
 
+import csv
 import gzip
 import json
 import sys
@@ -10,9 +11,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.text.glossary import ENDINGS, FOLDER, SHORTEST_PIECE, glossary_file, pieces, stem_of
+from pipelines.text.glossary import FOLDER, glossary_file, pieces, stem_of
+from pipelines.text.language import FILES
 from pipelines.text.normalise import fold
 from pipelines.text.stems import content_words
+from schemas.manifest import LanguageRules
 
 Names = dict[str, dict[str, dict[str, str]]]  # language, kind of concept, id
 Pair = tuple[list[str], list[str]]  # one concept's name: foreign stems, English words
@@ -25,12 +28,13 @@ NOTHING = ""  # takes the English words that translate no foreign one
 
 def build(names: Names, language: str) -> dict[str, str]:
     """A whole stem's translation overrules a piece's, and `drafting.txt` overrules both."""
+    rules = FILES[language].rules
     pairs = list(_pairs(names, language))
     entries: dict[str, str] = {}
-    for variant in [*(_decompounded(pairs) if language == "de" else _truncated(pairs)), pairs]:
+    for variant in [*(_decompounded(pairs, rules) if language == "de" else _truncated(pairs)), pairs]:
         entries |= align(variant)
     drafting = dict(_drafting(language))
-    return entries | {stem_of(word, language): english for word, english in drafting.items()} | drafting
+    return entries | {stem_of(word, rules): english for word, english in drafting.items()} | drafting
 
 
 def align(pairs: list[Pair]) -> dict[str, str]:
@@ -62,19 +66,20 @@ def _expected_counts(pairs: list[Pair], before: dict[tuple[str, str], float]) ->
 
 
 def _pairs(names: Names, language: str) -> Iterator[Pair]:
+    rules = FILES[language].rules
     for kind, concepts in names["en"].items():
         for concept, english in concepts.items():
-            words = content_words(names[language][kind][concept], language)
-            yield [stem_of(word, language) for word in words], content_words(english, "en")
+            words = content_words(names[language][kind][concept], rules)
+            yield [stem_of(word, rules) for word in words], content_words(english, FILES["en"].rules)
 
 
-def _decompounded(pairs: list[Pair]) -> list[list[Pair]]:
+def _decompounded(pairs: list[Pair], rules: LanguageRules) -> list[list[Pair]]:
     """Many German words occur in EuroVoc only inside compounds."""
     known = {stem for stems, _ in pairs for stem in stems}
 
     def parts(stem: str) -> list[str]:
-        found = pieces(stem, known, SHORTEST_PIECE["de"], longest=len(stem) - 3)
-        return [stem_of(piece, "de") for piece in found or [stem]]
+        found = pieces(stem, known, rules.shortest_piece, longest=len(stem) - 3)
+        return [stem_of(piece, rules) for piece in found or [stem]]
 
     return [[([part for stem in stems for part in parts(stem)], words) for stems, words in pairs]]
 
@@ -87,14 +92,13 @@ def _truncated(pairs: list[Pair]) -> list[list[Pair]]:
 
 
 def _drafting(language: str) -> Iterator[tuple[str, str]]:
-    for line in (FOLDER / "drafting.txt").read_text(encoding="utf-8").splitlines():
-        if not line.startswith("#"):
-            cells = dict(zip(["en", "de", "el"], fold(line).split("|"), strict=True))
-            yield from ((word, cells["en"].strip()) for word in cells[language].split())
+    lines = (FOLDER / "drafting.txt").read_text(encoding="utf-8").splitlines()
+    for cells in csv.DictReader((fold(line) for line in lines if not line.startswith("#")), delimiter="|"):
+        yield from ((word, cells["en"].strip()) for word in cells[language].split())
 
 
 if __name__ == "__main__":
     eurovoc = json.loads(gzip.decompress(Path(sys.argv[1]).read_bytes()))
-    for code in ENDINGS:
+    for code in eurovoc.keys() - {"en"}:
         text = json.dumps(build(eurovoc, code), ensure_ascii=False, sort_keys=True, separators=(",", ":"))
         glossary_file(FOLDER, code).write_text(text, encoding="utf-8")

@@ -13,6 +13,7 @@ from pipelines.metrics.ranking import r_precision
 from pipelines.models import get_family
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.bundle import MANIFEST, Bundle, checksums
+from pipelines.text.language import current_processing
 from pipelines.text.stems import Stemmer
 from pipelines.text.windows import spread
 from pipelines.training.calibrating import calibration_error, fit_calibration
@@ -54,8 +55,8 @@ def _train(job: TrainingJob[Recipe]) -> None:
 
 def _fingerprint(recipe: Recipe, rows: list[CorpusRow]) -> str:
     digest = hashlib.sha256(recipe.model_dump_json(exclude={"corpus"}).encode())
-    for row in rows:
-        digest.update(row.model_dump_json().encode())
+    for part in (current_processing(), *rows):
+        digest.update(part.model_dump_json().encode())
     return digest.hexdigest()[:16]
 
 
@@ -70,8 +71,9 @@ def _manifest(job: TrainingJob[Recipe], summary: TrainingSummary) -> Manifest:
         recipe=job.recipe.model_dump(mode="json", exclude={"corpus"}),
         taxonomy=job.taxonomy,
         languages=summary.languages or sorted({row.language for row in job.train}),
+        text=job.text,
         trained_on=sorted({row.id for row in job.train}),
-        familiarity=learn_familiarity(Stemmer(job.folder), job.train),
+        familiarity=learn_familiarity(Stemmer(job.folder, job.text), job.train),
         metrics=summary.metrics,
         history=summary.history,
         checksums=files,

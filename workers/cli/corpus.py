@@ -65,7 +65,7 @@ def fetch(
 
 
 def _codes(languages: list[str]) -> list[str]:
-    from schemas.eurlex import official_language
+    from schemas.languages import official_language
 
     try:
         return list(dict.fromkeys(official_language(code) for each in languages for code in each.split(",")))

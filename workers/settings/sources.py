@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from schemas.eurlex import Celex, OfficialLanguage
+from schemas.eurlex import Celex
+from schemas.languages import OfficialLanguage
 from workers.settings.section import Section
 from workers.settings.urls import RedisUrl
 

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+from pipelines.embeddings.vectors import load_vectors
 from pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
 from pipelines.models.bilstm import files
+from pipelines.models.bilstm.preparer import BilstmPreparer
 from pipelines.models.bilstm.recipe import BilstmRecipe
+from schemas.manifest import TextProcessing
 from schemas.taxonomy import Taxonomy
 
 
@@ -16,11 +19,10 @@ class BilstmFamily:
 
         return train(job)
 
-    def load_preparer(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> Preparer:
-        from pipelines.embeddings.vectors import load_vectors
-        from pipelines.models.bilstm.preparer import BilstmPreparer
-
-        return BilstmPreparer(load_vectors(folder / files.VECTORS), recipe)
+    def load_preparer(
+        self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy, text: TextProcessing
+    ) -> Preparer:
+        return BilstmPreparer(load_vectors(folder / files.VECTORS), recipe, text)
 
     def load_predictor(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> Predictor:
         from pipelines.models.bilstm.predictor import BilstmPredictor

@@ -6,10 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pipelines.corpora import read_corpus
-from pipelines.embeddings.bilingual import align, learn_by_substitution
-from pipelines.embeddings.dictionary import Translations, induce_dictionary, read_dictionary
-from pipelines.embeddings.pretrained import read_vectors
-from pipelines.embeddings.skipgram import SkipGram
+from pipelines.embeddings.bilingual import (
+    Translations,
+    align,
+    induce_dictionary,
+    learn_by_substitution,
+    read_dictionary,
+)
+from pipelines.embeddings.sources import SkipGram, read_vectors
 from pipelines.embeddings.vectors import Texts, WordVectors
 from pipelines.errors import LexstreamError, RecipeError
 from pipelines.models.bilstm.recipe import BilstmRecipe

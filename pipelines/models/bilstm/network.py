@@ -23,9 +23,7 @@ class WindowClassifier(nn.Module):
     def forward(self, vectors: Tensor) -> Tensor:
         states, _ = self.first(vectors)
         if self.training:
-            states = states * self._dropout(
-                torch.ones_like(states[0])
-            )  # one mask for all of a window's words
+            states = states * self._dropout(torch.ones_like(states[0]))  # one mask for a window's words
         states, (last, _) = self.second(states)
         pooled = states.mean(dim=0) if self.recipe.pooling == "mean" else torch.cat(tuple(last), dim=1)
         if self.recipe.shortcut:

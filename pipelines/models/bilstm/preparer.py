@@ -14,24 +14,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.embeddings.vectors import WordVectors
+from pipelines.errors import BundleError
 from pipelines.models.base import Features
 from pipelines.models.bilstm.recipe import BilstmRecipe
+from pipelines.text.language import current_processing
 from pipelines.text.lemmas import lemmas
 from pipelines.text.windows import passages, spread, windows
+from schemas.manifest import TextProcessing
 
 
 class BilstmPreparer:
     """The embedding table is the languages' matrices, one below the other."""
 
-    def __init__(self, spaces: Mapping[str, WordVectors], recipe: BilstmRecipe) -> None:
-        self.spaces = spaces
-        self.recipe = recipe
+    def __init__(self, spaces: Mapping[str, WordVectors], recipe: BilstmRecipe, text: TextProcessing) -> None:
+        if text.simplemma != current_processing().simplemma:  # its dictionaries are too large for a bundle
+            raise BundleError(f"{recipe.name} needs simplemma {text.simplemma}. Install that, or retrain.")
+        self.spaces, self.recipe, self.processing = spaces, recipe, text
         *first_rows, self.table_rows = accumulate((len(space.words) for space in spaces.values()), initial=0)
         self.first_rows = dict(zip(spaces, first_rows, strict=True))
 
     def prepare(self, text: str, language: str) -> Features:
         spans, coverage = passages_within(text, self.recipe.max_characters)
-        by_passage = [lemmas(text[start:end], language) for start, end in spans]
+        by_passage = [lemmas(text[start:end], language, self.processing) for start, end in spans]
         numbers, unseen = self._look_up([word for words in by_passage for word in words], language)
         sources = [passage for passage, words in enumerate(by_passage) for _ in words]
         positions = self._positions(len(numbers))

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
+from pipelines.models.encoder.preparer import EncoderPreparer
 from pipelines.models.encoder.recipe import EncoderRecipe
+from schemas.manifest import TextProcessing
 from schemas.taxonomy import Taxonomy
 
 
@@ -15,9 +17,9 @@ class EncoderFamily:
 
         return train(job)
 
-    def load_preparer(self, folder: Path, recipe: EncoderRecipe, taxonomy: Taxonomy) -> Preparer:
-        from pipelines.models.encoder.preparer import EncoderPreparer
-
+    def load_preparer(
+        self, folder: Path, recipe: EncoderRecipe, taxonomy: Taxonomy, text: TextProcessing
+    ) -> Preparer:
         return EncoderPreparer(folder, recipe)
 
     def load_predictor(self, folder: Path, recipe: EncoderRecipe, taxonomy: Taxonomy) -> Predictor:

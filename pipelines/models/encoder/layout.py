@@ -12,7 +12,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from pipelines.errors import BundleError
+from pipelines.errors import NewerBundleError
 from pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from pipelines.models.encoder.runtimes.windows import NetworkSpec
 
@@ -31,7 +31,7 @@ class Layout(BaseModel):
         try:
             return cls.model_validate_json((folder / LAYOUT).read_bytes())
         except ValidationError as error:
-            raise BundleError(f"The bundle {folder} has a newer format. Upgrade lexstream.") from error
+            raise NewerBundleError(folder, f"its {LAYOUT}") from error
 
 
 def network_folder(folder: Path, number: int) -> Path:

@@ -1,41 +1,74 @@
-"""Windows to scores, and to the passages behind each score."""
+"""Scores windows: through the runtime, the heads, and the taxonomy's paths; and finds the evidence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from safetensors.numpy import load_file
+from scipy.special import expit, softmax
 
 from pipelines.models.base import Features, Floats, Prediction
-from pipelines.models.encoder.decoding import PathDecoder
 from pipelines.models.encoder.layout import HEADS, Layout, network_folder
+from pipelines.models.encoder.recipe import Loss
 from pipelines.models.encoder.runtimes.selection import choose_runtime
 from pipelines.models.encoder.runtimes.windows import Window, from_arrays, shares
 from schemas.taxonomy import Taxonomy
 
+SMALLEST = 1e-30
+LARGEST = 1 - 1e-7
 
-@dataclass
+
+class PathDecoder:
+    """Each head alone may pick a subject that is not under the chapter picked. So whole paths are scored,
+    by the geometric mean of the probabilities along them, which favours no length of path. Where labels
+    exclude each other the paths compete, and a node has the sum of those under it; else it has the best.
+    """
+
+    def __init__(self, taxonomy: Taxonomy, loss: Loss) -> None:
+        self.levels = taxonomy.levels
+        self.parents = np.array(taxonomy.parents)
+        self.depths = np.array([len(node.path) for node in taxonomy.nodes], np.float32)
+        self.is_leaf = ~np.isin(np.arange(len(self.parents)), self.parents)
+        self.exclusive = loss == "softmax"
+
+    def __call__(self, logits: Floats) -> Floats:
+        """(documents, nodes) to log-odds of the same shape. No node scores above its parent."""
+        paths = self._probabilities(logits)
+        np.log(np.maximum(paths, SMALLEST), out=paths)
+        for level in self.levels[1:]:
+            paths[:, level] += paths[:, self.parents[level]]
+        paths /= self.depths
+        if self.exclusive:
+            paths = softmax(np.where(self.is_leaf, paths * len(self.levels), -np.inf), axis=1)
+        else:
+            paths = np.exp(paths)
+        for level in reversed(self.levels[1:]):
+            self._pass_up(paths, level, np.add if self.exclusive else np.maximum)
+        paths = paths.clip(SMALLEST, LARGEST)
+        odds: Floats = np.log(paths / (1 - paths))
+        return odds
+
+    def _probabilities(self, logits: Floats) -> Floats:
+        if not self.exclusive:
+            return np.asarray(expit(logits))
+        return np.hstack([softmax(logits[:, level], axis=1) for level in self.levels])
+
+    def _pass_up(self, paths: Floats, level: slice, combine: np.ufunc) -> None:
+        """Siblings are neighbours, since a level is sorted by path."""
+        parents, starts = np.unique(self.parents[level], return_index=True)
+        paths[:, parents] = combine(paths[:, parents], combine.reduceat(paths[:, level], starts, axis=1))
+
+
 class Heads:
-    """Head n gives `weights[n] @ (features[n] - centre[n]) + biases[n]`."""
+    """The trained heads, in numpy. Head n gives `weights[n] @ (features[n] - centre[n]) + biases[n]`."""
 
-    weights: list[Floats]
-    biases: list[Floats]
-    centre: Floats  # (taps, width): the features of the average training text
-    pooler: tuple[Floats, Floats] | None
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
+    def __init__(self, folder: Path) -> None:
         arrays = load_file(folder / HEADS)
-        heads = range(len(arrays["centre"]))
-        return cls(
-            weights=[arrays[f"heads.{n}.weight"] for n in heads],
-            biases=[arrays[f"heads.{n}.bias"] for n in heads],
-            centre=arrays["centre"],
-            pooler=(arrays["pooler.weight"], arrays["pooler.bias"]) if "pooler.weight" in arrays else None,
-        )
+        self.centre = arrays["centre"]  # (taps, width): the features of the average training text
+        self.weights = [arrays[f"heads.{n}.weight"] for n in range(len(self.centre))]
+        self.biases = [arrays[f"heads.{n}.bias"] for n in range(len(self.centre))]
+        self.pooler = (arrays["pooler.weight"], arrays["pooler.bias"]) if "pooler.weight" in arrays else None
 
     def features(self, states: Floats) -> Floats:
         """(rows, taps, width), centred."""
@@ -56,7 +89,7 @@ class EncoderPredictor:
         folders = [network_folder(folder, number) for number in range(len(layout.towers))]
         self.taxonomy = taxonomy
         self.runtimes = list(map(choose_runtime, folders, layout.towers))
-        self.heads = list(map(Heads.read, folders))
+        self.heads = list(map(Heads, folders))
         self.decode = PathDecoder(taxonomy, layout.loss)
         self.head_of = {
             level: (network, head)

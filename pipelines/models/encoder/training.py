@@ -14,10 +14,9 @@ from pipelines.models.encoder.layout import LAYOUT, Layout, network_folder, netw
 from pipelines.models.encoder.preparer import EncoderPreparer
 from pipelines.models.encoder.pretrained import load_config, save_tokenizer
 from pipelines.models.encoder.recipe import EncoderRecipe, Loss
-from pipelines.models.encoder.run import RunResult, TrainingRun, fit
+from pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun, fit
 from pipelines.models.encoder.runtimes.selection import write_probe
 from pipelines.models.encoder.runtimes.windows import Window, from_arrays
-from pipelines.models.encoder.task import NetworkTask
 from pipelines.models.hardware import best_device
 
 log = logging.getLogger(__name__)

@@ -5,6 +5,7 @@ from pathlib import Path
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.serving import LinearPredictor, LinearPreparer
+from schemas.manifest import TextProcessing
 from schemas.taxonomy import Taxonomy
 
 
@@ -16,8 +17,10 @@ class LinearFamily:
 
         return train(job)
 
-    def load_preparer(self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy) -> LinearPreparer:
-        return LinearPreparer(folder, recipe)
+    def load_preparer(
+        self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy, text: TextProcessing
+    ) -> LinearPreparer:
+        return LinearPreparer(folder, recipe, text)
 
     def load_predictor(self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy) -> LinearPredictor:
         return LinearPredictor(folder)

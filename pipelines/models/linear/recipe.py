@@ -1,9 +1,10 @@
 """The keys of a `linear` recipe. docs/models.md explains each."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
+from schemas.languages import OfficialLanguage
 from schemas.recipe import Recipe
 
 OneOrSeveral = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -15,4 +16,4 @@ class LinearRecipe(Recipe):
     opening_words: PositiveInt = 30
     max_terms: PositiveInt = 30_000
     max_characters: PositiveInt = 200_000
-    glossaries: list[Literal["de", "el"]] = Field([])
+    glossaries: list[OfficialLanguage] = []

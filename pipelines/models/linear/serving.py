@@ -18,14 +18,15 @@ from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
 from pipelines.text.stems import Stemmer, TokenCache
 from pipelines.text.windows import passages
+from schemas.manifest import TextProcessing
 
 WEIGHTS = "weights.safetensors"
 
 
 class LinearPreparer:
-    def __init__(self, folder: Path, recipe: LinearRecipe) -> None:
+    def __init__(self, folder: Path, recipe: LinearRecipe, text: TextProcessing) -> None:
         self.recipe = recipe
-        self.stemmer = Stemmer(folder)
+        self.stemmer = Stemmer(folder, text)
         self.caches = cache(lambda language: TokenCache(partial(self._packed_numbers, language=language)))
         self.vocabulary = Vocabulary.load(folder)
         with safe_open(folder / WEIGHTS, "numpy") as tensors:

@@ -1,6 +1,5 @@
 """From rows to a linear model's files."""
 
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.serving import WEIGHTS
 from pipelines.models.linear.svm import Problem
 from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
-from pipelines.text import glossary
+from pipelines.text.glossary import copy_glossaries
 from pipelines.text.stems import Stemmer
 
 IDF_POWER = 1.3
@@ -27,8 +26,7 @@ LOG_ODDS_PER_MARGIN = 4  # makes scores roughly right before calibration, which 
 
 def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
     recipe = job.recipe
-    for language in recipe.glossaries:
-        shutil.copy(glossary.glossary_file(glossary.FOLDER, language), job.folder)
+    copy_glossaries(recipe.glossaries, job.folder)
     stems, found = _occurrences(job)
     vocabulary = _vocabulary(stems, found, CANDIDATES_PER_TERM * recipe.max_terms)
     vocabulary.save(job.folder)
@@ -41,7 +39,7 @@ def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
 
 
 def _occurrences(job: TrainingJob[LinearRecipe]) -> tuple[list[str], list[Occurrences]]:
-    stemmer, recipe = Stemmer(job.folder), job.recipe
+    stemmer, recipe = Stemmer(job.folder, job.text), job.recipe
     texts = [list(stemmer.stems(row.full_text[: recipe.max_characters], row.language)) for row in job.train]
     counts = Counter(stem for text in texts for stem in dict.fromkeys(text))
     common = counts.most_common(CANDIDATES_PER_TERM * recipe.max_terms)

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import ortho_group
 
-from pipelines.embeddings.bilingual import align, learn_by_substitution
-from pipelines.embeddings.dictionary import induce_dictionary, read_dictionary
-from pipelines.embeddings.skipgram import SkipGram
+from pipelines.embeddings.bilingual import align, induce_dictionary, learn_by_substitution, read_dictionary
+from pipelines.embeddings.sources import SkipGram
 from pipelines.embeddings.vectors import WordVectors
 from pipelines.errors import RecipeError
 from pipelines.text.lemmas import lemmas

@@ -2,7 +2,7 @@ import fasttext
 import numpy as np
 import pytest
 
-from pipelines.embeddings.pretrained import read_vectors
+from pipelines.embeddings.sources import read_vectors
 from pipelines.embeddings.vectors import WordVectors, save_vectors
 from pipelines.errors import RecipeError
 

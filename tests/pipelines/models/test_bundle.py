@@ -2,9 +2,14 @@ import json
 
 import pytest
 
-from pipelines.errors import BundleError
+from pipelines.classification.classifier import raw_scores
+from pipelines.errors import DamagedBundleError, NewerBundleError
 from pipelines.models.bundle import MANIFEST, Bundle
-from tests.support.toy_directory import train_toy
+from pipelines.text.language import current_processing, format_1_processing
+from pipelines.text.lemmas import lemmas
+from pipelines.text.stems import Stemmer
+from schemas.manifest import LanguageRules
+from tests.support.toy_directory import toy_rows, train_toy
 
 
 @pytest.fixture
@@ -12,25 +17,56 @@ def folder(tmp_path):
     return train_toy(tmp_path / "model").folder
 
 
+def rewrite(folder, **changes):
+    manifest = folder / MANIFEST
+    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | changes))
+
+
+LINEAR = {"name": "linear", "family": "linear"}
+
+
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("change", "kind", "cause"),
     [
-        ({"format_version": 2}, "newer format"),
-        ({"family": "forest"}, "newer format"),
-        ({"recipe": {"name": "linear", "family": "linear", "trees": 3}}, "manifest is invalid"),
-        ({"calibration": [{}]}, "differ in depth"),
-        ({"taxonomy": {"nodes": []}}, "manifest is invalid"),
-        ({"checksums": {"../other": ""}}, "outside its folder"),
+        ({"format_version": 3}, NewerBundleError, "version 3"),
+        ({"family": "forest"}, NewerBundleError, "the family forest"),
+        ({"recipe": LINEAR | {"trees": 3}}, NewerBundleError, "the recipe key `trees`"),
+        ({"family": "bilstm", "recipe": LINEAR | {"pooling": "max"}}, NewerBundleError, "`pooling`"),
+        ({"text": {"version": 99, "simplemma": "2", "languages": {}}}, NewerBundleError, "processing 99"),
+        ({"recipe": LINEAR | {"balance": "x"}}, DamagedBundleError, "manifest is invalid"),
+        ({"text": None}, DamagedBundleError, "manifest is invalid"),
+        ({"calibration": [{}]}, DamagedBundleError, "differ in depth"),
+        ({"taxonomy": {"nodes": []}}, DamagedBundleError, "manifest is invalid"),
+        ({"checksums": {"../other": ""}}, DamagedBundleError, "outside its folder"),
     ],
 )
-def test_a_manifest_that_could_not_serve_is_refused_on_opening(folder, change, message):
-    manifest = folder / MANIFEST
-    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | change))
-    with pytest.raises(BundleError, match=message):
+def test_a_manifest_that_could_not_serve_is_refused_as_newer_or_as_corrupt(folder, change, kind, cause):
+    rewrite(folder, **change)
+    with pytest.raises(kind, match=cause) as refusal:
         Bundle.open(folder)
+    is_newer = kind is NewerBundleError
+    assert ("newer format" in str(refusal.value), "corrupt" in str(refusal.value)) == (is_newer, not is_newer)
+
+
+def test_a_bundle_keeps_the_stop_words_that_it_was_trained_with(folder, monkeypatch):
+    rows = toy_rows()[:5]
+    before = raw_scores(Bundle.open(folder), rows)
+    monkeypatch.setitem(current_processing().languages, "en", LanguageRules(stop_words=rows[0].text))
+    assert (raw_scores(Bundle.open(folder), rows) == before).all()
+    rewrite(folder, text=current_processing().model_dump())
+    assert (raw_scores(Bundle.open(folder), rows) != before).any()
+
+
+def test_the_text_code_gives_what_bundles_of_text_version_1_were_trained_on(tmp_path):
+    """If this fails, raise TEXT_VERSION and keep the old behaviour for the bundles that name it."""
+    stemmer, german = Stemmer(tmp_path, format_1_processing()), "Die Einfuhrzölle gemäß 2006/112/EG"
+    assert list(stemmer.stems(german, "de")) == ["einfuhr", "2006/112", "eg"]
+    assert list(stemmer.stems("τῆς Κυβερνήσεως NOMOΣ ἀρχήν", "el")) == ["κυβερνη", "νομοσ", "αρχη"]
+    assert list(stemmer.stems("la pêche de l'État", "fr")) == ["la", "peche", "de", "etat"]
+    assert lemmas(german, "de", format_1_processing()) == ["einfuhrzoll", "eg"]
 
 
 def test_an_altered_file_is_refused_by_name(folder):
     (folder / "stems.json").write_text("[]")
-    with pytest.raises(BundleError, match=r"stems\.json is missing or altered"):
+    with pytest.raises(DamagedBundleError, match=r"stems\.json is missing or altered"):
         Bundle.open(folder)

@@ -167,6 +167,12 @@ def test_markdown_loses_its_marks_and_its_front_matter():
     assert (document.title, document.text) == ("Cod act", "Cod act\n\nSee the register.")
 
 
+def test_markdown_keeps_the_lines_numbers_and_cells_of_a_law():
+    source = "# Cod act\n\n2. The *quota*\n   of cod\n\n- nets\n\n| a | b |\n|---|---|\n| 1 | `x_y_` |"
+    text = "Cod act\n\n2. The quota\n   of cod\n\n- nets\n\na | b\n\n1 | x_y_"
+    assert read_document(source.encode()).text == text
+
+
 def test_a_json_document_passes_its_fields_through():
     fields = {
         "title": "Cod",

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from pipelines.text.glossary import FOLDER, glossary_file
+from pipelines.text.language import current_processing
 from pipelines.text.stems import Stemmer
 from pipelines.training.glossaries import align, build
 from tests.support.environment import shared
@@ -18,12 +19,12 @@ from tests.support.environment import shared
     ],
 )
 def test_foreign_wording_becomes_the_stems_of_the_english(language, text, english):
-    stemmer = Stemmer(FOLDER)
+    stemmer = Stemmer(FOLDER, current_processing())
     assert list(stemmer.stems(text, language)) == list(stemmer.stems(english, "en"))
 
 
 def test_without_a_glossary_a_language_keeps_its_own_words(tmp_path):
-    assert list(Stemmer(tmp_path).stems("Die Zuckereinfuhren", "de")) == ["zuckere"]
+    assert list(Stemmer(tmp_path, current_processing()).stems("Die Zuckereinfuhren", "de")) == ["zuckere"]
 
 
 def test_alignment_tells_apart_words_that_only_occur_in_phrases():

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import httpx
 
-from schemas.eurlex import CELLAR_LANGUAGES
+from schemas.languages import LANGUAGES
 from workers.errors import OutageError
 from workers.producers.eurlex.client import Client, patiently
 from workers.producers.eurlex.feeds import Notification, parse_notifications
@@ -66,7 +66,7 @@ class Cellar:
             raise OutageError("The SPARQL endpoint's answer is not a table of results.") from error
 
     def _text(self, resource: str, accept: str, language: str) -> bytes | None:
-        headers = {"Accept": accept, "Accept-Language": CELLAR_LANGUAGES[language]}
+        headers = {"Accept": accept, "Accept-Language": LANGUAGES[language]}
         reply = self.client.get(f"{self.url}/resource/{resource}", headers, self.limits.object_bytes)
         if reply.status != 300:
             return None if reply.status in ABSENT else reply.content()

@@ -10,7 +10,8 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
-from schemas.eurlex import CELEX, CELLAR_LANGUAGES, Bookmark, Errand
+from schemas.eurlex import CELEX, Bookmark, Errand
+from schemas.languages import LANGUAGES
 from workers.errors import OutageError
 from workers.monitoring.feed import feed_reached
 from workers.producers.eurlex.cellar import Cellar
@@ -98,7 +99,7 @@ class FeedFollower(Follower):
         )
 
     def _languages(self, entry: Notification) -> list[str]:
-        return [code for code in self.settings.languages if entry.language in (None, CELLAR_LANGUAGES[code])]
+        return [code for code in self.settings.languages if entry.language in (None, LANGUAGES[code])]
 
     def _record(self, entries: list[Notification], now: datetime) -> None:
         by_act = defaultdict(list)

@@ -1,9 +1,8 @@
 """The weights of an encoder that computes as BERT does, for the tuned runtimes to rebuild it from."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -46,17 +45,8 @@ LAYER_PARTS = (
 )
 
 
-@dataclass
 class BertWeights:
-    words: np.ndarray  # as stored, in half precision, since it is most of the model
-    positions: Floats  # from the first token's, with the one token type added
-    embedding_norm: Affine
-    layers: list[Layer]
-    n_heads: int
-    epsilon: float
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
+    def __init__(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_bytes())
         if config["model_type"] not in FROM_AFTER_PADDING:
             raise UnknownEncoderError(f"encoders of the type {config['model_type']}")
@@ -70,17 +60,14 @@ class BertWeights:
 
         first = config["pad_token_id"] + 1 if FROM_AFTER_PADDING[config["model_type"]] else 0
         positions = arrays["embeddings.position_embeddings.weight"][first:].astype(np.float32)
-        return cls(
-            words=arrays["embeddings.word_embeddings.weight"],
-            positions=positions + arrays["embeddings.token_type_embeddings.weight"][0],
-            embedding_norm=affine("embeddings.LayerNorm"),
-            layers=[
-                Layer(*(affine(f"encoder.layer.{number}.{part}") for part in LAYER_PARTS))
-                for number in range(config["num_hidden_layers"])
-            ],
-            n_heads=config["num_attention_heads"],
-            epsilon=config["layer_norm_eps"],
-        )
+        self.words = arrays["embeddings.word_embeddings.weight"]  # in half precision: it is most of the model
+        self.positions = positions + arrays["embeddings.token_type_embeddings.weight"][0]
+        self.embedding_norm = affine("embeddings.LayerNorm")
+        self.layers = [
+            Layer(*(affine(f"encoder.layer.{number}.{part}") for part in LAYER_PARTS))
+            for number in range(config["num_hidden_layers"])
+        ]
+        self.n_heads, self.epsilon = config["num_attention_heads"], config["layer_norm_eps"]
 
 
 def joined(*parts: Affine) -> Affine:

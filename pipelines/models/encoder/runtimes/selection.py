@@ -25,7 +25,7 @@ def choose_runtime(folder: Path, spec: NetworkSpec) -> Runtime:
     """The fastest one that works on this machine and agrees with the plain model."""
     device = best_device()
     try:
-        candidates = _tuned(BertWeights.read(folder), spec, device)
+        candidates = _tuned(BertWeights(folder), spec, device)
     except UnknownEncoderError as error:
         log.warning("The tuned path does not know %s.", error)
         candidates = {}

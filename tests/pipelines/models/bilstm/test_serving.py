@@ -7,9 +7,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from pipelines.errors import BundleError
 from pipelines.models.bilstm import files
 from pipelines.models.bilstm.network import Network
 from pipelines.models.bilstm.predictor import LEAST_ROUTED, Batching, ServedNetwork
+from pipelines.models.bundle import Bundle
 from tests.support.toy_laws import SUBJECTS, law
 
 FISH, _, TAX, _ = SUBJECTS
@@ -96,3 +98,10 @@ def test_preparing_does_not_import_torch(tiny_bilstm):
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, tiny_bilstm.folder]).returncode == 0
+
+
+def test_another_simplemma_is_refused_by_name(tiny_bilstm):
+    bundle = Bundle.open(tiny_bilstm.folder)
+    bundle.manifest.text.simplemma = "1.1"
+    with pytest.raises(BundleError, match=r"needs simplemma 1\.1"):
+        bundle.preparer.prepare("cod", "en")

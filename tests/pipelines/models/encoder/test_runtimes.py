@@ -10,8 +10,7 @@ from torch.nn import functional as F
 from pipelines.models.encoder.layout import Layout
 from pipelines.models.encoder.runtimes import packed
 from pipelines.models.encoder.runtimes.bert import BertWeights
-from pipelines.models.encoder.runtimes.packed import PackedRuntime
-from pipelines.models.encoder.runtimes.packed_encoder import Packed, PackedEncoder
+from pipelines.models.encoder.runtimes.packed import Packed, PackedEncoder, PackedRuntime
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
 from pipelines.models.encoder.runtimes.selection import choose_runtime
@@ -61,28 +60,28 @@ def worst_error(runtime, folder, spec):
 @pytest.mark.parametrize("spec", [CLS, MEAN], ids=["cls", "mean"])
 class TestAgreesWithThePlainModel:
     def test_int8(self, known, spec):
-        assert worst_error(QuantisedRuntime(BertWeights.read(known), spec), known, spec) < 0.03
+        assert worst_error(QuantisedRuntime(BertWeights(known), spec), known, spec) < 0.03
 
     @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)], ids=str)
     def test_packed(self, known, spec, dtype, tolerance):
-        runtime = PackedRuntime(BertWeights.read(known), spec, CPU, dtype)
+        runtime = PackedRuntime(BertWeights(known), spec, CPU, dtype)
         assert worst_error(runtime, known, spec) < tolerance
 
     @needs_cuda
     @pytest.mark.parametrize("compiled", [False, True])
     def test_packed_on_cuda(self, known, spec, compiled):
-        weights, cuda = BertWeights.read(known), torch.device("cuda")
+        weights, cuda = BertWeights(known), torch.device("cuda")
         runtime = PackedRuntime(weights, spec, cuda, torch.bfloat16, compiled=compiled)
         assert worst_error(runtime, known, spec) < 0.03
 
 
 def test_int8_scores_do_not_depend_on_the_rest_of_the_batch(encoder):
-    runtime = QuantisedRuntime(BertWeights.read(encoder), CLS)
+    runtime = QuantisedRuntime(BertWeights(encoder), CLS)
     np.testing.assert_array_equal(runtime(WINDOWS)[3], runtime(WINDOWS[3:4])[0])
 
 
 def test_the_last_packed_layer_is_computed_for_cls_only(encoder):
-    runtime, rows = PackedRuntime(BertWeights.read(encoder), CLS, CPU, torch.float32), []
+    runtime, rows = PackedRuntime(BertWeights(encoder), CLS, CPU, torch.float32), []
     for layer in runtime.encoder.layers:
         layer.up.register_forward_hook(lambda _module, _inputs, output: rows.append(len(output)))
     runtime(WINDOWS)
@@ -91,7 +90,7 @@ def test_the_last_packed_layer_is_computed_for_cls_only(encoder):
 
 def test_packed_batches_keep_to_the_budget_and_shrink_when_memory_runs_out(encoder, monkeypatch):
     monkeypatch.setattr(packed, "BATCH_TOKENS", 100)
-    runtime, sizes = PackedRuntime(BertWeights.read(encoder), CLS, CPU, torch.float32), []
+    runtime, sizes = PackedRuntime(BertWeights(encoder), CLS, CPU, torch.float32), []
 
     def small_card(_module, inputs):
         sizes.append(len(inputs[0].tokens))
@@ -107,7 +106,7 @@ def test_packed_batches_keep_to_the_budget_and_shrink_when_memory_runs_out(encod
 
 
 def test_packed_layers_compile_whole_and_once_for_all_batch_sizes(encoder):
-    model, graphs = PackedEncoder(BertWeights.read(encoder), CLS), []
+    model, graphs = PackedEncoder(BertWeights(encoder), CLS), []
 
     def record(graph, _inputs):
         graphs.append(graph)
