@@ -1,4 +1,4 @@
-"""A bundle at work: prepare on a CPU worker, decide on the inference worker, describe on a CPU worker."""
+"""Classifies with a bundle: prepare on a CPU worker, decide on the inference worker, describe on a CPU."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What the inference worker hands on: a decision in node numbers and offsets, small enough to send."""
+"""A decision in node numbers and offsets, small enough for the inference worker to hand on."""
 
 from pydantic import BaseModel
 

@@ -1,4 +1,4 @@
-"""TextAndPath corpora, from the files that people keep them in."""
+"""Labelled corpora, from the files that people keep them in."""
 
 from pipelines.corpora.reader import read_corpus
 

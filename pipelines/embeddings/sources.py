@@ -21,7 +21,7 @@ SUBWORD_BUCKETS = 200_000
 MIN_COUNT = 2
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class SkipGram:
     dimension: int
     epochs: int

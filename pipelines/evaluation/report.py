@@ -1,12 +1,16 @@
-"""An evaluation as one HTML page that needs no other file, no network and no script."""
+"""Renders an evaluation and its plots as one HTML page that needs no other file or script."""
 
-from typing import NamedTuple
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from pipelines.evaluation.figures import Confusion, Evaluation
-from pipelines.evaluation.plots import choice_of_k, learning_curves
 from schemas.manifest import Manifest
 
 LABELS_SHOWN = 36  # in the confusion matrix; more would not fit the page
@@ -48,3 +52,41 @@ def _matrix(confusion: Confusion) -> list[MatrixRow]:
         MatrixRow(name, mark, [float(counts[np.ix_(true, predicted)].sum()) for *_, predicted in groups])
         for name, mark, true in groups
     ]
+
+
+def learning_curves(manifest: Manifest) -> dict[str, str]:
+    """By caption. Losses share one plot and all other figures another, since their scales differ."""
+    keys = [
+        key for record in manifest.history[:1] for key, value in record.items() if isinstance(value, float)
+    ]
+    losses = [key for key in keys if "loss" in key]
+    groups = {"Loss": losses, "Accuracy, in percent": [key for key in keys if key not in losses]}
+    kept = manifest.metrics.get("best_epoch")
+    return {name: _plot(manifest.history, "epoch", group, kept) for name, group in groups.items() if group}
+
+
+def choice_of_k(manifest: Manifest) -> dict[str, str]:
+    """By caption; empty unless the model is clustered."""
+    trials: Any = manifest.metrics.get("k_trials")
+    captions = {"Silhouette: higher is better": "silhouette", "Elbow": "inertia"}
+    return {
+        name: _plot(trials, "k", [key], manifest.metrics["k"]) for name, key in captions.items() if trials
+    }
+
+
+def _plot(records: Sequence[Mapping[str, Any]], across: str, keys: Sequence[str], kept: Any) -> str:
+    figure = Figure(figsize=(5, 3), layout="constrained")
+    axes = figure.subplots()
+    for key in keys:
+        values = [record[key] for record in records]
+        axes.plot([record[across] for record in records], values, marker=".", label=key.replace("_", " "))
+    if kept is not None:
+        axes.axvline(kept, color="grey", linestyle="--", linewidth=1, label="kept")
+    axes.set_xlabel(across)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.legend(frameon=False)
+    image = io.BytesIO()
+    figure.savefig(image, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

@@ -1,12 +1,10 @@
 """The model families, imported on demand."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipelines.errors import RecipeError
-
-if TYPE_CHECKING:
-    from pipelines.models.base import Family
+from pipelines.models.base import Family
 
 FAMILIES = {
     "linear": "pipelines.models.linear",
@@ -15,7 +13,7 @@ FAMILIES = {
 }
 
 
-def get_family(name: str) -> "Family[Any]":
+def get_family(name: str) -> Family[Any]:
     if name not in FAMILIES:
         raise RecipeError(f"Unknown model family {name!r}. Choose from: {', '.join(FAMILIES)}.")
     family: Family[Any] = import_module(FAMILIES[name]).FAMILY

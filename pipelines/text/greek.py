@@ -1,4 +1,4 @@
-"""What is particular to Greek spelling: look-alike Latin letters, polytonic accents, katharevousa."""
+"""Mends Greek spelling: look-alike Latin letters, polytonic accents, katharevousa."""
 
 import re
 

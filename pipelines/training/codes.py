@@ -1,4 +1,4 @@
-"""The codes that serve as label ids."""
+"""Builds a model's taxonomy, with the codes that serve as label ids."""
 
 import json
 import logging

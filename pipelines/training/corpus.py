@@ -1,4 +1,4 @@
-"""Which rows a family may see, and whether they can be learned from."""
+"""Chooses the rows that a family may see, and checks that they can be learned from."""
 
 import hashlib
 import logging

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import ceil
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +14,8 @@ from pipelines.embeddings.vectors import Matrix
 from pipelines.models.base import Features
 
 
-@dataclass
 class WindowBatch:
-    windows: NDArray[np.intp]  # (windows, size): rows of `vectors`
-    starts: list[int]  # text n has the windows from starts[n] to starts[n + 1]
-    vectors: Matrix  # the known words, then the unseen ones
-    table_rows: NDArray[np.intp]  # where the embedding table has the known words
-
-    @classmethod
-    def of(cls, texts: Sequence[Features], table: Matrix) -> Self:
+    def __init__(self, texts: Sequence[Features], table: Matrix) -> None:
         counts = [len(text.arrays["windows"]) for text in texts]
         unseen = [text.arrays["unseen"] for text in texts]
         windows = np.concatenate([text.arrays["windows"] for text in texts])
@@ -31,9 +24,10 @@ class WindowBatch:
         windows += (windows >= len(table)) * np.repeat(shifts, counts).astype(np.int32)[:, None]
         used = np.arange(len(table) + unseen_count) >= len(table)
         used[windows] = True
-        table_rows = np.flatnonzero(used[: len(table)])
-        vectors = np.concatenate([table[table_rows], *unseen], dtype=np.float32)
-        return cls((used.cumsum() - 1)[windows], list(accumulate(counts, initial=0)), vectors, table_rows)
+        self.table_rows = np.flatnonzero(used[: len(table)])  # where the embedding table has the known words
+        self.vectors = np.concatenate([table[self.table_rows], *unseen], dtype=np.float32)
+        self.windows = (used.cumsum() - 1)[windows]  # (windows, size): rows of `vectors`
+        self.starts = list(accumulate(counts, initial=0))  # text n has the windows from starts[n] on
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The word vectors that a recipe asks for."""
+"""Builds the word vectors that a recipe asks for."""
 
 import logging
 from collections import Counter
@@ -40,13 +40,14 @@ def build_embeddings(
     for text, language in _unlabelled(recipe.unlabelled, held_out):
         if language in texts:
             texts[language].append(lemmas(text, language))
+    skipgram = SkipGram(recipe.dimension, recipe.embedding_epochs, recipe.seed, recipe.embedding_threads)
     if recipe.embeddings == "monolingual" or len(texts) == 1:
-        spaces = _separate_spaces(recipe, texts)
+        spaces = _separate_spaces(recipe, texts, skipgram)
     elif recipe.embeddings == "aligned":
         dictionary = _dictionary(recipe, by_id, pivot)
-        spaces = align(_separate_spaces(recipe, texts), dictionary, pivot)
+        spaces = align(_separate_spaces(recipe, texts, skipgram), dictionary, pivot)
     else:
-        spaces = learn_by_substitution(texts, _dictionary(recipe, by_id, pivot), _skipgram(recipe))
+        spaces = learn_by_substitution(texts, _dictionary(recipe, by_id, pivot), skipgram)
     return {language: _with_new_words(spaces[language], counts[language]) for language in texts}
 
 
@@ -72,9 +73,11 @@ def _documents(paths: Sequence[Path]) -> Iterator[tuple[str, str]]:
             yield document.text, document.language
 
 
-def _separate_spaces(recipe: BilstmRecipe, texts: Mapping[str, Texts]) -> dict[str, WordVectors]:
+def _separate_spaces(
+    recipe: BilstmRecipe, texts: Mapping[str, Texts], skipgram: SkipGram
+) -> dict[str, WordVectors]:
     if not recipe.vectors:
-        return {language: _skipgram(recipe).learn(own) for language, own in texts.items()}
+        return {language: skipgram.learn(own) for language, own in texts.items()}
     spaces = {language: read_vectors(_file_for(language, recipe.vectors), language) for language in texts}
     dimensions = {language: space.matrix.shape[1] for language, space in spaces.items()}
     if len(set(dimensions.values())) > 1:
@@ -88,15 +91,6 @@ def _file_for(language: str, files: Sequence[Path]) -> Path:
     if len(named) != 1:
         raise RecipeError(f"Exactly one of the `vectors` needs a name such as cc.{language}.300.vec.")
     return named[0]
-
-
-def _skipgram(recipe: BilstmRecipe) -> SkipGram:
-    return SkipGram(
-        dimension=recipe.dimension,
-        epochs=recipe.embedding_epochs,
-        seed=recipe.seed,
-        threads=recipe.embedding_threads,
-    )
 
 
 def _dictionary(

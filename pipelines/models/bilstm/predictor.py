@@ -93,7 +93,7 @@ class BilstmPredictor:
     def window_probabilities(self, texts: Iterable[Features], least_routed: float) -> Iterator[Scores]:
         """For each text, (windows, classes). With `least_routed` 0, every specialist reads every window."""
         for group in _groups(texts, self.served.batching.windows_per_batch):
-            batch = WindowBatch.of(group, self.table)
+            batch = WindowBatch(group, self.table)
             yield from np.split(self.served.probabilities(batch, least_routed), batch.starts[1:-1])
 
     def _support(self, text: Features, windows: Scores, node: int) -> Scores:

@@ -110,7 +110,7 @@ def _examples(
         if row.language in spaces and (known := [numbers[path] for path in row.labels if path in numbers])
     ]
     preparer = BilstmPreparer(spaces, job.recipe, job.text)
-    batch = WindowBatch.of([preparer.prepare(row.full_text, row.language) for _, row, _ in usable], table)
+    batch = WindowBatch([preparer.prepare(row.full_text, row.language) for _, row, _ in usable], table)
     examples = [Examples([], []) for _ in splits]
     for (split, _, known), (start, end) in zip(usable, pairwise(batch.starts), strict=True):
         examples[split].windows.append(batch.windows[start:end])

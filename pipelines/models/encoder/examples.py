@@ -1,4 +1,4 @@
-"""A corpus as training sees it: windows of tokens, and their labels."""
+"""Turns a corpus into training examples: windows of tokens, and their labels."""
 
 import re
 from collections import Counter

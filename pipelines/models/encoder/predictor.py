@@ -65,7 +65,7 @@ class Heads:
 
     def __init__(self, folder: Path) -> None:
         arrays = load_file(folder / HEADS)
-        self.centre = arrays["centre"]  # (taps, width): the features of the average training text
+        self.centre: Floats = arrays["centre"]  # (taps, width): the average training text's features
         self.weights = [arrays[f"heads.{n}.weight"] for n in range(len(self.centre))]
         self.biases = [arrays[f"heads.{n}.bias"] for n in range(len(self.centre))]
         self.pooler = (arrays["pooler.weight"], arrays["pooler.bias"]) if "pooler.weight" in arrays else None

@@ -119,17 +119,6 @@ class RunResult:
     progress: Progress
     checkpoint: Checkpoint
 
-    @property
-    def score(self) -> float:
-        return fmean(self.progress.best or [0])
-
-
-def fit(task: NetworkTask, rate: float, seed: int, checkpoint: Checkpoint) -> RunResult:
-    """Goes on from the checkpoint, to the same weights as if it had never stopped."""
-    if len(checkpoint.progress().history) < task.recipe.epochs:
-        TrainingRun(task, rate, seed).complete(checkpoint)
-    return RunResult(rate, seed, checkpoint.progress(), checkpoint)
-
 
 class TrainingRun:
     def __init__(self, task: NetworkTask, rate: float, seed: int) -> None:
@@ -143,6 +132,7 @@ class TrainingRun:
         self.steps = self.steps_per_epoch * task.recipe.epochs
 
     def complete(self, checkpoint: Checkpoint) -> None:
+        """Goes on from the checkpoint, to the same weights as if it had never stopped."""
         progress = checkpoint.progress()
         if progress.step:
             checkpoint.restore(self.network, self.optimiser)

@@ -14,7 +14,7 @@ from pipelines.models.encoder.layout import LAYOUT, Layout, network_folder, netw
 from pipelines.models.encoder.preparer import EncoderPreparer
 from pipelines.models.encoder.pretrained import load_config, save_tokenizer
 from pipelines.models.encoder.recipe import EncoderRecipe, Loss
-from pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun, fit
+from pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun
 from pipelines.models.encoder.runtimes.selection import write_probe
 from pipelines.models.encoder.runtimes.windows import Window, from_arrays
 from pipelines.models.hardware import best_device
@@ -85,7 +85,10 @@ def _duration(seconds: float) -> str:
 def _search(task: NetworkTask, folder: Path) -> list[RunResult]:
     def attempt(rate: float, seed: int) -> RunResult:
         log.info("Levels %s at the rate %g, seed %d.", [n + 1 for n in task.spec.levels], rate, seed)
-        return fit(task, rate, seed, Checkpoint(folder / f"{rate}-{seed}"))
+        checkpoint = Checkpoint(folder / f"{rate}-{seed}")
+        if len(checkpoint.progress().history) < task.recipe.epochs:
+            TrainingRun(task, rate, seed).complete(checkpoint)
+        return RunResult(rate, seed, checkpoint.progress(), checkpoint)
 
     first = task.recipe.seed
     runs = [attempt(rate, first) for rate in dict.fromkeys(task.recipe.rates)]
@@ -94,7 +97,7 @@ def _search(task: NetworkTask, folder: Path) -> list[RunResult]:
 
 
 def _best(runs: list[RunResult]) -> RunResult:
-    return max(runs, key=lambda run: run.score)
+    return max(runs, key=lambda run: fmean(run.progress.best or [0]))
 
 
 def _save(task: NetworkTask, run: RunResult, folder: Path) -> None:

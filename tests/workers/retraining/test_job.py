@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipelines.models.linear import training
-from pipelines.models.linear.svm import Problem
+from pipelines.models.linear.training import Problem
 from pipelines.training import train
 from schemas.corpus import CorpusRow
 from tests.support.acts import AIR as AIR_ACT

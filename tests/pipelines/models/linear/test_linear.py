@@ -5,7 +5,7 @@ from safetensors.numpy import load_file
 from pipelines.classification.classifier import raw_scores
 from pipelines.errors import CorpusError
 from pipelines.models.linear import training
-from pipelines.models.linear.svm import Problem
+from pipelines.models.linear.training import Problem
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
 
