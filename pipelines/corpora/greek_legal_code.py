@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pipelines.corpora import json_lines
 from pipelines.corpora.records import SPLITS, open_corpus_text
 from pipelines.errors import CorpusError
 
@@ -51,17 +52,10 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _read_lines(path: Path) -> Iterator[TextAndPath]:
-    number = 0
-    try:
-        with open_corpus_text(path) as lines:
-            for number, line in enumerate(lines, 1):  # noqa: B007 (the error names it)
-                if line.strip():
-                    row = json.loads(line)
-                    yield row["text"].strip(), [row[level].strip() for level in LEVELS]
-    except KeyError as error:
-        raise CorpusError(f"{path}, row {number}: {error} is missing.") from error
-    except (OSError, EOFError, ValueError, TypeError, AttributeError) as error:
-        raise CorpusError(f"{path}, row {number}: not a row of the Greek Legal Code ({error}).") from error
+    for place, row in json_lines.read_lines(path):
+        if faulty := [key for key in ("text", *LEVELS) if not isinstance(row.get(key), str)]:
+            raise CorpusError(f"{path}, {place}: {faulty[0]!r} is missing or is not text.")
+        yield row["text"].strip(), [row[level].strip() for level in LEVELS]
 
 
 def _read_parquet(path: Path) -> Iterator[TextAndPath]:

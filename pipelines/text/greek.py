@@ -58,7 +58,9 @@ def mend_signs(text: str) -> str:
 def mend_lookalikes(text: str) -> str:
     """Give look-alike letters the script of their word (NOMOΣ, Cοuncil), else of the text (KAI)."""
     text = _MIXED_WORD.sub(_in_one_script, text) if _SCRIPTS_MEET.search(text) else text
-    return _WORD_OF_LATIN_TWINS.sub(_in_greek, text) if is_mostly_greek(text) else text
+    if is_mostly_greek(text):
+        text = _WORD_OF_LATIN_TWINS.sub(lambda word: word[0].translate(_TO_GREEK), text)
+    return text
 
 
 def _in_one_script(word: re.Match[str]) -> str:
@@ -66,10 +68,6 @@ def _in_one_script(word: re.Match[str]) -> str:
         if not other_script.search(mended := word[0].translate(table)):
             return mended
     return word[0]
-
-
-def _in_greek(word: re.Match[str]) -> str:
-    return word[0].translate(_TO_GREEK)
 
 
 def unaccent_monosyllables(text: str) -> str:

@@ -69,7 +69,7 @@ def test_a_row_without_a_subject_is_named(zenodo, tmp_path):
     broken = tmp_path / "train.jsonl"
     first = (zenodo / "train.jsonl").read_bytes().splitlines()[0]
     broken.write_bytes(first + b'\n{"text": "x", "volume": "a", "chapter": "b"}')
-    with pytest.raises(CorpusError, match=r"train.jsonl, row 2: 'subject' is missing"):
+    with pytest.raises(CorpusError, match=r"train.jsonl, line 2: 'subject' is missing"):
         read_corpus([broken])
 
 
