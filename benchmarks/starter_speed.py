@@ -23,7 +23,7 @@ from schemas.taxonomy import Taxonomy
 from tests.support.environment import LEXSTREAM
 from tests.support.starter import TRAINING_CORPORA, open_starter, rows_of
 
-PROJECTS = {"words": BONSAI, "bigrams": BONSAI | {"ngram": 2, "min_df": 2}}
+PROJECTS = {"omikuji": BONSAI}
 CHUNK = 64
 ROUNDS = 3
 
