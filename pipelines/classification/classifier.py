@@ -1,4 +1,4 @@
-"""A bundle at work: prepare on a CPU worker, decide on the inference worker, describe on a CPU worker."""
+"""Classifies with a bundle: prepare on a CPU worker, decide on the inference worker, describe on a CPU."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from pipelines.classification.verdict import Choice, Verdict
 from pipelines.errors import RejectedError
 from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores
 from pipelines.models.bundle import Bundle
-from pipelines.models.wording import Wording
+from pipelines.text.stems import Stemmer
 from schemas.corpus import CorpusRow
 from schemas.documents import NOT_EU, Document, Notice
 from schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
@@ -34,7 +34,7 @@ class Classifier:
         self.taxonomy = bundle.manifest.taxonomy
         self.info = ModelInfo(name=bundle.manifest.name, version=bundle.manifest.version)
         self._calibrator = Calibrator(self.taxonomy, bundle.manifest.calibration)
-        self._wording = Wording(bundle.folder)
+        self._stemmer = Stemmer(bundle.folder, bundle.manifest.text)
         self._familiar = frozenset(bundle.manifest.familiarity.stems)
 
     def covers(self, language: str) -> bool:
@@ -94,7 +94,7 @@ class Classifier:
         else:
             features = preparer.prepare(text, language)
         features.arrays[ZONES] = locations.zones(features.passages, offset)
-        share = familiar_share(opening_stems(self._wording, text, language), self._familiar)
+        share = familiar_share(opening_stems(self._stemmer, text, language), self._familiar)
         if share < self.bundle.manifest.familiarity.floor:
             features.arrays[OFF_TOPIC] = np.ones(1, np.uint8)
         return features

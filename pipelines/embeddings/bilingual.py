@@ -1,22 +1,90 @@
-"""Two ways to put several languages in one space."""
+"""Puts several languages' words in one space, by a dictionary that is read from files or induced."""
 
+import csv
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
 
-from pipelines.embeddings.dictionary import Entry, Term
-from pipelines.embeddings.skipgram import SkipGram
+from pipelines.embeddings.sources import SkipGram
 from pipelines.embeddings.vectors import Matrix, Texts, WordVectors, unit_rows
 from pipelines.errors import RecipeError
+from pipelines.text.lemmas import lemmas
+
+Term = tuple[str, ...]  # lemmas
+Translations = dict[str, Term]  # one meaning, by language
+
+MUSE_NAME = re.compile(r"([a-z]{2})-([a-z]{2})\..*txt")
+LANGUAGE_CODE = re.compile(r"[a-z]{2}")
+
+INDUCED_WORDS = 6_000  # the most frequent of each language
+MIN_DOCUMENTS = 3
+MIN_SIMILARITY = 0.6
+
+
+def read_dictionary(path: Path) -> list[Translations]:
+    """A MUSE list of word pairs, named like en-de.txt, or a table with a column for each language."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeDecodeError) as error:
+        raise RecipeError(f"Cannot read the dictionary {path} as UTF-8 text: {error}") from error
+    if pair := MUSE_NAME.fullmatch(path.name):
+        return [_entry(dict(zip(pair.groups(), line.split(), strict=False))) for line in lines]
+    table = csv.reader(lines, delimiter=max("\t,;", key="".join(lines[:1]).count))
+    languages = [heading.strip().lower() for heading in next(table, [])]
+    if sum(bool(LANGUAGE_CODE.fullmatch(heading)) for heading in languages) < 2:
+        raise RecipeError(
+            f"The dictionary {path} names no languages: start it with a line of codes, such as en,de, "
+            "or give a MUSE list a name such as en-de.txt."
+        )
+    return [_entry(dict(zip(languages, cells, strict=False))) for cells in table]
+
+
+def _entry(terms: Mapping[str, str]) -> Translations:
+    return {language: term for language, text in terms.items() if (term := tuple(lemmas(text, language)))}
+
+
+def induce_dictionary(
+    texts: Mapping[str, Mapping[str, list[str]]], source: str, target: str
+) -> list[Translations]:
+    """Pairs of words that are each other's best match in which documents use them, and how often.
+
+    `texts` holds lemmas by language and document id.
+    """
+    translated = sorted(texts[source].keys() & texts[target].keys())
+    if len(translated) < MIN_DOCUMENTS:
+        return []
+    source_words, source_use = _use_of_words([texts[source][document] for document in translated])
+    target_words, target_use = _use_of_words([texts[target][document] for document in translated])
+    similarity = source_use @ target_use.T
+    if not similarity.size:
+        return []
+    best_source = similarity.argmax(axis=0)
+    return [
+        {source: (source_words[row],), target: (target_words[column],)}
+        for row, column in enumerate(similarity.argmax(axis=1))
+        if best_source[column] == row and similarity[row, column] >= MIN_SIMILARITY
+    ]
+
+
+def _use_of_words(texts: list[list[str]]) -> tuple[list[str], np.typing.NDArray[np.float32]]:
+    counter = CountVectorizer(analyzer=list, max_features=INDUCED_WORDS, dtype=np.float32)
+    counts = counter.fit_transform(texts).T.tocsr()
+    common = counts.getnnz(axis=1) >= MIN_DOCUMENTS
+    return counter.get_feature_names_out()[common].tolist(), normalize(counts.log1p())[common].toarray()
+
 
 SUBSTITUTED_SHARE = 0.5
 
 
 def learn_by_substitution(
-    texts: Mapping[str, Texts], dictionary: Sequence[Entry], skipgram: SkipGram
+    texts: Mapping[str, Texts], dictionary: Sequence[Translations], skipgram: SkipGram
 ) -> dict[str, WordVectors]:
     """After Duong et al. (2016): a word's translation takes its place at random, and learns its contexts."""
     chance = random.Random(skipgram.seed)
@@ -33,7 +101,9 @@ def learn_by_substitution(
     return spaces
 
 
-def _translations(dictionary: Sequence[Entry], language: str, others: set[str]) -> dict[str, list[Term]]:
+def _translations(
+    dictionary: Sequence[Translations], language: str, others: set[str]
+) -> dict[str, list[Term]]:
     translations: dict[str, list[Term]] = defaultdict(list)
     for entry in dictionary:
         if len(entry.get(language, ())) == 1:
@@ -54,7 +124,7 @@ def _substituted(
 
 
 def align(
-    spaces: Mapping[str, WordVectors], dictionary: Sequence[Entry], pivot: str
+    spaces: Mapping[str, WordVectors], dictionary: Sequence[Translations], pivot: str
 ) -> dict[str, WordVectors]:
     """Supervised MUSE: turn each space so that its dictionary terms lie nearest the pivot language's."""
     aligned = dict(spaces)
@@ -72,7 +142,7 @@ def align(
     return aligned
 
 
-def _knows(spaces: Mapping[str, WordVectors], entry: Entry, language: str) -> bool:
+def _knows(spaces: Mapping[str, WordVectors], entry: Translations, language: str) -> bool:
     return language in entry and all(word in spaces[language].rows for word in entry[language])
 
 

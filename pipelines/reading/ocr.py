@@ -3,11 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from pipelines.reading import decoding
+from pipelines.text.language import FILES
+from schemas.languages import LANGUAGES
 
 Ocr = Callable[[bytes, Sequence[int]], list[str]]
 """A PDF or a picture and some of its page numbers, from 0, to the text of each of those pages."""
 
-USUAL_PACKS = ("ell", "eng", "deu")
+_ORDER = sorted((file.ocr_order, code) for code, file in FILES.items() if file.ocr_order)
+USUAL_PACKS = tuple(LANGUAGES[code] for _, code in _ORDER)
 INSTALL = (
     "Install it with `apt-get install tesseract-ocr tesseract-ocr-ell tesseract-ocr-deu`, "
     "`brew install tesseract tesseract-lang` or `conda install -c conda-forge tesseract`, then retry. "

@@ -9,16 +9,17 @@ from pathlib import Path
 from pipelines.classification.calibration import Calibrator
 from pipelines.classification.classifier import raw_scores
 from pipelines.classification.familiarity import learn_familiarity
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from pipelines.models import get_family
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.bundle import MANIFEST, Bundle, checksums
-from pipelines.models.wording import Wording
+from pipelines.text.language import current_processing
+from pipelines.text.stems import Stemmer
 from pipelines.text.windows import spread
 from pipelines.training.calibrating import calibration_error, fit_calibration
-from pipelines.training.codes import build_taxonomy, with_inline_codes
+from pipelines.training.codes import build_taxonomy, with_inline_codes, with_unseen_labels
 from pipelines.training.corpus import train_and_validation
-from pipelines.training.destination import publish, workshop
+from pipelines.training.destination import publish, scratch_folder
 from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
 from schemas.recipe import Recipe
@@ -32,7 +33,9 @@ def train_bundle(recipe: Recipe, rows: list[CorpusRow], out: Path, checkpoints: 
     recipe = with_inline_codes(recipe)
     train, validation = train_and_validation(recipe, rows)
     taxonomy = build_taxonomy(recipe, train)
-    with workshop(out) as scratch:
+    if recipe.keeps_unseen_labels:
+        taxonomy = with_unseen_labels(recipe, train + validation, len(taxonomy.levels))
+    with scratch_folder(out) as scratch:
         resumable = (checkpoints or scratch) / _fingerprint(recipe, train + validation)
         job = TrainingJob(recipe, taxonomy, train, validation, scratch / "bundle", resumable)
         _train(job)
@@ -52,8 +55,8 @@ def _train(job: TrainingJob[Recipe]) -> None:
 
 def _fingerprint(recipe: Recipe, rows: list[CorpusRow]) -> str:
     digest = hashlib.sha256(recipe.model_dump_json(exclude={"corpus"}).encode())
-    for row in rows:
-        digest.update(row.model_dump_json().encode())
+    for part in (current_processing(), *rows):
+        digest.update(part.model_dump_json().encode())
     return digest.hexdigest()[:16]
 
 
@@ -68,8 +71,9 @@ def _manifest(job: TrainingJob[Recipe], summary: TrainingSummary) -> Manifest:
         recipe=job.recipe.model_dump(mode="json", exclude={"corpus"}),
         taxonomy=job.taxonomy,
         languages=summary.languages or sorted({row.language for row in job.train}),
+        text=job.text,
         trained_on=sorted({row.id for row in job.train}),
-        familiarity=learn_familiarity(Wording(job.folder), job.train),
+        familiarity=learn_familiarity(Stemmer(job.folder, job.text), job.train),
         metrics=summary.metrics,
         history=summary.history,
         checksums=files,

@@ -1,4 +1,4 @@
-"""The word vectors that a recipe asks for."""
+"""Builds the word vectors that a recipe asks for."""
 
 import logging
 from collections import Counter
@@ -6,10 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pipelines.corpora import read_corpus
-from pipelines.embeddings.bilingual import align, learn_by_substitution
-from pipelines.embeddings.dictionary import Entry, induce_dictionary, read_dictionary
-from pipelines.embeddings.pretrained import read_vectors
-from pipelines.embeddings.skipgram import SkipGram
+from pipelines.embeddings.bilingual import (
+    Translations,
+    align,
+    induce_dictionary,
+    learn_by_substitution,
+    read_dictionary,
+)
+from pipelines.embeddings.sources import SkipGram, read_vectors
 from pipelines.embeddings.vectors import Texts, WordVectors
 from pipelines.errors import LexstreamError, RecipeError
 from pipelines.models.bilstm.recipe import BilstmRecipe
@@ -36,13 +40,14 @@ def build_embeddings(
     for text, language in _unlabelled(recipe.unlabelled, held_out):
         if language in texts:
             texts[language].append(lemmas(text, language))
+    skipgram = SkipGram(recipe.dimension, recipe.embedding_epochs, recipe.seed, recipe.embedding_threads)
     if recipe.embeddings == "monolingual" or len(texts) == 1:
-        spaces = _separate_spaces(recipe, texts)
+        spaces = _separate_spaces(recipe, texts, skipgram)
     elif recipe.embeddings == "aligned":
         dictionary = _dictionary(recipe, by_id, pivot)
-        spaces = align(_separate_spaces(recipe, texts), dictionary, pivot)
+        spaces = align(_separate_spaces(recipe, texts, skipgram), dictionary, pivot)
     else:
-        spaces = learn_by_substitution(texts, _dictionary(recipe, by_id, pivot), _skipgram(recipe))
+        spaces = learn_by_substitution(texts, _dictionary(recipe, by_id, pivot), skipgram)
     return {language: _with_new_words(spaces[language], counts[language]) for language in texts}
 
 
@@ -68,9 +73,11 @@ def _documents(paths: Sequence[Path]) -> Iterator[tuple[str, str]]:
             yield document.text, document.language
 
 
-def _separate_spaces(recipe: BilstmRecipe, texts: Mapping[str, Texts]) -> dict[str, WordVectors]:
+def _separate_spaces(
+    recipe: BilstmRecipe, texts: Mapping[str, Texts], skipgram: SkipGram
+) -> dict[str, WordVectors]:
     if not recipe.vectors:
-        return {language: _skipgram(recipe).learn(own) for language, own in texts.items()}
+        return {language: skipgram.learn(own) for language, own in texts.items()}
     spaces = {language: read_vectors(_file_for(language, recipe.vectors), language) for language in texts}
     dimensions = {language: space.matrix.shape[1] for language, space in spaces.items()}
     if len(set(dimensions.values())) > 1:
@@ -86,18 +93,9 @@ def _file_for(language: str, files: Sequence[Path]) -> Path:
     return named[0]
 
 
-def _skipgram(recipe: BilstmRecipe) -> SkipGram:
-    return SkipGram(
-        dimension=recipe.dimension,
-        epochs=recipe.embedding_epochs,
-        seed=recipe.seed,
-        threads=recipe.embedding_threads,
-    )
-
-
 def _dictionary(
     recipe: BilstmRecipe, by_id: Mapping[str, Mapping[str, list[str]]], pivot: str
-) -> list[Entry]:
+) -> list[Translations]:
     if recipe.dictionary:
         return [entry for path in recipe.dictionary for entry in read_dictionary(path)]
     induced = [entry for other in by_id if other != pivot for entry in induce_dictionary(by_id, other, pivot)]

@@ -1,21 +1,108 @@
-"""One tower trained at one rate from one seed."""
+"""Trains one network at one rate from one seed, on the data and objective that all its runs share."""
 
 import logging
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pipelines.errors import RecipeError
-from pipelines.models.encoder.checkpoint import Checkpoint, Progress
-from pipelines.models.encoder.examples import Batch, draw_epoch
-from pipelines.models.encoder.hardware import fast_dtype
-from pipelines.models.encoder.task import TowerTask
+from pipelines.metrics.ranking import r_precision
+from pipelines.models.checkpoint import Checkpoint, Progress
+from pipelines.models.encoder.examples import Example, TrainingBatch, draw_epoch
+from pipelines.models.encoder.network import EncoderNetwork
+from pipelines.models.encoder.objective import LevelLoss, set_unseen, start_at_prior, start_from_states
+from pipelines.models.encoder.pretrained import load_encoder
+from pipelines.models.encoder.recipe import EncoderRecipe, Loss
+from pipelines.models.encoder.runtimes.windows import NetworkSpec
+from pipelines.models.hardware import fast_dtype
+from schemas.corpus import CorpusRow
+from schemas.taxonomy import Taxonomy
+
+
+@dataclass
+class NetworkTask:
+    recipe: EncoderRecipe
+    taxonomy: Taxonomy
+    spec: NetworkSpec
+    loss: Loss
+    device: torch.device
+    documents: list[Example]
+    names: list[Example]  # one for each node, or none
+    validation: list[Example]
+    validation_rows: list[CorpusRow]
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        return self.documents + self.names
+
+    @cached_property
+    def targets(self) -> Tensor:
+        return self.truth(self.documents)
+
+    @cached_property
+    def losses(self) -> list[LevelLoss]:
+        levels = [self.taxonomy.levels[level] for level in self.spec.levels]
+        return LevelLoss.for_levels(self.recipe, self.loss, levels, self.targets.sum(dim=0).float())
+
+    def truth(self, examples: list[Example]) -> Tensor:
+        return torch.from_numpy(self.taxonomy.truth([example.labels for example in examples])).to(self.device)
+
+    def new_network(self) -> EncoderNetwork:
+        encoder = load_encoder(self.recipe)
+        if self.device.type == "cpu":  # the fused kernel's backward pass makes a step half as long again
+            encoder.set_attn_implementation("eager")
+        for module in encoder.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = self.recipe.dropout
+        windows = (window for example in self.examples + self.validation for window in example.windows)
+        tokens = np.concatenate([window.tokens for window in windows])
+        sizes = [len(loss.class_weights) for loss in self.losses]
+        return EncoderNetwork(encoder, self.spec, sizes, tokens).to(self.device)
+
+    def start_heads(self, network: EncoderNetwork) -> None:
+        if not self.recipe.fit_heads:
+            for _, head, loss in self._levels(network):
+                start_at_prior(head, self.targets, loss)
+            return
+        states, names = _openings(network, self.documents), _openings(network, self.names)
+        network.centre.copy_(states.mean(dim=0))
+        for n, head, loss in self._levels(network):
+            of_level = names[loss.nodes, n] if self.names else None
+            start_from_states(head, states[:, n] - network.centre[n], of_level, self.targets, loss)
+
+    def set_unseen_heads(self, network: EncoderNetwork) -> None:
+        """Validation documents count too: on its training documents, a model is surer than it will be."""
+        documents = self.documents + self.validation
+        states, names = _openings(network, documents), _openings(network, self.names)
+        seen, members = self.targets.any(dim=0), self.truth(documents)
+        for n, head, loss in self._levels(network):
+            set_unseen(head, seen[loss.nodes], names[loss.nodes, n], states[:, n], members[:, loss.nodes])
+
+    @torch.no_grad()
+    def validate(self, network: EncoderNetwork) -> list[float]:
+        """Each head's own R-precision, on the documents' first windows."""
+        features = _openings(network, self.validation)
+        scores = np.zeros((len(self.validation), len(self.taxonomy.nodes)), np.float32)
+        for n, head, loss in self._levels(network):
+            scores[:, loss.nodes] = head(features[:, n]).cpu().numpy()
+        by_level = r_precision(self.taxonomy, scores, self.validation_rows)
+        return [by_level[level] for level in self.spec.levels if level < len(by_level)]
+
+    def _levels(self, network: EncoderNetwork) -> list[tuple[int, nn.Linear, LevelLoss]]:
+        return [(n, cast(nn.Linear, network.heads[n]), loss) for n, loss in enumerate(self.losses)]
+
+
+def _openings(network: EncoderNetwork, examples: list[Example]) -> Tensor:
+    return network.read([example.opening for example in examples])
+
 
 log = logging.getLogger(__name__)
 
@@ -26,29 +113,18 @@ CHECKPOINT_SECONDS = 120
 
 
 @dataclass
-class Outcome:
+class RunResult:
     rate: float
     seed: int
     progress: Progress
     checkpoint: Checkpoint
 
-    @property
-    def score(self) -> float:
-        return fmean(self.progress.best or [0])
 
-
-def fit(task: TowerTask, rate: float, seed: int, checkpoint: Checkpoint) -> Outcome:
-    """Goes on from the checkpoint, to the same weights as if it had never stopped."""
-    if len(checkpoint.progress().history) < task.recipe.epochs:
-        Run(task, rate, seed).complete(checkpoint)
-    return Outcome(rate, seed, checkpoint.progress(), checkpoint)
-
-
-class Run:
-    def __init__(self, task: TowerTask, rate: float, seed: int) -> None:
+class TrainingRun:
+    def __init__(self, task: NetworkTask, rate: float, seed: int) -> None:
         torch.manual_seed(seed)
         self.task, self.rate, self.seed = task, rate, seed
-        self.tower = task.new_tower()
+        self.network = task.new_network()
         self.optimiser = torch.optim.AdamW(self._parameter_groups(), weight_decay=0, fused=True)
         self.peak_rates = [group["lr"] for group in self.optimiser.param_groups]
         self.scaler = torch.GradScaler(enabled=fast_dtype(task.device) == torch.float16)
@@ -56,24 +132,25 @@ class Run:
         self.steps = self.steps_per_epoch * task.recipe.epochs
 
     def complete(self, checkpoint: Checkpoint) -> None:
+        """Goes on from the checkpoint, to the same weights as if it had never stopped."""
         progress = checkpoint.progress()
         if progress.step:
-            checkpoint.restore(self.tower, self.optimiser)
+            checkpoint.restore(self.network, self.optimiser)
             log.info("Resuming at step %d of %d.", progress.step, self.steps)
         else:
-            self.task.start_heads(self.tower)
+            self.task.start_heads(self.network)
         for epoch in range(len(progress.history), self.task.recipe.epochs):
-            self._epoch(epoch, progress, lambda: checkpoint.save(progress, self.tower, self.optimiser))
+            self._epoch(epoch, progress, lambda: checkpoint.save(progress, self.network, self.optimiser))
             self._validate(progress, checkpoint)
             if epoch + 1 < self.task.recipe.epochs:
-                checkpoint.save(progress, self.tower, self.optimiser)
+                checkpoint.save(progress, self.network, self.optimiser)
         checkpoint.finish(progress)
 
-    def batches(self, epoch: int) -> list[Batch]:
+    def batches(self, epoch: int) -> list[TrainingBatch]:
         recipe, random = self.task.recipe, np.random.default_rng([abs(self.seed), epoch])
         return draw_epoch(self.task.examples, recipe.batch_size, recipe.token_dropout, random)
 
-    def step(self, batch: Batch, number: int) -> float:
+    def step(self, batch: TrainingBatch, number: int) -> float:
         torch.manual_seed(self.seed * self.steps + number)  # dropout that a resumed run repeats
         warm_up = WARM_UP * self.steps
         factor = min((number + 1) / warm_up, (self.steps - number) / (self.steps - warm_up), 1)
@@ -82,16 +159,16 @@ class Run:
         loss = self._loss(batch)
         torch.autograd.backward(self.scaler.scale(loss))
         self.scaler.unscale_(self.optimiser)
-        nn.utils.clip_grad_norm_(self.tower.parameters(), GRADIENT_NORM)
+        nn.utils.clip_grad_norm_(self.network.parameters(), GRADIENT_NORM)
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.optimiser.zero_grad()
         return loss.item()
 
-    def _loss(self, batch: Batch) -> Tensor:
-        self.tower.train()
+    def _loss(self, batch: TrainingBatch) -> Tensor:
+        self.network.train()
         true = self.task.truth([example for _, example in batch])
-        levels = zip(self.task.losses, self.tower([tokens for tokens, _ in batch]), strict=True)
+        levels = zip(self.task.losses, self.network([tokens for tokens, _ in batch]), strict=True)
         return torch.stack([loss.weight * loss(logits, true) for loss, logits in levels]).sum()
 
     def _epoch(self, epoch: int, progress: Progress, save: Callable[[], None]) -> None:
@@ -107,7 +184,7 @@ class Run:
 
     def _validate(self, progress: Progress, checkpoint: Checkpoint) -> None:
         """Without validation rows, the last epoch counts as the best."""
-        scores = self.task.validate(self.tower)
+        scores = self.task.validate(self.network)
         epoch, loss = len(progress.history) + 1, progress.loss_sum / self.steps_per_epoch
         record = {"epoch": epoch, "loss": round(loss, 4)}
         progress.history.append({**record, **({"validation_r_precision": fmean(scores)} if scores else {})})
@@ -115,14 +192,14 @@ class Run:
         log.info("Epoch %d: loss %.3f, R-precision on validation %s.", epoch, loss, scores or "unknown")
         if sum(scores) >= sum(progress.best):
             progress.best_epoch, progress.best = epoch, scores
-            checkpoint.save_best(self.tower)
+            checkpoint.save_best(self.network)
 
     def _parameter_groups(self) -> list[dict[str, object]]:
-        recipe, words = self.task.recipe, self.tower.embeddings.weight
+        recipe, words = self.task.recipe, self.network.embeddings.weight
         words.requires_grad_(recipe.embedding_boost > 0)
-        heads = list(self.tower.heads.parameters())
+        heads = list(self.network.heads.parameters())
         apart = set(map(id, [words, *heads]))
-        body = [weight for weight in self.tower.parameters() if id(weight) not in apart]
+        body = [weight for weight in self.network.parameters() if id(weight) not in apart]
         return [
             {"params": [w for w in body if w.ndim > 1], "lr": self.rate, "weight_decay": WEIGHT_DECAY},
             {"params": [w for w in body if w.ndim == 1], "lr": self.rate},

@@ -8,7 +8,7 @@ import pytest
 
 from pipelines.classification.classifier import Classifier
 from pipelines.corpora import read_corpus
-from pipelines.evaluation.metrics import r_precision
+from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
 from pipelines.reading import read_document
 from pipelines.training.calibrating import calibration_error
@@ -70,7 +70,7 @@ def test_soup_and_football_need_review(starter, language, text):
 
 
 def test_removing_the_evidence_lowers_a_score_more_than_removing_as_much_other_text(starter, acts):
-    evidence, other = score_drops(starter, acts[::8]).T
+    evidence, other, _ = score_drops(starter, acts[::8]).T
     assert np.mean(evidence > other) > 0.9
 
 

@@ -7,9 +7,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from pipelines.errors import BundleError
 from pipelines.models.bilstm import files
 from pipelines.models.bilstm.network import Network
-from pipelines.models.bilstm.routing import LEAST_ROUTED, Hardware, Router
+from pipelines.models.bilstm.predictor import LEAST_ROUTED, Batching, ServedNetwork
+from pipelines.models.bundle import Bundle
 from tests.support.toy_laws import SUBJECTS, law
 
 FISH, _, TAX, _ = SUBJECTS
@@ -41,8 +43,8 @@ def test_batched_routing_agrees_with_the_whole_network_on_one_document(
     tiny_bilstm, texts, dtype, least_routed, tolerance
 ):
     predictor, network = copy.copy(tiny_bilstm.predictor), network_of(tiny_bilstm)
-    hardware = Hardware(Hardware.detect().device, dtype, windows_per_pass=5, windows_per_batch=20)
-    predictor.router = Router(network_of(tiny_bilstm), hardware)
+    batching = Batching(Batching.for_this_machine().device, dtype, windows_per_pass=5, windows_per_batch=20)
+    predictor.served = ServedNetwork(network_of(tiny_bilstm), batching)
     for text, found in zip(texts, predictor.window_probabilities(texts, least_routed), strict=True):
         vectors = np.concatenate([predictor.table, text.arrays["unseen"]])[text.arrays["windows"].T]
         assert found == pytest.approx(network(torch.tensor(vectors)).detach().numpy(), abs=tolerance)
@@ -96,3 +98,10 @@ def test_preparing_does_not_import_torch(tiny_bilstm):
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, tiny_bilstm.folder]).returncode == 0
+
+
+def test_another_simplemma_is_refused_by_name(tiny_bilstm):
+    bundle = Bundle.open(tiny_bilstm.folder)
+    bundle.manifest.text.simplemma = "1.1"
+    with pytest.raises(BundleError, match=r"needs simplemma 1\.1"):
+        bundle.preparer.prepare("cod", "en")

@@ -1,0 +1,57 @@
+"""Word-for-word translation into English, so that a model trained on English reads other languages."""
+
+import json
+import re
+import shutil
+from collections.abc import Container, Iterable
+from pathlib import Path
+
+from pipelines.errors import RecipeError
+from schemas.manifest import LanguageRules
+
+FOLDER = Path(__file__).with_name("glossaries")
+LEAST_EXPLAINED = 0.6  # of a word's letters; pieces that explain less are chance matches
+SHORTEST_COGNATE = 6  # shorter unknown words are more often false friends ("Rat", "Art") than names
+
+
+class Glossary:
+    """Words go in and come out folded."""
+
+    def __init__(self, path: Path, rules: LanguageRules) -> None:
+        self.entries: dict[str, str] = json.loads(path.read_bytes())
+        self.rules = rules
+
+    def english(self, word: str) -> list[str]:
+        if word in self.entries:
+            return self.entries[word].split()
+        stem = stem_of(word, self.rules)
+        found = pieces(stem, self.entries, self.rules.shortest_piece)
+        known = [stem] if stem in self.entries else [piece for piece in found if piece in self.entries]
+        if sum(map(len, known)) >= LEAST_EXPLAINED * len(stem):
+            return [english for piece in known for english in self.entries[piece].split()]
+        return [word] if len(word) >= SHORTEST_COGNATE else []
+
+
+def glossary_file(folder: Path, language: str) -> Path:
+    return folder / f"glossary-{language}.json"
+
+
+def copy_glossaries(languages: Iterable[str], folder: Path) -> None:
+    for language in languages:
+        if not (path := glossary_file(FOLDER, language)).exists():
+            raise RecipeError(f"Invalid recipe key `glossaries`: there is no glossary for {language}.")
+        shutil.copy(path, folder)
+
+
+def stem_of(word: str, rules: LanguageRules) -> str:
+    return re.sub(rules.endings, "", word)
+
+
+def pieces(word: str, known: Container[str], shortest: int, longest: int | None = None) -> list[str]:
+    """A compound cut around its longest known part, and so on with what is left on either side."""
+    for length in range(len(word) if longest is None else longest, shortest - 1, -1):
+        for start in range(len(word) - length + 1):
+            if (piece := word[start : start + length]) in known:
+                before, after = word[:start], word[start + length :]
+                return [*pieces(before, known, shortest), piece, *pieces(after, known, shortest)]
+    return [word] if len(word) > shortest else []
