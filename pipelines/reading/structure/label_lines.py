@@ -12,7 +12,6 @@ from pipelines.reading.structure.wording import LANGUAGES, after_number, any_of,
 from pipelines.text.normalise import fold
 
 MOST_LINES = 20_000  # bounds the work on a text that is nothing but labels
-UNREAD = "?"
 WRAPPED_LINE_CHARACTERS = 45  # a shorter line was ended on purpose
 
 _ROMAN = r"(?-i:[IVXLΙΧІХ]{1,7})"  # Greek and Bulgarian type them in their own letters
@@ -78,15 +77,6 @@ def annex_lines(text: str, quotations: Quotations) -> list[LabelLine]:
 def closing_lines(text: str, quotations: Quotations) -> list[int]:
     """Where the lines such as "Done at Brussels, 27 April 2016" begin."""
     return [found.start() for found in _matches(_closing_pattern(), text) if found.start() not in quotations]
-
-
-def unnumbered_lines(text: str) -> list[LabelLine]:
-    """Every line that is a label and little else, for a scan whose figures cannot be trusted."""
-    pattern = rf"^\W{{0,5}}?((?:({any_of(phrases('sole'))})|{before_number('article')}.{{1,5}}?))\W?$"
-    return [
-        LabelLine(found.start(1), found.end(), None if found[2] else UNREAD, ())
-        for found in islice(re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE), MOST_LINES)
-    ]
 
 
 def run_in_lines(text: str, language: str) -> list[LabelLine]:

@@ -12,8 +12,8 @@ from pipelines.reading.structure.label_lines import (
     closing_lines,
     line_at,
     run_in_lines,
-    unnumbered_lines,
 )
+from pipelines.reading.structure.misread import recounted
 from pipelines.reading.structure.numbering import CONTENTS_ENTRY_CHARACTERS, Numbering
 from pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
 from pipelines.reading.structure.wording import is_boilerplate
@@ -47,8 +47,7 @@ def pieces_of(
         if not articles or articles[-1].value[0] > len(articles):  # some are missing
             run_in = run_in_lines(text[: closings[0] if closings else None], language)
             articles = max(articles, run_in, key=len)
-            if by_ocr and len(unnumbered := unnumbered_lines(text)) > 2 * len(articles):
-                articles = unnumbered
+            articles = recounted(text, articles, closings) if by_ocr else articles
     annexes = _own_annexes(text, annexes, articles[-1].start if articles else -1)
     lines = [*articles, *annexes]
     pieces = list(_preamble(text, title_end, articles[0].start)) if articles else []

@@ -10,6 +10,7 @@ from pipelines.reading import read_document
 from pipelines.reading.structure import MOST_PIECES
 from pipelines.reading.structure.pieces import pieces_of
 from pipelines.reading.structure.wording import LANGUAGES
+from schemas import languages
 from tests.pipelines.reading.builders import akoma_ntoso, formex, page, pdf
 
 RULE = "Member States shall record the catches of each vessel."
@@ -70,7 +71,7 @@ def test_each_language_has_its_own_words_and_order(first, inserted, annex, sole)
 
 
 def test_every_official_language_has_its_wording():
-    assert len(LANGUAGES) == 24
+    assert set(LANGUAGES) == set(languages.LANGUAGES)
     for words in LANGUAGES.values():
         assert {"article", "sole", "annex", "closing", "routine_headings", "routine_clauses"} <= set(words)
 
@@ -147,6 +148,11 @@ def test_a_number_that_ocr_misread_is_restored_from_its_neighbours():
 def test_a_scan_whose_figures_are_mostly_misread_gets_no_wrong_numbers():
     text = act("’Αρθρο |.", '"Αρθρο 3.', "΄Αρθρο 3.", '"Αρθρο ᾱ,', "Άρθρο ϐ.", "Αρθρο 84.", '"Αρθρο 390.')
     assert [piece.number for piece in pieces_of(text, "el", 0, by_ocr=True)] == ["?"] * 7
+
+
+def test_a_scans_articles_are_counted_where_half_of_the_figures_agree():
+    text = act("Άρθρο {", "Άρθρο 2", "΄ρθροθ", "Άρθρο 4", "Άρθρο", "Άρθρο 6")
+    assert [piece.number for piece in pieces_of(text, "el", 0, by_ocr=True)] == list("123456")
 
 
 def test_a_heading_may_stand_on_the_labels_line():
