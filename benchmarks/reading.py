@@ -1,21 +1,27 @@
 """How fast documents are read, and whether time and memory grow in line with their size.
 
-    python -m benchmarks.reading
+    python -m benchmarks.reading [PATTERN]
 
-Times are processor time on one core, the PDF helper's included. It exits 1 if a target is missed.
+With a pattern it measures only the growth of the samples that match. `.odt`, RTF and `.doc` need LibreOffice.
+Times are processor time on one core, helper processes included. It exits 1 if a target is missed.
 """
 
 import gzip
 import io
 import json
 import re
+import resource
+import subprocess
 import sys
 import time
 import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from shutil import which
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
@@ -23,9 +29,11 @@ import pypdfium2
 from lxml import etree
 
 from pipelines.reading import read_document
+from pipelines.reading.office import legacy_word
 from pipelines.text.language import detect_language
 from pipelines.text.normalise import fold
 from pipelines.text.windows import passages
+from tests.pipelines.reading import builders
 from tests.support.environment import SHARED
 
 FILES = SHARED / "data/files"
@@ -44,7 +52,13 @@ NOISE_MB = 2
 
 def processor_seconds() -> float:
     helpers = [child.cpu_times() for child in psutil.Process().children()]
-    return time.process_time() + sum(helper.user + helper.system for helper in helpers)
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (
+        time.process_time()
+        + ended.ru_utime
+        + ended.ru_stime
+        + sum(helper.user + helper.system for helper in helpers)
+    )
 
 
 def seconds_for(work: Callable[[Any], object], items: Sequence[Any], at_least: float = 0.5) -> float:
@@ -103,20 +117,53 @@ def repeated_pdf(data: bytes, factor: int) -> bytes:
     return written.getvalue()
 
 
+def repeated_in_zip(data: bytes, factor: int, member: str, element: bytes) -> bytes:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    members = {name: archive.read(name) for name in archive.namelist()}
+    return builders.zipped(members | {member: repeated(members[member], factor, element)})
+
+
 def repeated_docx(data: bytes, factor: int) -> bytes:
-    body, written = zipfile.ZipFile(io.BytesIO(data)).read("word/document.xml"), io.BytesIO()
-    with zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("word/document.xml", repeated(body, factor, b"w:body"))
-    return written.getvalue()
+    return repeated_in_zip(data, factor, "word/document.xml", b"w:body")
 
 
+def saved_as(kind: str, docx: bytes, factor: int) -> bytes:
+    """The repeated Word document as LibreOffice saves it, since the real samples of these kinds are tiny."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "law.docx").write_bytes(repeated_docx(docx, factor))
+        command = ["soffice", "--headless", "--convert-to", kind, "law.docx"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        return Path(folder, f"law.{kind}").read_bytes()
+
+
+def mailed(data: bytes, factor: int) -> bytes:
+    attachment = builders.mime_part(repeated(data, factor, b"body"))
+    return builders.mail(builders.multipart(builders.mime_part(b"See the act.", "text/plain"), attachment))
+
+
+WORD_FILE = "greek/law2690_1999_raptarchis_office.docx"
 LARGEST: dict[str, Callable[[bytes, int], bytes]] = {
     "eu/oj-act-by-act_32024R0903_en.xhtml": lambda data, factor: repeated(data, factor, b"body"),
     "eu/formex_visakodex_de.xml": lambda data, factor: repeated(data, factor, b"LEXP.COMBINED"),
     "eu/akn_32016R0679_en.xml": lambda data, factor: repeated(data, factor, b"bill"),
     "eu/pdf_32022R0868_en.pdf": repeated_pdf,
     "greek/fek_2020_law4706.pdf": repeated_pdf,
-    "greek/law2690_1999_raptarchis_office.docx": repeated_docx,
+    WORD_FILE: repeated_docx,
+    **{
+        f"{WORD_FILE} as {kind}": partial(saved_as, kind)
+        for kind in ("odt", "rtf", "doc")
+        if which("soffice")
+    },
+    "more/de_gii_jfdg.xml": lambda data, factor: repeated(data, factor, b"dokumente"),
+    "more/uk_clml_6.xml": lambda data, factor: repeated(data, factor, b"Part"),
+    "more/us_uslm_s1014.xml": lambda data, factor: repeated(data, factor, b"main"),
+    "eu/akn_32016R0679_en.xml as unknown XML": lambda data, factor: repeated(data, factor, b"bill").replace(
+        b"akomaNtoso", b"law"
+    ),
+    "more/oj2024_32024R1689_en.xhtml as e-mail": mailed,
+    "more/oj2024_32024R1689_en.xhtml as p7m": lambda data, factor: builders.signed(
+        repeated(data, factor, b"body"), streamed=True
+    ),
     "greek/fek_A145_1999_ocr_output.txt": lambda data, factor: data * factor,
 }
 
@@ -128,10 +175,23 @@ def peak_megabytes() -> float:
     return sum(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) / 1e3
 
 
+def doc_reader_megabytes(data: bytes) -> float:
+    """The peak of the process that reads a `.doc`, which has ended by the time that the others are asked."""
+    if not data.startswith(b"\xd0\xcf"):
+        return 0
+    report = "atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr))"
+    code = f"import atexit, runpy, sys; {report}; runpy.run_path(sys.argv[1], run_name='__main__')"
+    run = subprocess.run([sys.executable, "-c", code, legacy_word.__file__], input=data, capture_output=True)
+    return int(re.findall(rb"VmHWM:\s*(\d+)", run.stderr)[0]) / 1e3
+
+
 def costs(documents: list[bytes]) -> list[tuple[float, float]]:
     """Seconds, and megabytes above the smallest document's peak. It runs in a fresh process."""
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak of receiving the documents
-    measured = [(seconds_for(read_document, [data], 0.3), peak_megabytes()) for data in documents]
+    measured = [
+        (seconds_for(read_document, [data], 0.3), peak_megabytes() + doc_reader_megabytes(data))
+        for data in documents
+    ]
     return [(seconds, peak - measured[0][1]) for seconds, peak in measured]
 
 
@@ -143,20 +203,23 @@ def is_linear(measured: list[tuple[float, float]]) -> bool:
     )
 
 
-def growth() -> bool:
+def growth(pattern: str = "") -> bool:
     print(f"\n{'Growth: ms, MB more than at 1×':42}", *(f"{factor:13}×" for factor in FACTORS))
     verdicts = []
-    for name, enlarge in LARGEST.items():
-        documents = [enlarge((FILES / name).read_bytes(), factor) for factor in FACTORS]
+    for name in filter(re.compile(pattern).search, LARGEST):
+        enlarge = LARGEST[name]
+        documents = [enlarge((FILES / name.partition(" as ")[0]).read_bytes(), factor) for factor in FACTORS]
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             measured = process.submit(costs, documents).result()
         verdicts.append(is_linear(measured))
         cells = (f"{seconds * 1e3:8.0f} {peak:+5.0f}" for seconds, peak in measured)
-        print(f"{name:42}", *cells, " linear" if verdicts[-1] else " NOT LINEAR")
+        print(f"{name[-42:]:42}", *cells, " linear" if verdicts[-1] else " NOT LINEAR")
     return all(verdicts)
 
 
 if __name__ == "__main__":
+    if sys.argv[1:]:
+        sys.exit(0 if growth(sys.argv[1]) else 1)
     is_fast = markup_speed()
     plain_text_speed()
     sys.exit(0 if growth() and is_fast else 1)
