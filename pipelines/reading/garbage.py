@@ -27,7 +27,7 @@ ENOUGH_LETTERS = 120
 ENOUGH_WORDS = 150
 
 _ODD_CATEGORIES = frozenset(["Cc", "Cn", "Co", "Sc", "Sk", "So", "No"])
-_UTF8_READ_AS_BYTES = re.compile("[ÎÏΞΟ][\x80-\xbfŒ-ž΄-Ώ–-›€™]")
+_UTF8_READ_AS_BYTES = re.compile("[ÎÏΞΟ][\x80-\xbfŒ-ž΄-Ώ–-›€™]|[ОПР][\xa0-\xbfЁ-Џё-џҐґ–-›™№]")
 _LATIN_LETTER = re.compile("[a-z]")
 _GREEK_WORD = re.compile(r"\b[ά-ώ]{3,}\b(?![.'’΄/-])")
 _LEGACY_WORD = re.compile("[\xb8-\xba\xbc\xbe-\xfe]{4,}")

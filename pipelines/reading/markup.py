@@ -89,9 +89,10 @@ class Flattener:
             self._feed(parser, collector, stream)
         except etree.XMLSyntaxError as error:
             raise corrupt(kind, error.msg) from error
+        finally:  # a damaged attachment counts too
+            self.nodes, self.characters = collector.nodes, collector.characters
         if fatal := parser.feed_error_log.filter_from_fatals():  # the HTML parser gives up without raising
             raise corrupt(kind, fatal[0].message.strip())
-        self.nodes, self.characters = collector.nodes, collector.characters
         return Flattened(_lines(collector.parts), collector.fields)
 
     def _feed(self, parser: Any, collector: "_Collector", stream: IO[str]) -> None:

@@ -73,7 +73,7 @@ def run(
             env={**inherited, "HOME": folder, "TMPDIR": folder, "LC_ALL": "C.UTF-8", **(environment or {})},
             start_new_session=True,  # Ctrl-C lets the work finish, and its own children can be ended with it
         )
-        status = _wait(process, name, caps)
+        status = _wait(process, Path(name).name, caps)
         output.seek(0)
         return ProgramRun(status, output.read(), _last_words(errors))
 

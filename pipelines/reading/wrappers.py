@@ -20,7 +20,6 @@ UNCHECKED_SIGNATURE = Notice(
 def read_inside(wrapper: Source, data: bytes, declared_encoding: str | None = None) -> Draft:
     if wrapper.depth >= MAX_DEPTH:
         raise RejectedError("too_large", f"The document is past the limit of {MAX_DEPTH} nested wrappers.")
-    count_file(wrapper)
     tally = wrapper.tally
     characters, pages = tally.characters, tally.pages  # so that a text counts once, in however many wrappers
     draft = formats.read(Source(data, wrapper.limits, wrapper.ocr, declared_encoding, wrapper))

@@ -76,6 +76,7 @@ class _Package:
         """The text of an `altChunk`: a file in another format, which Word merges in when it opens."""
         if (name := self.names.get(self.by_id.get(relationship, ""))) is None:
             raise corrupt("Word document", "a file that it embeds is missing")
+        wrappers.count_file(self.source)
         wrappers.count_unpacked(self.source, self.archive.getinfo(name).file_size)  # it may be used again
         draft = wrappers.read_inside(self.source, wrappers.unzipped(self.archive, name))
         self.warnings += [warning for warning in draft.warnings if warning not in self.warnings]

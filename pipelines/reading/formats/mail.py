@@ -17,6 +17,7 @@ COVERING_NOTE_CHARACTERS = 2_000
 MAX_NESTING = 20
 _BODY_KINDS = ("text/plain", "text/html")
 _NO_DOCUMENT = re.compile(r".*(?:-signature|pgp-keys|vcard|calendar|delivery-status|applefile)|text/css")
+_WHOLE_PAGE = re.compile(rb"\W{0,100}?<\0?(?:[!?]|h\0?t)", re.IGNORECASE)
 _MAILBOX_LINE = re.compile(rb"\nFrom \S+ +\w{3} \w{3} [ \d]\d \d\d:")
 _BEFORE_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
 
@@ -92,6 +93,8 @@ class _Contents:
             return  # a logo in the body
         is_body = part.kind in _BODY_KINDS and not is_attached and not part.file_name
         content = part.content()
+        if part.kind == "text/html" and not _WHOLE_PAGE.match(content):
+            content = b"<div>" + content  # mail programs send fragments, which need not begin with a tag
         try:
             draft = wrappers.read_inside(self.source, content, part.charset)
         except RejectedError as error:

@@ -16,6 +16,7 @@ _ROLES = {
     **dict.fromkeys(["b", "i", "u", "a", "span", "sub", "sup", "ins", "inline"], INLINE),
     **dict.fromkeys(_WORD_NAMES.split(), WORDS),
     "section": Role(BREAK, BREAK, unit="section"),
+    "heading": Role(BREAK, BREAK, rewrite=lambda text: text.rstrip(" \n.—")),  # or it reads as a sentence
     "officialTitle": Role(BREAK, BREAK, field="title"),
     "footnote": Role(after=GAP, hidden=True, field="note"),
     "quotedContent": Role(after=BREAK, rewrite=lambda text: BREAK + _quoted(text.strip(" \0"))),

@@ -21,11 +21,15 @@ _CHILDREN = (
 _MARKS = {"line_break": "\n", "footnote_ref": "\3", "endnote_ref": "\3"}
 
 
+def _is_contents_line(node: dict[str, Any]) -> bool:
+    return str(node.get("hyperlink")).startswith("#_Toc")
+
+
 def _nodes(node: Any) -> Iterator[dict[str, Any]]:
     if isinstance(node, list):
         for child in node:
             yield from _nodes(child)
-    elif isinstance(node, dict) and node.get("marker") != "comment":
+    elif isinstance(node, dict) and node.get("marker") != "comment" and not _is_contents_line(node):
         yield node
         for key in _CHILDREN:
             if key in node:

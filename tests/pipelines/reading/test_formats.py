@@ -209,6 +209,7 @@ def test_a_json_document_passes_its_fields_through():
         (b'{"text": "The Member States", "language": "Klingon"}', "invalid_document", "Klingon"),
         (GREEK.translate(SHIFTED_GREEK).encode(), "garbled", "font"),
         (GREEK.encode().decode("cp1253", "ignore").encode(), "garbled", "encoding"),
+        (GREEK.encode() + b"\xa0 1", "garbled", "encoding"),
         (GREEK.encode().decode("cp1252", "ignore").encode(), "garbled", "encoding"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

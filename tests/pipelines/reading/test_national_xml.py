@@ -49,16 +49,19 @@ USLM = """<pLaw xmlns="http://xml.house.gov/schemas/uslm/1.0"><meta><subject>Fis
         (
             USLM,
             "US",
-            "To protect cod.|SEC. 1.|QUOTA.|(a) The Cod Act is amended by adding:|“SEC. 9.|Cod is a fish.”",
+            "To protect cod.|SEC. 1.|QUOTA|(a) The Cod Act is amended by adding:|“SEC. 9.|Cod is a fish.”",
         ),
     ],
     ids=["gii", "CLML", "USLM"],
 )
 def test_national_xml_gives_the_law_with_its_numbers_and_without_its_metadata(source, jurisdiction, text):
+    heading = {"DE": "Fang", "GB": "Quota", "US": "QUOTA"}[jurisdiction]
     for data in (source.encode(), zipped({"law.xml": source})):
         document = read_document(data)
         assert document.text.split("\n") == text.split("|")
-        assert [piece.number for piece in document.outline.pieces if piece.kind == "article"] == ["1"]
+        assert [
+            (piece.number, piece.heading) for piece in document.outline.pieces if piece.kind == "article"
+        ] == [("1", heading)]
         assert (document.title, document.jurisdiction, document.warnings) == (
             text.split("|")[0],
             jurisdiction,

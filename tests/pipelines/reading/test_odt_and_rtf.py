@@ -59,7 +59,7 @@ def test_an_odt_reads_as_it_is_seen():
         '<text:p>One<text:s/>sen<text:span text:style-name="Secret">x</text:span>tence'
         "<office:annotation><text:p>Remark</text:p></office:annotation>"
         "<text:note><text:note-citation>1</text:note-citation>"
-        "<text:note-body><text:p>OJ L 1.</text:p></text:note-body></text:note>"
+        "<text:note-body><text:p>()OJ L 1.</text:p></text:note-body></text:note>"
         "<draw:frame><svg:title>Frame</svg:title><text:p>Boxed</text:p></draw:frame> here</text:p>"
         "<text:h>End</text:h>"
     )

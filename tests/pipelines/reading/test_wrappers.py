@@ -135,6 +135,15 @@ def test_headers_of_any_length_are_passed():
     assert read_document(relays + mail(mime_part(html(paragraphs(ENGLISH)), "text/html"))).text == ENGLISH
 
 
+def test_a_body_that_is_a_fragment_of_html_loses_its_tags():
+    assert read_document(mail(mime_part(b"The <b>act</b><br>On cod", "text/html"))).text == "The act\nOn cod"
+
+
+def test_a_pdf_attached_without_base64_does_not_hide_the_email():
+    attachment = b"Content-Type: application/pdf\n\n" + pdf(page(ENGLISH))
+    assert read_document(mail(multipart(BODY, attachment))).text == f"{ENGLISH}\n\n{NOTE}"
+
+
 def test_a_memorandum_is_no_email():
     memorandum = f"From: The Commission\nTo: The Council\nSubject: Cod\n\n{ENGLISH}"
     assert read_document(memorandum.encode()).text == memorandum
