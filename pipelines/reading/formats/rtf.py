@@ -15,10 +15,6 @@ from pipelines.reading.office.word_fields import is_listing
 from pipelines.reading.rejections import check_limit, corrupt
 from pipelines.reading.source import Draft, Source
 
-_TOKEN = re.compile(
-    rb"\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|((?:\\'[0-9a-fA-F]{2}){1,4096})|\\(.)|([{}])|([^\\{}]{1,65536})",
-    re.DOTALL,
-)
 _GROUP_MARK = re.compile(rb"\\bin(\d{1,10}) ?|\\[\\{}]|([{}])")
 _CONTROL_BYTES = bytes([*range(9), *range(10, 32)])
 _CHARACTERS = {
@@ -60,6 +56,17 @@ _CODE_PAGES = {  # by a font's character set
     238: 1250,
 }
 _CHARACTER_SETS = {"mac": "mac_roman", "pc": "cp437", "pca": "cp850"}
+_SETTINGS = "v|deleted|plain|u|uc|f|deff|ansicpg|fcharset|cpg|bin"
+_KNOWN = "|".join(filter(str.isalpha, [*_CHARACTERS, *_SKIPPED, *_OPTIONAL_BUT_READ, *_CHARACTER_SETS]))
+_TOKEN = re.compile(
+    rf"""(?P<unicode>(?:\\u-?\d{{1,5}}(?:\\'[0-9a-fA-F]{{2}}|\?)){{2,4096}})
+    |(?P<formatting>(?:\\(?!(?:{_SETTINGS}|{_KNOWN})(?![a-zA-Z]))
+        [a-zA-Z]{{1,32}}+(?:-?\d{{1,10}})?\ ?){{1,20}})
+    |\\([a-zA-Z]{{1,32}})(-?\d{{1,10}})?\ ?|((?:\\'[0-9a-fA-F]{{2}}){{1,4096}})|\\(.)|([{{}}])
+    |([^\\{{}}]{{1,65536}})""".encode(),
+    re.DOTALL | re.VERBOSE,
+)  # the first two are runs that make up most of a file, taken at once for speed
+_UNICODE = re.compile(rb"\\u(-?\d+)(\\'..|\?)")
 
 
 def read(source: Source) -> Draft:
@@ -107,8 +114,12 @@ class _Reader:
 
     def _step(self) -> None:
         token = self._passed(_TOKEN.match(self.data, self.position))
-        word, number, escaped, symbol, brace, plain = token.groups()
-        if word or symbol:
+        unicode, formatting, word, number, escaped, symbol, brace, plain = token.groups()
+        if unicode:
+            self._write_unicode(unicode)
+        elif formatting:
+            self._obey("", None)
+        elif word or symbol:
             self._obey((word or symbol).decode("latin-1"), None if number is None else int(number))
         elif brace == b"{":
             self._open()
@@ -188,6 +199,18 @@ class _Reader:
                 self.font_encodings[group.font] = encoding
         elif word == "bin":
             self.position += max(0, number)
+
+    def _write_unicode(self, run: bytes) -> None:
+        """Letters each followed by one byte, which is their stand-in unless the file has set otherwise."""
+        letters = _UNICODE.findall(run)
+        if self.groups[-1].stand_ins == 1:
+            self.to_skip = 0
+            self._write("".join([chr(int(number) % 0x10000) for number, _ in letters]))
+            return
+        for number, after in letters:
+            self.counts.nodes += 1
+            self._obey_numbered("u", int(number))
+            self._decode(bytes.fromhex(after[2:].decode()) or after)
 
     def _write_symbol(self, character: str) -> None:
         if self.to_skip:

@@ -79,6 +79,7 @@ def test_an_odt_that_cannot_be_read_says_why():
         (r"{\fonttbl{\f0\fcharset0 A;}{\f1\fcharset161 B;}}", r"{\f1\'c1\'eb}\f0 \'c9", "ΑλÉ"),
         (r"\deff1{\fonttbl\f1\fcharset238 A;}", r"\'a3\'b9ka", "Łąka"),
         ("", r"\uc2\u321\'3f\'3f{\uc0\u261}k\uc1\u97?", "Łąka"),
+        ("", r"\uc0\u321?\u261\'6b", "Ł?ąk"),
         ("", r"Fish \u-10179?\u-9185?", "Fish 🐟"),
         ("", r"\ldblquote A\_B\rdblquote \~\{C\}", "“A-B” {C}"),
     ],
