@@ -59,7 +59,7 @@ def test_an_odt_reads_as_it_is_seen():
         '<text:p>One<text:s/>sen<text:span text:style-name="Secret">x</text:span>tence'
         "<office:annotation><text:p>Remark</text:p></office:annotation>"
         "<text:note><text:note-citation>1</text:note-citation>"
-        "<text:note-body><text:p>OJ L 1.</text:p></text:note-body></text:note>"
+        "<text:note-body><text:p>()OJ L 1.</text:p></text:note-body></text:note>"
         "<draw:frame><svg:title>Frame</svg:title><text:p>Boxed</text:p></draw:frame> here</text:p>"
         "<text:h>End</text:h>"
     )
@@ -79,6 +79,7 @@ def test_an_odt_that_cannot_be_read_says_why():
         (r"{\fonttbl{\f0\fcharset0 A;}{\f1\fcharset161 B;}}", r"{\f1\'c1\'eb}\f0 \'c9", "ΑλÉ"),
         (r"\deff1{\fonttbl\f1\fcharset238 A;}", r"\'a3\'b9ka", "Łąka"),
         ("", r"\uc2\u321\'3f\'3f{\uc0\u261}k\uc1\u97?", "Łąka"),
+        ("", r"\uc0\u321?\u261\'6b", "Ł?ąk"),
         ("", r"Fish \u-10179?\u-9185?", "Fish 🐟"),
         ("", r"\ldblquote A\_B\rdblquote \~\{C\}", "“A-B” {C}"),
     ],
