@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from more_itertools import chunked
 
 from benchmarks.system import texts
 from tests.support.environment import OFFLINE_AWS
@@ -23,7 +24,6 @@ from tests.support.system import System
 from workers.producers.listing import Lister
 from workers.producers.rebuild import ensure_ledger
 from workers.runtime.producer import BUCKET_POLL_SECONDS
-from workers.state.archive import batches
 
 MOST_SECONDS = 1  # at the 95th percentile
 WARM_UP, DROPS, DROPS_WITHOUT_EVENTS = 10, 100, 10
@@ -66,19 +66,19 @@ def listing(folder, redis, minio):
     redis.client.flushall()
     system = System(folder / "listing", redis=redis, minio=minio)
     services, requests = system.services, Counter()
-    ensure_ledger(services)
+    ensure_ledger(services.ledger, services.archive, services.sources, services.announcer)
     fill(system)
     started = time.monotonic()
     entries = list(services.inbox.store.scan())
     bare = time.monotonic() - started
-    for some in batches(entries, 1000):  # as workers leave the ledger; classifying them all is slow
+    for some in chunked(entries, 1000):  # as workers leave the ledger; classifying them all is slow
         known = {services.inbox.id_of(entry.key): entry.fingerprint for entry in some}
         redis.client.hset("lexstream:present:inbox", mapping=known)
     changed = system.put("000/000000.txt", "Amended")  # shows that a change would be seen
     events = services.inbox.store.client.meta.events
     events.register("before-call.s3", lambda model, **_: requests.update([model.name]))
     started = time.monotonic()
-    Lister(services, services.inbox, BUCKET_POLL_SECONDS).step()
+    Lister(services.intake, services.inbox, services.settings.listing, BUCKET_POLL_SECONDS).step()
     seconds, queued = time.monotonic() - started, redis.client.hkeys("lexstream:work")
     print(f"Listing {len(entries) - 1:,} unchanged objects and a changed one: {seconds:.1f} s")
     print(f"  boto3 alone: {bare:.1f} s; requests: {dict(requests)}; queued for download: {len(queued)}")

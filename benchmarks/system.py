@@ -12,7 +12,7 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from schemas.work import Sighting
+from schemas.work import DocumentHint
 from tests.support.environment import SHARED
 from tests.support.system import System
 from workers.settings.work import Work
@@ -45,7 +45,7 @@ class Running:
         started, waits = time.monotonic(), []
         folder.rename(services.inbox.store.root / folder.name)
         if announce:
-            services.intake.submit([Sighting(id=services.inbox.id_of(key)) for key in keys])
+            services.intake.submit([DocumentHint(id=services.inbox.id_of(key)) for key in keys])
         while len(waits) < len(keys):
             reply = self.redis.xreadgroup("benchmark", "reader", {STREAM: ">"}, block=5000, noack=True)
             waits += [time.monotonic() - started] * (len(reply[0][1]) if reply else 0)

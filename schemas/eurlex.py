@@ -23,25 +23,25 @@ Celex = Annotated[str, AfterValidator(celex_number)]
 WorkId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{36}$")]
 
 # In the order in which they are fetched. Only news gets the cause `new`.
-Kind = Literal["news", "update", "backfill"]
+FetchKind = Literal["news", "update", "backfill"]
 
 
-class Errand(BaseModel):
+class PendingFetch(BaseModel):
     """An act that is still to be fetched."""
 
-    format_version: Literal[1] = 1
+    format_version: int = 1
     celex: Celex
     work: WorkId | None = None  # Cellar's own id, under which some acts resolve though their CELEX does not
     languages: list[OfficialLanguage] = []  # none means all that are configured
-    kind: Kind
+    kind: FetchKind
     since: AwareDatetime
     attempts: int = 0
     problem: str | None = None
 
 
-class Bookmark(BaseModel):
+class FeedCursor(BaseModel):
     """How far a feed has been recorded."""
 
-    format_version: Literal[1] = 1
+    format_version: int = 1
     position: AwareDatetime
     seen: set[str] = set()  # entries that the next reading may show again

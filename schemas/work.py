@@ -9,10 +9,11 @@ WORK_FORMAT = 1
 
 Lane = Literal["live", "backfill", "ocr"]
 Stage = Literal["prepare", "ocr", "infer", "publish"]
+SourceName = Literal["inbox", "eurlex"]
 ALL_MODELS = "*"
 
 
-class Sighting(BaseModel):
+class DocumentHint(BaseModel):
     """A hint that a document may have changed. Workers read its present state themselves."""
 
     id: str
@@ -22,7 +23,7 @@ class Sighting(BaseModel):
     backfill: bool = False  # an old document, whose first result is no news
 
 
-class Ticket(BaseModel):
+class ChunkMessage(BaseModel):
     """What a task message says."""
 
     chunk: str
@@ -34,7 +35,7 @@ class Ticket(BaseModel):
         return queue_name(self.stage, self.lane)
 
 
-class Chunk(Ticket):
+class Chunk(ChunkMessage):
     ids: list[str]
     queued_at: int  # milliseconds, on Redis's clock
     holder: str | None = None  # set while a worker has the lease
@@ -53,7 +54,7 @@ class WorkItem(BaseModel):
     interrupted: bool = False  # an earlier attempt may have written results
 
 
-class Intent(BaseModel):
+class PlannedWrite(BaseModel):
     """Results that a worker is about to archive."""
 
     id: str
@@ -62,7 +63,7 @@ class Intent(BaseModel):
     models: list[str]
 
 
-class Settlement(BaseModel):
+class StageReport(BaseModel):
     """What a stage did with a chunk's documents. Those not named go on to `next_stage`."""
 
     done: dict[str, str] = {}  # id -> the fingerprint that was read, or "" if there was no object

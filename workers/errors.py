@@ -1,4 +1,7 @@
-"""Failures of what lexstream runs on, as opposed to faults of a document."""
+"""Failures of what lexstream runs on, as opposed to faults of a document.
+
+Only an OutageError is tried again without a bound. Each client raises it in place of its library's errors.
+"""
 
 from pipelines.errors import LexstreamError
 
@@ -11,14 +14,21 @@ class OutageError(LexstreamError):
     """A service cannot be used for now. It counts against no document."""
 
 
+class StoreOutageError(OutageError):
+    """The store or the inbox does not answer, or refuses."""
+
+
+class RedisOutageError(OutageError):
+    """Redis does not answer, or refuses."""
+
+
+class BrokerOutageError(OutageError):
+    """A broker does not answer, or refuses."""
+
+
 class LedgerLostError(OutageError):
     """Redis is new or was wiped, and a producer has yet to rebuild the ledger from the store."""
 
 
-def outages() -> tuple[type[Exception], ...]:
-    """What is worth trying again later. A function, so that importing this module stays cheap."""
-    from amqp.exceptions import AMQPError
-    from kombu.exceptions import OperationalError
-    from redis import RedisError
-
-    return (LexstreamError, RedisError, OperationalError, AMQPError, OSError)
+class NewerFormatError(OutageError):
+    """A later release wrote this, so it waits for a process of that release."""

@@ -1,25 +1,30 @@
-"""Everything a process may talk to, each connected on first use."""
+"""Builds the parts that a process talks to from its settings, each on first use.
+
+Only the edge sees this: commands, processes and their wiring. All else is handed the parts that it uses.
+"""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from workers.queueing.ledger import Ledger
+from workers.queueing.private_redis import socket_path
+from workers.results.archive import Archive
+from workers.results.corrections import Corrections
+from workers.results.dead_letters import DeadLetters
 from workers.settings import Settings
-from workers.state.archive import Archive
-from workers.state.corrections import Corrections
-from workers.state.dead_letters import DeadLetters
-from workers.state.sources import EurlexSource, Source
-from workers.state.store import Store, open_store
+from workers.storage.sources import DocumentSource, EurlexSource, Sources
+from workers.storage.store import Store
+from workers.storage import open_store
+from workers.telemetry.logs import configure_logging
+from workers.telemetry.redaction import Redactor
 
-if TYPE_CHECKING:
-    from redis import Redis
-
-    from workers.delivery.announcer import Announcer
-    from workers.producers.intake import Intake
-    from workers.stages.courier import Courier
-    from workers.stages.routing import Router
-    from workers.state.catalogue import Catalogue
-    from workers.state.ledger import Ledger
-    from workers.state.registry import Registry
+if TYPE_CHECKING:  # slow to import, and most commands need only some
+    from workers.queueing.intake import Intake
+    from workers.queueing.task_sender import TaskSender
+    from workers.results.announcer import Announcer
+    from workers.serving.loaded_models import LoadedModels
+    from workers.serving.registry import Registry
+    from workers.serving.routing import Router
 
 
 class Services:
@@ -27,10 +32,12 @@ class Services:
         """A command may come before the first start. For a role, a missing store is an outage."""
         self.settings, self._store_may_be_new = settings, store_may_be_new
 
+    def start_logging(self, role: str, default_format: str = "json") -> None:
+        wanted, redact = self.settings.monitoring, Redactor(self.settings.secret_urls)
+        configure_logging(role, wanted.log_format or default_format, wanted.log_level, redact)
+
     @cached_property
     def redis_url(self) -> str:
-        from workers.runtime.private_redis import socket_path
-
         url = self.settings.redis_url
         return url.get_secret_value() if url else f"unix://{socket_path(self.settings.home)}"
 
@@ -40,32 +47,30 @@ class Services:
         return url.get_secret_value() if url else self.redis_url
 
     @cached_property
-    def redis(self) -> "Redis":
-        from redis import Redis
+    def redis(self) -> Any:
+        from workers.queueing.redis_client import open_redis
 
-        return Redis.from_url(self.redis_url, socket_timeout=10, socket_connect_timeout=5, protocol=2)
+        return open_redis(self.redis_url)
 
     @cached_property
-    def ledger(self) -> "Ledger":
-        from workers.state.ledger import Ledger
-
+    def ledger(self) -> Ledger:
         return Ledger(self.redis, self.settings.work)
 
     @cached_property
-    def courier(self) -> "Courier":
-        from workers.stages.courier import Courier
+    def task_sender(self) -> "TaskSender":
+        from workers.queueing.task_sender import TaskSender
 
-        return Courier(self.broker_url, self.ledger)
+        return TaskSender(self.broker_url, self.ledger)
 
     @cached_property
     def intake(self) -> "Intake":
-        from workers.producers.intake import Intake
+        from workers.queueing.intake import Intake
 
-        return Intake(self)
+        return Intake(self.task_sender, self.sources)
 
     @cached_property
     def announcer(self) -> "Announcer":
-        from workers.delivery.announcer import Announcer
+        from workers.results.announcer import Announcer
 
         return Announcer(self.settings.subscriptions, self.redis, self.broker_url)
 
@@ -74,14 +79,14 @@ class Services:
         return open_store(self.settings.store_location, may_be_new=self._store_may_be_new)
 
     @cached_property
-    def inbox(self) -> Source:
+    def inbox(self) -> DocumentSource:
         location = self.settings.inbox_location
         settle_seconds = 0 if location.startswith("s3://") else self.settings.listing.settle_seconds
-        return Source(open_store(location), settle_seconds)
+        return DocumentSource(open_store(location), settle_seconds)
 
     @cached_property
-    def eurlex(self) -> EurlexSource:
-        return EurlexSource(self.store)
+    def sources(self) -> Sources:
+        return Sources(self.inbox, EurlexSource(self.store))
 
     @cached_property
     def archive(self) -> Archive:
@@ -97,27 +102,19 @@ class Services:
 
     @cached_property
     def registry(self) -> "Registry":
-        from workers.state.registry import Registry
+        from workers.serving.registry import Registry
 
         return Registry(self.store, self.settings.home / "cache" / "models")
 
     @cached_property
-    def catalogue(self) -> "Catalogue":
-        from workers.state.catalogue import Catalogue
+    def models(self) -> "LoadedModels":
+        from workers.serving.loaded_models import LoadedModels
 
         # Across a promotion, two versions of a model are in use.
-        return Catalogue(self.registry, capacity=2 * sum(len(route.models) for route in self.settings.routes))
+        return LoadedModels(self.registry, 2 * sum(len(route.models) for route in self.settings.routes))
 
     @cached_property
     def router(self) -> "Router":
-        from workers.stages.routing import Router
+        from workers.serving.routing import Router
 
-        return Router(self.settings.routes, self.catalogue)
-
-    @property
-    def sources(self) -> tuple[Source, ...]:
-        return self.inbox, self.eurlex
-
-    def source_of(self, document_id: str) -> Source | None:
-        """None for a document of an inbox that is no longer the configured one."""
-        return next((source for source in self.sources if document_id.startswith(source.id_prefix)), None)
+        return Router(self.settings.routes, self.models)

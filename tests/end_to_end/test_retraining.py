@@ -17,8 +17,8 @@ from tests.support.retraining import MODEL, ROUTES, install, put_rows, shuffled_
 from tests.support.system import ROLES
 from tests.support.toy_directory import AIR, text_about, toy_rows
 from tests.support.trainings import frozen_training, has_ended, trainings
-from workers.retraining.agenda import Agenda, lease_seconds
-from workers.retraining.runs import Runs
+from workers.retraining.queue import RetrainingQueue, lease_seconds
+from workers.retraining.runs import RetrainingRuns
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 
 
@@ -50,7 +50,7 @@ class Traffic:
 
 def next_run(system, count):
     """Waits for the run that makes `count`, skipped ones aside."""
-    runs = Runs(system.services.store, MODEL)
+    runs = RetrainingRuns(system.services.store, MODEL)
     wait_for(lambda: len(list(runs.history())) >= count, 120, system.logs)
     return next(runs.history())
 
@@ -120,7 +120,7 @@ def ranking(document, preparer, scorer):
 def test_one_run_outlasts_leases_repeated_messages_a_wiped_redis_and_its_workers(new_system, redis, tmp_path):
     plan = {"model": MODEL, "every_hours": 1000, "threads": 2, "nice": 1}
     system = new_system(redis=redis, routes=ROUTES, retraining=[plan], work={"lease_seconds": 1.5})
-    services, agenda = system.services, Agenda(system.services.store)
+    services, queue = system.services, RetrainingQueue(system.services.store)
     install(services, train_weak(tmp_path / "weak"))
     put_rows(services, toy_rows())
 
@@ -140,7 +140,7 @@ def test_one_run_outlasts_leases_repeated_messages_a_wiped_redis_and_its_workers
     redis.client.flushall()
     deadline = time.monotonic() + 1.5 * lease_seconds(services.settings.work)
     while time.monotonic() < deadline:
-        services.courier.send_task(TRAIN_TASK, TRAIN_QUEUE, [])
+        services.task_sender.send_task(TRAIN_TASK, TRAIN_QUEUE, [])
         time.sleep(0.5)
         assert trainings(*workers) == [training]
 
@@ -149,7 +149,7 @@ def test_one_run_outlasts_leases_repeated_messages_a_wiped_redis_and_its_workers
     assert has_ended(training)
     assert "Traceback" not in first.output()
     training = frozen_training(system, second)
-    assert agenda.read().requests[0].crashes == []
+    assert queue.read().requests[0].crashes == []
 
     second.kill()
     wait_for(lambda: has_ended(training))
@@ -157,12 +157,12 @@ def test_one_run_outlasts_leases_repeated_messages_a_wiped_redis_and_its_workers
     assert next_run(system, 1).outcome == "promoted"
     assert len(services.registry.versions()[MODEL]) == 2
 
-    wait_for(lambda: not agenda.read().requests)
+    wait_for(lambda: not queue.read().requests)
     system.run("retrain", MODEL, "--queue", "--force")
     for _ in range(services.settings.work.max_crashes):
         (training := frozen_training(system, last)).kill()
         wait_for(lambda ended=training: has_ended(ended))
     assert "crashed 3 times" in next_run(system, 2).reasons[0]
-    wait_for(lambda: not agenda.read().requests)
+    wait_for(lambda: not queue.read().requests)
     shown = json.loads(system.run("models", "show", MODEL, "--json").stdout)
     assert [run["outcome"] for run in shown["runs"]] == ["failed", "promoted"]

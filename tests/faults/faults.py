@@ -14,7 +14,7 @@ from pipelines.models.bundle import BUILT_IN, Bundle
 from schemas.work import queue_name
 from tests.faults.sabotage import TRAPS, set_trap
 from tests.support.system import ROLES
-from workers.stages.courier import CHUNK_TASK
+from workers.queueing.task_sender import CHUNK_TASK
 
 
 def kill_role(run):
@@ -96,9 +96,9 @@ def promote_model(run):
 def send_junk(run):
     services = run.system.services
     for queue in (queue_name("prepare", "live"), queue_name("infer", "live")):
-        services.courier.send_task(CHUNK_TASK, queue, [{"format": 99, "shard": "x"}])
-        services.courier.send_task(CHUNK_TASK, queue, [])
-        services.courier.send_task("lexstream.from-the-future", queue, [])
+        services.task_sender.send_task(CHUNK_TASK, queue, [{"format": 99, "shard": "x"}])
+        services.task_sender.send_task(CHUNK_TASK, queue, [])
+        services.task_sender.send_task("lexstream.from-the-future", queue, [])
         if services.broker_url.startswith("amqp"):
             with kombu.Connection(services.broker_url) as connection:
                 for kind in ("application/json", "application/x-python-serialize", "text/plain"):

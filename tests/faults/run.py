@@ -13,7 +13,7 @@ from tests.faults.faults import ALL_FAULTS
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.processes import wait_for
 from tests.support.system import System
-from workers.errors import outages
+from workers.errors import OutageError
 
 TOPICS = {"07": AIR, "09": VAT, "04": FISH.replace("</body>\n</html>", "")}
 LEASE_SECONDS = 4
@@ -130,21 +130,21 @@ class FaultRun:
     def _subscribe(self):
         while not self.over.wait(0.1):
             for name in list(self.online):
-                with suppress(*outages()):
+                with suppress(OutageError):
                     self.system.poll(name, seconds=0.01, into=self.received[name])
 
     def _wait_until_quiet(self, patience):
         with suppress(TimeoutError):  # the checker says what is missing
-            wait_for(self.system.is_settled, patience, ignoring=outages(), interval=1)
+            wait_for(self.system.is_settled, patience, ignoring=[OutageError], interval=1)
         self.online.add("offline")
         with suppress(TimeoutError):
-            wait_for(self._is_delivered, patience, ignoring=outages(), interval=1)
+            wait_for(self._is_delivered, patience, ignoring=[OutageError], interval=1)
         time.sleep(0.5)  # for the batch in the subscriber's hands
 
     def _is_delivered(self):
         announcer = self.system.services.announcer
         return not any(
-            announcer.arrears.is_behind(n) or announcer.outlets[n].backlog() for n in self.received
+            announcer.undelivered.is_behind(n) or announcer.queues[n].backlog() for n in self.received
         )
 
     def _findings(self):

@@ -10,12 +10,12 @@ import sys
 import time
 from pathlib import Path
 
+from pipelines.classification import engine
 from pipelines.classification.classifier import Classifier
 from tests.support.environment import ROOT
 from workers import cli
-from workers.stages import planning
-from workers.state.archive import Archive
-from workers.state.ledger import Ledger
+from workers.queueing.ledger import Ledger
+from workers.results.archive import Archive
 
 COMMAND = (sys.executable, "-m", "tests.faults.sabotage")
 VARIABLES = {"PYTHONPATH": str(ROOT)}
@@ -24,7 +24,7 @@ TRAPS = {
     "recorded": (Ledger, "record"),
     "dispatched": (Ledger, "dispatch"),
     "claimed": (Ledger, "claim"),
-    "read": (planning, "read_document"),
+    "read": (engine, "read_document"),
     "inferred": (Classifier, "decide"),
     "committed": (Ledger, "commit"),
     "archived": (Archive, "save"),
@@ -100,7 +100,7 @@ def documents_inferred(system):
 
 
 if __name__ == "__main__":
-    before(planning, "read_document", poison_reader)
+    before(engine, "read_document", poison_reader)
     after(Classifier, "prepare", mark_model_poison)
     before(Classifier, "decide", poison_model)
     for point, place in TRAPS.items():

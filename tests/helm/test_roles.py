@@ -10,7 +10,7 @@ from tests.support.environment import program
 from tests.support.kubernetes import EVERYTHING, render
 from tests.support.monitoring import get, scrape, total
 from tests.support.processes import wait_for
-from workers.retraining.runs import Runs
+from workers.retraining.runs import RetrainingRuns
 
 PASSWORD = "from-the-secret"
 
@@ -64,7 +64,8 @@ def test_a_text_and_a_scan_pass_through_the_roles_of_the_chart(new_system, minio
 
         assert {r["document"]["id"]: chapter(r) for r in system.results(2)} == {text: "07", scan: "04"}
         assert (
-            wait_for(Runs(system.services.store, "eu-directory").last, what=system.logs).outcome == "skipped"
+            wait_for(RetrainingRuns(system.services.store, "eu-directory").last, what=system.logs).outcome
+            == "skipped"
         )
         for role, pod in pods.items():
             assert total(scrape(pod), "lexstream_info", role=role) == 1

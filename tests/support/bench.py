@@ -1,10 +1,10 @@
 """The whole path in the test's own process, on a real Redis, one stage at a time."""
 
-from schemas.work import Sighting
+from schemas.work import DocumentHint
 from workers.producers.listing import Lister
 from workers.producers.rebuild import ensure_ledger
 from workers.runtime.startup import make_first_folders
-from workers.stages.lease import run_ticket
+from workers.runtime.worker import stage_runner
 
 
 class Bench:
@@ -21,13 +21,15 @@ class Bench:
         return self.system.services
 
     def build(self):
-        ensure_ledger(self.services)
+        ensure_ledger(
+            self.services.ledger, self.services.archive, self.services.sources, self.services.announcer
+        )
 
     def list(self):
-        Lister(self.services, self.services.inbox, 1).step()
+        Lister(self.services.intake, self.services.inbox, self.services.settings.listing, 1).step()
 
     def touch(self, key, **options):
-        self.services.intake.submit([Sighting(id=self.system.id_of(key))], **options)
+        self.services.intake.submit([DocumentHint(id=self.system.id_of(key))], **options)
 
     def queued(self):
         self.services.ledger.dispatch()
@@ -36,7 +38,7 @@ class Bench:
     def work(self, until=None):
         """Runs stages until none is left, or until the next is `until`."""
         while (chunks := self.queued()) and chunks[0].stage != until:
-            run_ticket(self.services, chunks[0])
+            stage_runner(self.services).run(chunks[0])
 
     def catch_up(self):
         announcer = self.services.announcer

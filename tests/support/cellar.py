@@ -121,7 +121,7 @@ class CellarStandIn(Stub):
     def state(self, turtle):
         self.graph.load(PREFIXES + turtle, pyoxigraph.RdfFormat.TURTLE)
 
-    def catalogue(self, celex, day, *concepts):
+    def models(self, celex, day, *concepts):
         codes = "".join(f"; cdm:resource_legal_is_about_concept_directory-code <{each}>" for each in concepts)
         self.state(f"""<{REAL}/resource/cellar/{work_of(celex)}>
             cdm:resource_legal_id_celex "{celex}"^^xsd:string ;

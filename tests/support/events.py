@@ -9,8 +9,23 @@ import httpx
 from tests.support.environment import OFFLINE_AWS
 from tests.support.processes import free_port
 from tests.support.servers import MinioServer, Server
+from workers.producers.events.consumer import EventConsumer
+from workers.producers.events.notifications import BucketNotifications
+from workers.producers.events.queues import open_queue
 
 EVENT_LIST = "minio-events"
+
+
+def event_queue(services):
+    return open_queue(services.settings.events, services.redis_url)
+
+
+def event_consumer(services):
+    return EventConsumer(services.intake, event_queue(services), services.settings.listing)
+
+
+def bucket_notifications(services):
+    return BucketNotifications(event_queue(services), services.inbox.store)
 
 
 def notifying_minio(folder, system):

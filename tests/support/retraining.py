@@ -3,9 +3,9 @@
 import random
 
 from tests.support.toy_directory import AIR, RAIL, toy_rows, train_toy
-from workers.retraining.agenda import Agenda
 from workers.retraining.job import retrain
-from workers.retraining.runs import Runs
+from workers.retraining.queue import RetrainingQueue
+from workers.retraining.runs import RetrainingRuns
 
 MODEL = "laws"
 ROUTES = [{"models": [MODEL]}]
@@ -42,13 +42,13 @@ def put_rows(services, rows, name="corpus.jsonl", model=MODEL):
 
 def retrain_in_process(services, model=MODEL, force=False):
     """What the runner's child does, without the cost of starting one."""
-    agenda = Agenda(services.store)
-    if not agenda.read().pending(model):
-        agenda.request(model, force=force)
-    request, holder = agenda.claim()
+    queue = RetrainingQueue(services.store)
+    if not queue.read().pending(model):
+        queue.request(model, force=force)
+    request, holder = queue.claim()
     try:
-        retrain(services, holder)
+        retrain(services.settings, services.registry, holder)
     finally:
-        run = Runs(services.store, model).get(request.id)
-        agenda.release(holder, finished=bool(run))
+        run = RetrainingRuns(services.store, model).get(request.id)
+        queue.release(holder, finished=bool(run))
     return run

@@ -16,10 +16,11 @@ def main() -> None:
         from redis import RedisError
 
         from pipelines.errors import LexstreamError
+        from workers.errors import RedisOutageError
 
-        if isinstance(error, RedisError):
-            _report(f"Cannot use Redis. Is lexstream running? {error}")
-        elif isinstance(error, LexstreamError | OSError):
+        if isinstance(error, RedisOutageError):
+            _report(f"{error} Is lexstream running?")
+        elif isinstance(error, LexstreamError | OSError | RedisError):
             _report(str(error))
         else:
             raise
@@ -28,12 +29,12 @@ def main() -> None:
 
 def _report(cause: str) -> None:
     from workers.errors import SettingsError
-    from workers.monitoring.redaction import Redactor
     from workers.settings import load_settings
+    from workers.telemetry.redaction import Redactor
 
     logging.disable()  # loading the settings again would repeat their warnings
     try:
-        settings = load_settings()
+        secrets = load_settings().secret_urls
     except (SettingsError, OSError):
-        settings = None
-    print(f"Error: {Redactor(settings)(cause)}", file=sys.stderr)
+        secrets = []
+    print(f"Error: {Redactor(secrets)(cause)}", file=sys.stderr)

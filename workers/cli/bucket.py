@@ -16,11 +16,14 @@ def wire(
     ] = False,
 ) -> None:
     """Have the bucket send the inbox's events to the queue in the settings."""
-    from workers.producers.events.wiring import Wiring
+    from workers.producers.events.notifications import BucketNotifications
+    from workers.producers.events.queues import open_queue
 
-    wiring = Wiring(load_services())
+    services = load_services()
+    queue = open_queue(services.settings.events, services.redis_url)
+    notifications = BucketNotifications(queue, services.inbox.store)
     if only_print:
-        print(wiring.instructions())
+        print(notifications.instructions())
     else:
-        wiring.apply()
-        print(f"Changes under {wiring.inbox.location} now send events.")
+        notifications.apply()
+        print(f"Changes under {notifications.inbox.location} now send events.")

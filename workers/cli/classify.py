@@ -18,16 +18,16 @@ def classify(
     """Classify files here and now, with no server. Exits with 1 if any was rejected."""
     from pipelines.errors import LexstreamError
     from workers.services import Services
+    from workers.serving.local_files import classify_paths
     from workers.settings import load_settings
     from workers.settings.work import Route
-    from workers.stages.local import classify_paths
 
     settings = load_settings()
     services = Services(
         settings.model_copy(update={"routes": [Route(models=[model])]}) if model else settings
     )
     rows, types = [], set()
-    for result in classify_paths(services, paths):
+    for result in classify_paths(paths, services.router, settings.limits, settings.work):
         types.add(result.type)
         if as_json:
             print(result.model_dump_json())

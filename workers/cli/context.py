@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from workers.services import Services
+    from workers.storage.sources import Sources
 
 
 def load_services() -> "Services":
@@ -13,11 +14,11 @@ def load_services() -> "Services":
     return Services(load_settings())
 
 
-def document_id(services: "Services", text: str) -> str:
+def document_id(sources: "Sources", text: str) -> str:
     """An id as it stands in results, from that id, a local path or a key within the inbox."""
     from pathlib import Path
 
     for candidate in (text, str(Path(text).resolve())):
-        if services.source_of(candidate):
+        if sources.of(candidate):
             return candidate
-    return services.inbox.id_of(text)
+    return sources.inbox.id_of(text)

@@ -12,17 +12,20 @@ from workers.cli.eurlex import First, Last, days
 app = typer.Typer(help="Training data.", no_args_is_help=True, rich_markup_mode=None)
 
 
-class Corpus(StrEnum):
+class FetchableCorpus(StrEnum):
     SUMMARIES = "eurlex-summaries"
     ACTS = "eurlex-acts"
 
 
-DEFAULT_LANGUAGES = {Corpus.SUMMARIES: ["en", "de"], Corpus.ACTS: ["en"]}  # those of the presets
+DEFAULT_LANGUAGES = {
+    FetchableCorpus.SUMMARIES: ["en", "de"],
+    FetchableCorpus.ACTS: ["en"],
+}  # those of the presets
 
 
 @app.command()
 def fetch(
-    name: Corpus,
+    name: FetchableCorpus,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: ./NAME.jsonl]")] = None,
     languages: Annotated[
         list[str] | None,
@@ -44,14 +47,14 @@ def fetch(
     codes = _codes(languages or DEFAULT_LANGUAGES[name])
     if path.suffix != ".jsonl":
         raise typer.BadParameter("The file's name must end in .jsonl.", param_hint="--out")
-    if name is Corpus.SUMMARIES and (first or last):
+    if name is FetchableCorpus.SUMMARIES and (first or last):
         raise typer.BadParameter("Only acts can be chosen by date.")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("workers").setLevel(logging.INFO)
     settings = load_settings()
-    cellar = Cellar(settings)
+    cellar = Cellar(settings.eurlex, settings.limits)
     with open_corpus(path) as corpus:
-        if name is Corpus.ACTS:
+        if name is FetchableCorpus.ACTS:
             works = labelled_acts(cellar, settings.eurlex, *period)
         else:
             works = labelled_summaries(cellar)

@@ -18,9 +18,12 @@ def correct(
     ] = None,
 ) -> None:
     """Replace a result's labels. This is published, holds until the document changes, and is trained on."""
-    from workers.retraining import correcting
+    from workers.review.correcting import Corrector
 
     services = load_services()
-    correction = correcting.correct(services, document_id(services, document), labels, model)
+    corrector = Corrector(
+        services.intake, services.router, services.archive, services.corrections, services.settings.limits
+    )
+    correction = corrector.correct(document_id(services.sources, document), labels, model)
     lines = [f"    {' > '.join(label.path)}" for label in correction.labels]
     print(plain("\n".join([f"Corrected {correction.document_id} ({correction.model})", *lines])))

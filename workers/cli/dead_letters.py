@@ -8,8 +8,8 @@ from workers.cli.context import document_id, load_services
 from workers.cli.output import print_table
 
 if TYPE_CHECKING:
+    from workers.results.dead_letters import DeadLetter
     from workers.services import Services
-    from workers.state.dead_letters import DeadLetter
 
 app = typer.Typer(help="What no model could classify, and why.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -47,21 +47,21 @@ def retry(
     everything: Annotated[bool, typer.Option("--all", help="Every dead letter.")] = False,
 ) -> None:
     """Try documents again. One that fails in the same way gives no new result."""
-    from schemas.work import ALL_MODELS, Sighting
+    from schemas.work import ALL_MODELS, DocumentHint
 
     if bool(documents) == bool(code or everything):
         raise typer.BadParameter("Name the documents, or give --code or --all.")
     services = load_services()
     letters = [_find(services, document) for document in documents] if documents else services.dead_letters
-    sightings = (Sighting(id=letter.document.id) for letter in letters if code in (None, letter.error.code))
-    count = services.intake.submit_all(sightings, "live" if documents else "backfill", redo=[ALL_MODELS])
+    hints = (DocumentHint(id=letter.document.id) for letter in letters if code in (None, letter.error.code))
+    count = services.intake.submit_all(hints, "live" if documents else "backfill", redo=[ALL_MODELS])
     print(f"Queued {count} documents.")
 
 
 def _find(services: "Services", document: str) -> "DeadLetter":
     from pipelines.errors import LexstreamError
 
-    letter = services.dead_letters.get(document_id(services, document))
+    letter = services.dead_letters.get(document_id(services.sources, document))
     if letter is None:
         raise LexstreamError(f"{document} is not a dead letter. See `lexstream dead-letters list`.")
     return letter

@@ -12,11 +12,11 @@ from workers.cli.output import plain
 def doctor(as_json: Annotated[bool, typer.Option("--json", help="One finding a line.")] = False) -> None:
     """Check the servers, rights, models and programs, and say how to fix what is wrong."""
     from workers.diagnosis import diagnose
-    from workers.diagnosis.finding import Verdict
+    from workers.diagnosis.finding import Severity
 
     has_failed = False
     for check, finding in diagnose(load_services()):
-        has_failed |= finding.verdict is Verdict.FAILED
+        has_failed |= finding.verdict is Severity.FAILED
         if as_json:
             print(json.dumps({"check": check} | finding._asdict()), flush=True)
         else:

@@ -33,39 +33,40 @@ def backfill(
 ) -> None:
     """Queue the acts of a range of dates, or those named. The producer fetches them behind the news."""
     from schemas.eurlex import celex_number
-    from workers.producers.eurlex.backfill import backfill_errand, backfill_errands
+    from workers.producers.eurlex.backfill import backfill_fetch, backfill_fetches
     from workers.producers.eurlex.cellar import Cellar
-    from workers.producers.eurlex.errands import Errands
+    from workers.producers.eurlex.fetch_queue import FetchQueue
 
     if bool(numbers) == bool(first) or (numbers and last):
         raise typer.BadParameter("Name CELEX numbers, or give --from.")
     try:
-        named = [backfill_errand(celex) for celex in dict.fromkeys(map(celex_number, numbers or []))]
+        named = [backfill_fetch(celex) for celex in dict.fromkeys(map(celex_number, numbers or []))]
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
     services, count = load_services(), 0
-    found = backfill_errands(Cellar(services.settings), services.settings.eurlex, *days(first, last))
-    for errands in [named] if named else found:
-        Errands(services.store).add(errands)
-        count += len(errands)
+    settings = services.settings
+    found = backfill_fetches(Cellar(settings.eurlex, settings.limits), settings.eurlex, *days(first, last))
+    for fetches in [named] if named else found:
+        FetchQueue(services.store).add(fetches)
+        count += len(fetches)
     print(f"Queued {count} acts. `lexstream eurlex pending` shows what is left.")
 
 
 @app.command()
 def pending(as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False) -> None:
     """List the acts that are still to be fetched, and why."""
-    from workers.producers.eurlex.errands import Errands
+    from workers.producers.eurlex.fetch_queue import FetchQueue
 
     services = load_services()
     rows = (
         {
-            "celex": queued.errand.celex,
-            "languages": queued.errand.languages or services.settings.eurlex.languages,
-            "kind": queued.errand.kind,
-            "due": max(queued.due, queued.errand.since).isoformat("T", "seconds"),
-            "problem": queued.errand.problem,
+            "celex": queued.fetch.celex,
+            "languages": queued.fetch.languages or services.settings.eurlex.languages,
+            "kind": queued.fetch.kind,
+            "due": max(queued.due, queued.fetch.since).isoformat("T", "seconds"),
+            "problem": queued.fetch.problem,
         }
-        for queued in Errands(services.store)
+        for queued in FetchQueue(services.store)
     )
     if as_json:
         for row in rows:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pipelines.evaluation.figures import Evaluation
 
 
-class Split(StrEnum):
+class SplitChoice(StrEnum):
     train = "train"
     validation = "validation"
     test = "test"
@@ -23,7 +23,7 @@ class Split(StrEnum):
 def evaluate(
     model: Annotated[str, typer.Argument(help="A model's name, or a bundle's folder.")],
     corpus: Annotated[list[Path], typer.Option(metavar="FILE", help="A labelled corpus. May be repeated.")],
-    split: Annotated[Split, typer.Option(help="The rows to evaluate on.")] = Split.test,
+    split: Annotated[SplitChoice, typer.Option(help="The rows to evaluate on.")] = SplitChoice.test,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE", dir_okay=False, help="The HTML report. [default: ./NAME-SPLIT.html]"),
@@ -35,7 +35,7 @@ def evaluate(
     from pipelines.evaluation.evaluate import evaluate as evaluate_bundle
     from pipelines.evaluation.report import render_report
 
-    bundle = load_services().catalogue.current(model).bundle
+    bundle = load_services().models.current(model).bundle
     evaluation = evaluate_bundle(bundle, read_corpus(corpus), split.value)
     for warning in evaluation.warnings:
         print(f"Warning: {warning}", file=sys.stderr)

@@ -15,8 +15,9 @@ from workers.cli.retrain import describe_run
 
 if TYPE_CHECKING:
     from schemas.manifest import Manifest
-    from workers.retraining import Run
-    from workers.services import Services
+    from workers.retraining.runs import RetrainingRun
+    from workers.serving.registry import Registry
+    from workers.storage.store import Store
 
 app = typer.Typer(help="The registry of models.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -52,12 +53,12 @@ def show(
     manifest = (
         services.registry.manifest(name, version)
         if version
-        else services.catalogue.current(name).bundle.manifest
+        else services.models.current(name).bundle.manifest
     )
     if labels:
         _show_labels(manifest, as_json)
     else:
-        _show_model(services, manifest, _runs(services, manifest.name, version), as_json)
+        _show_model(services.registry, manifest, _runs(services.store, manifest.name, version), as_json)
 
 
 @app.command()
@@ -96,8 +97,8 @@ def rollback(name: Name) -> None:
 
 def _warn_of_broken_filters() -> None:
     from pipelines.errors import BundleError
-    from workers.delivery.filters import check_filters
     from workers.errors import SettingsError
+    from workers.results.filters import check_filters
 
     services = load_services()
     try:
@@ -119,11 +120,11 @@ def _show_labels(manifest: "Manifest", as_json: bool) -> None:
         print_table(["Id", "Label"], [(node.id, " > ".join(node.path)) for node in nodes])
 
 
-def _runs(services: "Services", name: str, version: str | None) -> list["Run"]:
+def _runs(store: "Store", name: str, version: str | None) -> list["RetrainingRun"]:
     """The latest ones, newest first; or the one that gave a version."""
-    from workers.retraining.runs import Runs
+    from workers.retraining.runs import RetrainingRuns
 
-    runs = Runs(services.store, name)
+    runs = RetrainingRuns(store, name)
     if version:
         return list(
             islice((run for run in runs.history() if run.gate and run.gate.candidate.version == version), 1)
@@ -132,16 +133,18 @@ def _runs(services: "Services", name: str, version: str | None) -> list["Run"]:
     return [*skipped, *islice(runs.history(), RUNS_SHOWN)]
 
 
-def _show_model(services: "Services", manifest: "Manifest", runs: list["Run"], as_json: bool) -> None:
-    from workers.retraining.agenda import Agenda
+def _show_model(
+    registry: "Registry", manifest: "Manifest", runs: list["RetrainingRun"], as_json: bool
+) -> None:
+    from workers.retraining.queue import RetrainingQueue
 
     facts = manifest.model_dump(
         mode="json", include={"name", "version", "family", "created", "languages"}
     ) | {
-        "state": _state(manifest.version, services.registry.promoted(manifest.name)),
+        "state": _state(manifest.version, registry.promoted(manifest.name)),
         "labels": [level.stop - level.start for level in manifest.taxonomy.levels],
         "trained_on": len(manifest.trained_on),
-        "retraining": Agenda(services.store).read().activity(manifest.name),
+        "retraining": RetrainingQueue(registry.store).read().activity(manifest.name),
     }
     if as_json:
         records = [run.model_dump(mode="json") for run in runs]

@@ -17,11 +17,11 @@ def reclassify(
     prefix: Annotated[str, typer.Option(metavar="TEXT", help="Only keys that start with this.")] = "",
 ) -> None:
     """Redo stored documents with the current models, behind live traffic."""
-    from workers.retraining import reclassifying
+    from workers.review import reclassifying
 
     if documents and prefix:
         raise typer.BadParameter("Name the documents or give --prefix, not both.")
     services = load_services()
-    ids = [document_id(services, document) for document in documents or []]
-    count = reclassifying.reclassify(services, ids, models or [], prefix)
+    ids = [document_id(services.sources, document) for document in documents or []]
+    count = reclassifying.reclassify(services.intake, services.router, ids, models or [], prefix)
     print(f"Queued {count} documents. Those that the current version has classified get no new result.")

@@ -35,21 +35,19 @@ def results(
         if subscription or as_json or count or timeout is not None:
             context.fail(f"The options of `{context.invoked_subcommand}` go after it.")
         return
-    from workers.errors import outages
+    from workers.errors import OutageError
 
     announcer = load_services().announcer
-    outlet = announcer.outlets[announcer.subscription(subscription).name]
+    queue = announcer.queues[announcer.subscription(subscription).name]
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     left, failure = count or sys.maxsize, None
     while left:
         try:
-            for message in outlet.receive(min(left, 100), max(0, min(1, deadline - time.monotonic()))):
+            for message in queue.receive(min(left, 100), max(0, min(1, deadline - time.monotonic()))):
                 _show(message, as_json)
                 left -= 1
             failure = None
-        except BrokenPipeError:
-            raise
-        except outages() as outage:
+        except OutageError as outage:
             if not failure:
                 print(f"Waiting for the queue. Is lexstream running? {outage}", file=sys.stderr)
             failure = outage
@@ -66,10 +64,12 @@ def replay(
     """Send the current results to a subscription again, unchanged."""
     services = load_services()
     announcer, chosen = services.announcer, services.announcer.subscription(subscription)
-    announcer.arrears.add(chosen.name, round(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0)
+    announcer.undelivered.add(
+        chosen.name, round(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0
+    )
     while announcer.catch_up(chosen, services.archive):
         pass
-    if announcer.arrears.is_behind(chosen.name):
+    if announcer.undelivered.is_behind(chosen.name):
         print(f"{chosen.address} is filling up. The running system sends the rest as it is read.")
     else:
         print(f"Replayed to {chosen.address}.")
@@ -81,7 +81,7 @@ def export(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model's results.")] = None,
 ) -> None:
     """Write the current results as a table, one row a label."""
-    from workers.delivery.export import export_results
+    from workers.results.export import export_results
 
     stored = (result for _, result in load_services().archive.scan())
     count = export_results((result for result in stored if model in (None, result.model_name)), file)

@@ -8,7 +8,7 @@ from workers.cli.context import load_services
 from workers.cli.output import plain
 
 if TYPE_CHECKING:
-    from workers.retraining import Run
+    from workers.retraining.runs import RetrainingRun
 
 
 def retrain(
@@ -19,9 +19,8 @@ def retrain(
 ) -> None:
     """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
     from workers.errors import SettingsError
-    from workers.monitoring.logs import configure_logging
-    from workers.retraining.agenda import Agenda
-    from workers.retraining.foreground import see_through
+    from workers.retraining.foreground import wait_for_verdict
+    from workers.retraining.queue import RetrainingQueue
     from workers.services import Services
 
     settings = load_services().settings
@@ -29,20 +28,20 @@ def retrain(
         update={"log_format": settings.monitoring.log_format or "text"}
     )
     services = Services(settings.model_copy(update={"monitoring": monitoring}))
-    configure_logging("train", services.settings)
+    services.start_logging("train")
     services.registry.current(model)
     if queue and model not in [plan.model for plan in settings.retraining]:
         raise SettingsError(f"--queue needs a [[retraining]] table for {model} in the settings.")
-    request = Agenda(services.store).request(model, force=force)
+    request = RetrainingQueue(services.store).request(model, force=force)
     if queue:
         print(f"Requested the run {request.id}. `lexstream models show {model}` will show its verdict.")
         return
-    run = see_through(services, request)
+    run = wait_for_verdict(services.settings, services.store, request)
     print(run.model_dump_json() if as_json else plain("\n".join(describe_run(run))))
     raise typer.Exit(int(run.needs_attention))
 
 
-def describe_run(run: "Run") -> list[str]:
+def describe_run(run: "RetrainingRun") -> list[str]:
     lines = [f"{run.outcome} at {run.finished:%Y-%m-%d %H:%M} UTC", *run.reasons]
     if gate := run.gate:
         lines.append(

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from workers.cli.context import load_services
 
-class Role(StrEnum):
+
+class WorkerRole(StrEnum):
     PREPARE = "prepare"
     OCR = "ocr"
     INFER = "infer"
@@ -16,24 +18,21 @@ class Role(StrEnum):
 
 def up() -> None:
     """Run the whole system on this machine until Ctrl-C."""
-    from workers.monitoring.logs import configure_logging
     from workers.runtime.supervisor import run_everything
-    from workers.services import Services
-    from workers.settings import load_settings
 
-    settings = load_settings()
-    configure_logging("up", settings, default_format="text")
-    run_everything(Services(settings))
+    services = load_services()
+    services.start_logging("up", default_format="text")
+    run_everything(services)
 
 
 def worker(
-    role: Role,
+    role: WorkerRole,
     concurrency: Annotated[
         int | None, typer.Option(min=1, help="Child processes. [default: one a core for prepare, else 1]")
     ] = None,
 ) -> None:
     """Run one worker of a cluster."""
-    if role in (Role.PREPARE, Role.OCR):  # their children already fill the cores
+    if role in (WorkerRole.PREPARE, WorkerRole.OCR):  # their children already fill the cores
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
     from workers.runtime.startup import started

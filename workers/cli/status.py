@@ -10,6 +10,7 @@ from workers.cli.context import load_services
 from workers.cli.output import print_table
 
 if TYPE_CHECKING:
+    from workers.results.announcer import Announcer
     from workers.services import Services
 
 
@@ -42,13 +43,13 @@ def confirm_withdrawals() -> None:
     from workers.producers.withdrawals import Withdrawals
 
     services = load_services()
-    count = sum(Withdrawals(services, source).confirm() for source in services.sources)
+    rules = services.settings.listing
+    count = sum(Withdrawals(services.intake, source, rules).confirm() for source in services.sources)
     print(f"The next listing withdraws {count} documents." if count else "No withdrawals are on hold.")
 
 
 def _report(services: "Services") -> dict[str, Any]:
-    from workers.producers.withdrawals import Withdrawals
-    from workers.state.backlog import read_backlog, read_totals
+    from workers.queueing.backlog import read_backlog, read_totals
 
     results = Counter[str]()
     for total in read_totals(services.ledger):
@@ -56,20 +57,21 @@ def _report(services: "Services") -> dict[str, Any]:
     return read_backlog(services.ledger).model_dump() | {
         "results": results,
         "dead_letters": services.dead_letters.count(),
-        "held_withdrawals": sum(Withdrawals(services, source).held() for source in services.sources),
         "models": {name: model.info.version for name, model in services.router.models().items()},
-        "subscriptions": {name: _subscription(services, name) for name in services.announcer.outlets},
+        "subscriptions": {
+            name: _subscription(services.announcer, name) for name in services.announcer.queues
+        },
     }
 
 
-def _subscription(services: "Services", name: str) -> dict[str, Any]:
+def _subscription(announcer: "Announcer", name: str) -> dict[str, Any]:
     from workers.errors import OutageError
 
     try:
-        unread = services.announcer.outlets[name].backlog()
+        unread = announcer.queues[name].backlog()
     except OutageError:
         unread = None
-    return {"unread": unread, "behind": services.announcer.arrears.is_behind(name)}
+    return {"unread": unread, "behind": announcer.undelivered.is_behind(name)}
 
 
 def _describe(state: dict[str, Any]) -> str:

@@ -4,47 +4,53 @@ import re
 from collections.abc import Callable, Iterator
 
 from workers.diagnosis import machine, servers, sources, storage
-from workers.diagnosis.finding import Finding, Verdict
-from workers.monitoring.redaction import Redactor
+from workers.diagnosis.finding import Finding, Severity
 from workers.services import Services
+from workers.telemetry.redaction import Redactor
 
-Check = Callable[[Services], Iterator[Finding]]
+Check = Callable[[], Iterator[Finding]]
 
 # urllib takes a password's start for the port if a delimiter follows it, and quotes it.
 BAD_PORT = re.compile("Port could not be cast.*")
 UNESCAPED = "A URL has an invalid port, or a password that is not percent-encoded."
 
-# Each with what to do if it raises.
-CHECKS: dict[str, tuple[Check, str]] = {
-    "redis": (servers.check_redis, "Check that Redis runs, and the address and password in redis_url."),
-    "broker": (
-        servers.check_broker,
-        "Check that the broker runs, and the address and password in broker_url.",
-    ),
-    "subscriptions": (servers.check_subscriptions, "Check the url of that subscription."),
-    "store": (storage.check_store, storage.STORE_RIGHTS),
-    "inbox": (storage.check_inbox, storage.INBOX_RIGHTS),
-    "events": (sources.check_events, sources.EVENT_RIGHTS),
-    "eurlex": (
-        sources.check_eurlex,
-        "Check the addresses under [eurlex], and that this machine may reach them.",
-    ),
-    "models": (machine.check_routed_models, "`lexstream models list` shows what the settings may name."),
-    "gpu": (machine.check_gpu, "Reinstall NVIDIA's driver and torch."),
-    "tesseract": (machine.check_tesseract, "Reinstall Tesseract."),
-}
+
+def checks(services: Services) -> dict[str, tuple[Check, str]]:
+    """Each with what to do if it raises. A service is opened within its check, since that too may fail."""
+    settings = services.settings
+    return {
+        "redis": (lambda: servers.check_redis(settings, services.ledger), servers.REDIS_FIX),
+        "broker": (lambda: servers.check_broker(settings.broker_url), servers.BROKER_FIX),
+        "subscriptions": (
+            lambda: servers.check_subscriptions(settings.subscriptions),
+            "Check the url of that subscription.",
+        ),
+        "store": (lambda: storage.check_store(services.store), storage.STORE_RIGHTS),
+        "inbox": (lambda: storage.check_inbox(services.inbox.store, services.store), storage.INBOX_RIGHTS),
+        "events": (
+            lambda: sources.check_events(settings.events, services.redis_url, services.inbox.store),
+            sources.EVENT_RIGHTS,
+        ),
+        "eurlex": (lambda: sources.check_eurlex(settings, services.store), sources.EURLEX_FIX),
+        "models": (
+            lambda: machine.check_routed_models(settings, services.router),
+            "`lexstream models list` shows what the settings may name.",
+        ),
+        "gpu": (machine.check_gpu, "Reinstall NVIDIA's driver and torch."),
+        "tesseract": (machine.check_tesseract, "Reinstall Tesseract."),
+    }
 
 
 def diagnose(services: Services) -> Iterator[tuple[str, Finding]]:
     """Each finding with the name of its check. One that fails does not stop the others."""
-    redact = Redactor(services.settings)
-    for name, (check, fix) in CHECKS.items():
-        for finding in _findings(check, fix, services):
+    redact = Redactor(services.settings.secret_urls)
+    for name, (check, fix) in checks(services).items():
+        for finding in _findings(check, fix):
             yield name, finding._replace(message=redact(BAD_PORT.sub(UNESCAPED, finding.message)))
 
 
-def _findings(check: Check, fix: str, services: Services) -> Iterator[Finding]:
+def _findings(check: Check, fix: str) -> Iterator[Finding]:
     try:
-        yield from check(services)
+        yield from check()
     except Exception as error:
-        yield Finding(Verdict.FAILED, str(error) or repr(error), fix)
+        yield Finding(Severity.FAILED, str(error) or repr(error), fix)

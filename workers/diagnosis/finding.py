@@ -4,13 +4,13 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Verdict(StrEnum):
+class Severity(StrEnum):
     OK = "ok"
     WARNING = "warning"  # lexstream runs, but something is slower, less safe or left out
     FAILED = "failed"
 
 
 class Finding(NamedTuple):
-    verdict: Verdict
+    verdict: Severity
     message: str
     fix: str = ""

@@ -5,40 +5,47 @@ import subprocess
 from collections.abc import Iterator
 
 from pipelines.reading.ocr import INSTALL, PACKS
-from workers.diagnosis.finding import Finding, Verdict
-from workers.runtime.startup import check_models
-from workers.services import Services
+from workers.diagnosis.finding import Finding, Severity
+from workers.results.filters import check_filters
+from workers.retraining.schedule import check_plans
+from workers.serving.routing import Router
+from workers.settings import Settings
 
 
-def check_routed_models(services: Services) -> Iterator[Finding]:
-    check_models(services)
-    for name, model in services.router.models().items():
-        yield Finding(Verdict.OK, f"{name} {model.info.version} opens, and its checksums hold.")
+def check_routed_models(settings: Settings, router: Router) -> Iterator[Finding]:
+    check_filters(settings.subscriptions, router.models())
+    check_plans(settings.retraining, router.loaded.registry)
+    for name, model in router.models().items():
+        yield Finding(Severity.OK, f"{name} {model.info.version} opens, and its checksums hold.")
 
 
-def check_gpu(_: Services) -> Iterator[Finding]:
+def check_gpu() -> Iterator[Finding]:
     if not shutil.which("nvidia-smi"):  # spares the seconds that importing torch takes
-        yield Finding(Verdict.OK, "No NVIDIA driver; models run on the CPU.")
+        yield Finding(Severity.OK, "No NVIDIA driver; models run on the CPU.")
         return
     import torch
 
-    if torch.cuda.is_available():
+    from pipelines.models.hardware import best_device
+
+    if best_device().type == "cuda":
         torch.ones(1, device="cuda").sum().item()  # a build for other cards fails only at its first kernel
-        yield Finding(Verdict.OK, f"torch {torch.__version__} runs on {torch.cuda.get_device_name()}.")
+        yield Finding(Severity.OK, f"torch {torch.__version__} runs on {torch.cuda.get_device_name()}.")
     else:
         message = (
             f"There is an NVIDIA driver, but torch {torch.__version__} sees no GPU; models run on the CPU."
         )
         fix = "Install a CUDA build of torch that the driver supports, and check CUDA_VISIBLE_DEVICES."
-        yield Finding(Verdict.WARNING, message, fix)
+        yield Finding(Severity.WARNING, message, fix)
 
 
-def check_tesseract(_: Services) -> Iterator[Finding]:
+def check_tesseract() -> Iterator[Finding]:
     if not shutil.which("tesseract"):
-        yield Finding(Verdict.WARNING, "Not installed, so scanned PDFs are rejected.", INSTALL)
+        yield Finding(Severity.WARNING, "Not installed, so scanned PDFs are rejected.", INSTALL)
         return
     listed = subprocess.run(["tesseract", "--list-langs"], capture_output=True, text=True, timeout=30).stdout
     if lacking := sorted(set(PACKS.values()) - set(listed.split())):
-        yield Finding(Verdict.WARNING, f"It lacks {', '.join(lacking)}, so such scans are rejected.", INSTALL)
+        yield Finding(
+            Severity.WARNING, f"It lacks {', '.join(lacking)}, so such scans are rejected.", INSTALL
+        )
     else:
-        yield Finding(Verdict.OK, f"Installed, with {', '.join(PACKS.values())}.")
+        yield Finding(Severity.OK, f"Installed, with {', '.join(PACKS.values())}.")

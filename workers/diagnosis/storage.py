@@ -4,12 +4,11 @@ import os
 import uuid
 from collections.abc import Iterator
 
-from workers.diagnosis.finding import Finding, Verdict
+from workers.diagnosis.finding import Finding, Severity
 from workers.errors import OutageError
-from workers.services import Services
-from workers.state.folder import FolderStore
-from workers.state.sources import is_document
-from workers.state.store import Put, Store
+from workers.storage.folder import FolderStore
+from workers.storage.sources import is_document
+from workers.storage.store import Put, Store
 
 ACCESS = "Check that it exists and, for a bucket, the AWS_* variables. lexstream needs"
 STORE_RIGHTS = (
@@ -18,41 +17,35 @@ STORE_RIGHTS = (
 INBOX_RIGHTS = f"{ACCESS} to list and read (s3:ListBucket, GetObject)."
 
 
-def check_store(services: Services) -> Iterator[Finding]:
-    store = services.store
+def check_store(store: Store) -> Iterator[Finding]:
     if isinstance(store, FolderStore) and not store.root.exists():
         yield _to_be_made(store)
     elif _honours_conditions(store, f"doctor/{uuid.uuid4().hex}"):
-        yield Finding(Verdict.OK, f"{store.location} can be listed, read and written, also conditionally.")
+        yield Finding(Severity.OK, f"{store.location} can be listed, read and written, also conditionally.")
     else:
         message = (
             f"{store.location} does not honour conditional writes, so old results could replace new ones."
         )
         yield Finding(
-            Verdict.FAILED, message, "Use a store that obeys If-Match and If-None-Match, as S3 does."
+            Severity.FAILED, message, "Use a store that obeys If-Match and If-None-Match, as S3 does."
         )
 
 
-def check_inbox(services: Services) -> Iterator[Finding]:
-    inbox = services.inbox.store
-    if (
-        isinstance(inbox, FolderStore)
-        and not inbox.root.exists()
-        and not any(services.store.scan("results/"))
-    ):
+def check_inbox(inbox: Store, store: Store) -> Iterator[Finding]:
+    if isinstance(inbox, FolderStore) and not inbox.root.exists() and not any(store.scan("results/")):
         yield _to_be_made(inbox)
     elif first := next((entry for entry in inbox.scan() if is_document(entry.key)), None):
         inbox.get(first.key, max_bytes=0)
-        yield Finding(Verdict.OK, f"{inbox.location} can be listed and read.")
+        yield Finding(Severity.OK, f"{inbox.location} can be listed and read.")
     else:
-        yield Finding(Verdict.OK, f"{inbox.location} can be listed, and holds no document to read.")
+        yield Finding(Severity.OK, f"{inbox.location} can be listed, and holds no document to read.")
 
 
 def _to_be_made(folder: FolderStore) -> Finding:
     parent = next(parent for parent in folder.root.parents if parent.exists())
     if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
         raise OutageError(f"{folder.location} does not exist, and cannot be made in {parent}.")
-    return Finding(Verdict.OK, f"{folder.location} will be made at the first start.")
+    return Finding(Severity.OK, f"{folder.location} will be made at the first start.")
 
 
 def _honours_conditions(store: Store, key: str) -> bool:

@@ -4,12 +4,13 @@ import time
 from array import array
 from collections.abc import Iterator
 
-from schemas.work import Lane, Sighting
+from schemas.work import DocumentHint, Lane
 from workers.errors import OutageError
 from workers.producers.withdrawals import Withdrawals
-from workers.services import Services
-from workers.state.sources import Source, is_document
-from workers.state.store import Entry
+from workers.queueing.intake import Intake
+from workers.settings.work import Listing
+from workers.storage.sources import DocumentSource, is_document
+from workers.storage.store import Entry
 
 PAGE = 1000
 BULK = 100  # more fresh objects than this in a page are a bulk load, which live documents overtake
@@ -18,8 +19,9 @@ MAX_REST_SECONDS = 60
 
 
 class Lister:
-    def __init__(self, services: Services, source: Source, poll_seconds: float) -> None:
-        self.services, self.source, self.poll_seconds = services, source, poll_seconds
+    def __init__(self, intake: Intake, source: DocumentSource, rules: Listing, poll_seconds: float) -> None:
+        self.intake, self.ledger, self.source = intake, intake.ledger, source
+        self.rules, self.poll_seconds = rules, poll_seconds
         self.fresh_since = 0.0
         self.left_some = False  # for a later pass, because the backlog was full
 
@@ -31,7 +33,7 @@ class Lister:
             ids = [self.source.id_of(entry.key) for entry in page]
             listed.extend(map(hash, ids))
             known += self._submit_changes(ids, page)
-        Withdrawals(self.services, self.source).submit_missing(listed, known)
+        Withdrawals(self.intake, self.source, self.rules).submit_missing(listed, known)
         self.fresh_since = started - self.source.settle_seconds - CLOCK_SLACK_SECONDS
         took = time.time() - started
         return max(self.poll_seconds, min(took * (1 if self.left_some else 10), MAX_REST_SECONDS))
@@ -53,8 +55,7 @@ class Lister:
 
     def _submit_changes(self, ids: list[str], page: list[Entry]) -> int:
         """Returns how many of the page's documents the ledger knows afterwards."""
-        ledger = self.services.ledger
-        recorded = dict(zip(ids, ledger.fingerprints(self.source.name, ids), strict=True))
+        recorded = dict(zip(ids, self.ledger.fingerprints(self.source.name, ids), strict=True))
         changed = {
             id_: entry
             for id_, entry in zip(ids, page, strict=True)
@@ -67,11 +68,11 @@ class Lister:
         return len({id_ for id_, fingerprint in recorded.items() if fingerprint is not None}.union(submitted))
 
     def _submit(self, ids: list[str], entries: dict[str, Entry], lane: Lane) -> list[str]:
-        fitting = ids[: self.services.ledger.room(lane)] if ids else []
+        fitting = ids[: self.ledger.room(lane)] if ids else []
         self.left_some |= len(fitting) < len(ids)
-        self.services.intake.submit([self.sighting(id_, entries[id_]) for id_ in fitting], lane)
+        self.intake.submit([self.hint(id_, entries[id_]) for id_ in fitting], lane)
         return fitting
 
-    def sighting(self, document_id: str, entry: Entry) -> Sighting:
-        is_old = time.time() - entry.modified > self.services.settings.listing.backfill_after_hours * 3600
-        return Sighting(id=document_id, size=entry.size, fingerprint=entry.fingerprint, backfill=is_old)
+    def hint(self, document_id: str, entry: Entry) -> DocumentHint:
+        is_old = time.time() - entry.modified > self.rules.backfill_after_hours * 3600
+        return DocumentHint(id=document_id, size=entry.size, fingerprint=entry.fingerprint, backfill=is_old)

@@ -8,26 +8,24 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
+from more_itertools import chunked
 
-from schemas.work import Lane, Sighting
-from workers.services import Services
-from workers.state.archive import batches
-from workers.state.sources import Source
+from schemas.work import DocumentHint, Lane
+from workers.queueing.intake import Intake
+from workers.settings.work import Listing
+from workers.storage.sources import DocumentSource
 
 log = logging.getLogger(__name__)
 
 
 class Withdrawals:
-    def __init__(self, services: Services, source: Source) -> None:
-        self.services, self.source, self.ledger = services, source, services.ledger
+    def __init__(self, intake: Intake, source: DocumentSource, rules: Listing) -> None:
+        self.intake, self.ledger, self.source, self.rules = intake, intake.ledger, source, rules
         self.key = f"lexstream:held:{source.name}"
-
-    def held(self) -> int:
-        return int(self.ledger.redis.hget(self.key, "count") or 0)
 
     def confirm(self) -> int:
         """Lets the next listing withdraw what is on hold now."""
-        if count := self.held():
+        if count := self.ledger.held_withdrawals(self.source.name):
             self.ledger.redis.hset(self.key, "confirmed", count)
         return count
 
@@ -48,9 +46,9 @@ class Withdrawals:
                     self.source.store.location,
                 )
             return
-        lane: Lane = "live" if len(missing) <= self.services.settings.work.chunk_documents else "backfill"
+        lane: Lane = "live" if len(missing) <= self.ledger.work.chunk_documents else "backfill"
         fitting = missing[: self.ledger.room(lane)]
-        self.services.intake.submit([Sighting(id=id_, gone=True) for id_ in fitting], lane)
+        self.intake.submit([DocumentHint(id=id_, gone=True) for id_ in fitting], lane)
         if len(fitting) == len(missing):
             self.ledger.redis.delete(self.key)
 
@@ -58,17 +56,16 @@ class Withdrawals:
         sentinel = np.iinfo(np.int64).max  # so that no search runs off the end
         hashes = np.append(np.sort(np.asarray(listed, np.int64)), sentinel)
         missing: set[str] = set()
-        for ids in batches(self.ledger.present(self.source.name), 10_000):
+        for ids in chunked(self.ledger.present(self.source.name), 10_000):
             sought = np.array([hash(id_) for id_ in ids], np.int64)
             missing.update(compress(ids, hashes[np.searchsorted(hashes, sought)] != sought))
         return sorted(missing)
 
     def _forget(self, ids: list[str]) -> None:
         log.warning("%d documents lie in a former inbox, and their results stay as they are", len(ids))
-        for batch in batches(ids, 10_000):
+        for batch in chunked(ids, 10_000):
             self.ledger.forget(self.source.name, batch)
 
     def _must_hold(self, missing: int, total: int) -> bool:
-        rules = self.services.settings.listing
-        is_mass = total >= rules.large_inbox and missing > rules.max_withdrawn_share * total
+        is_mass = total >= self.rules.large_inbox and missing > self.rules.max_withdrawn_share * total
         return is_mass and missing > int(self.ledger.redis.hget(self.key, "confirmed") or 0)

@@ -8,9 +8,9 @@ from pipelines.corpora import read_corpus
 from pipelines.errors import CorpusError
 from schemas.corpus import CorpusRow
 from schemas.recipe import Recipe
-from workers.state.corrections import ROWS_FOLDER, training_folder
-from workers.state.sources import is_document
-from workers.state.store import Store
+from workers.results.corrections import ROWS_FOLDER, training_folder
+from workers.storage.sources import is_document
+from workers.storage.store import Store
 
 # Below the top, only these are corpus files. Any other is a document, labelled by the folders it lies in.
 CORPUS_ENDINGS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")

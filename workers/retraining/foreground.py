@@ -4,28 +4,29 @@ import logging
 import time
 
 from pipelines.errors import LexstreamError
-from workers.retraining.agenda import Agenda, Request
+from workers.retraining.queue import RetrainingQueue, RetrainingRequest
 from workers.retraining.runner import work_on_next
-from workers.retraining.runs import Run, Runs
-from workers.retraining.schedule import Watchdog
-from workers.services import Services
+from workers.retraining.runs import RetrainingRun, RetrainingRuns
+from workers.retraining.schedule import LeaseMonitor
+from workers.settings import Settings
+from workers.storage.store import Store
 
 log = logging.getLogger(__name__)
 
 
-def see_through(services: Services, request: Request) -> Run:
+def wait_for_verdict(settings: Settings, store: Store, request: RetrainingRequest) -> RetrainingRun:
     """Works or waits until the request has its verdict. Ctrl-C withdraws it, and keeps its checkpoints."""
-    agenda, watchdog = Agenda(services.store), Watchdog(services)
-    if agenda.read().lease:
+    queue, lease_monitor = RetrainingQueue(store), LeaseMonitor(store, settings.work)
+    if queue.read().lease:
         log.info("Waiting for the run that is under way")
     try:
-        while request.id in [pending.id for pending in agenda.read().requests]:
-            watchdog.look()
-            if not work_on_next(services, request.model):
-                time.sleep(watchdog.rest)
+        while request.id in [pending.id for pending in queue.read().requests]:
+            lease_monitor.look()
+            if not work_on_next(settings, store, request.model):
+                time.sleep(lease_monitor.rest)
     except KeyboardInterrupt:
-        agenda.cancel(request.id)
+        queue.cancel(request.id)
         raise
-    if run := Runs(services.store, request.model).get(request.id):
+    if run := RetrainingRuns(store, request.model).get(request.id):
         return run
     raise LexstreamError(f"The run {request.id} was withdrawn.")

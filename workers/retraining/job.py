@@ -13,20 +13,20 @@ from pipelines.training.gate import judge
 from schemas.corpus import CorpusRow
 from schemas.recipe import Recipe
 from workers.errors import OutageError
-from workers.retraining.agenda import Agenda, Request
 from workers.retraining.data import Snapshot, digest
+from workers.retraining.queue import RetrainingQueue, RetrainingRequest
 from workers.retraining.runner import workspace
-from workers.retraining.runs import Outcome, Run, Runs
+from workers.retraining.runs import RetrainingRun, RetrainingRuns, RunOutcome
 from workers.retraining.sufficiency import shortcomings
-from workers.services import Services
-from workers.state.registry import SupersededError
+from workers.serving.registry import Registry, SupersededError
+from workers.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
-def retrain(services: Services, holder: str) -> None:
+def retrain(settings: Settings, registry: Registry, holder: str) -> None:
     """Carries out the request that `holder` has the lease on, and records the run."""
-    job = Job(services, holder)
+    job = RetrainingJob(settings, registry, holder)
     try:
         run = job.run()
     except OutageError:
@@ -36,22 +36,22 @@ def retrain(services: Services, holder: str) -> None:
     job.runs.add(run)
 
 
-class Job:
-    def __init__(self, services: Services, holder: str) -> None:
-        self.services, self.holder = services, holder
+class RetrainingJob:
+    def __init__(self, settings: Settings, registry: Registry, holder: str) -> None:
+        self.settings, self.registry, self.store, self.holder = settings, registry, registry.store, holder
         self.request = self._require_lease()
         self.model = self.request.model
-        self.runs = Runs(services.store, self.model)
-        self.checkpoints = workspace(services.settings, self.model) / "checkpoints"
+        self.runs = RetrainingRuns(self.store, self.model)
+        self.checkpoints = workspace(self.settings, self.model) / "checkpoints"
         self.folder = self.checkpoints.with_name("requests") / self.request.id
         if not self.folder.exists():
             shutil.rmtree(self.folder.parent, ignore_errors=True)  # of requests that ended elsewhere
             self.folder.mkdir(parents=True)
 
-    def run(self) -> Run:
+    def run(self) -> RetrainingRun:
         chosen = self._chosen_recipe()
         recipe = (chosen or self.current.recipe).model_copy(update={"name": self.model})
-        snapshot = Snapshot(self.services.store, self.model, self.folder / "data")
+        snapshot = Snapshot(self.store, self.model, self.folder / "data")
         rows = snapshot.rows(recipe)
         if not rows:
             return self.ended("skipped", [f"There is no labelled data in {snapshot.location}."])
@@ -65,20 +65,22 @@ class Job:
             return self.ended("refused", reasons, inputs=inputs)
         return self._decide(self._train(recipe, rows), rows, inputs)
 
-    def ended(self, outcome: Outcome, reasons: list[str], **details: Any) -> Run:
-        return Run(id=self.request.id, model=self.model, outcome=outcome, reasons=reasons, **details)
+    def ended(self, outcome: RunOutcome, reasons: list[str], **details: Any) -> RetrainingRun:
+        return RetrainingRun(
+            id=self.request.id, model=self.model, outcome=outcome, reasons=reasons, **details
+        )
 
     @cached_property
     def current(self) -> Bundle:
         """The version that was current when the run began: the only one that the candidate may replace."""
-        noted, registry = self.folder / "current-version", self.services.registry
+        noted, registry = self.folder / "current-version", self.registry
         version = noted.read_text(encoding="utf-8") if noted.exists() else ""
         if not version:
             noted.write_text(version := registry.current(self.model), encoding="utf-8")
         return registry.open(self.model, version)
 
     def _chosen_recipe(self) -> Recipe | None:
-        name_or_file = self.services.settings.retraining_of(self.model).recipe
+        name_or_file = self.settings.retraining_of(self.model).recipe
         return with_inline_codes(load_recipe(name_or_file)) if name_or_file else None
 
     def _train(self, recipe: Recipe, rows: list[CorpusRow]) -> Bundle:
@@ -90,17 +92,17 @@ class Job:
         log.info("Retraining %s on %d rows", self.model, len(rows))
         return train_bundle(recipe, rows, out, self.checkpoints)
 
-    def _decide(self, candidate: Bundle, rows: list[CorpusRow], inputs: str) -> Run:
+    def _decide(self, candidate: Bundle, rows: list[CorpusRow], inputs: str) -> RetrainingRun:
         seen = {*self.current.manifest.trained_on, *candidate.manifest.trained_on}
         held_out = [row for row in rows if row.split == "test" and row.id not in seen]
         gate = judge(self.current, candidate, held_out, self._subscribed_ids())
-        self.services.registry.add(candidate)
+        self.registry.add(candidate)
         details = {"gate": gate, "report": self._report(candidate, held_out) if gate.held_out else None}
         if not gate.promote:
             return self.ended("refused", gate.reasons, inputs=inputs, **details)
         self._require_lease()
         try:
-            self.services.registry.promote(self.model, gate.candidate.version, replacing=gate.current.version)
+            self.registry.promote(self.model, gate.candidate.version, replacing=gate.current.version)
         except SupersededError as error:  # with no `inputs`, so that the next run is not skipped
             return self.ended("refused", [str(error)], **details)
         return self.ended("promoted", [], inputs=inputs, **details)
@@ -113,7 +115,7 @@ class Job:
         return self.runs.add_report(self.request.id, page)
 
     def _subscribed_ids(self) -> set[str]:
-        filters = [each.filter for each in self.services.settings.subscriptions if each.filter]
+        filters = [each.filter for each in self.settings.subscriptions if each.filter]
         return {
             id_
             for wanted in filters
@@ -121,8 +123,8 @@ class Job:
             for id_ in wanted.labels
         }
 
-    def _require_lease(self) -> Request:
-        request = Agenda(self.services.store).read().held_by(self.holder)
+    def _require_lease(self) -> RetrainingRequest:
+        request = RetrainingQueue(self.store).read().held_by(self.holder)
         if request is None:
             raise OutageError("The lease has passed to another worker.")
         return request

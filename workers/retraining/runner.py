@@ -19,10 +19,11 @@ from pathlib import Path
 from celery.platforms import set_pdeathsig
 
 from workers.errors import OutageError
-from workers.retraining.agenda import Agenda, Request, lease_seconds
-from workers.retraining.runs import Run, Runs
-from workers.services import Services
+from workers.retraining.queue import RetrainingQueue, RetrainingRequest, lease_seconds
+from workers.retraining.runs import RetrainingRun, RetrainingRuns
+from workers.retrying import with_retries
 from workers.settings import Settings
+from workers.storage.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -36,37 +37,32 @@ def workspace(settings: Settings, model: str) -> Path:
     return settings.home / "cache" / "retraining" / model
 
 
-def answer_beat(services: Services) -> None:
+def run_next_request(settings: Settings, store: Store) -> None:
     """The train worker's task."""
     with suppress(SystemExit):  # a shutdown, which Celery would log as a lost worker
-        if run := work_on_next(services):
+        if run := work_on_next(settings, store):
             level = logging.WARNING if run.needs_attention else logging.INFO
             log.log(level, "Retraining %s: %s. %s", run.model, run.outcome, " ".join(run.reasons))
 
 
-def work_on_next(services: Services, model: str | None = None) -> Run | None:
+def work_on_next(settings: Settings, store: Store, model: str | None = None) -> RetrainingRun | None:
     """One attempt at the oldest request. None if there is none to take, or it has no verdict yet."""
-    claimed = Agenda(services.store).claim(model)
-    return Attempt(services, *claimed).make() if claimed else None
+    claimed = RetrainingQueue(store).claim(model)
+    return Attempt(settings, store, *claimed).make() if claimed else None
 
 
 class Attempt:
-    def __init__(self, services: Services, request: Request, holder: str) -> None:
-        self.settings, self.request, self.holder = services.settings, request, holder
-        self.agenda, self.runs = Agenda(services.store), Runs(services.store, request.model)
+    def __init__(self, settings: Settings, store: Store, request: RetrainingRequest, holder: str) -> None:
+        self.settings, self.request, self.holder = settings, request, holder
+        self.queue, self.runs = RetrainingQueue(store), RetrainingRuns(store, request.model)
 
-    def make(self) -> Run | None:
+    def make(self) -> RetrainingRun | None:
         try:
             status = self._work()
-            while True:  # giving up would let the lease lapse, which counts as a crash
-                try:
-                    return self._settle(status)
-                except OutageError as outage:
-                    log.warning("Waiting for the store: %s", outage)
-                    time.sleep(1)
+            return with_retries(lambda: self._settle(status))  # a lease that lapses counts as a crash
         except (SystemExit, KeyboardInterrupt):
             with suppress(OutageError):
-                self.agenda.release(self.holder)
+                self.queue.release(self.holder)
             raise
 
     def _work(self) -> int:
@@ -89,7 +85,7 @@ class Attempt:
             with suppress(subprocess.TimeoutExpired):
                 return child.wait(seconds / RENEWALS_PER_LEASE)
             try:
-                if not self.agenda.renew(self.holder):
+                if not self.queue.renew(self.holder):
                     log.warning("Lost the lease on retraining %s, so stopping", self.request.model)
                     return TRY_AGAIN
                 renewed = time.monotonic()
@@ -98,20 +94,22 @@ class Attempt:
                 if time.monotonic() - renewed > seconds * (1 - 1.5 / RENEWALS_PER_LEASE):
                     raise
 
-    def _settle(self, status: int) -> Run | None:
+    def _settle(self, status: int) -> RetrainingRun | None:
         run = self.runs.get(self.request.id)
         crash = None if run or status == TRY_AGAIN else _describe(status)
         if crash:
             log.error("Retraining %s crashed: %s", self.request.model, crash)
         if run:
             shutil.rmtree(workspace(self.settings, run.model), ignore_errors=True)
-        self.agenda.release(self.holder, finished=bool(run), crash=crash)
+        self.queue.release(self.holder, finished=bool(run), crash=crash)
         return run
 
     def _give_up(self) -> None:
         crashes = self.request.crashes
         reason = f"Training crashed {len(crashes)} times. The last time, {crashes[-1]}."
-        self.runs.add(Run(id=self.request.id, model=self.request.model, outcome="failed", reasons=[reason]))
+        self.runs.add(
+            RetrainingRun(id=self.request.id, model=self.request.model, outcome="failed", reasons=[reason])
+        )
 
     @contextmanager
     def _child(self) -> Iterator[subprocess.Popen[bytes]]:
@@ -119,11 +117,11 @@ class Attempt:
         variables = dict.fromkeys(THREAD_VARIABLES, str(plan.threads))
         variables["LEXSTREAM_MONITORING__LOG_FORMAT"] = self.settings.monitoring.log_format or ""
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "workers.retraining", self.holder],
+            [sys.executable, "-P", "-m", "workers.runtime.retraining_child", self.holder],
             env=os.environ | variables,
             stdin=subprocess.DEVNULL,
             start_new_session=True,
-            preexec_fn=partial(_step_back, plan.nice),
+            preexec_fn=partial(_lower_priority, plan.nice),
         )
         try:
             yield child
@@ -133,7 +131,7 @@ class Attempt:
                 child.wait()
 
 
-def _step_back(nice: int) -> None:
+def _lower_priority(nice: int) -> None:
     set_pdeathsig("SIGKILL")
     os.nice(nice)
     with suppress(OSError):  # where Linux shares the cores by session, a process's own niceness does nothing

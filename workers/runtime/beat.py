@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from workers.results.announcer import Announcer
+from workers.results.archive import Archive
 from workers.retraining.schedule import Scheduler
 from workers.runtime.loops import Step, run_loops
 from workers.services import Services
@@ -10,13 +12,15 @@ from workers.stages.sweep import sweep
 
 
 def run_beat(services: Services) -> None:
-    steps: dict[str, Step] = {"sweep": partial(sweep, services)}
+    steps: dict[str, Step] = {"sweep": partial(sweep, services.task_sender)}
     for subscription in services.announcer.subscriptions:
-        steps[f"catch-up of {subscription.name}"] = partial(_catch_up, services, subscription)
-    if services.settings.retraining:
-        steps["retraining schedule"] = Scheduler(services).step
+        steps[f"catch-up of {subscription.name}"] = partial(
+            _catch_up, services.announcer, services.archive, subscription
+        )
+    if plans := services.settings.retraining:
+        steps["retraining schedule"] = Scheduler(services.store, services.task_sender, plans).step
     run_loops(steps)
 
 
-def _catch_up(services: Services, subscription: Subscription) -> float:
-    return 0 if services.announcer.catch_up(subscription, services.archive) else 0.5
+def _catch_up(announcer: Announcer, archive: Archive, subscription: Subscription) -> float:
+    return 0 if announcer.catch_up(subscription, archive) else 0.5

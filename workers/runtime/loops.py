@@ -5,8 +5,9 @@ import signal
 import threading
 from collections.abc import Callable, Mapping
 
-from workers.errors import outages
-from workers.monitoring import health
+from workers.errors import OutageError
+from workers.retrying import backoff
+from workers.telemetry import health
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +40,8 @@ def _loop(name: str, step: Step, stop: threading.Event) -> None:
         try:
             rest, failures = step(), 0
         except Exception as error:
-            rest, failures = min(0.5 * 2 ** min(failures, 5), 5), failures + 1
-            expected = isinstance(error, outages())
+            rest, failures = backoff(failures + 1, 0.5, 5), failures + 1
+            expected = isinstance(error, OutageError)
             log.warning("The %s will be tried again: %s", name, error, exc_info=not expected)
         health.turned(name, next_within=rest + STUCK_SECONDS, succeeded=not failures)
         stop.wait(rest)

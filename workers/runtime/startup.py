@@ -4,16 +4,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from redis import RedisError
-
-from workers.delivery.filters import check_filters
 from workers.errors import OutageError
-from workers.monitoring.logs import configure_logging
-from workers.monitoring.server import monitored
+from workers.exporter.server import monitored
+from workers.results.filters import check_filters
 from workers.retraining.schedule import check_plans
 from workers.services import Services
 from workers.settings import load_settings
-from workers.state.folder import FolderStore
+from workers.storage.folder import FolderStore
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +18,12 @@ log = logging.getLogger(__name__)
 @contextmanager
 def started(role: str) -> Iterator[Services]:
     services = Services(load_settings(), store_may_be_new=False)
-    configure_logging(role, services.settings)
+    services.start_logging(role)
     with monitored(role, services):
         try:
             _make_first_store(services)
             check_models(services)
-        except (OutageError, RedisError) as outage:
+        except OutageError as outage:
             log.warning("Starting without having checked the routes and filters: %s", outage)
         yield services
 
@@ -34,7 +31,7 @@ def started(role: str) -> Iterator[Services]:
 def check_models(services: Services) -> None:
     """Every routed model must open, and every filter must name what those models have."""
     check_filters(services.settings.subscriptions, services.router.models())
-    check_plans(services)
+    check_plans(services.settings.retraining, services.registry)
 
 
 def make_first_folders(services: Services) -> None:

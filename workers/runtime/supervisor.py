@@ -8,17 +8,18 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from billiard.util import set_pdeathsig
 from filelock import FileLock, Timeout
-from redis import RedisError
 
-from workers.errors import OutageError, SettingsError
+from workers.errors import OutageError, RedisOutageError, SettingsError
+from workers.queueing.ledger import OLDEST_REDIS, Ledger
+from workers.queueing.private_redis import redis_command
 from workers.runtime.loops import stop_on_signal
-from workers.runtime.private_redis import redis_command
 from workers.runtime.startup import check_models, make_first_folders
 from workers.services import Services
-from workers.state.ledger import OLDEST_REDIS
+from workers.settings.work import Monitoring
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class Child:
         self.name, self.command, self.environment = name, command, os.environ | (variables or {})
         self._start()
 
-    def revive(self) -> None:
+    def restart_if_ended(self) -> None:
         if self.process.poll() is not None and time.monotonic() > self.started + RESTART_SECONDS:
             log.error("%s ended with status %d and is being restarted", self.name, self.process.returncode)
             self._start()
@@ -68,20 +69,19 @@ def run_everything(services: Services) -> None:
             raise SettingsError(f"`lexstream up` is already running in {settings.home}.") from None
         servers = [] if settings.redis_url else [Child("redis-server", redis_command(settings.home))]
         cleanup.callback(_stop, servers, 60)
-        _await_redis(services, servers, stop)
+        _await_redis(services.ledger, settings.home, servers, stop)
         make_first_folders(services)
-        roles = [_role(services, role) for role in ROLES if role != "train" or settings.retraining]
+        roles = [_role(settings.monitoring, role) for role in ROLES if role != "train" or settings.retraining]
         cleanup.callback(_stop, roles, settings.work.drain_seconds + 10)
         print(f"lexstream is up. Put documents into {services.inbox.id_prefix}", flush=True)
         print("`lexstream results` shows their results. Ctrl-C stops.", flush=True)
         while not stop.wait(0.2):
             for child in (*servers, *roles):
-                child.revive()
+                child.restart_if_ended()
         log.info("Finishing the work in hand")
 
 
-def _role(services: Services, role: str) -> Child:
-    monitoring = services.settings.monitoring
+def _role(monitoring: Monitoring, role: str) -> Child:
     arguments = [role] if role in ("beat", "producer") else ["worker", role]
     variables = {
         "LEXSTREAM_MONITORING__PORT": str(monitoring.port and monitoring.port + ROLES.index(role)),
@@ -91,19 +91,17 @@ def _role(services: Services, role: str) -> Child:
     return Child(role, [sys.executable, "-P", "-m", "workers", *arguments], variables)
 
 
-def _await_redis(services: Services, servers: list[Child], stop: threading.Event) -> None:
+def _await_redis(ledger: Ledger, home: Path, servers: list[Child], stop: threading.Event) -> None:
     """Our own may take long to load its file. Any other must answer at once."""
     while not stop.is_set():
         try:
-            version = services.ledger.redis.info("server")["redis_version"]
-            services.ledger.is_built()
-        except RedisError as error:
+            version = ledger.redis.info("server")["redis_version"]
+            ledger.is_built()
+        except RedisOutageError as error:
             if not servers:
-                raise OutageError(f"Cannot reach the Redis of LEXSTREAM_REDIS_URL: {error}") from error
+                raise OutageError(f"Check LEXSTREAM_REDIS_URL. {error}") from error
             if servers[0].process.poll() is not None:
-                raise OutageError(
-                    f"Redis did not start. See {services.settings.home}/redis/redis.log."
-                ) from error
+                raise OutageError(f"Redis did not start. See {home}/redis/redis.log.") from error
             stop.wait(0.05)
         else:
             if int(str(version).partition(".")[0]) < OLDEST_REDIS:

@@ -6,22 +6,27 @@ import signal
 import threading
 import warnings
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 from pydantic import ValidationError
 
-from schemas.work import WORK_FORMAT, Ticket, queue_name
-from workers.monitoring import health
-from workers.monitoring.consumption import watch_consumption
-from workers.retraining.runner import answer_beat
+from pipelines.classification.engine import Engine
+from schemas.work import WORK_FORMAT, ChunkMessage, queue_name
+from workers.queueing.task_sender import CHUNK_TASK
+from workers.retraining.runner import run_next_request
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
+from workers.runtime.consumption import watch_consumption
 from workers.services import Services
-from workers.stages.broker import make_redis_junk_proof
-from workers.stages.courier import CHUNK_TASK
-from workers.stages.lease import run_ticket
+from workers.stages.infer import infer
+from workers.stages.prepare import PrepareStage
+from workers.stages.publish import PublishStage
+from workers.stages.runner import StageRunner
+from workers.storage.ocr_cache import cached_ocr
+from workers.telemetry import health
 
 log = logging.getLogger(__name__)
 
@@ -32,46 +37,46 @@ QUEUES = {
     "infer": [queue_name("infer", "live"), queue_name("infer", "backfill")],
     "train": [TRAIN_QUEUE],
 }
-PULSE_SECONDS = 5
+HEARTBEAT_SECONDS = 5
 
 
-class Pulse(bootsteps.StartStopStep):  # type: ignore[misc]
+class ConsumerHeartbeat(bootsteps.StartStopStep):  # type: ignore[misc]
     """Ticks on the consumer's own event loop, so it stops when the consumer does."""
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
 
     def start(self, consumer: Any) -> None:
         self._tick()
-        self.timer = consumer.timer.call_repeatedly(PULSE_SECONDS, self._tick)
+        self.timer = consumer.timer.call_repeatedly(HEARTBEAT_SECONDS, self._tick)
 
     def stop(self, consumer: Any) -> None:
-        health.turned("consumer", next_within=60 * PULSE_SECONDS, succeeded=False)
+        health.turned("consumer", next_within=60 * HEARTBEAT_SECONDS, succeeded=False)
         with suppress(AttributeError):  # never started
             self.timer.cancel()
 
     def _tick(self) -> None:
-        health.turned("consumer", next_within=12 * PULSE_SECONDS)
+        health.turned("consumer", next_within=12 * HEARTBEAT_SECONDS)
 
 
 def run_worker(services: Services, role: str, concurrency: int | None) -> int:
-    settings, app = services.settings, services.courier.app
+    settings, app = services.settings, services.task_sender.app
     # First called in a child, so that no connection is shared.
     own_services = cache(lambda: Services(settings, store_may_be_new=False))
+    runner = cache(lambda: stage_runner(own_services()))
 
     @app.task(name=CHUNK_TASK, time_limit=settings.work.task_seconds, shared=False)  # type: ignore[untyped-decorator]
     def work_on_chunk(*arguments: Any, **_: Any) -> None:
-        if ticket := _parse(arguments):
-            run_ticket(own_services(), ticket)
+        if message := _parse(arguments):
+            runner().run(message)
 
     @app.task(name=TRAIN_TASK, shared=False)  # type: ignore[untyped-decorator]
     def retrain(*_: Any, **__: Any) -> None:
-        answer_beat(own_services())
+        run_next_request(settings, own_services().store)
 
-    make_redis_junk_proof()
     # The warning about running as root is about pickle, which is never accepted.
     warnings.simplefilter("ignore", SecurityWarning)
-    app.steps["consumer"].add(Pulse)
-    watch_consumption(services.courier, QUEUES[role])
+    app.steps["consumer"].add(ConsumerHeartbeat)
+    watch_consumption(services.task_sender, QUEUES[role])
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing our handlers
     worker = app.Worker(
         hostname=f"{role}-{os.getpid()}@%h",
@@ -89,11 +94,29 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     return int(worker.exitcode or 0)
 
 
-def _parse(arguments: tuple[Any, ...]) -> Ticket | None:
+def stage_runner(services: Services) -> StageRunner:
+    ledger, archive, corrections = services.ledger, services.archive, services.corrections
+    engine, limits = Engine(services.models), services.settings.limits
+    prepare = PrepareStage(ledger, services.sources, archive, corrections, services.router, limits)
+    return StageRunner(
+        services.intake,
+        services.router,
+        {
+            "prepare": prepare,
+            "ocr": replace(prepare, ocr=partial(cached_ocr, services.store)),
+            "infer": partial(infer, services.redis, engine),
+            "publish": PublishStage(
+                ledger, engine, archive, services.announcer, services.dead_letters, corrections
+            ),
+        },
+    )
+
+
+def _parse(arguments: tuple[Any, ...]) -> ChunkMessage | None:
     match arguments:
         case [{"format": version} as message] if version == WORK_FORMAT:
             with suppress(ValidationError):
-                return Ticket.model_validate(message)
+                return ChunkMessage.model_validate(message)
     log.error("Discarded a message of an unknown format. If it named real work, the sweep sends it again.")
     return None
 

@@ -1,10 +1,11 @@
 """All settings."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from schemas.limits import Limits
 from workers.settings.retraining import Retraining
@@ -43,6 +44,10 @@ class Settings(Section):
     def inbox_location(self) -> str:
         return self.inbox or f"{self.store_location.rstrip('/')}/inbox"
 
+    @property
+    def secret_urls(self) -> list[str]:
+        return list(_secrets_in(self.model_dump()))
+
     def retraining_of(self, model: str) -> Retraining:
         return next((plan for plan in self.retraining if plan.model == model), Retraining(model=model))
 
@@ -76,6 +81,14 @@ class Settings(Section):
                     f"the {name}, {location}, lies within the inbox, so results would be classified"
                 )
         return self
+
+
+def _secrets_in(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _secrets_in(item)
 
 
 def _is_listed_with(inbox: str, location: str) -> bool:

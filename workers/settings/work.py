@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints
 
+from schemas.work import SourceName
 from workers.settings.section import Section
 
 Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_lower=True)]
@@ -13,7 +14,7 @@ class Route(Section):
     """Sends the documents that meet all its conditions to each of its models."""
 
     models: list[str] = Field(min_length=1)  # names, or folders of bundles
-    sources: list[Literal["inbox", "eurlex"]] = []
+    sources: list[SourceName] = []
     prefix: str = ""
     languages: list[Language] = []
 

@@ -1,36 +1,59 @@
 """What one stage leaves in Redis for the next. The ledger deletes it with its chunk."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import TypeAdapter
 
+from pipelines.classification.engine import InferenceJob, PreparedDocument
 from pipelines.classification.verdict import Verdict
 from schemas.work import Chunk
-from workers.errors import OutageError
-from workers.stages.drafts import Draft, Job
+from workers.errors import RedisOutageError
+from workers.results.archive import NO_MODEL
 from workers.stages.packing import pack_jobs, unpack_jobs
-from workers.state.ledger import Ledger
 
 LIFETIME_SECONDS = 6 * 3600  # only matters for what a worker leaves after losing its lease
-DRAFTS = TypeAdapter(list[Draft])
+
+
+class PendingDocument(PreparedDocument):
+    """A prepared document, with what the ledger and the archive must know to publish it."""
+
+    fingerprint: str = ""
+    token: str = ""
+    since: int = 0
+    interrupted: bool = False
+    archived: dict[str, int] = {}  # slot -> sequence
+    was_corrected: list[str] = []
+    keeps_labels: bool = False  # a result that stays current classifies it
+
+    @property
+    def supersedes_modelless(self) -> bool:
+        """Whether an archived result without a model gives way, to a new result or to a later one."""
+        if NO_MODEL not in self.archived:
+            return False
+        if self.outcomes:
+            return all(outcome.model for outcome in self.outcomes)
+        return self.archived[NO_MODEL] < max(self.archived.values())
+
+
+DOCUMENTS = TypeAdapter(list[PendingDocument])
 VERDICTS = TypeAdapter(list[list[Verdict]])
 
 
 class Blobs:
-    def __init__(self, ledger: Ledger, chunk: Chunk) -> None:
-        self.redis = ledger.redis
-        self.prefix = f"lexstream:blob:{chunk.chunk}:"
+    def __init__(self, redis: Any, chunk: Chunk) -> None:
+        self.redis, self.prefix = redis, f"lexstream:blob:{chunk.chunk}:"
 
-    def put_drafts(self, drafts: list[Draft]) -> None:
-        self._put("drafts", DRAFTS.dump_json(drafts, exclude_defaults=True))
+    def put_documents(self, documents: list[PendingDocument]) -> None:
+        self._put("drafts", DOCUMENTS.dump_json(documents, exclude_defaults=True))
 
-    def drafts(self) -> list[Draft]:
-        return DRAFTS.validate_json(self._get("drafts"))
+    def documents(self) -> list[PendingDocument]:
+        return DOCUMENTS.validate_json(self._get("drafts"))
 
-    def put_jobs(self, jobs: Sequence[Job]) -> None:
+    def put_jobs(self, jobs: Sequence[InferenceJob]) -> None:
         self._put("features", pack_jobs(jobs))
 
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[InferenceJob]:
         return unpack_jobs(self._get("features"))
 
     def put_verdicts(self, verdicts: list[list[Verdict]]) -> None:
@@ -45,5 +68,5 @@ class Blobs:
     def _get(self, name: str) -> bytes:
         data: bytes | None = self.redis.get(self.prefix + name)
         if data is None:
-            raise OutageError(f"The chunk's {name} are gone, so its documents will be prepared again.")
+            raise RedisOutageError(f"The chunk's {name} are gone, so its documents will be prepared again.")
         return data

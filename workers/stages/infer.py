@@ -1,15 +1,16 @@
 """The GPU stage: arrays in, verdicts out."""
 
-from schemas.work import Chunk, Settlement
-from workers.monitoring import metrics
-from workers.services import Services
+from typing import Any
+
+from pipelines.classification.engine import Engine
+from schemas.work import Chunk, StageReport
 from workers.stages.blobs import Blobs
-from workers.stages.drafts import decide
+from workers.telemetry.model_metrics import observe_inference
 
 
-def infer(services: Services, chunk: Chunk) -> Settlement:
-    blobs = Blobs(services.ledger, chunk)
+def infer(redis: Any, engine: Engine, chunk: Chunk) -> StageReport:
+    blobs = Blobs(redis, chunk)
     jobs = blobs.jobs()
-    blobs.put_verdicts(decide(services.catalogue, jobs))
-    metrics.observe_inference(services.catalogue, jobs)
-    return Settlement(next_stage="publish")
+    blobs.put_verdicts(engine.decide(jobs))
+    observe_inference(engine.models, jobs)
+    return StageReport(next_stage="publish")

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.classification.engine import InferenceJob
 from pipelines.models.base import Features
-from workers.stages.drafts import Job
 
 ALIGNMENT = 8
 Placement = tuple[str, tuple[int, ...], int]  # type, shape, offset
 
 
-def pack_jobs(jobs: Sequence[Job]) -> bytes:
+def pack_jobs(jobs: Sequence[InferenceJob]) -> bytes:
     contents = bytearray()
 
     def place(array: NDArray[Any]) -> Placement:
@@ -35,7 +35,7 @@ def pack_jobs(jobs: Sequence[Job]) -> bytes:
     return json.dumps(index).encode() + b"\n" + contents
 
 
-def unpack_jobs(data: bytes) -> list[Job]:
+def unpack_jobs(data: bytes) -> list[InferenceJob]:
     index, _, rest = data.partition(b"\n")
     contents = bytearray(rest)  # so that the arrays are writable
 
@@ -47,6 +47,6 @@ def unpack_jobs(data: bytes) -> list[Job]:
         return Features({name: view(array) for name, array in arrays.items()}, view(passages), coverage)
 
     return [
-        Job(reference, version, [features(*text) for text in texts])
+        InferenceJob(reference, version, [features(*text) for text in texts])
         for reference, version, texts in json.loads(index)
     ]

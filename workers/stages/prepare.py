@@ -1,98 +1,174 @@
 """The CPU stage: read each document as it is now, and turn what is due into arrays."""
 
+import hashlib
 import logging
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from pipelines.errors import NeedsOcrError
-from schemas.work import Chunk, Settlement, WorkItem
-from workers.errors import OutageError, outages
-from workers.services import Services
-from workers.stages.blobs import Blobs
-from workers.stages.drafts import Batch, Draft
-from workers.stages.planning import Planner, draft_withdrawal
-from workers.state.archive import Archived, batches
-from workers.state.ocr_cache import cached_ocr
-from workers.state.sources import Source
-from workers.state.store import Stored
+from more_itertools import chunked
+
+from pipelines.classification.engine import (
+    Engine,
+    InferenceJob,
+    Outcome,
+    PreparedDocument,
+    Reading,
+    read_bytes,
+)
+from pipelines.errors import BundleError, NeedsOcrError
+from pipelines.reading.ocr import Ocr
+from schemas.documents import Notice
+from schemas.limits import Limits
+from schemas.results import DocumentInfo
+from schemas.work import Chunk, StageReport, WorkItem
+from workers.errors import OutageError
+from workers.queueing.ledger import Ledger
+from workers.results.archive import Archive
+from workers.results.corrections import Corrections
+from workers.serving.routing import Router
+from workers.stages.blobs import Blobs, PendingDocument
+from workers.stages.planning import (
+    DocumentState,
+    plan,
+    plan_withdrawal,
+    slot_of,
+    without_repeats,
+    write_token,
+)
+from workers.storage.sources import DocumentSource, Sources
+from workers.storage.store import Stored
 
 log = logging.getLogger(__name__)
 
+UNACCOUNTED_FOR = "?"  # a fingerprint that no object has
 
-class Present(NamedTuple):
-    source: Source
+
+class Fetched(NamedTuple):
+    source: DocumentSource
     stored: Stored | None
-    archived: dict[str, Archived]
+    state: DocumentState
 
 
-Fetched = Present | OutageError | None
+@dataclass
+class PrepareStage:
+    ledger: Ledger
+    sources: Sources
+    archive: Archive
+    corrections: Corrections
+    router: Router
+    limits: Limits
+    ocr: Ocr | None = None  # without it, scans are passed on to the OCR queue
 
-
-def prepare(services: Services, chunk: Chunk) -> Settlement:
-    settlement, batch, drafts = Settlement(), Batch(services.catalogue), []
-    unfetched = set(chunk.ids)
-    for item, present in _fetch_all(services, services.ledger.items(chunk)):
-        unfetched.remove(item.id)
-        try:
-            draft = _draft(services, chunk, batch, item, present)
-        except NeedsOcrError:
-            settlement.needs_ocr.append(item.id)
-        except outages() as outage:
-            log.warning("Will try again: %s", outage, extra={"document": item.id})
-            settlement.deferred.append(item.id)
-        except Exception:
-            log.exception("Preparing failed", extra={"document": item.id})
-            settlement.crashed.append(item.id)
-        else:
-            if draft and (draft.outcomes or draft.supersedes_modelless):
-                drafts.append(draft)
+    def __call__(self, chunk: Chunk) -> StageReport:
+        report, unfetched = StageReport(), set(chunk.ids)
+        documents: list[PendingDocument] = []
+        jobs: list[InferenceJob] = []
+        for item, fetched in self._fetch_all(self.ledger.items(chunk)):
+            unfetched.remove(item.id)
+            try:
+                document = self._prepare(item, fetched, jobs)
+            except NeedsOcrError:
+                report.needs_ocr.append(item.id)
+            except (OutageError, BundleError) as outage:
+                log.warning("Will try again: %s", outage, extra={"document": item.id})
+                report.deferred.append(item.id)
+            except Exception:
+                log.exception("Preparing failed", extra={"document": item.id})
+                report.crashed.append(item.id)
             else:
-                settlement.done[item.id] = draft.fingerprint if draft else ""
-    settlement.deferred += unfetched
-    if drafts:
-        blobs = Blobs(services.ledger, chunk)
-        blobs.put_drafts(drafts)
-        if batch.jobs:
-            blobs.put_jobs(batch.jobs)
-        settlement.next_stage = "infer" if batch.jobs else "publish"
-    return settlement
+                if document.outcomes or document.supersedes_modelless:
+                    documents.append(document)
+                else:
+                    report.done[item.id] = document.fingerprint
+        report.deferred += unfetched
+        if documents:
+            blobs = Blobs(self.ledger.redis, chunk)
+            blobs.put_documents(documents)
+            if jobs:
+                blobs.put_jobs(jobs)
+            report.next_stage = "infer" if jobs else "publish"
+        return report
+
+    def _prepare(
+        self, item: WorkItem, fetched: Fetched | Exception | None, jobs: list[InferenceJob]
+    ) -> PendingDocument:
+        if isinstance(fetched, Exception):
+            raise fetched
+        if fetched is None:
+            log.warning("Dropped: it lies outside the configured inbox", extra={"document": item.id})
+            return PendingDocument(info=DocumentInfo(id=item.id))
+        source, stored, state = fetched
+        info = source.describe(item.id)
+        if stored is None:
+            return _withdrawal(state, info)
+        if not source.has_settled(stored.entry):
+            raise OutageError("The file is still being written.")
+        route = partial(self.router.route, source.name, stored.entry.key.removeprefix(source.folder))
+        known = next(iter(state.unchanged.values()), None)
+        if known and not plan(state, route(known.document.language)):
+            return _pending(state, PreparedDocument(info=info), stored.entry.fingerprint)
+        info.sha256 = state.sha256
+        reading = self._read(item, info, stored)
+        routed = route(reading.info.language)
+        prepared = Engine(self.router.loaded).prepare(reading, plan(state, routed), jobs)
+        prepared.outcomes = without_repeats(state, prepared.outcomes)
+        return _pending(state, prepared, stored.entry.fingerprint, write_token(state, routed))
+
+    def _read(self, item: WorkItem, info: DocumentInfo, stored: Stored) -> Reading:
+        if item.crashes >= self.ledger.work.max_crashes:
+            message = f"Work on this document crashed or hung {item.crashes} times."
+            return Reading(info, Notice(code="quarantined", message=message))
+        return read_bytes(info, stored.data, stored.entry.size, self.limits, self.ocr)
+
+    def _fetch_all(self, items: list[WorkItem]) -> Iterator[tuple[WorkItem, Fetched | Exception | None]]:
+        """Stops early if the objects are far larger than the ledger was told, as after `reclassify`."""
+        slowest = max(self.sources.inbox.store, self.archive.store, key=lambda store: store.parallel_requests)
+        allowance = 2 * self.ledger.work.chunk_bytes
+        for some in chunked(items, slowest.parallel_requests):
+            for item, fetched in zip(some, slowest.map(self._fetch, some), strict=True):
+                allowance -= (
+                    len(fetched.stored.data) if isinstance(fetched, Fetched) and fetched.stored else 0
+                )
+                yield item, fetched
+            if allowance < 0:
+                return
+
+    def _fetch(self, item: WorkItem) -> Fetched | Exception | None:
+        """An error is returned, not raised, so that one forbidden object does not hold up its neighbours."""
+        if (source := self.sources.of(item.id)) is None:
+            return None
+        try:
+            stored = self.sources.get(item.id, self.limits.object_bytes)
+            is_read = stored and stored.entry.size <= self.limits.object_bytes
+            sha256 = hashlib.sha256(stored.data).hexdigest() if stored and is_read else None
+            state = DocumentState(item, self.archive.current(item.id, item.models), sha256)
+            state.corrections = self.corrections.of(item.id, state.unchanged if stored else ())
+        except Exception as error:
+            return error
+        return Fetched(source, stored, state)
 
 
-def _draft(services: Services, chunk: Chunk, batch: Batch, item: WorkItem, present: Fetched) -> Draft | None:
-    if isinstance(present, OutageError):
-        raise present
-    if present is None:
-        log.warning("Dropped: it lies outside the configured inbox", extra={"document": item.id})
-        return None
-    source, stored, archived = present
-    if stored is None:
-        return draft_withdrawal(item, source, archived)
-    if not source.has_settled(stored.entry):
-        raise OutageError("The file is still being written.")
-    ocr = partial(cached_ocr, services.store) if chunk.stage == "ocr" else None
-    return Planner(services, item, source, stored, archived).plan(batch, ocr)
+def _withdrawal(state: DocumentState, info: DocumentInfo) -> PendingDocument:
+    if (due := plan_withdrawal(state)) is None:
+        return _pending(state, PreparedDocument(info=info), UNACCOUNTED_FOR)
+    outcomes = [Outcome(type="withdrawn", cause="changed", model=old.model) for old in due]
+    prepared = PreparedDocument(info=due[-1].document if due else info, outcomes=outcomes)
+    return _pending(state, prepared, "", "withdrawn")
 
 
-def _fetch_all(services: Services, items: list[WorkItem]) -> Iterator[tuple[WorkItem, Fetched]]:
-    """Stops early if the objects are far larger than the ledger was told, as after `reclassify`."""
-    slowest = max(services.inbox.store, services.archive.store, key=lambda store: store.parallel_requests)
-    allowance = 2 * services.settings.work.chunk_bytes
-    for some in batches(items, slowest.parallel_requests):
-        for item, present in zip(some, slowest.map(partial(_fetch, services), some), strict=True):
-            allowance -= len(present.stored.data) if isinstance(present, Present) and present.stored else 0
-            yield item, present
-        if allowance < 0:
-            return
-
-
-def _fetch(services: Services, item: WorkItem) -> Fetched:
-    """An outage is returned, not raised, so that one forbidden object does not hold up its neighbours."""
-    source = services.source_of(item.id)
-    if source is None:
-        return None
-    try:
-        stored = source.store.get(source.key_of(item.id), services.settings.limits.object_bytes)
-        return Present(source, stored, services.archive.current(item.id, item.models))
-    except OutageError as outage:
-        return outage
+def _pending(
+    state: DocumentState, prepared: PreparedDocument, fingerprint: str, token: str = ""
+) -> PendingDocument:
+    redone = {slot_of(outcome.model) for outcome in prepared.outcomes}
+    return PendingDocument(
+        **vars(prepared),
+        fingerprint=fingerprint,
+        token=token,
+        since=state.item.since,
+        interrupted=state.item.interrupted,
+        archived={slot: old.sequence for slot, old in state.archived.items()},
+        was_corrected=[slot for slot, old in state.archived.items() if old.cause == "corrected"],
+        keeps_labels=any(old.labels for slot, old in state.live.items() if slot not in redone),
+    )

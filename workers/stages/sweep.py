@@ -3,15 +3,16 @@
 import logging
 
 from schemas.work import Chunk
-from workers.monitoring import metrics
-from workers.services import Services
+from workers.queueing.task_sender import TaskSender
+from workers.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
 
-def sweep(services: Services) -> float:
+def sweep(task_sender: TaskSender) -> float:
     """Returns the seconds until the next sweep."""
-    for chunk in services.ledger.expire_leases():
+    ledger = task_sender.ledger
+    for chunk in ledger.expire_leases():
         metrics.SWEPT.labels("lease_expired").inc()
         log.warning(
             "A worker died or stalled in the %s stage; its %d documents go again, one by one",
@@ -19,21 +20,21 @@ def sweep(services: Services) -> float:
             len(chunk.ids),
             extra={"document": chunk.ids[0]},
         )
-    services.courier.dispatch()
-    for chunk in _overdue(services):
+    task_sender.dispatch()
+    for chunk in _overdue(task_sender):
         metrics.SWEPT.labels("resent").inc()
-        services.ledger.requeue(chunk)
-        services.courier.send([chunk])
-    return min(0.5, services.settings.work.lease_seconds / 10)
+        ledger.requeue(chunk)
+        task_sender.send([chunk])
+    return min(0.5, ledger.work.lease_seconds / 10)
 
 
-def _overdue(services: Services) -> list[Chunk]:
+def _overdue(task_sender: TaskSender) -> list[Chunk]:
     """Queued work that its queue has passed over. Mere waiting, however long, is not overdue."""
-    ledger = services.ledger
+    ledger = task_sender.ledger
     cutoff = ledger.now_ms() - ledger.lease_ms / 2
     waiting = [chunk for chunk in ledger.chunks() if not chunk.holder and chunk.queued_at < cutoff]
     if not waiting:
         return []
-    lengths = services.courier.queue_lengths({chunk.queue for chunk in waiting})
+    lengths = task_sender.queue_lengths({chunk.queue for chunk in waiting})
     newest = {queue: ledger.newest_claimed(queue) for queue in lengths}
     return [chunk for chunk in waiting if lengths[chunk.queue] == 0 or newest[chunk.queue] > chunk.queued_at]

@@ -12,7 +12,7 @@ from tests.support.retraining import MODEL, ROUTES, put_rows, shuffled_rows, tra
 from tests.support.toy_directory import AIR, VAT, toy_rows, train_toy
 from tests.support.trainings import frozen_training, has_ended
 from workers.cli.app import app
-from workers.retraining.agenda import Agenda, State
+from workers.retraining.queue import QueueState, RetrainingQueue
 
 
 @pytest.fixture
@@ -64,13 +64,13 @@ def test_retrain_needs_no_server_and_its_verdict_stays_visible(system, tmp_path)
 def test_ctrl_c_withdraws_a_run(system, tmp_path):
     models("add", train_weak(tmp_path / "weak").folder)
     put_rows(system.services, toy_rows())
-    agenda = Agenda(system.services.store)
+    queue = RetrainingQueue(system.services.store)
     command = Process([LEXSTREAM, "retrain", MODEL], tmp_path / "log", system.env, system.folder)
     system.processes.append(command)
     training = frozen_training(system, command)
     assert command.stop(signal.SIGINT) != 0
     wait_for(lambda: has_ended(training))
-    assert agenda.read() == State()
+    assert queue.read() == QueueState()
 
 
 def test_a_promotion_warns_if_a_subscribed_label_is_lost(system, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from tests.support.acts import AIR
 from tests.support.cellar import CHALLENGE, CellarStandIn, Stub
 from tests.support.servers import RedisServer
-from workers.diagnosis import CHECKS, diagnose
+from workers.diagnosis import checks, diagnose
 
 
 def problems(system):
@@ -26,7 +26,7 @@ def verdicts(system):
 
 def test_a_fresh_installation_passes_with_nothing_running(new_system):
     findings = [json.loads(line) for line in new_system().run("doctor", "--json").stdout.splitlines()]
-    assert {finding["check"] for finding in findings} == set(CHECKS) - {"subscriptions"}
+    assert {finding["check"] for finding in findings} == set(checks(new_system().services)) - {"subscriptions"}
     assert "is ready for `lexstream up`" in findings[0]["message"]
 
 

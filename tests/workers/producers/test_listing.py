@@ -8,7 +8,7 @@ from tests.support.acts import AIR
 from workers.errors import OutageError
 from workers.producers.listing import BULK, Lister
 from workers.producers.withdrawals import Withdrawals
-from workers.state.backlog import read_backlog
+from workers.queueing.backlog import read_backlog
 
 
 def fill(bench, count):
@@ -63,7 +63,10 @@ def test_documents_that_vanish_while_queued_are_held_too(new_bench):
         bench.system.delete(f"{number:04}.txt")
     bench.work()
     assert bench.sync() == []
-    assert Withdrawals(bench.services, bench.services.inbox).confirm() == 10
+    assert (
+        Withdrawals(bench.services.intake, bench.services.inbox, bench.services.settings.listing).confirm()
+        == 10
+    )
     assert [result["type"] for result in bench.sync()] == ["withdrawn"] * 10
 
 
@@ -112,7 +115,7 @@ def test_a_file_waits_until_it_has_settled_and_litter_is_ignored(bench):
 def test_a_bulk_load_is_taken_in_portions_and_overtaken_by_live_documents(new_bench):
     bench = new_bench(work={"max_backlog": 40, "max_chunks": 1, "chunk_documents": 10})
     fill(bench, BULK + 20)
-    lister = Lister(bench.services, bench.services.inbox, 1)
+    lister = Lister(bench.services.intake, bench.services.inbox, bench.services.settings.listing, 1)
     lister.step()
     assert read_backlog(bench.services.ledger).unfinished == 40
 

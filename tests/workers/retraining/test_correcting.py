@@ -8,18 +8,23 @@ from tests.support.bench import Bench
 from tests.support.retraining import MODEL, ROUTES, install, put_rows, retrain_in_process, train_weak
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 from workers.errors import LedgerLostError
-from workers.retraining import reclassifying
-from workers.retraining.correcting import correct
 from workers.retraining.data import Snapshot
-from workers.retraining.reclassifying import reclassify
-from workers.state import catalogue
+from workers.review import reclassifying
+from workers.review.correcting import Corrector
+from workers.review.reclassifying import reclassify
+from workers.serving import loaded_models
 
 TEXT = f"The {text_about(AIR)}."
 
 
+def corrector(services):
+    limits = services.settings.limits
+    return Corrector(services.intake, services.router, services.archive, services.corrections, limits)
+
+
 @pytest.fixture
 def bench(new_system, redis, weak, monkeypatch):
-    for module in (catalogue, reclassifying):
+    for module in (loaded_models, reclassifying):
         monkeypatch.setattr(module, "POINTER_SECONDS", 0.05)
     system = new_system(redis=redis, routes=ROUTES)
     install(system.services, weak)
@@ -32,12 +37,18 @@ def better(tmp_path_factory):
 
 
 def corrected(bench, key, *labels, model=None):
-    correct(bench.services, bench.system.id_of(key), labels, model)
+    corrector(bench.services).correct(bench.system.id_of(key), labels, model)
     return bench.sync()
 
 
 def reclassified(bench, *keys, models=(), prefix=""):
-    reclassify(bench.services, [bench.system.id_of(key) for key in keys], models, prefix)
+    reclassify(
+        bench.services.intake,
+        bench.services.router,
+        [bench.system.id_of(key) for key in keys],
+        models,
+        prefix,
+    )
     return bench.sync()
 
 
@@ -47,7 +58,7 @@ def summary(results):
 
 def training_rows(bench, folder):
     return Snapshot(bench.services.store, MODEL, folder).rows(
-        bench.services.catalogue.current(MODEL).bundle.recipe
+        bench.services.models.current(MODEL).bundle.recipe
     )
 
 
@@ -92,7 +103,7 @@ def test_a_rejected_document_can_be_corrected_but_is_not_trained_on(bench, tmp_p
 def test_a_label_may_be_typed_as_its_id_name_or_path(bench):
     bench.put("a.txt", TEXT)
     spellings = ["07.40", " air ", "07.40 Air", "07 transport>07.40 AIR", "07"]
-    correction = correct(bench.services, bench.system.id_of("a.txt"), spellings, None)
+    correction = corrector(bench.services).correct(bench.system.id_of("a.txt"), spellings, None)
     assert [label.id for label in correction.labels] == ["07.40"]
 
 
@@ -140,7 +151,7 @@ def test_reclassify_redoes_what_an_older_version_classified_and_only_once(bench,
 def test_reclassify_takes_the_lane_behind_live_traffic(bench):
     bench.put("old.txt", TEXT)
     bench.system.put("new.txt", TEXT)
-    assert reclassify(bench.services, [], []) == 1
+    assert reclassify(bench.services.intake, bench.services.router, [], []) == 1
     bench.list()
     lanes = {chunk.lane: chunk.ids for chunk in bench.queued()}
     assert lanes == {"backfill": [bench.system.id_of("old.txt")], "live": [bench.system.id_of("new.txt")]}

@@ -14,10 +14,9 @@ from tests.support.acts import VAT as VAT_ACT
 from tests.support.retraining import MODEL, install, put_rows, retrain_in_process, shuffled_rows, train_weak
 from tests.support.toy_directory import AIR, EXCISE, FISH, RAIL, VAT, text_about, toy_rows
 from workers.errors import OutageError
-from workers.retraining import last_runs
-from workers.retraining.agenda import Agenda
 from workers.retraining.data import Snapshot, with_corrections
-from workers.retraining.runs import Runs
+from workers.retraining.queue import RetrainingQueue
+from workers.retraining.runs import RetrainingRuns, last_runs
 
 
 class Killed(BaseException):
@@ -51,23 +50,27 @@ def test_better_data_is_promoted_and_worse_is_refused_each_with_a_report(system)
     for run in (better, worse):
         assert run.gate.candidate.version in Path(run.report).read_text()
         assert run.gate.candidate.version in services.registry.versions()[MODEL]
-    assert list(Runs(services.store, MODEL).history()) == [worse, better]
+    assert list(RetrainingRuns(services.store, MODEL).history()) == [worse, better]
 
 
 def test_the_same_rows_are_skipped_however_they_are_filed_so_a_rollback_holds(system, weak):
     system.configure(retraining=[{"model": MODEL}])
     services, rows = system.services, toy_rows()
-    assert last_runs(services) == {}
+    assert last_runs(services.store, [MODEL]) == {}
     assert "no labelled data" in retrain_in_process(services).reasons[0]
     put_rows(services, rows)
-    assert retrain_in_process(services) == last_runs(services)[MODEL]
+    assert retrain_in_process(services) == last_runs(services.store, [MODEL])[MODEL]
     services.registry.rollback(MODEL)
 
     put_rows(services, rows[:50:-1])
     rest = "\n".join(row.model_dump_json() for row in rows[:51])
     services.store.put(f"training/{MODEL}/2026/rest.jsonl.gz", gzip.compress(rest.encode()))
     for _ in range(2):
-        assert retrain_in_process(services).outcome == last_runs(services)[MODEL].outcome == "skipped"
+        assert (
+            retrain_in_process(services).outcome
+            == last_runs(services.store, [MODEL])[MODEL].outcome
+            == "skipped"
+        )
     assert current(system) == weak.manifest.version
     assert retrain_in_process(services, force=True).outcome == "promoted"
 
@@ -143,8 +146,8 @@ def test_a_version_promoted_by_hand_meanwhile_is_not_replaced(system, monkeypatc
 
 
 def test_a_run_that_has_lost_its_lease_promotes_nothing(system, weak, monkeypatch):
-    agenda = Agenda(system.services.store)
-    during_training(monkeypatch, lambda: agenda.release(agenda.read().lease.holder))
+    queue = RetrainingQueue(system.services.store)
+    during_training(monkeypatch, lambda: queue.release(queue.read().lease.holder))
     put_rows(system.services, toy_rows())
     with pytest.raises(OutageError, match="lease"):
         retrain_in_process(system.services)
@@ -167,7 +170,7 @@ def test_a_killed_run_goes_on_from_its_checkpoints_whatever_has_arrived_since(sy
         retrain_in_process(system.services)
     put_rows(system.services, shuffled_rows())
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(Runs, "add", kill)  # after the promotion
+        patch.setattr(RetrainingRuns, "add", kill)  # after the promotion
         retrain_in_process(system.services)
 
     run = retrain_in_process(system.services)

@@ -6,17 +6,17 @@ import pytest
 
 from tests.support.retraining import MODEL
 from workers.errors import OutageError
-from workers.retraining.agenda import Agenda
+from workers.retraining.queue import RetrainingQueue
 from workers.retraining.runner import work_on_next
-from workers.retraining.runs import Run, Runs
+from workers.retraining.runs import RetrainingRun, RetrainingRuns
 
 
 @pytest.fixture
-def agenda(system):
+def queue(system):
     system.configure(work={"lease_seconds": 0.1})
-    agenda = Agenda(system.services.store)
-    agenda.request(MODEL)
-    return agenda
+    queue = RetrainingQueue(system.services.store)
+    queue.request(MODEL)
+    return queue
 
 
 @pytest.fixture
@@ -36,24 +36,24 @@ def unreachable(*_):
     raise OutageError("gone")
 
 
-def deleted(agenda, _):
-    agenda.store.delete("retraining/_agenda.json")
+def deleted(queue, _):
+    queue.store.delete("retraining/_agenda.json")
     return False
 
 
 @pytest.mark.parametrize(("renew", "crashes"), [(unreachable, [[]]), (deleted, [])])
 def test_training_stops_when_the_lease_cannot_be_renewed(
-    system, agenda, children, monkeypatch, renew, crashes
+    system, queue, children, monkeypatch, renew, crashes
 ):
-    monkeypatch.setattr(Agenda, "renew", renew)
-    assert work_on_next(system.services) is None
+    monkeypatch.setattr(RetrainingQueue, "renew", renew)
+    assert work_on_next(system.services.settings, system.services.store) is None
     assert [child.poll() for child in children] == [-9]
-    assert agenda.read().lease is None
-    assert [request.crashes for request in agenda.read().requests] == crashes
+    assert queue.read().lease is None
+    assert [request.crashes for request in queue.read().requests] == crashes
 
 
-def test_a_run_that_has_its_verdict_is_not_made_again(system, agenda, children):
-    run = Run(id=agenda.read().requests[0].id, model=MODEL, outcome="promoted")
-    Runs(system.services.store, MODEL).add(run)
-    assert work_on_next(system.services) == run
-    assert children == agenda.read().requests == []
+def test_a_run_that_has_its_verdict_is_not_made_again(system, queue, children):
+    run = RetrainingRun(id=queue.read().requests[0].id, model=MODEL, outcome="promoted")
+    RetrainingRuns(system.services.store, MODEL).add(run)
+    assert work_on_next(system.services.settings, system.services.store) == run
+    assert children == queue.read().requests == []

@@ -10,18 +10,18 @@ from pydantic import ValidationError
 from tests.support.retraining import MODEL
 from workers.errors import SettingsError
 from workers.retraining import schedule
-from workers.retraining.agenda import Agenda, State
-from workers.retraining.schedule import Watchdog, check_plans, request_due
+from workers.retraining.queue import QueueState, RetrainingQueue
+from workers.retraining.schedule import LeaseMonitor, check_plans, request_due
 from workers.settings.retraining import Retraining
 
 
 def requested_at(times, **plan):
     """Those of the times at which beat makes a request, if each run is over at once."""
-    state, requested = State(), []
+    state, requested = QueueState(), []
     for time in times:
         state = request_due([Retraining(model=MODEL, **plan)], datetime.fromisoformat(f"2027-{time}Z"), state)
         requested += [time] * len(state.requests)
-        state = State.model_validate_json(state.model_dump_json(exclude={"requests"}))
+        state = QueueState.model_validate_json(state.model_dump_json(exclude={"requests"}))
     return requested
 
 
@@ -37,7 +37,7 @@ def test_cron_waits_for_its_time_in_its_zone_also_when_the_clocks_change():
 
 
 def test_no_request_piles_up_behind_a_long_run():
-    plans, state = [Retraining(model=MODEL, every_hours=1)], State()
+    plans, state = [Retraining(model=MODEL, every_hours=1)], QueueState()
     for day in range(1, 4):
         request_due(plans, datetime(2027, 1, day).astimezone(), state)
     assert len(state.requests) == 1
@@ -61,39 +61,44 @@ def test_a_bad_schedule_is_explained(plan, message):
 def test_an_unknown_or_repeated_model_stops_the_start(system, models, message):
     system.configure(retraining=[{"model": model} for model in models])
     with pytest.raises(SettingsError, match=message):
-        check_plans(system.services)
+        check_plans(system.services.settings.retraining, system.services.registry)
 
 
 @pytest.mark.parametrize("on_bucket", [False, True])
 def test_of_many_workers_one_gets_the_lease_even_with_several_models_waiting(new_system, request, on_bucket):
-    agenda = Agenda(new_system(minio=request.getfixturevalue("minio") if on_bucket else None).services.store)
-    first, second = agenda.request("a"), agenda.request("b")
-    assert agenda.request("a", force=True).id == first.id
+    queue = RetrainingQueue(
+        new_system(minio=request.getfixturevalue("minio") if on_bucket else None).services.store
+    )
+    first, second = queue.request("a"), queue.request("b")
+    assert queue.request("a", force=True).id == first.id
     with ThreadPoolExecutor(8) as pool:
-        ((claimed, holder),) = filter(None, pool.map(lambda _: agenda.claim(), range(8)))
+        ((claimed, holder),) = filter(None, pool.map(lambda _: queue.claim(), range(8)))
     assert (claimed.id, claimed.force) == (first.id, True)
-    assert agenda.request("a").id != first.id  # it may be for data that the run has not seen
-    agenda.release(holder, finished=True)
-    assert not agenda.renew(holder)
-    assert agenda.claim()[0].id == second.id
+    assert queue.request("a").id != first.id  # it may be for data that the run has not seen
+    queue.release(holder, finished=True)
+    assert not queue.renew(holder)
+    assert queue.claim()[0].id == second.id
 
 
 def test_a_lease_ends_only_when_it_was_seen_unrenewed_for_its_whole_length(system, monkeypatch):
     clock = SimpleNamespace(now=0)
     monkeypatch.setattr(schedule, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    agenda, watchdog = Agenda(system.services.store), Watchdog(system.services)
-    agenda.request(MODEL)
-    _, holder = agenda.claim()
+    queue, lease_monitor = (
+        RetrainingQueue(system.services.store),
+        LeaseMonitor(system.services.store, system.services.settings.work),
+    )
+    queue.request(MODEL)
+    _, holder = queue.claim()
 
     def is_held_after(*pauses):
         for share in pauses:
-            clock.now += share * watchdog.seconds
-            watchdog.look()
-        return agenda.read().held_by(holder)
+            clock.now += share * lease_monitor.seconds
+            lease_monitor.look()
+        return queue.read().held_by(holder)
 
     for _ in range(3):
-        assert agenda.renew(holder)
+        assert queue.renew(holder)
         assert is_held_after(0, 0.4, 0.4)
     assert is_held_after(50, 0.4, 0.4)  # the store was away
     assert not is_held_after(0.4)
-    assert agenda.read().requests[0].crashes == ["its worker died or stalled"]
+    assert queue.read().requests[0].crashes == ["its worker died or stalled"]

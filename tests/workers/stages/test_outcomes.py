@@ -3,17 +3,19 @@
 import hashlib
 import json
 import time
+from unittest.mock import Mock
 
 import pytest
+from redis import ResponseError
 
 from pipelines.classification.classifier import Classifier
-from schemas.work import ALL_MODELS, Sighting
+from pipelines.errors import LexstreamError
+from schemas.work import ALL_MODELS, DocumentHint, StageReport
 from tests.support.acts import AIR, FRENCH, VAT, chapter
 from tests.support.environment import program, shared
-from workers.delivery.announcer import Announcer
-from workers.errors import OutageError
-from workers.stages import lease
-from workers.state.ocr_cache import cached_ocr
+from workers.errors import OutageError, RedisOutageError
+from workers.results.announcer import Announcer
+from workers.storage.ocr_cache import cached_ocr
 
 
 def summary(results):
@@ -118,7 +120,7 @@ def test_a_late_write_cannot_replace_a_newer_result(bench, monkeypatch):
     def stall(*arguments):
         monkeypatch.setattr(archive, "save", save)
         (chunk,) = bench.services.ledger.chunks()
-        bench.services.ledger.settle(chunk, lease.Settlement())  # as the sweep would take it away
+        bench.services.ledger.settle(chunk, StageReport())  # as the sweep would take it away
         bench.put("a.txt", AIR)
         return save(*arguments)
 
@@ -202,10 +204,33 @@ def test_a_model_that_cannot_load_counts_against_no_document(bench, monkeypatch,
     assert summary(finish(bench)) == [("eu-directory", "classified", None)]
 
 
+@pytest.mark.parametrize(
+    "fault", [OSError("no such device"), LexstreamError("for ever"), ResponseError("bug")]
+)
+def test_a_permanent_fault_is_no_outage_and_ends_in_quarantine(bench, monkeypatch, fault):
+    bench.system.configure(work={"max_crashes": 1})
+    monkeypatch.setattr(Classifier, "describe", Mock(side_effect=fault))
+    bench.system.put("a.txt", AIR)
+    bench.list()
+    assert summary(finish(bench)) == [("eu-directory", "rejected", "quarantined")]
+
+
+def test_a_lost_reply_to_a_claim_is_no_crash(bench, monkeypatch):
+    claim = bench.services.ledger.claim
+
+    def lose_the_reply(*arguments):
+        monkeypatch.undo()
+        claim(*arguments)
+        raise RedisOutageError("The connection was reset.")
+
+    monkeypatch.setattr(bench.services.ledger, "claim", lose_the_reply)
+    assert summary(bench.put("a.txt", AIR)) == [("eu-directory", "classified", None)]
+
+
 def test_a_chunk_of_unexpectedly_large_objects_is_taken_in_portions(new_bench):
     bench = new_bench(work={"chunk_bytes": len(AIR)})
     ids = [bench.system.put(key, AIR) for key in "abcde"]
-    bench.services.intake.submit([Sighting(id=id_) for id_ in ids])
+    bench.services.intake.submit([DocumentHint(id=id_) for id_ in ids])
     bench.work(until="infer")
     assert len(bench.queued()[0].ids) == 3
     assert len(finish(bench)) == 5

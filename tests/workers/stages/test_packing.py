@@ -1,7 +1,7 @@
 import numpy as np
 
+from pipelines.classification.engine import InferenceJob
 from pipelines.models.base import Features
-from workers.stages.drafts import Job
 from workers.stages.packing import pack_jobs, unpack_jobs
 
 
@@ -12,7 +12,7 @@ def test_arrays_of_any_type_and_layout_arrive_unchanged():
         "scalar": np.array(1.5, np.float16),
     }
     sent = Features(arrays, np.empty((0, 2), np.int32), 0.5)
-    (job,) = unpack_jobs(pack_jobs([Job("νόμοι\n", "1", [sent, sent])]))
+    (job,) = unpack_jobs(pack_jobs([InferenceJob("νόμοι\n", "1", [sent, sent])]))
     assert (job.reference, job.version, len(job.features)) == ("νόμοι\n", "1", 2)
     got = job.features[1]
     assert (got.passages.shape, got.coverage) == ((0, 2), 0.5)

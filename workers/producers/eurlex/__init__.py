@@ -1,4 +1,4 @@
-"""EUR-Lex. Followers turn what is announced into errands in the store, and the fetcher runs them.
+"""EUR-Lex. Followers turn what is announced into pending fetches in the store, and the fetcher runs them.
 
 cellar/bookmarks/<follower>.json      how far the feed, the RSS address and the list have been recorded
 cellar/errands/<kind>/<due>-<CELEX>…  an act that is still to be fetched

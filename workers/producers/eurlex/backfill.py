@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 
-from schemas.eurlex import CELEX, Errand
+from schemas.eurlex import CELEX, PendingFetch
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.feeds import work_id
 from workers.settings.sources import Eurlex
@@ -30,11 +30,13 @@ def find_acts(
         yield sorted(valid, key=lambda row: (row["date"], row["celex"]), reverse=True)
 
 
-def backfill_errands(cellar: Cellar, settings: Eurlex, first: date, last: date) -> Iterator[list[Errand]]:
+def backfill_fetches(
+    cellar: Cellar, settings: Eurlex, first: date, last: date
+) -> Iterator[list[PendingFetch]]:
     for rows in find_acts(cellar, settings, first, last):
         works = {row["celex"]: work_id(row["work"]) for row in rows}
-        yield [backfill_errand(celex, work) for celex, work in works.items()]
+        yield [backfill_fetch(celex, work) for celex, work in works.items()]
 
 
-def backfill_errand(celex: str, work: str | None = None) -> Errand:
-    return Errand(celex=celex, work=work, kind="backfill", since=datetime.now(UTC))
+def backfill_fetch(celex: str, work: str | None = None) -> PendingFetch:
+    return PendingFetch(celex=celex, work=work, kind="backfill", since=datetime.now(UTC))

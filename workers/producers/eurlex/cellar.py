@@ -9,11 +9,12 @@ from urllib.parse import quote
 import httpx
 
 from schemas.languages import LANGUAGES
+from schemas.limits import Limits
 from workers.errors import OutageError
-from workers.producers.eurlex.client import Client, patiently
+from workers.producers.eurlex.client import Client
 from workers.producers.eurlex.feeds import Notification, parse_notifications
 from workers.producers.eurlex.parts import as_one_page, part_links
-from workers.settings import Settings
+from workers.settings.sources import Eurlex
 
 ACT_TYPES = "application/xhtml+xml, text/html;q=0.9"  # old acts have only HTML, and new ones only XHTML
 SUMMARY_TYPE = "application/xhtml+xml;type=xhtml5"
@@ -27,9 +28,9 @@ PREFIX xsd: <http://www.w3.org/2001/XMLSchema#>
 class Cellar:
     """Whatever is worth trying again is an OutageError."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.url, self.limits = settings.eurlex.base_url, settings.limits
-        self.client = Client(self.url, settings.eurlex.requests_per_second)
+    def __init__(self, settings: Eurlex, limits: Limits) -> None:
+        self.url, self.limits = settings.base_url, limits
+        self.client = Client(self.url, settings.requests_per_second)
 
     def notifications(self, start: datetime, end: datetime) -> Iterator[list[Notification]]:
         """Page by page. It asks for every class of entry, since a translation need not touch its work."""
@@ -52,7 +53,7 @@ class Cellar:
         return self._text(f"cellar/{work}", SUMMARY_TYPE, language)
 
     def select(self, query: str) -> list[dict[str, str]]:
-        return patiently(lambda: self._select(PREFIXES + query), self.client)
+        return self.client.with_retries(lambda: self._select(PREFIXES + query))
 
     def _select(self, query: str) -> list[dict[str, str]]:
         accept = {"Accept": "application/sparql-results+json"}

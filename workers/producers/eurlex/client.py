@@ -1,6 +1,5 @@
 """Polite HTTP to one host."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -12,8 +11,7 @@ from typing import NamedTuple, TypeVar
 import httpx
 
 from workers.errors import OutageError
-
-log = logging.getLogger(__name__)
+from workers.retrying import backoff, with_retries
 
 Value = TypeVar("Value")
 
@@ -25,7 +23,7 @@ MAX_RETRY_AFTER_SECONDS = 3600
 ATTEMPTS = 6
 
 
-class Reply(NamedTuple):
+class HttpReply(NamedTuple):
     url: httpx.URL
     status: int
     headers: httpx.Headers
@@ -42,7 +40,7 @@ class Reply(NamedTuple):
         return self.body
 
 
-class Pace:
+class RateLimiter:
     """Spaces the requests of all threads, and more widely while they fail."""
 
     def __init__(self, per_second: float) -> None:
@@ -57,16 +55,16 @@ class Pace:
 
     def back_off(self, at_least: float = 0) -> None:
         self.failures += 1
-        backoff = min(self.interval * 2 ** min(self.failures, 20), MAX_BACKOFF_SECONDS)
-        self.not_before = max(self.not_before, time.monotonic() + max(backoff, at_least))
+        delay = backoff(self.failures, 2 * self.interval, MAX_BACKOFF_SECONDS)
+        self.not_before = max(self.not_before, time.monotonic() + max(delay, at_least))
 
 
 class Client:
     def __init__(self, base_url: str, per_second: float) -> None:
-        self.base_url, self.pace = base_url, Pace(per_second)
+        self.base_url, self.rate = base_url, RateLimiter(per_second)
         self.http = httpx.Client(timeout=TIMEOUT, headers={"User-Agent": f"lexstream/{version('lexstream')}"})
 
-    def get(self, url: str | httpx.URL, headers: dict[str, str], max_bytes: int = MAX_BYTES) -> Reply:
+    def get(self, url: str | httpx.URL, headers: dict[str, str], max_bytes: int = MAX_BYTES) -> HttpReply:
         """A body is cut one byte past `max_bytes`, so that whoever reads it finds it too large."""
         for _ in range(MAX_REDIRECTS):
             reply = self._send(self.http.build_request("GET", url, headers=headers), max_bytes)
@@ -75,10 +73,14 @@ class Client:
             url = self.own_link(reply, reply.headers.get("Location", ""))
         raise OutageError(f"{reply.url.host} redirects in circles.")
 
-    def post(self, url: str, form: dict[str, str], headers: dict[str, str]) -> Reply:
+    def post(self, url: str, form: dict[str, str], headers: dict[str, str]) -> HttpReply:
         return self._send(self.http.build_request("POST", url, data=form, headers=headers), MAX_BYTES)
 
-    def own_link(self, found_in: Reply, link: str) -> httpx.URL:
+    def with_retries(self, request: Callable[[], Value]) -> Value:
+        """For a command, which has no next round to try again in."""
+        return with_retries(request, 2 * self.rate.interval, MAX_BACKOFF_SECONDS, ATTEMPTS)
+
+    def own_link(self, found_in: HttpReply, link: str) -> httpx.URL:
         """Cellar writes its links with plain http, so they take the configured scheme."""
         base = httpx.URL(self.base_url)
         with suppress(httpx.InvalidURL, ValueError):
@@ -87,20 +89,20 @@ class Client:
                 return base.copy_with(raw_path=url.raw_path)
         raise OutageError(f"Not following a link that leads away from {base.host}: {link[:200]!r}")
 
-    def _send(self, request: httpx.Request, max_bytes: int) -> Reply:
-        self.pace.wait()
+    def _send(self, request: httpx.Request, max_bytes: int) -> HttpReply:
+        self.rate.wait()
         try:
             reply = self._read(self.http.send(request, stream=True), max_bytes)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            self.pace.back_off()
+            self.rate.back_off()
             raise OutageError(f"Cannot reach {request.url.host}: {error!r}") from error
         if reply.status == 429 or reply.status >= 500:
-            self.pace.back_off(min(_retry_after(reply.headers), MAX_RETRY_AFTER_SECONDS))
+            self.rate.back_off(min(_retry_after(reply.headers), MAX_RETRY_AFTER_SECONDS))
         else:
-            self.pace.failures = 0
+            self.rate.failures = 0
         return reply
 
-    def _read(self, response: httpx.Response, max_bytes: int) -> Reply:
+    def _read(self, response: httpx.Response, max_bytes: int) -> HttpReply:
         body = bytearray()
         try:
             for piece in response.iter_bytes():
@@ -109,18 +111,7 @@ class Client:
                     break
         finally:
             response.close()
-        return Reply(response.url, response.status_code, response.headers, bytes(body[: max_bytes + 1]))
-
-
-def patiently(request: Callable[[], Value], client: Client) -> Value:
-    """For a command, which has no next round to try again in."""
-    for attempt in range(1, ATTEMPTS):
-        try:
-            return request()
-        except OutageError as outage:
-            log.warning("%s Trying again.", outage)
-            time.sleep(min(client.pace.interval * 2**attempt, MAX_BACKOFF_SECONDS))
-    return request()
+        return HttpReply(response.url, response.status_code, response.headers, bytes(body[: max_bytes + 1]))
 
 
 def _retry_after(headers: httpx.Headers) -> float:

@@ -14,7 +14,6 @@ from pipelines.errors import CorpusError, NeedsOcrError, RejectedError
 from pipelines.reading import read_document
 from workers.errors import OutageError
 from workers.producers.eurlex.cellar import Cellar
-from workers.producers.eurlex.client import patiently
 from workers.producers.eurlex.labelled import Labelled
 
 log = logging.getLogger(__name__)
@@ -90,7 +89,7 @@ def _remaining(
 
 def _download_one(cellar: Cellar, work: Labelled, language: str, corpus: CorpusFile) -> str:
     try:
-        if (data := patiently(partial(work.fetch, language), cellar.client)) is None:
+        if (data := cellar.client.with_retries(partial(work.fetch, language))) is None:
             return "absent"
         document = read_document(data, cellar.limits, language=language)
     except (OutageError, RejectedError, NeedsOcrError) as error:

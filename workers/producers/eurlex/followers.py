@@ -1,6 +1,6 @@
-"""Turns what the feed, an RSS address or the list of CELEX numbers names into errands.
+"""Turns what the feed, an RSS address or the list of CELEX numbers names into fetches.
 
-A bookmark moves only after the errands are in the store, so a kill repeats work and skips none.
+A cursor moves only after the fetches are in the store, so a kill repeats work and skips none.
 """
 
 import logging
@@ -8,18 +8,17 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from pydantic import ValidationError
-
-from schemas.eurlex import CELEX, Bookmark, Errand
+from schemas.eurlex import CELEX, FeedCursor, PendingFetch
 from schemas.languages import LANGUAGES
 from workers.errors import OutageError
-from workers.monitoring.feed import feed_reached
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.client import Client
-from workers.producers.eurlex.errands import Errands
 from workers.producers.eurlex.feeds import Notification, parse_site_feed
-from workers.services import Services
-from workers.state.store import Put
+from workers.producers.eurlex.fetch_queue import FetchQueue
+from workers.settings.sources import Eurlex
+from workers.storage.records import Records
+from workers.storage.store import Store
+from workers.telemetry.health import feed_reached
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +29,14 @@ LIST_REFRESH = timedelta(days=1)
 class Follower(ABC):
     name: str
 
-    def __init__(self, services: Services, cellar: Cellar) -> None:
-        self.store, self.settings, self.cellar = services.store, services.settings.eurlex, cellar
-        self.errands = Errands(self.store)
+    def __init__(self, store: Store, cellar: Cellar, settings: Eurlex) -> None:
+        self.cellar, self.settings = cellar, settings
+        self.fetches, self.cursors = FetchQueue(store), Records(store, FeedCursor)
         self.key = f"cellar/bookmarks/{self.name}.json"
 
     @abstractmethod
-    def advance(self, bookmark: Bookmark, now: datetime) -> Bookmark:
-        """Records what came after the bookmark, and returns the next one."""
+    def advance(self, cursor: FeedCursor, now: datetime) -> FeedCursor:
+        """Records what came after the cursor, and returns the next one."""
 
     def step(self) -> float:
         """While EUR-Lex is down the producer stays ready, and asks less often than its loop would."""
@@ -49,23 +48,23 @@ class Follower(ABC):
 
     def poll(self) -> float:
         now = datetime.now(UTC).replace(microsecond=0)
-        bookmark, fingerprint = self.load()
+        cursor, fingerprint = self.load()
         # The first is saved before any request, so that an outage at the start leaves no gap.
-        advanced = self.advance(bookmark, now) if bookmark else Bookmark(position=now)
-        if advanced != bookmark:  # if another producer was quicker, its bookmark is as good
-            self.store.put_if([Put(self.key, advanced.model_dump_json().encode(), fingerprint)])
-        return self.settings.poll_seconds if bookmark and not self.is_behind(advanced, now) else 0
+        advanced = self.advance(cursor, now) if cursor else FeedCursor(position=now)
+        if advanced != cursor:  # if another producer was quicker, its cursor is as good
+            self.cursors.put_if(self.key, advanced, fingerprint)
+        return self.settings.poll_seconds if cursor and not self.is_behind(advanced, now) else 0
 
-    def is_behind(self, bookmark: Bookmark, now: datetime) -> bool:
+    def is_behind(self, cursor: FeedCursor, now: datetime) -> bool:
         return False
 
-    def load(self) -> tuple[Bookmark | None, str | None]:
-        if (stored := self.store.get(self.key)) is None:
-            return None, None
-        try:
-            return Bookmark.model_validate_json(stored.data), stored.entry.fingerprint
-        except ValidationError as error:
-            raise OutageError(f"{self.store.location}{self.key} is corrupt or of a newer format.") from error
+    def load(self) -> tuple[FeedCursor | None, str | None]:
+        """A damaged cursor is taken to stand a window before the time at which it was written."""
+        found = self.cursors.read(self.key)
+        if found.entry and found.is_damaged:
+            written = datetime.fromtimestamp(found.entry.modified, UTC)
+            return FeedCursor(position=written - MAX_WINDOW), found.fingerprint
+        return found.content, found.fingerprint
 
 
 class FeedFollower(Follower):
@@ -73,19 +72,19 @@ class FeedFollower(Follower):
 
     name = "feed"
 
-    def advance(self, bookmark: Bookmark, now: datetime) -> Bookmark:
-        feed_reached(bookmark.position)  # so that the lag shows even if Cellar never answers
-        start = bookmark.position - timedelta(minutes=self.settings.overlap_minutes)
-        end, seen = max(bookmark.position, min(now, bookmark.position + MAX_WINDOW)), set[str]()
+    def advance(self, cursor: FeedCursor, now: datetime) -> FeedCursor:
+        feed_reached(cursor.position)  # so that the lag shows even if Cellar never answers
+        start = cursor.position - timedelta(minutes=self.settings.overlap_minutes)
+        end, seen = max(cursor.position, min(now, cursor.position + MAX_WINDOW)), set[str]()
         for page in self.cellar.notifications(start, end):
             wanted = [entry for entry in page if self._is_wanted(entry)]
-            self._record([entry for entry in wanted if entry.id not in bookmark.seen], now)
+            self._record([entry for entry in wanted if entry.id not in cursor.seen], now)
             seen.update(entry.id for entry in wanted)
         feed_reached(end)
-        return Bookmark(position=end, seen=seen)
+        return FeedCursor(position=end, seen=seen)
 
-    def is_behind(self, bookmark: Bookmark, now: datetime) -> bool:
-        return bookmark.position < now
+    def is_behind(self, cursor: FeedCursor, now: datetime) -> bool:
+        return cursor.position < now
 
     def _is_wanted(self, entry: Notification) -> bool:
         """A deletion in Cellar does not prove that an act was withdrawn."""
@@ -105,15 +104,15 @@ class FeedFollower(Follower):
         by_act = defaultdict(list)
         for entry in entries:
             by_act[entry.celex].append(entry)
-        self.errands.add([self._errand(of_one_act, now) for of_one_act in by_act.values()])
+        self.fetches.add([self._pending_fetch(of_one_act, now) for of_one_act in by_act.values()])
 
-    def _errand(self, entries: list[Notification], now: datetime) -> Errand:
+    def _pending_fetch(self, entries: list[Notification], now: datetime) -> PendingFetch:
         """Cellar touches old acts in bulk, which must neither pass for news nor hold it up."""
         celex, work = entries[0].celex, entries[0].work
         is_created = any(entry.action == "create" and entry.language is None for entry in entries)
         is_news = is_created or int(celex[1:5]) >= now.year - 1
         languages = sorted({code for entry in entries for code in self._languages(entry)})
-        return Errand(
+        return PendingFetch(
             celex=celex, work=work, languages=languages, kind="news" if is_news else "update", since=now
         )
 
@@ -121,8 +120,8 @@ class FeedFollower(Follower):
 class RssFollower(Follower):
     name = "rss"
 
-    def __init__(self, services: Services, cellar: Cellar, url: str) -> None:
-        super().__init__(services, cellar)
+    def __init__(self, store: Store, cellar: Cellar, settings: Eurlex, url: str) -> None:
+        super().__init__(store, cellar, settings)
         self.client = Client(url, self.settings.requests_per_second)
 
     def read(self) -> list[Notification]:
@@ -130,13 +129,13 @@ class RssFollower(Follower):
             self.client.get(self.client.base_url, {"Accept": "application/rss+xml"}).content()
         )
 
-    def advance(self, bookmark: Bookmark, now: datetime) -> Bookmark:
+    def advance(self, cursor: FeedCursor, now: datetime) -> FeedCursor:
         items = self.read()
-        unseen = (item for item in items if item.id not in bookmark.seen)
-        self.errands.add(
-            [Errand(celex=item.celex, work=item.work, kind="news", since=now) for item in unseen]
+        unseen = (item for item in items if item.id not in cursor.seen)
+        self.fetches.add(
+            [PendingFetch(celex=item.celex, work=item.work, kind="news", since=now) for item in unseen]
         )
-        return Bookmark(position=now, seen={item.id for item in items})
+        return FeedCursor(position=now, seen={item.id for item in items})
 
 
 class ListFollower(Follower):
@@ -144,18 +143,17 @@ class ListFollower(Follower):
 
     name = "list"
 
-    def advance(self, bookmark: Bookmark, now: datetime) -> Bookmark:
-        if now - bookmark.position >= LIST_REFRESH:
-            bookmark = Bookmark(position=now)
+    def advance(self, cursor: FeedCursor, now: datetime) -> FeedCursor:
+        if now - cursor.position >= LIST_REFRESH:
+            cursor = FeedCursor(position=now)
         listed = {" ".join([celex, *self.settings.languages]): celex for celex in self.settings.celex}
-        unseen = (celex for name, celex in listed.items() if name not in bookmark.seen)
-        self.errands.add([Errand(celex=celex, kind="update", since=now) for celex in unseen])
-        return Bookmark(position=bookmark.position, seen=set(listed))
+        unseen = (celex for name, celex in listed.items() if name not in cursor.seen)
+        self.fetches.add([PendingFetch(celex=celex, kind="update", since=now) for celex in unseen])
+        return FeedCursor(position=cursor.position, seen=set(listed))
 
 
-def configured_followers(services: Services, cellar: Cellar) -> list[Follower]:
-    settings = services.settings.eurlex
-    followers: list[Follower] = [FeedFollower(services, cellar)] if settings.feed else []
+def configured_followers(store: Store, cellar: Cellar, settings: Eurlex) -> list[Follower]:
+    followers: list[Follower] = [FeedFollower(store, cellar, settings)] if settings.feed else []
     if settings.rss_url:
-        followers.append(RssFollower(services, cellar, settings.rss_url.get_secret_value()))
-    return [*followers, ListFollower(services, cellar)] if settings.celex else followers
+        followers.append(RssFollower(store, cellar, settings, settings.rss_url.get_secret_value()))
+    return [*followers, ListFollower(store, cellar, settings)] if settings.celex else followers

@@ -7,12 +7,13 @@ from datetime import date
 from functools import partial
 from typing import NamedTuple
 
+from more_itertools import chunked
+
 from schemas.corpus import LabelPath
 from workers.producers.eurlex.backfill import find_acts
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.feeds import work_id
 from workers.settings.sources import Eurlex
-from workers.state.archive import batches
 
 AUTHORITY = "http://publications.europa.eu/resource/authority"
 DIRECTORIES = (f"{AUTHORITY}/fd_555/", f"{AUTHORITY}/dir-eu-legal-act/")  # the later one's names win
@@ -99,7 +100,7 @@ def _topic(uri: str, concepts: dict[str, Concept]) -> str:
 
 def _concepts(cellar: Cellar, uris: Iterable[str]) -> dict[str, Concept]:
     concepts: dict[str, Concept] = {}
-    for some in batches(sorted(uri for uri in uris if re.fullmatch(r"[\w:/.#%-]+", uri)), CONCEPTS_AT_ONCE):
+    for some in chunked(sorted(uri for uri in uris if re.fullmatch(r"[\w:/.#%-]+", uri)), CONCEPTS_AT_ONCE):
         rows = cellar.select(f"""SELECT * WHERE {{
             VALUES ?concept {{ {" ".join(f"<{uri}>" for uri in some)} }}
             ?concept skos:prefLabel ?name . FILTER(LANG(?name) = "en")

@@ -2,33 +2,35 @@
 
 from pipelines.errors import NeedsOcrError, RejectedError
 from pipelines.reading import read_document
-from schemas.eurlex import Errand
-from schemas.work import Lane, Sighting
+from schemas.eurlex import PendingFetch
+from schemas.limits import Limits
+from schemas.work import DocumentHint, Lane
 from workers.producers.listing import Lister
-from workers.services import Services
-from workers.state.sources import Source
-from workers.state.store import Entry, Put, Stored
+from workers.queueing.intake import Intake
+from workers.storage.sources import DocumentSource
+from workers.storage.store import Entry, Put, Stored
 
 
-class Text:
+class FetchedText:
     """One language of one act. Make it before fetching, so that a slow fetch cannot undo a later one."""
 
-    def __init__(self, services: Services, celex: str, language: str) -> None:
-        self.services, self.store = services, services.store
+    def __init__(self, intake: Intake, limits: Limits, celex: str, language: str) -> None:
+        self.intake, self.limits, self.source = intake, limits, intake.sources.eurlex
+        self.store = self.source.store
         self.id = f"eurlex:{celex}:{language}"
-        self.key = services.eurlex.key_of(self.id)
+        self.key = self.source.key_of(self.id)
         self.stored = self.store.get(self.key)
 
-    def keep(self, data: bytes, errand: Errand) -> bool:
+    def keep(self, data: bytes, fetch: PendingFetch) -> bool:
         """False if another producer wrote the text meanwhile, and it must be fetched again."""
-        is_old = errand.kind != "news"
+        is_old = fetch.kind != "news"
         if is_old and not self.stored:
-            self.store.put(_old_marker(self.services.eurlex, self.key), b"")
+            self.store.put(_old_marker(self.source, self.key), b"")
         if not self.stored or not self._says_the_same(self.stored, data):
             replaces = self.stored.entry.fingerprint if self.stored else None
             if not self.store.put_if([Put(self.key, data, replaces)])[0]:
                 return False
-        self._submit(is_old, lane_of(errand.kind))
+        self._submit(is_old, lane_of(fetch.kind))
         return True
 
     def _says_the_same(self, stored: Stored, data: bytes) -> bool:
@@ -36,7 +38,7 @@ class Text:
         if stored.data == data:
             return True
         try:
-            old, new = (read_document(page, self.services.settings.limits) for page in (stored.data, data))
+            old, new = (read_document(page, self.limits) for page in (stored.data, data))
         except (RejectedError, NeedsOcrError):
             return False
         return old.text.split() == new.text.split()
@@ -44,25 +46,25 @@ class Text:
     def _submit(self, is_old: bool, lane: Lane) -> None:
         """Also an unchanged text, if a kill came between storing and submitting it."""
         present = self.store.get(self.key, max_bytes=0)
-        if present and self.services.ledger.fingerprints("eurlex", [self.id]) != [present.entry.fingerprint]:
+        if present and self.intake.ledger.fingerprints("eurlex", [self.id]) != [present.entry.fingerprint]:
             _, size, fingerprint, _ = present.entry
-            sighting = Sighting(id=self.id, size=size, fingerprint=fingerprint, backfill=is_old)
-            self.services.intake.submit([sighting], lane)
+            hint = DocumentHint(id=self.id, size=size, fingerprint=fingerprint, backfill=is_old)
+            self.intake.submit([hint], lane)
 
 
 class TextLister(Lister):
     """The safety net. An old act that it is first to see, as after a wiped Redis, must not pass for news."""
 
-    def sighting(self, document_id: str, entry: Entry) -> Sighting:
-        sighting = super().sighting(document_id, entry)
-        if not sighting.backfill:
-            sighting.backfill = self.source.store.get(_old_marker(self.source, entry.key)) is not None
-        return sighting
+    def hint(self, document_id: str, entry: Entry) -> DocumentHint:
+        hint = super().hint(document_id, entry)
+        if not hint.backfill:
+            hint.backfill = self.source.store.get(_old_marker(self.source, entry.key)) is not None
+        return hint
 
 
 def lane_of(kind: str) -> Lane:
     return "backfill" if kind == "backfill" else "live"
 
 
-def _old_marker(source: Source, key: str) -> str:
+def _old_marker(source: DocumentSource, key: str) -> str:
     return f"cellar/old/{key.removeprefix(source.folder)}"

@@ -4,13 +4,13 @@ import logging
 import time
 from collections import deque
 
-from schemas.work import Lane, Sighting
+from schemas.work import DocumentHint, Lane
 from workers.producers.events.envelopes import Change, changes_in
-from workers.producers.events.queues import EventQueue, Message, inbox_bucket
+from workers.producers.events.queues import EventMessage, EventQueue, inbox_bucket
 from workers.producers.listing import BULK
-from workers.producers.withdrawals import Withdrawals
-from workers.services import Services
-from workers.state.sources import is_document
+from workers.queueing.intake import Intake
+from workers.settings.work import Listing
+from workers.storage.sources import is_document
 
 log = logging.getLogger(__name__)
 
@@ -20,26 +20,27 @@ DELETION_WINDOW_SECONDS = 60
 
 
 class EventConsumer:
-    def __init__(self, services: Services, queue: EventQueue) -> None:
-        self.services, self.queue, self.bucket = services, queue, inbox_bucket(services)
+    def __init__(self, intake: Intake, queue: EventQueue, rules: Listing) -> None:
+        self.intake, self.queue, self.rules, self.inbox = intake, queue, rules, intake.sources.inbox
+        self.bucket = inbox_bucket(self.inbox.store)
         self.deletions: deque[float] = deque()  # when each recent one was heard of
 
     def step(self) -> float:
-        ledger = self.services.ledger
+        ledger = self.intake.ledger
         room = ledger.room("live") if ledger.is_built() else 0
         if not room:
             return 0.5
         if messages := self.queue.receive(min(room, AT_ONCE)):
             heard = (change for message in messages for change in self._changes(message))
             changes = {(change.key, change.removed): change for change in heard}
-            sightings = self._without_mass_deletion([self._sighting(change) for change in changes.values()])
-            is_bulk = BULK < len(sightings) <= ledger.room("backfill")
+            hints = self._without_mass_deletion([self._hint(change) for change in changes.values()])
+            is_bulk = BULK < len(hints) <= ledger.room("backfill")
             lane: Lane = "backfill" if is_bulk else "live"
-            self.services.intake.submit(sightings, lane)
+            self.intake.submit(hints, lane)
             self.queue.acknowledge(messages)
         return 0
 
-    def _changes(self, message: Message) -> list[Change]:
+    def _changes(self, message: EventMessage) -> list[Change]:
         try:
             return [change for change in changes_in(message.body) if self._is_in_inbox(change)]
         except ValueError:
@@ -53,22 +54,22 @@ class EventConsumer:
         is_ours = change.bucket == self.bucket.bucket and key.startswith(self.bucket.prefix)
         return is_ours and is_plain and is_document(key)
 
-    def _sighting(self, change: Change) -> Sighting:
-        document_id = self.services.inbox.id_of(change.key.removeprefix(self.bucket.prefix))
+    def _hint(self, change: Change) -> DocumentHint:
+        document_id = self.inbox.id_of(change.key.removeprefix(self.bucket.prefix))
         if change.removed:
-            return Sighting(id=document_id, gone=True)
-        return Sighting(id=document_id, size=change.size, fingerprint=change.etag or None)
+            return DocumentHint(id=document_id, gone=True)
+        return DocumentHint(id=document_id, size=change.size, fingerprint=change.etag or None)
 
-    def _without_mass_deletion(self, sightings: list[Sighting]) -> list[Sighting]:
+    def _without_mass_deletion(self, hints: list[DocumentHint]) -> list[DocumentHint]:
         """A burst of deletions is left to the listing, which sees all of it and can put it on hold."""
-        now, kept = time.monotonic(), [sighting for sighting in sightings if not sighting.gone]
-        self.deletions.extend([now] * (len(sightings) - len(kept)))
+        now, kept = time.monotonic(), [hint for hint in hints if not hint.gone]
+        self.deletions.extend([now] * (len(hints) - len(kept)))
         while self.deletions and self.deletions[0] < now - DELETION_WINDOW_SECONDS:
             self.deletions.popleft()
-        return kept if len(kept) < len(sightings) and self._is_burst() else sightings
+        return kept if len(kept) < len(hints) and self._is_burst() else hints
 
     def _is_burst(self) -> bool:
-        rules, inbox = self.services.settings.listing, self.services.inbox
-        is_large = self.services.ledger.count_present(inbox.name) >= rules.large_inbox
+        rules, ledger = self.rules, self.intake.ledger
+        is_large = ledger.count_present(self.inbox.name) >= rules.large_inbox
         is_fast = len(self.deletions) > rules.max_withdrawn_share * rules.large_inbox
-        return (is_large and is_fast) or Withdrawals(self.services, inbox).held() > 0
+        return (is_large and is_fast) or ledger.held_withdrawals(self.inbox.name) > 0

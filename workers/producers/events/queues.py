@@ -3,34 +3,35 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
-from redis import Redis
+from more_itertools import chunked
 
 from workers.errors import OutageError, SettingsError
-from workers.services import Services
-from workers.state.archive import batches
-from workers.state.bucket import BucketStore
+from workers.queueing.redis_client import open_redis
+from workers.settings.sources import Events
+from workers.storage.bucket import BucketStore
+from workers.storage.store import Store
 
 SQS_BATCH = 10  # the service's limit
 SQS_WAIT_SECONDS = 20
 REDIS_WAIT_SECONDS = 2  # well under the socket's timeout
 
 
-class Message(NamedTuple):
+class EventMessage(NamedTuple):
     body: str | bytes
     receipt: str = ""
 
 
 class EventQueue(Protocol):
-    def receive(self, at_most: int) -> list[Message]:
+    def receive(self, at_most: int) -> list[EventMessage]:
         """Waits a while for the first message, and for no other."""
 
-    def acknowledge(self, messages: Sequence[Message]) -> None: ...
+    def acknowledge(self, messages: Sequence[EventMessage]) -> None: ...
 
     def backlog(self) -> int: ...
 
@@ -59,16 +60,16 @@ class SqsQueue:
             f"arn:{boto3.Session().get_partition_for_region(self.region)}:sqs:{self.region}:{account}:{name}"
         )
 
-    def receive(self, at_most: int) -> list[Message]:
+    def receive(self, at_most: int) -> list[EventMessage]:
         messages = latest = self._receive(at_most, SQS_WAIT_SECONDS)
         while len(latest) == SQS_BATCH and len(messages) < at_most:
             latest = self._receive(at_most - len(messages), 0)
             messages = messages + latest
         return messages
 
-    def acknowledge(self, messages: Sequence[Message]) -> None:
+    def acknowledge(self, messages: Sequence[EventMessage]) -> None:
         """One that SQS fails to delete comes again, which does no harm."""
-        for some in batches(messages, SQS_BATCH):
+        for some in chunked(messages, SQS_BATCH):
             with self.requesting():
                 self.client.delete_message_batch(
                     QueueUrl=self.url,
@@ -82,12 +83,14 @@ class SqsQueue:
             )
         return int(reply["Attributes"]["ApproximateNumberOfMessages"])
 
-    def _receive(self, at_most: int, seconds: int) -> list[Message]:
+    def _receive(self, at_most: int, seconds: int) -> list[EventMessage]:
         with self.requesting():
             reply = self.client.receive_message(
                 QueueUrl=self.url, MaxNumberOfMessages=min(at_most, SQS_BATCH), WaitTimeSeconds=seconds
             )
-        return [Message(message["Body"], message["ReceiptHandle"]) for message in reply.get("Messages", [])]
+        return [
+            EventMessage(message["Body"], message["ReceiptHandle"]) for message in reply.get("Messages", [])
+        ]
 
     @contextmanager
     def requesting(self) -> Iterator[None]:
@@ -106,38 +109,34 @@ class MinioList:
                 "MinIO cannot reach this Redis. Set events.minio_redis_url to redis://HOST:PORT."
             )
         self.key = key
-        self.redis: Any = Redis.from_url(redis_url, socket_timeout=10, socket_connect_timeout=5, protocol=2)
+        self.redis = open_redis(redis_url)
         self.address = self.redis.get_connection_kwargs()
         if self.address.get("db"):
             raise SettingsError(
                 "MinIO writes to database 0 of a Redis. Set events.minio_redis_url to that one."
             )
 
-    def receive(self, at_most: int) -> list[Message]:
+    def receive(self, at_most: int) -> list[EventMessage]:
         self.redis.blmove(self.key, self.key, REDIS_WAIT_SECONDS, "LEFT", "LEFT")  # waits, and takes nothing
-        return [Message(body) for body in self.redis.lrange(self.key, 0, at_most - 1)]
+        return [EventMessage(body) for body in self.redis.lrange(self.key, 0, at_most - 1)]
 
-    def acknowledge(self, messages: Sequence[Message]) -> None:
-        pipeline = self.redis.pipeline(transaction=False)
-        for message in messages:
-            pipeline.lrem(self.key, 1, message.body)
-        pipeline.execute()
+    def acknowledge(self, messages: Sequence[EventMessage]) -> None:
+        self.redis.execute_all([("LREM", self.key, 1, message.body) for message in messages])
 
     def backlog(self) -> int:
         return int(self.redis.llen(self.key))
 
 
-def open_queue(services: Services) -> SqsQueue | MinioList:
-    events = services.settings.events
+def open_queue(events: Events, ledger_url: str) -> SqsQueue | MinioList:
     if events.sqs_url:
         return SqsQueue(events.sqs_url)
     if events.minio_list:
         own_url = events.minio_redis_url and events.minio_redis_url.get_secret_value()
-        return MinioList(own_url or services.redis_url, events.minio_list)
+        return MinioList(own_url or ledger_url, events.minio_list)
     raise SettingsError("Events are off. Set events.sqs_url or events.minio_list first.")
 
 
-def inbox_bucket(services: Services) -> BucketStore:
-    if not isinstance(store := services.inbox.store, BucketStore):
+def inbox_bucket(store: Store) -> BucketStore:
+    if not isinstance(store, BucketStore):
         raise SettingsError(f"Events need an inbox in a bucket, and {store.location} is a folder.")
     return store

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cellar import CellarStandIn
 from workers.producers.eurlex.cellar import Cellar
-from workers.producers.eurlex.errands import Errands
+from workers.producers.eurlex.fetch_queue import FetchQueue
 from workers.producers.eurlex.fetcher import Fetcher
 from workers.producers.eurlex.followers import configured_followers
 
@@ -14,31 +14,31 @@ class Producer:
 
     def __init__(self, bench):
         self.bench, self.system, self.services = bench, bench.system, bench.services
-        self.cellar = Cellar(self.services.settings)
+        self.cellar = Cellar(self.services.settings.eurlex, self.services.settings.limits)
 
     def follow(self):
-        for follower in configured_followers(self.services, self.cellar):
+        for follower in configured_followers(self.services.store, self.cellar, self.services.settings.eurlex):
             while follower.poll() == 0:
                 pass
 
     def fetch(self):
-        """One round of the errands that are due."""
-        Fetcher(self.services, self.cellar).step()
+        """One round of the fetches that are due."""
+        Fetcher(self.services.intake, self.cellar, self.services.settings.eurlex).step()
 
     def pending(self):
-        return [queued.errand for queued in Errands(self.services.store)]
+        return [queued.fetch for queued in FetchQueue(self.services.store)]
 
     def results(self):
         self.bench.work()
         return self.system.poll(seconds=0.001)
 
     def sync(self):
-        """Waits until every errand is due, and runs each kind."""
+        """Waits until every fetch is due, and runs each kind."""
         self.follow()
         time.sleep(
-            max([0, *(queued.due.timestamp() - time.time() for queued in Errands(self.services.store))])
+            max([0, *(queued.due.timestamp() - time.time() for queued in FetchQueue(self.services.store))])
         )
-        for _ in {errand.kind for errand in self.pending()}:
+        for _ in {fetch.kind for fetch in self.pending()}:
             self.fetch()
         return self.results()
 

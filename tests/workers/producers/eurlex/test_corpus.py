@@ -30,7 +30,7 @@ def test_acts_come_with_their_directory_paths_and_a_broken_run_carries_on(cellar
         "32020R0009": (VAT, "2020-01-01", []),
     }
     for celex, (text, day, codes) in acts.items():
-        cellar.catalogue(celex, day, *(f"{AUTHORITY}/{code}" for code in codes))
+        cellar.models(celex, day, *(f"{AUTHORITY}/{code}" for code in codes))
         if text:
             cellar.hold(celex, text)
     command, path = (

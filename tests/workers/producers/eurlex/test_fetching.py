@@ -10,7 +10,7 @@ from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.cellar import CHALLENGE, Stub, recorded
 from tests.support.environment import shared
 from workers.errors import OutageError
-from workers.producers.eurlex.client import Client, Reply
+from workers.producers.eurlex.client import Client, HttpReply
 from workers.producers.eurlex.parts import part_links
 
 ACT = f"3{date.today().year}R0001"
@@ -65,7 +65,7 @@ def test_a_late_translation_is_found_whether_or_not_it_is_announced(cellar, new_
     producer = new_producer(languages=["en", "de", "el"])
     cellar.publish(ACT, AIR)
     assert outcomes(producer.sync()) == [(f"eurlex:{ACT}:en", "classified", "new")]
-    assert [errand.languages for errand in producer.pending()] == [["de", "el"]]
+    assert [fetch.languages for fetch in producer.pending()] == [["de", "el"]]
 
     cellar.hold(ACT, real("pre2004-html_32002F0584_de.html"), language="deu")
     assert outcomes(producer.sync()) == [(f"eurlex:{ACT}:de", "classified", "new")]
@@ -153,7 +153,7 @@ def test_what_is_no_text_leaves_the_act_pending_and_others_unharmed(cellar, new_
     assert [chapter(result) for result in producer.sync()] == ["04"]
     while cellar.faults[ACT]:
         assert producer.sync() == []
-        assert [errand.celex for errand in producer.pending() if errand.problem] == [ACT]
+        assert [fetch.celex for fetch in producer.pending() if fetch.problem] == [ACT]
     assert outcomes(producer.sync()) == [(f"eurlex:{ACT}:en", "classified", "new")]
 
 
@@ -206,7 +206,7 @@ def test_links_are_followed_only_to_the_configured_host(cellar, producer):
 
 def test_a_plain_link_takes_the_configured_scheme_and_a_lookalike_host_is_refused():
     client = Client("https://cellar.invalid", 1)
-    reply = Reply(httpx.URL("https://cellar.invalid/resource/celex/1"), 303, httpx.Headers(), b"")
+    reply = HttpReply(httpx.URL("https://cellar.invalid/resource/celex/1"), 303, httpx.Headers(), b"")
     assert client.own_link(reply, "http://cellar.invalid/a%2Fb?c") == "https://cellar.invalid/a%2Fb?c"
     for link in (
         "https://cellar.invalid.example/",

@@ -4,8 +4,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from schemas.eurlex import Bookmark
-from schemas.work import Sighting
+from schemas.eurlex import FeedCursor
+from schemas.work import DocumentHint
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.cellar import CHALLENGE, recorded
 from tests.support.processes import wait_for
@@ -18,7 +18,7 @@ YEAR = date.today().year
 
 
 def pending(producer):
-    return sorted(errand.celex for errand in producer.pending())
+    return sorted(fetch.celex for fetch in producer.pending())
 
 
 def causes(results):
@@ -27,10 +27,8 @@ def causes(results):
 
 def rewind(producer, name, by):
     key, store = f"cellar/bookmarks/{name}.json", producer.services.store
-    bookmark = Bookmark.model_validate_json(store.get(key).data)
-    store.put(
-        key, bookmark.model_copy(update={"position": bookmark.position - by}).model_dump_json().encode()
-    )
+    cursor = FeedCursor.model_validate_json(store.get(key).data)
+    store.put(key, cursor.model_copy(update={"position": cursor.position - by}).model_dump_json().encode())
 
 
 def test_the_recorded_feeds_are_understood():
@@ -148,7 +146,9 @@ def test_an_rss_address_is_followed(cellar, new_producer):
 
 def test_an_outage_of_the_feed_is_waited_out(cellar, new_producer):
     producer = new_producer(poll_seconds=300, retry_seconds=60)
-    (feed,) = configured_followers(producer.services, producer.cellar)
+    (feed,) = configured_followers(
+        producer.services.store, producer.cellar, producer.services.settings.eurlex
+    )
     cellar.faults["ingestion"] = [(202, {}, CHALLENGE)]
     assert [feed.step() for _ in range(3)] == [0, 60, 300]
 
@@ -174,7 +174,7 @@ def test_a_backfill_takes_both_days_and_stays_a_backfill_after_redis_is_wiped(ce
         "52020RR0006": "2020-01-01",
     }
     for celex, day in (wanted | others).items():
-        cellar.catalogue(celex, day)
+        cellar.models(celex, day)
         cellar.hold(celex, AIR)
     cellar.faults["sparql"] = [(503, {}, b""), (200, {"X-SQL-State": "S1TAT"}, recorded("sparql_empty.json"))]
     producer.system.run("eurlex", "backfill", "--from", "2019-12-30", "--to", "2020-01-02")
@@ -186,7 +186,9 @@ def test_a_backfill_takes_both_days_and_stays_a_backfill_after_redis_is_wiped(ce
     assert {chunk.lane for chunk in producer.bench.queued()} == {"backfill"}
     redis.client.flushall()
     producer.bench.build()
-    TextLister(producer.services, producer.services.eurlex, 1).step()
+    TextLister(
+        producer.services.intake, producer.services.sources.eurlex, producer.services.settings.listing, 1
+    ).step()
     assert causes(producer.results()) == dict.fromkeys(wanted, "backfill")
     assert producer.pending() == []
 
@@ -194,13 +196,15 @@ def test_a_backfill_takes_both_days_and_stays_a_backfill_after_redis_is_wiped(ce
 def test_the_listing_does_not_submit_a_fetched_text_again(cellar, producer):
     cellar.publish("32020R0001", AIR)
     producer.sync()
-    TextLister(producer.services, producer.services.eurlex, 1).step()
+    TextLister(
+        producer.services.intake, producer.services.sources.eurlex, producer.services.settings.listing, 1
+    ).step()
     assert producer.bench.queued() == []
 
 
 def test_fetching_pauses_while_the_lane_is_full(cellar, producer, redis):
     cellar.publish("32020R0001", AIR)
-    waiting = [Sighting(id=f"eurlex:32000R{number:04}:en") for number in range(3)]
+    waiting = [DocumentHint(id=f"eurlex:32000R{number:04}:en") for number in range(3)]
     producer.services.ledger.record("eurlex", waiting, "live")
     producer.services.ledger.work = producer.services.ledger.work.model_copy(update={"max_backlog": 3})
     producer.follow()

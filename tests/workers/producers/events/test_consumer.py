@@ -11,14 +11,16 @@ from redis import RedisError
 
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.bench import Bench
-from tests.support.events import EVENT_LIST, notifying_minio
+from tests.support.events import (
+    EVENT_LIST,
+    bucket_notifications,
+    event_consumer,
+    event_queue,
+    notifying_minio,
+)
 from tests.support.processes import wait_for
 from tests.support.servers import RedisServer
 from tests.support.system import System
-from workers.producers.events.consumer import EventConsumer
-from workers.producers.events.queues import open_queue
-from workers.producers.events.wiring import Wiring
-from workers.producers.withdrawals import Withdrawals
 
 KEYS = ["with space.txt", "a+b.txt", "a b.txt", "100%.txt", "a%20b.txt", "Νόμοι/ΦΕΚ Α΄ 1+2 %2B.txt"]
 
@@ -42,7 +44,7 @@ def minio_bench(new_system, redis, servers):
 
 
 def consume(bench, consumer=None):
-    consumer = consumer or EventConsumer(bench.services, open_queue(bench.services))
+    consumer = consumer or event_consumer(bench.services)
     while consumer.queue.backlog():
         consumer.step()
     bench.work()
@@ -62,7 +64,7 @@ def current(bench):
 
 
 def push(bench, *messages):
-    open_queue(bench.services).redis.rpush(EVENT_LIST, *messages)
+    event_queue(bench.services).redis.rpush(EVENT_LIST, *messages)
 
 
 def event(bench, key, name="ObjectCreated:Put", bucket=None):
@@ -74,7 +76,7 @@ def event(bench, key, name="ObjectCreated:Put", bucket=None):
 def test_odd_keys_and_multipart_uploads_give_one_document_each_by_events_and_by_listing(kind, request):
     bench = request.getfixturevalue(kind)
     system = bench.system
-    Wiring(bench.services).apply()
+    bucket_notifications(bench.services).apply()
     for key in KEYS:
         system.put(key, AIR)
     padded = io.BytesIO(FISH.replace("<body>", f"<body><!--{' ' * 6_000_000}-->").encode())
@@ -95,8 +97,8 @@ def test_odd_keys_and_multipart_uploads_give_one_document_each_by_events_and_by_
 @pytest.mark.parametrize("kind", ["minio_bench", "sqs_bench"])
 def test_put_delete_put_in_every_order_with_duplicates_ends_as_the_bucket_is(kind, request):
     bench = request.getfixturevalue(kind)
-    system, queue, orders = bench.system, open_queue(bench.services), list(permutations(range(3)))
-    Wiring(bench.services).apply()
+    system, queue, orders = bench.system, event_queue(bench.services), list(permutations(range(3)))
+    bucket_notifications(bench.services).apply()
     for number in range(len(orders)):
         system.put(f"kept-{number}", AIR), system.delete(f"kept-{number}"), system.put(f"kept-{number}", VAT)
         system.put(f"gone-{number}", AIR), system.put(f"gone-{number}", VAT), system.delete(f"gone-{number}")
@@ -122,7 +124,7 @@ def test_put_delete_put_in_every_order_with_duplicates_ends_as_the_bucket_is(kin
 
 
 def test_an_event_arrives_through_sns(sqs_bench, moto):
-    queue, system = open_queue(sqs_bench.services), sqs_bench.system
+    queue, system = event_queue(sqs_bench.services), sqs_bench.system
     topic = moto.sns.create_topic(Name="laws")["TopicArn"]
     moto.sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint=queue.arn)
     moto.client.put_bucket_notification_configuration(
@@ -139,9 +141,9 @@ def test_an_event_arrives_through_sns(sqs_bench, moto):
 @pytest.mark.parametrize("kind", ["minio_bench", "sqs_bench"])
 def test_an_event_that_could_not_be_recorded_comes_again(kind, request, redis):
     bench = request.getfixturevalue(kind)
-    Wiring(bench.services).apply()
+    bucket_notifications(bench.services).apply()
     consume(bench)
-    consumer = EventConsumer(bench.services, open_queue(bench.services))
+    consumer = event_consumer(bench.services)
     bench.system.put("a.txt", AIR)
     wait_for(consumer.queue.backlog)
     redis.client.config_set("maxmemory", 1)
@@ -181,7 +183,7 @@ def test_junk_and_events_about_other_objects_are_dropped(minio_bench):
         event(bench, "inbox/b", bucket="other"),
         event(bench, "inbox/a"),
     )
-    consumer = EventConsumer(bench.services, open_queue(bench.services))
+    consumer = event_consumer(bench.services)
     consumer.step()
     assert [chunk.ids for chunk in bench.queued()] == [[bench.system.id_of("a")]]
     assert consumer.queue.backlog() == 0
@@ -190,7 +192,7 @@ def test_junk_and_events_about_other_objects_are_dropped(minio_bench):
 def test_a_bulk_load_takes_the_slow_lane_and_a_full_lane_leaves_events_waiting(minio_bench):
     bench = minio_bench
     bench.system.configure(work={"max_backlog": 150, "max_chunks": 1, "chunk_documents": 1})
-    consumer = EventConsumer(bench.services, open_queue(bench.services))
+    consumer = event_consumer(bench.services)
     push(bench, *(event(bench, f"inbox/{number}") for number in range(400)))
     consumer.step()
     assert {chunk.lane for chunk in bench.queued()} == {"backfill"}
@@ -206,13 +208,13 @@ def test_a_mass_deletion_is_held_although_events_tell_of_it(minio_bench):
         bench.system.put(key, AIR)
     assert len(bench.sync()) == len(keys)  # with events off, listing finds them
 
-    consumer = EventConsumer(bench.services, open_queue(bench.services))
+    consumer = event_consumer(bench.services)
     for key in keys:
         bench.system.delete(key)
         push(bench, event(bench, f"inbox/{key}", "ObjectRemoved:Delete"))
         consume(bench, consumer)
     bench.sync()
-    assert len(current(bench)) == Withdrawals(bench.services, bench.services.inbox).held() == 9
+    assert len(current(bench)) == bench.services.ledger.held_withdrawals("inbox") == 9
 
 
 def test_the_producer_follows_a_bucket_that_the_command_wired(minio_bench):

@@ -1,0 +1,187 @@
+"""From a document's bytes to its results, with no service in sight.
+
+`read_bytes`, `prepare`, `decide` and `results` are steps that workers run apart. `classify` runs them here.
+"""
+
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from more_itertools import constrained_batches
+from pydantic import BaseModel
+
+from pipelines.classification.classifier import Classifier
+from pipelines.classification.verdict import Verdict
+from pipelines.errors import BundleError, LexstreamError, RejectedError
+from pipelines.models.base import Features
+from pipelines.reading import read_document
+from pipelines.reading.ocr import Ocr
+from pipelines.reading.rejections import check_limit
+from schemas.documents import Document, Notice
+from schemas.limits import Limits
+from schemas.results import Cause, Classification, DocumentInfo, ModelInfo, Result, ResultType, event_id
+
+UNCLASSIFIED = Classification(coverage=0)
+
+
+class Models(Protocol):
+    """Opens models. A reference is a model's name or a bundle's folder."""
+
+    def exact(self, reference: str, version: str) -> Classifier: ...
+
+
+class RoutedModel(NamedTuple):
+    reference: str
+    info: ModelInfo
+
+
+class Reading(NamedTuple):
+    info: DocumentInfo
+    content: Document | Notice  # or why there is none
+
+
+class Assignment(NamedTuple):
+    """One result that a document is to get."""
+
+    cause: Cause = "new"
+    routed: RoutedModel | None = None
+    former: ModelInfo | None = None  # a model that has a result for the document, but no route to it
+    corrected: Classification | None = None
+
+
+class InferenceJob(NamedTuple):
+    """One document for one version of one model."""
+
+    reference: str
+    version: str
+    features: list[Features]
+
+
+class Outcome(BaseModel):
+    """One result to be."""
+
+    type: ResultType
+    cause: Cause
+    model: ModelInfo | None = None
+    error: Notice | None = None
+    reference: str | None = None  # set if it waits for a job's verdicts
+    job: int = 0
+    corrected: Classification | None = None
+
+
+class PreparedDocument(BaseModel):
+    info: DocumentInfo
+    outcomes: list[Outcome] = []
+    document: Document | None = None  # with the text cut after the last passage that may be evidence
+
+
+def read_bytes(known: DocumentInfo, data: bytes, size: int, limits: Limits, ocr: Ocr | None) -> Reading:
+    """What is `known` outranks what the file says. `data` may be left out if `size` is past the limit."""
+    try:
+        check_limit(limits, "object_bytes", size)
+        known = known.model_copy(update={"sha256": known.sha256 or hashlib.sha256(data).hexdigest()})
+        document = read_document(data, limits, ocr=ocr, language=known.language)
+    except RejectedError as rejection:
+        return Reading(known, rejection.notice)
+    found = document.model_dump(include={"language", "title", "celex", "published", "metadata"})
+    return Reading(DocumentInfo(**found | known.model_dump(exclude_defaults=True)), document)
+
+
+class Engine:
+    def __init__(self, models: Models) -> None:
+        self.models = models
+
+    def classify(
+        self, work: Iterable[tuple[Reading, Sequence[Assignment]]], documents: int, characters: int
+    ) -> Iterator[Result]:
+        """In order, holding no more than so many documents and characters at once."""
+        for batch in constrained_batches(work, characters, documents, _characters, strict=False):
+            jobs: list[InferenceJob] = []
+            prepared = [self.prepare(reading, assignments, jobs) for reading, assignments in batch]
+            verdicts, sequence = self.decide(jobs), time.time_ns() // 1_000_000
+            for document in prepared:
+                yield from self.results(document, verdicts, sequence)
+
+    def prepare(
+        self, reading: Reading, assignments: Iterable[Assignment], jobs: list[InferenceJob]
+    ) -> PreparedDocument:
+        """Adds to `jobs` what the models must score."""
+        first_job, (info, content) = len(jobs), reading
+        prepared = PreparedDocument(
+            info=info, outcomes=[self._outcome(content, a, jobs) for a in assignments]
+        )
+        if isinstance(content, Document):
+            ends = (int(job.features[0].passages.max(initial=0)) for job in jobs[first_job:])
+            text = content.text if content.acts else content.text[: max(ends, default=0)]
+            prepared.document = content.model_copy(update={"text": text, "metadata": {}})
+        return prepared
+
+    def decide(self, jobs: Sequence[InferenceJob]) -> list[list[Verdict]]:
+        """Each job is scored by the version that prepared it, all of one version's together."""
+        by_model = defaultdict(list)
+        for number, job in enumerate(jobs):
+            by_model[job.reference, job.version].append(number)
+        verdicts: dict[int, list[Verdict]] = {}
+        for model, numbers in by_model.items():
+            decided = self._loaded(*model, "predictor").decide([jobs[number].features for number in numbers])
+            verdicts.update(zip(numbers, decided, strict=True))
+        return [verdicts[number] for number in range(len(jobs))]
+
+    def results(
+        self, prepared: PreparedDocument, verdicts: Sequence[list[Verdict]], sequence: int
+    ) -> Iterator[Result]:
+        for outcome in prepared.outcomes:
+            classification, model = outcome.corrected or UNCLASSIFIED, outcome.model
+            if outcome.reference and model and prepared.document:
+                classifier = self.models.exact(outcome.reference, model.version)
+                classification = classifier.describe(prepared.document, verdicts[outcome.job])
+            yield Result(
+                type=outcome.type,
+                event_id=event_id(prepared.info.id, model.name if model else None, sequence),
+                sequence=sequence,
+                cause=outcome.cause,
+                document=prepared.info,
+                model=model,
+                error=outcome.error,
+                **vars(classification),
+            )
+
+    def _outcome(self, content: Document | Notice, assigned: Assignment, jobs: list[InferenceJob]) -> Outcome:
+        cause, routed = assigned.cause, assigned.routed
+        model = routed.info if routed else assigned.former
+        if assigned.corrected:
+            return Outcome(type="classified", cause=cause, model=model, corrected=assigned.corrected)
+        if isinstance(content, Notice):
+            return Outcome(type="rejected", cause=cause, model=model, error=content)
+        if routed is None:
+            return Outcome(type="rejected", cause=cause, model=model, error=_not_routed(content, model))
+        try:
+            features = self._loaded(routed.reference, routed.info.version, "preparer").prepare(content)
+        except RejectedError as rejection:
+            return Outcome(type="rejected", cause=cause, model=model, error=rejection.notice)
+        jobs.append(InferenceJob(routed.reference, routed.info.version, features))
+        return Outcome(
+            type="classified", cause=cause, model=model, reference=routed.reference, job=len(jobs) - 1
+        )
+
+    def _loaded(self, reference: str, version: str, half: Literal["preparer", "predictor"]) -> Classifier:
+        """A model that cannot load is no document's fault."""
+        classifier = self.models.exact(reference, version)
+        try:
+            getattr(classifier.bundle, half)
+        except Exception as error:
+            cause = error if isinstance(error, LexstreamError) else repr(error)
+            raise BundleError(f"Cannot load the model {classifier.info.name}: {cause}") from error
+        return classifier
+
+
+def _not_routed(document: Document, former: ModelInfo | None) -> Notice:
+    which = "this model." if former else f"a model. Its language is {document.language}."
+    return Notice(code="not_routed", message=f"No route sends this document to {which}")
+
+
+def _characters(work: tuple[Reading, Sequence[Assignment]]) -> int:
+    content = work[0].content
+    return len(content.text) if isinstance(content, Document) else 0

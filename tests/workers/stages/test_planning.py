@@ -1,0 +1,102 @@
+"""What a document needs, as a table. Its content now has the hash NOW, and the model `a` is at version 2."""
+
+import pytest
+
+from pipelines.classification.engine import Outcome, RoutedModel
+from schemas.documents import Notice
+from schemas.results import DocumentInfo, Label, ModelInfo, Result
+from schemas.work import WorkItem
+from workers.results.corrections import Correction
+from workers.stages.planning import DocumentState, plan, plan_withdrawal, without_repeats, write_token
+
+NOW, BEFORE = "now", "before"
+LABEL = Label(id="07", path=["Transport"], score=1)
+EMPTY = Notice(code="empty", message="No words.")
+
+
+def result(model="a", sha256=NOW, version="2", sequence=1, **fields):
+    info = None if model == "_" else ModelInfo(name=model, version=version)
+    usual = {"type": "classified", "cause": "new", "event_id": "", "sequence": sequence}
+    return Result(document=DocumentInfo(id="doc", sha256=sha256), model=info, **usual | fields)
+
+
+def state(*archived, corrected=None, **item):
+    corrections = (
+        {"a": Correction(document_id="doc", sha256=corrected, model="a", labels=[LABEL])} if corrected else {}
+    )
+    by_slot = {each.model_name or "_": each for each in archived}
+    return DocumentState(WorkItem(id="doc", since=0, **item), by_slot, NOW, corrections)
+
+
+def routes(names, version="2"):
+    return {name: RoutedModel(name, ModelInfo(name=name, version=version)) for name in names}
+
+
+REJECTED = result(type="rejected", error=EMPTY)
+CORRECTED = result(cause="corrected", labels=[LABEL])
+# What is stored, the routed models, and each result that is due.
+TABLE = {
+    "first seen": (state(), "ab", ["a new", "b new"]),
+    "first seen, but old": (state(backfill=True), "a", ["a backfill"]),
+    "no route": (state(), "", ["_ new"]),
+    "touched": (state(result()), "a", []),
+    "changed": (state(result(sha256=BEFORE)), "a", ["a changed"]),
+    "added again": (state(result(type="withdrawn")), "a", ["a new"]),
+    "a new route": (state(result()), "ab", ["b backfill"]),
+    "a lost route": (state(result("b", BEFORE)), "a", ["a changed", "b changed, unrouted"]),
+    "a lost route, touched": (state(result(), result("b")), "a", []),
+    "a promotion alone": (state(result(version="1")), "a", []),
+    "reclassified": (state(result(version="1"), redo=["*"]), "a", ["a reclassified"]),
+    "reclassified by the same version": (state(result(), redo=["*"]), "a", []),
+    "another model reclassified": (state(result(version="1"), redo=["b"]), "a", []),
+    "a rejection, touched": (state(REJECTED), "a", []),
+    "a rejection, retried": (state(REJECTED, redo=["a"]), "a", ["a reclassified"]),
+    "corrected": (state(result(), corrected=NOW), "a", ["a corrected"]),
+    "a published correction": (state(CORRECTED, corrected=NOW, redo=["*"]), "a", []),
+    "a correction of other content": (state(result(), corrected=BEFORE), "a", []),
+    "cut short between models": (state(result(), interrupted=True), "ab", ["a changed", "b new"]),
+    "a superseded result without a model": (
+        state(result("_", type="rejected"), result(sha256=BEFORE, sequence=2)),
+        "a",
+        ["a changed"],
+    ),
+}
+
+
+def describe(assigned):
+    if assigned.routed:
+        return f"{assigned.routed.reference} {assigned.cause}"
+    return f"{assigned.former.name} {assigned.cause}, unrouted" if assigned.former else f"_ {assigned.cause}"
+
+
+@pytest.mark.parametrize("case", TABLE)
+def test_a_document_gets_what_is_due(case):
+    stored, routed, due = TABLE[case]
+    assert [describe(assigned) for assigned in plan(stored, routes(routed))] == due
+
+
+@pytest.mark.parametrize(
+    ("stored", "withdrawn"),
+    [
+        (state(result(), result("b"), gone=True), 2),
+        (state(result()), None),
+        (state(gone=True), 0),
+        (state(result(type="withdrawn"), gone=True), 0),
+        (state(result(type="withdrawn"), interrupted=True), 1),
+    ],
+)
+def test_an_absent_document_is_withdrawn_only_with_proof(stored, withdrawn):
+    due = plan_withdrawal(stored)
+    assert (due if due is None else len(due)) == withdrawn
+
+
+def test_the_same_rejection_is_repeated_only_after_an_interruption():
+    again = Outcome(type="rejected", cause="reclassified", model=REJECTED.model, error=EMPTY)
+    assert without_repeats(state(REJECTED), [again]) == []
+    assert without_repeats(state(REJECTED, interrupted=True), [again]) == [again]
+
+
+def test_the_token_differs_whenever_the_results_would():
+    plain, corrected = state(result()), state(result(), corrected=NOW)
+    cases = [(plain, routes("a")), (plain, routes("ab")), (plain, routes("a", "3")), (corrected, routes("a"))]
+    assert len({write_token(*case) for case in cases * 2}) == len(cases)

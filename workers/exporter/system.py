@@ -1,0 +1,93 @@
+"""The whole system's state, which beat exports. Read from Redis and the store, it outlasts restarts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from prometheus_client.core import CounterMetricFamily, Metric
+
+from workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
+from workers.exporter.models import model_metrics, retraining_metrics
+from workers.queueing.backlog import Total, read_backlog, read_totals
+from workers.queueing.ledger import Ledger
+from workers.results.announcer import Announcer
+from workers.results.dead_letters import DeadLetters
+from workers.services import Services
+from workers.settings.subscriptions import Subscription
+from workers.telemetry.metrics import ROLE_OF_STAGE
+
+STORE_SECONDS = 15
+EU_LANGUAGES = "bg cs da de el en es et fi fr ga hr hu it lt lv mt nl pl pt ro sk sl sv"
+
+
+def system_collector(services: Services) -> ServiceCollector:
+    retrained = [plan.model for plan in services.settings.retraining]
+    return ServiceCollector(
+        [
+            ServiceMetrics("ledger", partial(_ledger, services.ledger)),
+            ServiceMetrics("Redis memory", partial(_redis_memory, services.ledger)),
+            ServiceMetrics("dead letters", partial(_dead_letters, services.dead_letters), STORE_SECONDS),
+            ServiceMetrics("models", partial(model_metrics, services.router), STORE_SECONDS),
+            ServiceMetrics(
+                "retraining", partial(retraining_metrics, services.store, retrained), STORE_SECONDS
+            ),
+            *(
+                ServiceMetrics(f"subscription {each.name}", partial(_subscription, services.announcer, each))
+                for each in services.settings.subscriptions
+            ),
+        ]
+    )
+
+
+def chunks_by_role(ledger: Ledger) -> dict[str, int]:
+    """What to scale on. Unlike documents, chunks gather only before the stage that holds the others up."""
+    counts = Counter(ROLE_OF_STAGE[chunk.stage] for chunk in ledger.chunks())
+    return {role: counts[role] for role in ROLE_OF_STAGE.values()}
+
+
+def _ledger(ledger: Ledger) -> Iterator[Metric]:
+    backlog = read_backlog(ledger)
+    for stage, count in backlog.by_stage.items():
+        yield gauge("backlog_documents", "Documents waiting for a stage or in it", count, stage=stage)
+    yield gauge("backlog_age_seconds", "Age of the oldest unfinished document", backlog.oldest_seconds)
+    for role, count in chunks_by_role(ledger).items():
+        yield gauge("backlog_chunks", "Chunks queued for a role or in its hands", count, role=role)
+    yield gauge("held_withdrawals", "Vanished documents that are not yet withdrawn", backlog.held_withdrawals)
+    yield _results(ledger)
+
+
+def _results(ledger: Ledger) -> Metric:
+    counts = Counter[tuple[str, ...]]()
+    for total in read_totals(ledger):
+        counts[total.type, total.model, _language(total), total.cause] += total.results
+    labels = ["type", "model", "language", "cause"]
+    family = CounterMetricFamily("lexstream_results", "Results published, each counted once", labels=labels)
+    for label_values, count in counts.items():
+        family.add_metric(label_values, count)
+    return family
+
+
+def _language(total: Total) -> str:
+    """A model bounds the languages that it classifies. A rejected document may claim any."""
+    bounded = total.type == "classified" or total.language in ("", *EU_LANGUAGES.split())
+    return total.language if bounded else "other"
+
+
+def _redis_memory(ledger: Ledger) -> Iterator[Metric]:
+    memory = ledger.redis.info("memory")
+    yield gauge("redis_memory_bytes", "What the ledger's Redis uses", memory["used_memory"])
+    yield gauge("redis_limit_bytes", "Its maxmemory, or 0 without one", memory.get("maxmemory", 0))
+
+
+def _dead_letters(dead_letters: DeadLetters) -> Iterator[Metric]:
+    yield gauge("dead_letters", "Documents that no model classified", dead_letters.count())
+
+
+def _subscription(announcer: Announcer, subscription: Subscription) -> Iterator[Metric]:
+    name = subscription.name
+    unread, behind = announcer.queues[name].backlog(), announcer.undelivered.is_behind(name)
+    yield gauge("subscription_backlog", "Results that are not yet acknowledged", unread, subscription=name)
+    yield gauge(
+        "subscription_cap", "The backlog at which delivery pauses", subscription.cap, subscription=name
+    )
+    yield gauge("subscription_behind", "Whether more results wait in the store", behind, subscription=name)

@@ -1,0 +1,285 @@
+-- The ledger's transitions. ARGV is an operation's name and its arguments as JSON.
+--
+-- Keys, all under `lexstream:`
+--   format            The ledger's format version. Absent until it has been built from the store.
+--   present:<source>  Hash: id -> fingerprint, of every document believed to exist.
+--   history           Hash: id -> [last sequence, model names...].
+--   work              Hash: id -> item, for unfinished documents. Each is waiting or in one chunk.
+--   opened            Sorted set: unfinished ids, by the time they were recorded.
+--   waiting:<lane>    Sorted set: ids in no chunk, by the time they may go.
+--   chunks            Hash: chunk id -> chunk.
+--   chunks:<lane>     Set: the lane's chunk ids.
+--   blob:<chunk>:*    What one stage leaves for the next.
+--   claimed           Hash: queue -> when the newest work claimed from it was queued.
+--   swept             When the sweep last ran.
+--   totals            Hash: "type|model|language|cause" -> results published.
+--   finished:<minute> Documents finished in that minute.
+--   missed, catch-up  Subscriptions that are behind: see results/undelivered.py.
+--   held:<source>     Withdrawals on hold: see producers/withdrawals.py.
+
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local function call(command, key, ...) return redis.call(command, 'lexstream:' .. key, ...) end
+local function save(hash, field, value) call('HSET', hash, field, cjson.encode(value)) end
+local function load(hash, field)
+  local json = call('HGET', hash, field)
+  return json and cjson.decode(json) or nil
+end
+
+local function add_names(list, names)
+  for _, name in ipairs(names) do
+    local known = false
+    for _, other in ipairs(list) do known = known or other == name end
+    if not known then list[#list + 1] = name end
+  end
+  return list
+end
+
+local function remember(id, sequence, models)
+  local history = load('history', id) or {0}
+  history[1] = math.max(history[1], sequence)
+  save('history', id, add_names(history, models))
+end
+
+local function wait(id, item, delay)
+  item.chunk, item.again = nil, nil
+  save('work', id, item)
+  call('ZADD', 'waiting:' .. (item.ocr and 'ocr' or item.lane), now + delay, id)
+end
+
+local function finish(id, item, fingerprint)
+  if item.again then
+    call('ZADD', 'opened', now, id)
+    return wait(id, {
+      source = item.source, lane = item.lane, size = item.size, redo = item.redo, gone = item.gone, since = now,
+    }, 0)
+  end
+  if fingerprint == '' then call('HDEL', 'present:' .. item.source, id)
+  else call('HSET', 'present:' .. item.source, id, fingerprint) end
+  call('HDEL', 'work', id)
+  call('ZREM', 'opened', id)
+end
+
+local function defer(id, item, delays)
+  item.deferrals = (item.deferrals or 0) + 1
+  wait(id, item, delays[math.min(item.deferrals, #delays)])
+end
+
+-- Only a crash while alone counts. The scattered delay keeps a bystander from meeting the same poison again.
+local function crash(id, item, chunk)
+  if #chunk.ids == 1 then item.crashes = (item.crashes or 0) + 1 end
+  item.alone = true
+  wait(id, item, (item.crashes or 0) * (tonumber(redis.sha1hex(id .. now):sub(1, 3), 16) % 2000))
+end
+
+local function drop(chunk)
+  call('HDEL', 'chunks', chunk.chunk)
+  call('SREM', 'chunks:' .. chunk.lane, chunk.chunk)
+  for _, blob in ipairs({'drafts', 'features', 'verdicts'}) do
+    call('UNLINK', 'blob:' .. chunk.chunk .. ':' .. blob)
+  end
+end
+
+local function held(args)
+  local chunk = load('chunks', args.chunk)
+  return chunk and chunk.holder == args.holder and chunk or nil
+end
+
+local function fill(lane, name, args)
+  local ids, bytes = {}, 0
+  for _, id in ipairs(call('ZRANGEBYSCORE', 'waiting:' .. lane, 0, now, 'LIMIT', 0, args.chunk_documents)) do
+    local item = load('work', id)
+    local alone = item.alone or item.ocr
+    bytes = bytes + item.size
+    if #ids > 0 and (alone or bytes > args.chunk_bytes) then break end
+    ids[#ids + 1] = id
+    item.chunk = name
+    save('work', id, item)
+    call('ZREM', 'waiting:' .. lane, id)
+    if alone then break end
+  end
+  return ids
+end
+
+local operations = {}
+
+function operations.record(args)
+  if call('GET', 'format') ~= tostring(args.format) then return nil end
+  local present = 'present:' .. args.source
+  for _, seen in ipairs(args.hints) do
+    local item = load('work', seen.id)
+    if not item then
+      item = {source = args.source, lane = args.lane, since = now, size = 0, backfill = seen.backfill}
+      call('ZADD', 'opened', now, seen.id)
+    end
+    if seen.gone then
+      call('HDEL', present, seen.id)
+      item.gone = true
+    end
+    if seen.fingerprint and seen.fingerprint ~= call('HGET', present, seen.id) then
+      call('HSET', present, seen.id, seen.fingerprint)
+      item.crashes = nil  -- other content, a clean slate
+    end
+    item.size = seen.size or item.size
+    if args.redo then item.redo = add_names(item.redo or {}, args.redo) end
+    if args.lane == 'live' and item.lane ~= 'live' then
+      call('ZREM', 'waiting:' .. item.lane, seen.id)
+      item.lane = 'live'
+    end
+    if item.chunk then
+      item.again = true  -- its worker may already have read the object
+      save('work', seen.id, item)
+    else
+      wait(seen.id, item, 0)
+    end
+  end
+  return true
+end
+
+function operations.restore(args)
+  for _, result in ipairs(args.results) do
+    remember(result.id, result.sequence, {result.model})
+    if result.source then call('HSETNX', 'present:' .. result.source, result.id, '') end
+  end
+end
+
+function operations.finish_building(args)
+  return call('DEL', args.marker) == 1 and call('SET', 'format', args.format) and true
+end
+
+function operations.dispatch(args)
+  local chunks = {}
+  for _, lane in ipairs({'live', 'backfill', 'ocr'}) do
+    while call('SCARD', 'chunks:' .. lane) < args.max_chunks do
+      local name = args.nonce .. '-' .. #chunks
+      local ids = fill(lane, name, args)
+      if #ids == 0 then break end
+      local stage = lane == 'ocr' and 'ocr' or 'prepare'
+      save('chunks', name, {chunk = name, lane = lane, stage = stage, ids = ids, queued_at = now})
+      call('SADD', 'chunks:' .. lane, name)
+      chunks[#chunks + 1] = {chunk = name, lane = lane, stage = stage}
+    end
+  end
+  return chunks
+end
+
+-- One claim wins, so a message may safely be sent any number of times.
+function operations.claim(args)
+  local chunk = load('chunks', args.chunk)
+  if not chunk or chunk.stage ~= args.stage or (chunk.holder or args.holder) ~= args.holder then return nil end
+  chunk.holder, chunk.deadline = args.holder, now + args.lease
+  save('chunks', args.chunk, chunk)
+  if chunk.queued_at > tonumber(call('HGET', 'claimed', args.queue) or 0) then
+    call('HSET', 'claimed', args.queue, chunk.queued_at)
+  end
+  return chunk
+end
+
+function operations.items(args)
+  local items = {}
+  for _, id in ipairs(args.ids) do
+    local item = load('work', id)
+    if item then
+      local history = load('history', id)
+      if history then table.remove(history, 1) end
+      items[#items + 1] = {
+        id = id, since = item.since, models = history, redo = item.redo, backfill = item.backfill,
+        gone = item.gone, crashes = item.crashes, interrupted = item.token ~= nil,
+      }
+    end
+  end
+  return items
+end
+
+function operations.renew(args)
+  local chunk = held(args)
+  if not chunk then return false end
+  chunk.deadline = now + args.lease
+  save('chunks', args.chunk, chunk)
+  return true
+end
+
+-- Written ahead of the archive. A second attempt at the same results gets the same sequence.
+function operations.commit(args)
+  if not held(args) then return nil end
+  local sequences = {}
+  for number, write in ipairs(args.writes) do
+    local item = load('work', write.id)
+    if item.token ~= write.token or item.sequence < write.floor then
+      local last = math.max((load('history', write.id) or {0})[1], write.floor)
+      item.token, item.sequence = write.token, math.max(now, last + 1)
+      save('work', write.id, item)
+    end
+    remember(write.id, item.sequence, write.models)
+    sequences[number] = item.sequence
+  end
+  return sequences
+end
+
+function operations.settle(args)
+  local chunk = held(args)
+  if not chunk then return false end
+  local fates, remaining, finished = {}, {}, 0
+  for _, fate in ipairs({'deferred', 'crashed', 'needs_ocr'}) do
+    for _, id in ipairs(args[fate]) do fates[id] = fate end
+  end
+  for _, id in ipairs(chunk.ids) do
+    if args.done[id] then
+      finish(id, load('work', id), args.done[id])
+      finished = finished + 1
+    elseif fates[id] == 'crashed' then
+      crash(id, load('work', id), chunk)
+    elseif fates[id] == 'needs_ocr' then
+      local item = load('work', id)
+      item.ocr = true
+      wait(id, item, 0)
+    elseif fates[id] or not args.next_stage then
+      defer(id, load('work', id), args.delays)
+    else
+      remaining[#remaining + 1] = id
+    end
+  end
+  for labels, count in pairs(args.totals) do call('HINCRBY', 'totals', labels, count) end
+  if finished > 0 then
+    local minute = 'finished:' .. math.floor(now / 60000)
+    call('INCRBY', minute, finished)
+    call('EXPIRE', minute, 600)
+  end
+  if #remaining == 0 then
+    drop(chunk)
+  else
+    save('chunks', chunk.chunk,
+      {chunk = chunk.chunk, lane = chunk.lane, stage = args.next_stage, ids = remaining, queued_at = now})
+  end
+  return true
+end
+
+function operations.expire(args)
+  -- After a gap Redis may have been down, so that nobody could renew: give the living time to.
+  local gap = now - tonumber(call('GET', 'swept') or now) > args.lease / 2
+  call('SET', 'swept', now)
+  local expired = {}
+  for _, json in ipairs(call('HVALS', 'chunks')) do
+    local chunk = cjson.decode(json)
+    if chunk.holder and gap then
+      chunk.deadline = math.max(chunk.deadline, now + args.lease / 2)
+      save('chunks', chunk.chunk, chunk)
+    elseif chunk.holder and chunk.deadline < now then
+      for _, id in ipairs(chunk.ids) do crash(id, load('work', id), chunk) end
+      drop(chunk)
+      expired[#expired + 1] = chunk
+    end
+  end
+  return expired
+end
+
+function operations.requeue(args)
+  local chunk = load('chunks', args.chunk)
+  if chunk and not chunk.holder then
+    chunk.queued_at = now
+    save('chunks', args.chunk, chunk)
+  end
+end
+
+return cjson.encode({value = operations[ARGV[1]](cjson.decode(ARGV[2]))})

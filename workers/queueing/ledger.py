@@ -1,0 +1,151 @@
+"""The truth about work in flight. `ledger.lua` holds the transitions and lists the keys."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from schemas.work import (
+    WORK_FORMAT,
+    Chunk,
+    ChunkMessage,
+    DocumentHint,
+    Lane,
+    PlannedWrite,
+    StageReport,
+    WorkItem,
+)
+from workers.errors import LedgerLostError, NewerFormatError
+from workers.retrying import backoff
+from workers.settings.work import Work
+
+OLDEST_REDIS = 7  # for scripts with flags
+SCRIPT = Path(__file__).with_suffix(".lua")
+DEFERRAL_MS = [round(1000 * backoff(deferrals, 0.5, 30)) for deferrals in range(1, 8)]
+NOT_BUILT = "The ledger is not built yet. `lexstream up` or a producer builds it."
+
+
+class Ledger:
+    def __init__(self, redis: Any, work: Work) -> None:
+        self.redis, self.work = redis, work
+        self.lease_ms = round(work.lease_seconds * 1000)
+        # A full Redis refuses new work, but what is in flight may still drain.
+        source = SCRIPT.read_text(encoding="utf-8")
+        self._growing = redis.register_script(f"#!lua\n{source}")
+        self._draining = redis.register_script(f"#!lua flags=allow-oom\n{source}")
+
+    # Producers
+
+    def record(
+        self, source: str, hints: Sequence[DocumentHint], lane: Lane, redo: Sequence[str] = ()
+    ) -> None:
+        seen = [hint.model_dump(exclude_defaults=True) for hint in hints]
+        arguments = {"format": WORK_FORMAT, "source": source, "lane": lane, "hints": seen}
+        if not self._run("record", arguments | ({"redo": redo} if redo else {})):
+            raise LedgerLostError(NOT_BUILT)
+
+    def fingerprints(self, source: str, ids: Sequence[str]) -> list[str | None]:
+        found = self.redis.hmget(f"lexstream:present:{source}", ids) if ids else []
+        return [None if fingerprint is None else fingerprint.decode() for fingerprint in found]
+
+    def count_present(self, source: str) -> int:
+        return int(self.redis.hlen(f"lexstream:present:{source}"))
+
+    def present(self, source: str) -> Iterator[str]:
+        """The ids of a source's documents. One may come twice."""
+        return (name.decode() for name, _ in self.redis.hscan_iter(f"lexstream:present:{source}", count=1000))
+
+    def forget(self, source: str, ids: Sequence[str]) -> None:
+        self.redis.hdel(f"lexstream:present:{source}", *ids)
+
+    def room(self, lane: Lane) -> int:
+        """How many more documents may wait in a lane."""
+        return max(0, self.work.max_backlog - int(self.redis.zcard(f"lexstream:waiting:{lane}")))
+
+    def held_withdrawals(self, source: str) -> int:
+        return int(self.redis.hget(f"lexstream:held:{source}", "count") or 0)
+
+    # Rebuilding
+
+    def is_built(self) -> bool:
+        found = self.redis.get("lexstream:format")
+        if found and int(found) > WORK_FORMAT:
+            raise NewerFormatError("The ledger has a newer format. Upgrade lexstream.")
+        return found is not None
+
+    def require_built(self) -> None:
+        if not self.is_built():
+            raise LedgerLostError(NOT_BUILT)
+
+    def remembers_results(self) -> bool:
+        return bool(self.redis.exists("lexstream:history"))
+
+    def restore(self, results: Sequence[dict[str, str | int]]) -> None:
+        """Each has an `id`, `sequence` and `model`, and a `source` if the document should still exist."""
+        self._run("restore", {"results": results})
+
+    def begin_building(self) -> str:
+        """Returns a marker, a key that vanishes if Redis is wiped again meanwhile."""
+        marker = f"building:{uuid.uuid4().hex}"
+        self.redis.set(f"lexstream:{marker}", WORK_FORMAT, ex=7 * 24 * 3600)
+        return marker
+
+    def finish_building(self, marker: str) -> None:
+        if not self._run("finish_building", {"marker": marker, "format": WORK_FORMAT}):
+            raise LedgerLostError("Redis was wiped again while the ledger was being built.")
+
+    # Workers
+
+    def dispatch(self) -> list[ChunkMessage]:
+        """Form as many chunks of waiting documents as the lanes have room for."""
+        sizes = self.work.model_dump(include={"chunk_documents", "chunk_bytes", "max_chunks"})
+        return [ChunkMessage(**chunk) for chunk in self._run("dispatch", sizes | {"nonce": uuid.uuid4().hex})]
+
+    def claim(self, message: ChunkMessage, holder: str) -> Chunk | None:
+        """The same holder may ask again, as it must when the reply was lost."""
+        terms = {"holder": holder, "lease": self.lease_ms, "queue": message.queue}
+        chunk = self._run("claim", message.model_dump() | terms)
+        return Chunk(**chunk) if chunk else None
+
+    def items(self, chunk: Chunk) -> list[WorkItem]:
+        return [WorkItem(**item) for item in self._run("items", {"ids": chunk.ids})]
+
+    def renew(self, chunk: Chunk) -> bool:
+        return bool(self._as_holder("renew", chunk, {"lease": self.lease_ms}))
+
+    def commit(self, chunk: Chunk, writes: Sequence[PlannedWrite]) -> list[int] | None:
+        """The sequence for each write, or None if the lease is lost."""
+        sequences = self._as_holder("commit", chunk, {"writes": [write.model_dump() for write in writes]})
+        return None if sequences is None else list(sequences)
+
+    def settle(self, chunk: Chunk, report: StageReport) -> bool:
+        """Ends the lease. False if it was lost, and then nothing changes."""
+        arguments = report.model_dump(exclude_none=True) | {"delays": DEFERRAL_MS}
+        return bool(self._as_holder("settle", chunk, arguments))
+
+    # The sweep
+
+    def expire_leases(self) -> list[Chunk]:
+        return [Chunk(**chunk) for chunk in self._run("expire", {"lease": self.lease_ms})]
+
+    def chunks(self) -> list[Chunk]:
+        return [Chunk.model_validate_json(chunk) for chunk in self.redis.hvals("lexstream:chunks")]
+
+    def newest_claimed(self, queue: str) -> int:
+        return int(self.redis.hget("lexstream:claimed", queue) or 0)
+
+    def requeue(self, chunk: Chunk) -> None:
+        self._run("requeue", {"chunk": chunk.chunk})
+
+    def now_ms(self) -> int:
+        seconds, microseconds = self.redis.time()
+        return int(seconds * 1000 + microseconds // 1000)
+
+    def _as_holder(self, operation: str, chunk: Chunk, arguments: dict[str, Any]) -> Any:
+        return self._run(operation, {"chunk": chunk.chunk, "holder": chunk.holder} | arguments)
+
+    def _run(self, operation: str, arguments: dict[str, Any]) -> Any:
+        script = self._growing if operation in ("record", "restore") else self._draining
+        reply: Any = script(args=[operation, json.dumps(arguments, ensure_ascii=False)])
+        return json.loads(reply).get("value")

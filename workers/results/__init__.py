@@ -1,0 +1,1 @@
+"""Results in the store, and their way to the subscribers."""

@@ -1,0 +1,88 @@
+"""Sends results to the subscriptions that should get them, at once or later from the archive."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from workers.errors import OutageError, SettingsError
+from workers.results.archive import Archive, StoredResult
+from workers.results.filters import selective_matches
+from workers.results.kombu_queue import KombuQueue
+from workers.results.stream_queue import StreamQueue
+from workers.results.undelivered import CatchUpPass, UndeliveredResults
+from workers.settings.subscriptions import Subscription
+
+log = logging.getLogger(__name__)
+
+CATCH_UP_STEP = 1000  # results read between two saves of the cursor
+
+
+class Announcement(NamedTuple):
+    result: StoredResult
+    replaced: StoredResult | None = None
+    in_doubt: bool = True  # subscribers may hold an older result than `replaced`
+
+
+class Announcer:
+    def __init__(self, subscriptions: Sequence[Subscription], redis: Any, broker_url: str) -> None:
+        self.subscriptions = subscriptions
+        self.undelivered = UndeliveredResults(redis)
+        self.queues: dict[str, StreamQueue | KombuQueue] = {
+            s.name: StreamQueue(s, redis) if s.transport == "stream" else KombuQueue(s, broker_url)
+            for s in subscriptions
+        }
+        self._unfiltered = {s.name for s in subscriptions if not s.filter and not s.unmatched}
+
+    def subscription(self, name: str | None) -> Subscription:
+        """Without a name, the first."""
+        for subscription in self.subscriptions:
+            if name in (None, subscription.name):
+                return subscription
+        raise SettingsError(f"There is no subscription {name or ''}. The settings have: {list(self.queues)}.")
+
+    def followers(self, replaced: StoredResult) -> list[str]:
+        return sorted({*replaced.followers, *selective_matches(self.subscriptions, replaced)})
+
+    def announce(self, announcements: Sequence[Announcement]) -> None:
+        addressed = [(each.result, each.result.message, self._audience(each)) for each in announcements]
+        for name in self.queues:
+            if due := [(result, message) for result, message, audience in addressed if name in audience]:
+                sent = self._offer(name, [message for _, message in due])
+                if sent < len(due):
+                    self.undelivered.add(name, min(result.sequence for result, _ in due[sent:]))
+
+    def catch_up(self, subscription: Subscription, archive: Archive) -> bool:
+        """One step. Fills only half the cap, to leave room for live results. False if it could do nothing."""
+        name = subscription.name
+        if not self.undelivered.is_behind(name):
+            return False
+        room = self.queues[name].room() - subscription.cap // 2
+        if room <= 0 or (state := self.undelivered.current_pass(name)) is None:
+            return False
+        messages, rest = [], None
+        for number, (key, result) in enumerate(archive.scan(state.after, state.since), 1):
+            if name in self._audience(Announcement(result)):
+                messages.append(result.message)
+            if len(messages) == room or number == CATCH_UP_STEP:
+                rest = CatchUpPass(since=state.since, after=key)
+                break
+        self.queues[name].send(messages)
+        self.undelivered.advance(name, state, rest)
+        return True
+
+    def _audience(self, announcement: Announcement) -> set[str]:
+        result, replaced, in_doubt = announcement
+        audience = self._unfiltered | selective_matches(self.subscriptions, result)
+        if in_doubt or replaced is None:
+            return audience | set(result.followers)
+        return audience | selective_matches(self.subscriptions, replaced)
+
+    def _offer(self, name: str, messages: list[bytes]) -> int:
+        """How many were sent. A full or unreachable queue holds up nobody else."""
+        try:
+            fitting = messages[: self.queues[name].room()]
+            self.queues[name].send(fitting)
+        except OutageError as outage:
+            log.warning("The subscription %s will catch up later: %s", name, outage)
+            return 0
+        return len(fitting)

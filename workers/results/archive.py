@@ -1,0 +1,84 @@
+"""The current results, under `results/` in the store. A sequence is never lowered there."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from pydantic import Field
+from pydantic_core import to_json
+
+from schemas.results import Result
+from workers.storage.records import Records, Versioned, digest_path
+from workers.storage.store import Put, Store
+
+NO_MODEL = "_"  # no model's name starts with it
+CLOCK_SKEW_SECONDS = 900  # S3 refuses requests from a clock that is further off
+
+
+class StoredResult(Result):
+    # The filtered subscriptions that an earlier result of the document matched. After a pause or a
+    # crash, this is how they learn that it has been replaced.
+    followers: list[str] = Field([], exclude_if=lambda followers: not followers)
+
+    @cached_property
+    def message(self) -> bytes:
+        return to_json(self, exclude={"followers"})
+
+    @property
+    def stored(self) -> bytes:
+        return to_json(self) if self.followers else self.message
+
+
+class Saved(NamedTuple):
+    current: StoredResult  # ours, unless the archive already held one at least as new
+    replaced: StoredResult | None
+
+
+def result_key(document_id: str, model: str | None) -> str:
+    return f"results/{model or NO_MODEL}/{digest_path(document_id)}.json"
+
+
+class Archive:
+    def __init__(self, store: Store) -> None:
+        self.store, self.records = store, Records(store, StoredResult, "schema_version")
+
+    def current(self, document_id: str, models: Iterable[str]) -> dict[str, StoredResult]:
+        """A document's results by model name, where NO_MODEL stands for none."""
+        found = {model: self.records.get(result_key(document_id, model)) for model in models}
+        return {model: result for model, result in found.items() if result}
+
+    def save(
+        self, results: Sequence[tuple[StoredResult, bool]], followers: Callable[[StoredResult], list[str]]
+    ) -> list[Saved]:
+        """Each result comes with whether an older one is expected, which only saves a request."""
+        keys = [result_key(result.document.id, result.model_name) for result, _ in results]
+        saved: dict[int, Saved] = {}
+        unsaved = dict(enumerate(expected for _, expected in results))
+        while unsaved:
+            to_read = [number for number, expected in unsaved.items() if expected]
+            found = dict(
+                zip(to_read, self.store.map(self.records.read, [keys[n] for n in to_read]), strict=True)
+            )
+            puts = {}
+            for number in unsaved:
+                new, present = results[number][0], found.get(number, Versioned())
+                old = present.content
+                if old and old.sequence >= new.sequence:
+                    saved[number] = Saved(old, None)
+                    continue
+                if old:
+                    new.followers = sorted({*new.followers, *followers(old)})
+                saved[number] = Saved(new, old)
+                puts[number] = Put(keys[number], new.stored, present.fingerprint)
+            written = self.store.put_if(list(puts.values()))
+            unsaved = {number: True for number, held in zip(puts, written, strict=True) if not held}
+        return [saved[number] for number in range(len(results))]
+
+    def discard_modelless(self, document_id: str) -> None:
+        self.store.delete(result_key(document_id, None))
+
+    def scan(self, after: str = "", since_sequence: int = 0) -> Iterator[tuple[str, StoredResult]]:
+        """Every current result with its key, from which a later scan can go on."""
+        not_before = since_sequence / 1000 - CLOCK_SKEW_SECONDS
+        keys = (entry.key for entry in self.store.scan("results/", after) if entry.modified >= not_before)
+        return (found for found in self.records.each(keys) if found[1].sequence >= since_sequence)

@@ -1,0 +1,44 @@
+"""Documents that no model could classify, under `dead-letters/` in the store."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from schemas.documents import Notice
+from schemas.results import DocumentInfo
+from workers.storage.records import Records, digest_path
+from workers.storage.store import Store
+
+FOLDER = "dead-letters/"
+
+
+class DeadLetter(BaseModel):
+    format_version: int = 1
+    document: DocumentInfo
+    error: Notice
+    at: datetime
+
+
+class DeadLetters:
+    def __init__(self, store: Store) -> None:
+        self.store, self.records = store, Records(store, DeadLetter)
+
+    def add(self, letter: DeadLetter) -> None:
+        self.records.put(_key(letter.document.id), letter)
+
+    def remove(self, document_id: str) -> None:
+        self.store.delete(_key(document_id))
+
+    def get(self, document_id: str) -> DeadLetter | None:
+        return self.records.get(_key(document_id))
+
+    def count(self) -> int:
+        return sum(1 for _ in self.store.scan(FOLDER))
+
+    def __iter__(self) -> Iterator[DeadLetter]:
+        return (letter for _, letter in self.records.each(entry.key for entry in self.store.scan(FOLDER)))
+
+
+def _key(document_id: str) -> str:
+    return f"{FOLDER}{digest_path(document_id)}.json"

@@ -1,0 +1,92 @@
+"""Results as a table: one row a label, and one for a result without labels."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from more_itertools import chunked
+
+from pipelines.errors import LexstreamError
+from schemas.results import Result
+
+Row = dict[str, Any]
+COLUMNS = {
+    "document_id": "string",
+    "title": "string",
+    "celex": "string",
+    "language": "string",
+    "published": "date32",
+    "type": "string",
+    "cause": "string",
+    "sequence": "int64",
+    "model": "string",
+    "model_version": "string",
+    "label_id": "string",
+    "label_path": "string",
+    "score": "double",
+    "needs_review": "bool",
+    "error_code": "string",
+    "error_message": "string",
+}
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def export_results(results: Iterable[Result], file: Path) -> int:
+    """Returns the number of rows. An earlier export stays whole until the new one is."""
+    write = {".csv": _write_csv, ".parquet": _write_parquet}.get(file.suffix.lower())
+    if write is None:
+        raise LexstreamError(f"Cannot tell the format of {file}: its name must end in .csv or .parquet.")
+    staged = file.with_name(f".{file.name}.tmp")
+    try:
+        count = write((row for result in results for row in _rows(result)), staged)
+        staged.replace(file)
+    except OSError as error:
+        raise LexstreamError(f"Cannot write {file}: {error.strerror or error}.") from error
+    finally:
+        staged.unlink(missing_ok=True)
+    return count
+
+
+def _rows(result: Result) -> Iterator[Row]:
+    row = dict.fromkeys(COLUMNS) | result.document.model_dump(
+        include={"title", "celex", "language", "published"}
+    )
+    row |= result.model_dump(include={"type", "cause", "sequence", "needs_review"})
+    row["document_id"] = result.document.id
+    if result.model:
+        row |= {"model": result.model.name, "model_version": result.model.version}
+    if result.error:
+        row |= {"error_code": result.error.code, "error_message": result.error.message}
+    for label in result.labels:
+        yield row | {"label_id": label.id, "label_path": " > ".join(label.path), "score": label.score}
+    if not result.labels:
+        yield row
+
+
+def _write_csv(rows: Iterable[Row], file: Path) -> int:
+    count = 0
+    with file.open("w", encoding="utf-8-sig", newline="") as output:  # Excel needs the BOM to show Greek
+        writer = csv.DictWriter(output, COLUMNS)
+        writer.writeheader()
+        for row in rows:
+            writer.writerow({column: _inert(value) for column, value in row.items()})
+            count += 1
+    return count
+
+
+def _inert(value: Any) -> Any:
+    """Keeps a spreadsheet from running a title as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+
+
+def _write_parquet(rows: Iterable[Row], file: Path) -> int:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    schema, count = pa.schema(COLUMNS), 0
+    with pq.ParquetWriter(file, schema) as writer:
+        for batch in chunked(rows, 50_000):
+            writer.write_table(pa.Table.from_pylist(batch, schema))
+            count += len(batch)
+    return count

@@ -1,0 +1,71 @@
+"""A subscription on a durable queue, through kombu. Each message's body is the result's JSON."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from kombu import Connection, Producer, Queue
+
+from workers.errors import BrokerOutageError
+from workers.queueing.broker import broker_outages, connect, queue_length
+from workers.settings.subscriptions import Subscription
+
+REST_SECONDS = 5  # after a failure, so that a dead broker does not slow every chunk
+POLL_SECONDS = 0.05
+
+
+class KombuQueue:
+    def __init__(self, subscription: Subscription, broker_url: str) -> None:
+        self.queue, self.cap = subscription.address, subscription.cap
+        self.url = subscription.url.get_secret_value() if subscription.url else broker_url
+        self._connection = connect(self.url)
+        self._lock = threading.Lock()
+        self._resting_until = 0.0
+
+    def backlog(self) -> int:
+        with self._connected() as connection:
+            return queue_length(connection, self.queue)
+
+    def room(self) -> int:
+        return max(0, self.cap - self.backlog())
+
+    def send(self, messages: Sequence[bytes]) -> None:
+        # The default exchange needs no binding, which a wiped Redis would have lost.
+        with self._connected() as connection:
+            producer = Producer(connection.default_channel)
+            for message in messages:
+                producer.publish(
+                    message,
+                    routing_key=self.queue,
+                    content_type="application/json",
+                    content_encoding="utf-8",
+                    delivery_mode="persistent",
+                    confirm_timeout=10,
+                )
+
+    def receive(self, at_most: int, seconds: float) -> Iterator[bytes]:
+        if not self.backlog():
+            time.sleep(min(seconds, POLL_SECONDS))
+            return
+        for _ in range(at_most):
+            with self._connected() as connection:
+                message = Queue(self.queue).bind(connection.default_channel).get(accept=["application/json"])
+            if message is None:
+                return
+            yield message.body if isinstance(message.body, bytes) else message.body.encode()
+            with self._connected():
+                message.ack()
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        if time.monotonic() < self._resting_until:
+            raise BrokerOutageError(f"The broker of {self.queue} was unreachable a moment ago.")
+        with self._lock:
+            try:
+                with broker_outages(f"the queue {self.queue}"):
+                    yield self._connection
+            except BrokerOutageError:
+                self._connection.collect()
+                self._connection, self._resting_until = connect(self.url), time.monotonic() + REST_SECONDS
+                raise

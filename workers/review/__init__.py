@@ -1,0 +1,1 @@
+"""What people ask of stored results: corrections and reclassifying."""

@@ -1,0 +1,85 @@
+"""The models that one process has open. A reference is a model's name or a bundle's folder."""
+
+import logging
+import math
+import time
+from functools import lru_cache
+from pathlib import Path
+
+from pipelines.classification.classifier import Classifier
+from pipelines.errors import BundleError
+from pipelines.models.bundle import MANIFEST, Bundle
+from workers.errors import NewerFormatError
+from workers.serving.registry import Registry, is_name
+
+log = logging.getLogger(__name__)
+
+POINTER_SECONDS = 2  # how soon a promotion takes effect
+REFUSAL_SECONDS = 60  # how long a refused bundle is left alone
+
+
+class LoadedModels:
+    def __init__(self, registry: Registry, capacity: int) -> None:
+        self.registry = registry
+        self._opened = lru_cache(capacity)(self._open)
+        self._current: dict[str, tuple[Classifier, float]] = {}  # and until when that holds
+        self._refused: dict[tuple[str, str], tuple[BundleError, float]] = {}
+
+    def current(self, reference: str) -> Classifier:
+        classifier, expires = self._current.get(reference, (None, 0.0))
+        if classifier and time.monotonic() < expires:
+            return classifier
+        asked = time.monotonic()
+        try:
+            classifier, seconds = self._resolve(reference)
+        except (BundleError, NewerFormatError) as refusal:
+            if classifier is None:
+                raise
+            log.error("%s %s keeps serving. %s", reference, classifier.info.version, refusal)
+            seconds = POINTER_SECONDS
+        self._current[reference] = classifier, asked + seconds
+        return classifier
+
+    def exact(self, reference: str, version: str) -> Classifier:
+        """The version that some work is pinned to, current or not."""
+        if not self._opened(reference, version).bundle.folder.exists():  # pruned from the cache since
+            self._opened.cache_clear()
+        return self._opened(reference, version)
+
+    def _resolve(self, reference: str) -> tuple[Classifier, float]:
+        """The newest promoted version that opens, and for how many seconds that answer holds."""
+        promoted = self._promoted(reference)
+        if not promoted:
+            return self._open_folder(reference), math.inf
+        for version in reversed(promoted):
+            if classifier := self._unless_refused(reference, version):
+                return classifier, POINTER_SECONDS
+        raise self._refused[reference, promoted[-1]][0].with_traceback(None)
+
+    def _unless_refused(self, name: str, version: str) -> Classifier | None:
+        _, until = self._refused.get((name, version), (None, 0.0))
+        if time.monotonic() < until:
+            return None
+        try:
+            return self.exact(name, version)
+        except BundleError as refusal:
+            log.error("Refusing %s %s in favour of the version before it. %s", name, version, refusal)
+            self._refused[name, version] = refusal, time.monotonic() + REFUSAL_SECONDS
+            return None
+
+    def _promoted(self, reference: str) -> list[str]:
+        return self.registry.promoted(reference) if is_name(reference) else []
+
+    def _open(self, reference: str, version: str) -> Classifier:
+        if self._promoted(reference):
+            return Classifier(self.registry.open(reference, version))
+        classifier = self._open_folder(reference)
+        if classifier.info.version != version:
+            raise BundleError(f"The bundle in {reference} was replaced while in use. Restart the workers.")
+        return classifier
+
+    def _open_folder(self, reference: str) -> Classifier:
+        folder = Path(reference).expanduser()
+        if is_name(reference) and not (folder / MANIFEST).exists():
+            raise BundleError(f"No model is named {reference!r} and promoted. See `lexstream models list`.")
+        return Classifier(Bundle.open(folder))

@@ -1,0 +1,214 @@
+"""Models under `models/` in the store: immutable versions, and one pointer a name to the current one.
+
+models/<name>/<version>/   a bundle; its manifest is written last
+models/<name>/current.json the promoted versions, oldest first
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import BaseModel, TypeAdapter
+
+from pipelines.classification.classifier import Classifier
+from pipelines.errors import BundleError
+from pipelines.models.bundle import BUILT_IN, MANIFEST, Bundle, parse_manifest
+from schemas.documents import Document
+from schemas.manifest import Manifest
+from schemas.recipe import ModelName
+from workers.storage.records import Records
+from workers.storage.store import Put, Store
+
+NAME = TypeAdapter[str](ModelName)
+CACHED_VERSIONS = 3  # of the promoted ones, counting back from the current
+
+
+class SupersededError(BundleError):
+    """Someone else has changed the current version meanwhile."""
+
+
+class Pointer(BaseModel):
+    format_version: int = 1
+    promoted: list[ModelName] = []
+
+
+class Registry:
+    def __init__(self, store: Store, cache: Path) -> None:
+        self.store, self.cache, self.pointers = store, cache, Records(store, Pointer)
+
+    def versions(self) -> dict[str, list[str]]:
+        """The versions of each model, built-in ones included."""
+        found = {name: {manifest.version} for name, manifest in _built_in().items()}
+        for entry in self.store.scan("models/"):
+            match entry.key.split("/"):
+                case [_, name, version, "manifest.json"] if is_name(name) and is_name(version):
+                    found.setdefault(name, set()).add(version)
+        return {name: sorted(versions) for name, versions in sorted(found.items())}
+
+    def promoted(self, name: str) -> list[str]:
+        """The versions that a rollback leads back through. The last one is current."""
+        return self._pointer(name)[0]
+
+    def current(self, name: str) -> str:
+        if promoted := self.promoted(name):
+            return promoted[-1]
+        raise BundleError(f"No model is named {name!r} and promoted. See `lexstream models list`.")
+
+    def manifest(self, name: str, version: str) -> Manifest:
+        if _is_built_in(name, version):
+            return _built_in()[name]
+        return _parse(self._manifest_bytes(name, version), name, version)
+
+    def open(self, name: str, version: str) -> Bundle:
+        """Fetches the bundle on first use, and verifies it."""
+        if _is_built_in(name, version):
+            return Bundle.open(BUILT_IN / name)
+        folder = self.cache / _path(name, version)
+        with suppress(BundleError):
+            return Bundle.open(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.parent / ".lock"):  # one download for all of a machine's processes
+            with suppress(BundleError):
+                return Bundle.open(folder)
+            self._prune(name)
+            shutil.rmtree(folder, ignore_errors=True)
+            with self._fetched(name, version, folder.parent) as bundle:
+                return Bundle(bundle.folder.rename(folder), bundle.manifest)
+
+    def add(self, bundle: Bundle) -> None:
+        """Adding the same bundle again mends a damaged copy."""
+        name, version = bundle.manifest.name, bundle.manifest.version
+        prefix, manifest = _prefix(name, version), (bundle.folder / MANIFEST).read_bytes()
+        stored = self.store.get(prefix + MANIFEST)
+        if stored is None or stored.data == manifest:
+            for file in bundle.manifest.checksums:
+                self.store.upload(prefix + file, bundle.folder / file)
+            self.store.put_if([Put(prefix + MANIFEST, manifest, None)])
+        if self._manifest_bytes(name, version) != manifest:
+            raise BundleError(
+                f"The registry holds another bundle as {name} {version}. Versions never change."
+            )
+
+    def promote(self, name: str, version: str, *, replacing: str | None = None) -> None:
+        """With `replacing`, only if that version is still the current one."""
+        self._try_out(name, version)
+        while True:
+            promoted, fingerprint = self._pointer(name, mending=not replacing)
+            if promoted[-1:] == [version]:
+                return
+            if replacing and promoted[-1:] != [replacing]:
+                raise SupersededError(f"{name} {replacing} is no longer the current version.")
+            if any(_is_built_in(name, each) for each in (*promoted[-1:], version)):
+                self.add(Bundle.open(BUILT_IN / name))  # the pointer outlasts an upgrade of the package
+            if self._point(name, [*promoted, version], fingerprint):
+                return
+
+    def rollback(self, name: str) -> str:
+        """Makes the version before the current one current, and returns it."""
+        self.current(name)
+        promoted, fingerprint = self._pointer(name)
+        if not (earlier := promoted[:-1]):
+            raise BundleError(f"{name} has no earlier version to go back to.")
+        self._try_out(name, earlier[-1])
+        # Never tried again: after a write whose reply was lost, that would go back two versions.
+        if not self._point(name, earlier, fingerprint) and self.promoted(name) != earlier:
+            raise SupersededError(f"{name} {promoted[-1]} is no longer the current version.")
+        return earlier[-1]
+
+    def _try_out(self, name: str, version: str) -> None:
+        """Checks the store's copy, which is what other machines will get, and not our cache."""
+        if _is_built_in(name, version):
+            return
+        self.cache.mkdir(parents=True, exist_ok=True)
+        with self._fetched(name, version, self.cache) as bundle:
+            try:
+                Classifier(bundle).classify([Document(text=name, language=bundle.manifest.languages[0])])
+            except Exception as error:
+                raise BundleError(f"The bundle {name} {version} does not work: {error}") from error
+
+    @contextmanager
+    def _fetched(self, name: str, version: str, parent: Path) -> Iterator[Bundle]:
+        """A verified copy, in a temporary folder under `parent`."""
+        manifest, prefix = self._manifest_bytes(name, version), _prefix(name, version)
+        files = _parse(manifest, name, version).checksums
+        stored = {entry.key.removeprefix(prefix) for entry in self.store.scan(prefix)}
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:
+            (folder := Path(scratch, version)).mkdir()
+            (folder / MANIFEST).write_bytes(manifest)
+            for file in stored.intersection(files):
+                self.store.download(prefix + file, folder / file)
+            try:
+                bundle = Bundle.open(folder)
+            except BundleError as error:
+                raise BundleError(str(error).replace(str(folder), self.store.location + prefix)) from error
+            yield bundle
+
+    def _prune(self, name: str) -> None:
+        kept = {".lock", *self.promoted(name)[-CACHED_VERSIONS:]}
+        for folder in (self.cache / name).iterdir():
+            if folder.name not in kept:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _pointer(self, name: str, *, mending: bool = False) -> tuple[list[str], str | None]:
+        """Which version a damaged pointer named is not guessed, since that would change labels unseen."""
+        found = self.pointers.read(_pointer_key(name))
+        if found.is_damaged and not mending:
+            raise BundleError(f"The pointer to {name}'s current version is damaged. Promote a version.")
+        if found.entry:
+            return found.content.promoted if found.content else [], found.fingerprint
+        return [_built_in()[name].version] if name in _built_in() else [], None
+
+    def _point(self, name: str, promoted: list[str], replaces: str | None) -> bool:
+        return self.pointers.put_if(_pointer_key(name), Pointer(promoted=promoted), replaces)
+
+    def _manifest_bytes(self, name: str, version: str) -> bytes:
+        if stored := self.store.get(_prefix(name, version) + MANIFEST):
+            return stored.data
+        raise BundleError(f"The registry has no version {version} of {name}. See `lexstream models list`.")
+
+
+def is_name(text: str) -> bool:
+    try:
+        return bool(NAME.validate_python(text))
+    except ValueError:
+        return False
+
+
+def _path(*names: str) -> str:
+    for name in names:
+        if not is_name(name):
+            raise BundleError(f"{name!r} is not a model's name or version.")
+    return "/".join(names)
+
+
+def _prefix(name: str, version: str) -> str:
+    return f"models/{_path(name, version)}/"
+
+
+def _pointer_key(name: str) -> str:
+    return f"models/{_path(name)}/current.json"
+
+
+def _parse(data: bytes, name: str, version: str) -> Manifest:
+    """Work in flight names a model as its manifest does, so a renamed folder would not be found."""
+    manifest = parse_manifest(data, f"{name} {version}")
+    if (manifest.name, manifest.version) != (name, version):
+        raise BundleError(
+            f"The bundle {name} {version} is really {manifest.name} {manifest.version}. "
+            "Add bundles with `lexstream models add`."
+        )
+    return manifest
+
+
+@cache
+def _built_in() -> dict[str, Manifest]:
+    files = BUILT_IN.glob(f"*/{MANIFEST}")
+    return {file.parent.name: parse_manifest(file.read_bytes(), file.parent.name) for file in files}
+
+
+def _is_built_in(name: str, version: str) -> bool:
+    return name in _built_in() and _built_in()[name].version == version

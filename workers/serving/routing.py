@@ -1,0 +1,49 @@
+"""Which models get which documents."""
+
+from collections.abc import Iterable, Sequence
+
+from pipelines.classification.classifier import Classifier
+from pipelines.classification.engine import RoutedModel
+from pipelines.errors import LexstreamError
+from workers.errors import SettingsError
+from workers.serving.loaded_models import LoadedModels
+from workers.settings.work import Route
+
+
+class Router:
+    def __init__(self, routes: list[Route], models: LoadedModels) -> None:
+        self.routes = routes
+        self.loaded = models
+
+    def route(self, source: str, key: str, language: str | None) -> dict[str, RoutedModel]:
+        """Each routed model, by its name. An unreadable document has no language."""
+        return self._named(
+            route
+            for route in self.routes
+            if key.startswith(route.prefix)
+            and (not route.sources or source in route.sources)
+            and (not route.languages or language in route.languages)
+        )
+
+    def models(self) -> dict[str, Classifier]:
+        """The current version of every model that any route names."""
+        return {
+            name: self.loaded.current(model.reference) for name, model in self._named(self.routes).items()
+        }
+
+    def names(self, wanted: Sequence[str]) -> list[str]:
+        """These names, checked; or all that the routes have."""
+        routed = list(self._named(self.routes))
+        if unknown := set(wanted).difference(routed):
+            raise LexstreamError(
+                f"No route has the model {min(unknown)}. The routes have {', '.join(routed)}."
+            )
+        return list(wanted) or routed
+
+    def _named(self, routes: Iterable[Route]) -> dict[str, RoutedModel]:
+        named: dict[str, RoutedModel] = {}
+        for reference in (reference for route in routes for reference in route.models):
+            info = self.loaded.current(reference).info
+            if (first := named.setdefault(info.name, RoutedModel(reference, info)).reference) != reference:
+                raise SettingsError(f"The routed models {first} and {reference} are both named {info.name}.")
+        return named

@@ -1,0 +1,92 @@
+"""Runs one stage on one chunk under a lease, and tells the ledger what became of each document."""
+
+import logging
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from pipelines.errors import BundleError
+from schemas.work import Chunk, ChunkMessage, DocumentHint, Stage, StageReport
+from workers.errors import OutageError
+from workers.queueing.intake import Intake
+from workers.results.archive import NO_MODEL
+from workers.retrying import with_retries
+from workers.serving.routing import Router
+from workers.telemetry import metrics
+
+log = logging.getLogger(__name__)
+
+
+class StageRunner:
+    """It waits out an outage of the ledger. Giving up would let the lease lapse, which looks like a crash."""
+
+    def __init__(
+        self, intake: Intake, router: Router, stages: Mapping[Stage, Callable[[Chunk], StageReport]]
+    ) -> None:
+        self.intake, self.ledger, self.task_sender = intake, intake.ledger, intake.task_sender
+        self.router, self.stages = router, stages
+
+    def run(self, message: ChunkMessage) -> None:
+        holder = uuid.uuid4().hex
+        chunk = with_retries(lambda: self.ledger.claim(message, holder))
+        if chunk is None:
+            return
+        started = time.monotonic()
+        with self._renewed(chunk):
+            report = self._attempt(chunk)
+            held = with_retries(lambda: self.ledger.settle(chunk, report))
+        metrics.observe_stage(chunk, report, time.monotonic() - started)
+        if not held:
+            log.warning("Lost the lease on chunk %s; the ledger has passed its documents on", chunk.chunk)
+            if chunk.stage == "publish":
+                with_retries(lambda: self._recheck(chunk))
+        elif report.next_stage:
+            self.task_sender.send([ChunkMessage(chunk=chunk.chunk, stage=report.next_stage, lane=chunk.lane)])
+        if not report.next_stage or report.needs_ocr:
+            with suppress(OutageError):  # the sweep dispatches too
+                self.task_sender.dispatch()
+        if chunk.stage == "infer" and report.crashed:
+            sys.exit("Replacing this process, since a CUDA error outlasts the call that caused it")
+
+    def _attempt(self, chunk: Chunk) -> StageReport:
+        deadline = time.monotonic() + 0.95 * self.ledger.work.task_seconds
+        try:
+            return self.stages[chunk.stage](chunk)
+        except (OutageError, BundleError) as outage:
+            log.warning("Will try %d documents again: %s", len(chunk.ids), outage)
+            return StageReport(deferred=chunk.ids)
+        except Exception:
+            log.exception("The %s stage failed", chunk.stage, extra={"document": chunk.ids[0]})
+            return StageReport(crashed=chunk.ids)
+        except SystemExit:
+            # SIGTERM: from the time limit, which counts against the documents, or from a shutdown.
+            hung = time.monotonic() > deadline
+            with suppress(OutageError):
+                self.ledger.settle(chunk, StageReport(crashed=chunk.ids) if hung else StageReport())
+            raise
+
+    def _recheck(self, chunk: Chunk) -> None:
+        """A late write may have changed the archive behind the ledger's back, so compare them again."""
+        slots = [NO_MODEL, *self.router.models()]
+        self.ledger.restore(
+            [{"id": id_, "sequence": 0, "model": slot} for id_ in chunk.ids for slot in slots]
+        )
+        self.intake.submit([DocumentHint(id=id_) for id_ in chunk.ids], "backfill")
+
+    @contextmanager
+    def _renewed(self, chunk: Chunk) -> Iterator[None]:
+        done = threading.Event()
+
+        def renew() -> None:
+            while not done.wait(self.ledger.work.lease_seconds / 5):
+                with suppress(OutageError):
+                    self.ledger.renew(chunk)
+
+        threading.Thread(target=renew, name="lease", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()

@@ -1,1 +1,0 @@
-"""What is remembered: work in flight in Redis, all that lasts in the store."""

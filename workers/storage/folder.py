@@ -1,0 +1,185 @@
+"""The store in a folder. Files are published by renaming, and names that start with a dot are not objects."""
+
+import ctypes
+import errno
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from workers.errors import StoreOutageError
+from workers.storage.store import Entry, Put, Store, Stored
+
+ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+NO_FILE = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ELOOP)  # the last: a link that leads to itself
+SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
+FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of their file system
+
+
+class FolderStore(Store):
+    def __init__(self, root: Path, *, may_be_new: bool = False) -> None:
+        self.root = root.expanduser().resolve()
+        self.location = os.path.join(self.root, "")
+        self._is_new = may_be_new and not self.root.exists()  # reads as empty, and the first write makes it
+
+    def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
+        with self._accessing("list", prefix):
+            yield from self._walk(self.location + prefix, prefix, after.split("/"), _fail)
+
+    def scan_readable(self, prefix: str) -> Iterator[Entry]:
+        failures: list[OSError] = []
+        with self._accessing("list", prefix):
+            yield from self._walk(self.location + prefix, prefix, [""], failures.append)
+            if failures:
+                raise failures[0]
+
+    def get(self, key: str, max_bytes: int | None = None) -> Stored | None:
+        with self._accessing("read", key):
+            try:
+                with open(self.path(key), "rb", buffering=0) as file:
+                    entry = _entry(key, os.fstat(file.fileno()))
+                    too_large = max_bytes is not None and entry.size > max_bytes
+                    return Stored(entry, b"" if too_large else file.read())
+            except OSError as error:
+                if error.errno not in NO_FILE:
+                    raise
+                self._require_root()
+                return None
+
+    def put(self, key: str, data: bytes) -> None:
+        with self._staging([key]) as (staged,):
+            Path(staged).write_bytes(data)
+            self._publish(staged, key)
+
+    def put_if(self, puts: Sequence[Put]) -> list[bool]:
+        with self._staging([put.key for put in puts]) as staged:
+            for path, put in zip(staged, puts, strict=True):
+                with open(path, "wb") as file:
+                    file.write(put.data)
+            _flush(staged)
+            written = [self._rename_if(path, put) for path, put in zip(staged, puts, strict=True)]
+            _flush({os.path.dirname(path) for path in staged})
+            return written
+
+    def delete(self, key: str) -> None:
+        with self._accessing("delete", key), suppress(FileNotFoundError):
+            os.unlink(self.path(key))
+
+    def upload(self, key: str, file: Path) -> None:
+        with self._staging([key]) as (staged,):
+            shutil.copyfile(file, staged)
+            self._publish(staged, key)
+
+    def download(self, key: str, file: Path) -> None:
+        with self._accessing("read", key):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.path(key), file)
+
+    def path(self, key: str) -> str:
+        if ".." in key.split("/"):
+            raise StoreOutageError(f"The key {key!r} leads out of {self.location}")
+        if "\\x" in key and not os.path.exists(self.location + key):  # undo `printable`
+            return self.location + ESCAPED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), key)
+        return self.location + key
+
+    def _walk(
+        self, folder: str, prefix: str, after: list[str], on_error: Callable[[OSError], None]
+    ) -> Iterator[Entry]:
+        try:
+            with os.scandir(folder) as listing:
+                items = {printable(item.name): item for item in listing if item.name[0] != "."}
+        except FileNotFoundError:
+            self._require_root()
+            return
+        items.pop("lost+found", None)  # at a volume's root, and closed to all but root
+        for name in sorted(items):
+            item, steps = items[name], (prefix + name).split("/")
+            try:
+                if item.is_dir(follow_symlinks=False):
+                    if steps >= after[: len(steps)]:
+                        yield from self._walk(item.path, f"{prefix}{name}/", after, on_error)
+                elif steps > after and item.is_file():
+                    yield _entry(prefix + name, item.stat())
+            except OSError as error:
+                if error.errno not in NO_FILE:
+                    on_error(error)
+
+    def _publish(self, staged: str, key: str) -> None:
+        _flush([staged])
+        os.replace(staged, self.path(key))
+        _flush([os.path.dirname(staged)])
+
+    def _rename_if(self, staged: str, put: Put) -> bool:
+        target = self.path(put.key)
+        with open(f"{os.path.dirname(target)}/.lock", "ab", buffering=0) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            present = _entry(put.key, os.stat(target)).fingerprint if os.path.exists(target) else None
+            if present == put.replaces:
+                os.replace(staged, target)
+            return present == put.replaces
+
+    def _require_root(self) -> None:
+        """An unmounted volume must never pass for an empty one."""
+        if not self._is_new and not self.root.is_dir():
+            raise StoreOutageError(f"The folder {self.root} is missing.")
+
+    @contextmanager
+    def _staging(self, keys: Sequence[str]) -> Iterator[list[str]]:
+        """A temporary name beside each key's file."""
+        with self._accessing("write", keys[0] if keys else ""):
+            folders = [os.path.dirname(self.path(key)) for key in keys]
+            for folder in {folder for folder in folders if not os.path.isdir(folder)}:
+                self._require_root()
+                os.makedirs(folder, exist_ok=True)
+            batch = os.urandom(8).hex()
+            staged = [f"{folder}/.{batch}-{number}.tmp" for number, folder in enumerate(folders)]
+            try:
+                yield staged
+            finally:
+                for leftover in filter(os.path.exists, staged):
+                    os.unlink(leftover)
+
+    @contextmanager
+    def _accessing(self, action: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreOutageError(f"Cannot {action} {self.location}{key}: {error}") from error
+
+
+def printable(name: str) -> str:
+    r"""A file name fit for JSON: bytes that are not UTF-8 are spelt `\xNN`."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _fail(error: OSError) -> None:
+    raise error
+
+
+def _entry(key: str, status: os.stat_result) -> Entry:
+    # The change time, unlike the modification time, is never carried over by a copy or a move.
+    fingerprint = f"{status.st_size:x}-{status.st_ino:x}-{status.st_ctime_ns:x}"
+    return Entry(key, status.st_size, fingerprint, status.st_ctime)
+
+
+def _flush(paths: Collection[str]) -> None:
+    if SYNCFS and len(paths) > FLUSHED_SINGLY:
+        with _opened(min(paths)) as descriptor:
+            if SYNCFS(descriptor):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return
+    for path in paths:
+        with _opened(path) as descriptor:
+            os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,84 @@
+"""Where documents lie, and how their ids map to objects."""
+
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from schemas.results import DocumentInfo
+from workers.storage.store import Entry, Store, Stored
+
+EURLEX_PAGES = "https://eur-lex.europa.eu/legal-content"  # for people to open; never fetched
+# What editors, browsers and file managers leave beside documents.
+LITTER_STARTS = (".", "~$", "Thumbs.db", "desktop.ini")
+LITTER_ENDS = (".part", ".crdownload", ".tmp", "~")
+
+
+@dataclass
+class DocumentSource:
+    """The inbox. A document's id is its object's location."""
+
+    store: Store
+    settle_seconds: float = 0
+
+    name = "inbox"
+    folder = ""  # within the store
+
+    @property
+    def id_prefix(self) -> str:
+        return self.store.location
+
+    def id_of(self, key: str) -> str:
+        return self.id_prefix + key
+
+    def key_of(self, document_id: str) -> str:
+        return document_id.removeprefix(self.id_prefix)
+
+    def describe(self, document_id: str) -> DocumentInfo:
+        """What is known of a document without reading it."""
+        return DocumentInfo(id=document_id)
+
+    def has_settled(self, entry: Entry) -> bool:
+        return abs(time.time() - entry.modified) >= self.settle_seconds
+
+
+class EurlexSource(DocumentSource):
+    """Texts fetched from EUR-Lex: `eurlex:CELEX:language` lies at `eurlex/language/CELEX`."""
+
+    name = "eurlex"
+    folder = "eurlex/"
+
+    @property
+    def id_prefix(self) -> str:
+        return "eurlex:"
+
+    def id_of(self, key: str) -> str:
+        language, _, celex = key.removeprefix(self.folder).partition("/")
+        return f"eurlex:{unquote(celex)}:{language}"
+
+    def key_of(self, document_id: str) -> str:
+        known = self.describe(document_id)
+        return f"{self.folder}{known.language}/{quote(known.celex or '', safe='()')}"
+
+    def describe(self, document_id: str) -> DocumentInfo:
+        celex, _, language = document_id.removeprefix(self.id_prefix).rpartition(":")
+        url = f"{EURLEX_PAGES}/{language.upper()}/TXT/?uri=CELEX:{quote(celex, safe='')}"
+        return DocumentInfo(id=document_id, celex=celex, language=language, url=url)
+
+
+class Sources(NamedTuple):
+    inbox: DocumentSource
+    eurlex: EurlexSource
+
+    def of(self, document_id: str) -> DocumentSource | None:
+        """None for a document of an inbox that is no longer the configured one."""
+        return next((source for source in self if document_id.startswith(source.id_prefix)), None)
+
+    def get(self, document_id: str, max_bytes: int) -> Stored | None:
+        source = self.of(document_id)
+        return source.store.get(source.key_of(document_id), max_bytes) if source else None
+
+
+def is_document(key: str) -> bool:
+    name = key.rpartition("/")[2]
+    return bool(name) and not name.startswith(LITTER_STARTS) and not name.endswith(LITTER_ENDS)

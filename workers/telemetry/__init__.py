@@ -1,0 +1,1 @@
+"""What a process says of itself: logs, counters and health."""

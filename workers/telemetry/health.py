@@ -1,0 +1,40 @@
+"""Whether this process's loops are turning. Each promises, whenever it turns, when it will next."""
+
+import time
+from datetime import UTC, datetime
+
+_deadlines: dict[str, float] = {}
+_failing: set[str] = set()
+_feed_position: datetime | None = None
+
+
+def turned(loop: str, *, next_within: float, succeeded: bool = True) -> None:
+    (_failing.discard if succeeded else _failing.add)(loop)
+    _deadlines[loop] = time.monotonic() + next_within
+
+
+def states() -> dict[str, str]:
+    """Each loop is `ok`, `failing` (an outage, which a restart would not mend) or `stuck`."""
+    now = time.monotonic()
+    return {
+        loop: "stuck" if now > deadline else "failing" if loop in _failing else "ok"
+        for loop, deadline in _deadlines.copy().items()
+    }
+
+
+def is_alive() -> bool:
+    return "stuck" not in states().values()
+
+
+def is_ready() -> bool:
+    return set(states().values()) == {"ok"}
+
+
+def feed_reached(position: datetime) -> None:
+    """All that the EUR-Lex feed announced before `position` has been read. While no call comes, lag grows."""
+    global _feed_position
+    _feed_position = position
+
+
+def feed_lag_seconds() -> float | None:
+    return None if _feed_position is None else max(0, (datetime.now(UTC) - _feed_position).total_seconds())
