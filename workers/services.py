@@ -12,9 +12,9 @@ from workers.results.archive import Archive
 from workers.results.corrections import Corrections
 from workers.results.dead_letters import DeadLetters
 from workers.settings import Settings
+from workers.storage import open_store
 from workers.storage.sources import DocumentSource, EurlexSource, Sources
 from workers.storage.store import Store
-from workers.storage import open_store
 from workers.telemetry.logs import configure_logging
 from workers.telemetry.redaction import Redactor
 

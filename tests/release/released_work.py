@@ -6,16 +6,17 @@ from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from unittest import mock
 
+from workers.retraining.agenda import Agenda
+from workers.retraining.correcting import correct
+from workers.stages.lease import run_ticket
+
 from schemas.work import Sighting
 from tests.support.retraining import install, put_rows, retrain_in_process, train_weak
 from tests.support.toy_directory import toy_rows
 from workers.cli.app import app
-from workers.retraining.agenda import Agenda
-from workers.retraining.correcting import correct
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from workers.services import Services
 from workers.settings import load_settings
-from workers.stages.lease import run_ticket
 from workers.stages.publish import publish
 
 

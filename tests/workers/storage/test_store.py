@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from workers.errors import OutageError
-from workers.storage.store import Put
 from workers.storage import open_store
+from workers.storage.store import Put
 
 
 @pytest.fixture(params=["folder", "bucket"])

@@ -6,8 +6,8 @@ from tests.support.cellar import Stub
 from tests.support.events import bucket_notifications
 from workers.errors import OutageError, SettingsError
 from workers.producers.events.queues import SqsQueue
-from workers.storage.store import Put
 from workers.storage import open_store
+from workers.storage.store import Put
 
 
 def test_wiring_twice_adds_one_rule_and_keeps_what_was_there(sqs_bench, moto):
