@@ -7,7 +7,7 @@ import pytest
 from pipelines.reading import read_document
 from pipelines.reading.ocr import tesseract
 from tests.support.environment import SHARED, program, shared
-from workers.stages.local import classify_paths
+from workers.serving.local_files import classify_paths
 
 FOLDERS = ["more", "small"]
 NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}
@@ -37,7 +37,10 @@ def test_a_file_gives_its_right_answer(file, answers, new_system):
             text = " ".join(read_document(file.read_bytes(), ocr=tesseract).text.split())
             assert (value in text) == (key == "has"), f"{key} {value}"
         else:
-            (result,) = classify_paths(new_system().services, [file])
+            services = new_system().services
+            (result,) = classify_paths(
+                [file], services.router, services.settings.limits, services.settings.work
+            )
             found = fields_of(result.model_dump(mode="json"))[key]
             assert value in found if key == "title_has" else value == found
 
