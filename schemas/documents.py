@@ -36,6 +36,13 @@ class Piece(BaseModel):
     boilerplate: bool = False
 
 
+def name_of(kind: PieceKind, number: str | None) -> str:
+    """Such as "Article 5", "Sole Article", "Annex II" or "Preamble"."""
+    if number:
+        return f"{kind.capitalize()} {number}"
+    return "Sole Article" if kind == "article" else kind.capitalize()
+
+
 class Outline(BaseModel):
     """Where things stand in a document's text. Each list is in the text's order."""
 

@@ -35,6 +35,7 @@ class Models(Protocol):
 class RoutedModel(NamedTuple):
     reference: str
     info: ModelInfo
+    articles: bool = False  # its results have segments
 
 
 class Reading(NamedTuple):
@@ -68,6 +69,7 @@ class Outcome(BaseModel):
     error: Notice | None = None
     reference: str | None = None  # set if it waits for a job's verdicts
     job: int = 0
+    articles: bool = False
     corrected: Classification | None = None
 
 
@@ -114,7 +116,8 @@ class Engine:
         )
         if isinstance(content, Document):
             ends = (int(job.features[0].passages.max(initial=0)) for job in jobs[first_job:])
-            text = content.text if content.acts else content.text[: max(ends, default=0)]
+            is_split = content.acts or any(outcome.articles for outcome in prepared.outcomes)
+            text = content.text if is_split else content.text[: max(ends, default=0)]
             prepared.document = content.model_copy(update={"text": text, "metadata": {}})
         return prepared
 
@@ -136,7 +139,13 @@ class Engine:
             classification, model = outcome.corrected or UNCLASSIFIED, outcome.model
             if outcome.reference and model and prepared.document:
                 classifier = self.models.exact(outcome.reference, model.version)
-                classification = classifier.describe(prepared.document, verdicts[outcome.job])
+                classification = classifier.describe(
+                    prepared.document, verdicts[outcome.job], outcome.articles
+                )
+                if outcome.corrected:
+                    classification = outcome.corrected.model_copy(
+                        update={"segments": classification.segments}
+                    )
             yield Result(
                 type=outcome.type,
                 event_id=event_id(prepared.info.id, model.name if model else None, sequence),
@@ -151,19 +160,31 @@ class Engine:
     def _outcome(self, content: Document | Notice, assigned: Assignment, jobs: list[InferenceJob]) -> Outcome:
         cause, routed = assigned.cause, assigned.routed
         model = routed.info if routed else assigned.former
-        if assigned.corrected:
-            return Outcome(type="classified", cause=cause, model=model, corrected=assigned.corrected)
+        if corrected := assigned.corrected:
+            outcome = Outcome(type="classified", cause=cause, model=model, corrected=corrected)
+            if routed and routed.articles and corrected.segments is None:  # the model adds them
+                scored = self._outcome(content, assigned._replace(corrected=None), jobs)
+                return outcome if scored.error else scored.model_copy(update={"corrected": corrected})
+            if routed and not routed.articles:
+                outcome.corrected = corrected.model_copy(update={"segments": None})
+            return outcome
         if isinstance(content, Notice):
             return Outcome(type="rejected", cause=cause, model=model, error=content)
         if routed is None:
             return Outcome(type="rejected", cause=cause, model=model, error=_not_routed(content, model))
         try:
-            features = self._loaded(routed.reference, routed.info.version, "preparer").prepare(content)
+            classifier = self._loaded(routed.reference, routed.info.version, "preparer")
+            features = classifier.prepare(content, routed.articles)
         except RejectedError as rejection:
             return Outcome(type="rejected", cause=cause, model=model, error=rejection.notice)
         jobs.append(InferenceJob(routed.reference, routed.info.version, features))
         return Outcome(
-            type="classified", cause=cause, model=model, reference=routed.reference, job=len(jobs) - 1
+            type="classified",
+            cause=cause,
+            model=model,
+            reference=routed.reference,
+            job=len(jobs) - 1,
+            articles=routed.articles,
         )
 
     def _loaded(self, reference: str, version: str, half: Literal["preparer", "predictor"]) -> Classifier:

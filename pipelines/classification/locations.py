@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.documents import Document, Piece
+from schemas.documents import Document, Piece, name_of
 from schemas.results import Evidence
 
 
@@ -71,13 +71,6 @@ class Locations:
         if page:
             return f"page {page}"
         return "preamble" if piece else f"line {self.text.count(chr(10), 0, offset) + 1}"
-
-
-def name_of(kind: str, number: str | None) -> str:
-    """Such as "Article 5", "Sole Article", "Annex II" or "Preamble"."""
-    if number:
-        return f"{kind.capitalize()} {number}"
-    return "Sole Article" if kind == "article" else kind.capitalize()
 
 
 def _zone(piece: Piece) -> Zone:

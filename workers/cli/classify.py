@@ -14,6 +14,7 @@ def classify(
         str | None, typer.Option(metavar="NAME_OR_DIR", help="[default: the routes of the settings]")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One result a line.")] = False,
+    articles: Annotated[bool, typer.Option("--articles", help="Label each article and annex too.")] = False,
 ) -> None:
     """Classify files here and now, with no server. Exits with 1 if any was rejected."""
     from pipelines.errors import LexstreamError
@@ -23,9 +24,10 @@ def classify(
     from workers.settings.work import Route
 
     settings = load_settings()
-    services = Services(
-        settings.model_copy(update={"routes": [Route(models=[model])]}) if model else settings
-    )
+    routes = [Route(models=[model])] if model else settings.routes
+    if articles:
+        routes = [route.model_copy(update={"articles": True}) for route in routes]
+    services = Services(settings.model_copy(update={"routes": routes}))
     rows, types = [], set()
     for result in classify_paths(paths, services.router, settings.limits, settings.work):
         types.add(result.type)

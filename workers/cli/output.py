@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from schemas.results import Label, Result
+    from schemas.results import Label, Result, Segment
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -37,8 +37,17 @@ def summary(result: "Result") -> list[str]:
     lines = [_label(label) for label in result.labels]
     for part in result.parts:
         lines += [f"part: {part.title}", *(f"  {_label(label)}" for label in part.labels)]
+    for segment in result.segments or []:
+        lines += [_segment(segment), *(f"  {_label(label)}" for label in segment.labels)]
+    lines += ["no articles found"] if result.segments == [] else []
     lines += ["needs review"] if result.needs_review else []
     return lines + [f"warning: {warning.message}" for warning in result.warnings]
+
+
+def _segment(segment: "Segment") -> str:
+    from schemas.documents import name_of
+
+    return ": ".join(filter(None, [name_of(segment.kind, segment.number), segment.heading]))
 
 
 def _label(label: "Label") -> str:

@@ -1,6 +1,7 @@
 """Which subscriptions a result matches."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from pipelines.classification.classifier import Classifier
 from schemas.results import Result
@@ -45,5 +46,6 @@ def check_filters(subscriptions: Sequence[Subscription], models: Mapping[str, Cl
 
 
 def _label_ids(result: Result) -> set[str]:
-    labels = [*result.labels, *(label for part in result.parts for label in part.labels)]
+    of_pieces = [piece.labels for piece in result.parts] + [piece.labels for piece in result.segments or []]
+    labels = chain(result.labels, *of_pieces)
     return {step for label in labels for step in label.path_ids}

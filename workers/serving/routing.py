@@ -42,8 +42,14 @@ class Router:
 
     def _named(self, routes: Iterable[Route]) -> dict[str, RoutedModel]:
         named: dict[str, RoutedModel] = {}
-        for reference in (reference for route in routes for reference in route.models):
-            info = self.loaded.current(reference).info
-            if (first := named.setdefault(info.name, RoutedModel(reference, info)).reference) != reference:
-                raise SettingsError(f"The routed models {first} and {reference} are both named {info.name}.")
+        for route in routes:
+            for reference in route.models:
+                info = self.loaded.current(reference).info
+                first = named.setdefault(info.name, RoutedModel(reference, info))
+                if first.reference != reference:
+                    raise SettingsError(
+                        f"The routed models {first.reference} and {reference} are both named {info.name}."
+                    )
+                if route.articles:  # one route that asks for them is enough
+                    named[info.name] = first._replace(articles=True)
         return named

@@ -17,6 +17,7 @@ class Route(Section):
     sources: list[SourceName] = []
     prefix: str = ""
     languages: list[Language] = []
+    articles: bool = False  # label each article too
 
 
 class Listing(Section):

@@ -43,7 +43,7 @@ class DocumentState:
     @cached_property
     def corrected(self) -> dict[str, Classification]:
         """What the corrections of this very content make of its results."""
-        kept = {"ranking", "parts", "coverage", "warnings"}
+        kept = {"ranking", "parts", "segments", "coverage", "warnings"}
         return {
             slot: Classification(labels=correction.labels, **self.unchanged[slot].model_dump(include=kept))
             for slot, correction in self.corrections.items()
@@ -83,7 +83,7 @@ def without_repeats(state: DocumentState, outcomes: Iterable[Outcome]) -> list[O
 
 def write_token(state: DocumentState, routed: RoutedModels) -> str:
     """Equal for attempts that would write the same results, which therefore get the same sequence."""
-    versions = [model.info.version for model in routed.values()]
+    versions = [model.info.version + ("+articles" if model.articles else "") for model in routed.values()]
     labels = [[label.id for label in corrected.labels] for corrected in state.corrected.values()]
     return hashlib.sha256(repr((state.sha256, list(routed), versions, labels)).encode()).hexdigest()[:16]
 
@@ -96,11 +96,12 @@ def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None) -> bool
     old = state.unchanged.get(slot)
     if old is None or state.item.interrupted:
         return True
+    is_redone = bool({slot, ALL_MODELS} & set(state.item.redo))
+    if is_redone and routed and routed.articles != (old.segments is not None):
+        return True
     if slot in state.corrected:
         return old.cause != "corrected" or old.labels != state.corrected[slot].labels
-    if not {slot, ALL_MODELS} & set(state.item.redo):
-        return False
-    return old.type == "rejected" or bool(routed and old.model != routed.info)
+    return is_redone and (old.type == "rejected" or bool(routed and old.model != routed.info))
 
 
 def _cause(state: DocumentState, slot: str) -> Cause:
