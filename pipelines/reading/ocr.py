@@ -11,11 +11,6 @@ Ocr = Callable[[bytes, Sequence[int]], list[str]]
 
 _ORDER = sorted((file.ocr_order, code) for code, file in FILES.items() if file.ocr_order)
 USUAL_PACKS = tuple(LANGUAGES[code] for _, code in _ORDER)
-INSTALL = (
-    "Install it with `apt-get install tesseract-ocr tesseract-ocr-ell tesseract-ocr-deu`, "
-    "`brew install tesseract tesseract-lang` or `conda install -c conda-forge tesseract`, then retry. "
-    "Each further language is a package like `tesseract-ocr-fra`."
-)
 
 
 def tesseract(data: bytes, pages: Sequence[int]) -> list[str]:

@@ -13,8 +13,13 @@ from numpy.typing import NDArray
 
 from pipelines.errors import RejectedError
 from pipelines.reading import programs
-from pipelines.reading.ocr import INSTALL
-from pipelines.reading.tesseract_packs import PACKS, languages_among, one_for_each_script, packs_for_script
+from pipelines.reading.tesseract_packs import (
+    INSTALL,
+    PACKS,
+    languages_among,
+    one_for_each_script,
+    packs_for_script,
+)
 from pipelines.text.language import detect_language
 
 Grey = NDArray[np.uint8]

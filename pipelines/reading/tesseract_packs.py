@@ -22,6 +22,11 @@ _BY_SCRIPT = {script: dict(pair.split(":") for pair in pairs.split()) for script
 PACKS = {language: pack for packs in _BY_SCRIPT.values() for language, pack in packs.items()}
 """By ISO 639-1 code."""
 _NOT_LANGUAGES = frozenset(["osd", "equ", "snum"])
+INSTALL = (
+    "Install it with `apt-get install tesseract-ocr tesseract-ocr-ell tesseract-ocr-deu`, "
+    "`brew install tesseract tesseract-lang` or `conda install -c conda-forge tesseract`, then retry. "
+    "Each further language is a package like `tesseract-ocr-fra`."
+)
 
 
 def languages_among(listed: list[str]) -> list[str]:

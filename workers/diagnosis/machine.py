@@ -4,8 +4,8 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 
-from pipelines.reading.ocr import INSTALL, USUAL_PACKS
-from pipelines.reading.tesseract_packs import languages_among
+from pipelines.reading.ocr import USUAL_PACKS
+from pipelines.reading.tesseract_packs import INSTALL, languages_among
 from workers.diagnosis.finding import Finding, Severity
 from workers.results.filters import check_filters
 from workers.retraining.schedule import check_plans

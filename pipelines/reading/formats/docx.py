@@ -8,7 +8,7 @@ from functools import partial
 from urllib.parse import unquote
 from zipfile import ZipFile
 
-from pipelines.reading import wrappers
+from pipelines.reading.formats import wrappers
 from pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name
 from pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
 from pipelines.reading.office.word_fields import WordFields

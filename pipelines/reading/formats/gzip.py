@@ -4,7 +4,7 @@ import gzip
 import io
 import zlib
 
-from pipelines.reading import wrappers
+from pipelines.reading.formats import wrappers
 from pipelines.reading.rejections import check_limit, corrupt
 from pipelines.reading.source import Draft, Source
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 
 from pipelines.errors import RejectedError
-from pipelines.reading import wrappers
+from pipelines.reading.formats import wrappers
 from pipelines.reading.mime import Part
 from pipelines.reading.rejections import check_limit, corrupt, encrypted, unsupported
 from pipelines.reading.source import Draft, Source

@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from pipelines.errors import RejectedError
-from pipelines.reading import wrappers
+from pipelines.reading.formats import wrappers
 from pipelines.reading.rejections import check_limit, corrupt, encrypted, metadata_only
 from pipelines.reading.source import Draft, Source
 

@@ -6,8 +6,7 @@ import zipfile
 import zlib
 
 from pipelines.errors import RejectedError
-from pipelines.reading import wrappers
-from pipelines.reading.formats import docx, formex, odt
+from pipelines.reading.formats import docx, formex, odt, wrappers
 from pipelines.reading.rejections import corrupt, encrypted, unsupported
 from pipelines.reading.source import Draft, Source
 
