@@ -6,13 +6,11 @@ import typer
 
 from workers.cli import bucket, corpus, dead_letters, eurlex, models, results, run, status
 from workers.cli.classify import classify
-from workers.cli.correct import correct
 from workers.cli.doctor import doctor
 from workers.cli.evaluate import evaluate
 from workers.cli.extract import extract
-from workers.cli.reclassify import reclassify
 from workers.cli.retrain import retrain
-from workers.cli.split import split
+from workers.cli.review import correct, reclassify
 from workers.cli.train import train
 
 app = typer.Typer(
@@ -58,5 +56,4 @@ app.command()(retrain)
 app.command()(doctor)
 app.add_typer(bucket.app, name="bucket")
 app.add_typer(eurlex.app, name="eurlex")
-corpus.app.command()(split)
 app.add_typer(corpus.app, name="corpus")

@@ -19,8 +19,8 @@ def retrain(
 ) -> None:
     """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
     from workers.errors import SettingsError
-    from workers.retraining.foreground import wait_for_verdict
     from workers.retraining.queue import RetrainingQueue
+    from workers.retraining.schedule import wait_for_verdict
     from workers.services import Services
 
     settings = load_services().settings

@@ -1,22 +1,30 @@
-"""The HTTP server that speaks for one process and its children."""
+"""The HTTP server of one process and its children: /metrics, /healthz, /readyz and beat's /backlog."""
 
 import errno
+import json
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from http import HTTPStatus
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
+from prometheus_client.multiprocess import MultiProcessCollector
 
-from workers.errors import SettingsError
-from workers.exporter.endpoints import application
+from workers.errors import OutageError, SettingsError
+from workers.exporter.collectors import ProcessCollector
 from workers.services import Services
+from workers.telemetry import health
 from workers.telemetry.shared_values import forget_predecessor, shared_values
 
 log = logging.getLogger(__name__)
+PageReply = tuple[HTTPStatus, object]
 
 
 class Handler(WSGIRequestHandler):
@@ -74,3 +82,45 @@ def _listen(host: str, port: int) -> Server:
             ) from error
         log.warning("Port %d is taken, so the metrics are served on a free one", port)
         return Server(host, 0)
+
+
+def application(role: str, services: Services) -> WSGIApplication:
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    registry.register(ProcessCollector(role))
+    pages: dict[str, Callable[[], PageReply]] = {
+        "/healthz": partial(_probe, health.is_alive),
+        "/readyz": partial(_probe, health.is_ready),
+    }
+    if role == "beat":
+        from workers.exporter.system import chunks_by_role, system_collector
+
+        registry.register(system_collector(services))
+        pages["/backlog"] = partial(_unless_outage, partial(chunks_by_role, services.ledger))
+    return partial(_respond, make_wsgi_app(registry), pages)
+
+
+def _respond(
+    metrics: WSGIApplication,
+    pages: dict[str, Callable[[], PageReply]],
+    request: WSGIEnvironment,
+    start_response: StartResponse,
+) -> Iterable[bytes]:
+    path = request["PATH_INFO"]
+    if path == "/metrics":
+        return metrics(request, start_response)
+    status, body = pages[path]() if path in pages else (HTTPStatus.NOT_FOUND, {"paths": ["/metrics", *pages]})
+    start_response(f"{status.value} {status.phrase}", [("Content-Type", "application/json")])
+    return [json.dumps(body).encode()]
+
+
+def _probe(passes: Callable[[], bool]) -> PageReply:
+    return HTTPStatus.OK if passes() else HTTPStatus.SERVICE_UNAVAILABLE, health.states()
+
+
+def _unless_outage(read: Callable[[], object]) -> PageReply:
+    """Zeros in place of an error would have the autoscaler remove workers."""
+    try:
+        return HTTPStatus.OK, read()
+    except OutageError:
+        return HTTPStatus.SERVICE_UNAVAILABLE, {"error": "The ledger is unreachable."}

@@ -6,6 +6,7 @@ from functools import partial
 
 from prometheus_client.core import CounterMetricFamily, Metric
 
+from schemas.languages import LANGUAGES
 from workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
 from workers.exporter.models import model_metrics, retraining_metrics
 from workers.queueing.backlog import Total, read_backlog, read_totals
@@ -17,7 +18,6 @@ from workers.settings.subscriptions import Subscription
 from workers.telemetry.metrics import ROLE_OF_STAGE
 
 STORE_SECONDS = 15
-EU_LANGUAGES = "bg cs da de el en es et fi fr ga hr hu it lt lv mt nl pl pt ro sk sl sv"
 
 
 def system_collector(services: Services) -> ServiceCollector:
@@ -69,7 +69,7 @@ def _results(ledger: Ledger) -> Metric:
 
 def _language(total: Total) -> str:
     """A model bounds the languages that it classifies. A rejected document may claim any."""
-    bounded = total.type == "classified" or total.language in ("", *EU_LANGUAGES.split())
+    bounded = total.type == "classified" or total.language in ("", *LANGUAGES)
     return total.language if bounded else "other"
 
 

@@ -1,4 +1,4 @@
-"""Beat's part: request what is due, end a lease whose holder has died, and call a train worker."""
+"""Sees that retrainings happen: requests what is due, ends a dead holder's lease and calls for a worker."""
 
 import logging
 import time
@@ -6,10 +6,14 @@ from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
 
+from pipelines.errors import LexstreamError
 from workers.errors import SettingsError
 from workers.queueing.task_sender import TaskSender
 from workers.retraining.queue import Lease, QueueState, RetrainingQueue, RetrainingRequest, lease_seconds
+from workers.retraining.runner import work_on_next
+from workers.retraining.runs import RetrainingRun, RetrainingRuns
 from workers.serving.registry import Registry
+from workers.settings import Settings
 from workers.settings.retraining import Retraining
 from workers.settings.work import Work
 from workers.storage.store import Store
@@ -77,3 +81,21 @@ def check_plans(plans: list[Retraining], registry: Registry) -> None:
                 f"[[retraining]] names the model {model}, which is not in the registry. "
                 "`lexstream models add DIR` puts a first version there."
             )
+
+
+def wait_for_verdict(settings: Settings, store: Store, request: RetrainingRequest) -> RetrainingRun:
+    """Retrains without a beat or a worker. Ctrl-C withdraws the request, and keeps its checkpoints."""
+    queue, lease_monitor = RetrainingQueue(store), LeaseMonitor(store, settings.work)
+    if queue.read().lease:
+        log.info("Waiting for the run that is under way")
+    try:
+        while request.id in [pending.id for pending in queue.read().requests]:
+            lease_monitor.look()
+            if not work_on_next(settings, store, request.model):
+                time.sleep(lease_monitor.rest)
+    except KeyboardInterrupt:
+        queue.cancel(request.id)
+        raise
+    if run := RetrainingRuns(store, request.model).get(request.id):
+        return run
+    raise LexstreamError(f"The run {request.id} was withdrawn.")

@@ -1,18 +1,24 @@
 """What one stage leaves in Redis for the next. The ledger deletes it with its chunk."""
 
+import json
+import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from pipelines.classification.engine import InferenceJob, PreparedDocument
 from pipelines.classification.verdict import Verdict
+from pipelines.models.base import Features
 from schemas.work import Chunk
 from workers.errors import RedisOutageError
 from workers.results.archive import NO_MODEL
-from workers.stages.packing import pack_jobs, unpack_jobs
 
 LIFETIME_SECONDS = 6 * 3600  # only matters for what a worker leaves after losing its lease
+ALIGNMENT = 8
+Placement = tuple[str, tuple[int, ...], int]  # type, shape, offset
 
 
 class PendingDocument(PreparedDocument):
@@ -70,3 +76,41 @@ class Blobs:
         if data is None:
             raise RedisOutageError(f"The chunk's {name} are gone, so its documents will be prepared again.")
         return data
+
+
+def pack_jobs(jobs: Sequence[InferenceJob]) -> bytes:
+    """A line of JSON that describes the arrays, then their contents."""
+    contents = bytearray()
+
+    def place(array: NDArray[Any]) -> Placement:
+        contents.extend(bytes(-len(contents) % ALIGNMENT))
+        offset = len(contents)
+        contents.extend(array.tobytes())
+        return array.dtype.str, array.shape, offset
+
+    def describe(text: Features) -> tuple[dict[str, Placement], Placement, float]:
+        return (
+            {name: place(array) for name, array in text.arrays.items()},
+            place(text.passages),
+            float(text.coverage),
+        )
+
+    index = [(job.reference, job.version, [describe(text) for text in job.features]) for job in jobs]
+    return json.dumps(index).encode() + b"\n" + contents
+
+
+def unpack_jobs(data: bytes) -> list[InferenceJob]:
+    index, _, rest = data.partition(b"\n")
+    contents = bytearray(rest)  # so that the arrays are writable
+
+    def view(placement: Placement) -> NDArray[Any]:
+        dtype, shape, offset = placement
+        return np.frombuffer(contents, dtype, math.prod(shape), offset).reshape(shape)
+
+    def features(arrays: dict[str, Placement], passages: Placement, coverage: float) -> Features:
+        return Features({name: view(array) for name, array in arrays.items()}, view(passages), coverage)
+
+    return [
+        InferenceJob(reference, version, [features(*text) for text in texts])
+        for reference, version, texts in json.loads(index)
+    ]

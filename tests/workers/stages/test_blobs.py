@@ -2,7 +2,7 @@ import numpy as np
 
 from pipelines.classification.engine import InferenceJob
 from pipelines.models.base import Features
-from workers.stages.packing import pack_jobs, unpack_jobs
+from workers.stages.blobs import pack_jobs, unpack_jobs
 
 
 def test_arrays_of_any_type_and_layout_arrive_unchanged():
