@@ -23,12 +23,12 @@ _DEFAULT_CHARSETS = ("us-ascii", "utf-8", "iso-8859-1")  # mail programs say the
 
 
 @dataclass
-class Part:
+class MimePart:
     headers: Message
     body: memoryview
 
     @classmethod
-    def parse(cls, data: memoryview) -> "Part":
+    def parse(cls, data: memoryview) -> "MimePart":
         end = _END_OF_HEADERS.search(data, 0, HEADER_BYTES)
         if not end or end.end() == HEADER_BYTES:
             raise corrupt("e-mail", "its headers have no end")
@@ -68,12 +68,12 @@ class Part:
         except binascii.Error as error:
             raise corrupt("e-mail", "a part's base64 is cut short") from error
 
-    def children(self) -> Iterator["Part"]:
+    def children(self) -> Iterator["MimePart"]:
         boundary = re.escape(self.headers.get_boundary("").encode())
         start = None
         for line in re.finditer(rb"(?m)^--%s(--)?[ \t]*+\r?$\n?" % boundary, self.body):
             if start is not None:
-                yield Part.parse(_without_line_end(self.body[start : line.start()]))
+                yield MimePart.parse(_without_line_end(self.body[start : line.start()]))
             if line[1]:
                 return
             start = line.end()

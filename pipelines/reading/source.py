@@ -18,7 +18,7 @@ HEAD_CHARACTERS = 8192
 
 
 @dataclass
-class Tally:
+class LimitsUsed:
     """What a document has used of its limits, over all the files that it holds."""
 
     flattener: Flattener
@@ -42,8 +42,8 @@ class Source:
         return self.wrapper.depth + 1 if self.wrapper else 0
 
     @cached_property
-    def tally(self) -> Tally:
-        return self.wrapper.tally if self.wrapper else Tally(Flattener(self.limits))
+    def tally(self) -> LimitsUsed:
+        return self.wrapper.tally if self.wrapper else LimitsUsed(Flattener(self.limits))
 
     @property
     def flattener(self) -> Flattener:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pipelines.errors import RejectedError
 from pipelines.reading.formats import wrappers
-from pipelines.reading.mime import Part
+from pipelines.reading.mime import MimePart
 from pipelines.reading.rejections import check_limit, corrupt, encrypted, unsupported
 from pipelines.reading.source import Draft, Source
 from schemas.documents import Notice
@@ -25,7 +25,7 @@ _BEFORE_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
 def read(source: Source) -> Draft:
     check_limit(source.limits, "object_bytes", len(source.data))
     wrappers.count_unpacked(source, len(source.data))
-    message = Part.parse(_message(source))
+    message = MimePart.parse(_message(source))
     if message.kind == "multipart/related" and not any(map(message.headers.get, ("To", "Received"))):
         return _saved_page(source, message)
     contents = _Contents(source)
@@ -42,7 +42,7 @@ def _message(source: Source) -> memoryview:
     return memoryview(data)[blank.end() if blank else 0 :]
 
 
-def _saved_page(source: Source, archive: Part) -> Draft:
+def _saved_page(source: Source, archive: MimePart) -> Draft:
     if (page := next(archive.children(), None)) is None:
         raise corrupt("web archive", "it holds no page")
     if page.kind.startswith("multipart/"):  # an e-mail that was never addressed
@@ -61,7 +61,7 @@ class _Contents:
         self.warnings: list[Notice] = []
         self.failure: RejectedError | None = None
 
-    def add(self, part: Part, depth: int = 0) -> None:
+    def add(self, part: MimePart, depth: int = 0) -> None:
         if part.kind == "multipart/encrypted":
             raise encrypted("e-mail")
         if part.kind == "multipart/signed":
@@ -74,7 +74,7 @@ class _Contents:
         for child in self._shown_children(part):
             self.add(child, depth + 1)
 
-    def _shown_children(self, part: Part) -> list[Part]:
+    def _shown_children(self, part: MimePart) -> list[MimePart]:
         children = []
         for child in part.children():
             wrappers.count_file(self.source)
@@ -86,7 +86,7 @@ class _Contents:
             return children[:1] + [child for child in children[1:] if not child.kind.startswith("image/")]
         return children
 
-    def _add_file(self, part: Part) -> None:
+    def _add_file(self, part: MimePart) -> None:
         is_attached = part.headers.get_content_disposition() == "attachment"
         is_picture = part.kind.startswith("image/")
         if is_picture and not is_attached and "Content-ID" in part.headers:
@@ -104,7 +104,7 @@ class _Contents:
         else:
             (self.bodies if is_body else self.attachments).append(draft)
 
-    def _skip(self, part: Part, error: RejectedError, is_picture: bool) -> None:
+    def _skip(self, part: MimePart, error: RejectedError, is_picture: bool) -> None:
         message = f"The e-mail's part {part.file_name[:100] or part.kind!r} was not read. {error}"
         self.warnings.append(Notice(code="attachment_not_read", message=message))
         if not is_picture:
