@@ -1,9 +1,11 @@
 """The store on S3."""
 
 import os
+import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -11,10 +13,33 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from workers.errors import SettingsError, StoreOutageError
+from workers.retrying import backoff
 from workers.storage.store import Entry, Put, Store, Stored
 
 # 409 is a concurrent write; NoSuchKey answers If-Match on an object that has been deleted.
 CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
+BUSY = {429, 500, 502, 503, 504}
+ATTEMPTS_WHILE_BUSY = 10  # about 5 seconds; if a fifth of all attempts fail, one request in ten million does
+
+
+class BusyRetries:
+    """Repeats a request that S3 is too busy for, since one failure sends a whole chunk round again.
+
+    botocore's own waits start at a second and grow to 20, for a dead connection as for a busy server.
+    """
+
+    def __init__(self) -> None:
+        self.is_outage = False  # a request has used up its attempts, and none has been served since
+
+    def seconds_to_wait(self, response: Any, attempts: int, **_: Any) -> float | None:
+        """None leaves the decision to botocore."""
+        if response is None:
+            return None
+        is_busy = response[0].status_code in BUSY
+        self.is_outage = is_busy and (self.is_outage or attempts >= ATTEMPTS_WHILE_BUSY)
+        if not is_busy or self.is_outage:
+            return None
+        return random.uniform(0.5, 1) * backoff(attempts, 0.05, 1.5)
 
 
 class BucketStore(Store):
@@ -27,6 +52,8 @@ class BucketStore(Store):
             self.client = boto3.Session().client("s3", config=self._config())
         except (BotoCoreError, ValueError) as error:
             raise SettingsError(f"Cannot use {self.location} with these AWS_* variables: {error}") from error
+        events: Any = self.client.meta.events  # its stubs let no handler return a value
+        events.register_first("needs-retry.s3", BusyRetries().seconds_to_wait)
 
     def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
         pages = self.client.get_paginator("list_objects_v2").paginate(
@@ -80,14 +107,20 @@ class BucketStore(Store):
             except ClientError as error:
                 if error.response["Error"]["Code"] not in CONDITION_FAILED:
                     raise
-                return False
+                # An earlier attempt may have been carried out, and only its reply lost.
+                was_repeated = error.response["ResponseMetadata"].get("RetryAttempts")
+                present = self.get(put.key, len(put.data)) if was_repeated else None
+                return present is not None and (present.entry.size, present.data) == (len(put.data), put.data)
         return True
 
     def _config(self) -> Config:
         config = Config(
             connect_timeout=5,
             read_timeout=30,
-            retries={"mode": "standard", "total_max_attempts": 2},  # the ledger retries the rest
+            retries={
+                "mode": "standard",
+                "total_max_attempts": 2,
+            },  # see BusyRetries; the ledger does the rest
             max_pool_connections=self.parallel_requests,
         )
         if not (os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT_URL_S3")):
