@@ -49,7 +49,7 @@ roles:
     resources:
       requests: {cpu: "2", memory: 2Gi}
       limits: {memory: 6Gi}
-  ocr:
+  ocr:  # reads scans, and files over settings.work.large_bytes
     replicas: 1
     concurrency: 1
     scaling: {minReplicas: 0, maxReplicas: 8}

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 # Of the ledger's keys, the task messages and the blobs.
 WORK_FORMAT = 1
 
-Lane = Literal["live", "backfill", "ocr"]
+Lane = Literal["live", "backfill", "ocr"]  # the last is for all slow reading: scans and large files
 Stage = Literal["prepare", "ocr", "infer", "publish"]
 SourceName = Literal["inbox", "eurlex"]
 ALL_MODELS = "*"
@@ -51,6 +51,7 @@ class WorkItem(BaseModel):
     backfill: bool = False
     gone: bool = False  # a complete listing or an event said so
     crashes: int = 0  # while it was alone in its chunk
+    large: bool = False  # it has already been passed on for its size
     interrupted: bool = False  # an earlier attempt may have written results
 
 
@@ -70,6 +71,7 @@ class StageReport(BaseModel):
     deferred: list[str] = []
     crashed: list[str] = []
     needs_ocr: list[str] = []
+    large: dict[str, int] = {}  # id -> bytes, of files that are left unread for the OCR lane
     next_stage: Stage | None = None
     totals: dict[str, int] = {}  # results by "type|model|language|cause"
 

@@ -51,7 +51,11 @@ FLOW = [
         "Documents through each stage",
         "A second. A document that is tried again counts again.",
         "short",
-        {"{{stage}}": rate('lexstream_stage_documents_total{outcome=~"passed|done|needs_ocr"}', "stage")},
+        {
+            "{{stage}}": rate(
+                'lexstream_stage_documents_total{outcome=~"passed|done|needs_ocr|large"}', "stage"
+            )
+        },
     ),
     stacked(
         "Results by type",

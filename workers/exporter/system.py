@@ -42,6 +42,10 @@ def system_collector(services: Services) -> ServiceCollector:
 def chunks_by_role(ledger: Ledger) -> dict[str, int]:
     """What to scale on. Unlike documents, chunks gather only before the stage that holds the others up."""
     counts = Counter(ROLE_OF_STAGE[chunk.stage] for chunk in ledger.chunks())
+    # Large files wait in the ledger until a worker is nearly free, and each will be a chunk.
+    counts["ocr"] = min(
+        counts["ocr"] + ledger.count_waiting("ocr"), max(counts["ocr"], ledger.work.max_chunks)
+    )
     return {role: counts[role] for role in ROLE_OF_STAGE.values()}
 
 

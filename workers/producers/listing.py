@@ -1,13 +1,16 @@
 """Lists a source and submits what is new, changed or gone. It reads no object."""
 
+import threading
 import time
 from array import array
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 
 from schemas.work import DocumentHint, Lane
 from workers.errors import OutageError
 from workers.producers.withdrawals import Withdrawals
 from workers.queueing.intake import Intake
+from workers.queueing.ledger import Ledger
 from workers.settings.work import Listing
 from workers.storage.sources import DocumentSource, is_document
 from workers.storage.store import Entry
@@ -15,7 +18,9 @@ from workers.storage.store import Entry
 PAGE = 1000
 BULK = 100  # more fresh objects than this in a page are a bulk load, which live documents overtake
 CLOCK_SLACK_SECONDS = 5
-MAX_REST_SECONDS = 60
+MAX_REST_SECONDS = 60  # or ten times `poll_seconds`, if that is more
+CHECK_SECONDS = 0.5
+QUIET_SECONDS = 2  # a burst of changes has ended
 
 
 class Lister:
@@ -23,20 +28,31 @@ class Lister:
         self.intake, self.ledger, self.source = intake, intake.ledger, source
         self.rules, self.poll_seconds = rules, poll_seconds
         self.fresh_since = 0.0
-        self.left_some = False  # for a later pass, because the backlog was full
+        self.left: Counter[Lane] = Counter()  # for a later pass, because the lane was full
+        self._submitting = threading.Lock()  # so that the listing and a watcher do not both submit a change
 
     def step(self) -> float:
         """One complete listing. Returns the seconds until the next, more if listing is slow."""
         started = time.time()
-        self.left_some, listed, known = False, array("q"), 0
+        self.left, listed, known = Counter(), array("q"), 0
         for page in self._pages():
-            ids = [self.source.id_of(entry.key) for entry in page]
-            listed.extend(map(hash, ids))
-            known += self._submit_changes(ids, page)
-        Withdrawals(self.intake, self.source, self.rules).submit_missing(listed, known)
+            listed.extend(hash(self.source.id_of(entry.key)) for entry in page)
+            known += self.submit_changes(page)
+        is_done = Withdrawals(self.intake, self.source, self.rules).submit_missing(listed, known)
         self.fresh_since = started - self.source.settle_seconds - CLOCK_SLACK_SECONDS
-        took = time.time() - started
-        return max(self.poll_seconds, min(took * (1 if self.left_some else 10), MAX_REST_SECONDS))
+        slowed = (time.time() - started) * (1 if self.left else 10)
+        rest = max(self.poll_seconds, min(slowed, max(MAX_REST_SECONDS, 10 * self.poll_seconds)))
+        return rest if is_done else min(rest, MAX_REST_SECONDS)
+
+    def submit_changes(self, entries: list[Entry]) -> int:
+        """Returns how many of these documents the ledger knows afterwards."""
+        with self._submitting:
+            return self._submit_changes([self.source.id_of(entry.key) for entry in entries], entries)
+
+    def has_room_again(self) -> bool:
+        """Whether enough of what was left now fits to be worth a listing."""
+        half = self.ledger.work.max_backlog / 2
+        return any(self.ledger.room(lane) >= min(count, half) for lane, count in list(self.left.items()))
 
     def _pages(self) -> Iterator[list[Entry]]:
         """What was listed before a failure is still submitted."""
@@ -54,7 +70,6 @@ class Lister:
         yield page
 
     def _submit_changes(self, ids: list[str], page: list[Entry]) -> int:
-        """Returns how many of the page's documents the ledger knows afterwards."""
         recorded = dict(zip(ids, self.ledger.fingerprints(self.source.name, ids), strict=True))
         changed = {
             id_: entry
@@ -69,10 +84,52 @@ class Lister:
 
     def _submit(self, ids: list[str], entries: dict[str, Entry], lane: Lane) -> list[str]:
         fitting = ids[: self.ledger.room(lane)] if ids else []
-        self.left_some |= len(fitting) < len(ids)
+        if len(fitting) < len(ids):
+            self.left[lane] += len(ids) - len(fitting)
         self.intake.submit([self.hint(id_, entries[id_]) for id_ in fitting], lane)
         return fitting
 
     def hint(self, document_id: str, entry: Entry) -> DocumentHint:
         is_old = time.time() - entry.modified > self.rules.backfill_after_hours * 3600
         return DocumentHint(id=document_id, size=entry.size, fingerprint=entry.fingerprint, backfill=is_old)
+
+
+class ListingSchedule:
+    """Lists after each rest, and sooner if a listing was requested, a full lane has room or Redis is back."""
+
+    def __init__(self, lister: Lister, is_ready: Callable[[], bool]) -> None:
+        self.lister, self.is_ready = lister, is_ready
+        self.due = 0.0
+        self.answered: int | None = None  # the request that the last listing followed
+
+    def step(self) -> float:
+        answered, self.answered = self.answered, None  # events may be lost in an outage, so one counts too
+        if not self.is_ready():
+            return CHECK_SECONDS
+        request = self.lister.ledger.listing_request()
+        if request != answered or time.monotonic() >= self.due or self.lister.has_room_again():
+            rest = self.lister.step()
+            self.due = time.monotonic() + rest
+        self.answered = request
+        return max(0, min(CHECK_SECONDS, self.due - time.monotonic()))
+
+
+class ListingAfterBurst:
+    """Requests one listing when a burst of changes has ended, or has lasted a minute.
+
+    Listings during a mass deletion might each miss too few documents to put it on hold.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.first: float | None = None
+        self.last = 0.0
+
+    def note_change(self) -> None:
+        self.last = time.monotonic()
+        self.first = self.first or self.last
+
+    def request_when_due(self) -> None:
+        if self.first and time.monotonic() >= min(self.last + QUIET_SECONDS, self.first + MAX_REST_SECONDS):
+            self.ledger.request_listing()
+            self.first = None

@@ -17,6 +17,8 @@ from workers.storage.sources import DocumentSource
 
 log = logging.getLogger(__name__)
 
+SAMPLE = 8  # missing documents that are looked for before a hold
+
 
 class Withdrawals:
     def __init__(self, intake: Intake, source: DocumentSource, rules: Listing) -> None:
@@ -27,17 +29,23 @@ class Withdrawals:
         """Lets the next listing withdraw what is on hold now."""
         if count := self.ledger.held_withdrawals(self.source.name):
             self.ledger.redis.hset(self.key, "confirmed", count)
+            self.ledger.request_listing()
         return count
 
-    def submit_missing(self, listed: Sequence[int], known: int) -> None:
-        """`listed` has the hash of each listed id, and `known` of them are in the ledger."""
+    def submit_missing(self, listed: Sequence[int], known: int) -> bool:
+        """`listed` has the hash of each listed id, and `known` of them are in the ledger.
+
+        False if some are left for a later listing.
+        """
         total = self.ledger.count_present(self.source.name)
         missing = self._missing(listed) if total > known else []
         if former := [id_ for id_ in missing if not id_.startswith(self.source.id_prefix)]:
             self._forget(former)
             missing, total = sorted(set(missing).difference(former)), total - len(former)
         if self._must_hold(len(missing), total):
-            if self.ledger.redis.hset(self.key, "count", len(missing)):
+            if not self._arrived_meanwhile(missing) and self.ledger.redis.hset(
+                self.key, "count", len(missing)
+            ):
                 log.error(
                     "%d of %d documents vanished from %s at once. None is withdrawn until they are back "
                     "or `lexstream confirm-withdrawals` is run.",
@@ -45,12 +53,18 @@ class Withdrawals:
                     total,
                     self.source.store.location,
                 )
-            return
+            return False
         lane: Lane = "live" if len(missing) <= self.ledger.work.chunk_documents else "backfill"
         fitting = missing[: self.ledger.room(lane)]
         self.intake.submit([DocumentHint(id=id_, gone=True) for id_ in fitting], lane)
         if len(fitting) == len(missing):
             self.ledger.redis.delete(self.key)
+        return len(fitting) == len(missing)
+
+    def _arrived_meanwhile(self, missing: list[str]) -> bool:
+        """What events record while a listing runs is missing from it too, which is no cause for alarm."""
+        sample = missing[:: len(missing) // SAMPLE + 1]
+        return all(self.source.store.get(self.source.key_of(id_), max_bytes=0) for id_ in sample)
 
     def _missing(self, listed: Sequence[int]) -> list[str]:
         sentinel = np.iinfo(np.int64).max  # so that no search runs off the end

@@ -27,7 +27,7 @@ class Backlog(BaseModel):
 
 def read_backlog(ledger: Ledger) -> Backlog:
     redis, now = ledger.redis, ledger.now_ms()
-    waiting = {lane: redis.zcard(f"lexstream:waiting:{lane}") for lane in get_args(Lane)}
+    waiting = {lane: ledger.count_waiting(lane) for lane in get_args(Lane)}
     by_stage = dict.fromkeys(get_args(Stage), 0)
     by_stage.update(prepare=waiting["live"] + waiting["backfill"], ocr=waiting["ocr"])
     for chunk in ledger.chunks():

@@ -6,11 +6,13 @@
 --   history           Hash: id -> [last sequence, model names...].
 --   work              Hash: id -> item, for unfinished documents. Each is waiting or in one chunk.
 --   opened            Sorted set: unfinished ids, by the time they were recorded.
---   waiting:<lane>    Sorted set: ids in no chunk, by the time they may go.
+--   waiting:<lane>    Sorted set: ids in no chunk, by the time they may go. In `ocr`, live ones by size.
 --   chunks            Hash: chunk id -> chunk.
 --   chunks:<lane>     Set: the lane's chunk ids.
 --   blob:<chunk>:*    What one stage leaves for the next.
 --   claimed           Hash: queue -> when the newest work claimed from it was queued.
+--   ocr-unattended    Since when a large file has been queued while no OCR worker took anything.
+--   relist            A number that changes when a listing is wanted at once.
 --   swept             When the sweep last ran.
 --   totals            Hash: "type|model|language|cause" -> results published.
 --   finished:<minute> Documents finished in that minute.
@@ -45,7 +47,9 @@ end
 local function wait(id, item, delay)
   item.chunk, item.again = nil, nil
   save('work', id, item)
-  call('ZADD', 'waiting:' .. (item.ocr and 'ocr' or item.lane), now + delay, id)
+  -- A size is less than any time, so live slow work goes first, and the smallest of it first.
+  local rank = item.ocr and item.lane == 'live' and delay == 0 and item.size or now + delay
+  call('ZADD', 'waiting:' .. (item.ocr and 'ocr' or item.lane), rank, id)
 end
 
 local function finish(id, item, fingerprint)
@@ -102,6 +106,42 @@ local function fill(lane, name, args)
   return ids
 end
 
+-- The OCR lane's chunks that have yet to be read: how many are in hand, and those queued with a large file.
+local function slow_reading()
+  local state = {in_hand = 0, queued = {}}
+  for _, name in ipairs(call('SMEMBERS', 'chunks:ocr')) do
+    local chunk = load('chunks', name)
+    if chunk.stage == 'prepare' then
+      state.is_taken_over = true
+    elseif chunk.stage == 'ocr' and chunk.holder then
+      state.in_hand = state.in_hand + 1
+    elseif chunk.stage == 'ocr' and load('work', chunk.ids[1]).large then
+      state.queued[#state.queued + 1] = chunk
+    end
+  end
+  return state
+end
+
+-- Nothing overtakes in the broker, so large files go there only as fast as workers take them.
+local function must_hold_back_large()
+  local id = call('ZRANGEBYSCORE', 'waiting:ocr', 0, now, 'LIMIT', 0, 1)[1]
+  if not (id and load('work', id).large) then return false end
+  local reading = slow_reading()
+  return #reading.queued > reading.in_hand
+end
+
+-- An installation without scans may run no OCR worker. Then `prepare` takes large files, one at a time.
+local function take_over_large(patience)
+  local reading = slow_reading()
+  local chunk = reading.queued[1]
+  if reading.in_hand > 0 or reading.is_taken_over or not chunk then return nil end
+  call('SETNX', 'ocr-unattended', now)
+  if now - call('GET', 'ocr-unattended') < patience then return nil end
+  chunk.stage, chunk.queued_at = 'prepare', now
+  save('chunks', chunk.chunk, chunk)
+  return {chunk = chunk.chunk, lane = chunk.lane, stage = chunk.stage}
+end
+
 local operations = {}
 
 function operations.record(args)
@@ -145,13 +185,15 @@ function operations.restore(args)
 end
 
 function operations.finish_building(args)
+  call('SET', 'relist', now)  -- a count that starts again might equal the one from before the wipe
   return call('DEL', args.marker) == 1 and call('SET', 'format', args.format) and true
 end
 
 function operations.dispatch(args)
-  local chunks = {}
+  local chunks = {take_over_large(args.lease)}
   for _, lane in ipairs({'live', 'backfill', 'ocr'}) do
     while call('SCARD', 'chunks:' .. lane) < args.max_chunks do
+      if lane == 'ocr' and must_hold_back_large() then break end
       local name = args.nonce .. '-' .. #chunks
       local ids = fill(lane, name, args)
       if #ids == 0 then break end
@@ -170,6 +212,7 @@ function operations.claim(args)
   if not chunk or chunk.stage ~= args.stage or (chunk.holder or args.holder) ~= args.holder then return nil end
   chunk.holder, chunk.deadline = args.holder, now + args.lease
   save('chunks', args.chunk, chunk)
+  if chunk.stage == 'ocr' then call('DEL', 'ocr-unattended') end
   if chunk.queued_at > tonumber(call('HGET', 'claimed', args.queue) or 0) then
     call('HSET', 'claimed', args.queue, chunk.queued_at)
   end
@@ -185,7 +228,7 @@ function operations.items(args)
       if history then table.remove(history, 1) end
       items[#items + 1] = {
         id = id, since = item.since, models = history, redo = item.redo, backfill = item.backfill,
-        gone = item.gone, crashes = item.crashes, interrupted = item.token ~= nil,
+        large = item.large, gone = item.gone, crashes = item.crashes, interrupted = item.token ~= nil,
       }
     end
   end
@@ -230,9 +273,9 @@ function operations.settle(args)
       finished = finished + 1
     elseif fates[id] == 'crashed' then
       crash(id, load('work', id), chunk)
-    elseif fates[id] == 'needs_ocr' then
+    elseif fates[id] == 'needs_ocr' or args.large[id] then
       local item = load('work', id)
-      item.ocr = true
+      item.ocr, item.large, item.size = true, args.large[id] and true, args.large[id] or item.size
       wait(id, item, 0)
     elseif fates[id] or not args.next_stage then
       defer(id, load('work', id), args.delays)

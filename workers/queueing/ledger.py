@@ -61,10 +61,21 @@ class Ledger:
 
     def room(self, lane: Lane) -> int:
         """How many more documents may wait in a lane."""
-        return max(0, self.work.max_backlog - int(self.redis.zcard(f"lexstream:waiting:{lane}")))
+        return max(0, self.work.max_backlog - self.count_waiting(lane))
+
+    def count_waiting(self, lane: Lane) -> int:
+        return int(self.redis.zcard(f"lexstream:waiting:{lane}"))
 
     def held_withdrawals(self, source: str) -> int:
         return int(self.redis.hget(f"lexstream:held:{source}", "count") or 0)
+
+    def request_listing(self) -> None:
+        """Has every producer list its sources at once."""
+        self.redis.incr("lexstream:relist")
+
+    def listing_request(self) -> int:
+        """Changes with each request, and whenever the ledger is built."""
+        return int(self.redis.get("lexstream:relist") or 0)
 
     # Rebuilding
 
@@ -100,7 +111,8 @@ class Ledger:
     def dispatch(self) -> list[ChunkMessage]:
         """Form as many chunks of waiting documents as the lanes have room for."""
         sizes = self.work.model_dump(include={"chunk_documents", "chunk_bytes", "max_chunks"})
-        return [ChunkMessage(**chunk) for chunk in self._run("dispatch", sizes | {"nonce": uuid.uuid4().hex})]
+        terms = {"nonce": uuid.uuid4().hex, "lease": self.lease_ms}
+        return [ChunkMessage(**chunk) for chunk in self._run("dispatch", sizes | terms)]
 
     def claim(self, message: ChunkMessage, holder: str) -> Chunk | None:
         """The same holder may ask again, as it must when the reply was lost."""

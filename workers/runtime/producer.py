@@ -4,7 +4,8 @@ from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.fetcher import Fetcher
 from workers.producers.eurlex.followers import configured_followers
 from workers.producers.eurlex.texts import TextLister
-from workers.producers.listing import Lister
+from workers.producers.folder_watcher import FolderWatcher
+from workers.producers.listing import Lister, ListingSchedule
 from workers.producers.rebuild import ensure_ledger
 from workers.runtime.loops import Step, run_loops
 from workers.runtime.startup import make_first_folders
@@ -12,7 +13,8 @@ from workers.services import Services
 from workers.storage.folder import FolderStore
 
 FOLDER_POLL_SECONDS, BUCKET_POLL_SECONDS = 0.5, 5
-SAFETY_NET_SECONDS = 60  # for a listing whose documents are submitted by events, or by the fetcher
+TEXTS_POLL_SECONDS = 60  # the fetcher submits them itself
+POLL_SECONDS_WITH_EVENTS = 900  # listing is billed, and only finds what events missed
 
 
 def run_producer(services: Services) -> None:
@@ -23,12 +25,15 @@ def _inbox_steps(services: Services) -> dict[str, Step]:
     rules = services.settings.listing
     lister = Lister(services.intake, services.inbox, rules, rules.poll_seconds or _default_poll(services))
 
-    def list_inbox() -> float:
+    def build_ledger() -> bool:
         make_first_folders(services)
         ensure_ledger(services.ledger, services.archive, services.sources, services.announcer)
-        return lister.step()
+        return True
 
-    return {"listing of the inbox": list_inbox}
+    steps: dict[str, Step] = {"listing of the inbox": ListingSchedule(lister, build_ledger).step}
+    if isinstance(services.inbox.store, FolderStore):
+        steps["watching of the inbox"] = FolderWatcher(lister, services.inbox.store).step
+    return steps
 
 
 def _event_steps(services: Services) -> dict[str, Step]:
@@ -44,10 +49,11 @@ def _event_steps(services: Services) -> dict[str, Step]:
 def _eurlex_steps(services: Services) -> dict[str, Step]:
     settings, intake = services.settings, services.intake
     cellar = Cellar(settings.eurlex, settings.limits)
-    lister = TextLister(intake, services.sources.eurlex, settings.listing, SAFETY_NET_SECONDS)
+    poll_seconds = POLL_SECONDS_WITH_EVENTS if settings.events.is_on else TEXTS_POLL_SECONDS
+    lister = TextLister(intake, services.sources.eurlex, settings.listing, poll_seconds)
     followers = configured_followers(services.store, cellar, settings.eurlex)
     return {
-        "listing of EUR-Lex texts": lambda: lister.step() if services.ledger.is_built() else 1,
+        "listing of EUR-Lex texts": ListingSchedule(lister, services.ledger.is_built).step,
         "fetching of EUR-Lex texts": Fetcher(intake, cellar, settings.eurlex).step,
         **{f"reading of the EUR-Lex {each.name}": each.step for each in followers},
     }
@@ -56,4 +62,4 @@ def _eurlex_steps(services: Services) -> dict[str, Step]:
 def _default_poll(services: Services) -> float:
     if isinstance(services.inbox.store, FolderStore):
         return FOLDER_POLL_SECONDS
-    return SAFETY_NET_SECONDS if services.settings.events.is_on else BUCKET_POLL_SECONDS
+    return POLL_SECONDS_WITH_EVENTS if services.settings.events.is_on else BUCKET_POLL_SECONDS

@@ -1,6 +1,7 @@
 """What every long-running process does first."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,6 +27,10 @@ def started(role: str) -> Iterator[Services]:
         except OutageError as outage:
             log.warning("Starting without having checked the routes and filters: %s", outage)
         yield services
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def check_models(services: Services) -> None:

@@ -17,7 +17,7 @@ from workers.errors import OutageError, RedisOutageError, SettingsError
 from workers.queueing.ledger import OLDEST_REDIS, Ledger
 from workers.queueing.private_redis import redis_command
 from workers.runtime.loops import stop_on_signal
-from workers.runtime.startup import check_models, make_first_folders
+from workers.runtime.startup import check_models, cores, make_first_folders
 from workers.services import Services
 from workers.settings.work import Monitoring
 
@@ -82,7 +82,8 @@ def run_everything(services: Services) -> None:
 
 
 def _role(monitoring: Monitoring, role: str) -> Child:
-    arguments = [role] if role in ("beat", "producer") else ["worker", role]
+    options = ["--concurrency", str(max(1, cores() // 2))] if role == "ocr" else []
+    arguments = [role] if role in ("beat", "producer") else ["worker", *options, role]
     variables = {
         "LEXSTREAM_MONITORING__PORT": str(monitoring.port and monitoring.port + ROLES.index(role)),
         "LEXSTREAM_MONITORING__LOG_FORMAT": monitoring.log_format or "text",

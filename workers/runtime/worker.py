@@ -20,6 +20,7 @@ from workers.queueing.task_sender import CHUNK_TASK
 from workers.retraining.runner import run_next_request
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from workers.runtime.consumption import watch_consumption
+from workers.runtime.startup import cores
 from workers.services import Services
 from workers.stages.infer import infer
 from workers.stages.prepare import PrepareStage
@@ -81,7 +82,7 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     worker = app.Worker(
         hostname=f"{role}-{os.getpid()}@%h",
         queues=QUEUES[role],
-        concurrency=concurrency or (_cores() if role == "prepare" else 1),
+        concurrency=concurrency or (cores() if role == "prepare" else 1),
         pool_cls="prefork",
         quiet=True,
         without_mingle=True,
@@ -132,7 +133,3 @@ def _limit_draining(worker: Any, seconds: float) -> None:
     timer = threading.Timer(seconds, interrupt)
     timer.daemon = True
     timer.start()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

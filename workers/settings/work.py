@@ -20,7 +20,7 @@ class Route(Section):
 
 
 class Listing(Section):
-    poll_seconds: PositiveFloat | None = None  # by default 0.5 for a folder and 5 for a bucket
+    poll_seconds: PositiveFloat | None = None  # by default 0.5 for a folder, 5 for a bucket, 900 with events
     settle_seconds: NonNegativeFloat = 1
     backfill_after_hours: PositiveFloat = 24
     max_withdrawn_share: float = Field(0.2, ge=0, le=1)
@@ -30,6 +30,7 @@ class Listing(Section):
 class Work(Section):
     chunk_documents: PositiveInt = 128
     chunk_bytes: PositiveInt = 4_000_000
+    large_bytes: PositiveInt = 4_000_000  # a larger file is read by the OCR workers
     max_chunks: PositiveInt = 32  # in flight, per lane
     max_backlog: PositiveInt = 50_000  # documents waiting, per lane
     lease_seconds: PositiveFloat = 20

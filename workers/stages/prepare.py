@@ -45,6 +45,13 @@ log = logging.getLogger(__name__)
 UNACCOUNTED_FOR = "?"  # a fingerprint that no object has
 
 
+class LargeFileError(Exception):
+    """Reading this file would hold up the documents behind it."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+
 class Fetched(NamedTuple):
     source: DocumentSource
     stored: Stored | None
@@ -59,7 +66,7 @@ class PrepareStage:
     corrections: Corrections
     router: Router
     limits: Limits
-    ocr: Ocr | None = None  # without it, scans are passed on to the OCR queue
+    ocr: Ocr | None = None  # without it, scans and large files are passed on to the OCR queue
 
     def __call__(self, chunk: Chunk) -> StageReport:
         report, unfetched = StageReport(), set(chunk.ids)
@@ -71,6 +78,8 @@ class PrepareStage:
                 document = self._prepare(item, fetched, jobs)
             except NeedsOcrError:
                 report.needs_ocr.append(item.id)
+            except LargeFileError as large:
+                report.large[item.id] = large.size
             except (OutageError, BundleError) as outage:
                 log.warning("Will try again: %s", outage, extra={"document": item.id})
                 report.deferred.append(item.id)
@@ -140,7 +149,7 @@ class PrepareStage:
         if (source := self.sources.of(item.id)) is None:
             return None
         try:
-            stored = self.sources.get(item.id, self.limits.object_bytes)
+            stored = self._get_unless_large(item)
             is_read = stored and stored.entry.size <= self.limits.object_bytes
             sha256 = hashlib.sha256(stored.data).hexdigest() if stored and is_read else None
             state = DocumentState(item, self.archive.current(item.id, item.models), sha256)
@@ -148,6 +157,14 @@ class PrepareStage:
         except Exception as error:
             return error
         return Fetched(source, stored, state)
+
+    def _get_unless_large(self, item: WorkItem) -> Stored | None:
+        limit = self.limits.object_bytes
+        most = limit if self.ocr or item.large else min(limit, self.ledger.work.large_bytes)
+        stored = self.sources.get(item.id, most)
+        if stored and most < stored.entry.size <= limit:
+            raise LargeFileError(stored.entry.size)
+        return stored
 
 
 def _withdrawal(state: DocumentState, info: DocumentInfo) -> PendingDocument:

@@ -45,7 +45,7 @@ class StageRunner:
                 with_retries(lambda: self._recheck(chunk))
         elif report.next_stage:
             self.task_sender.send([ChunkMessage(chunk=chunk.chunk, stage=report.next_stage, lane=chunk.lane)])
-        if not report.next_stage or report.needs_ocr:
+        if not report.next_stage or report.needs_ocr or report.large or chunk.stage == "ocr":
             with suppress(OutageError):  # the sweep dispatches too
                 self.task_sender.dispatch()
         if chunk.stage == "infer" and report.crashed:

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISREG
 
 from workers.errors import StoreOutageError
 from workers.storage.store import Entry, Put, Store, Stored
@@ -77,6 +78,16 @@ class FolderStore(Store):
         with self._accessing("read", key):
             file.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.path(key), file)
+
+    def is_listed(self, relative_path: str) -> bool:
+        return not any(step.startswith(".") or step == "lost+found" for step in relative_path.split("/"))
+
+    def entry_at(self, relative_path: str) -> Entry | None:
+        """What a listing would say of a file, or None if there is none that can be examined."""
+        with suppress(OSError):
+            if S_ISREG((status := os.stat(self.location + relative_path)).st_mode):
+                return _entry(printable(relative_path), status)
+        return None
 
     def path(self, key: str) -> str:
         if ".." in key.split("/"):

@@ -7,7 +7,7 @@ from collections import deque
 from schemas.work import DocumentHint, Lane
 from workers.producers.events.envelopes import Change, changes_in
 from workers.producers.events.queues import EventMessage, EventQueue, inbox_bucket
-from workers.producers.listing import BULK
+from workers.producers.listing import BULK, ListingAfterBurst
 from workers.queueing.intake import Intake
 from workers.settings.work import Listing
 from workers.storage.sources import is_document
@@ -24,9 +24,11 @@ class EventConsumer:
         self.intake, self.queue, self.rules, self.inbox = intake, queue, rules, intake.sources.inbox
         self.bucket = inbox_bucket(self.inbox.store)
         self.deletions: deque[float] = deque()  # when each recent one was heard of
+        self.listing = ListingAfterBurst(intake.ledger)
 
     def step(self) -> float:
         ledger = self.intake.ledger
+        self.listing.request_when_due()
         room = ledger.room("live") if ledger.is_built() else 0
         if not room:
             return 0.5
@@ -66,7 +68,10 @@ class EventConsumer:
         self.deletions.extend([now] * (len(hints) - len(kept)))
         while self.deletions and self.deletions[0] < now - DELETION_WINDOW_SECONDS:
             self.deletions.popleft()
-        return kept if len(kept) < len(hints) and self._is_burst() else hints
+        if len(kept) == len(hints) or not self._is_burst():
+            return hints
+        self.listing.note_change()
+        return kept
 
     def _is_burst(self) -> bool:
         rules, ledger = self.rules, self.intake.ledger

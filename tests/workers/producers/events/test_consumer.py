@@ -201,18 +201,22 @@ def test_a_bulk_load_takes_the_slow_lane_and_a_full_lane_leaves_events_waiting(m
     assert (bench.services.ledger.room("live"), consumer.queue.backlog()) == (0, 99)
 
 
-def test_a_mass_deletion_is_held_although_events_tell_of_it(minio_bench):
+def test_a_mass_deletion_is_held_although_events_tell_of_it(minio_bench, monkeypatch):
     bench, keys = minio_bench, [f"{number}.txt" for number in range(10)]
     bench.system.configure(listing={"large_inbox": 8})
     for key in keys:
         bench.system.put(key, AIR)
     assert len(bench.sync()) == len(keys)  # with events off, listing finds them
 
+    before = bench.services.ledger.listing_request()
     consumer = event_consumer(bench.services)
     for key in keys:
         bench.system.delete(key)
         push(bench, event(bench, f"inbox/{key}", "ObjectRemoved:Delete"))
         consume(bench, consumer)
+    monkeypatch.setattr("workers.producers.listing.QUIET_SECONDS", 0)
+    consumer.step()
+    assert bench.services.ledger.listing_request() != before
     bench.sync()
     assert len(current(bench)) == bench.services.ledger.held_withdrawals("inbox") == 9
 
