@@ -24,10 +24,12 @@ PATIENCE_SECONDS = 600
 
 
 @contextmanager
-def up(version, folder, settings, variables=None):
-    """Yields the installation and its Redis."""
+def up(version, folder, settings, variables=None, before=None):
+    """Yields the installation and its Redis. `before` is given both before the start."""
     with RedisServer(folder / "redis") as redis:
         installation = Installation(version, folder, settings | {"redis_url": redis.url}, variables)
+        if before:
+            before(installation, redis)
         with installation.running():
             process = installation.start("up")
             wait_for(lambda: "is up" in process.output(), what=installation.logs)
