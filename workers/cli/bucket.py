@@ -14,6 +14,9 @@ def wire(
     only_print: Annotated[
         bool, typer.Option("--print", help="Print what to apply, and change nothing.")
     ] = False,
+    eventbridge: Annotated[
+        bool, typer.Option("--eventbridge", help="Go through EventBridge, beside rules that would overlap.")
+    ] = False,
 ) -> None:
     """Have the bucket send the inbox's events to the queue in the settings."""
     from workers.producers.events.notifications import BucketNotifications
@@ -23,7 +26,10 @@ def wire(
     queue = open_queue(services.settings.events, services.redis_url)
     notifications = BucketNotifications(queue, services.inbox.store)
     if only_print:
-        print(notifications.instructions())
+        print(notifications.eventbridge_instructions() if eventbridge else notifications.instructions())
+        return
+    if eventbridge:
+        notifications.apply_through_eventbridge()
     else:
         notifications.apply()
-        print(f"Changes under {notifications.inbox.location} now send events.")
+    print(f"Changes under {notifications.inbox.location} now send events.")

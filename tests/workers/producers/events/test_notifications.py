@@ -2,12 +2,17 @@ import json
 
 import pytest
 
+from tests.support.acts import AIR
 from tests.support.cellar import Stub
-from tests.support.events import bucket_notifications
+from tests.support.events import bucket_notifications, event_consumer
+from workers.diagnosis.sources import check_events
 from workers.errors import OutageError, SettingsError
+from workers.producers.events.notifications import TARGETS
 from workers.producers.events.queues import SqsQueue
 from workers.storage import open_store
 from workers.storage.store import Put
+
+CREATED, REMOVED, TAGGED = "s3:ObjectCreated:*", "s3:ObjectRemoved:*", "s3:ObjectTagging:*"
 
 
 def test_wiring_twice_adds_one_rule_and_keeps_what_was_there(sqs_bench, moto):
@@ -32,6 +37,62 @@ def test_wiring_twice_adds_one_rule_and_keeps_what_was_there(sqs_bench, moto):
     assert (first, permit["Resource"]) == (reader, attributes["QueueArn"])
     assert permit["Condition"]["ArnEquals"] == {"aws:SourceArn": f"arn:aws:s3:::{bucket}"}
     assert json.dumps(permit, indent=2) in notifications.instructions()
+
+
+def rule(name, prefix, *events, suffix=None, **target):
+    filters = [
+        {"Name": "prefix", "Value": prefix},
+        *([{"Name": "suffix", "Value": suffix}] if suffix else []),
+    ]
+    return {"Id": name, "Events": list(events), "Filter": {"Key": {"FilterRules": filters}}} | target
+
+
+def rules_of(bench, moto, **given):
+    if given:
+        moto.client.put_bucket_notification_configuration(
+            Bucket=bench.system.bucket, NotificationConfiguration=given
+        )
+    found = moto.client.get_bucket_notification_configuration(Bucket=bench.system.bucket)
+    return {each["Id"]: each["Events"] for kind in TARGETS for each in found.get(kind, [])}
+
+
+@pytest.mark.parametrize(
+    ("prefix", "events", "suffix", "expected"),
+    [
+        ("in", [CREATED, REMOVED], None, {"earlier": [CREATED, REMOVED]}),
+        ("in", [CREATED], None, {"earlier": [CREATED], "lexstream inbox/": [REMOVED]}),
+        ("in", [CREATED], ".pdf", {"lexstream inbox/": [CREATED, REMOVED]}),
+        ("in", ["s3:ObjectCreated:Put"], None, {"lexstream inbox/": [CREATED, REMOVED]}),
+        ("inbox/eu/", [CREATED, TAGGED], None, {"earlier": [TAGGED], "lexstream inbox/": [CREATED, REMOVED]}),
+        ("other/", [CREATED], None, {"earlier": [CREATED], "lexstream inbox/": [CREATED, REMOVED]}),
+    ],
+)
+def test_a_rule_for_the_same_queue_is_used_or_replaced(sqs_bench, moto, prefix, events, suffix, expected):
+    notifications = bucket_notifications(sqs_bench.services)
+    earlier = rule("earlier", prefix, *events, suffix=suffix, QueueArn=notifications.queue.arn)
+    rules_of(sqs_bench, moto, QueueConfigurations=[earlier])
+    for _ in range(2):
+        notifications.apply()
+        assert rules_of(sqs_bench, moto) == expected
+
+
+def test_another_receivers_rule_is_named_and_eventbridge_works_beside_it(sqs_bench, moto):
+    system, services = sqs_bench.system, sqs_bench.services
+    theirs = rule("virus scan", "in", "s3:ObjectCreated:Put", QueueArn=SqsQueue(moto.new_queue()).arn)
+    before = rules_of(sqs_bench, moto, QueueConfigurations=[theirs])
+    findings = check_events(services.settings.events, services.redis_url, services.inbox.store)
+    assert [finding.verdict for finding in findings] == ["ok", "failed"]
+
+    refusal = system.run("bucket", "wire", status=2).stderr
+    assert all(word in refusal for word in ("virus scan", theirs["QueueArn"], "--eventbridge"))
+    assert '"prefix": "inbox/"' in bucket_notifications(services).eventbridge_instructions()
+    system.run("bucket", "wire", "--eventbridge")
+    assert rules_of(sqs_bench, moto) == before
+
+    document = system.put("a.txt", AIR)
+    event_consumer(services).step()
+    sqs_bench.work()
+    assert system.result()["document"]["id"] == document
 
 
 def test_a_minio_without_the_target_is_told_what_it_lacks_but_no_password(new_system, minio, redis):
