@@ -22,6 +22,7 @@ x-role: &role
   environment: *variables
   volumes:
     - ./lexstream.toml:/etc/lexstream/lexstream.toml:ro
+    - ./certificates:/etc/certificates:ro
   stop_grace_period: 35s  # work.drain_seconds, and time to hand back the rest
   depends_on:
     redis: {condition: service_healthy}
@@ -37,6 +38,7 @@ x-one-thread: &one-thread
 x-checkpoints: &checkpoints
   volumes:
     - ./lexstream.toml:/etc/lexstream/lexstream.toml:ro
+    - ./certificates:/etc/certificates:ro
     - training:/var/lib/lexstream
 
 x-gpu: &gpu

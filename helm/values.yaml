@@ -13,6 +13,11 @@ store: ""
 # redis.enabled, REDIS_PASSWORD) and, unless workload identity gives access to the store, the AWS_* keys.
 existingSecret: ""
 
+# The private CA of Redis or RabbitMQ, if they have one: a Secret, and its key that holds the PEM file.
+tls:
+  caSecret: ""
+  caKey: ca.crt
+
 # The content of lexstream.toml. It goes into a ConfigMap, so URLs with passwords belong in the Secret.
 settings: {}
 

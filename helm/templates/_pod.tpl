@@ -42,6 +42,10 @@ spec:
       {{- else }}
       emptyDir: {}
       {{- end }}
+    {{- with ($values.tls).caSecret }}
+    - name: private-ca
+      secret: {secretName: {{ quote . }}, items: [{key: {{ $values.tls.caKey | default "ca.crt" | quote }}, path: ca.pem}]}
+    {{- end }}
     {{- with $values.volumes }}{{ toYaml . | nindent 4 }}{{ end }}
 {{- end -}}
 
@@ -87,6 +91,9 @@ volumeMounts:
   - {name: settings, mountPath: /etc/lexstream, readOnly: true}
   - {name: home, mountPath: /var/lib/lexstream}
   - {name: tmp, mountPath: /tmp}
+  {{- if ($values.tls).caSecret }}
+  - {name: private-ca, mountPath: /etc/certificates, readOnly: true}
+  {{- end }}
   {{- with $values.volumeMounts }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end -}}
 
@@ -98,6 +105,9 @@ volumeMounts:
 - {name: LEXSTREAM_MONITORING__HOST, value: {{ $values.monitoring.host | quote }}}
 - {name: LEXSTREAM_MONITORING__PORT, value: "9400"}
 - {name: OMP_NUM_THREADS, value: {{ .role.threads | default 1 | quote }}}
+{{- if ($values.tls).caSecret }}
+- {name: LEXSTREAM_TLS__CA_FILE, value: /etc/certificates/ca.pem}
+{{- end }}
 {{- if $values.redis.enabled }}
 - name: REDIS_PASSWORD
   valueFrom: {secretKeyRef: {name: {{ include "lexstream.secret" .root }}, key: REDIS_PASSWORD}}

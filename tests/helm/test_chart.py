@@ -73,6 +73,17 @@ def test_a_mistake_in_the_values_is_named(values, complaint):
     assert complaint in template(REQUIRED | values, succeeds=False).stderr
 
 
+def test_every_role_is_given_the_private_authority():
+    objects = render(REQUIRED | {"tls": {"caSecret": "our-ca"}})
+    for role in objects["Deployment"]:
+        pod = pod_of(objects, role)["spec"]
+        (container,) = pod["containers"]
+        (volume,) = [each for each in pod["volumes"] if each.get("secret", {}).get("secretName") == "our-ca"]
+        (mount,) = [each for each in container["volumeMounts"] if each["name"] == volume["name"]]
+        file = f"{mount['mountPath']}/{volume['secret']['items'][0]['path']}"
+        assert {"name": "LEXSTREAM_TLS__CA_FILE", "value": file} in container["env"]
+
+
 def test_only_the_roles_with_gpus_ask_for_them(everything):
     for role in everything["Deployment"]:
         spec = pod_of(everything, role)["spec"]

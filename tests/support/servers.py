@@ -8,10 +8,24 @@ import boto3
 import httpx
 import kombu
 import redis
+import trustme
 from botocore.config import Config
 
 from tests.support.environment import OFFLINE_AWS, program
 from tests.support.processes import Process, free_port, wait_for
+
+
+class Certificate:
+    """For `localhost` but not 127.0.0.1, from a private CA."""
+
+    def __init__(self, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.ca_file, self.file, self.key = (folder / f"{name}.pem" for name in ("ca", "server", "key"))
+        authority = trustme.CA()
+        issued = authority.issue_cert("localhost")
+        authority.cert_pem.write_to_path(self.ca_file)
+        issued.cert_chain_pems[0].write_to_path(self.file)
+        issued.private_key_pem.write_to_path(self.key)
 
 
 class Server(Process):
@@ -31,13 +45,20 @@ class Server(Process):
 
 
 class RedisServer(Server):
-    def __init__(self, folder):
+    """With a certificate, it listens at `tls_url` too."""
+
+    def __init__(self, folder, *options, certificate=None):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url, protocol=2, socket_timeout=10)
         durable = ["--appendonly", "yes", "--save", "", "--maxmemory-policy", "noeviction"]
+        if certificate:
+            tls_port = free_port()
+            self.tls_url = f"rediss://localhost:{tls_port}/0"
+            files = ("--tls-cert-file", certificate.file, "--tls-key-file", certificate.key)
+            options += ("--tls-port", tls_port, "--tls-auth-clients", "no", *files)
         super().__init__(
-            [program("redis-server"), "--bind", "127.0.0.1", "--port", self.port, *durable], folder
+            [program("redis-server"), "--bind", "127.0.0.1", "--port", self.port, *durable, *options], folder
         )
 
     def answers(self):
@@ -82,12 +103,16 @@ class RabbitServer(Server):
     def __init__(self, folder):
         self.port, mapper_port = free_port(), free_port()
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}//"
+        self.certificate, tls_port = Certificate(folder), free_port()
+        self.tls_url = f"amqps://guest:guest@localhost:{tls_port}//"
         epmd = Path(program("epmd"))
         in_conda = epmd.parents[1] / "lib/rabbitmq/sbin/rabbitmq-server"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "rabbitmq.conf").write_text(
             f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndistribution.listener.interface = 127.0.0.1\n"
-            f"heartbeat = {self.HEARTBEAT_SECONDS}\n"
+            f"heartbeat = {self.HEARTBEAT_SECONDS}\nlisteners.ssl.1 = 127.0.0.1:{tls_port}\n"
+            f"ssl_options.certfile = {self.certificate.file}\nssl_options.keyfile = {self.certificate.key}\n"
+            "ssl_options.verify = verify_none\n"
         )
         env = {
             "PATH": f"{epmd.parent}:{os.environ['PATH']}",

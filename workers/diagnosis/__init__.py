@@ -23,7 +23,7 @@ def checks(services: Services) -> dict[str, tuple[Check, str]]:
         "broker": (lambda: servers.check_broker(settings.broker_url), servers.BROKER_FIX),
         "subscriptions": (
             lambda: servers.check_subscriptions(settings.subscriptions),
-            "Check the url of that subscription.",
+            servers.SUBSCRIPTION_FIX,
         ),
         "store": (lambda: storage.check_store(services.store), storage.STORE_RIGHTS),
         "inbox": (lambda: storage.check_inbox(services.inbox.store, services.store), storage.INBOX_RIGHTS),

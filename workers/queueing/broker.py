@@ -1,17 +1,20 @@
 """Connections to Redis or RabbitMQ through kombu."""
 
 import logging
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from amqp.exceptions import AMQPError
 from kombu import Connection
 from kombu.exceptions import OperationalError
-from kombu.transport import redis
+from kombu.transport import TRANSPORT_ALIASES, pyamqp, redis
 from redis import RedisError
 
 from workers.errors import BrokerOutageError
+from workers.settings.tls import Tls, explained
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +37,36 @@ class RedisSocketTransport(RedisTransport):
     can_parse_url = True  # the channel takes the socket's path from the whole address
 
 
+class AmqpsTransport(pyamqp.SSLTransport):  # type: ignore[misc]
+    """Checks the host's name and sends it (SNI), and reads an address's `ssl_*` options as Redis does."""
+
+    def establish_connection(self) -> Any:
+        client = self.client
+        hostname, options = client.hostname, client.ssl
+        client.ssl = _amqp_tls(hostname, options if isinstance(options, dict) else {})
+        try:
+            return super().establish_connection()
+        finally:
+            client.hostname, client.ssl = hostname, options  # kombu turns `localhost` into a number
+
+
+# By scheme, since kombu forgets a named transport when it fails over to another address.
+TRANSPORT_ALIASES["amqps"] = f"{__name__}:AmqpsTransport"
+
+
+def _amqp_tls(hostname: str, options: dict[str, Any]) -> dict[str, Any]:
+    if options.get("ssl_cert_reqs") == ssl.CERT_NONE:
+        return {"cert_reqs": ssl.CERT_NONE}
+    context: dict[str, Any] = {"check_hostname": options.get("ssl_check_hostname", True)}
+    if ca_file := options.get("ssl_ca_certs"):  # given alone, it would replace the system's authorities
+        system, own = ssl.get_default_verify_paths(), Path(ca_file).read_text("ascii", "ignore")
+        context |= {"cafile": system.cafile, "capath": system.capath, "cadata": own}
+    return {"context": context, "server_hostname": hostname, "do_handshake_on_connect": False}
+
+
 def connection_options(url: str) -> dict[str, Any]:
     """For kombu's `Connection`. Without timeouts, a publish to a stalled broker never returns."""
+    url = Tls().applied_to(url)  # without options, kombu would check no certificate
     if url.startswith("amqp"):
         options = {"confirm_publish": True, "read_timeout": 10, "write_timeout": 10, "max_retries": 0}
         return {"hostname": url, "transport": None, "transport_options": options}
@@ -68,4 +99,4 @@ def broker_outages(what: str = "the broker") -> Iterator[None]:
     try:
         yield
     except (OperationalError, AMQPError, RedisError, OSError) as error:
-        raise BrokerOutageError(f"Cannot reach {what}: {error}") from error
+        raise BrokerOutageError(f"Cannot reach {what}: {explained(error)}") from error

@@ -7,6 +7,7 @@ from typing import Any
 from redis import Redis, exceptions
 
 from workers.errors import RedisOutageError
+from workers.settings.tls import explained
 
 UNREACHABLE = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.InvalidResponse, OSError)
 # Replies that speak of the server's state. NOGROUP and UNBLOCKED answer a subscriber after a wipe.
@@ -42,7 +43,7 @@ class RedisClient(Redis):
             yield
         except (exceptions.RedisError, OSError) as error:
             if isinstance(error, UNREACHABLE) or getattr(error, "status_code", None) in REFUSALS:
-                raise RedisOutageError(f"Cannot use Redis: {error}") from error
+                raise RedisOutageError(f"Cannot use Redis: {explained(error)}") from error
             raise
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from workers.errors import OutageError
 from workers.exporter.server import monitored
+from workers.queueing.requirements import check_servers
 from workers.results.filters import check_filters
 from workers.retraining.schedule import check_plans
 from workers.services import Services
@@ -21,6 +22,7 @@ def started(role: str) -> Iterator[Services]:
     services = Services(load_settings(), store_may_be_new=False)
     services.start_logging(role)
     with monitored(role, services):
+        check_servers(services.redis, services.settings.broker_url)
         try:
             _make_first_store(services)
             check_models(services)

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from workers.errors import OutageError, RedisOutageError, SettingsError
 from workers.queueing.ledger import OLDEST_REDIS, Ledger
 from workers.queueing.private_redis import redis_command
+from workers.queueing.requirements import check_servers
 from workers.runtime.loops import stop_on_signal
 from workers.runtime.startup import check_models, cores, make_first_folders
 from workers.services import Services
@@ -70,6 +71,7 @@ def run_everything(services: Services) -> None:
         servers = [] if settings.redis_url else [Child("redis-server", redis_command(settings.home))]
         cleanup.callback(_stop, servers, 60)
         _await_redis(services.ledger, settings.home, servers, stop)
+        check_servers(services.redis, settings.broker_url)
         make_first_folders(services)
         roles = [_role(settings.monitoring, role) for role in ROLES if role != "train" or settings.retraining]
         cleanup.callback(_stop, roles, settings.work.drain_seconds + 10)

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from schemas.limits import Limits
 from workers.settings.retraining import Retraining
 from workers.settings.section import Section
 from workers.settings.sources import Eurlex, Events
 from workers.settings.subscriptions import Subscription
+from workers.settings.tls import Tls
 from workers.settings.urls import BrokerUrl, RedisUrl
 from workers.settings.work import Listing, Monitoring, Route, Work
 
@@ -22,6 +23,7 @@ class Settings(Section):
     home: Path = Field(Path(".lexstream"), validate_default=True)
     store: str | None = None
     inbox: str | None = None
+    tls: Tls = Tls()  # before the addresses, to which it is applied
     redis_url: RedisUrl | None = None
     broker_url: BrokerUrl | None = None
 
@@ -65,6 +67,21 @@ class Settings(Section):
             raise ValueError("must be a folder or s3://bucket/prefix; set AWS_ENDPOINT_URL for another host")
         return location
 
+    @field_validator("redis_url", "broker_url")
+    @classmethod
+    def _secure_url(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        return _secured(url, info)
+
+    @field_validator("events")
+    @classmethod
+    def _secure_events(cls, events: Events, info: ValidationInfo) -> Events:
+        return events.model_copy(update={"minio_redis_url": _secured(events.minio_redis_url, info)})
+
+    @field_validator("subscriptions")
+    @classmethod
+    def _secure_subscriptions(cls, given: list[Subscription], info: ValidationInfo) -> list[Subscription]:
+        return [each.model_copy(update={"url": _secured(each.url, info)}) for each in given]
+
     @field_validator("subscriptions")
     @classmethod
     def _distinct_names(cls, subscriptions: list[Subscription]) -> list[Subscription]:
@@ -89,6 +106,10 @@ def _secrets_in(value: object) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _secrets_in(item)
+
+
+def _secured(url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+    return url and SecretStr(info.data.get("tls", Tls()).applied_to(url.get_secret_value()))
 
 
 def _is_listed_with(inbox: str, location: str) -> bool:

@@ -49,7 +49,7 @@ def test_a_redis_that_can_lose_work_is_reported(new_system, redis):
     assert verdicts(system) == [("redis", "warning"), ("redis", "warning")]
     redis.client.config_set("maxmemory", "1gb")
     assert verdicts(system) == [("redis", "warning"), ("redis", "failed")]
-    redis.client.execute_command("ACL", "SETUSER", "default", "-eval")
+    redis.client.execute_command("ACL", "SETUSER", "default", "-evalsha")
     assert "script cannot write" in problems(system)[-1][2]
 
 
