@@ -36,6 +36,7 @@ class PendingFetch(BaseModel):
     kind: FetchKind
     since: AwareDatetime
     attempts: int = 0
+    failures: int = 0  # the attempts that count towards setting it aside
     problem: str | None = None
 
 
@@ -45,3 +46,12 @@ class FeedCursor(BaseModel):
     format_version: int = 1
     position: AwareDatetime
     seen: set[str] = set()  # entries that the next reading may show again
+    failures: int = 0  # readings in a row that could not get past the position
+    problem: str | None = None
+
+
+class GapReason(BaseModel):
+    """Why the feed is unread for a stretch of time."""
+
+    format_version: int = 1
+    reason: str = ""

@@ -289,6 +289,38 @@ tests:
               summary: The EUR-Lex feed is over six hours behind.
               runbook_url: docs/operations.md#lexstreamfeedlagging
 
+  - name: one gap in the feed is closed, and the next is not
+    interval: 5m
+    input_series:
+      - series: lexstream_feed_gap_seconds{job="lexstream"}
+        values: 2100x10 0 2100x40
+    alert_rule_test:
+      - {alertname: LexstreamFeedIncomplete, eval_time: 200m, exp_alerts: []}
+      - alertname: LexstreamFeedIncomplete
+        eval_time: 250m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: The EUR-Lex feed has had a gap for three hours.
+              runbook_url: docs/operations.md#lexstreamfeedincomplete
+
+  - name: Cellar refuses every text during a backfill
+    interval: 5m
+    input_series:
+      - series: lexstream_eurlex_fetches{job="lexstream", state="waiting"}
+        values: 5000x30
+      - series: lexstream_eurlex_fetches{job="lexstream", state="failing"}
+        values: 0x10 40x20
+    alert_rule_test:
+      - {alertname: LexstreamFetchesFailing, eval_time: 100m, exp_alerts: []}
+      - alertname: LexstreamFetchesFailing
+        eval_time: 125m
+        exp_alerts:
+          - exp_labels: {job: lexstream, state: failing, severity: warning}
+            exp_annotations:
+              summary: 40 acts cannot be fetched from EUR-Lex.
+              runbook_url: docs/operations.md#lexstreamfetchesfailing
+
   - name: a corrupt bundle is promoted
     interval: 1m
     input_series:

@@ -139,6 +139,20 @@ groups:
         annotations:
           summary: The EUR-Lex feed is over six hours behind.
           runbook_url: docs/operations.md#lexstreamfeedlagging
+      - alert: LexstreamFeedIncomplete
+        expr: lexstream_feed_gap_seconds{job="lexstream"} > 0
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: The EUR-Lex feed has had a gap for three hours.
+          runbook_url: docs/operations.md#lexstreamfeedincomplete
+      - alert: LexstreamFetchesFailing
+        expr: lexstream_eurlex_fetches{job="lexstream", state=~"failing|set_aside"} > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} acts cannot be fetched from EUR-Lex."
+          runbook_url: docs/operations.md#lexstreamfetchesfailing
 
   - name: lexstream-models
     interval: 5m

@@ -1,6 +1,7 @@
 """A stand-in for Cellar on loopback. Its replies are the recorded ones, filled with a test's own acts."""
 
 import copy
+import json
 import threading
 import time
 import uuid
@@ -14,7 +15,7 @@ import pyoxigraph
 from lxml import etree
 
 from tests.support.environment import shared
-from workers.producers.eurlex.cellar import PREFIXES
+from workers.producers.eurlex.sparql import AUTHORITY, PREFIXES
 
 REAL = "http://publications.europa.eu"
 CHALLENGE = (
@@ -74,6 +75,9 @@ class CellarStandIn(Stub):
         self.texts = {}  # (work, language) -> {number of the item: its content}
         self.works = {}  # CELEX -> work
         self.summaries = set()
+        self.max_rows = 1_000_000  # of a SPARQL answer
+        self.is_broken = lambda identifier: False  # a page with such an entry always fails
+        self.feed_memory = timedelta.max
         self.faults = defaultdict(list)  # a piece of an address -> replies, or functions, that come first
         self.site_feed = recorded("eurlex_oj_l_rssId222_it.rss.xml")
         self.graph = pyoxigraph.Store()
@@ -94,6 +98,21 @@ class CellarStandIn(Stub):
         if by_celex:
             self.works[celex] = work_of(celex)
 
+    def hold_as(self, celex, kind, *parts, language="eng"):
+        """Has a format that only the catalogue leads to."""
+        work = f"{REAL}/resource/cellar/{work_of(celex)}"
+        self.texts[work_of(celex), language, kind] = dict(enumerate(parts, 1))
+        self.state(f"""<{work}> cdm:resource_legal_id_celex "{celex}"^^xsd:string .
+            <{work}.{language}> cdm:expression_belongs_to_work <{work}> ;
+                cdm:expression_uses_language <{AUTHORITY}/language/{language.upper()}> .
+            <{work}.{language}.{kind}> cdm:manifestation_manifests_expression <{work}.{language}> ;
+                cdm:manifestation_type "{kind}"^^xsd:string .""")
+        for number in range(1, len(parts) + 1):
+            manifestation = f"{work}.{language}.{kind}"
+            self.state(
+                f"<{manifestation}/DOC_{number}> cdm:item_belongs_to_manifestation <{manifestation}> ."
+            )
+
     def announce(self, celex, action="create", language=None, ago=timedelta(seconds=2)):
         item = etree.fromstring(recorded("cellar_ingestion_1.rss.xml")).find(".//item")
         at, root, name = datetime.now(UTC) - ago, f"cellar:{work_of(celex)}", f"celex:{quote(celex, safe='')}"
@@ -113,6 +132,13 @@ class CellarStandIn(Stub):
         for tag, text in fields.items():
             item.find(f".//{{*}}{tag}").text = text
         self.entries.append((at, item))
+        work = changed = f"{REAL}/resource/cellar/{work_of(celex)}"
+        if language:
+            changed = f"{work}.{language}"
+            self.state(f"""<{changed}> cdm:expression_belongs_to_work <{work}> ;
+                cdm:expression_uses_language <{AUTHORITY}/language/{language.upper()}> .""")
+        self.state(f"""<{work}> cdm:resource_legal_id_celex "{celex}"^^xsd:string .
+            <{changed}> cmr:lastModificationDate "{at.isoformat()}"^^xsd:dateTime .""")
 
     def publish(self, celex, *parts, action="create", **options):
         self.hold(celex, *parts, **options)
@@ -121,7 +147,7 @@ class CellarStandIn(Stub):
     def state(self, turtle):
         self.graph.load(PREFIXES + turtle, pyoxigraph.RdfFormat.TURTLE)
 
-    def models(self, celex, day, *concepts):
+    def catalogue(self, celex, day, *concepts):
         codes = "".join(f"; cdm:resource_legal_is_about_concept_directory-code <{each}>" for each in concepts)
         self.state(f"""<{REAL}/resource/cellar/{work_of(celex)}>
             cdm:resource_legal_id_celex "{celex}"^^xsd:string ;
@@ -142,13 +168,9 @@ class CellarStandIn(Stub):
                 return fault() if callable(fault) else fault
         match address.path.split("/")[1:]:
             case ["webapi", "notification", "ingestion"]:
-                return 200, {}, self._page(query)
+                return self._page(query)
             case ["webapi", "rdf", "sparql"]:
-                return (
-                    200,
-                    {},
-                    self.graph.query(query["query"]).serialize(format=pyoxigraph.QueryResultsFormat.JSON),
-                )
+                return self._select(query["query"])
             case ["resource", "celex", celex] if "(" not in celex:
                 return self._negotiate(self.works.get(unquote(celex)), handler.headers)
             case ["resource", "cellar", work]:
@@ -160,6 +182,13 @@ class CellarStandIn(Stub):
                 return 200, {}, self.site_feed
         return 400, {}, b""
 
+    def _select(self, query):
+        table = json.loads(self.graph.query(query).serialize(format=pyoxigraph.QueryResultsFormat.JSON))
+        rows = table["results"]["bindings"]
+        headers = {"X-SPARQL-MaxRows": self.max_rows} if len(rows) >= self.max_rows else {}
+        del rows[self.max_rows :]
+        return 200, headers, json.dumps(table).encode()
+
     def _page(self, query):
         start, end, page = (
             datetime.fromisoformat(query["startDate"]),
@@ -167,11 +196,16 @@ class CellarStandIn(Stub):
             int(query["page"]),
         )
         items = [item for at, item in sorted(self.entries, key=lambda entry: entry[0]) if start <= at < end]
+        if datetime.now(UTC) - end > self.feed_memory:
+            items = []
+        shown = items[(page - 1) * self.page_size : page * self.page_size]
+        if any(self.is_broken(item.findtext(".//{*}identifier")) for item in shown):
+            return 500, {}, b"Internal error"
         feed = etree.fromstring(recorded("cellar_ingestion_1.rss.xml"))
         feed[0].remove(feed[0].find("item"))
         feed[0].find("{*}moreEntries").text = "true" if len(items) > page * self.page_size else "false"
-        feed[0].extend(map(copy.deepcopy, items[(page - 1) * self.page_size : page * self.page_size]))
-        return etree.tostring(feed)
+        feed[0].extend(map(copy.deepcopy, shown))
+        return 200, {}, etree.tostring(feed)
 
     def _negotiate(self, work, headers):
         language, accept = headers["Accept-Language"], headers["Accept"]

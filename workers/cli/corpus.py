@@ -55,11 +55,14 @@ def fetch(
     cellar = Cellar(settings.eurlex, settings.limits)
     with open_corpus(path) as corpus:
         if name is FetchableCorpus.ACTS:
-            works = labelled_acts(cellar, settings.eurlex, *period)
+            works = labelled_acts(cellar, settings.eurlex, *period, limit)
         else:
             works = labelled_summaries(cellar)
         topics = {label[0] for work in works for label in work.labels}
-        print(f"Cellar lists {len(works)} works under {len(topics)} top-level labels.", flush=True)
+        rest = (
+            " Older ones were not asked for." if name is FetchableCorpus.ACTS and len(works) == limit else ""
+        )
+        print(f"Cellar lists {len(works)} works under {len(topics)} top-level labels.{rest}", flush=True)
         tally = download(cellar, works[:limit], codes, corpus)
     skipped = ", ".join(f"{tally[outcome]} {outcome}" for outcome in ("absent", "unreadable", "failed"))
     new = tally["fetched"]

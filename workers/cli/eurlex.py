@@ -53,9 +53,20 @@ def backfill(
 
 
 @app.command()
-def pending(as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False) -> None:
-    """List the acts that are still to be fetched, and why."""
+def retry() -> None:
+    """Queue the texts again that were set aside because they kept failing."""
     from workers.producers.eurlex.fetch_queue import FetchQueue
+
+    print(f"Queued {FetchQueue(load_services().store).retry_set_aside()} texts again.")
+
+
+@app.command()
+def pending(
+    as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False,
+    set_aside: Annotated[bool, typer.Option("--set-aside", help="Those no longer tried instead.")] = False,
+) -> None:
+    """List the acts that are still to be fetched, and why."""
+    from workers.producers.eurlex.fetch_queue import FOLDER, SET_ASIDE, FetchQueue
 
     services = load_services()
     rows = (
@@ -66,7 +77,7 @@ def pending(as_json: Annotated[bool, typer.Option("--json", help="One a line.")]
             "due": max(queued.due, queued.fetch.since).isoformat("T", "seconds"),
             "problem": queued.fetch.problem,
         }
-        for queued in FetchQueue(services.store)
+        for queued in FetchQueue(services.store).listed(SET_ASIDE if set_aside else FOLDER)
     )
     if as_json:
         for row in rows:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False) -> None:
     """Show the backlog, the rate and how far behind each subscriber is."""
+    from workers.producers.eurlex.progress import EurlexProgress
+
     report = _report(load_services())
     if as_json:
         print(json.dumps(report))
@@ -31,6 +33,9 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object
         *((f"Model {name}", version) for name, version in report["models"].items()),
         *((f"Subscription {name}", _describe(state)) for name, state in report["subscriptions"].items()),
     ]
+    eurlex = EurlexProgress(**report["eurlex"])
+    if any(eurlex.fetches.values()) or eurlex.gap_seconds:
+        rows.append(("EUR-Lex fetches", eurlex.describe()))
     if report["held_withdrawals"]:
         rows.append(
             ("Withdrawals on hold", f"{report['held_withdrawals']}; see `lexstream confirm-withdrawals`")
@@ -49,6 +54,7 @@ def confirm_withdrawals() -> None:
 
 
 def _report(services: "Services") -> dict[str, Any]:
+    from workers.producers.eurlex.progress import read_progress
     from workers.queueing.backlog import read_backlog, read_totals
 
     results = Counter[str]()
@@ -57,6 +63,7 @@ def _report(services: "Services") -> dict[str, Any]:
     return read_backlog(services.ledger).model_dump() | {
         "results": results,
         "dead_letters": services.dead_letters.count(),
+        "eurlex": read_progress(services.store, services.settings.eurlex)._asdict(),
         "models": {name: model.info.version for name, model in services.router.models().items()},
         "subscriptions": {
             name: _subscription(services.announcer, name) for name in services.announcer.queues

@@ -1,12 +1,16 @@
 """Events and EUR-Lex. What is not configured is not contacted."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from schemas.eurlex import FeedCursor
 from workers.diagnosis.finding import Finding, Severity
 from workers.errors import OutageError
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.followers import FeedFollower, RssFollower, configured_followers
+from workers.producers.eurlex.gaps import FeedGaps
+from workers.producers.eurlex.progress import read_progress
 from workers.producers.events.notifications import BucketNotifications
 from workers.producers.events.queues import open_queue
 from workers.settings import Settings
@@ -17,6 +21,7 @@ EVENT_RIGHTS = (
     "Check the settings under [events]. SQS needs ReceiveMessage, DeleteMessage and GetQueueAttributes."
 )
 EURLEX_FIX = "Check the addresses under [eurlex], and that this machine may reach them."
+MINUTE = "%Y-%m-%d %H:%M"
 MAX_FEED_LAG = timedelta(days=1)
 
 
@@ -28,9 +33,7 @@ def check_events(events: Events, ledger_url: str, inbox: Store) -> Iterator[Find
     yield Finding(Severity.OK, f"The queue answers, and holds {notifications.queue.backlog()} events.")
     try:
         if not notifications.bucket_notifies():
-            message = (
-                f"The bucket {notifications.inbox.bucket} sends no events, so documents wait for a listing."
-            )
+            message = f"The bucket {notifications.inbox.bucket} sends the queue no events of the inbox."
             yield Finding(Severity.FAILED, message, "Run `lexstream bucket wire`.")
     except OutageError as outage:
         yield Finding(Severity.WARNING, str(outage), "Allow s3:GetBucketNotification to have this checked.")
@@ -39,14 +42,38 @@ def check_events(events: Events, ledger_url: str, inbox: Store) -> Iterator[Find
 def check_eurlex(settings: Settings, store: Store) -> Iterator[Finding]:
     if not settings.eurlex.is_on:
         yield Finding(Severity.OK, "Off.")
+        with suppress(OutageError):  # the store has a check of its own
+            yield from _check_progress(settings, store)  # a backfill needs no setting
         return
-    cellar, now = Cellar(settings.eurlex, settings.limits), datetime.now(UTC)
-    next(cellar.notifications(now - timedelta(minutes=1), now))
+    yield from _check_progress(settings, store)
+    cellar = Cellar(settings.eurlex, settings.limits)
+    cellar.check_feed()
     yield Finding(Severity.OK, f"{cellar.url} answers.")
+    try:
+        cellar.check_texts()
+    except OutageError as outage:
+        yield Finding(Severity.FAILED, f"Cellar gives no text: {outage}", EURLEX_FIX)
     for follower in configured_followers(store, cellar, settings.eurlex):
         cursor, _ = follower.load()
         if isinstance(follower, RssFollower):
             yield Finding(Severity.OK, f"The RSS address names {len(follower.read())} acts.")
-        elif isinstance(follower, FeedFollower) and cursor and now - cursor.position > MAX_FEED_LAG:
-            message = f"The feed has been read only up to {cursor.position:%Y-%m-%d %H:%M} UTC."
-            yield Finding(Severity.WARNING, message, "Start a producer, or see its log.")
+        elif isinstance(follower, FeedFollower) and cursor:
+            yield from _check_feed(cursor, follower.gaps)
+
+
+def _check_progress(settings: Settings, store: Store) -> Iterator[Finding]:
+    progress = read_progress(store, settings.eurlex)
+    if progress.fetches["failing"] or progress.fetches["set_aside"]:
+        fix = "See `lexstream eurlex pending`. `lexstream eurlex retry` queues what was set aside."
+        yield Finding(Severity.WARNING, f"Fetches: {progress.describe()}", fix)
+
+
+def _check_feed(cursor: FeedCursor, gaps: FeedGaps) -> Iterator[Finding]:
+    if cursor.problem or datetime.now(UTC) - cursor.position > MAX_FEED_LAG:
+        message = f"The feed has been read only up to {cursor.position:{MINUTE}} UTC. {cursor.problem or ''}"
+        yield Finding(Severity.WARNING, message.strip(), "Start a producer, or see its log.")
+    for gap in gaps.merged():
+        message = (
+            f"The feed is unread from {gap.start:{MINUTE}} to {gap.end:{MINUTE}} UTC. {gaps.reason(gap)}"
+        )
+        yield Finding(Severity.WARNING, message, "A producer catches up by itself. If not, see its log.")

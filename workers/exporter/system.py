@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, Metric
 from schemas.languages import LANGUAGES
 from workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
 from workers.exporter.models import model_metrics, retraining_metrics
+from workers.producers.eurlex.progress import read_progress
 from workers.queueing.backlog import Total, read_backlog, read_totals
 from workers.queueing.ledger import Ledger
 from workers.results.announcer import Announcer
@@ -27,6 +28,7 @@ def system_collector(services: Services) -> ServiceCollector:
             ServiceMetrics("ledger", partial(_ledger, services.ledger)),
             ServiceMetrics("Redis memory", partial(_redis_memory, services.ledger)),
             ServiceMetrics("dead letters", partial(_dead_letters, services.dead_letters), STORE_SECONDS),
+            ServiceMetrics("EUR-Lex", partial(_eurlex, services), STORE_SECONDS),
             ServiceMetrics("models", partial(model_metrics, services.router), STORE_SECONDS),
             ServiceMetrics(
                 "retraining", partial(retraining_metrics, services.store, retrained), STORE_SECONDS
@@ -75,6 +77,13 @@ def _language(total: Total) -> str:
     """A model bounds the languages that it classifies. A rejected document may claim any."""
     bounded = total.type == "classified" or total.language in ("", *LANGUAGES)
     return total.language if bounded else "other"
+
+
+def _eurlex(services: Services) -> Iterator[Metric]:
+    progress = read_progress(services.store, services.settings.eurlex)
+    for state, count in progress.fetches.items():
+        yield gauge("eurlex_fetches", "Acts that are still to be fetched", count, state=state)
+    yield gauge("feed_gap_seconds", "Time that the EUR-Lex feed has passed over", progress.gap_seconds)
 
 
 def _redis_memory(ledger: Ledger) -> Iterator[Metric]:

@@ -1,8 +1,9 @@
 """`lexstream producer`: keeps the ledger built and watches the sources."""
 
+from workers.producers.eurlex.catching_up import GapFiller
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.fetcher import Fetcher
-from workers.producers.eurlex.followers import configured_followers
+from workers.producers.eurlex.followers import FeedFollower, configured_followers
 from workers.producers.eurlex.texts import TextLister
 from workers.producers.folder_watcher import FolderWatcher
 from workers.producers.listing import Lister, ListingSchedule
@@ -52,10 +53,13 @@ def _eurlex_steps(services: Services) -> dict[str, Step]:
     poll_seconds = POLL_SECONDS_WITH_EVENTS if settings.events.is_on else TEXTS_POLL_SECONDS
     lister = TextLister(intake, services.sources.eurlex, settings.listing, poll_seconds)
     followers = configured_followers(services.store, cellar, settings.eurlex)
+    feed = FeedFollower(services.store, cellar, settings.eurlex)
+    catching_up = {"catching up with EUR-Lex": GapFiller(feed).step} if settings.eurlex.feed else {}
     return {
         "listing of EUR-Lex texts": ListingSchedule(lister, services.ledger.is_built).step,
         "fetching of EUR-Lex texts": Fetcher(intake, cellar, settings.eurlex).step,
         **{f"reading of the EUR-Lex {each.name}": each.step for each in followers},
+        **catching_up,
     }
 
 

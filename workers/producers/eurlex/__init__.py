@@ -2,6 +2,8 @@
 
 cellar/bookmarks/<follower>.json      how far the feed, the RSS address and the list have been recorded
 cellar/errands/<kind>/<due>-<CELEX>…  an act that is still to be fetched
+cellar/failed/<CELEX>-<language>.json a text that failed so often that it was set aside
+cellar/gaps/<start>-<end>.json        a stretch of time for which the feed is unread
 cellar/old/<language>/<CELEX>         empty; says that a text's first result is no news
 eurlex/<language>/<CELEX>             a fetched text, which workers read
 """

@@ -1,33 +1,70 @@
-"""Finds the acts of a range of dates through SPARQL."""
+"""Finds the acts of a range of dates, or those changed in a stretch of time, through SPARQL."""
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 
 from schemas.eurlex import CELEX, PendingFetch
-from workers.producers.eurlex.cellar import Cellar
+from workers.producers.eurlex.cellar import Cellar, language_uri
 from workers.producers.eurlex.feeds import work_id
+from workers.producers.eurlex.sparql import Rows
 from workers.settings.sources import Eurlex
 
 FIRST_ACTS = date(1951, 1, 1)
+YEAR_DAYS = 366
 
 
-def find_acts(
-    cellar: Cellar, settings: Eurlex, first: date, last: date, pattern: str = ""
-) -> Iterator[list[dict[str, str]]]:
-    """Rows of `work`, `celex` and what `pattern` binds, for both days and those between. Newest year first.
+def find_acts(cellar: Cellar, settings: Eurlex, first: date, last: date, pattern: str = "") -> Iterator[Rows]:
+    """Rows of `work`, `celex` and what `pattern` binds, for both days and those between. Newest first.
 
-    A query covers one year, since the endpoint may refuse to page through a sorted result.
+    A query covers a year, since the endpoint may refuse to page through a sorted result. It covers less
+    if that is too much, and twice as much after one that found nothing.
     """
-    types = "|".join(settings.act_types) or "[A-Z]+"
-    for year in range(min(last.year, date.today().year), max(first, FIRST_ACTS).year - 1, -1):
-        rows = cellar.select(f"""SELECT DISTINCT * WHERE {{
+
+    def query(days: range) -> str:
+        return f"""SELECT DISTINCT * WHERE {{
             ?work cdm:resource_legal_id_celex ?celex ; cdm:work_date_document ?date . {pattern}
-            FILTER(?date >= "{max(first, date(year, 1, 1))}"^^xsd:date)
-            FILTER(?date <= "{min(last, date(year, 12, 31))}"^^xsd:date)
-            FILTER(REGEX(STR(?celex), "^[{"".join(settings.sectors)}][0-9]{{4}}({types})[^A-Z]"))
-        }}""")
-        valid = (row for row in rows if CELEX.fullmatch(row["celex"]))
-        yield sorted(valid, key=lambda row: (row["date"], row["celex"]), reverse=True)
+            FILTER(?date >= "{date.fromordinal(days[0])}"^^xsd:date)
+            FILTER(?date <= "{date.fromordinal(days[-1])}"^^xsd:date)
+            {_celex_filter(settings)}
+        }}"""
+
+    last = min(last, date(date.today().year, 12, 31))
+    left, length = range(max(first, FIRST_ACTS).toordinal(), last.toordinal() + 1), YEAR_DAYS
+    while left:
+        left, days, length = left[:-length], left[-length:], 2 * length
+        for rows in filter(None, cellar.sparql.select_in_parts(query, days)):
+            length = YEAR_DAYS
+            yield sorted(_valid(rows), key=lambda row: (row["date"], row["celex"]), reverse=True)
+
+
+def changed_acts(cellar: Cellar, settings: Eurlex, start: datetime, end: datetime) -> Rows:
+    """Rows of `work` and `celex`, for the acts that last changed then, or whose translation did."""
+    languages = " ".join(f"<{language_uri(code)}>" for code in settings.languages)
+
+    def query(seconds: range) -> str:
+        since, until = (datetime.fromtimestamp(at, UTC).isoformat() for at in (seconds.start, seconds.stop))
+        changed = f"""cmr:lastModificationDate ?at .
+            FILTER(?at >= "{since}"^^xsd:dateTime && ?at < "{until}"^^xsd:dateTime)"""
+        return f"""SELECT DISTINCT ?work ?celex WHERE {{
+            {{ ?work {changed} }} UNION {{
+                VALUES ?language {{ {languages} }}
+                ?expression cdm:expression_belongs_to_work ?work ; cdm:expression_uses_language ?language ;
+                    {changed}
+            }}
+            ?work cdm:resource_legal_id_celex ?celex . {_celex_filter(settings)}
+        }}"""
+
+    parts = cellar.sparql.select_in_parts(query, range(int(start.timestamp()), int(end.timestamp())), 1)
+    return [row for rows in parts for row in _valid(rows)]
+
+
+def _celex_filter(settings: Eurlex) -> str:
+    sectors, types = "".join(settings.sectors), "|".join(settings.act_types) or "[A-Z]+"
+    return f'FILTER(REGEX(STR(?celex), "^[{sectors}][0-9]{{4}}({types})[^A-Z]"))'
+
+
+def _valid(rows: Rows) -> Rows:
+    return [row for row in rows if CELEX.fullmatch(row["celex"])]
 
 
 def backfill_fetches(

@@ -1,28 +1,26 @@
 """Cellar, the repository behind EUR-Lex: its feed, its texts and its SPARQL endpoint."""
 
-import json
-from collections.abc import Iterator
-from datetime import datetime
-from itertools import count
+import re
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 import httpx
 
 from schemas.languages import LANGUAGES
 from schemas.limits import Limits
-from workers.errors import OutageError
 from workers.producers.eurlex.client import Client
 from workers.producers.eurlex.feeds import Notification, parse_notifications
 from workers.producers.eurlex.parts import as_one_page, part_links
+from workers.producers.eurlex.sparql import AUTHORITY, WORKS, Sparql
 from workers.settings.sources import Eurlex
 
 ACT_TYPES = "application/xhtml+xml, text/html;q=0.9"  # old acts have only HTML, and new ones only XHTML
 SUMMARY_TYPE = "application/xhtml+xml;type=xhtml5"
+SHORT_ACT = "31958R0001"
 ABSENT = (404, 406)
-PREFIXES = """PREFIX cdm: <http://publications.europa.eu/ontology/cdm#>
-PREFIX skos: <http://www.w3.org/2004/02/skos/core#>
-PREFIX xsd: <http://www.w3.org/2001/XMLSchema#>
-"""
+FORMATS = ("xhtml", "html", "pdfa2", "pdfa1", "pdf")  # how a manifestation's type begins; the best first
+ITEM = re.compile(r"/resource/(cellar/[\w.-]+)/DOC_(\d+)$")
 
 
 class Cellar:
@@ -31,46 +29,69 @@ class Cellar:
     def __init__(self, settings: Eurlex, limits: Limits) -> None:
         self.url, self.limits = settings.base_url, limits
         self.client = Client(self.url, settings.requests_per_second)
+        self.sparql = Sparql(self.client)
 
-    def notifications(self, start: datetime, end: datetime) -> Iterator[list[Notification]]:
-        """Page by page. It asks for every class of entry, since a translation need not touch its work."""
+    def notifications(self, start: datetime, end: datetime, page: int = 1) -> tuple[list[Notification], bool]:
+        """A page, and whether more follow. Of every class, since a translation need not touch its work."""
         window = {"startDate": start.isoformat("T", "seconds"), "endDate": end.isoformat("T", "seconds")}
-        for page in count(1):
-            url = httpx.URL(f"{self.url}/webapi/notification/ingestion", params=window | {"page": str(page)})
-            entries, more = parse_notifications(
-                self.client.get(url, {"Accept": "application/rss+xml"}).content()
-            )
-            yield entries
-            if not more:
-                return
+        url = httpx.URL(f"{self.url}/webapi/notification/ingestion", params=window | {"page": str(page)})
+        return parse_notifications(self.client.get(url, {"Accept": "application/rss+xml"}).content())
+
+    def check_feed(self) -> None:
+        """Raises unless the feed's last minute can be read."""
+        now = datetime.now(UTC)
+        self.notifications(now - timedelta(minutes=1), now)
+
+    def check_texts(self) -> None:
+        """Raises if Cellar refuses the text of an act that it is known to have."""
+        self._negotiated(f"celex/{SHORT_ACT}", ACT_TYPES, "en")
 
     def act(self, celex: str, work: str | None, language: str) -> bytes | None:
         """None if Cellar has no such text, at least for now."""
-        text = self._text(f"celex/{quote(celex, safe='')}", ACT_TYPES, language)
-        return self._text(f"cellar/{work}", ACT_TYPES, language) if text is None and work else text
+        text = self._negotiated(f"celex/{quote(celex, safe='')}", ACT_TYPES, language)
+        if work:
+            return text or self._of_work(work, language)
+        return text or self._listed(f'?work cdm:resource_legal_id_celex "{celex}"^^xsd:string .', language)
 
     def summary(self, work: str, language: str) -> bytes | None:
-        return self._text(f"cellar/{work}", SUMMARY_TYPE, language)
+        return self._negotiated(f"cellar/{work}", SUMMARY_TYPE, language) or self._of_work(work, language)
 
-    def select(self, query: str) -> list[dict[str, str]]:
-        return self.client.with_retries(lambda: self._select(PREFIXES + query))
+    def _of_work(self, work: str, language: str) -> bytes | None:
+        text = self._negotiated(f"cellar/{work}", ACT_TYPES, language)
+        return text or self._listed(f"VALUES ?work {{ <{WORKS}{work}> }}", language)
 
-    def _select(self, query: str) -> list[dict[str, str]]:
-        accept = {"Accept": "application/sparql-results+json"}
-        reply = self.client.post(f"{self.url}/webapi/rdf/sparql", {"query": query}, accept)
-        if "X-SQL-State" in reply.headers:  # Virtuoso ran out of time, and sent the rows that it had
-            raise OutageError("The SPARQL endpoint sent only part of its answer.")
-        try:
-            rows = json.loads(reply.content())["results"]["bindings"]
-            return [{name: cell["value"] for name, cell in row.items()} for row in rows]
-        except (ValueError, LookupError, TypeError) as error:
-            raise OutageError("The SPARQL endpoint's answer is not a table of results.") from error
-
-    def _text(self, resource: str, accept: str, language: str) -> bytes | None:
+    def _negotiated(self, resource: str, accept: str, language: str) -> bytes | None:
         headers = {"Accept": accept, "Accept-Language": LANGUAGES[language]}
         reply = self.client.get(f"{self.url}/resource/{resource}", headers, self.limits.object_bytes)
         if reply.status != 300:
             return None if reply.status in ABSENT else reply.content()
         links = [self.client.own_link(reply, link) for link in part_links(reply.body)]
-        parts = (self.client.get(link, {"Accept": "*/*"}, self.limits.object_bytes) for link in links)
-        return as_one_page((part.content() for part in parts), self.limits)
+        return as_one_page(map(self._item, links), self.limits)
+
+    def _listed(self, work_pattern: str, language: str) -> bytes | None:
+        """The best format that the catalogue lists. Asking for a PDF finds it only by its exact kind."""
+        query = f"""SELECT DISTINCT ?format ?item ?media WHERE {{ {work_pattern}
+            ?expression cdm:expression_belongs_to_work ?work ;
+                cdm:expression_uses_language <{language_uri(language)}> .
+            ?manifestation cdm:manifestation_manifests_expression ?expression ;
+                cdm:manifestation_type ?format .
+            ?item cdm:item_belongs_to_manifestation ?manifestation .
+            OPTIONAL {{ ?item cmr:manifestationMimeType ?media }}
+        }}"""
+        items = defaultdict(set)
+        for row in self.sparql.select(query, attempts=1):
+            ranks = [rank for rank, name in enumerate(FORMATS) if row["format"].startswith(name)]
+            if ranks and (item := ITEM.search(row["item"])) and not row.get("media", "").startswith("image/"):
+                items[ranks[0], item[1]].add(int(item[2]))
+        if not items:
+            return None
+        _, manifestation = best = min(items)
+        links = [f"{self.url}/resource/{manifestation}/DOC_{number}" for number in sorted(items[best])]
+        return self._item(links[0]) if len(links) == 1 else as_one_page(map(self._item, links), self.limits)
+
+    def _item(self, link: str | httpx.URL) -> bytes:
+        return self.client.get(link, {"Accept": "*/*"}, self.limits.object_bytes).content()
+
+
+def language_uri(language: str) -> str:
+    return f"{AUTHORITY}/language/{LANGUAGES[language].upper()}"

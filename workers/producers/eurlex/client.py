@@ -76,9 +76,9 @@ class Client:
     def post(self, url: str, form: dict[str, str], headers: dict[str, str]) -> HttpReply:
         return self._send(self.http.build_request("POST", url, data=form, headers=headers), MAX_BYTES)
 
-    def with_retries(self, request: Callable[[], Value]) -> Value:
+    def with_retries(self, request: Callable[[], Value], attempts: int = ATTEMPTS) -> Value:
         """For a command, which has no next round to try again in."""
-        return with_retries(request, 2 * self.rate.interval, MAX_BACKOFF_SECONDS, ATTEMPTS)
+        return with_retries(request, 2 * self.rate.interval, MAX_BACKOFF_SECONDS, attempts)
 
     def own_link(self, found_in: HttpReply, link: str) -> httpx.URL:
         """Cellar writes its links with plain http, so they take the configured scheme."""

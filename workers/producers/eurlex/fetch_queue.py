@@ -1,28 +1,41 @@
 """The acts that are still to be fetched: one object each, named so that they list by when they are due."""
 
+import logging
+import re
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice, takewhile
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 from urllib.parse import quote
 
-from schemas.eurlex import FetchKind, PendingFetch
-from workers.retrying import backoff
-from workers.storage.records import Records
-from workers.storage.store import Store
+from more_itertools import chunked
+from pydantic import ValidationError
 
-FOLDER = "cellar/errands/"
+from schemas.eurlex import FetchKind, PendingFetch
+from workers.errors import NewerFormatError
+from workers.retrying import backoff
+from workers.storage.records import READ_AT_ONCE, Records
+from workers.storage.store import Entry, Store
+
+log = logging.getLogger(__name__)
+
+FetchState = Literal["waiting", "failing", "set_aside"]
+
+FOLDER, SET_ASIDE = "cellar/errands/", "cellar/failed/"
+# A key says enough to count the fetches without reading them, and to rebuild one that is damaged.
+KEY = re.compile(
+    rf"(?:{FOLDER}(?P<kind>\w+)/(?P<due>\d{{14}})-|{SET_ASIDE})"
+    r"(?P<celex>[^a-z]+)(?P<languages>(?:-[a-z]{2})*)(?P<failing>\.failing)?\.json"
+)
 MAX_DELAY_SECONDS = 6 * 3600
 
 
 class QueuedFetch(NamedTuple):
     key: str
     fetch: PendingFetch
-
-    @property
-    def due(self) -> datetime:
-        return datetime.fromtimestamp(int(self.key.rpartition("/")[2].partition("-")[0]) / 1000, UTC)
+    due: datetime
 
 
 class FetchQueue:
@@ -39,31 +52,90 @@ class FetchQueue:
 
     def due(self, kind: FetchKind, at_most: int) -> list[QueuedFetch]:
         later = _stem(kind, time.time() + 0.001)
-        keys = takewhile(
-            lambda key: key < later, (entry.key for entry in self.store.scan(f"{FOLDER}{kind}/"))
-        )
-        return [QueuedFetch(*found) for found in islice(self.records.each(keys, at_once=1), at_most)]
+        entries = takewhile(lambda entry: entry.key < later, self.store.scan(f"{FOLDER}{kind}/"))
+        return list(islice(filter(None, map(self._read, entries)), at_most))
 
-    def postpone(self, queued: QueuedFetch, rest: PendingFetch, first_delay: float) -> None:
+    def postpone(
+        self, queued: QueuedFetch, rest: PendingFetch, first_delay: float, *, is_failing: bool
+    ) -> None:
         """The delay doubles. It ends on a multiple of itself, so that fetches for one act merge."""
         delay = backoff(rest.attempts + 1, first_delay, MAX_DELAY_SECONDS)
-        key = self._put(
-            rest.model_copy(update={"attempts": rest.attempts + 1}), (time.time() // delay + 1) * delay
-        )
-        if key != queued.key:
+        due, mark = (time.time() // delay + 1) * delay, ".failing" if is_failing else ""
+        if self._put(rest.model_copy(update={"attempts": rest.attempts + 1}), due, mark) != queued.key:
             self.finish(queued)
 
     def finish(self, queued: QueuedFetch) -> None:
         self.store.delete(queued.key)
 
-    def __iter__(self) -> Iterator[QueuedFetch]:
-        return map(QueuedFetch._make, self.records.each(entry.key for entry in self.store.scan(FOLDER)))
+    def set_aside(self, fetch: PendingFetch, language: str, problem: str) -> None:
+        one = fetch.model_copy(update={"languages": [language], "problem": problem})
+        self.records.put(_set_aside_key(fetch.celex, language), one)
 
-    def _put(self, fetch: PendingFetch, due: float) -> str:
-        name = "-".join([quote(fetch.celex, safe="()"), *fetch.languages])
-        key = f"{_stem(fetch.kind, due)}-{name}.json"
+    def forget_set_aside(self, celex: str, language: str) -> None:
+        self.store.delete(_set_aside_key(celex, language))
+
+    def retry_set_aside(self) -> int:
+        found = list(self.listed(SET_ASIDE))
+        for queued in found:
+            self.add([queued.fetch.model_copy(update={"attempts": 0, "failures": 0})])
+            self.finish(queued)
+        return len(found)
+
+    def count(self) -> tuple[dict[FetchState, int], str | None]:
+        """How many are in each state, and what is wrong with one that fails or was set aside."""
+        counts, example = dict.fromkeys(get_args(FetchState), 0), None
+        for folder in (FOLDER, SET_ASIDE):
+            for entry in self.store.scan(folder):
+                if key := KEY.fullmatch(entry.key):
+                    state = "set_aside" if folder == SET_ASIDE else "failing" if key["failing"] else "waiting"
+                    counts[state] += 1
+                    example = example or (None if state == "waiting" else self._read(entry))
+        return counts, f"{example.fetch.celex}: {example.fetch.problem}" if example else None
+
+    def listed(self, folder: str) -> Iterator[QueuedFetch]:
+        for entries in chunked(self.store.scan(folder), READ_AT_ONCE):
+            yield from filter(None, self.store.map(self._read, entries))
+
+    def __iter__(self) -> Iterator[QueuedFetch]:
+        return self.listed(FOLDER)
+
+    def _read(self, entry: Entry) -> QueuedFetch | None:
+        if not (key := KEY.fullmatch(entry.key)):
+            return None
+        try:
+            found = self.records.read(entry.key)
+        except NewerFormatError as error:
+            log.warning("Skipped: %s", error)
+            return None
+        fetch = _rebuilt(key, entry) if found.is_damaged else found.content
+        due = datetime.fromtimestamp(int(key["due"] or 0) / 1000, UTC)
+        return QueuedFetch(entry.key, fetch, due) if fetch else None
+
+    def _put(self, fetch: PendingFetch, due: float, mark: str = "") -> str:
+        key = f"{_stem(fetch.kind, due)}-{_name(fetch.celex, fetch.languages)}{mark}.json"
         self.records.put(key, fetch)
         return key
+
+
+def _rebuilt(key: re.Match[str], entry: Entry) -> PendingFetch | None:
+    fields = {
+        "celex": key["celex"],
+        "languages": key["languages"].split("-")[1:],
+        "kind": key["kind"] or "update",
+    }
+    with suppress(ValidationError):
+        return PendingFetch.model_validate(
+            fields | {"since": entry.modified, "problem": "Its record is damaged."}
+        )
+    return None
+
+
+def _name(celex: str, languages: list[str]) -> str:
+    return "-".join([quote(celex, safe="()"), *languages])
+
+
+def _set_aside_key(celex: str, language: str) -> str:
+    return f"{SET_ASIDE}{_name(celex, [language])}.json"
 
 
 def _stem(kind: FetchKind, due: float) -> str:

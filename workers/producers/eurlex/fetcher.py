@@ -1,7 +1,9 @@
 """Runs the fetches that are due: news first, and a backfill when nothing else waits."""
 
 import logging
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import NamedTuple, get_args
 
 from schemas.eurlex import FetchKind, PendingFetch
@@ -15,23 +17,26 @@ from workers.settings.sources import Eurlex
 log = logging.getLogger(__name__)
 
 AT_ONCE = 10  # news waits for no more fetches than this
+MAX_FAILURES = 20  # about three days, at the default delays
+OUTAGE_ACTS = 3  # when so many acts fail and none succeeds, the fault is no act's own
 IDLE_SECONDS = 5
 OFF_SECONDS = 60  # nothing is configured, so only `lexstream eurlex backfill` can bring fetches
 
 
 class FetchFailure(NamedTuple):
     reason: str
-    is_absent: bool = False  # Cellar says that it has no such text, rather than failing to say
+    is_fault: bool = True
 
 
-ABSENT = FetchFailure("Cellar has no HTML text in this language.", is_absent=True)
-OVERTAKEN = FetchFailure("Another producer stored the text meanwhile.")
+ABSENT = FetchFailure("Cellar has no HTML or PDF text in this language.", is_fault=False)
+OVERTAKEN = FetchFailure("Another producer stored the text meanwhile.", is_fault=False)
 
 
 class Fetcher:
     def __init__(self, intake: Intake, cellar: Cellar, settings: Eurlex) -> None:
         self.intake, self.ledger, self.cellar, self.settings = intake, intake.ledger, cellar, settings
         self.fetches = FetchQueue(intake.sources.eurlex.store)
+        self.failed_acts: set[str] = set()  # since the last text came
 
     def step(self) -> float:
         for kind in get_args(FetchKind) if self.ledger.is_built() else ():
@@ -44,62 +49,88 @@ class Fetcher:
 
     def _run(self, queued: QueuedFetch) -> None:
         fetch = queued.fetch
-        run = self._fetch_first if self.settings.language_mode == "first" else self._fetch_each
-        failures = run(fetch)
-        left = {
-            language: failure for language, failure in failures.items() if self._may_yet_come(fetch, failure)
-        }
+        failures = self._fetch(fetch)
+        faults = [language for language, failure in failures.items() if failure.is_fault]
+        count = fetch.failures + self._is_own_fault(fetch) if faults else 0
+        left = {}
         for language, failure in failures.items():
-            _log_failure(f"eurlex:{fetch.celex}:{language}", failure, is_final=language not in left)
-        if left:
-            problem = " ".join(dict.fromkeys(failure.reason for failure in left.values()))
-            rest = fetch.model_copy(update={"languages": sorted(left), "problem": problem})
-            self.fetches.postpone(queued, rest, self.settings.retry_seconds)
-        else:
-            self.fetches.finish(queued)
-
-    def _fetch_each(self, fetch: PendingFetch) -> dict[str, FetchFailure]:
-        languages = [code for code in self.settings.languages if code in (fetch.languages or [code])]
-        return {
-            language: failure
-            for language in languages
-            if (
-                failure := self._fetch(
-                    fetch, language, FetchedText(self.intake, self.cellar.limits, fetch.celex, language)
-                )
+            if failure.is_fault and count >= MAX_FAILURES:
+                self.fetches.set_aside(fetch, language, failure.reason)
+                outlook = "It is set aside until `lexstream eurlex retry`."
+            elif failure is ABSENT and not self._may_yet_come(fetch):
+                outlook = "Giving up."
+            else:
+                left[language], outlook = failure, "It will be tried again."
+            level = logging.INFO if failure is ABSENT and language in left else logging.WARNING
+            log.log(
+                level,
+                "%s %s",
+                failure.reason,
+                outlook,
+                extra={"document": f"eurlex:{fetch.celex}:{language}"},
             )
-        }
+        if not left:
+            self.fetches.finish(queued)
+            return
+        problem = " ".join(dict.fromkeys(failure.reason for failure in left.values()))
+        rest = fetch.model_copy(update={"languages": sorted(left), "problem": problem, "failures": count})
+        is_failing = any(failure.is_fault for failure in left.values())
+        self.fetches.postpone(queued, rest, self.settings.retry_seconds, is_failing=is_failing)
+
+    def _fetch(self, fetch: PendingFetch) -> dict[str, FetchFailure]:
+        """What kept each language from being stored."""
+        if self.settings.language_mode == "first":
+            return _caught(fetch, self.settings.languages[0], partial(self._fetch_first, fetch))
+        failures: dict[str, FetchFailure] = {}
+        for language in self.settings.languages:
+            if language in (fetch.languages or [language]):
+                failures |= _caught(fetch, language, partial(self._fetch_one, fetch, language))
+        return failures
 
     def _fetch_first(self, fetch: PendingFetch) -> dict[str, FetchFailure]:
         """An act stays in the language that it was first found in, so that it has one result."""
-        texts = {
-            code: FetchedText(self.intake, self.cellar.limits, fetch.celex, code)
-            for code in self.settings.languages
-        }
+        texts = {code: self._text(fetch, code) for code in self.settings.languages}
         candidates = [language for language, text in texts.items() if text.stored][:1] or list(texts)
         for language in candidates:
-            failure = self._fetch(fetch, language, texts[language])
-            if failure is not ABSENT:  # a failure must not hand the act to a language that is liked less
-                return {language: failure} if failure else {}
+            failures = _caught(fetch, language, partial(self._fetch_one, fetch, language, texts[language]))
+            if ABSENT not in failures.values():  # a failure must not hand the act to a language liked less
+                return failures
         return dict.fromkeys(candidates, ABSENT)
 
-    def _fetch(self, fetch: PendingFetch, language: str, text: FetchedText) -> FetchFailure | None:
-        try:
-            if (data := self.cellar.act(fetch.celex, fetch.work, language)) is None:
-                return ABSENT
-            return None if text.keep(data, fetch) else OVERTAKEN
-        except OutageError as outage:
-            return FetchFailure(str(outage))
-        except Exception as error:  # one act must not hold up those behind it
-            log.exception("Fetching failed", extra={"document": text.id})
-            return FetchFailure(repr(error))
+    def _fetch_one(
+        self, fetch: PendingFetch, language: str, text: FetchedText | None = None
+    ) -> dict[str, FetchFailure]:
+        text = text or self._text(fetch, language)
+        data = self.cellar.act(fetch.celex, fetch.work, language)
+        if data and not text.keep(data, fetch):
+            return {language: OVERTAKEN}
+        self.fetches.forget_set_aside(fetch.celex, language)
+        if not data:
+            return {language: ABSENT}
+        self.failed_acts.clear()
+        return {}
 
-    def _may_yet_come(self, fetch: PendingFetch, failure: FetchFailure) -> bool:
+    def _text(self, fetch: PendingFetch, language: str) -> FetchedText:
+        return FetchedText(self.intake, self.cellar.limits, fetch.celex, language)
+
+    def _is_own_fault(self, fetch: PendingFetch) -> bool:
+        """While Cellar refuses every text, no act is set aside, however long that lasts."""
+        self.failed_acts.add(fetch.celex)
+        return len(self.failed_acts) < OUTAGE_ACTS
+
+    def _may_yet_come(self, fetch: PendingFetch) -> bool:
         is_young = datetime.now(UTC) - fetch.since < timedelta(days=self.settings.recheck_days)
-        return not failure.is_absent or (fetch.kind == "news" and is_young)
+        return fetch.kind == "news" and is_young
 
 
-def _log_failure(document_id: str, failure: FetchFailure, *, is_final: bool) -> None:
-    level = logging.INFO if failure.is_absent and not is_final else logging.WARNING
-    outlook = "Giving up." if is_final else "It will be tried again."
-    log.log(level, "%s %s", failure.reason, outlook, extra={"document": document_id})
+def _caught(
+    fetch: PendingFetch, language: str, attempt: Callable[[], dict[str, FetchFailure]]
+) -> dict[str, FetchFailure]:
+    """One text must not hold up those behind it."""
+    try:
+        return attempt()
+    except OutageError as outage:
+        return {language: FetchFailure(str(outage))}
+    except Exception as error:
+        log.exception("Fetching failed", extra={"document": f"eurlex:{fetch.celex}:{language}"})
+        return {language: FetchFailure(repr(error))}

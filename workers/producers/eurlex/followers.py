@@ -6,7 +6,9 @@ A cursor moves only after the fetches are in the store, so a kill repeats work a
 import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
 from schemas.eurlex import CELEX, FeedCursor, PendingFetch
 from schemas.languages import LANGUAGES
@@ -15,6 +17,7 @@ from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.client import Client
 from workers.producers.eurlex.feeds import Notification, parse_site_feed
 from workers.producers.eurlex.fetch_queue import FetchQueue
+from workers.producers.eurlex.gaps import FeedGaps
 from workers.settings.sources import Eurlex
 from workers.storage.records import Records
 from workers.storage.store import Store
@@ -23,6 +26,8 @@ from workers.telemetry.health import feed_reached
 log = logging.getLogger(__name__)
 
 MAX_WINDOW = timedelta(hours=6)  # about 15 pages
+FEED_MEMORY = timedelta(days=3)  # further back, a window may be empty although acts were published
+MAX_READINGS = 3  # of a window with a failing page, before it is left as a gap
 LIST_REFRESH = timedelta(days=1)
 
 
@@ -53,6 +58,8 @@ class Follower(ABC):
         advanced = self.advance(cursor, now) if cursor else FeedCursor(position=now)
         if advanced != cursor:  # if another producer was quicker, its cursor is as good
             self.cursors.put_if(self.key, advanced, fingerprint)
+        if advanced.problem:
+            raise OutageError(advanced.problem)
         return self.settings.poll_seconds if cursor and not self.is_behind(advanced, now) else 0
 
     def is_behind(self, cursor: FeedCursor, now: datetime) -> bool:
@@ -72,16 +79,54 @@ class FeedFollower(Follower):
 
     name = "feed"
 
+    def __init__(self, store: Store, cellar: Cellar, settings: Eurlex) -> None:
+        super().__init__(store, cellar, settings)
+        self.gaps = FeedGaps(store)
+
     def advance(self, cursor: FeedCursor, now: datetime) -> FeedCursor:
         feed_reached(cursor.position)  # so that the lag shows even if Cellar never answers
         start = cursor.position - timedelta(minutes=self.settings.overlap_minutes)
+        if now - cursor.position > FEED_MEMORY:
+            self.cellar.check_feed()
+            self.gaps.add(start, now - MAX_WINDOW, "The feed was not read for days.")
+            return FeedCursor(position=now - MAX_WINDOW)
         end, seen = max(cursor.position, min(now, cursor.position + MAX_WINDOW)), set[str]()
-        for page in self.cellar.notifications(start, end):
-            wanted = [entry for entry in page if self._is_wanted(entry)]
-            self._record([entry for entry in wanted if entry.id not in cursor.seen], now)
-            seen.update(entry.id for entry in wanted)
+        try:
+            for entries in self.pages(start, end):
+                self.record([entry for entry in entries if entry.id not in cursor.seen], now)
+                seen.update(entry.id for entry in entries)
+        except OutageError as outage:
+            failures = min(cursor.failures + 1, MAX_READINGS)
+            if failures < MAX_READINGS or not self._answers():
+                seen |= cursor.seen
+                return FeedCursor(position=cursor.position, seen=seen, failures=failures, problem=str(outage))
+            log.warning("The EUR-Lex feed goes on, with a gap from %s to %s: %s", start, end, outage)
+            self.gaps.add(start, end, str(outage))
         feed_reached(end)
         return FeedCursor(position=end, seen=seen)
+
+    def pages(self, start: datetime, end: datetime) -> Iterator[list[Notification]]:
+        """The wanted entries of each page. Goes on past a page that fails, and raises at the end."""
+        failed: dict[int, OutageError] = {}
+        for page in count(1):
+            try:
+                entries, more = self.cellar.notifications(start, end, page)
+            except OutageError as outage:
+                failed[page], more = outage, page - 1 not in failed
+            else:
+                yield [entry for entry in entries if self._is_wanted(entry)]
+            if not more:
+                break
+        if failed:
+            raise OutageError(f"Page {min(failed)} of the feed failed. {failed[min(failed)]}")
+
+    def _answers(self) -> bool:
+        """If not, the whole feed is down, and the cursor waits for it."""
+        try:
+            self.cellar.check_feed()
+        except OutageError:
+            return False
+        return True
 
     def is_behind(self, cursor: FeedCursor, now: datetime) -> bool:
         return cursor.position < now
@@ -100,7 +145,7 @@ class FeedFollower(Follower):
     def _languages(self, entry: Notification) -> list[str]:
         return [code for code in self.settings.languages if entry.language in (None, LANGUAGES[code])]
 
-    def _record(self, entries: list[Notification], now: datetime) -> None:
+    def record(self, entries: list[Notification], now: datetime) -> None:
         by_act = defaultdict(list)
         for entry in entries:
             by_act[entry.celex].append(entry)

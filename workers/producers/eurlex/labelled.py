@@ -13,9 +13,9 @@ from schemas.corpus import LabelPath
 from workers.producers.eurlex.backfill import find_acts
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.feeds import work_id
+from workers.producers.eurlex.sparql import AUTHORITY, WORKS
 from workers.settings.sources import Eurlex
 
-AUTHORITY = "http://publications.europa.eu/resource/authority"
 DIRECTORIES = (f"{AUTHORITY}/fd_555/", f"{AUTHORITY}/dir-eu-legal-act/")  # the later one's names win
 CONCEPTS_AT_ONCE = 200
 
@@ -31,13 +31,20 @@ class Concept(NamedTuple):
     broader: str | None
 
 
-def labelled_acts(cellar: Cellar, settings: Eurlex, first: date, last: date) -> list[Labelled]:
-    codes, works = defaultdict(set), {}
+def labelled_acts(
+    cellar: Cellar, settings: Eurlex, first: date, last: date, limit: int | None = None
+) -> list[Labelled]:
+    """The newest first. No query is sent once `limit` are found."""
+    found, works = defaultdict(set), {}
     pattern = "?work cdm:resource_legal_is_about_concept_directory-code ?concept ."
-    for row in (row for rows in find_acts(cellar, settings, first, last, pattern) for row in rows):
-        if lineage := _lineage(row["concept"]):
-            codes[row["celex"]].add(lineage)
-            works[row["celex"]] = work_id(row["work"])
+    for rows in find_acts(cellar, settings, first, last, pattern):
+        for row in rows:
+            if lineage := _lineage(row["concept"]):
+                found[row["celex"]].add(lineage)
+                works[row["celex"]] = work_id(row["work"])
+        if limit and len(found) >= limit:
+            break
+    codes = dict(list(found.items())[:limit])
     names = _directory_names(
         cellar, {code for lineages in codes.values() for each in lineages for code in each}
     )
@@ -48,10 +55,16 @@ def labelled_acts(cellar: Cellar, settings: Eurlex, first: date, last: date) -> 
 
 
 def labelled_summaries(cellar: Cellar) -> list[Labelled]:
-    rows = cellar.select("""SELECT DISTINCT * WHERE {
-        ?work cdm:summary_legislation_eu_id_legissum ?id ;
-              cdm:summary_legislation_eu_is_about_classification_summary ?concept .
-    }""")
+    def query(first_bytes: range) -> str:
+        """The works whose ids begin so, which is the only way to ask for fewer."""
+        return f"""SELECT DISTINCT * WHERE {{
+            ?work cdm:summary_legislation_eu_id_legissum ?id ;
+                  cdm:summary_legislation_eu_is_about_classification_summary ?concept .
+            FILTER(STR(?work) >= "{WORKS}{first_bytes[0]:02x}")
+            FILTER(STR(?work) < "{WORKS}{first_bytes[-1]:02x}~")
+        }}"""
+
+    rows = [row for part in cellar.sparql.select_in_parts(query, range(256)) for row in part]
     concepts = _with_ancestors(cellar, {row["concept"] for row in rows})
     topics, works = defaultdict(set), {}
     for row in rows:
@@ -101,7 +114,7 @@ def _topic(uri: str, concepts: dict[str, Concept]) -> str:
 def _concepts(cellar: Cellar, uris: Iterable[str]) -> dict[str, Concept]:
     concepts: dict[str, Concept] = {}
     for some in chunked(sorted(uri for uri in uris if re.fullmatch(r"[\w:/.#%-]+", uri)), CONCEPTS_AT_ONCE):
-        rows = cellar.select(f"""SELECT * WHERE {{
+        rows = cellar.sparql.select(f"""SELECT * WHERE {{
             VALUES ?concept {{ {" ".join(f"<{uri}>" for uri in some)} }}
             ?concept skos:prefLabel ?name . FILTER(LANG(?name) = "en")
             OPTIONAL {{ ?concept skos:broader ?broader }}

@@ -27,17 +27,23 @@ def part_links(choices: bytes) -> list[str]:
 
 
 def as_one_page(parts: Iterable[bytes], limits: Limits) -> bytes:
-    """The text of all parts. If one cannot be read it stands for the act, so that a worker says why."""
+    """The text of all parts. If one cannot be read it stands for the act, so that a worker says why.
+
+    A scan is left out like a picture, unless no part has text. Then the first stands for the act.
+    """
     documents: list[Document] = []
+    scans: list[bytes] = []
     for part in parts:
         try:
             documents.append(read_document(part, limits))
-        except (RejectedError, NeedsOcrError) as error:
-            if not isinstance(error, RejectedError) or error.notice.code != "empty":
+        except NeedsOcrError:
+            scans = scans or [part]
+        except RejectedError as error:
+            if error.notice.code != "empty":
                 return part
         if sum(len(document.text) for document in documents) > limits.characters:
             break  # enough for a worker to reject it
-    return _page(documents) if documents else part
+    return _page(documents) if documents else (*scans, part)[0]
 
 
 def _page(documents: list[Document]) -> bytes:

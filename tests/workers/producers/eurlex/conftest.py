@@ -2,11 +2,13 @@ import time
 
 import pytest
 
+from schemas.eurlex import FeedCursor
 from tests.support.cellar import CellarStandIn
+from workers.producers.eurlex.catching_up import GapFiller
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.fetch_queue import FetchQueue
 from workers.producers.eurlex.fetcher import Fetcher
-from workers.producers.eurlex.followers import configured_followers
+from workers.producers.eurlex.followers import FeedFollower, configured_followers
 
 
 class Producer:
@@ -20,6 +22,17 @@ class Producer:
         for follower in configured_followers(self.services.store, self.cellar, self.services.settings.eurlex):
             while follower.poll() == 0:
                 pass
+
+    def fill_gaps(self):
+        filler = GapFiller(FeedFollower(self.services.store, self.cellar, self.services.settings.eurlex))
+        while filler.step() == 0:
+            pass
+
+    def rewind(self, name, by):
+        key, store = f"cellar/bookmarks/{name}.json", self.services.store
+        cursor = FeedCursor.model_validate_json(store.get(key).data)
+        cursor.position -= by
+        store.put(key, cursor.model_dump_json().encode())
 
     def fetch(self):
         """One round of the fetches that are due."""

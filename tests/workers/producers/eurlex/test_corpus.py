@@ -5,7 +5,7 @@ from pipelines.reading import read_document
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.cellar import REAL, work_of
 from tests.support.environment import shared
-from workers.producers.eurlex.labelled import AUTHORITY
+from workers.producers.eurlex.sparql import AUTHORITY
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_acts_come_with_their_directory_paths_and_a_broken_run_carries_on(cellar
         "32020R0009": (VAT, "2020-01-01", []),
     }
     for celex, (text, day, codes) in acts.items():
-        cellar.models(celex, day, *(f"{AUTHORITY}/{code}" for code in codes))
+        cellar.catalogue(celex, day, *(f"{AUTHORITY}/{code}" for code in codes))
         if text:
             cellar.hold(celex, text)
     command, path = (
@@ -79,3 +79,27 @@ def test_another_file_is_never_cut_or_appended_to(cellar, system):
         "not a fetched row" in system.run("corpus", "fetch", "eurlex-acts", "--out", notes, status=2).stderr
     )
     assert (notes.read_text(), cellar.requests) == ("my notes", [])
+
+
+def test_a_limit_ends_the_queries(cellar, system):
+    for celex, day in {"32021R0002": "2021-05-01", "31985R0001": "1985-05-01"}.items():
+        cellar.catalogue(celex, day, f"{AUTHORITY}/fd_555/04")
+        cellar.hold(celex, FISH)
+    system.run("corpus", "fetch", "eurlex-acts", "--limit", 1, "--to", "2026-12-31")
+    assert [row.id for row in read_corpus([system.folder / "eurlex-acts.jsonl"])] == ["32021R0002"]
+    assert len(cellar.asked("sparql")) == 4  # one year, two, four, and the labels' names
+
+
+def test_summaries_come_whatever_their_format_and_however_few_rows_an_answer_holds(cellar, system):
+    name(cellar, "class-sum-leg/23", "Justice")
+    for number in range(3):
+        cellar.state(f"""<{REAL}/resource/cellar/{work_of(str(number))}>
+            cdm:summary_legislation_eu_id_legissum "{number}" ;
+            cdm:summary_legislation_eu_is_about_classification_summary <{AUTHORITY}/class-sum-leg/23> .""")
+    cellar.summaries.add(work_of("0"))
+    cellar.hold("0", AIR)
+    cellar.hold("1", FISH)
+    cellar.hold_as("2", "html_simpl", VAT.encode())
+    cellar.max_rows = 2
+    system.run("corpus", "fetch", "eurlex-summaries", "--language", "en")
+    assert [row.id for row in read_corpus([system.folder / "eurlex-summaries.jsonl"])] == ["0", "1", "2"]

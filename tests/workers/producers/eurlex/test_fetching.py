@@ -113,6 +113,29 @@ def test_an_act_waits_for_a_part_that_fails_and_is_rejected_for_one_that_is_corr
     assert producer.sync()[0]["error"]["code"] == "corrupt"
 
 
+def test_an_act_that_is_only_a_pdf_is_fetched_until_its_html_comes(cellar, producer):
+    pdf = real("pdf_32022R0868_en.pdf")
+    cellar.hold_as(ACT, "fmx4", b"<ACT/>")
+    cellar.hold_as(ACT, "pdfa1a", pdf)
+    cellar.hold_as(ACT, "pdfa2a", b"not English", language="deu")
+    cellar.announce(ACT)
+    (result,) = producer.sync()
+    assert (result["type"], producer.services.store.get(f"eurlex/en/{ACT}").data) == ("classified", pdf)
+    cellar.publish(ACT, FISH, action="update")
+    assert [chapter(result) for result in producer.sync()] == ["04"]
+
+
+def test_the_catalogues_best_format_is_found_by_number_with_its_parts_in_order(cellar, new_producer):
+    parts = [f"<p>Part {number} of the regulation</p>".encode() for number in range(11)]
+    cellar.hold_as(ACT, "pdf", b"%PDF-")
+    cellar.hold_as(ACT, "xhtml", *parts)
+    producer = new_producer(feed=False, celex=[ACT])
+    cellar.faults["sparql"] = [(503, {}, b"")]
+    assert producer.sync() == []  # and it is not taken for absent
+    producer.sync()
+    assert [int(word) for word in stored_text(producer, ACT).split() if word.isdigit()] == list(range(11))
+
+
 def test_the_recorded_list_of_parts_is_understood():
     links = part_links(recorded("cellar_300_multiple_choice.html"))
     assert [link.rpartition("/")[2] for link in links] == ["DOC_1", "DOC_2"]

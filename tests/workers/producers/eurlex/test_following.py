@@ -4,7 +4,6 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from schemas.eurlex import FeedCursor
 from schemas.work import DocumentHint
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.cellar import CHALLENGE, recorded
@@ -23,12 +22,6 @@ def pending(producer):
 
 def causes(results):
     return {result["document"]["celex"]: result["cause"] for result in results}
-
-
-def rewind(producer, name, by):
-    key, store = f"cellar/bookmarks/{name}.json", producer.services.store
-    cursor = FeedCursor.model_validate_json(store.get(key).data)
-    store.put(key, cursor.model_copy(update={"position": cursor.position - by}).model_dump_json().encode())
 
 
 def test_the_recorded_feeds_are_understood():
@@ -72,7 +65,7 @@ def test_overlapping_windows_catch_a_late_entry_and_repeat_none(cellar, producer
 
 def test_days_of_downtime_are_caught_up_in_pages(cellar, producer):
     producer.follow()
-    rewind(producer, "feed", timedelta(days=2))
+    producer.rewind("feed", timedelta(days=2))
     cellar.page_size, acts = 3, [f"32020R{number:04}" for number in range(47)]
     for hours, celex in enumerate(acts, 1):
         cellar.announce(celex, ago=timedelta(hours=hours))
@@ -86,7 +79,7 @@ def test_days_of_downtime_are_caught_up_in_pages(cellar, producer):
 def test_the_cursor_stays_when_a_page_fails(cellar, new_producer, fault):
     producer = new_producer(overlap_minutes=0)
     producer.follow()
-    rewind(producer, "feed", timedelta(minutes=1))
+    producer.rewind("feed", timedelta(minutes=1))
     cellar.page_size, cellar.faults["page=2"] = 1, [fault]
     cellar.announce("32020R0001")
     cellar.announce("32020R0002")
@@ -101,7 +94,7 @@ def test_a_producer_killed_in_the_middle_of_a_window_skips_nothing_even_if_redis
 ):
     producer, killed = new_producer(overlap_minutes=0), threading.Event()
     producer.follow()
-    rewind(producer, "feed", timedelta(minutes=5))
+    producer.rewind("feed", timedelta(minutes=5))
     cellar.page_size, acts = 4, [f"32020R{number:04}" for number in range(10)]
     for celex in acts:
         cellar.publish(celex, f"{AIR}\n{celex}")
@@ -160,7 +153,7 @@ def test_listed_acts_are_fetched_as_typed_and_again_each_day(cellar, new_produce
     assert causes(producer.sync()) == {"32004R0261": "backfill", "12016P/TXT": "backfill"}
     cellar.hold("32004R0261", VAT)
     assert producer.sync() == []
-    rewind(producer, "list", timedelta(days=1))
+    producer.rewind("list", timedelta(days=1))
     assert causes(producer.sync()) == {"32004R0261": "changed"}
 
 
@@ -174,7 +167,7 @@ def test_a_backfill_takes_both_days_and_stays_a_backfill_after_redis_is_wiped(ce
         "52020RR0006": "2020-01-01",
     }
     for celex, day in (wanted | others).items():
-        cellar.models(celex, day)
+        cellar.catalogue(celex, day)
         cellar.hold(celex, AIR)
     cellar.faults["sparql"] = [(503, {}, b""), (200, {"X-SQL-State": "S1TAT"}, recorded("sparql_empty.json"))]
     producer.system.run("eurlex", "backfill", "--from", "2019-12-30", "--to", "2020-01-02")
