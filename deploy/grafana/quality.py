@@ -37,7 +37,7 @@ SERVING = [
     ),
     names(
         "Last retraining",
-        "Promoted, refused by the gate, skipped for unchanged data, or failed.",
+        "Promoted, held for a person to promote, refused by the gate, skipped for unchanged data, or failed.",
         {"{{model}}: {{outcome}}": "max by (model, outcome) (lexstream_retraining_outcome) == 1"},
     ).span(4),
     figure(

@@ -40,11 +40,11 @@ def put_rows(services, rows, name="corpus.jsonl", model=MODEL):
     services.store.put(f"training/{model}/{name}", "\n".join(row.model_dump_json() for row in rows).encode())
 
 
-def retrain_in_process(services, model=MODEL, force=False):
+def retrain_in_process(services, model=MODEL, force=False, promote=None):
     """What the runner's child does, without the cost of starting one."""
     queue = RetrainingQueue(services.store)
     if not queue.read().pending(model):
-        queue.request(model, force=force)
+        queue.request(model, force=force, promote=promote)
     request, holder = queue.claim()
     try:
         retrain(services.settings, services.registry, holder)

@@ -14,6 +14,14 @@ if TYPE_CHECKING:
 def retrain(
     model: Annotated[str, typer.Argument(help="A model's name.")],
     force: Annotated[bool, typer.Option("--force", help="Even if the data is unchanged.")] = False,
+    promote: Annotated[
+        bool | None,
+        typer.Option(
+            "--promote/--no-promote",
+            help="Whether a candidate that passes becomes current. [default: as the settings say, or yes]",
+            show_default=False,
+        ),
+    ] = None,
     queue: Annotated[bool, typer.Option("--queue", help="Leave it to a train worker, and return.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="The run as one JSON object.")] = False,
 ) -> None:
@@ -32,7 +40,7 @@ def retrain(
     services.registry.current(model)
     if queue and model not in [plan.model for plan in settings.retraining]:
         raise SettingsError(f"--queue needs a [[retraining]] table for {model} in the settings.")
-    request = RetrainingQueue(services.store).request(model, force=force)
+    request = RetrainingQueue(services.store).request(model, force=force, promote=promote)
     if queue:
         print(f"Requested the run {request.id}. `lexstream models show {model}` will show its verdict.")
         return
@@ -48,4 +56,9 @@ def describe_run(run: "RetrainingRun") -> list[str]:
             f"Mean R-precision on {gate.held_out} held-out documents: {gate.candidate.overall} for "
             f"{gate.candidate.version}, against {gate.current.overall} for {gate.current.version}"
         )
+        if gain := gate.gain:
+            lines.append(
+                f"Gain a document: {gain.points:+g} points ({gain.at_least:+g} to {gain.at_most:+g}). "
+                f"Better on {gain.better} documents, and worse on {gain.worse}."
+            )
     return [*lines, f"Report: {run.report}"] if run.report else lines

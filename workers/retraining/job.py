@@ -41,6 +41,7 @@ class RetrainingJob:
         self.settings, self.registry, self.store, self.holder = settings, registry, registry.store, holder
         self.request = self._require_lease()
         self.model = self.request.model
+        self.plan = settings.retraining_of(self.model)
         self.runs = RetrainingRuns(self.store, self.model)
         self.checkpoints = workspace(self.settings, self.model) / "checkpoints"
         self.folder = self.checkpoints.with_name("requests") / self.request.id
@@ -80,8 +81,7 @@ class RetrainingJob:
         return registry.open(self.model, version)
 
     def _chosen_recipe(self) -> Recipe | None:
-        name_or_file = self.settings.retraining_of(self.model).recipe
-        return with_inline_codes(load_recipe(name_or_file)) if name_or_file else None
+        return with_inline_codes(load_recipe(self.plan.recipe)) if self.plan.recipe else None
 
     def _train(self, recipe: Recipe, rows: list[CorpusRow]) -> Bundle:
         from pipelines.training.train import train_bundle  # slow to import, and most runs are skipped
@@ -95,11 +95,15 @@ class RetrainingJob:
     def _decide(self, candidate: Bundle, rows: list[CorpusRow], inputs: str) -> RetrainingRun:
         seen = {*self.current.manifest.trained_on, *candidate.manifest.trained_on}
         held_out = [row for row in rows if row.split == "test" and row.id not in seen]
-        gate = judge(self.current, candidate, held_out, self._subscribed_ids())
+        gate = judge(self.current, candidate, held_out, self._subscribed_ids(), self.plan.tolerance)
         self.registry.add(candidate)
         details = {"gate": gate, "report": self._report(candidate, held_out) if gate.held_out else None}
         if not gate.promote:
             return self.ended("refused", gate.reasons, inputs=inputs, **details)
+        if not (self.plan.promote if self.request.promote is None else self.request.promote):
+            command = f"lexstream models promote {self.model}@{gate.candidate.version}"
+            advice = f"It passed the gate, and is left for you to promote: `{command}`."
+            return self.ended("held", [advice], inputs=inputs, **details)
         self._require_lease()
         try:
             self.registry.promote(self.model, gate.candidate.version, replacing=gate.current.version)

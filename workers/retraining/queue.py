@@ -23,6 +23,7 @@ class RetrainingRequest(BaseModel):
     id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:4]}")
     model: str
     force: bool = False  # even if the data is unchanged
+    promote: bool | None = None  # by default as the settings say
     started: bool = False
     crashes: list[str] = []  # how each attempt ended
 
@@ -66,14 +67,19 @@ class RetrainingQueue:
     def update(self, change: Callable[[QueueState], Value]) -> Value:
         return self.records.update(KEY, change)
 
-    def request(self, model: str, *, force: bool = False) -> RetrainingRequest:
-        """Joins a request that has yet to start, since that one will see the same data."""
+    def request(self, model: str, *, force: bool = False, promote: bool | None = None) -> RetrainingRequest:
+        """Joins a request that has yet to start, since that one will see the same data.
+
+        If either asks that nothing be promoted, nothing is.
+        """
 
         def add(state: QueueState) -> RetrainingRequest:
             waiting = next((request for request in state.pending(model) if not request.started), None)
             if waiting is None:
                 state.requests.append(waiting := RetrainingRequest(model=model))
             waiting.force |= force
+            if promote is not None and waiting.promote is not False:
+                waiting.promote = promote
             return waiting
 
         return self.update(add)

@@ -15,7 +15,7 @@ from pipelines.training.gate import GateVerdict
 from workers.storage.records import Records
 from workers.storage.store import Store
 
-RunOutcome = Literal["promoted", "refused", "skipped", "failed"]
+RunOutcome = Literal["promoted", "held", "refused", "skipped", "failed"]
 SKIPPED = "skipped.json"
 
 

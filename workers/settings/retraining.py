@@ -19,6 +19,8 @@ class Retraining(Section):
     timezone: ZoneInfo = Field(default_factory=lambda: ZoneInfo("UTC"))
     every_hours: PositiveFloat | None = Field(None, le=100_000)
     recipe: str | None = None  # a built-in name or a file; by default the current version's own
+    promote: bool = True  # if false, a candidate that passes the gate is left for a person to promote
+    tolerance: float = Field(0, ge=0, le=100)  # points of R-precision that a candidate may be worse by
     threads: PositiveInt = 1
     nice: int = Field(10, ge=0, le=19)
 

@@ -25,8 +25,21 @@ def test_a_better_model_is_promoted_and_the_verdict_can_be_kept(train, complete)
     assert GateVerdict.model_validate_json(verdict.model_dump_json()) == verdict
 
 
-def test_an_equal_model_is_promoted(complete):
-    assert judge(complete, complete, ROWS, []).promote
+def test_a_tie_is_refused_unless_it_is_shown_to_lie_within_the_tolerance(complete):
+    assert "no better" in judge(complete, complete, ROWS, []).reasons[0]
+    assert "too little evidence" in judge(complete, complete, ROWS, [], tolerance=1).reasons[0]
+    assert judge(complete, complete, ROWS, [], tolerance=5).promote
+
+
+def test_a_lead_on_few_documents_is_refused_however_often_they_are_translated(train, complete):
+    tested = [row for row in ROWS if row.split == "test"]
+    rows = [row for row in tested if row.labels == [AIR]] + [row for row in tested if row.labels == [RAIL]][
+        :2
+    ]
+    verdict = judge(train(toy_rows([AIR, VAT, FISH])), complete, rows * 4, [])
+    assert (verdict.held_out, verdict.gain.better, verdict.gain.worse) == (14, 2, 0)
+    assert verdict.gain.at_least < 0 < verdict.gain.points
+    assert "too little evidence" in verdict.reasons[0]
 
 
 def test_shuffled_labels_are_refused(train, complete):
@@ -47,14 +60,14 @@ def test_a_collapsed_label_is_refused_though_the_whole_is_better(train):
 def test_a_rare_label_may_disappear_unless_someone_subscribes_to_it(train, complete):
     rows = toy_rows([AIR, RAIL, VAT, EXCISE])
     candidate = train(rows)
-    assert judge(complete, candidate, rows, ["07", "another model's"]).promote
-    assert judge(complete, candidate, rows, ["04"]).reasons == [
+    assert judge(complete, candidate, rows, ["07", "another model's"], tolerance=5).promote
+    assert judge(complete, candidate, rows, ["04"], tolerance=5).reasons == [
         "The subscribed label 04 (04 Fisheries) disappears."
     ]
 
 
 def test_a_model_that_drops_a_language_is_refused(train, complete):
-    assert judge(train(ROWS, glossaries="de"), complete, ROWS, []).reasons == ["It no longer reads de."]
+    assert judge(train(ROWS, glossaries="de"), complete, ROWS, [], 5).reasons == ["It no longer reads de."]
 
 
 def test_what_either_model_trained_on_does_not_count(train, complete):

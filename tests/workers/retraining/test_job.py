@@ -75,6 +75,32 @@ def test_the_same_rows_are_skipped_however_they_are_filed_so_a_rollback_holds(sy
     assert retrain_in_process(services, force=True).outcome == "promoted"
 
 
+@pytest.mark.parametrize(
+    ("setting", "flag", "outcome"), [(True, False, "held"), (False, None, "held"), (False, True, "promoted")]
+)
+def test_the_choice_can_be_left_to_a_person(system, weak, setting, flag, outcome):
+    system.configure(retraining=[{"model": MODEL, "promote": setting}])
+    put_rows(system.services, toy_rows())
+    run = retrain_in_process(system.services, promote=flag)
+    assert (run.outcome, run.gate.promote, run.needs_attention) == (outcome, True, False)
+    assert (current(system) == weak.manifest.version) == (outcome == "held")
+    assert run.gate.candidate.version in system.services.registry.versions()[MODEL]
+
+
+def test_a_request_that_promotes_nothing_is_not_overruled_by_one_that_joins_it(system):
+    queue = RetrainingQueue(system.services.store)
+    joined = [queue.request(MODEL, promote=wanted).promote for wanted in (None, False, True, None)]
+    assert joined == [None, False, False, False]
+
+
+def test_a_tie_is_promoted_only_with_a_tolerance(system):
+    put_rows(system.services, toy_rows())
+    retrain_in_process(system.services)
+    assert retrain_in_process(system.services, force=True).outcome == "refused"
+    system.configure(retraining=[{"model": MODEL, "tolerance": 6}])
+    assert retrain_in_process(system.services, force=True).outcome == "promoted"
+
+
 def test_a_changed_recipe_is_a_reason_to_train(system, tmp_path):
     put_rows(system.services, toy_rows())
     retrain_in_process(system.services)
