@@ -1,7 +1,7 @@
 """How often the gate passes a candidate that is 3 points worse, or better: python -m benchmarks.gate
 
-Two linear models are trained on different shares of `eu_titles`. Its validation rows are weighted so that
-one leads by exactly 3 points, and the whole gate judges seeded draws of them.
+Two linear models are trained on less and on more of `eu_titles`. The rest of its training and validation rows
+are weighted so that one leads by exactly 3 points, and the whole gate judges seeded draws of them.
 """
 
 import random
@@ -22,13 +22,8 @@ from pipelines.training.train import train_bundle
 from tests.support.starter import rows_of
 
 LEAD = 3  # points
-TRIALS = {10: 400, 30: 400, 100: 200, 300: 100, 1000: 100}
-
-
-def trained(folder, share):
-    rows = rows_of("eu_titles", split="train")
-    chosen = random.Random(share).sample(rows, round(share * len(rows)))
-    return train_bundle(load_recipe("linear", {}), chosen, folder / str(share))
+TRAINED_ON = (2400, 3200)  # rows
+TRIALS = {10: 400, 30: 400, 100: 200, 300: 100, 1000: 200}
 
 
 def weights_for_lead(differences):
@@ -40,15 +35,18 @@ def weights_for_lead(differences):
 
 
 def passes(current, candidate, rows):
-    """By the gate, and by its former rule, which compared the two means."""
+    """By the gate, and by only comparing the two means."""
     verdict = judge(current, candidate, rows, [])
-    collapses = any("collapses" in reason for reason in verdict.reasons)
-    return verdict.promote, verdict.candidate.overall >= verdict.current.overall and not collapses
+    return verdict.promote, verdict.candidate.overall >= verdict.current.overall
 
 
 def main(folder):
-    worse, better = trained(folder, 0.4), trained(folder, 0.55)
-    rows = rows_of("eu_titles", split="validation")
+    shuffled = rows_of("eu_titles", split="train")
+    random.Random(0).shuffle(shuffled)
+    worse, better = (
+        train_bundle(load_recipe("linear", {}), shuffled[:n], folder / str(n)) for n in TRAINED_ON
+    )
+    rows = shuffled[max(TRAINED_ON) :] + rows_of("eu_titles", split="validation")
     scores = {each.folder: Classifier(each).rank(rows) for each in (worse, better)}
     marks = [
         [

@@ -1,5 +1,6 @@
 """How much better one model is than another on the same documents, and how sure that is."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,3 +38,9 @@ def paired_gain(differences: Sequence[float]) -> Gain:
         better=int(counts[values > 0].sum()),
         worse=int(counts[values < 0].sum()),
     )
+
+
+def chance_of_losses(lost: int, won: int) -> float:
+    """The sign test: how often equal models would split the documents on which they differ so badly."""
+    splits: int = 2 ** (lost + won)
+    return sum(math.comb(lost + won, wins) for wins in range(won + 1)) / splits

@@ -1,18 +1,18 @@
 """Decides whether a newly trained model may replace the current one."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
-import numpy as np
-from more_itertools import map_reduce
 from pydantic import BaseModel
 
 from pipelines.classification.classifier import Classifier
-from pipelines.metrics.paired import Gain, paired_gain
+from pipelines.metrics.paired import CONFIDENCE, Gain, chance_of_losses, paired_gain
 from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
 from pipelines.training.corpus import label_support, spelled
-from schemas.corpus import CorpusRow, LabelPath
+from schemas.corpus import CorpusRow, LabelPath, with_ancestors
 
 FEWEST_DOCUMENTS = 10
 WELL_SUPPORTED = 10  # held-out documents
@@ -27,6 +27,15 @@ class Figures(BaseModel):
     overall: float = 0.0  # the mean of `r_precision`
     r_precision: list[float] = []  # by level
     label_f1: dict[str, float] = {}  # of each well-supported label
+
+
+class Marks(NamedTuple):
+    """How one model did. Translations are one document, since they err together."""
+
+    figures: Figures
+    points: dict[str, float]  # each document's R-precision, by id
+    # By well-supported label: the documents that wrongly lack it, and those that wrongly get it.
+    mistaken: dict[str, tuple[set[str], set[str]]]
 
 
 class GateVerdict(BaseModel):
@@ -55,11 +64,12 @@ def judge(
     held_out = [row for row in rows if row.labels and row.id not in seen and row.language in languages]
     documents = len({row.id for row in held_out})
     supported = sorted(path for path, count in label_support(held_out).items() if count >= WELL_SUPPORTED)
-    (before, was), (after, now) = (_figures(bundle, held_out, supported) for bundle in (current, candidate))
-    gain = paired_gain([now[id_] - was[id_] for id_ in was]) if held_out else None
+    old, new = (_marks(bundle, held_out, supported) for bundle in (current, candidate))
+    before, after = old.figures, new.figures
+    gain = paired_gain([new.points[id_] - was for id_, was in old.points.items()]) if held_out else None
     reasons = [
         *_doubts(before, after, gain, documents, tolerance),
-        *_collapses(before, after),
+        *_collapses(old, new),
         *_losses(current, candidate, subscribed_ids),
     ]
     return GateVerdict(
@@ -71,29 +81,31 @@ def is_shown(gain: Gain, tolerance: float = 0) -> bool:
     return gain.at_least > -tolerance
 
 
-def _figures(
-    bundle: Bundle, rows: list[CorpusRow], supported: list[LabelPath]
-) -> tuple[Figures, dict[str, float]]:
-    """With each document's R-precision. Translations are one document, since they err together."""
+def _marks(bundle: Bundle, rows: list[CorpusRow], supported: list[LabelPath]) -> Marks:
     if not rows:
-        return Figures(version=bundle.manifest.version), {}
-
+        return Marks(Figures(version=bundle.manifest.version), {}, {})
     taxonomy, scores = bundle.manifest.taxonomy, Classifier(bundle).rank(rows)
-    chosen, truth = scores >= bundle.recipe.label_threshold, taxonomy.truth([row.labels for row in rows])
-    f1 = 200 * (chosen & truth).sum(axis=0) / np.maximum(chosen.sum(axis=0) + truth.sum(axis=0), 1)
-    known = dict(zip(taxonomy.index, f1.round(1).tolist(), strict=True))
+    right, either = Counter[LabelPath](), Counter[LabelPath]()
+    by_document, mistaken = defaultdict(list), defaultdict(set)
+    for row, own in zip(rows, scores, strict=True):
+        chosen = {taxonomy.nodes[node].path for node in (own >= bundle.recipe.label_threshold).nonzero()[0]}
+        true = with_ancestors(row.labels)
+        right.update(chosen & true)
+        either.update([*chosen, *true])
+        by_document[row.id].append(fmean(r_precision(taxonomy, own[None], [row])))
+        for path in chosen ^ true:
+            mistaken[path, path in true].add(row.id)
     levels = r_precision(taxonomy, scores, rows)
     figures = Figures(
         version=bundle.manifest.version,
         overall=round(fmean(levels), 2),
         r_precision=levels,
-        label_f1={spelled(path): known.get(path, 0.0) for path in supported},
+        label_f1={spelled(path): round(200 * right[path] / either[path], 1) for path in supported},
     )
-    return figures, map_reduce(
-        zip(rows, scores, strict=True),
-        lambda scored: scored[0].id,
-        lambda scored: fmean(r_precision(taxonomy, scored[1][None], [scored[0]])),
-        fmean,
+    return Marks(
+        figures,
+        {id_: fmean(translations) for id_, translations in by_document.items()},
+        {spelled(path): (mistaken[path, True], mistaken[path, False]) for path in supported},
     )
 
 
@@ -116,10 +128,14 @@ def _doubts(
         )
 
 
-def _collapses(before: Figures, after: Figures) -> Iterator[str]:
-    for label, was in before.label_f1.items():
-        if (now := after.label_f1[label]) < min(COLLAPSE_SHARE * was, was - COLLAPSE_POINTS):
-            yield f"The label {label} collapses: its F1 falls from {was} to {now}."
+def _collapses(before: Marks, after: Marks) -> Iterator[str]:
+    """Of many labels with ten documents each, some fall far by chance. So a fall must pass a sign test."""
+    for label, was in before.figures.label_f1.items():
+        if (now := after.figures.label_f1[label]) < min(COLLAPSE_SHARE * was, was - COLLAPSE_POINTS):
+            kinds = zip(before.mistaken[label], after.mistaken[label], strict=True)
+            chance = min(chance_of_losses(len(new - old), len(old - new)) for old, new in kinds)
+            if chance < (1 - CONFIDENCE) / len(before.mistaken):
+                yield f"The label {label} collapses: its F1 falls from {was} to {now}."
 
 
 def _losses(current: Bundle, candidate: Bundle, subscribed_ids: Collection[str]) -> Iterator[str]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
-from pipelines.metrics.paired import paired_gain
+from pipelines.metrics.paired import chance_of_losses, paired_gain
 from pipelines.training.gate import is_shown
 
 TRIALS = 200
@@ -40,3 +41,8 @@ def test_the_bounds_are_those_of_the_normal_approximation_on_many_documents():
     assert gain.at_least == pytest.approx(differences.mean() - error, abs=0.12)
     assert gain.at_most == pytest.approx(differences.mean() + error, abs=0.12)
     assert gain == paired_gain(differences[::-1])
+
+
+@pytest.mark.parametrize(("lost", "won"), [(10, 0), (7, 3), (0, 0), (700, 600)])
+def test_the_sign_test_is_the_binomial_tail(lost, won):
+    assert chance_of_losses(lost, won) == pytest.approx(binom.cdf(won, lost + won, 0.5))

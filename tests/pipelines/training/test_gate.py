@@ -3,7 +3,7 @@ import random
 import pytest
 
 from pipelines.training.gate import GateVerdict, judge
-from tests.support.toy_directory import AIR, EXCISE, FISH, RAIL, VAT, toy_rows, train_toy
+from tests.support.toy_directory import AIR, EXCISE, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
 ROWS = toy_rows()
 
@@ -55,6 +55,15 @@ def test_a_collapsed_label_is_refused_though_the_whole_is_better(train):
     assert verdict.candidate.overall > verdict.current.overall
     (reason,) = verdict.reasons
     assert "04 Fisheries collapses" in reason
+
+
+def test_a_fall_that_chance_could_explain_is_no_collapse(train, complete):
+    fish = [row for row in ROWS if row.split == "test" and row.labels == [FISH]]
+    missed_by_both = [row.model_copy(update={"text": text_about(AIR)}) for row in fish[4:]]
+    rows = [row for row in ROWS if row.labels != [FISH]] + fish[:4] + missed_by_both
+    verdict = judge(complete, train(toy_rows([AIR, RAIL, VAT, EXCISE])), rows, [], tolerance=50)
+    assert (verdict.current.label_f1["04 Fisheries"], verdict.candidate.label_f1["04 Fisheries"]) == (50, 0)
+    assert verdict.reasons == []
 
 
 def test_a_rare_label_may_disappear_unless_someone_subscribes_to_it(train, complete):
