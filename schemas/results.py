@@ -34,6 +34,9 @@ class ModelInfo(BaseModel):
     name: str
     version: str
 
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
 
 class Evidence(BaseModel):
     """A passage of the extracted text. Offsets count code points, end exclusive."""
@@ -109,6 +112,10 @@ class Result(Classification, Envelope):
     @property
     def model_name(self) -> str | None:
         return self.model.name if self.model else None
+
+    def is_from(self, model: str) -> bool:
+        """`model` is a name, or `name@version`."""
+        return self.model is not None and model in (self.model.name, str(self.model))
 
 
 def event_id(document_id: str, model_name: str | None, sequence: int) -> str:

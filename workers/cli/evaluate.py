@@ -21,7 +21,7 @@ class SplitChoice(StrEnum):
 
 
 def evaluate(
-    model: Annotated[str, typer.Argument(help="A model's name, or a bundle's folder.")],
+    model: Annotated[str, typer.Argument(help="A model's name, NAME@VERSION, or a bundle's folder.")],
     corpus: Annotated[list[Path], typer.Option(metavar="FILE", help="A labelled corpus. May be repeated.")],
     split: Annotated[SplitChoice, typer.Option(help="The rows to evaluate on.")] = SplitChoice.test,
     report: Annotated[

@@ -11,6 +11,7 @@ import typer
 
 from workers.cli.context import load_services
 from workers.cli.output import print_table
+from workers.cli.prune import prune
 from workers.cli.retrain import describe_run
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="The registry of models.", no_args_is_help=True, rich_markup_mode=None)
 
 RUNS_SHOWN = 5
-Name = Annotated[str, typer.Argument(help="A model's name.")]
+Name = Annotated[str, typer.Argument(help="A model's name, or NAME@VERSION.")]
 
 
 @app.command("list")
@@ -43,13 +44,13 @@ def list_models(as_json: Annotated[bool, typer.Option("--json", help="One versio
 
 @app.command()
 def show(
-    name: Annotated[str, typer.Argument(help="A model's name, or a bundle's folder.")],
+    name: Annotated[str, typer.Argument(help="A model's name, NAME@VERSION, or a bundle's folder.")],
     version: Annotated[str | None, typer.Argument(help="[default: the one that serves]")] = None,
     labels: Annotated[bool, typer.Option("--labels", help="List its labels and their ids.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object, or one a label.")] = False,
 ) -> None:
     """Describe a version of a model, and the model's latest retrainings."""
-    services = load_services()
+    services, (name, version) = load_services(), _name_and_version(name, version)
     manifest = (
         services.registry.manifest(name, version)
         if version
@@ -75,24 +76,55 @@ def add(
     if promote or not registry.promoted(name):
         registry.promote(name, version)
         print(f"Added {name} {version}, which is now current.")
+        _warn_of_pins(name, version)
         _warn_of_broken_filters()
     else:
         print(f"Added {name} {version}. `lexstream models promote {name} {version}` makes it current.")
 
 
 @app.command()
-def promote(name: Name, version: Annotated[str, typer.Argument(help="See `models list`.")]) -> None:
+def promote(
+    name: Name, version: Annotated[str | None, typer.Argument(help="See `models list`.")] = None
+) -> None:
     """Make a version the current one. Running workers switch within seconds."""
+    name, version = _name_and_version(name, version)
+    if not version:
+        raise typer.BadParameter(
+            f"Say which version, as in {name}@VERSION. `lexstream models list` has them."
+        )
     load_services().registry.promote(name, version)
     print(f"{name} {version} is now current.")
+    _warn_of_pins(name, version)
     _warn_of_broken_filters()
 
 
 @app.command()
 def rollback(name: Name) -> None:
-    """Go back to the version that was current before."""
-    print(f"{name} {load_services().registry.rollback(name)} is current again.")
+    """Go back to the version that was current before, or to the earlier one named."""
+    name, version = _name_and_version(name)
+    version = load_services().registry.rollback(name, version)
+    print(f"{name} {version} is current again.")
+    _warn_of_pins(name, version)
     _warn_of_broken_filters()
+
+
+app.command()(prune)
+
+
+def _name_and_version(reference: str, version: str | None = None) -> tuple[str, str | None]:
+    from workers.serving.loaded_models import pin_of
+
+    name, pinned = pin_of(reference)
+    if pinned and version not in (None, pinned):
+        raise typer.BadParameter(f"Two versions are named: {pinned} and {version}.")
+    return name, pinned or version
+
+
+def _warn_of_pins(name: str, version: str) -> None:
+    routed = {model for route in load_services().settings.routes for model in route.models}
+    for reference in routed - {f"{name}@{version}"}:
+        if reference.startswith(f"{name}@"):
+            print(f"Warning: a route names {reference}, which therefore keeps serving.", file=sys.stderr)
 
 
 def _warn_of_broken_filters() -> None:

@@ -78,13 +78,15 @@ def replay(
 @app.command()
 def export(
     file: Annotated[Path, typer.Argument(dir_okay=False, help="Ends in .csv or .parquet.")],
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model's results.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME[@VERSION]", help="Only this model's results.")
+    ] = None,
 ) -> None:
     """Write the current results as a table, one row a label."""
     from workers.results.export import export_results
 
     stored = (result for _, result in load_services().archive.scan())
-    count = export_results((result for result in stored if model in (None, result.model_name)), file)
+    count = export_results((result for result in stored if not model or result.is_from(model)), file)
     print(f"Wrote {count} rows to {file}")
 
 

@@ -26,10 +26,12 @@ def retrain(
     as_json: Annotated[bool, typer.Option("--json", help="The run as one JSON object.")] = False,
 ) -> None:
     """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
+    from pipelines.errors import LexstreamError
     from workers.errors import SettingsError
     from workers.retraining.queue import RetrainingQueue
     from workers.retraining.schedule import wait_for_verdict
     from workers.services import Services
+    from workers.serving.registry import split_version
 
     settings = load_services().settings
     monitoring = settings.monitoring.model_copy(
@@ -37,7 +39,9 @@ def retrain(
     )
     services = Services(settings.model_copy(update={"monitoring": monitoring}))
     services.start_logging("train")
-    services.registry.current(model)
+    model, version = split_version(model)
+    if version not in (None, current := services.registry.current(model)):
+        raise LexstreamError(f"A retraining replaces the current version, which is {model}@{current}.")
     if queue and model not in [plan.model for plan in settings.retraining]:
         raise SettingsError(f"--queue needs a [[retraining]] table for {model} in the settings.")
     request = RetrainingQueue(services.store).request(model, force=force, promote=promote)

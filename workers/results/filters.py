@@ -11,7 +11,7 @@ from workers.settings.subscriptions import Filter, Subscription
 
 def matches(wanted: Filter, result: Result) -> bool:
     return (
-        (not wanted.models or result.model_name in wanted.models)
+        (not wanted.models or any(map(result.is_from, wanted.models)))
         and (not wanted.types or result.type in wanted.types)
         and (not wanted.causes or result.cause in wanted.causes)
         and (not wanted.languages or result.document.language in wanted.languages)
@@ -32,11 +32,11 @@ def selective_matches(subscriptions: Sequence[Subscription], result: Result) -> 
 def check_filters(subscriptions: Sequence[Subscription], models: Mapping[str, Classifier]) -> None:
     """A misspelt model or label would match nothing, in silence."""
     for name, wanted in ((s.name, s.filter) for s in subscriptions if s.filter):
-        if unknown := set(wanted.models) - set(models):
+        if unknown := set(wanted.model_names) - set(models):
             raise SettingsError(
                 f"The subscription {name} names the model {min(unknown)}, which no route has."
             )
-        candidates = wanted.models or list(models)
+        candidates = wanted.model_names or list(models)
         known = {node.id for model in candidates for node in models[model].taxonomy.nodes}
         if unknown := set(wanted.labels) - known:
             raise SettingsError(

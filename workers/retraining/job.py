@@ -123,7 +123,7 @@ class RetrainingJob:
         return {
             id_
             for wanted in filters
-            if self.model in (wanted.models or [self.model])
+            if self.model in (wanted.model_names or [self.model])
             for id_ in wanted.labels
         }
 

@@ -11,6 +11,7 @@ from workers.queueing.requirements import check_servers
 from workers.results.filters import check_filters
 from workers.retraining.schedule import check_plans
 from workers.services import Services
+from workers.serving.loaded_models import pin_of
 from workers.settings import load_settings
 from workers.storage.folder import FolderStore
 
@@ -38,6 +39,10 @@ def cores() -> int:
 def check_models(services: Services) -> None:
     """Every routed model must open, and every filter must name what those models have."""
     check_filters(services.settings.subscriptions, services.router.models())
+    served = [str(model.info) for model in services.router.models().values()]
+    for name, version in map(pin_of, set(services.settings.named_models).difference(served)):
+        if version:  # a misspelt one would match nothing, in silence
+            services.registry.manifest(name, version)
     check_plans(services.settings.retraining, services.registry)
 
 

@@ -1,4 +1,4 @@
-"""The models that one process has open. A reference is a model's name or a bundle's folder."""
+"""The models that one process has open. A reference is a name, `name@version` or a bundle's folder."""
 
 import logging
 import math
@@ -10,7 +10,7 @@ from pipelines.classification.classifier import Classifier
 from pipelines.errors import BundleError
 from pipelines.models.bundle import MANIFEST, Bundle
 from workers.errors import NewerFormatError
-from workers.serving.registry import Registry, is_name
+from workers.serving.registry import Registry, is_name, split_version
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +42,19 @@ class LoadedModels:
 
     def exact(self, reference: str, version: str) -> Classifier:
         """The version that some work is pinned to, current or not."""
+        reference, pinned = pin_of(reference)
+        if pinned:
+            self.registry.pinned.add((reference, pinned))
         if not self._opened(reference, version).bundle.folder.exists():  # pruned from the cache since
             self._opened.cache_clear()
         return self._opened(reference, version)
 
     def _resolve(self, reference: str) -> tuple[Classifier, float]:
         """The newest promoted version that opens, and for how many seconds that answer holds."""
+        name, pinned = pin_of(reference)
+        if pinned:
+            self.registry.current(name)  # or a folder of that name would be tried
+            return self.exact(reference, pinned), POINTER_SECONDS
         promoted = self._promoted(reference)
         if not promoted:
             return self._open_folder(reference), math.inf
@@ -83,3 +90,9 @@ class LoadedModels:
         if is_name(reference) and not (folder / MANIFEST).exists():
             raise BundleError(f"No model is named {reference!r} and promoted. See `lexstream models list`.")
         return Classifier(Bundle.open(folder))
+
+
+def pin_of(reference: str) -> tuple[str, str | None]:
+    """The name and version of `name@version`, unless that is the name of a bundle's folder."""
+    name, version = split_version(reference)
+    return (reference, None) if version and Path(reference, MANIFEST).exists() else (name, version)

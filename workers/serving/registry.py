@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
+from more_itertools import rstrip, unique_justseen
 from pydantic import BaseModel, TypeAdapter
 
 from pipelines.classification.classifier import Classifier
@@ -35,10 +36,14 @@ class Pointer(BaseModel):
     format_version: int = 1
     promoted: list[ModelName] = []
 
+    def forget(self, version: str) -> None:
+        self.promoted = list(unique_justseen(each for each in self.promoted if each != version))
+
 
 class Registry:
     def __init__(self, store: Store, cache: Path) -> None:
         self.store, self.cache, self.pointers = store, cache, Records(store, Pointer)
+        self.pinned: set[tuple[str, str]] = set()  # names and versions that stay cached, promoted or not
 
     def versions(self) -> dict[str, list[str]]:
         """The versions of each model, built-in ones included."""
@@ -57,6 +62,9 @@ class Registry:
         if promoted := self.promoted(name):
             return promoted[-1]
         raise BundleError(f"No model is named {name!r} and promoted. See `lexstream models list`.")
+
+    def is_built_in(self, name: str, version: str) -> bool:
+        return _is_built_in(name, version)
 
     def manifest(self, name: str, version: str) -> Manifest:
         if _is_built_in(name, version):
@@ -105,14 +113,46 @@ class Registry:
             if any(_is_built_in(name, each) for each in (*promoted[-1:], version)):
                 self.add(Bundle.open(BUILT_IN / name))  # the pointer outlasts an upgrade of the package
             if self._point(name, [*promoted, version], fingerprint):
-                return
+                break
+        if not self.store.get(_prefix(name, version) + MANIFEST, max_bytes=0):  # see `remove`
+            self.pointers.update(_pointer_key(name), lambda pointer: pointer.forget(version))
+            raise SupersededError(f"{name} {version} was pruned meanwhile.")
 
-    def rollback(self, name: str) -> str:
-        """Makes the version before the current one current, and returns it."""
+    def remove(self, name: str, version: str) -> bool:
+        """Deletes a version, unless it is the current one.
+
+        A promotion writes the pointer and then looks for the manifest. This goes the other way round, so
+        if they race, at least one of them sees the other.
+        """
+        prefix = _prefix(name, version)
+        if not self._forget(name, version):
+            return False
+        manifest = self.store.get(prefix + MANIFEST)
+        self.store.delete(prefix + MANIFEST)
+        if manifest and version in self.promoted(name):
+            self.store.put(prefix + MANIFEST, manifest.data)
+            return False
+        self.store.map(self.store.delete, [entry.key for entry in self.store.scan(prefix)])
+        shutil.rmtree(self.cache / name / version, ignore_errors=True)
+        return True
+
+    def _forget(self, name: str, version: str) -> bool:
+        """Takes a version out of those that a rollback leads through. False if it is current."""
+        while True:
+            promoted, fingerprint = self._pointer(name)
+            if promoted[-1:] == [version]:
+                return False
+            (pointer := Pointer(promoted=promoted)).forget(version)
+            if version not in promoted or self._point(name, pointer.promoted, fingerprint):
+                return True
+
+    def rollback(self, name: str, to: str | None = None) -> str:
+        """Makes the version before the current one current, or an earlier one, and returns it."""
         self.current(name)
         promoted, fingerprint = self._pointer(name)
-        if not (earlier := promoted[:-1]):
-            raise BundleError(f"{name} has no earlier version to go back to.")
+        earlier = list(rstrip(promoted[:-1], lambda version: to not in (None, version)))
+        if not earlier:
+            raise BundleError(f"{name} has no earlier version {to + ' ' if to else ''}to go back to.")
         self._try_out(name, earlier[-1])
         # Never tried again: after a write whose reply was lost, that would go back two versions.
         if not self._point(name, earlier, fingerprint) and self.promoted(name) != earlier:
@@ -150,7 +190,7 @@ class Registry:
     def _prune(self, name: str) -> None:
         kept = {".lock", *self.promoted(name)[-CACHED_VERSIONS:]}
         for folder in (self.cache / name).iterdir():
-            if folder.name not in kept:
+            if folder.name not in kept and (name, folder.name) not in self.pinned:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _pointer(self, name: str, *, mending: bool = False) -> tuple[list[str], str | None]:
@@ -176,6 +216,12 @@ def is_name(text: str) -> bool:
         return bool(NAME.validate_python(text))
     except ValueError:
         return False
+
+
+def split_version(reference: str) -> tuple[str, str | None]:
+    """`name@version` as its two parts. Any other reference has no version."""
+    name, _, version = reference.partition("@")
+    return (name, version) if is_name(name) and is_name(version) else (reference, None)
 
 
 def _path(*names: str) -> str:

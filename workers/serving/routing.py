@@ -7,6 +7,7 @@ from pipelines.classification.engine import RoutedModel
 from pipelines.errors import LexstreamError
 from workers.errors import SettingsError
 from workers.serving.loaded_models import LoadedModels
+from workers.serving.registry import split_version
 from workers.settings.work import Route
 
 
@@ -32,13 +33,17 @@ class Router:
         }
 
     def names(self, wanted: Sequence[str]) -> list[str]:
-        """These names, checked; or all that the routes have."""
-        routed = list(self._named(self.routes))
-        if unknown := set(wanted).difference(routed):
-            raise LexstreamError(
-                f"No route has the model {min(unknown)}. The routes have {', '.join(routed)}."
-            )
-        return list(wanted) or routed
+        """These names, checked, or all that the routes have. A `name@version` must be what serves."""
+        routed, names = self._named(self.routes), []
+        for name, version in map(split_version, wanted):
+            if name not in routed:
+                raise LexstreamError(f"No route has the model {name}. The routes have {', '.join(routed)}.")
+            if version not in (None, routed[name].info.version):
+                raise LexstreamError(
+                    f"{routed[name].info} serves. Promote {name}@{version} first, or name it in a route."
+                )
+            names.append(name)
+        return names or list(routed)
 
     def _named(self, routes: Iterable[Route]) -> dict[str, RoutedModel]:
         named: dict[str, RoutedModel] = {}

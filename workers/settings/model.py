@@ -50,6 +50,13 @@ class Settings(Section):
     def secret_urls(self) -> list[str]:
         return list(_secrets_in(self.model_dump()))
 
+    @property
+    def named_models(self) -> list[str]:
+        """As the routes and filters spell them."""
+        filters = [each.filter for each in self.subscriptions if each.filter]
+        routed = [model for route in self.routes for model in route.models]
+        return routed + [model for wanted in filters for model in wanted.models]
+
     def retraining_of(self, model: str) -> Retraining:
         return next((plan for plan in self.retraining if plan.model == model), Retraining(model=model))
 

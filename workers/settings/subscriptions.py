@@ -13,12 +13,16 @@ from workers.settings.work import Language
 class Filter(Section):
     """A result must meet every condition that is given, and any one value of each."""
 
-    models: list[str] = []
+    models: list[str] = []  # each a name, or `name@version`
     types: list[ResultType] = []
     causes: list[Cause] = []
     languages: list[Language] = []
     labels: list[str] = []  # ids; each stands for its descendants too
     needs_review: bool | None = None
+
+    @property
+    def model_names(self) -> list[str]:
+        return [model.partition("@")[0] for model in self.models]
 
 
 class Subscription(Section):

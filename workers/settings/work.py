@@ -13,7 +13,7 @@ Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_lower=T
 class Route(Section):
     """Sends the documents that meet all its conditions to each of its models."""
 
-    models: list[str] = Field(min_length=1)  # names, or folders of bundles
+    models: list[str] = Field(min_length=1)  # names, `name@version`, or folders of bundles
     sources: list[SourceName] = []
     prefix: str = ""
     languages: list[Language] = []
