@@ -6,23 +6,26 @@ import shutil
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 from tests.faults.run import FaultRun
 from tests.support.environment import OFFLINE_AWS
-from tests.support.servers import MinioServer, RabbitServer, RedisServer
+from tests.support.fallible_redis import FallibleRedis
+from tests.support.servers import MinioServer, RabbitServer
 
 
 def play(folder, seed, documents, rabbit):
-    started = time.monotonic()
-    with RedisServer(folder / "redis") as redis, MinioServer(folder / "minio") as minio:
-        run = FaultRun(folder / f"seed-{seed}", seed, redis, minio, rabbit)
-        problems = run.play(documents)
+    started, in_bucket = time.monotonic(), seed % 4 < 2
+    bucket = MinioServer(folder / "minio") if in_bucket else nullcontext()
+    with bucket as minio, FallibleRedis(folder / "redis") as redis:
+        run = FaultRun(folder / f"seed-{seed}", seed, redis, minio, rabbit, documents)
+        problems = run.play()
     results = run.received["online"]
     print(
-        f"seed {seed}: {documents} documents, {len({result['event_id'] for result in results})} results, "
-        f"{len(results)} deliveries, {run.restarts} restarts, {time.monotonic() - started:.0f} s, "
-        f"{len(problems)} problems",
+        f"seed {seed}, in a {'bucket' if in_bucket else 'folder'}: {documents} documents, "
+        f"{len({result.event_id for result in results})} results, {len(results)} deliveries, "
+        f"{run.restarts} restarts, {time.monotonic() - started:.0f} s, {len(problems)} problems",
         *problems[:20],
         sep="\n  ",
         flush=True,

@@ -17,12 +17,12 @@ import numpy as np
 from more_itertools import chunked
 
 from benchmarks.system import texts
+from tests.support.bench import reconciler
 from tests.support.environment import OFFLINE_AWS
 from tests.support.events import EVENT_LIST, notifying_minio
 from tests.support.servers import RedisServer
 from tests.support.system import System
 from workers.producers.listing import Lister
-from workers.producers.rebuild import ensure_ledger
 from workers.runtime.producer import BUCKET_POLL_SECONDS
 
 MOST_SECONDS = 1  # at the 95th percentile
@@ -66,7 +66,7 @@ def listing(folder, redis, minio):
     redis.client.flushall()
     system = System(folder / "listing", redis=redis, minio=minio)
     services, requests = system.services, Counter()
-    ensure_ledger(services.ledger, services.archive, services.sources, services.announcer)
+    reconciler(services).build_ledger()
     fill(system)
     started = time.monotonic()
     entries = list(services.inbox.store.scan())

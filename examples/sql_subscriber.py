@@ -61,6 +61,7 @@ def main(url: str, path: str) -> None:
             consume(client, database)
         except redis.RedisError as error:  # Redis is down, or was wiped along with the group
             print(f"Trying again: {error}", file=sys.stderr)
+            client.connection_pool.disconnect()  # after a failover, only a new one finds the primary
             time.sleep(1)
 
 

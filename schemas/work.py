@@ -1,6 +1,6 @@
 """Work in flight, as the ledger and the broker hold it."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -47,6 +47,7 @@ class WorkItem(BaseModel):
     id: str
     since: int  # when it was recorded, in milliseconds
     models: list[str] = []  # the archive may hold results under these names
+    sequence: int = 0  # of its last results, as the ledger remembers them
     redo: list[str] = []  # models to run even if the content is unchanged
     backfill: bool = False
     gone: bool = False  # a complete listing or an event said so
@@ -64,6 +65,13 @@ class PlannedWrite(BaseModel):
     models: list[str]
 
 
+class ArchiveWrite(NamedTuple):
+    """A result that was archived. A store that lacks it has gone back in time."""
+
+    key: str
+    sequence: int
+
+
 class StageReport(BaseModel):
     """What a stage did with a chunk's documents. Those not named go on to `next_stage`."""
 
@@ -74,6 +82,7 @@ class StageReport(BaseModel):
     large: dict[str, int] = {}  # id -> bytes, of files that are left unread for the OCR lane
     next_stage: Stage | None = None
     totals: dict[str, int] = {}  # results by "type|model|language|cause"
+    written: ArchiveWrite | None = None
 
 
 def queue_name(stage: Stage, lane: Lane) -> str:

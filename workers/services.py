@@ -76,7 +76,9 @@ class Services:
 
     @cached_property
     def store(self) -> Store:
-        return open_store(self.settings.store_location, may_be_new=self._store_may_be_new)
+        if self._store_may_be_new:
+            return open_store(self.settings.store_location, may_be_new=True)
+        return open_store(self.settings.store_location, always_holds="results")
 
     @cached_property
     def inbox(self) -> DocumentSource:

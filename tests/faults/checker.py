@@ -1,28 +1,47 @@
-"""Compares a bucket with what a subscriber received. It uses nothing of lexstream but the result's JSON."""
+"""Compares the inbox with a subscriber's view of it. It uses nothing of lexstream but the result's JSON."""
 
 import hashlib
+import json
 import re
-from collections import defaultdict
+from collections import defaultdict, namedtuple
+
+Received = namedtuple("Received", "document sequence event_id type sha256 version chapter error whole")
 
 
-def check(objects, received, deleted, rewritten):
+def digest(result):
+    """What the checker needs of a result, so that millions fit in memory."""
+    return Received(
+        result["document"]["id"],
+        result["sequence"],
+        result["event_id"],
+        result["type"],
+        result["document"].get("sha256"),
+        result["model"] and result["model"]["version"],
+        result["ranking"][0][0]["id"] if result["ranking"] else None,
+        result["error"] and result["error"]["code"],
+        hash(json.dumps(result)),
+    )
+
+
+def check(objects, received, deleted, redone, poisoned=()):
     """Every broken promise, as a sentence.
 
     objects: document id -> its present content. Each says which chapter it belongs to, or that it is poison.
-    deleted, rewritten: the ids that were ever deleted, and ever written more than once.
+    received: the `digest` of each result.
+    deleted, redone, poisoned: the ids that were ever deleted, had cause for a second result, and held poison.
     """
     histories = defaultdict(dict)
     problems = []
     for result in received:
-        if histories[result["document"]["id"]].setdefault(result["sequence"], result) != result:
-            problems.append(f"{result['document']['id']}: two different results have one sequence")
-    if len({result["event_id"] for result in received}) != sum(map(len, histories.values())):
+        if histories[result.document].setdefault(result.sequence, result) != result:
+            problems.append(f"{result.document}: two different results have one sequence")
+    if len({result.event_id for result in received}) != sum(map(len, histories.values())):
         problems.append("event ids and results do not pair up one to one")
     for document in sorted(objects.keys() | histories.keys()):
         history = [result for _, result in sorted(histories[document].items())]
         found = [
             *_check_last(objects.get(document), history),
-            *_check_history(objects.get(document), history, document in deleted, document in rewritten),
+            *_check_history(history, document in deleted, document in redone, document in poisoned),
         ]
         problems += [f"{document}: {problem}" for problem in found]
     return problems
@@ -32,30 +51,30 @@ def _check_last(content, history):
     if not history:
         yield "lost"
     elif content is None:
-        if history[-1]["type"] != "withdrawn":
+        if history[-1].type != "withdrawn":
             yield "deleted, but not withdrawn"
-    elif history[-1]["type"] == "withdrawn":
+    elif history[-1].type == "withdrawn":
         yield "present, but withdrawn"
-    elif history[-1]["document"]["sha256"] != hashlib.sha256(content).hexdigest():
+    elif history[-1].sha256 != hashlib.sha256(content).hexdigest():
         yield "its last result is for other content"
     elif b"POISON" in content:
         if not _is_quarantined(history[-1]):
             yield "poison, but not quarantined"
-    elif history[-1]["type"] != "classified":
-        yield f"rejected: {history[-1]['error']}"
-    elif history[-1]["ranking"][0][0]["id"] != re.search(r"Filed under (\d\d)", content.decode())[1]:
+    elif history[-1].type != "classified":
+        yield f"rejected: {history[-1].error}"
+    elif history[-1].chapter != re.search(r"Filed under (\d\d)", content.decode())[1]:
         yield "has another document's labels"
 
 
-def _check_history(content, history, was_deleted, was_rewritten):
-    if not was_deleted and any(result["type"] == "withdrawn" for result in history):
+def _check_history(history, was_deleted, was_redone, was_poisoned):
+    if not was_deleted and any(result.type == "withdrawn" for result in history):
         yield "withdrawn though never deleted"
-    if b"POISON" not in (content or b"") and any(map(_is_quarantined, history)):
+    if not was_poisoned and any(map(_is_quarantined, history)):
         yield "quarantined though harmless"
-    versions = [result["model"]["version"] for result in history]
-    if not was_deleted and not was_rewritten and len(versions) > len(set(versions)):
+    versions = [result.version for result in history]
+    if not was_deleted and not was_redone and len(versions) > len(set(versions)):
         yield "a repeat has a new event id"
 
 
 def _is_quarantined(result):
-    return (result["error"] or {}).get("code") == "quarantined"
+    return result.error == "quarantined"

@@ -5,6 +5,7 @@ import shutil
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import kombu
 import psutil
@@ -13,8 +14,12 @@ from redis import ResponseError
 from pipelines.models.bundle import BUILT_IN, Bundle
 from schemas.work import queue_name
 from tests.faults.sabotage import TRAPS, set_trap
+from tests.support import backups
+from tests.support.processes import wait_for
 from tests.support.system import ROLES
+from workers.errors import OutageError
 from workers.queueing.task_sender import CHUNK_TASK
+from workers.results.archive import result_key
 
 
 def kill_role(run):
@@ -85,6 +90,75 @@ def wipe_redis(run):
     run.redis.client.flushall()
 
 
+def roll_back_redis(run):
+    with run.forgetting():
+        copy = run.redis.copy_data()
+        _go_on(run)
+        run.redis.come_back_as(copy)
+
+
+def fail_over_redis(run):
+    with run.forgetting():
+        run.redis.fail_over()
+
+
+def jump_clock(run):
+    run.redis.shift_clock(3600)
+    _go_on(run)
+    run.redis.shift_clock(0)
+
+
+def restore_store(run):
+    """Redis must outlast the repair, since nothing else remembers the lost results."""
+    wait_for(run.system.services.ledger.is_built, 600, ignoring=[OutageError])
+    with run.forgetting():
+        backup = backups.back_up(run.system)
+        _go_on(run)
+        with run.roles_stopped():
+            backups.restore(run.system, backup)
+    kept = {entry.key for entry in run.system.services.inbox.store.scan()}
+    run.deleted |= run.versions.keys() - kept
+    ledger, archive = run.system.services.ledger, run.system.services.archive
+    wait_for(
+        lambda: not any(map(archive.lacks, ledger.recent_writes().values())), 600, ignoring=[OutageError]
+    )
+    run.settle()
+
+
+def damage_result_and_delete(run):
+    """Here too only the ledger knows the document, until the withdrawal is stored."""
+    services = run.system.services
+    wait_for(services.ledger.is_built, 600, ignoring=[OutageError])
+    for key in (key for key, versions in run.versions.items() if "POISON" not in versions[0]):
+        stored_at = result_key(run.system.id_of(key), "eu-directory")
+        if key not in run.deleted and services.store.get(stored_at):
+            services.store.put(stored_at, b"\0" * 100)
+            run.delete(key)
+            wait_for(lambda at=stored_at: b"withdrawn" in services.store.get(at).data, 600, run.system.logs)
+            return
+
+
+def unmount_store(run):
+    store = Path(run.system.settings["store"])
+    volume = store.rename(store.with_name("volume"))
+    store.mkdir()
+    time.sleep(3)
+    volume.replace(store)  # fails if anything was written to the mount point
+
+
+def never_acknowledge(run):
+    run.send_some()
+    with suppress(ResponseError):  # no group, just after a wipe
+        for _, [(_, fields)] in run.redis.client.xreadgroup(
+            "lexstream", "stuck", {"lexstream.online": ">"}, 1, 3000
+        ):
+            run.received["online"].append(json.loads(fields[b"json"]))
+
+
+def abandon_group(run):
+    run.redis.client.xgroup_create("lexstream.online", "once", id="0", mkstream=True)
+
+
 def promote_model(run):
     folder = shutil.copytree(BUILT_IN / "eu-directory", run.system.folder / "promoted")
     manifest = json.loads((folder / "manifest.json").read_text())
@@ -109,6 +183,11 @@ def send_junk(run):
             run.redis.client.lpush(queue, b"\xffnot json", "[1, 2]", '{"body": "?"}', "null")
 
 
+def _go_on(run):
+    run.send_some()
+    time.sleep(run.random.uniform(2, 4))
+
+
 def _restart(run, server):
     server.kill()
     time.sleep(run.random.uniform(0.2, 2))
@@ -116,5 +195,8 @@ def _restart(run, server):
 
 
 PROCESS_FAULTS = [kill_role, kill_role, kill_child, pause_role, terminate_role, *map(trap, TRAPS)]
-SERVER_FAULTS = [restart_redis, restart_minio, restart_rabbitmq, deny_access, fill_redis, wipe_redis]
-ALL_FAULTS = [*PROCESS_FAULTS, *SERVER_FAULTS, promote_model, send_junk]
+REDIS_FAULTS = [restart_redis, fill_redis, wipe_redis, roll_back_redis, fail_over_redis, jump_clock]
+STORE_FAULTS = [restore_store, damage_result_and_delete]
+OTHER_FAULTS = [restart_rabbitmq, never_acknowledge, abandon_group, promote_model, send_junk]
+FOLDER_FAULTS = [*PROCESS_FAULTS, *REDIS_FAULTS, *STORE_FAULTS, *OTHER_FAULTS, unmount_store]
+BUCKET_FAULTS = [*PROCESS_FAULTS, *REDIS_FAULTS, *STORE_FAULTS, *OTHER_FAULTS, restart_minio, deny_access]

@@ -3,13 +3,13 @@
 import random
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
 from tests.faults import sabotage
-from tests.faults.checker import check
-from tests.faults.faults import ALL_FAULTS
+from tests.faults.checker import check, digest
+from tests.faults.faults import BUCKET_FAULTS, FOLDER_FAULTS
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.processes import wait_for
 from tests.support.system import System
@@ -17,21 +17,25 @@ from workers.errors import OutageError
 
 TOPICS = {"07": AIR, "09": VAT, "04": FISH.replace("</body>\n</html>", "")}
 LEASE_SECONDS = 4
-SETTINGS = {
-    "work": {"lease_seconds": LEASE_SECONDS, "task_seconds": 12, "chunk_documents": 16},
-    "listing": {"poll_seconds": 0.5},
-}
+LARGE_RUN = 10_000  # from here on, chunks and caps have their usual sizes
+
+
+class Subscriber(list):
+    def append(self, result):
+        super().append(digest(result))
 
 
 class FaultRun:
-    """RabbitMQ carries the work on odd seeds, Redis on even ones.
+    """RabbitMQ carries the work on odd seeds, Redis on even ones. Without `minio`, the store is a folder.
 
     Of three subscribers, one reads a small stream all along, one a RabbitMQ queue, and one is offline
     until the end.
     """
 
-    def __init__(self, folder, seed, redis, minio, rabbit, variables=None):
+    def __init__(self, folder, seed, redis, minio, rabbit, documents, variables=None):
         self.random, self.redis, self.minio, self.rabbit = random.Random(seed), redis, minio, rabbit
+        self.documents, is_large = documents, documents >= LARGE_RUN
+        cap, chunk_documents = (10_000, 128) if is_large else (200, 16)
         self.system = System(
             folder,
             redis=redis,
@@ -40,19 +44,23 @@ class FaultRun:
             variables=sabotage.VARIABLES | (variables or {}),
             broker_url=rabbit.url if seed % 2 else redis.url,
             subscriptions=[
-                {"name": "online", "cap": 200},
-                {"name": "offline", "cap": 200},
+                {"name": "online", "cap": cap},
+                {"name": "offline", "cap": cap},
                 {"name": folder.name, "transport": "kombu", "url": rabbit.url},
             ],
-            **SETTINGS,
+            work={"lease_seconds": LEASE_SECONDS, "task_seconds": 12, "chunk_documents": chunk_documents},
+            listing={"poll_seconds": 0.5},
+            **({} if minio else {"store": str(folder / "store")}),
         )
-        self.received = {"online": [], "offline": [], folder.name: []}
+        self.received = {name: Subscriber() for name in ("online", "offline", folder.name)}
         self.online = {"online", folder.name}
         self.versions, self.deleted, self.unsent, self.restarts = {}, set(), [], 0
-        self.over = threading.Event()
+        self.forgotten = []  # the spans of time whose results a server has lost, in milliseconds
+        self.over, self.restarting = threading.Event(), threading.Lock()
 
-    def play(self, documents, faults=ALL_FAULTS, poisons=sabotage.POISONS, patience=600):
+    def play(self, faults=None, poisons=sabotage.POISONS, patience=600):
         """Returns the checker's findings for every subscriber."""
+        documents, faults = self.documents, faults or (BUCKET_FAULTS if self.minio else FOLDER_FAULTS)
         self.unsent = [*[""] * (documents - len(poisons)), *poisons]
         self.random.shuffle(self.unsent)
         self.portion = documents // (len(faults) + 2) + 1
@@ -77,9 +85,28 @@ class FaultRun:
         harmless = [key for key, versions in self.versions.items() if "POISON" not in versions[0]]
         recent = harmless[-3 * self.portion :]
         for key in self.random.sample(recent, len(recent) // 20):
-            self.random.choice([self._overwrite, self._restore, self._delete])(key)
+            self.random.choice([self._overwrite, self._restore, self.delete])(key)
+
+    @contextmanager
+    def roles_stopped(self):
+        with self.restarting:
+            for role in self.roles.values():
+                role.kill()
+            yield
+
+    @contextmanager
+    def forgetting(self):
+        """A result that is made in here may be made a second time. So may one that was then in hand."""
+        start = time.time() - 4 * LEASE_SECONDS
+        yield
+        self.forgotten.append(range(round(1000 * start), round(1000 * time.time())))
+
+    def settle(self, patience=600):
+        with suppress(TimeoutError):  # the checker says what is missing
+            wait_for(self.system.is_settled, patience, ignoring=[OutageError], interval=1)
 
     def _break_things(self, faults):
+        wait_for(lambda: self.minio or self.system.services.inbox.store.root.exists(), what=self.system.logs)
         self.send_some()
         wait_for(lambda: self.received["online"], what=self.system.logs)
         for fault in self.random.sample(faults, len(faults)):
@@ -103,19 +130,20 @@ class FaultRun:
     def _restore(self, key):
         self._write(key, self.versions[key][0])
 
-    def _delete(self, key):
+    def delete(self, key):
         self.deleted.add(key)
-        self.minio.client.delete_object(Bucket=self.system.bucket, Key=f"inbox/{key}")
+        self.system.delete(key)
 
     def _keep_roles_running(self):
         """Restarts the dead, and wakes the paused once their leases have passed to others."""
         paused_since = {}
         while not self.over.wait(0.3):
             for role in self.roles.values():
-                if not role.is_running():
-                    role.kill()
-                    role.start()
-                    self.restarts += 1
+                with self.restarting:
+                    if not role.is_running():
+                        role.kill()
+                        role.start()
+                        self.restarts += 1
                 with suppress(psutil.Error):
                     parent = psutil.Process(role.pid)
                     for process in (parent, *parent.children()):
@@ -131,11 +159,11 @@ class FaultRun:
         while not self.over.wait(0.1):
             for name in list(self.online):
                 with suppress(OutageError):
-                    self.system.poll(name, seconds=0.01, into=self.received[name])
+                    while self.system.poll(name, seconds=0.01, into=self.received[name]):
+                        pass
 
     def _wait_until_quiet(self, patience):
-        with suppress(TimeoutError):  # the checker says what is missing
-            wait_for(self.system.is_settled, patience, ignoring=[OutageError], interval=1)
+        self.settle(patience)
         self.online.add("offline")
         with suppress(TimeoutError):
             wait_for(self._is_delivered, patience, ignoring=[OutageError], interval=1)
@@ -143,23 +171,31 @@ class FaultRun:
 
     def _is_delivered(self):
         announcer = self.system.services.announcer
-        return not any(
-            announcer.undelivered.is_behind(n) or announcer.queues[n].backlog() for n in self.received
+        return self.system.is_settled() and not any(
+            announcer.undelivered.is_behind(name) or self._has_unread(name) for name in self.received
         )
 
+    def _has_unread(self, name):
+        client, stream = self.system.services.redis, "lexstream.online"
+        if name != "online" or not client.exists(stream):
+            return self.system.services.announcer.queues[name].backlog()
+        # Its backlog also counts the entry and the group that faults have left behind.
+        read = {group["name"]: group["last-delivered-id"] for group in client.xinfo_groups(stream)}
+        return client.xrange(stream, b"(" + read.get(b"lexstream", b"0-0"), count=1)
+
     def _findings(self):
-        client, bucket = self.minio.client, self.system.bucket
-        pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix="inbox/")
-        keys = [item["Key"] for page in pages for item in page.get("Contents", [])]
-        objects = {
-            f"s3://{bucket}/{key}": client.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys
-        }
-        deleted = {f"s3://{bucket}/inbox/{key}" for key in self.deleted}
-        rewritten = {
-            f"s3://{bucket}/inbox/{key}" for key, versions in self.versions.items() if len(versions) > 1
+        inbox, id_of = self.system.services.inbox.store, self.system.id_of
+        objects = {id_of(entry.key): inbox.get(entry.key).data for entry in inbox.scan()}
+        deleted = set(map(id_of, self.deleted))
+        poisoned = {id_of(key) for key, versions in self.versions.items() if "POISON" in versions[0]}
+        redone = {id_of(key) for key, versions in self.versions.items() if len(versions) > 1} | {
+            result.document
+            for received in self.received.values()
+            for result in received
+            if any(result.sequence in span for span in self.forgotten)
         }
         return [
             f"{name}: {problem}"
             for name, received in self.received.items()
-            for problem in check(objects, received, deleted, rewritten)
+            for problem in check(objects, received, deleted, redone, poisoned)
         ]

@@ -4,9 +4,10 @@ import hashlib
 
 import pytest
 
-from tests.faults.checker import check
+from tests.faults.checker import check, digest
 from tests.faults.run import FaultRun
 from tests.faults.sabotage import set_trap
+from tests.support.fallible_redis import FallibleRedis
 from tests.support.processes import wait_for
 from tests.support.servers import MinioServer
 
@@ -24,10 +25,10 @@ LATER = GOOD | {"event_id": "e2", "sequence": 2}
 
 
 @pytest.mark.timeout(900)
-def test_no_document_is_lost_under_faults(tmp_path, redis, rabbit_server):
-    with MinioServer(tmp_path / "minio") as minio:
-        run = FaultRun(tmp_path / "faults", 0, redis, minio, rabbit_server)
-        assert run.play(120, patience=300) == []
+def test_no_document_is_lost_under_faults(tmp_path, rabbit_server):
+    with FallibleRedis(tmp_path / "redis") as redis, MinioServer(tmp_path / "minio") as minio:
+        run = FaultRun(tmp_path / "faults", 0, redis, minio, rabbit_server, 120)
+        assert run.play(patience=300) == []
     assert run.restarts > 0
 
 
@@ -37,8 +38,8 @@ def test_the_checker_fails_when_the_sweep_is_off(tmp_path, redis, minio, rabbit_
         run.send_some()
         wait_for(lambda: not trap.exists())
 
-    run = FaultRun(tmp_path / "unswept", 0, redis, minio, rabbit_server, variables={"SWEEP": "off"})
-    problems = run.play(12, faults=[kill_a_worker_at_work], poisons=(), patience=10)
+    run = FaultRun(tmp_path / "unswept", 0, redis, minio, rabbit_server, 12, variables={"SWEEP": "off"})
+    problems = run.play(faults=[kill_a_worker_at_work], poisons=(), patience=10)
     assert any(problem.endswith(": lost") for problem in problems)
 
 
@@ -55,5 +56,5 @@ def test_the_checker_fails_when_the_sweep_is_off(tmp_path, redis, minio, rabbit_
     ],
 )
 def test_the_checker_sees_each_broken_promise(received, problem):
-    assert check({"a": CONTENT}, [GOOD, GOOD], set(), set()) == []
-    assert any(problem in found for found in check({"a": CONTENT}, received, set(), set()))
+    assert check({"a": CONTENT}, [digest(GOOD)] * 2, set(), set()) == []
+    assert any(problem in found for found in check({"a": CONTENT}, list(map(digest, received)), set(), set()))

@@ -2,9 +2,13 @@
 
 from schemas.work import DocumentHint
 from workers.producers.listing import Lister
-from workers.producers.rebuild import ensure_ledger
+from workers.producers.reconciling import Reconciler
 from workers.runtime.startup import make_first_folders
 from workers.runtime.worker import stage_runner
+
+
+def reconciler(services):
+    return Reconciler(services.intake, services.archive, services.corrections, services.announcer)
 
 
 class Bench:
@@ -21,9 +25,10 @@ class Bench:
         return self.system.services
 
     def build(self):
-        ensure_ledger(
-            self.services.ledger, self.services.archive, self.services.sources, self.services.announcer
-        )
+        reconciler(self.services).build_ledger()
+
+    def reconcile(self):
+        reconciler(self.services).step()
 
     def list(self):
         Lister(self.services.intake, self.services.inbox, self.services.settings.listing, 1).step()

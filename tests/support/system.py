@@ -134,6 +134,8 @@ class System:
 
     def is_settled(self):
         inbox, ledger = self.services.inbox, self.services.ledger
+        if ledger.redis.exists("lexstream:work", "lexstream:older", "lexstream:store-older"):
+            return False
         listed = {inbox.id_of(entry.key): entry.fingerprint for entry in inbox.store.scan()}
         return (
             ledger.is_built()

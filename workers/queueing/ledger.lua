@@ -1,4 +1,5 @@
--- The ledger's transitions. ARGV is an operation's name and its arguments as JSON.
+-- The ledger's transitions. ARGV is an operation's name, its arguments as JSON and the last revision
+-- that the caller saw.
 --
 -- Keys, all under `lexstream:`
 --   format            The ledger's format version. Absent until it has been built from the store.
@@ -16,6 +17,11 @@
 --   swept             When the sweep last ran.
 --   totals            Hash: "type|model|language|cause" -> results published.
 --   finished:<minute> Documents finished in that minute.
+--   server, revision  Redis's run id, and a number that rises with each report. They show an older copy.
+--   reported          When a stage last reported, by the earlier of its clock and Redis's.
+--   older             Hash: `since` when this copy lacks what happened, and how often that was `noticed`.
+--   writes            List: one archived result of each chunk, for the producer to find in the store.
+--   store-older       Set from finding one of those absent until all documents have been queued.
 --   missed, catch-up  Subscriptions that are behind: see results/undelivered.py.
 --   held:<source>     Withdrawals on hold: see producers/withdrawals.py.
 
@@ -142,6 +148,42 @@ local function take_over_large(patience)
   return {chunk = chunk.chunk, lane = chunk.lane, stage = chunk.stage}
 end
 
+-- A restart or a failover may bring back a copy that lacks the last seconds, or more.
+local function notice_older_copy(seen_revision)
+  local info = redis.pcall('INFO', 'server')
+  local server = type(info) == 'string' and info:match('run_id:(%x+)') or 'unknown'
+  local known, revision = call('GET', 'server'), tonumber(call('GET', 'revision') or 0)
+  if known == server and seen_revision <= revision then return end
+  if known and call('EXISTS', 'format') == 1 then
+    call('HSETNX', 'older', 'since', call('GET', 'reported') + 1)
+    call('HINCRBY', 'older', 'noticed', 1)
+  end
+  call('SET', 'server', server)
+  call('SET', 'revision', math.max(revision, seen_revision, now))
+  call('SETNX', 'reported', now)
+end
+
+-- After the clock was set back, nothing may wait for a time that it had already reached.
+local function pull_back_times(lease)
+  local future = now + math.max(2 * lease, 60000)
+  for _, chunk in ipairs(call('HVALS', 'chunks')) do
+    chunk = cjson.decode(chunk)
+    if math.max(chunk.queued_at, chunk.deadline or 0) > future then
+      chunk.queued_at, chunk.deadline = now, chunk.deadline and now + lease
+      save('chunks', chunk.chunk, chunk)
+    end
+  end
+  for _, queued_at in ipairs(call('HVALS', 'claimed')) do
+    if tonumber(queued_at) > future then call('DEL', 'claimed') end
+  end
+  if tonumber(call('GET', 'ocr-unattended') or 0) > future then call('DEL', 'ocr-unattended') end
+  for _, set in ipairs({'opened', 'waiting:live', 'waiting:backfill', 'waiting:ocr'}) do
+    for _, id in ipairs(call('ZRANGEBYSCORE', set, future, '+inf', 'LIMIT', 0, 1000)) do
+      call('ZADD', set, now, id)
+    end
+  end
+end
+
 local operations = {}
 
 function operations.record(args)
@@ -189,6 +231,11 @@ function operations.finish_building(args)
   return call('DEL', args.marker) == 1 and call('SET', 'format', args.format) and true
 end
 
+function operations.older(args)
+  if args.repaired and call('HGET', 'older', 'noticed') == args.repaired then call('DEL', 'older') end
+  return call('EXISTS', 'older') == 1 and call('HMGET', 'older', 'since', 'noticed')
+end
+
 function operations.dispatch(args)
   local chunks = {take_over_large(args.lease)}
   for _, lane in ipairs({'live', 'backfill', 'ocr'}) do
@@ -220,15 +267,20 @@ function operations.claim(args)
 end
 
 function operations.items(args)
-  local items = {}
+  local items, unrecorded = {}, {}
+  if call('EXISTS', 'older') == 1 then  -- the archive may hold a result of any model that is in use
+    for _, labels in ipairs(call('HKEYS', 'totals')) do add_names(unrecorded, {labels:match('^[^|]*|([^|]+)')}) end
+  end
   for _, id in ipairs(args.ids) do
     local item = load('work', id)
     if item then
-      local history = load('history', id)
-      if history then table.remove(history, 1) end
+      local history = load('history', id) or {0}
+      local last = table.remove(history, 1)
+      add_names(history, unrecorded)
       items[#items + 1] = {
-        id = id, since = item.since, models = history, redo = item.redo, backfill = item.backfill,
-        large = item.large, gone = item.gone, crashes = item.crashes, interrupted = item.token ~= nil,
+        id = id, since = item.since, models = #history > 0 and history or nil, redo = item.redo,
+        backfill = item.backfill, large = item.large, gone = item.gone, crashes = item.crashes,
+        interrupted = item.token ~= nil, sequence = item.token and (item.before or 0) or last,
       }
     end
   end
@@ -250,11 +302,12 @@ function operations.commit(args)
   for number, write in ipairs(args.writes) do
     local item = load('work', write.id)
     if item.token ~= write.token or item.sequence < write.floor then
-      local last = math.max((load('history', write.id) or {0})[1], write.floor)
-      item.token, item.sequence = write.token, math.max(now, last + 1)
+      local last = (load('history', write.id) or {0})[1]
+      if not item.token then item.before = last end
+      item.token, item.sequence = write.token, math.max(now, last + 1, write.floor + 1)
       save('work', write.id, item)
     end
-    remember(write.id, item.sequence, write.models)
+    if #write.models > 0 then remember(write.id, item.sequence, write.models) end
     sequences[number] = item.sequence
   end
   return sequences
@@ -284,6 +337,12 @@ function operations.settle(args)
     end
   end
   for labels, count in pairs(args.totals) do call('HINCRBY', 'totals', labels, count) end
+  call('INCR', 'revision')
+  call('SET', 'reported', math.min(now, args.clock))
+  if args.written then
+    call('RPUSH', 'writes', cjson.encode(args.written))
+    call('LTRIM', 'writes', -10000, -1)
+  end
   if finished > 0 then
     local minute = 'finished:' .. math.floor(now / 60000)
     call('INCRBY', minute, finished)
@@ -302,6 +361,7 @@ function operations.expire(args)
   -- After a gap Redis may have been down, so that nobody could renew: give the living time to.
   local gap = now - tonumber(call('GET', 'swept') or now) > args.lease / 2
   call('SET', 'swept', now)
+  pull_back_times(args.lease)
   local expired = {}
   for _, json in ipairs(call('HVALS', 'chunks')) do
     local chunk = cjson.decode(json)
@@ -325,4 +385,6 @@ function operations.requeue(args)
   end
 end
 
-return cjson.encode({value = operations[ARGV[1]](cjson.decode(ARGV[2]))})
+notice_older_copy(tonumber(ARGV[3]))
+local value = operations[ARGV[1]](cjson.decode(ARGV[2]))
+return cjson.encode({value = value, revision = tonumber(call('GET', 'revision'))})

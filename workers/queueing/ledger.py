@@ -1,13 +1,15 @@
 """The truth about work in flight. `ledger.lua` holds the transitions and lists the keys."""
 
 import json
+import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from schemas.work import (
     WORK_FORMAT,
+    ArchiveWrite,
     Chunk,
     ChunkMessage,
     DocumentHint,
@@ -26,10 +28,16 @@ DEFERRAL_MS = [round(1000 * backoff(deferrals, 0.5, 30)) for deferrals in range(
 NOT_BUILT = "The ledger is not built yet. `lexstream up` or a producer builds it."
 
 
+class OlderCopy(NamedTuple):
+    since: int  # the lowest sequence that it may not know of
+    noticed: str
+
+
 class Ledger:
     def __init__(self, redis: Any, work: Work) -> None:
         self.redis, self.work = redis, work
         self.lease_ms = round(work.lease_seconds * 1000)
+        self._revision = 0  # the last one seen; a ledger with a lower one is an older copy
         # A full Redis refuses new work, but what is in flight may still drain.
         source = SCRIPT.read_text(encoding="utf-8")
         self._growing = redis.register_script(f"#!lua\n{source}")
@@ -106,6 +114,34 @@ class Ledger:
         if not self._run("finish_building", {"marker": marker, "format": WORK_FORMAT}):
             raise LedgerLostError("Redis was wiped again while the ledger was being built.")
 
+    # Keeping in step with the store
+
+    def older_copy(self, repaired: OlderCopy | None = None) -> OlderCopy | None:
+        """Whether Redis may have come back older. Pass the last answer once that has been made up for."""
+        found = self._run("older", {"repaired": repaired.noticed} if repaired else {})
+        return OlderCopy(int(found[0]), found[1]) if found else None
+
+    def recent_writes(self) -> dict[bytes, ArchiveWrite]:
+        """Oldest first, each under the name that `forget_writes` takes."""
+        return {
+            name: ArchiveWrite(*json.loads(name)) for name in self.redis.lrange("lexstream:writes", 0, -1)
+        }
+
+    def note_write(self, write: ArchiveWrite) -> None:
+        self.redis.rpush("lexstream:writes", json.dumps(write))
+
+    def forget_writes(self, names: Iterable[bytes]) -> None:
+        self.redis.execute_all([("LREM", "lexstream:writes", 0, name) for name in names])
+
+    def is_store_older(self) -> bool:
+        return bool(self.redis.exists("lexstream:store-older"))
+
+    def mark_store_older(self, is_older: bool) -> None:
+        self.redis.set("lexstream:store-older", 1) if is_older else self.redis.delete("lexstream:store-older")
+
+    def documents_with_results(self) -> Iterator[str]:
+        return (name.decode() for name, _ in self.redis.hscan_iter("lexstream:history", count=1000))
+
     # Workers
 
     def dispatch(self) -> list[ChunkMessage]:
@@ -133,7 +169,10 @@ class Ledger:
 
     def settle(self, chunk: Chunk, report: StageReport) -> bool:
         """Ends the lease. False if it was lost, and then nothing changes."""
-        arguments = report.model_dump(exclude_none=True) | {"delays": DEFERRAL_MS}
+        arguments = report.model_dump(exclude_none=True) | {
+            "delays": DEFERRAL_MS,
+            "clock": time.time_ns() // 10**6,
+        }
         return bool(self._as_holder("settle", chunk, arguments))
 
     # The sweep
@@ -159,5 +198,8 @@ class Ledger:
 
     def _run(self, operation: str, arguments: dict[str, Any]) -> Any:
         script = self._growing if operation in ("record", "restore") else self._draining
-        reply: Any = script(args=[operation, json.dumps(arguments, ensure_ascii=False)])
-        return json.loads(reply).get("value")
+        reply = json.loads(
+            script(args=[operation, json.dumps(arguments, ensure_ascii=False), self._revision])
+        )
+        self._revision = reply["revision"]
+        return reply.get("value")

@@ -42,6 +42,9 @@ class RedisClient(Redis):
         try:
             yield
         except (exceptions.RedisError, OSError) as error:
+            if isinstance(error, exceptions.ReadOnlyError):
+                # A demoted primary keeps its connections, and only a new one finds its successor.
+                self.connection_pool.disconnect(inuse_connections=False)
             if isinstance(error, UNREACHABLE) or getattr(error, "status_code", None) in REFUSALS:
                 raise RedisOutageError(f"Cannot use Redis: {explained(error)}") from error
             raise

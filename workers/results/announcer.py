@@ -28,10 +28,11 @@ class Announcer:
         self.subscriptions = subscriptions
         self.undelivered = UndeliveredResults(redis)
         self.queues: dict[str, StreamQueue | KombuQueue] = {
-            s.name: StreamQueue(s, redis) if s.transport == "stream" else KombuQueue(s, broker_url)
+            s.name: StreamQueue(s, redis) if s.transport == "stream" else KombuQueue(s, redis, broker_url)
             for s in subscriptions
         }
         self._unfiltered = {s.name for s in subscriptions if not s.filter and not s.unmatched}
+        self.selective = sorted(set(self.queues) - self._unfiltered)
 
     def subscription(self, name: str | None) -> Subscription:
         """Without a name, the first."""
@@ -49,24 +50,30 @@ class Announcer:
             if due := [(result, message) for result, message, audience in addressed if name in audience]:
                 sent = self._offer(name, [message for _, message in due])
                 if sent < len(due):
-                    self.undelivered.add(name, min(result.sequence for result, _ in due[sent:]))
+                    self.undelivered.add(
+                        name, min(min(each.sequence, each.archived_at) for each, _ in due[sent:])
+                    )
 
     def catch_up(self, subscription: Subscription, archive: Archive) -> bool:
         """One step. Fills only half the cap, to leave room for live results. False if it could do nothing."""
-        name = subscription.name
+        name, queue = subscription.name, self.queues[subscription.name]
+        if isinstance(queue, StreamQueue) and (returned := queue.returned_groups()):
+            self.undelivered.add(name, 0)
+            queue.wait_again_for(returned)
         if not self.undelivered.is_behind(name):
             return False
-        room = self.queues[name].room() - subscription.cap // 2
-        if room <= 0 or (state := self.undelivered.current_pass(name)) is None:
+        room = queue.room().less(subscription.cap // 2, subscription.cap_bytes // 2)
+        if not room.is_left or (state := self.undelivered.current_pass(name)) is None:
             return False
         messages, rest = [], None
         for number, (key, result) in enumerate(archive.scan(state.after, state.since), 1):
             if name in self._audience(Announcement(result)):
                 messages.append(result.message)
-            if len(messages) == room or number == CATCH_UP_STEP:
+                room = room.less(1, len(result.message))
+            if not room.is_left or number == CATCH_UP_STEP:
                 rest = CatchUpPass(since=state.since, after=key)
                 break
-        self.queues[name].send(messages)
+        queue.send(messages)
         self.undelivered.advance(name, state, rest)
         return True
 
@@ -80,7 +87,7 @@ class Announcer:
     def _offer(self, name: str, messages: list[bytes]) -> int:
         """How many were sent. A full or unreachable queue holds up nobody else."""
         try:
-            fitting = messages[: self.queues[name].room()]
+            fitting = self.queues[name].room().fitting(messages)
             self.queues[name].send(fitting)
         except OutageError as outage:
             log.warning("The subscription %s will catch up later: %s", name, outage)

@@ -1,5 +1,6 @@
 """The current results, under `results/` in the store. A sequence is never lowered there."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,9 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from schemas.results import Result
-from workers.storage.records import Records, Versioned, digest_path
+from schemas.work import ArchiveWrite
+from workers.errors import NewerFormatError
+from workers.storage.records import DAMAGED, Records, Versioned, digest_path
 from workers.storage.store import Put, Store
 
 NO_MODEL = "_"  # no model's name starts with it
@@ -19,6 +22,9 @@ class StoredResult(Result):
     # The filtered subscriptions that an earlier result of the document matched. After a pause or a
     # crash, this is how they learn that it has been replaced.
     followers: list[str] = Field([], exclude_if=lambda followers: not followers)
+
+    # When it was archived, in milliseconds, since `sequence` may come from a clock that was wrong.
+    archived_at: int = Field(default_factory=lambda: time.time_ns() // 10**6, exclude=True)
 
     @cached_property
     def message(self) -> bytes:
@@ -44,8 +50,10 @@ class Archive:
 
     def current(self, document_id: str, models: Iterable[str]) -> dict[str, StoredResult]:
         """A document's results by model name, where NO_MODEL stands for none."""
-        found = {model: self.records.get(result_key(document_id, model)) for model in models}
-        return {model: result for model, result in found.items() if result}
+        return {slot: each.content for slot, each in self.slots(document_id, models).items() if each.content}
+
+    def slots(self, document_id: str, models: Iterable[str]) -> dict[str, Versioned[StoredResult]]:
+        return {model: self.records.read(result_key(document_id, model)) for model in models}
 
     def save(
         self, results: Sequence[tuple[StoredResult, bool]], followers: Callable[[StoredResult], list[str]]
@@ -63,7 +71,8 @@ class Archive:
             for number in unsaved:
                 new, present = results[number][0], found.get(number, Versioned())
                 old = present.content
-                if old and old.sequence >= new.sequence:
+                if old and present.entry and old.sequence >= new.sequence:
+                    old.archived_at = round(1000 * present.entry.modified)
                     saved[number] = Saved(old, None)
                     continue
                 if old:
@@ -73,6 +82,20 @@ class Archive:
             written = self.store.put_if(list(puts.values()))
             unsaved = {number: True for number, held in zip(puts, written, strict=True) if not held}
         return [saved[number] for number in range(len(results))]
+
+    def lacks(self, write: ArchiveWrite) -> bool:
+        """Whether a result is gone, or an earlier one is back in its place."""
+        try:
+            found = self.records.read(write.key)
+        except NewerFormatError:
+            return False
+        return found.content.sequence < write.sequence if found.content else not found.is_damaged
+
+    def damaged(self) -> dict[str, str | None]:
+        """The fingerprint of each result that was found damaged and still is, by its key."""
+        keys = [entry.key.removeprefix(DAMAGED) for entry in self.store.scan(f"{DAMAGED}results/")]
+        found = zip(keys, self.store.map(self.records.read, keys), strict=True)
+        return {key: each.fingerprint for key, each in found if each.is_damaged}
 
     def discard_modelless(self, document_id: str) -> None:
         self.store.delete(result_key(document_id, None))

@@ -4,7 +4,7 @@ corrections/<model>/           those in force; one ends when its document change
 training/<model>/corrections/  the corrected texts as corpus rows, which stay
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel
 
@@ -56,6 +56,11 @@ class Corrections:
     def of(self, document_id: str, models: Iterable[str]) -> dict[str, Correction]:
         found = {model: self.records.get(_key(document_id, model)) for model in models}
         return {model: correction for model, correction in found.items() if correction}
+
+    def documents_since(self, seconds: float) -> Iterator[str]:
+        """The ids of the documents corrected from that time on."""
+        keys = (entry.key for entry in self.store.scan("corrections/") if entry.modified >= seconds)
+        return (correction.document_id for _, correction in self.records.each(keys))
 
     def remove(self, document_id: str, model: str) -> None:
         self.store.delete(_key(document_id, model))

@@ -1,14 +1,19 @@
-"""A subscription on a durable queue, through kombu. Each message's body is the result's JSON."""
+"""A subscription on a durable queue, through kombu. Each message's body is the result's JSON.
+
+lexstream:sizes:<name>  List: the size of each message that may still wait. A broker only counts them.
+"""
 
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from kombu import Connection, Producer, Queue
 
 from workers.errors import BrokerOutageError
 from workers.queueing.broker import broker_outages, connect, queue_length
+from workers.results.room import Room
 from workers.settings.subscriptions import Subscription
 
 REST_SECONDS = 5  # after a failure, so that a dead broker does not slow every chunk
@@ -16,8 +21,9 @@ POLL_SECONDS = 0.05
 
 
 class KombuQueue:
-    def __init__(self, subscription: Subscription, broker_url: str) -> None:
-        self.queue, self.cap = subscription.address, subscription.cap
+    def __init__(self, subscription: Subscription, redis: Any, broker_url: str) -> None:
+        self.queue, self.cap = subscription.address, Room(subscription.cap, subscription.cap_bytes)
+        self.redis, self.sizes = redis, f"lexstream:sizes:{subscription.name}"
         self.url = subscription.url.get_secret_value() if subscription.url else broker_url
         self._connection = connect(self.url)
         self._lock = threading.Lock()
@@ -27,10 +33,15 @@ class KombuQueue:
         with self._connected() as connection:
             return queue_length(connection, self.queue)
 
-    def room(self) -> int:
-        return max(0, self.cap - self.backlog())
+    def room(self) -> Room:
+        waiting = self.backlog()
+        sizes = self.redis.lrange(self.sizes, 0, waiting - 1) if 0 < waiting < self.cap.entries else []
+        return self.cap.less(waiting, sum(map(int, sizes)))
 
     def send(self, messages: Sequence[bytes]) -> None:
+        if messages:
+            sizes = [("LPUSH", self.sizes, *map(len, messages)), ("LTRIM", self.sizes, 0, self.cap.entries)]
+            self.redis.execute_all(sizes)
         # The default exchange needs no binding, which a wiped Redis would have lost.
         with self._connected() as connection:
             producer = Producer(connection.default_channel)

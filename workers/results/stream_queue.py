@@ -1,5 +1,9 @@
-"""A subscription on a Redis stream. Each entry has one field, `json`."""
+"""A subscription on a Redis stream. Each entry has one field, `json`.
 
+lexstream:passed-over:<name>  Hash: consumer group -> where it stood when entries were removed ahead of it.
+"""
+
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -7,30 +11,60 @@ from typing import Any
 from redis import ResponseError
 
 from workers.errors import OutageError
+from workers.results.room import Room
 from workers.settings.subscriptions import Subscription
 
-GROUP, CONSUMER = "lexstream", "cli"  # of `lexstream results`
+log = logging.getLogger(__name__)
+
+GROUP, CONSUMER = b"lexstream", "cli"  # of `lexstream results`
 KEPT_AFTER_READING = 1000  # a while, for a look with XRANGE
+AWAY_MS, COMMAND_AWAY_MS = 30_000, 3_000  # a group that has not read for so long is not waited for
+
+# Deletes the entries up to ARGV[1], except those that one of the groups ARGV[2...] has yet to acknowledge.
+REMOVE_READ = """#!lua flags=allow-oom
+local pending, start = {}, '-'
+for number = 2, #ARGV do
+  for _, entry in ipairs(redis.call('XPENDING', KEYS[1], ARGV[number], '-', ARGV[1], 1000000)) do
+    pending[entry[1]] = true
+  end
+end
+repeat
+  local entries = redis.call('XRANGE', KEYS[1], start, ARGV[1], 'COUNT', 100)
+  for _, entry in ipairs(entries) do
+    if not pending[entry[1]] then redis.call('XDEL', KEYS[1], entry[1]) end
+    start = '(' .. entry[1]
+  end
+until #entries < 100
+"""
+Group = dict[str, Any]
 
 
 class StreamQueue:
     def __init__(self, subscription: Subscription, redis: Any) -> None:
-        self.key, self.cap = subscription.address, subscription.cap
-        self.redis = redis
+        self.key, self.cap, self.redis = (
+            subscription.address,
+            Room(subscription.cap, subscription.cap_bytes),
+            redis,
+        )
+        self.passed_over = f"lexstream:passed-over:{subscription.name}"
 
     def backlog(self) -> int:
         """Results that a consumer group has yet to acknowledge."""
         length = self._length()
-        groups = self.redis.xinfo_groups(self.key) if length else []
-        behind = (length if group["lag"] is None else group["lag"] + group["pending"] for group in groups)
+        groups = self._groups() if length else []
+        away = self.redis.hkeys(self.passed_over)
+        behind = (_unacknowledged(group, length) for group in groups if group["name"] not in away)
         return min(length, max(behind, default=length))
 
-    def room(self) -> int:
-        """How many more results fit under the cap."""
-        length = self._length()
-        if length > min(KEPT_AFTER_READING, self.cap // 4):
-            length -= self._trim()
-        return max(0, self.cap - length)
+    def room(self) -> Room:
+        length, size = self._held()
+        if length > min(KEPT_AFTER_READING, self.cap.entries // 4) or size > self.cap.size // 4:
+            self._trim()
+            length, size = self._held()
+        if length and (length >= self.cap.entries // 2 or size >= self.cap.size // 2):
+            self._remove_read(length)
+            length, size = self._held()
+        return self.cap.less(length, size)
 
     def send(self, messages: Sequence[bytes]) -> None:
         self.redis.execute_all([("XADD", self.key, "*", "json", message) for message in messages])
@@ -39,10 +73,28 @@ class StreamQueue:
         """Each message is acknowledged when the next is asked for."""
         with suppress(ResponseError):  # it exists, unless Redis was wiped
             self.redis.xgroup_create(self.key, GROUP, id="0", mkstream=True)
+        if self.redis.hdel(self.passed_over, GROUP):
+            log.warning(
+                "Results that others read meanwhile are gone. `lexstream results replay` sends them again."
+            )
         for entry_id, fields in self._read("0", at_most) or self._read(">", at_most, seconds):
             if fields:
                 yield fields[b"json"]
             self.redis.xack(self.key, GROUP, entry_id)
+
+    def returned_groups(self) -> list[bytes]:
+        """Those that were passed over and read again, so that all results must be sent again."""
+        stood = self.redis.hgetall(self.passed_over)
+        stood.pop(GROUP, None)  # a second look at a stream is no reason to fill it
+        groups = self._groups() if stood and self._length() else []
+        return [
+            g["name"]
+            for g in groups
+            if stood.get(g["name"], g["last-delivered-id"]) != g["last-delivered-id"]
+        ]
+
+    def wait_again_for(self, groups: list[bytes]) -> None:
+        self.redis.hdel(self.passed_over, *groups)
 
     def _length(self) -> int:
         try:
@@ -54,19 +106,56 @@ class StreamQueue:
                 f"{self.key} is no stream. If its transport was changed, delete that key from Redis."
             ) from error
 
+    def _held(self) -> tuple[int, int]:
+        length = self._length()
+        return length, (self.redis.memory_usage(self.key, samples=0) or 0) if length else 0
+
+    def _groups(self) -> list[Group]:
+        with suppress(ResponseError):  # the stream went with a wipe a moment ago
+            return list(self.redis.xinfo_groups(self.key))
+        return []
+
     def _read(self, start: str, count: int, seconds: float | None = None) -> list[Any]:
         block = None if seconds is None else max(1, round(seconds * 1000))
         reply = self.redis.xreadgroup(GROUP, CONSUMER, {self.key: start}, count=count, block=block)
         return list(reply[0][1]) if reply else []
 
-    def _trim(self) -> int:
-        """Removes what every consumer group has acknowledged."""
-        needed = [self._first_needed(group) for group in self.redis.xinfo_groups(self.key)]
-        if not needed:
-            return 0
-        return int(self.redis.xtrim(self.key, minid="{}-{}".format(*min(needed)), approximate=False))
+    def _trim(self) -> None:
+        """Removes the start that every consumer group has acknowledged."""
+        if needed := [self._first_needed(group) for group in self._groups()]:
+            self.redis.xtrim(self.key, minid="{}-{}".format(*min(needed)), approximate=False)
 
-    def _first_needed(self, group: dict[str, Any]) -> tuple[int, int]:
+    def _first_needed(self, group: Group) -> tuple[int, int]:
         pending = self.redis.xpending(self.key, group["name"])["min"] if group["pending"] else None
-        milliseconds, number = map(int, (pending or group["last-delivered-id"]).split(b"-"))
+        milliseconds, number = _position(pending or group["last-delivered-id"])
         return milliseconds, number if pending else number + 1
+
+    def _remove_read(self, length: int) -> None:
+        """Removes what lies behind an entry that is never acknowledged, or ahead of a group that is away."""
+        groups = sorted(self._groups(), key=lambda group: _position(group["last-delivered-id"]))
+        lead = groups[-1]["last-delivered-id"] if groups else None
+        slowest = next((g for g in groups if g["last-delivered-id"] == lead or not self._is_away(g)), None)
+        if slowest is None or _unacknowledged(slowest, 0) >= length:
+            return
+        end = slowest["last-delivered-id"]
+        if passed := [group for group in groups if _position(group["last-delivered-id"]) < _position(end)]:
+            self.redis.execute_all(
+                [("HSETNX", self.passed_over, g["name"], g["last-delivered-id"]) for g in passed]
+            )
+            end = b"(" + end  # one entry stays, by reading which a group shows that it is back
+        self.redis.eval(REMOVE_READ, 1, self.key, end, *(group["name"] for group in groups))
+
+    def _is_away(self, group: Group) -> bool:
+        consumers = self.redis.xinfo_consumers(self.key, group["name"])
+        return all(
+            each["idle"] > (COMMAND_AWAY_MS if group["name"] == GROUP else AWAY_MS) for each in consumers
+        )
+
+
+def _unacknowledged(group: Group, if_unknown: int) -> int:
+    return if_unknown if group["lag"] is None else int(group["lag"] + group["pending"])
+
+
+def _position(entry_id: bytes) -> tuple[int, int]:
+    milliseconds, _, number = entry_id.partition(b"-")
+    return int(milliseconds), int(number)

@@ -7,7 +7,7 @@ from workers.producers.eurlex.followers import FeedFollower, configured_follower
 from workers.producers.eurlex.texts import TextLister
 from workers.producers.folder_watcher import FolderWatcher
 from workers.producers.listing import Lister, ListingSchedule
-from workers.producers.rebuild import ensure_ledger
+from workers.producers.reconciling import Reconciler
 from workers.runtime.loops import Step, run_loops
 from workers.runtime.startup import make_first_folders
 from workers.services import Services
@@ -25,13 +25,15 @@ def run_producer(services: Services) -> None:
 def _inbox_steps(services: Services) -> dict[str, Step]:
     rules = services.settings.listing
     lister = Lister(services.intake, services.inbox, rules, rules.poll_seconds or _default_poll(services))
+    reconciler = Reconciler(services.intake, services.archive, services.corrections, services.announcer)
 
     def build_ledger() -> bool:
         make_first_folders(services)
-        ensure_ledger(services.ledger, services.archive, services.sources, services.announcer)
+        reconciler.build_ledger()
         return True
 
     steps: dict[str, Step] = {"listing of the inbox": ListingSchedule(lister, build_ledger).step}
+    steps["comparing of the ledger with the store"] = reconciler.step
     if isinstance(services.inbox.store, FolderStore):
         steps["watching of the inbox"] = FolderWatcher(lister, services.inbox.store).step
     return steps

@@ -58,5 +58,7 @@ def make_first_folders(services: Services) -> None:
 
 def _make_first_store(services: Services) -> None:
     store = services.store
-    if isinstance(store, FolderStore) and not store.root.exists() and not services.ledger.remembers_results():
-        store.root.mkdir(parents=True, exist_ok=True)
+    if not isinstance(store, FolderStore) or store.was_mounted():
+        return
+    if not services.ledger.remembers_results():
+        (store.root / "results").mkdir(parents=True, exist_ok=True)

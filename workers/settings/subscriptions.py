@@ -32,6 +32,7 @@ class Subscription(Section):
     filter: Filter | None = None
     unmatched: bool = False
     cap: PositiveInt = 10_000
+    cap_bytes: PositiveInt = 100_000_000
 
     @property
     def address(self) -> str:

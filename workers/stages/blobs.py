@@ -28,9 +28,15 @@ class PendingDocument(PreparedDocument):
     token: str = ""
     since: int = 0
     interrupted: bool = False
+    replaces_lost: bool = False  # nobody knows which subscriptions took its earlier results
     archived: dict[str, int] = {}  # slot -> sequence
     was_corrected: list[str] = []
     keeps_labels: bool = False  # a result that stays current classifies it
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether subscribers may hold other results than those in the archive."""
+        return self.interrupted or self.replaces_lost or self.supersedes_modelless
 
     @property
     def supersedes_modelless(self) -> bool:

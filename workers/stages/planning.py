@@ -4,7 +4,7 @@ A slot is where a document has one current result: a model's name, or NO_MODEL.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from schemas.work import ALL_MODELS, WorkItem
 from workers.results.archive import NO_MODEL
 from workers.results.corrections import Correction
 
+UNKNOWN_VERSION = "unknown"  # of the model that gave a lost result
 RoutedModels = Mapping[str, RoutedModel]
 
 
@@ -23,6 +24,19 @@ class DocumentState:
     archived: Mapping[str, Result]
     sha256: str | None = None  # of the object as it is now; None if it is gone or too large to read
     corrections: Mapping[str, Correction] = field(default_factory=dict)
+    damaged: Collection[str] = ()  # slots
+
+    @cached_property
+    def lost(self) -> list[str]:
+        """The slots in which subscribers may hold a result that the archive cannot show."""
+        newest = max((old.sequence for old in self.archived.values()), default=0)
+        is_behind = self.item.sequence > newest and not self.damaged  # as after a restore from a backup
+        return [*self.item.models] if is_behind else [*self.damaged]
+
+    def model_of(self, slot: str) -> ModelInfo | None:
+        if slot in self.archived or slot == NO_MODEL:
+            return self.archived[slot].model if slot in self.archived else None
+        return ModelInfo(name=slot, version=UNKNOWN_VERSION)
 
     @cached_property
     def current(self) -> dict[str, Result]:
@@ -44,21 +58,26 @@ class DocumentState:
     def corrected(self) -> dict[str, Classification]:
         """What the corrections of this very content make of its results."""
         kept = {"ranking", "parts", "segments", "coverage", "warnings"}
+        earlier = {slot: {} for slot in self.lost} | {
+            slot: old.model_dump(include=kept)
+            for slot, old in self.unchanged.items()
+            if slot in self.corrections
+        }
         return {
-            slot: Classification(labels=correction.labels, **self.unchanged[slot].model_dump(include=kept))
+            slot: Classification(labels=correction.labels, **earlier[slot])
             for slot, correction in self.corrections.items()
-            if slot in self.unchanged and correction.sha256 == self.sha256
+            if slot in earlier and correction.sha256 == self.sha256
         }
 
 
 def plan(state: DocumentState, routed: RoutedModels) -> list[Assignment]:
     """For a document that exists. A model that has lost its route still hears that its result is void."""
-    slots = [*routed, *(slot for slot in state.live if slot not in routed and slot != NO_MODEL)]
+    slots = [slot for slot in dict.fromkeys([*routed, *state.live, *state.lost]) if slot != NO_MODEL]
     return [
         Assignment(
             _cause(state, slot),
             routed.get(slot),
-            state.live[slot].model if slot in state.live else None,
+            None if slot in routed else state.model_of(slot),
             state.corrected.get(slot),
         )
         for slot in slots or [NO_MODEL]
@@ -66,18 +85,24 @@ def plan(state: DocumentState, routed: RoutedModels) -> list[Assignment]:
     ]
 
 
-def plan_withdrawal(state: DocumentState) -> list[Result] | None:
-    """For a document that is absent: the results to withdraw, or None to leave that to the listing.
+def plan_withdrawal(state: DocumentState) -> list[str] | None:
+    """For a document that is absent: the slots to withdraw, or None to leave that to the listing.
 
     One that was queued for another reason is left, since the listing can put a mass disappearance on hold.
     """
-    due = list((state.current if state.item.interrupted else state.live).values())
-    return due if not due or state.item.gone or state.item.interrupted else None
+    due = list(dict.fromkeys([*(state.current if state.item.interrupted else state.live), *state.lost]))
+    if NO_MODEL in state.lost and len(due) > 1:
+        due.remove(NO_MODEL)
+    return due if not due or state.item.gone or state.item.interrupted or state.lost else None
 
 
 def without_repeats(state: DocumentState, outcomes: Iterable[Outcome]) -> list[Outcome]:
     """Failing again in the same way is no news."""
-    errors = {} if state.item.interrupted else {slot: old.error for slot, old in state.unchanged.items()}
+    errors = (
+        {}
+        if state.item.interrupted or state.lost
+        else {slot: old.error for slot, old in state.unchanged.items()}
+    )
     return [each for each in outcomes if not each.error or each.error != errors.get(slot_of(each.model))]
 
 
@@ -94,7 +119,7 @@ def slot_of(model: ModelInfo | None) -> str:
 
 def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None) -> bool:
     old = state.unchanged.get(slot)
-    if old is None or state.item.interrupted:
+    if old is None or state.item.interrupted or slot in state.lost:
         return True
     is_redone = bool({slot, ALL_MODELS} & set(state.item.redo))
     if is_redone and routed and routed.articles != (old.segments is not None):
@@ -107,6 +132,8 @@ def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None) -> bool
 def _cause(state: DocumentState, slot: str) -> Cause:
     if slot in state.corrected:
         return "corrected"
+    if state.lost:
+        return "changed"
     if not state.live:
         return "backfill" if state.item.backfill else "new"
     if not state.unchanged:

@@ -152,8 +152,13 @@ class PrepareStage:
             stored = self._get_unless_large(item)
             is_read = stored and stored.entry.size <= self.limits.object_bytes
             sha256 = hashlib.sha256(stored.data).hexdigest() if stored and is_read else None
-            state = DocumentState(item, self.archive.current(item.id, item.models), sha256)
-            state.corrections = self.corrections.of(item.id, state.unchanged if stored else ())
+            found = self.archive.slots(item.id, item.models)
+            archived = {slot: each.content for slot, each in found.items() if each.content}
+            damaged = [slot for slot, each in found.items() if each.is_damaged]
+            state = DocumentState(item, archived, sha256, damaged=damaged)
+            state.corrections = self.corrections.of(
+                item.id, [*state.unchanged, *state.lost] if stored else ()
+            )
         except Exception as error:
             return error
         return Fetched(source, stored, state)
@@ -170,8 +175,9 @@ class PrepareStage:
 def _withdrawal(state: DocumentState, info: DocumentInfo) -> PendingDocument:
     if (due := plan_withdrawal(state)) is None:
         return _pending(state, PreparedDocument(info=info), UNACCOUNTED_FOR)
-    outcomes = [Outcome(type="withdrawn", cause="changed", model=old.model) for old in due]
-    prepared = PreparedDocument(info=due[-1].document if due else info, outcomes=outcomes)
+    outcomes = [Outcome(type="withdrawn", cause="changed", model=state.model_of(slot)) for slot in due]
+    known = [info, *(state.archived[slot].document for slot in due if slot in state.archived)]
+    prepared = PreparedDocument(info=known[-1], outcomes=outcomes)
     return _pending(state, prepared, "", "withdrawn")
 
 
@@ -185,7 +191,8 @@ def _pending(
         token=token,
         since=state.item.since,
         interrupted=state.item.interrupted,
-        archived={slot: old.sequence for slot, old in state.archived.items()},
+        replaces_lost=bool(state.lost),
+        archived=dict.fromkeys(state.lost, 0) | {slot: old.sequence for slot, old in state.archived.items()},
         was_corrected=[slot for slot, old in state.archived.items() if old.cause == "corrected"],
         keeps_labels=any(old.labels for slot, old in state.live.items() if slot not in redone),
     )

@@ -8,10 +8,10 @@ from itertools import islice
 
 from pipelines.classification.engine import Engine
 from schemas.documents import Notice
-from schemas.work import Chunk, PlannedWrite, StageReport
+from schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
 from workers.queueing.ledger import Ledger
 from workers.results.announcer import Announcement, Announcer
-from workers.results.archive import NO_MODEL, Archive, Saved, StoredResult
+from workers.results.archive import NO_MODEL, Archive, Saved, StoredResult, result_key
 from workers.results.corrections import Corrections
 from workers.results.dead_letters import DeadLetter, DeadLetters
 from workers.stages.blobs import Blobs, PendingDocument
@@ -47,9 +47,7 @@ class PublishStage:
         saved = list(zip(documents, self._archive(documents, results), strict=True))
         self.announcer.announce(
             [
-                Announcement(
-                    current, replaced, in_doubt=document.interrupted or document.supersedes_modelless
-                )
+                Announcement(current, replaced, in_doubt=document.is_in_doubt)
                 for document, of_document in saved
                 for current, replaced in of_document
             ]
@@ -64,7 +62,9 @@ class PublishStage:
         """What the archive now holds, by document."""
         owned = list(zip((each for each in documents for _ in each.outcomes), results, strict=True))
         for document, result in owned:
-            if document.supersedes_modelless:
+            if document.replaces_lost:
+                result.followers = self.announcer.selective
+            elif document.supersedes_modelless:
                 for modelless in self.archive.current(document.info.id, [NO_MODEL]).values():
                     result.followers = self.announcer.followers(modelless)
         expected = [(result, slot_of(result.model) in document.archived) for document, result in owned]
@@ -106,6 +106,10 @@ def _report(saved: list[tuple[PendingDocument, list[Saved]]], sequences: list[in
         report.done[document.info.id] = document.fingerprint
         for result, _ in of_document:
             log.debug("Published as %s", result.type, extra={"document": document.info.id})
+            if result.model:  # one without is discarded when it is superseded
+                report.written = ArchiveWrite(
+                    result_key(document.info.id, result.model.name), result.sequence
+                )
             labels = result.type, result.model_name or "", result.document.language or "", result.cause
             totals["|".join(labels)] += 1
     report.totals = dict(totals)

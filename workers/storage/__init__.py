@@ -6,9 +6,9 @@ from workers.storage.folder import FolderStore
 from workers.storage.store import Store
 
 
-def open_store(location: str, *, may_be_new: bool = False) -> Store:
+def open_store(location: str, *, may_be_new: bool = False, always_holds: str = "") -> Store:
     if location.startswith("s3://"):
         from workers.storage.bucket import BucketStore  # a folder needs no boto3
 
         return BucketStore(location)
-    return FolderStore(Path(location), may_be_new=may_be_new)
+    return FolderStore(Path(location), may_be_new=may_be_new, always_holds=always_holds)

@@ -21,9 +21,11 @@ FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of
 
 
 class FolderStore(Store):
-    def __init__(self, root: Path, *, may_be_new: bool = False) -> None:
+    def __init__(self, root: Path, *, may_be_new: bool = False, always_holds: str = "") -> None:
         self.root = root.expanduser().resolve()
         self.location = os.path.join(self.root, "")
+        self.sign_of_mount = self.root / always_holds  # a mount point outlasts its volume
+        self._was_mounted = False
         self._is_new = may_be_new and not self.root.exists()  # reads as empty, and the first write makes it
 
     def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
@@ -89,6 +91,11 @@ class FolderStore(Store):
                 return _entry(printable(relative_path), status)
         return None
 
+    def was_mounted(self) -> bool:
+        """Whether it is there, or has been at an earlier call."""
+        self._was_mounted = self._was_mounted or self.sign_of_mount.is_dir()
+        return self._was_mounted
+
     def path(self, key: str) -> str:
         if ".." in key.split("/"):
             raise StoreOutageError(f"The key {key!r} leads out of {self.location}")
@@ -134,8 +141,8 @@ class FolderStore(Store):
 
     def _require_root(self) -> None:
         """An unmounted volume must never pass for an empty one."""
-        if not self._is_new and not self.root.is_dir():
-            raise StoreOutageError(f"The folder {self.root} is missing.")
+        if not self._is_new and not self.sign_of_mount.is_dir():
+            raise StoreOutageError(f"The folder {self.sign_of_mount} is missing. Is its volume mounted?")
 
     @contextmanager
     def _staging(self, keys: Sequence[str]) -> Iterator[list[str]]:

@@ -20,12 +20,12 @@ def result(model="a", sha256=NOW, version="2", sequence=1, **fields):
     return Result(document=DocumentInfo(id="doc", sha256=sha256), model=info, **usual | fields)
 
 
-def state(*archived, corrected=None, **item):
+def state(*archived, corrected=None, damaged=(), **item):
     corrections = (
         {"a": Correction(document_id="doc", sha256=corrected, model="a", labels=[LABEL])} if corrected else {}
     )
     by_slot = {each.model_name or "_": each for each in archived}
-    return DocumentState(WorkItem(id="doc", since=0, **item), by_slot, NOW, corrections)
+    return DocumentState(WorkItem(id="doc", since=0, **item), by_slot, NOW, corrections, damaged)
 
 
 def routes(names, version="2"):
@@ -55,6 +55,9 @@ TABLE = {
     "a published correction": (state(CORRECTED, corrected=NOW, redo=["*"]), "a", []),
     "a correction of other content": (state(result(), corrected=BEFORE), "a", []),
     "cut short between models": (state(result(), interrupted=True), "ab", ["a changed", "b new"]),
+    "a damaged result": (state(result("b"), damaged=["a"], sequence=2), "ab", ["a changed"]),
+    "a damaged result, corrected": (state(damaged=["a"], corrected=NOW), "a", ["a corrected"]),
+    "an archive behind the ledger": (state(result(), models=["a"], sequence=2), "a", ["a changed"]),
     "a superseded result without a model": (
         state(result("_", type="rejected"), result(sha256=BEFORE, sequence=2)),
         "a",
@@ -81,6 +84,8 @@ def test_a_document_gets_what_is_due(case):
         (state(result(), result("b"), gone=True), 2),
         (state(result()), None),
         (state(gone=True), 0),
+        (state(damaged=["a"]), 1),
+        (state(models=["a", "_"], sequence=1), 1),
         (state(result(type="withdrawn"), gone=True), 0),
         (state(result(type="withdrawn"), interrupted=True), 1),
     ],

@@ -1,0 +1,116 @@
+"""Keeps the ledger and the store in step when either has lost something.
+
+Nothing is repaired here. Documents are queued, and a worker compares each with its results.
+"""
+
+import logging
+import time
+from collections.abc import Iterable
+
+from more_itertools import chunked
+
+from schemas.work import ArchiveWrite, DocumentHint
+from workers.errors import StoreOutageError
+from workers.queueing.intake import Intake
+from workers.results.announcer import Announcer
+from workers.results.archive import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult
+from workers.results.corrections import Corrections
+from workers.storage.records import digest_path
+
+log = logging.getLogger(__name__)
+
+STEPS_PER_LEASE = 10
+LEASES_BETWEEN_SEARCHES = 3  # for damaged results, since a listing is billed
+
+
+class Reconciler:
+    def __init__(
+        self, intake: Intake, archive: Archive, corrections: Corrections, announcer: Announcer
+    ) -> None:
+        self.intake, self.ledger = intake, intake.ledger
+        self.archive, self.corrections, self.announcer = archive, corrections, announcer
+        self._next_search = 0.0
+        self._damaged: dict[str, str | None] = {}
+
+    def step(self) -> float:
+        if self.ledger.is_built():
+            self._repair_older_ledger()
+            self._repair_older_store()
+            if time.monotonic() >= self._next_search:
+                self._replace_damaged_results()
+                self._next_search = (
+                    time.monotonic() + LEASES_BETWEEN_SEARCHES * self.ledger.work.lease_seconds
+                )
+        return self.ledger.work.lease_seconds / STEPS_PER_LEASE
+
+    def build_ledger(self) -> None:
+        """On first start and after a wipe. Without fingerprints, the next listing has every object read."""
+        if self.ledger.is_built():
+            return
+        marker = self.ledger.begin_building()
+        count = self._learn_results(since=0)
+        self.ledger.finish_building(marker)
+        if count:
+            log.warning("Rebuilt the ledger from %d stored results, which will all be announced again", count)
+
+    def _repair_older_ledger(self) -> None:
+        """What happened after Redis's copy was made is in the store, and only there."""
+        if older := self.ledger.older_copy():
+            count = self._learn_results(older.since, queue=True)
+            self._queue(self.corrections.documents_since(older.since / 1000 - CLOCK_SKEW_SECONDS))
+            self.ledger.request_listing()
+            self.ledger.older_copy(repaired=older)
+            if count:
+                log.warning("Redis came back without %d results, which will be announced again", count)
+
+    def _repair_older_store(self) -> None:
+        """Only the ledger knows of the results that a restored store has lost, and subscribers still hold."""
+        writes = self.ledger.recent_writes()
+        if any(self.archive.store.map(self.archive.lacks, list(writes.values()))):
+            if not any(self.archive.store.scan("results/")):
+                raise StoreOutageError(
+                    f"{self.archive.store.location} has lost all results. "
+                    "Restore it, or empty Redis to start anew."
+                )
+            self.ledger.mark_store_older(True)
+            self.ledger.forget_writes(writes)
+        else:
+            self.ledger.forget_writes(list(writes)[:-1])
+        if self.ledger.is_store_older():
+            log.warning("The store lacks results that were published, so every document is compared again")
+            self._learn_results(since=0)
+            self._queue(self.ledger.documents_with_results())
+            self.ledger.request_listing()
+            self.ledger.mark_store_older(False)
+
+    def _replace_damaged_results(self) -> None:
+        """A result's key is a hash, so its document is searched for in the ledger."""
+        damaged = self.archive.damaged()
+        new = {key.split("/", 2)[-1] for key, _ in damaged.items() - self._damaged.items()}
+        if new:
+            self._queue(
+                id_ for id_ in self.ledger.documents_with_results() if f"{digest_path(id_)}.json" in new
+            )
+        self._damaged = damaged
+
+    def _learn_results(self, since: int, *, queue: bool = False) -> int:
+        """Tells the ledger of the results from that sequence on, has them announced, and counts them."""
+        count, newest = 0, ArchiveWrite("", 0)
+        for some in chunked(self.archive.scan(since_sequence=since), 500):
+            self.ledger.restore([self._memory_of(result) for _, result in some])
+            self._queue(result.document.id for _, result in some if queue)
+            writes = (ArchiveWrite(key, result.sequence) for key, result in some if result.model)
+            count, newest = count + len(some), max([newest, *writes], key=lambda write: write.sequence)
+        if newest.key:
+            self.ledger.note_write(newest)
+        for subscription in self.announcer.subscriptions if count else []:
+            self.announcer.undelivered.add(subscription.name, since)
+        return count
+
+    def _memory_of(self, result: StoredResult) -> dict[str, str | int]:
+        source = None if result.type == "withdrawn" else self.intake.sources.of(result.document.id)
+        memory: dict[str, str | int] = {"id": result.document.id, "sequence": result.sequence}
+        return memory | {"model": result.model_name or NO_MODEL} | ({"source": source.name} if source else {})
+
+    def _queue(self, ids: Iterable[str]) -> None:
+        self.intake.submit_all((DocumentHint(id=id_) for id_ in ids), "backfill")
