@@ -58,7 +58,7 @@ def poison_reader(data, *_):
         time.sleep(3600)
 
 
-def mark_model_poison(features, _, document):
+def mark_model_poison(features, _classifier, document, *_):
     if "POISON-MODEL" in document.text:
         features[0].coverage = MODEL_POISON_MARK
 

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from pipelines.classification.engine import Assignment, Outcome, RoutedModel
 from schemas.results import Cause, Classification, ModelInfo, Result
@@ -58,7 +59,7 @@ class DocumentState:
     def corrected(self) -> dict[str, Classification]:
         """What the corrections of this very content make of its results."""
         kept = {"ranking", "parts", "segments", "coverage", "warnings"}
-        earlier = {slot: {} for slot in self.lost} | {
+        earlier: dict[str, dict[str, Any]] = {slot: {} for slot in self.lost} | {
             slot: old.model_dump(include=kept)
             for slot, old in self.unchanged.items()
             if slot in self.corrections
