@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workers.cli.context import load_services
+from workers.cli.output import write_report
 
 if TYPE_CHECKING:
     from pipelines.evaluation.figures import Evaluation
@@ -41,7 +42,7 @@ def evaluate(
         print(f"Warning: {warning}", file=sys.stderr)
     print(evaluation.model_dump_json() if as_json else _summary(evaluation))
     path = report or Path(f"{bundle.manifest.name}-{split}.html")
-    _write(path, render_report(evaluation, bundle.manifest))
+    write_report(path, render_report(evaluation, bundle.manifest))
     print(f"Report: {path}", file=sys.stderr if as_json else sys.stdout)
 
 
@@ -59,15 +60,3 @@ def _summary(evaluation: "Evaluation") -> str:
             f"R-precision over the classes: {routing.true} as routed, {routing.perfect} if routed perfectly"
         )
     return "\n".join(lines)
-
-
-def _write(path: Path, page: str) -> None:
-    from pipelines.errors import LexstreamError
-
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise LexstreamError(
-            f"Cannot write the report {path}: {error.strerror}. Try --report FILE."
-        ) from error

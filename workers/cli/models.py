@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workers.cli.context import load_services
+from workers.cli.diff import diff
 from workers.cli.output import print_table
 from workers.cli.prune import prune
 from workers.cli.retrain import describe_run
@@ -108,6 +109,7 @@ def rollback(name: Name) -> None:
     _warn_of_broken_filters()
 
 
+app.command()(diff)
 app.command()(prune)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -28,6 +29,18 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         table.add_row(*(Text(plain(cell)) for cell in row))
     console = Console()
     (console if console.is_terminal else Console(width=400)).print(table)  # a pipe gets unbroken lines
+
+
+def write_report(path: Path, page: str) -> None:
+    from pipelines.errors import LexstreamError
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise LexstreamError(
+            f"Cannot write the report {path}: {error.strerror}. Try --report FILE."
+        ) from error
 
 
 def summary(result: "Result") -> list[str]:

@@ -39,13 +39,7 @@ def _named(sources: Sources, document_id: str) -> DocumentHint:
 
 def _known(ledger: Ledger, source: DocumentSource, prefix: str) -> Iterator[DocumentHint]:
     """Listed, since sizes bound a chunk. What the ledger has yet to see is left to the producer."""
-    start = source.folder + prefix
-    listed = source.store.scan(start[: start.rfind("/") + 1])
-    hints = (
-        DocumentHint(id=source.id_of(each.key), size=each.size)
-        for each in listed
-        if each.key.startswith(start)
-    )
+    hints = (DocumentHint(id=source.id_of(each.key), size=each.size) for each in source.listed(prefix))
     for page in chunked(hints, PAGE):
         recorded = ledger.fingerprints(source.name, [hint.id for hint in page])
         yield from (hint for hint, seen in zip(page, recorded, strict=True) if seen is not None)

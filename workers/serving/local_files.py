@@ -18,15 +18,15 @@ def classify_paths(paths: Iterable[Path], router: Router, limits: Limits, work: 
     """Routes see a file's path within the folder that was named, as they would within the inbox."""
 
     def assigned(key: str, file: Path) -> tuple[Reading, list[Assignment]]:
-        reading = _read(file, limits)
+        reading = read_local(file, limits)
         routed = router.route("inbox", key, reading.info.language).values()
         return reading, [Assignment(routed=model) for model in routed] or [Assignment()]
 
-    files = (assigned(*named) for named in _files(paths))
+    files = (assigned(*named) for named in files_in(paths))
     return Engine(router.loaded).classify(files, work.chunk_documents, work.chunk_bytes)
 
 
-def _files(paths: Iterable[Path]) -> Iterator[tuple[str, Path]]:
+def files_in(paths: Iterable[Path]) -> Iterator[tuple[str, Path]]:
     for path in paths:
         if path.is_dir():
             folder = FolderStore(path)
@@ -37,7 +37,7 @@ def _files(paths: Iterable[Path]) -> Iterator[tuple[str, Path]]:
             yield path.name, path.absolute()
 
 
-def _read(file: Path, limits: Limits) -> Reading:
+def read_local(file: Path, limits: Limits) -> Reading:
     info = DocumentInfo(id=printable(str(file)))
     try:
         size = file.stat().st_size

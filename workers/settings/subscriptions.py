@@ -24,6 +24,11 @@ class Filter(Section):
     def model_names(self) -> list[str]:
         return [model.partition("@")[0] for model in self.models]
 
+    @property
+    def on_content(self) -> "Filter":
+        """Without the conditions on why a result was sent, and by which version."""
+        return self.model_copy(update={"causes": [], "models": self.model_names})
+
 
 class Subscription(Section):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")

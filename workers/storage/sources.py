@@ -1,6 +1,7 @@
 """Where documents lie, and how their ids map to objects."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -37,6 +38,12 @@ class DocumentSource:
     def describe(self, document_id: str) -> DocumentInfo:
         """What is known of a document without reading it."""
         return DocumentInfo(id=document_id)
+
+    def listed(self, prefix: str = "") -> Iterator[Entry]:
+        """The documents whose key, as routes see it, starts with `prefix`."""
+        start = self.folder + prefix
+        entries = self.store.scan(start[: start.rfind("/") + 1])
+        return (entry for entry in entries if entry.key.startswith(start) and is_document(entry.key))
 
     def has_settled(self, entry: Entry) -> bool:
         return abs(time.time() - entry.modified) >= self.settle_seconds

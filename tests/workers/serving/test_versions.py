@@ -4,27 +4,25 @@ import json
 import shutil
 
 import pytest
-from typer.testing import CliRunner
 
 from pipelines.errors import BundleError, LexstreamError
 from tests.support.bench import Bench
-from tests.support.retraining import MODEL, ROUTES, install, train_weak
-from tests.support.toy_directory import AIR, text_about, train_toy
-from tests.support.versions import as_version
-from workers.cli.app import app
+from tests.support.retraining import MODEL, ROUTES, install
+from tests.support.toy_directory import AIR
+from tests.support.versions import act, as_version, run, two_versions
 from workers.retraining.queue import RetrainingQueue
 from workers.runtime.startup import check_models
 from workers.serving import loaded_models, pruning
 
-ACT = f"The {text_about(AIR)}."
+ACT = act(AIR)
 
 
 @pytest.fixture(scope="module")
 def bundles(tmp_path_factory):
     """v1 takes air for rail, and the others do not."""
     folder = tmp_path_factory.mktemp("bundles")
-    weak, good = train_weak(folder / "weak"), train_toy(folder / "good", name=MODEL)
-    return {f"v{n}": as_version(good if n > 1 else weak, folder, f"v{n}", n) for n in range(1, 8)}
+    weak, good = two_versions(folder)
+    return {"v1": weak, "v2": good} | {f"v{n}": as_version(good, folder, f"v{n}", n) for n in range(3, 8)}
 
 
 @pytest.fixture
@@ -42,12 +40,6 @@ def new(new_system, bundles, monkeypatch):
         return system
 
     return make
-
-
-def run(*arguments, status=0):
-    done = CliRunner().invoke(app, list(arguments), catch_exceptions=False)
-    assert done.exit_code == status, done.output
-    return done
 
 
 def versions(system):

@@ -1,0 +1,103 @@
+"""`lexstream models diff`."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from workers.cli.context import load_services
+from workers.cli.output import plain, print_table, write_report
+
+if TYPE_CHECKING:
+    from workers.comparing.comparison import Comparison
+    from workers.comparing.scoring import PairScorer
+    from workers.services import Services
+
+Step = TypeVar("Step")
+ROWS_SHOWN = {"Label": 15, "Example": 5}  # by a table's first heading
+
+
+def diff(
+    before: Annotated[str, typer.Argument(metavar="A", help="A name, NAME@VERSION, or a bundle's folder.")],
+    after: Annotated[str, typer.Argument(metavar="B", help="The one that might replace it.")],
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(exists=True, readable=False, help="Files or folders. [default: the stored documents]"),
+    ] = None,
+    prefix: Annotated[str, typer.Option(metavar="TEXT", help="Only stored keys that start with this.")] = "",
+    sample: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only so many documents.")] = None,
+    report: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="The HTML report.")] = Path(
+        "models-diff.html"
+    ),
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+) -> None:
+    """Show what would change if B served in place of A. Nothing is published."""
+    from pipelines.errors import LexstreamError
+    from workers.comparing import scoring
+    from workers.comparing.comparison import compare
+    from workers.comparing.report import render_comparison
+
+    if paths and prefix:
+        raise typer.BadParameter("Name files or give --prefix, not both.")
+    services = load_services()
+    scorer, limits = _scorer(services, before, after), services.settings.limits
+    old, new = (model.info for model in scorer.models)
+    listed = (
+        scoring.local_documents(paths, limits)
+        if paths
+        else scoring.stored_documents(services.sources, prefix, limits)
+    )
+    pairs = scorer.pairs(with_progress(scoring.sample(listed, sample) if sample else list(listed)))
+    comparison = compare(pairs, old, new, scorer.slot or old.name, services.settings.subscriptions)
+    if not comparison.documents:
+        where = (
+            ", ".join(map(str, paths))
+            if paths
+            else f"{services.inbox.id_prefix}{prefix} that {old.name} gets"
+        )
+        raise LexstreamError(f"There are no readable documents in {where}.")
+    notes = [f"{scorer.unreadable} documents cannot be read, and are left out."] if scorer.unreadable else []
+    if as_json:
+        print(json.dumps(comparison.model_dump() | {"unreadable": scorer.unreadable}))
+    else:
+        print_comparison(comparison, notes)
+    write_report(report, render_comparison(comparison, notes))
+    print(f"Report: {report}", file=sys.stderr if as_json else sys.stdout)
+
+
+def print_comparison(comparison: "Comparison", notes: Sequence[str] = ()) -> None:
+    from workers.comparing.report import headline, tables
+
+    print(*map(plain, [headline(comparison), *notes]), sep="\n")
+    for table in tables(comparison):
+        shown = table.rows[: ROWS_SHOWN.get(table.headings[0])]
+        print()
+        print_table(
+            table.headings, [["\n".join(c) if isinstance(c, list) else c for c in row] for row in shown]
+        )
+        if len(shown) < len(table.rows):
+            print(f"  and {len(table.rows) - len(shown)} more")
+
+
+def with_progress(steps: Sequence[Step]) -> Iterable[Step]:
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(
+        steps, "Classifying", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    )
+
+
+def _scorer(services: "Services", *references: str) -> "PairScorer":
+    from pipelines.classification.engine import Engine, RoutedModel
+    from workers.comparing.scoring import PairScorer
+    from workers.serving.loaded_models import LoadedModels
+
+    opened = LoadedModels(services.registry, capacity=len(references))
+    models = [RoutedModel(reference, opened.current(reference).info) for reference in references]
+    routed = services.router.names([])
+    slot = next((model.info.name for model in models if model.info.name in routed), None)
+    return PairScorer(Engine(opened), services.router, services.archive, services.settings.work, models, slot)

@@ -1,0 +1,1 @@
+"""What would change if another model, or another version, served."""

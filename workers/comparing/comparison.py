@@ -1,0 +1,191 @@
+"""Sums up how two models' results differ, one document at a time, in memory that does not grow with them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from pipelines.training.corpus import spelled
+from schemas.corpus import LabelPath, with_ancestors
+from schemas.results import ModelInfo, Result
+from workers.results.changes import same_labels
+from workers.results.filters import selective_matches
+from workers.settings.subscriptions import Subscription
+from workers.storage.records import digest_path
+
+EXAMPLES = 50
+
+
+class ResultPair(NamedTuple):
+    """One document, as each model sees it."""
+
+    before: Result
+    after: Result
+    decided: Result | None = None  # an editor's, which stands whichever model serves
+
+
+class LabelShift(BaseModel):
+    """In documents. A label counts for its ancestors too."""
+
+    label: str
+    before: int = 0
+    gained: int = 0
+    lost: int = 0
+
+
+class SubscriptionShift(BaseModel):
+    """In documents."""
+
+    name: str
+    gained: int = 0
+    lost: int = 0
+    relabelled: int = 0  # it takes them either way
+
+
+class Agreement(BaseModel):
+    """Of one model with the editors."""
+
+    same: int = 0  # documents with exactly their labels
+    f1: float = 0  # percent, over labels and their ancestors
+
+
+class ChangedDocument(BaseModel):
+    id: str
+    title: str | None
+    before: list[str]
+    after: list[str]
+
+
+class Comparison(BaseModel):
+    before: str
+    after: str
+    documents: int = 0
+    changed: int = 0  # never one that an editor has decided
+    changed_at_top: int = 0  # in their top-level labels
+    review_before: int = 0  # documents that need review
+    review_after: int = 0
+    rejected_before: int = 0
+    rejected_after: int = 0
+    decided: int = 0
+    agreement_before: Agreement | None = None
+    agreement_after: Agreement | None = None
+    labels: list[LabelShift] = []  # those that move, the most first
+    subscriptions: list[SubscriptionShift] = []
+    examples: list[ChangedDocument] = []  # a fixed, arbitrary choice
+
+
+class ChangeTally:
+    def __init__(self, before: str, after: str, slot: str, subscriptions: Sequence[Subscription]) -> None:
+        """Filters see both results as those of the model named `slot`, whatever their cause."""
+        self._totals, self._model = Comparison(before=before, after=after), ModelInfo(name=slot, version="")
+        self._subscriptions = [
+            each.model_copy(update={"filter": each.filter and each.filter.on_content})
+            for each in subscriptions
+        ]
+        self._shifts = {each.name: SubscriptionShift(name=each.name) for each in subscriptions}
+        self._labels: dict[LabelPath, Counter[str]] = defaultdict(Counter)
+        self._agreements = Counter[str](), Counter[str]()
+
+    def add(self, pair: ResultPair) -> None:
+        before, after, decided = pair
+        totals = self._totals
+        totals.documents += 1
+        if decided:
+            totals.decided += 1
+            for counts, result in zip(self._agreements, (before, after), strict=True):
+                given, right = _paths(result), _paths(decided)
+                counts.update(
+                    same=int(given == right), shared=len(given & right), all=len(given) + len(right)
+                )
+            before = after = decided
+        totals.review_before += before.needs_review
+        totals.review_after += after.needs_review
+        totals.rejected_before += before.type == "rejected"
+        totals.rejected_after += after.type == "rejected"
+        is_changed = not same_labels(before, after)
+        self._add_labels(_paths(before), _paths(after))
+        self._add_subscriptions(self._takers(before), self._takers(after), is_changed)
+        if is_changed:
+            totals.changed += 1
+            totals.changed_at_top += any(len(path) == 1 for path in _paths(before) ^ _paths(after))
+            self._add_example(before, after)
+
+    def comparison(self) -> Comparison:
+        moved = (
+            LabelShift(label=spelled(path), **counts)
+            for path, counts in self._labels.items()
+            if counts["gained"] or counts["lost"]
+        )
+        before, after = (_agreement(counts) if self._totals.decided else None for counts in self._agreements)
+        return self._totals.model_copy(
+            update={
+                "labels": sorted(moved, key=lambda shift: (-shift.gained - shift.lost, shift.label)),
+                "subscriptions": list(self._shifts.values()),
+                "agreement_before": before,
+                "agreement_after": after,
+            }
+        )
+
+    def _add_labels(self, before: set[LabelPath], after: set[LabelPath]) -> None:
+        for kind, paths in {"before": before, "gained": after - before, "lost": before - after}.items():
+            for path in paths:
+                self._labels[path][kind] += 1
+
+    def _add_subscriptions(self, before: set[str], after: set[str], is_changed: bool) -> None:
+        for name in before | after:
+            shift = self._shifts[name]
+            shift.gained += name not in before
+            shift.lost += name not in after
+            shift.relabelled += is_changed and name in before and name in after
+
+    def _takers(self, result: Result) -> set[str]:
+        if result.type == "withdrawn":
+            return set()
+        unfiltered = {each.name for each in self._subscriptions if not each.filter and not each.unmatched}
+        return unfiltered | selective_matches(
+            self._subscriptions, result.model_copy(update={"model": self._model})
+        )
+
+    def _add_example(self, before: Result, after: Result) -> None:
+        """Chosen by the id's hash, since the first of a listing all come from one folder."""
+        document, examples = after.document, self._totals.examples
+        examples.append(
+            ChangedDocument(
+                id=document.id, title=document.title, before=_said(before, after), after=_said(after, before)
+            )
+        )
+        examples.sort(key=lambda example: digest_path(example.id))
+        del examples[EXAMPLES:]
+
+
+def compare(
+    pairs: Iterable[ResultPair],
+    before: ModelInfo,
+    after: ModelInfo,
+    slot: str,
+    subscriptions: Sequence[Subscription],
+) -> Comparison:
+    tally = ChangeTally(str(before), str(after), slot, subscriptions)
+    for pair in pairs:
+        tally.add(pair)
+    return tally.comparison()
+
+
+def _paths(result: Result) -> set[LabelPath]:
+    return with_ancestors([tuple(label.path) for label in result.labels])
+
+
+def _agreement(counts: Counter[str]) -> Agreement:
+    return Agreement(same=counts["same"], f1=round(200 * counts["shared"] / max(counts["all"], 1), 1))
+
+
+def _said(result: Result, other: Result) -> list[str]:
+    if result.type != "classified":
+        return [f"rejected ({result.error.code})" if result.error else "no result"]
+    lines = [f"{label.score:.2f}  {spelled(tuple(label.path))}" for label in result.labels] or ["no label"]
+    return (
+        [*lines, "(its ids, parts or articles differ)"]
+        if _paths(result) == _paths(other) and other.type == result.type
+        else lines
+    )

@@ -1,0 +1,106 @@
+"""Has two models classify the same documents, here and now. Nothing is published."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from more_itertools import chunked
+
+from pipelines.classification.engine import Assignment, Engine, Reading, RoutedModel, read_bytes
+from schemas.documents import Notice
+from schemas.limits import Limits
+from schemas.results import DocumentInfo, Result
+from workers.comparing.comparison import ResultPair
+from workers.results.archive import Archive
+from workers.results.changes import is_decided
+from workers.serving.local_files import files_in, read_local
+from workers.serving.routing import Router
+from workers.settings.work import Work
+from workers.storage.ocr_cache import cached_ocr
+from workers.storage.records import digest_path
+from workers.storage.sources import DocumentSource, Sources
+
+
+class UnreadDocument(NamedTuple):
+    id: str
+    source: str | None  # None for a local file, which no route keeps from a model
+    key: str  # as routes see it
+    read: Callable[[], Reading]
+
+
+def stored_documents(sources: Sources, prefix: str, limits: Limits) -> Iterator[UnreadDocument]:
+    for source in sources:
+        for entry in source.listed(prefix):
+            yield stored_document(sources, source, source.id_of(entry.key), limits)
+
+
+def stored_document(
+    sources: Sources, source: DocumentSource, document_id: str, limits: Limits
+) -> UnreadDocument:
+    def read() -> Reading:
+        info = source.describe(document_id)
+        stored = sources.get(document_id, limits.object_bytes)
+        if stored is None:
+            return Reading(info, Notice(code="unreadable", message="It has been deleted."))
+        return read_bytes(
+            info, stored.data, stored.entry.size, limits, partial(cached_ocr, sources.eurlex.store)
+        )
+
+    return UnreadDocument(
+        document_id, source.name, source.key_of(document_id).removeprefix(source.folder), read
+    )
+
+
+def local_documents(paths: Iterable[Path], limits: Limits) -> Iterator[UnreadDocument]:
+    return (
+        UnreadDocument(str(file), None, key, partial(read_local, file, limits))
+        for key, file in files_in(paths)
+    )
+
+
+def sample(documents: Iterable[UnreadDocument], count: int) -> list[UnreadDocument]:
+    """The same ones each time, from all over the listing."""
+    return heapq.nsmallest(count, documents, key=lambda each: digest_path(each.id.encode(errors="replace")))
+
+
+@dataclass
+class PairScorer:
+    engine: Engine
+    router: Router
+    archive: Archive
+    work: Work
+    models: Sequence[RoutedModel]  # before and after
+    slot: str | None  # the name under which one of them is routed
+    unreadable: int = 0  # documents left out
+
+    def pairs(self, documents: Iterable[UnreadDocument]) -> Iterator[ResultPair]:
+        results = self.engine.classify(
+            self._assigned(documents), self.work.chunk_documents, self.work.chunk_bytes
+        )
+        for some in chunked(chunked(results, 2), self.work.chunk_documents):
+            decisions = self.archive.store.map(self._decision, [before.document for before, _ in some])
+            for (before, after), decided in zip(some, decisions, strict=True):
+                yield ResultPair(before, after, decided)
+
+    def _assigned(self, documents: Iterable[UnreadDocument]) -> Iterator[tuple[Reading, list[Assignment]]]:
+        for document in documents:
+            reading = document.read()
+            if isinstance(reading.content, Notice):
+                self.unreadable += 1
+                continue
+            routed = (
+                self.router.route(document.source or "inbox", document.key, reading.info.language)
+                if self.slot
+                else {}
+            )
+            if self.slot in routed or not (self.slot and document.source):
+                articles = self.slot in routed and routed[self.slot].articles
+                yield reading, [Assignment(routed=model._replace(articles=articles)) for model in self.models]
+
+    def _decision(self, document: DocumentInfo) -> Result | None:
+        name = self.slot or self.models[0].info.name
+        stored = self.archive.current(document.id, [name]).get(name)
+        return stored if stored and is_decided(stored) and stored.document.sha256 == document.sha256 else None

@@ -1,0 +1,27 @@
+"""Whether two results of a document say the same."""
+
+from schemas.results import Label, Result
+
+
+def same_labels(one: Result, other: Result) -> bool:
+    """Of the whole, its parts and its segments. Scores, evidence and `needs_review` do not count."""
+    return _labelling(one) == _labelling(other)
+
+
+def is_decided(result: Result) -> bool:
+    """Whether its labels are an editor's."""
+    return result.cause == "corrected"
+
+
+def _labelling(result: Result) -> object:
+    return (
+        result.type,
+        result.error and result.error.code,
+        _names(result.labels),
+        [_names(part.labels) for part in result.parts],
+        None if result.segments is None else [_names(segment.labels) for segment in result.segments],
+    )
+
+
+def _names(labels: list[Label]) -> set[tuple[str, ...]]:
+    return {(label.id, *label.path) for label in labels}
