@@ -64,6 +64,7 @@ class JsonDocument(BaseModel):
 class Document(BaseModel):
     text: str  # what `lexstream extract` prints; it opens with the title
     language: str  # ISO 639-1
+    other_languages: list[str] = []  # that a text of few words may be in instead, likeliest first
     title: str | None = None
     celex: str | None = None
     published: date | None = None

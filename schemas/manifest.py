@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Self
 
-from pydantic import BaseModel, JsonValue, model_validator
+from pydantic import BaseModel, Field, JsonValue, model_validator
 
 from schemas.recipe import ModelName
 from schemas.taxonomy import Taxonomy
@@ -43,6 +43,29 @@ class LevelCalibration(BaseModel):
     bias: float = 0.0
 
 
+class CalibrationShift(BaseModel):
+    """Is added to the calibration: for texts in these languages or, if none is named, as texts grow long."""
+
+    languages: list[str] = []
+    levels: list[LevelCalibration]
+
+
+class ReviewPoint(BaseModel):
+    """What flagging every decision whose chance of error exceeds `threshold` does to the validation rows."""
+
+    threshold: float
+    flagged: float  # their share
+    expected_right: float  # of those left, by the estimate
+    right: float  # of those left, by their labels
+
+
+class ReviewEstimate(BaseModel):
+    """Turns a document's top-level scores into the chance that its decision is wrong."""
+
+    coefficients: tuple[float, float, float]  # of `review.signals`
+    curve: list[ReviewPoint] = Field(min_length=1)  # from flagging none to flagging nearly all
+
+
 class Familiarity(BaseModel):
     """A text is off topic if less than `floor` of its opening consists of these stems."""
 
@@ -62,6 +85,8 @@ class Manifest(BaseModel):
     text: TextProcessing
     trained_on: list[str]  # ids of the rows that fitted weights
     calibration: list[LevelCalibration] = []  # by level; empty if there were no validation rows
+    calibration_shifts: list[CalibrationShift] = []
+    review: ReviewEstimate | None = None
     familiarity: Familiarity = Familiarity()
     metrics: dict[str, JsonValue] = {}
     history: list[dict[str, JsonValue]] = []  # one record an epoch, for learning curves
@@ -69,6 +94,7 @@ class Manifest(BaseModel):
 
     @model_validator(mode="after")
     def _calibrates_every_level(self) -> Self:
-        if self.calibration and len(self.calibration) != len(self.taxonomy.levels):
+        calibrations = [self.calibration, *(shift.levels for shift in self.calibration_shifts)]
+        if any(calibrations) and any(len(each) != len(self.taxonomy.levels) for each in calibrations):
             raise ValueError("the calibration and the taxonomy differ in depth")
         return self

@@ -53,6 +53,9 @@ class Evidence(BaseModel):
 class RankedLabel(BaseModel):
     id: str
     path: list[str]
+    names: list[str] | None = Field(
+        None, exclude_if=_is_none, description="Each step of `path` in the language asked for"
+    )
     score: float
 
 
@@ -90,6 +93,9 @@ class Classification(BaseModel):
     segments: list[Segment] | None = Field(None, exclude_if=_is_none, description="Only when asked for")
     coverage: float = Field(1.0, description="The share of the document that was read")
     needs_review: bool = False
+    error_chance: float | None = Field(
+        None, exclude_if=_is_none, description="That a top-level label is wrong or missing"
+    )
     warnings: list[Notice] = []
 
 

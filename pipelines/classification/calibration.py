@@ -1,33 +1,48 @@
 """From any family's raw scores to probabilities that respect the hierarchy, a batch at a time."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from pipelines.models.base import Scores
-from schemas.manifest import LevelCalibration
+from pipelines.models.base import Floats, Scores
+from schemas.manifest import CalibrationShift, LevelCalibration
 from schemas.taxonomy import Taxonomy
 
 RAW_LIMIT = 30  # past certainty anyway, and keeps infinities out of sums
+SHORT, LONG = 300, 8_000  # characters: a title, and an act whose further text changes little
+LEAST = np.array([0.01, 0, 0, 0, -np.inf], np.float32)  # no signal may count against a label
 
 
 class Calibrator:
-    def __init__(self, taxonomy: Taxonomy, levels: Sequence[LevelCalibration] = ()) -> None:
-        self.levels = taxonomy.levels
+    def __init__(
+        self,
+        taxonomy: Taxonomy,
+        levels: Sequence[LevelCalibration] = (),
+        shifts: Sequence[CalibrationShift] = (),
+    ) -> None:
+        self.levels, self.shifts = taxonomy.levels, shifts
         self.parents = np.array(taxonomy.parents)
-        levels = levels or [LevelCalibration()] * len(self.levels)
-        self.coefficients = np.array([list(level.model_dump().values()) for level in levels], np.float32)
+        tables = [levels or [LevelCalibration()] * len(self.levels), *(shift.levels for shift in shifts)]
+        self.coefficients = np.array(
+            [[list(level.model_dump().values()) for level in table] for table in tables], np.float32
+        )
         # Siblings are neighbours in the taxonomy's order, so one reduction finds every best child.
         self.families = [np.unique(self.parents[level], return_index=True) for level in self.levels]
 
-    def probabilities(self, raw: Scores) -> Scores:
+    def context(self, characters: int, language: str) -> Floats:
+        """How far each shift applies to a text, from 0 to 1."""
+        length = math.log(min(max(characters, SHORT), LONG) / SHORT, LONG / SHORT)
+        return np.array([language in s.languages if s.languages else length for s in self.shifts], np.float32)
+
+    def probabilities(self, raw: Scores, contexts: Sequence[Floats] = ()) -> Scores:
         """(documents, nodes). A label is at least as likely as any below it."""
-        logits = np.hstack(
-            [
-                np.tensordot(coefficients[:-1], signals, axes=1) + coefficients[-1]
-                for coefficients, signals in zip(self.coefficients, self.signals(raw), strict=True)
-            ]
-        )
+        base, logits = self.coefficients[0], np.empty_like(raw)
+        shares = np.array(contexts) if len(contexts) else np.zeros((len(raw), len(self.shifts)), np.float32)
+        moves = np.maximum(np.tensordot(shares, self.coefficients[1:], axes=1), LEAST - base)
+        for depth, (level, signals) in enumerate(zip(self.levels, self.signals(raw), strict=True)):
+            logits[:, level] = np.tensordot(base[depth, :-1], signals, axes=1) + base[depth, -1]
+            logits[:, level] += np.einsum("ds,sdn->dn", moves[:, depth, :-1], signals) + moves[:, depth, -1:]
         for depth in reversed(range(1, len(self.levels))):
             parents, best = self._best_children(logits, depth)
             logits[:, parents] = np.maximum(logits[:, parents], best)

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from pipelines.classification import decision, segments
+from pipelines.classification import decision, review, segments
 from pipelines.classification.calibration import Calibrator
 from pipelines.classification.familiarity import familiar_share, opening_stems
 from pipelines.classification.locations import Locations
@@ -23,6 +23,8 @@ from schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
 
 OFF_TOPIC = "off_topic"  # a flag that travels among the family's own arrays, and a warning's code
 ZONES = "zones"  # travels likewise: the zone of each passage
+CONTEXT = "context"  # likewise: what the calibration needs to know of the text
+OUR_ARRAYS = (OFF_TOPIC, ZONES, SEGMENT, CONTEXT)
 ROWS_AT_ONCE = 256
 
 
@@ -33,15 +35,23 @@ class Classifier:
         self.bundle = bundle
         self.taxonomy = bundle.manifest.taxonomy
         self.info = ModelInfo(name=bundle.manifest.name, version=bundle.manifest.version)
-        self._calibrator = Calibrator(self.taxonomy, bundle.manifest.calibration)
+        self._calibrator = Calibrator(
+            self.taxonomy, bundle.manifest.calibration, bundle.manifest.calibration_shifts
+        )
         self._stemmer = Stemmer(bundle.folder, bundle.manifest.text)
         self._familiar = frozenset(bundle.manifest.familiarity.stems)
 
     def covers(self, language: str) -> bool:
         return language in self.bundle.manifest.languages
 
+    def language_of(self, document: Document) -> str:
+        """Where the text leaves its language in doubt, one that the model covers."""
+        return next(filter(self.covers, [document.language, *document.other_languages]), document.language)
+
     def prepare(self, document: Document, articles: bool = False) -> list[Features]:
-        if not self.covers(document.language):
+        if (language := self.language_of(document)) != document.language:
+            document = document.model_copy(update={"language": language})
+        if not self.covers(language):
             known = ", ".join(self.bundle.manifest.languages)
             raise RejectedError(
                 "unsupported_language",
@@ -71,6 +81,7 @@ class Classifier:
             ],
             coverage=round(document.coverage * whole.coverage, 4),
             needs_review=whole.needs_review or self._is_foreign(document),
+            error_chance=whole.error_chance,
             warnings=[*document.warnings, *self._warnings(document, whole)],
         )
         if articles:
@@ -85,7 +96,8 @@ class Classifier:
 
     def rank(self, rows: Sequence[CorpusRow]) -> Scores:
         """Calibrated scores, (rows, nodes)."""
-        return self._calibrator.probabilities(raw_scores(self.bundle, rows))
+        contexts = [self._calibrator.context(len(row.full_text), row.language) for row in rows]
+        return self._calibrator.probabilities(raw_scores(self.bundle, rows), contexts)
 
     def _features(self, text: str, language: str, locations: Locations, offset: int) -> Features:
         preparer = self.bundle.preparer
@@ -94,6 +106,7 @@ class Classifier:
         else:
             features = preparer.prepare(text, language)
         features.arrays[ZONES] = locations.zones(features.passages, offset)
+        features.arrays[CONTEXT] = self._calibrator.context(len(text), language)
         share = familiar_share(opening_stems(self._stemmer, text, language), self._familiar)
         if share < self.bundle.manifest.familiarity.floor:
             features.arrays[OFF_TOPIC] = np.ones(1, np.uint8)
@@ -102,11 +115,18 @@ class Classifier:
     def _verdicts(self, texts: list[Features]) -> Iterator[Verdict]:
         recipe = self.bundle.recipe
         predictions = self.bundle.predictor.predict([_without_flag(text) for text in texts])
-        scores = self._calibrator.probabilities(np.array([p.scores for p in predictions], np.float32))
+        unknown = self._calibrator.context(0, "")
+        contexts = [text.arrays.get(CONTEXT, unknown) for text in texts]
+        scores = self._calibrator.probabilities(
+            np.array([p.scores for p in predictions], np.float32), contexts
+        )
+        doubts = review.doubts(self.bundle.manifest, scores, recipe.label_threshold)
         chosen = decision.chosen_nodes(self.taxonomy, scores, recipe.label_threshold)
         rankings = iter(decision.rankings(self.taxonomy, scores[[SEGMENT not in t.arrays for t in texts]]))
         confident = max(recipe.review_threshold, recipe.label_threshold)
-        for text, prediction, nodes in zip(texts, predictions, chosen, strict=True):
+        for text, prediction, nodes, (error_chance, is_doubtful) in zip(
+            texts, predictions, chosen, doubts, strict=False
+        ):
             if SEGMENT in text.arrays:
                 yield segments.verdict_on(text, prediction, nodes, recipe.label_threshold)
                 continue
@@ -116,7 +136,8 @@ class Classifier:
                 choices=[_choice(node, score, text, prediction) for node, score in nodes],
                 ranking=ranking,
                 coverage=text.coverage,
-                needs_review=OFF_TOPIC in text.arrays or best_score < confident,
+                needs_review=OFF_TOPIC in text.arrays or best_score < confident or is_doubtful,
+                error_chance=error_chance,
                 off_topic=OFF_TOPIC in text.arrays,
             )
 
@@ -169,9 +190,7 @@ def raw_scores(bundle: Bundle, rows: Sequence[CorpusRow]) -> Scores:
 def _without_flag(text: Features) -> Features:
     return replace(
         text,
-        arrays={
-            name: array for name, array in text.arrays.items() if name not in (OFF_TOPIC, ZONES, SEGMENT)
-        },
+        arrays={name: array for name, array in text.arrays.items() if name not in OUR_ARRAYS},
     )
 
 

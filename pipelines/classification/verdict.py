@@ -15,3 +15,4 @@ class Verdict(BaseModel):
     coverage: float
     needs_review: bool
     off_topic: bool = False
+    error_chance: float | None = None

@@ -13,7 +13,7 @@ from pipelines.reading.rejections import check_limit
 from pipelines.reading.source import Draft, Source
 from pipelines.reading.structure import outline_of
 from pipelines.reading.titles import with_title_first
-from pipelines.text.language import detect_language
+from pipelines.text.language import plausible_languages
 from schemas.documents import Document
 from schemas.limits import Limits
 
@@ -41,10 +41,12 @@ def _document(draft: Draft, language: str | None = None) -> Document:
     draft = clean(draft)
     _check_readable(draft.text)
     title, text = with_title_first(draft)
-    language = language or draft.language or detect_language(text)
+    stated = language or draft.language
+    language, *other_languages = [stated] if stated else plausible_languages(text)
     document = Document(
         text=text,
         language=language,
+        other_languages=other_languages,
         title=title,
         celex=draft.celex,
         published=draft.published,

@@ -1,5 +1,6 @@
 """Word-for-word translation into English, so that a model trained on English reads other languages."""
 
+import gzip
 import json
 import re
 import shutil
@@ -18,7 +19,8 @@ class Glossary:
     """Words go in and come out folded."""
 
     def __init__(self, path: Path, rules: LanguageRules) -> None:
-        self.entries: dict[str, str] = json.loads(path.read_bytes())
+        data = path.read_bytes()
+        self.entries: dict[str, str] = json.loads(gzip.decompress(data) if path.suffix == ".gz" else data)
         self.rules = rules
 
     def english(self, word: str) -> list[str]:
@@ -33,7 +35,8 @@ class Glossary:
 
 
 def glossary_file(folder: Path, language: str) -> Path:
-    return folder / f"glossary-{language}.json"
+    plain = folder / f"glossary-{language}.json"  # as bundles of format 1 have it
+    return plain if plain.exists() else plain.with_suffix(".json.gz")
 
 
 def copy_glossaries(languages: Iterable[str], folder: Path) -> None:

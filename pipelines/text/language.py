@@ -18,6 +18,10 @@ class LanguageFile(BaseModel, extra="forbid"):
     other_names: list[str] = []  # in lower case, as people write them in a corpus
     ocr_order: int | None = None  # its place among the languages that scans are read in
     markers: str = ""  # words that are frequent in it and rare in every other official language
+    mistaken_for: list[str] = []  # near relatives that the general model cannot tell it from
+    compounds: bool = False  # it joins words, so its glossary is also learnt from their pieces
+    # Model-translated lines of "english: words", for legal wording that EuroVoc lacks or knows otherwise.
+    drafting: str = ""
     rules: LanguageRules = LanguageRules()
 
 
@@ -30,6 +34,10 @@ MARKER_WORDS = {code: frozenset(file.markers.split()) for code, file in FILES.it
 PIECE_CHARACTERS = 300
 MARKER_SHARE = 0.09
 DISTINCT_MARKERS = 3
+# In the general model's log-likelihoods, which grow with a text: these matter only for a few words.
+PRIOR = dict.fromkeys(LANGUAGES, 3) | {"en": 11}
+THIN_MARGIN = 15
+_CYRILLIC_WORD = re.compile("[а-я]{4}")
 
 
 @cache
@@ -45,17 +53,23 @@ def format_1_processing() -> TextProcessing:
 
 
 def detect_language(text: str) -> str:
-    """An ISO 639-1 code.
+    """An ISO 639-1 code."""
+    return plausible_languages(text)[0]
+
+
+def plausible_languages(text: str) -> list[str]:
+    """The text's language, then those that it has too few words to rule out.
 
     Plain cases of English, German and Greek are settled by their words or script, since the general
     model takes half a second and 100 MB to load, and ten times as long for each text.
     """
-    if language := _by_marker_words(sample_of(text)):
-        return language
-    if is_mostly_greek(text):
-        return "el"
+    sample = sample_of(text)
+    if language := _by_marker_words(sample):
+        return [language]
+    if is_mostly_greek(text) and not _CYRILLIC_WORD.search(sample):
+        return ["el"]
     wider = sample_of(text, pieces=16)
-    return _by_marker_words(wider) or str(_general_model().classify(wider)[0])
+    return [language] if (language := _by_marker_words(wider)) else _by_general_model(wider)
 
 
 def language_code(name: str) -> str:
@@ -81,6 +95,14 @@ def _by_marker_words(sample: str) -> str | None:
     best = max(hits, key=lambda code: len(hits[code]))
     is_plain = len(hits[best]) >= MARKER_SHARE * len(words) and len(set(hits[best])) >= DISTINCT_MARKERS
     return best if is_plain else None
+
+
+def _by_general_model(sample: str) -> list[str]:
+    scores = {code: score + PRIOR.get(code, 0) for code, score in _general_model().rank(sample)}
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    plausible = [code for code in ranked if scores[code] > scores[ranked[0]] - THIN_MARGIN]
+    meant = [code for code, file in FILES.items() if ranked[0] in file.mistaken_for]
+    return list(dict.fromkeys(meant + plausible))
 
 
 @cache

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 RARE_BELOW = 5  # training documents
 RARE_NAMED = 3
+HELD_OUT_NAMED = 10
 FEWEST_TO_SPARE = 100  # a smaller corpus needs every document for training
 HELD_OUT_ONE_IN = 10
 
@@ -25,6 +26,7 @@ def train_and_validation(
     ]
     train = [row for row in usable if row.split == "train"]
     _check_classes(recipe, train)
+    _warn_of_held_out_classes(usable, train)
     validation = [row for row in usable if row.split == "validation"]
     return (train, validation) if validation else _hold_out(train)
 
@@ -50,6 +52,17 @@ def _check_classes(recipe: Recipe, train: list[CorpusRow]) -> None:
         named = "; ".join(f"{spelled(path)} ({count})" for count, path in rare[:RARE_NAMED])
         more = f"; and {len(rare) - RARE_NAMED} more" if len(rare) > RARE_NAMED else ""
         log.warning("Classes with very few examples will be learned poorly: %s%s.", named, more)
+
+
+def _warn_of_held_out_classes(rows: list[CorpusRow], train: list[CorpusRow]) -> None:
+    if unseen := sorted(label_support(rows).keys() - label_support(train).keys()):
+        more = f"; and {len(unseen) - HELD_OUT_NAMED} more" if len(unseen) > HELD_OUT_NAMED else ""
+        log.warning(
+            "No training row has these classes, since all their rows are in validation or test: %s%s. "
+            'Add examples, or give a row of each the split "train".',
+            "; ".join(map(spelled, unseen[:HELD_OUT_NAMED])),
+            more,
+        )
 
 
 def _hold_out(train: list[CorpusRow]) -> tuple[list[CorpusRow], list[CorpusRow]]:

@@ -6,25 +6,19 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pipelines.classification.calibration import Calibrator
-from pipelines.classification.classifier import raw_scores
 from pipelines.classification.familiarity import learn_familiarity
-from pipelines.metrics.ranking import r_precision
 from pipelines.models import get_family
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.bundle import MANIFEST, Bundle, checksums
 from pipelines.text.language import current_processing
 from pipelines.text.stems import Stemmer
-from pipelines.text.windows import spread
-from pipelines.training.calibrating import calibration_error, fit_calibration
+from pipelines.training.calibrating import calibrate
 from pipelines.training.codes import build_taxonomy, with_inline_codes, with_unseen_labels
 from pipelines.training.corpus import train_and_validation
 from pipelines.training.destination import publish, scratch_folder
 from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
 from schemas.recipe import Recipe
-
-CALIBRATION_ROWS = 2_000  # ample for five numbers a level
 
 
 def train_bundle(recipe: Recipe, rows: list[CorpusRow], out: Path, checkpoints: Path | None = None) -> Bundle:
@@ -49,7 +43,7 @@ def _train(job: TrainingJob[Recipe]) -> None:
     job.folder.mkdir()
     job.checkpoints.mkdir(parents=True, exist_ok=True)
     manifest = _manifest(job, get_family(job.recipe.family).train(job))
-    _calibrate(Bundle(job.folder, manifest), job.validation)
+    calibrate(Bundle(job.folder, manifest), job.validation)
     (job.folder / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
 
 
@@ -78,15 +72,3 @@ def _manifest(job: TrainingJob[Recipe], summary: TrainingSummary) -> Manifest:
         history=summary.history,
         checksums=files,
     )
-
-
-def _calibrate(bundle: Bundle, validation: list[CorpusRow]) -> None:
-    """Adds the calibration, and the figures that it leads to, to the bundle's manifest."""
-    manifest = bundle.manifest
-    covered = [row for row in validation if row.language in manifest.languages]
-    if rows := [covered[number] for number in spread(len(covered), CALIBRATION_ROWS)]:
-        raw = raw_scores(bundle, rows)
-        manifest.calibration = fit_calibration(manifest.taxonomy, raw, rows)
-        scores = Calibrator(manifest.taxonomy, manifest.calibration).probabilities(raw)
-        manifest.metrics["validation_r_precision"] = [*r_precision(manifest.taxonomy, scores, rows)]
-        manifest.metrics["validation_calibration_error"] = calibration_error(manifest.taxonomy, scores, rows)

@@ -4,10 +4,13 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from schemas.languages import OfficialLanguage
+from schemas.languages import LANGUAGES, OfficialLanguage
 from schemas.recipe import Recipe
 
 OneOrSeveral = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+OrAll = BeforeValidator(
+    lambda value: sorted(LANGUAGES.keys() - {"en"}) if value in ("all", ["all"]) else value
+)
 
 
 class LinearRecipe(Recipe):
@@ -16,4 +19,9 @@ class LinearRecipe(Recipe):
     opening_words: PositiveInt = 30
     max_terms: PositiveInt = 30_000
     max_characters: PositiveInt = 200_000
-    glossaries: list[OfficialLanguage] = []
+    glossaries: Annotated[list[OfficialLanguage], OrAll] = []
+    zero_shot: bool = False
+
+    @property
+    def keeps_unseen_labels(self) -> bool:
+        return self.zero_shot

@@ -29,6 +29,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         taxonomy, rows = self.job.taxonomy, self.job.train
+        self.row_weights = np.array([row.weight for row in rows])
         self.truth = taxonomy.truth([row.labels for row in rows])
         self.ends = np.zeros_like(self.truth)
         for number, row in enumerate(rows):
@@ -43,7 +44,7 @@ class Problem:
         weights = np.where(truth, (negatives / positives) ** self.job.recipe.balance, counted)
         svm = LinearSVC(C=c, dual=True, tol=TOLERANCE, random_state=self.job.recipe.seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svm.fit(self.vectors[rows], truth, sample_weight=weights)
+            svm.fit(self.vectors[rows], truth, sample_weight=weights * self.row_weights[rows])
         return np.append(svm.coef_, svm.intercept_).astype(np.float32)
 
     def cross_validate(self, c: float) -> float:

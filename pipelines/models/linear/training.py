@@ -1,7 +1,9 @@
 """From rows to a linear model's files."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 from rich.console import Console
@@ -17,6 +19,7 @@ from pipelines.models.linear.svm import Problem
 from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
 from pipelines.text.glossary import copy_glossaries
 from pipelines.text.stems import Stemmer
+from schemas.corpus import CorpusRow
 
 IDF_POWER = 1.3
 CANDIDATES_PER_TERM = 2  # so many stems, and as many pairs, are tried for each term that keeps weights
@@ -27,6 +30,8 @@ LOG_ODDS_PER_MARGIN = 4  # makes scores roughly right before calibration, which 
 def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
     recipe = job.recipe
     copy_glossaries(recipe.glossaries, job.folder)
+    if recipe.zero_shot:
+        job = replace(job, train=[*job.train, *_name_rows(job)])
     stems, found = _occurrences(job)
     vocabulary = _vocabulary(stems, found, CANDIDATES_PER_TERM * recipe.max_terms)
     vocabulary.save(job.folder)
@@ -36,6 +41,17 @@ def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
     languages = {row.language for row in job.train}
     translated = recipe.glossaries if "en" in languages else []
     return TrainingSummary(metrics={"c": c}, languages=sorted(languages.union(translated)))
+
+
+def _name_rows(job: TrainingJob[LinearRecipe]) -> list[CorpusRow]:
+    """Each label's name, then its ancestors', as a document with that label: all that an unseen one has."""
+    language = mode(row.language for row in job.train)
+    return [
+        CorpusRow(
+            id=node.id, language=language, split="train", text="\n".join(node.path[::-1]), labels=[node.path]
+        )
+        for node in job.taxonomy.nodes
+    ]
 
 
 def _occurrences(job: TrainingJob[LinearRecipe]) -> tuple[list[str], list[Occurrences]]:

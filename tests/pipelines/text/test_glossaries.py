@@ -7,6 +7,7 @@ from pipelines.text.glossary import FOLDER, glossary_file
 from pipelines.text.language import current_processing
 from pipelines.text.stems import Stemmer
 from pipelines.training.glossaries import align, build
+from schemas.languages import LANGUAGES
 from tests.support.environment import shared
 
 
@@ -38,7 +39,25 @@ def test_alignment_tells_apart_words_that_only_occur_in_phrases():
     assert [found[word] for word in ("rot", "weiss", "wein")] == ["red", "white", "wine"]
 
 
-@pytest.mark.parametrize("language", ["de", "el"])
+@pytest.mark.parametrize("language", ["de", "pl"])
 def test_the_shipped_glossaries_are_what_their_sources_give(language):
-    names = json.loads(gzip.decompress(shared("data/taxonomies/eurovoc_names_en_de_el.json.gz").read_bytes()))
-    assert build(names, language) == json.loads(glossary_file(FOLDER, language).read_bytes())
+    thesaurus = json.loads(gzip.decompress(shared("data/taxonomies/eurovoc_thesaurus.json.gz").read_bytes()))
+    assert build(thesaurus, language) == json.loads(
+        gzip.decompress(glossary_file(FOLDER, language).read_bytes())
+    )
+
+
+FISHERIES = """bg:риболова cs:rybolovu da:fiskeriet de:Fischereien el:αλιείας es:pesca et:kalanduse
+    fi:kalastuksen fr:pêche ga:iascaigh hr:ribarstva hu:halászati it:pesca lt:žuvininkystės mt:sajd
+    lv:zivsaimniecības nl:visserij pl:rybołówstwa pt:pescas ro:pescuitului sk:rybolovu sl:ribištva
+    sv:fisket"""
+
+
+def test_every_official_language_is_read_as_english():
+    words, stemmer = (
+        dict(pair.split(":") for pair in FISHERIES.split()),
+        Stemmer(FOLDER, current_processing()),
+    )
+    read = {language: " ".join(stemmer.stems(word, language)) for language, word in words.items()}
+    assert {*words, "en"} == set(LANGUAGES) == set(current_processing().languages)
+    assert {language: stems for language, stems in read.items() if "fish" not in stems} == {}

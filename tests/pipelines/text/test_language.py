@@ -1,7 +1,11 @@
+import gzip
+import json
+
 import pytest
 
 from pipelines.corpora import read_corpus
-from pipelines.text.language import detect_language, language_code
+from pipelines.text.language import detect_language, language_code, plausible_languages
+from schemas.languages import LANGUAGES
 from tests.support.environment import shared
 
 SENTENCES = {
@@ -31,3 +35,24 @@ def test_a_foreign_cover_sheet_does_not_decide():
 
 def test_language_codes_are_taken_as_people_write_them():
     assert [language_code(name) for name in (" EN", "de_AT", "ell", "Greek")] == ["en", "de", "el", "el"]
+
+
+@pytest.mark.parametrize("title", ["Civil Aviation Act 2012", "Taxi Licences Act", "Finance Act 2020"])
+def test_a_short_english_title_is_english(title):
+    assert detect_language(title) == "en"
+
+
+def test_only_a_few_words_leave_the_language_in_doubt():
+    assert "no" in plausible_languages("Lov om endringer i skatteloven")
+    assert plausible_languages(SENTENCES["fr"] * 3) == ["fr"]
+
+
+def test_bulgarian_with_a_greek_symbol_is_not_greek():
+    assert detect_language(SENTENCES["bg"] + " 5 μ") == "bg"
+
+
+def test_all_official_languages_are_told_apart():
+    thesaurus = json.loads(gzip.decompress(shared("data/taxonomies/eurovoc_thesaurus.json.gz").read_bytes()))
+    concepts = list(thesaurus["concepts"].values())[::100]
+    texts = [", ".join(concept["pref"].get(code, "") for concept in concepts) for code in LANGUAGES]
+    assert list(map(detect_language, texts)) == list(LANGUAGES)

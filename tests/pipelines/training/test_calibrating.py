@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+from pipelines.classification import review
 from pipelines.classification.calibration import Calibrator
-from pipelines.training.calibrating import calibration_error, fit_calibration
+from pipelines.training.calibrating import calibration_error, fit_calibration, fit_review
 from schemas.corpus import CorpusRow
+from schemas.options import ResultOptions
 from schemas.taxonomy import Taxonomy
 
 TAXONOMY = Taxonomy.from_paths([(name,) for name in "ABCDE"])
@@ -25,7 +27,7 @@ def noisy_scores(seed, scale, shift):
 
 @pytest.mark.parametrize(("scale", "shift"), [(0.3, -1), (5, 0)], ids=["timid", "overconfident"])
 def test_scores_come_to_match_how_often_they_are_right(scale, shift):
-    fitted = Calibrator(TAXONOMY, fit_calibration(TAXONOMY, *noisy_scores(0, scale, shift)))
+    fitted = Calibrator(TAXONOMY, *fit_calibration(TAXONOMY, *noisy_scores(0, scale, shift)))
     raw, rows = noisy_scores(1, scale, shift)
     assert calibration_error(TAXONOMY, Calibrator(TAXONOMY).probabilities(raw), rows) > 0.15
     assert calibration_error(TAXONOMY, fitted.probabilities(raw), rows) < 0.04
@@ -33,10 +35,56 @@ def test_scores_come_to_match_how_often_they_are_right(scale, shift):
 
 def test_a_validation_set_that_contradicts_the_model_does_not_reverse_its_ranking():
     raw, rows = noisy_scores(0, scale=-1, shift=0)
-    scores = Calibrator(TAXONOMY, fit_calibration(TAXONOMY, raw, rows)).probabilities(raw)
+    scores = Calibrator(TAXONOMY, *fit_calibration(TAXONOMY, raw, rows)).probabilities(raw)
     np.testing.assert_array_equal(scores.argmax(axis=1), raw.argmax(axis=1))
 
 
 def test_the_error_is_the_gap_between_confidence_and_accuracy():
     scores = np.array([[0.95, 0, 0, 0, 0]] * 2 + [[0, 0.3, 0, 0, 0]] * 2, np.float32)
     assert calibration_error(TAXONOMY, scores, labelled([0, 1, 1, 1])) == pytest.approx((0.45 + 0.7) / 2)
+
+
+@pytest.mark.parametrize("other", [{"text": "x" * 9_000}, {"language": "fr"}], ids=["length", "language"])
+def test_texts_that_score_lower_are_calibrated_apart(other):
+    def mixed(seed):
+        (raw, rows), (lower, others) = noisy_scores(seed, 2, 0), noisy_scores(seed + 1, 0.5, -3)
+        return np.vstack([raw, lower]), rows + [row.model_copy(update=other) for row in others]
+
+    fitted = Calibrator(TAXONOMY, *fit_calibration(TAXONOMY, *mixed(0), ["en", "fr", "pl"]))
+    raw, rows = mixed(2)
+    scores = fitted.probabilities(raw, [fitted.context(len(row.text), row.language) for row in rows])
+    for half in (slice(2_000), slice(2_000, None)):
+        assert calibration_error(TAXONOMY, scores[half], rows[half]) < 0.04
+    assert fitted.context(0, "pl").tolist() == fitted.context(0, "fr").tolist()
+
+
+def test_a_row_labelled_only_at_the_top_says_nothing_of_the_levels_below():
+    taxonomy = Taxonomy.from_paths([("A", "a"), ("B", "b")])
+    deep = [labelled([0])[0].model_copy(update={"labels": [("A", "a")]})] * 50
+    raw = np.tile(np.float32([1, -1, 1, -1]), (250, 1))
+    (_, with_vague), _ = fit_calibration(taxonomy, raw, deep + labelled([0]) * 200)
+    assert with_vague == fit_calibration(taxonomy, raw[:50], deep)[0][1]
+
+
+@pytest.mark.parametrize(
+    ("goal", "flagged", "right"),
+    [
+        ({"review_share": 0.3}, 0.3, None),
+        ({"review_share": 0}, 0, None),
+        ({"review_share": 1}, 1, None),
+        ({"review_target": 0.9}, None, 0.9),
+        ({"review_target": 1}, 1, None),
+        ({"review_target": 0.99, "review_share": 0.1}, 0.1, None),
+    ],
+)
+def test_a_review_goal_is_met_on_new_documents(goal, flagged, right):
+    raw, rows = noisy_scores(0, 1, 0)
+    calibrator = Calibrator(TAXONOMY, *fit_calibration(TAXONOMY, raw, rows))
+    estimate = fit_review(TAXONOMY, calibrator.probabilities(raw), rows, 0.5)
+    raw, rows = noisy_scores(1, 1, 0)
+    scores = calibrator.probabilities(raw)
+    chances = np.array(review.error_chances(estimate.coefficients, scores, 0.5))
+    passed = chances <= review.highest_unflagged(estimate, ResultOptions(**goal))
+    is_right = (review.given_labels(scores, 0.5) == TAXONOMY.truth([row.labels for row in rows])).all(axis=1)
+    found = is_right[passed].mean() if right else 1 - passed.mean()
+    assert found == pytest.approx(right or flagged, abs=0.03)
