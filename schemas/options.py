@@ -1,24 +1,63 @@
 """What a user may ask of results, whichever model gives them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from schemas.languages import official_language
 
 OWN_LANGUAGE = "document"
 
 
-def label_language(text: str) -> str:
+def _label_language(text: str) -> str:
     try:
         return OWN_LANGUAGE if text.strip().lower() == OWN_LANGUAGE else official_language(text)
     except ValueError as error:
         raise ValueError(f"{error}, or `{OWN_LANGUAGE}`") from error
 
 
-class ResultOptions(BaseModel, frozen=True, extra="forbid"):
-    label_language: Annotated[str, AfterValidator(label_language)] | None = None  # adds `names` to labels
-    review_target: float | None = Field(
-        None, gt=0, le=1
-    )  # the share of unflagged results that is to be right
-    review_share: float | None = Field(None, ge=0, le=1)  # the share of results to flag, at most
+def _share(value: Any) -> float:
+    text = str(value).strip().replace(",", ".")
+    try:
+        share = round(float(text.removesuffix("%")) / (100 if text.endswith("%") else 1), 10)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise ValueError(f"{str(value)[:20]!r} is not a share from 0 to 1, such as 0.95 or 95%")
+    return share
+
+
+def is_none(value: object) -> bool:
+    """Later fields are left out while unset, so that a stored result is announced again unchanged."""
+    return value is None
+
+
+Share = Annotated[float, BeforeValidator(_share)]
+
+
+class ResultOptions(BaseModel, frozen=True):
+    """What the route or the command asked of a result."""
+
+    label_language: Annotated[str, AfterValidator(_label_language)] | None = Field(
+        None, exclude_if=is_none, description="Of the labels' `names`: a language, or `document`"
+    )
+    review_target: Share | None = Field(
+        None, exclude_if=is_none, description="The share of unflagged results that is to be right"
+    )
+    review_share: Share | None = Field(
+        None, exclude_if=is_none, description="The share of results to flag, at most"
+    )
+
+    @property
+    def has_review_goal(self) -> bool:
+        return self.review_target is not None or self.review_share is not None
+
+    def before(self, other: "ResultOptions | None") -> "ResultOptions | None":
+        """These, and the other's where these say nothing. A review goal is taken whole. None if empty."""
+        goal = self if self.has_review_goal or other is None else other
+        language = self.label_language or (other.label_language if other else None)
+        if not (language or goal.has_review_goal):
+            return None
+        return ResultOptions(
+            label_language=language, review_target=goal.review_target, review_share=goal.review_share
+        )

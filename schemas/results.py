@@ -7,16 +7,12 @@ from typing import Literal
 from pydantic import BaseModel, Field, JsonValue
 
 from schemas.documents import Notice, PieceKind
+from schemas.options import ResultOptions, is_none
 
 RESULT_VERSION = 1
 
 ResultType = Literal["classified", "rejected", "withdrawn"]
 Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
-
-
-def _is_none(value: object) -> bool:
-    """Later fields are left out while unset, so that a stored result is announced again unchanged."""
-    return value is None
 
 
 class DocumentInfo(BaseModel):
@@ -45,16 +41,16 @@ class Evidence(BaseModel):
     end: int
     text: str
     location: str | None = Field(
-        None, exclude_if=_is_none, description="Such as Article 5, recital 12, Annex II, title or page 3"
+        None, exclude_if=is_none, description="Such as Article 5, recital 12, Annex II, title or page 3"
     )
-    page: int | None = Field(None, exclude_if=_is_none, description="Where it begins, in a file with pages")
+    page: int | None = Field(None, exclude_if=is_none, description="Where it begins, in a file with pages")
 
 
 class RankedLabel(BaseModel):
     id: str
     path: list[str]
     names: list[str] | None = Field(
-        None, exclude_if=_is_none, description="Each step of `path` in the language asked for"
+        None, exclude_if=is_none, description="Each step of `path` in the language asked for"
     )
     score: float
 
@@ -90,13 +86,14 @@ class Classification(BaseModel):
     labels: list[Label] = Field([], description="Each path goes as deep as the model is confident")
     ranking: list[list[RankedLabel]] = Field([], description="The ten best per level, best first")
     parts: list[Part] = []
-    segments: list[Segment] | None = Field(None, exclude_if=_is_none, description="Only when asked for")
+    segments: list[Segment] | None = Field(None, exclude_if=is_none, description="Only when asked for")
     coverage: float = Field(1.0, description="The share of the document that was read")
     needs_review: bool = False
     error_chance: float | None = Field(
-        None, exclude_if=_is_none, description="That a top-level label is wrong or missing"
+        None, exclude_if=is_none, description="That a top-level label is wrong or missing"
     )
     warnings: list[Notice] = []
+    options: ResultOptions | None = Field(None, exclude_if=is_none)
 
 
 class Envelope(BaseModel):

@@ -13,6 +13,7 @@ from more_itertools import constrained_batches
 from pydantic import BaseModel
 
 from pipelines.classification.classifier import Classifier
+from pipelines.classification.options import apply_review_goal, name_labels
 from pipelines.classification.verdict import Verdict
 from pipelines.errors import BundleError, LexstreamError, RejectedError
 from pipelines.models.base import Features
@@ -21,6 +22,7 @@ from pipelines.reading.ocr import Ocr
 from pipelines.reading.rejections import check_limit
 from schemas.documents import Document, Notice
 from schemas.limits import Limits
+from schemas.options import ResultOptions
 from schemas.results import Cause, Classification, DocumentInfo, ModelInfo, Result, ResultType, event_id
 
 UNCLASSIFIED = Classification(coverage=0)
@@ -36,6 +38,7 @@ class RoutedModel(NamedTuple):
     reference: str
     info: ModelInfo
     articles: bool = False  # its results have segments
+    options: ResultOptions | None = None
 
 
 class Reading(NamedTuple):
@@ -70,6 +73,8 @@ class Outcome(BaseModel):
     reference: str | None = None  # set if it waits for a job's verdicts
     job: int = 0
     articles: bool = False
+    options: ResultOptions | None = None
+    language: str | None = None  # if the model read the document in another than the likeliest
     corrected: Classification | None = None
 
 
@@ -136,22 +141,28 @@ class Engine:
         self, prepared: PreparedDocument, verdicts: Sequence[list[Verdict]], sequence: int
     ) -> Iterator[Result]:
         for outcome in prepared.outcomes:
-            classification, model = outcome.corrected or UNCLASSIFIED, outcome.model
+            classification, model, info = outcome.corrected or UNCLASSIFIED, outcome.model, prepared.info
             if outcome.reference and model and prepared.document:
                 classifier = self.models.exact(outcome.reference, model.version)
                 classification = classifier.describe(
                     prepared.document, verdicts[outcome.job], outcome.articles
                 )
+                apply_review_goal(classification, classifier.bundle.manifest, outcome.options)
                 if outcome.corrected:
                     classification = outcome.corrected.model_copy(
                         update={"segments": classification.segments}
                     )
+            if outcome.language:
+                info = info.model_copy(update={"language": outcome.language})
+            if outcome.options or outcome.corrected:
+                classification.options = outcome.options
+                name_labels(classification, info.language, outcome.options)
             yield Result(
                 type=outcome.type,
                 event_id=event_id(prepared.info.id, model.name if model else None, sequence),
                 sequence=sequence,
                 cause=outcome.cause,
-                document=prepared.info,
+                document=info,
                 model=model,
                 error=outcome.error,
                 **vars(classification),
@@ -162,6 +173,7 @@ class Engine:
         model = routed.info if routed else assigned.former
         if corrected := assigned.corrected:
             outcome = Outcome(type="classified", cause=cause, model=model, corrected=corrected)
+            outcome.options = routed.options if routed else None
             if routed and routed.articles and corrected.segments is None:  # the model adds them
                 scored = self._outcome(content, assigned._replace(corrected=None), jobs)
                 return outcome if scored.error else scored.model_copy(update={"corrected": corrected})
@@ -178,6 +190,7 @@ class Engine:
         except RejectedError as rejection:
             return Outcome(type="rejected", cause=cause, model=model, error=rejection.notice)
         jobs.append(InferenceJob(routed.reference, routed.info.version, features))
+        language = classifier.language_of(content)
         return Outcome(
             type="classified",
             cause=cause,
@@ -185,6 +198,8 @@ class Engine:
             reference=routed.reference,
             job=len(jobs) - 1,
             articles=routed.articles,
+            options=routed.options,
+            language=None if language == content.language else language,
         )
 
     def _loaded(self, reference: str, version: str, half: Literal["preparer", "predictor"]) -> Classifier:

@@ -12,8 +12,8 @@ from schemas.results import Classification, RankedLabel
 ALWAYS_REVIEWED = {"off_topic", "other_jurisdiction"}  # warnings' codes
 
 
-def apply_review_goal(found: Classification, manifest: Manifest, options: ResultOptions) -> None:
-    if options.review_target is None and options.review_share is None:
+def apply_review_goal(found: Classification, manifest: Manifest, options: ResultOptions | None) -> None:
+    if not (options and options.has_review_goal):
         return
     if manifest.review is None or found.error_chance is None:
         message = f"{manifest.name} has no estimate of its errors. Retrain it, with validation rows."
@@ -23,12 +23,10 @@ def apply_review_goal(found: Classification, manifest: Manifest, options: Result
     found.needs_review = is_unfit or found.error_chance > highest_unflagged(manifest.review, options)
 
 
-def add_names(found: Classification, document_language: str | None, options: ResultOptions) -> None:
-    if options.label_language is None:
-        return
-    language = (
-        (document_language or "en") if options.label_language == OWN_LANGUAGE else options.label_language
-    )
-    of_parts = (part.labels for part in found.parts)
-    for label in chain[RankedLabel](found.labels, *found.ranking, *of_parts):
-        label.names = [translated_name(step, language) for step in label.path]
+def name_labels(found: Classification, document_language: str | None, options: ResultOptions | None) -> None:
+    """Also takes away the names that earlier options gave."""
+    language = options.label_language if options else None
+    language = (document_language or "en") if language == OWN_LANGUAGE else language
+    of_pieces = chain((part.labels for part in found.parts), (each.labels for each in found.segments or []))
+    for label in chain[RankedLabel](found.labels, *found.ranking, *of_pieces):
+        label.names = [translated_name(step, language) for step in label.path] if language else None

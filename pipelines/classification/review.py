@@ -43,7 +43,8 @@ def highest_unflagged(estimate: ReviewEstimate, goal: ResultOptions = DEFAULT_GO
     allowed = [
         point for point in estimate.curve if goal.review_share is None or point.flagged <= goal.review_share
     ]
-    enough = (point for point in allowed if point.expected_right >= (goal.review_target or np.inf))
+    target = np.inf if goal.review_target is None else goal.review_target
+    enough = (point for point in allowed if point.expected_right >= target)
     fallback = allowed[-1].threshold if goal.review_share not in (None, 1) else -1.0  # -1 flags all
     return next((point.threshold for point in enough), fallback)
 

@@ -8,6 +8,7 @@ from pipelines.classification.decision import chosen_nodes
 from pipelines.errors import CorpusError
 from pipelines.evaluation.counting import confusion, tallies
 from pipelines.evaluation.figures import Evaluation
+from pipelines.evaluation.reviewing import review_figures
 from pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
 from pipelines.metrics.ranking import calibration_errors, r_precision
 from pipelines.models.base import Scores
@@ -40,6 +41,7 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
         r_precision_by_language=_by_language(taxonomy, scores, rows),
         document_level=[tally.averages() for tally in levels],
         calibration_error=calibration_errors(taxonomy, scores, predicted, rows),
+        review=review_figures(bundle, scores, predicted, rows),
         hierarchical=hierarchical_f1(predicted, rows),
         by_frequency=_by_frequency(bundle.manifest, scores, rows, corpus),
         classes=[figures for tally in levels for figures in tally.classes()],

@@ -4,6 +4,7 @@ from pydantic import BaseModel
 
 from pipelines.metrics.hierarchy import GroupScore, HierarchicalScore
 from schemas.corpus import LabelPath
+from schemas.options import ResultOptions
 from schemas.results import ModelInfo
 
 EVALUATION_VERSION = 1
@@ -43,6 +44,22 @@ class RoutingFigures(BaseModel):
     perfect: float  # the mean of the specialists, each on the documents of its own cluster
 
 
+class ReviewOutcome(BaseModel):
+    flagged: float  # of the documents
+    caught: float | None  # of the wrong decisions, if there are any
+    right: float | None  # of the unflagged decisions, if there are any
+
+
+class GoalOutcome(ReviewOutcome):
+    goal: ResultOptions
+
+
+class ReviewFigures(BaseModel):
+    wrong: int  # decisions with a top-level label too many or too few
+    curve: list[ReviewOutcome]  # as more and more of the most doubtful are flagged
+    goals: list[GoalOutcome]
+
+
 class Evaluation(BaseModel):
     schema_version: int = EVALUATION_VERSION
     model: ModelInfo
@@ -53,6 +70,7 @@ class Evaluation(BaseModel):
     r_precision_by_language: dict[str, list[float]]
     document_level: list[Averages]
     calibration_error: list[float | None]  # by level, from 0 to 1, over every label given
+    review: ReviewFigures | None = None
     window_level: list[Averages] = []
     routing: RoutingFigures | None = None
     hierarchical: HierarchicalScore

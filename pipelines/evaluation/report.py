@@ -34,6 +34,7 @@ def render_report(evaluation: Evaluation, manifest: Manifest) -> str:
         evaluation=evaluation,
         manifest=manifest,
         matrix=_matrix(evaluation.confusion),
+        review_curves=review_curves(evaluation),
         learning_curves=learning_curves(manifest),
         choice_of_k=choice_of_k(manifest),
     )
@@ -52,6 +53,17 @@ def _matrix(confusion: Confusion) -> list[MatrixRow]:
         MatrixRow(name, mark, [float(counts[np.ix_(true, predicted)].sum()) for *_, predicted in groups])
         for name, mark, true in groups
     ]
+
+
+def review_curves(evaluation: Evaluation) -> dict[str, str]:
+    """By caption; empty unless the model estimates its errors and made some."""
+    if not (evaluation.review and evaluation.review.wrong):
+        return {}
+    curve = [
+        {"percent flagged": point.flagged, "unflagged_and_right": point.right, "errors_caught": point.caught}
+        for point in evaluation.review.curve
+    ]
+    return {"Flagging the most doubtful": _plot(curve, "percent flagged", list(curve[0])[1:], None)}
 
 
 def learning_curves(manifest: Manifest) -> dict[str, str]:

@@ -20,6 +20,7 @@ class LanguageFile(BaseModel, extra="forbid"):
     markers: str = ""  # words that are frequent in it and rare in every other official language
     mistaken_for: list[str] = []  # near relatives that the general model cannot tell it from
     compounds: bool = False  # it joins words, so its glossary is also learnt from their pieces
+    label_words: dict[str, str] = {}  # model-translated, for labels' names: EuroVoc lacks them
     # Model-translated lines of "english: words", for legal wording that EuroVoc lacks or knows otherwise.
     drafting: str = ""
     rules: LanguageRules = LanguageRules()

@@ -9,9 +9,11 @@ import re
 from functools import cache, lru_cache
 from pathlib import Path
 
+from pipelines.text.language import FILES
+
 FOLDER = Path(__file__).with_name("names")
 _CODE = re.compile(r"^\d[\d.]* ")
-_BETWEEN_NAMES = re.compile(r",? and |, ", re.IGNORECASE)
+_BETWEEN_NAMES = re.compile(r",? and |, ")
 
 
 def names_file(language: str) -> Path:
@@ -22,17 +24,28 @@ def names_file(language: str) -> Path:
 def translated_name(step: str, language: str) -> str:
     """A step of a label's path, without its code. A name that EuroVoc lacks stays as it is."""
     name, known = _CODE.sub("", step), _table(language)
-    if whole := known.get(step.casefold()) or known.get(name.casefold()):
-        return whole
-    parts = [known.get(part.casefold(), "") for part in _BETWEEN_NAMES.split(name)]
-    return ", ".join(parts) if all(parts) else name
+    if name != step and (own := known.get(step.casefold())):
+        return own
+    folded = name.casefold()
+    for english in (_nearest_names().get(folded), [folded], _BETWEEN_NAMES.split(folded)):
+        if english and all(part in known for part in english):
+            found = ", ".join(known[part] for part in english)
+            return found[0].upper() + found[1:] if name[0].isupper() else found
+    return name
+
+
+@cache
+def _nearest_names() -> dict[str, list[str]]:
+    lines = (FOLDER / "directory.txt").read_text(encoding="utf-8").casefold().splitlines()
+    pairs = (line.split(" = ") for line in lines if not line.startswith("#"))
+    return {heading: names.split("; ") for heading, names in pairs}
 
 
 @cache
 def _table(language: str) -> dict[str, str]:
     """By English name, with and without its number: a domain and a concept may share a name."""
-    if language == "en" or not (language.isalpha() and names_file(language).exists()):
+    if language == "en" or language not in FILES:
         return {}
     steps, names = (json.loads(gzip.decompress(names_file(code).read_bytes())) for code in ("en", language))
     coded = {step.casefold(): name for step, name in zip(steps, names, strict=True) if name}
-    return {_CODE.sub("", step): name for step, name in coded.items()} | coded
+    return {_CODE.sub("", step): name for step, name in coded.items()} | coded | FILES[language].label_words

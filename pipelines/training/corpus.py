@@ -26,9 +26,11 @@ def train_and_validation(
     ]
     train = [row for row in usable if row.split == "train"]
     _check_classes(recipe, train)
-    _warn_of_held_out_classes(usable, train)
     validation = [row for row in usable if row.split == "validation"]
-    return (train, validation) if validation else _hold_out(train)
+    if not validation:
+        train, validation = _hold_out(train)
+    _warn_of_held_out_classes(usable, train)
+    return train, validation
 
 
 def label_support(rows: Sequence[CorpusRow]) -> Counter[LabelPath]:

@@ -1,11 +1,14 @@
 """`lexstream classify`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from workers.cli.output import print_table, summary
+
+if TYPE_CHECKING:
+    from schemas.options import ResultOptions
 
 
 def classify(
@@ -15,6 +18,15 @@ def classify(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One result a line.")] = False,
     articles: Annotated[bool, typer.Option("--articles", help="Label each article and annex too.")] = False,
+    label_language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Name labels in this language, or in the `document`'s.")
+    ] = None,
+    review_target: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="Flag so that this share of the rest is right: 95%.")
+    ] = None,
+    review_share: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="Flag this share, the most doubtful: 20%.")
+    ] = None,
 ) -> None:
     """Classify files here and now, with no server. Exits with 1 if any was rejected."""
     from pipelines.errors import LexstreamError
@@ -27,6 +39,8 @@ def classify(
     routes = [Route(models=[model])] if model else settings.routes
     if articles:
         routes = [route.model_copy(update={"articles": True}) for route in routes]
+    asked = _options(label_language=label_language, review_target=review_target, review_share=review_share)
+    routes = [route.model_copy(update=dict(asked.before(route) or {})) for route in routes]
     services = Services(settings.model_copy(update={"routes": routes}))
     rows, types = [], set()
     for result in classify_paths(paths, services.router, settings.limits, settings.work):
@@ -40,6 +54,19 @@ def classify(
     if rows:
         print_table(["Document", "Model", "Labels"], rows)
     raise typer.Exit(int("rejected" in types))
+
+
+def _options(**typed: str | None) -> "ResultOptions":
+    from pydantic import ValidationError
+
+    from schemas.options import ResultOptions
+
+    try:
+        return ResultOptions.model_validate(typed)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag = f"--{problem['loc'][0]}".replace("_", "-")
+        raise typer.BadParameter(problem["msg"].removeprefix("Value error, "), param_hint=flag) from None
 
 
 def _shortened(path: str) -> str:

@@ -59,4 +59,7 @@ def _summary(evaluation: "Evaluation") -> str:
         lines.append(
             f"R-precision over the classes: {routing.true} as routed, {routing.perfect} if routed perfectly"
         )
+    if (review := evaluation.review) and review.wrong:
+        lines.append("Flagged for review  Errors caught  Right among the rest")
+        lines += [f"{p.flagged:18}  {p.caught:13}  {p.right:20}" for p in review.curve[:11:2]]
     return "\n".join(lines)

@@ -64,4 +64,5 @@ def _segment(segment: "Segment") -> str:
 
 
 def _label(label: "Label") -> str:
-    return f"{label.score:.2f}  {' > '.join(label.path)}"
+    steps = f"{label.id} {' > '.join(label.names)}" if label.names else " > ".join(label.path)
+    return f"{label.score:.2f}  {steps}"

@@ -56,5 +56,8 @@ class Router:
                         f"The routed models {first.reference} and {reference} are both named {info.name}."
                     )
                 if route.articles:  # one route that asks for them is enough
-                    named[info.name] = first._replace(articles=True)
+                    named[info.name] = first = first._replace(articles=True)
+                if route.label_language or route.has_review_goal:
+                    options = first.options.before(route) if first.options else route.before(None)
+                    named[info.name] = first._replace(options=options)
         return named

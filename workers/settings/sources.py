@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from schemas.eurlex import Celex
-from schemas.languages import OfficialLanguage
+from schemas.languages import OfficialLanguages
 from workers.settings.section import Section
 from workers.settings.urls import RedisUrl
 
@@ -63,7 +63,7 @@ class Eurlex(Section):
 
     sectors: list[Sector] = Field(["3"], min_length=1)
     act_types: list[ActType] = []
-    languages: list[OfficialLanguage] = Field(["en"], min_length=1)
+    languages: OfficialLanguages = Field(["en"], min_length=1)
     language_mode: Literal["each", "first"] = "each"
 
     base_url: WebAddress = "https://publications.europa.eu"

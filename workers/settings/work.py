@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints
 
+from schemas.options import ResultOptions
 from schemas.work import SourceName
 from workers.settings.section import Section
 
 Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_lower=True)]
 
 
-class Route(Section):
+class Route(ResultOptions, Section):
     """Sends the documents that meet all its conditions to each of its models."""
 
     models: list[str] = Field(min_length=1)  # names, `name@version`, or folders of bundles

@@ -110,6 +110,7 @@ def without_repeats(state: DocumentState, outcomes: Iterable[Outcome]) -> list[O
 def write_token(state: DocumentState, routed: RoutedModels) -> str:
     """Equal for attempts that would write the same results, which therefore get the same sequence."""
     versions = [model.info.version + ("+articles" if model.articles else "") for model in routed.values()]
+    versions += [model.options.model_dump_json() for model in routed.values() if model.options]
     labels = [[label.id for label in corrected.labels] for corrected in state.corrected.values()]
     return hashlib.sha256(repr((state.sha256, list(routed), versions, labels)).encode()).hexdigest()[:16]
 
@@ -125,8 +126,11 @@ def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None) -> bool
     is_redone = bool({slot, ALL_MODELS} & set(state.item.redo))
     if is_redone and routed and routed.articles != (old.segments is not None):
         return True
+    if is_redone and routed and routed.options != old.options:
+        return True
     if slot in state.corrected:
-        return old.cause != "corrected" or old.labels != state.corrected[slot].labels
+        unnamed = [label.model_copy(update={"names": None}) for label in old.labels]
+        return old.cause != "corrected" or unnamed != state.corrected[slot].labels
     return is_redone and (old.type == "rejected" or bool(routed and old.model != routed.info))
 
 

@@ -11,6 +11,7 @@ from pipelines.evaluation.report import render_report
 from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 from tests.support.starter import classify_rows
+from tests.support.toy_directory import AIR, FILLER, VAT, toy_rows, train_toy
 from tests.support.toy_laws import SUBJECTS, corpus, train_tiny
 
 FISH, FARMS, TAX, BANKS = SUBJECTS
@@ -104,3 +105,18 @@ def test_the_confusion_matrix_of_many_labels_folds_the_rare_ones(bundle):
     rows = [row.model_copy(update={"labels": [(row.id,)], "split": "test"}) for row in corpus()]
     names = page(bundle, rows).xpath("//div[@class='matrix']//th[@class='name']/text()")
     assert names[36:] == ["26 other labels", "no label"]
+
+
+def test_the_review_curve_counts_the_errors_among_the_most_doubtful(tmp_path):
+    bundle = train_toy(tmp_path / "model", toy_rows(validation=8))
+    clear = toy_rows([AIR, VAT], train=0, validation=0, test=9)
+    vague = [row.model_copy(update={"text": FILLER, "labels": [("Other",)]}) for row in clear[:2]]
+    review = evaluate(bundle, clear + vague).review
+    assert review.wrong == 2
+    assert [(point.flagged, point.caught, point.right) for point in review.curve[:3]] == [
+        (0, 0, 90),
+        (5, 50, 94.7),
+        (10, 100, 100),
+    ]
+    assert {outcome.caught for outcome in review.goals if outcome.goal.review_share} == {100}
+    assert "review_target = 0.95" in page(bundle, clear + vague).text_content()

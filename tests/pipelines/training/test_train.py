@@ -53,6 +53,11 @@ def test_a_class_with_one_example_warns_and_is_learned(tmp_path, caplog):
     assert result.ranking[0][0].id == "04"
 
 
+def test_a_class_whose_rows_are_all_held_out_is_named(tmp_path, caplog):
+    train_toy(tmp_path / "model", toy_rows([AIR, VAT]) + toy_rows([FISH], train=0))
+    assert "all their rows are in validation or test: 04 Fisheries." in caplog.text
+
+
 def test_without_a_validation_split_some_training_rows_calibrate(tmp_path, jobs):
     bundle = train_toy(tmp_path / "model", toy_rows([AIR, VAT], train=60, validation=0))
     held_out = {row.id for row in jobs[0].validation}
