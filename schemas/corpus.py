@@ -1,5 +1,6 @@
 """One labelled document of a training corpus."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
@@ -28,3 +29,9 @@ class CorpusRow(BaseModel):
     def full_text(self) -> str:
         """The text as a reader would extract it from a file, title first."""
         return f"{self.title or ''}\n{self.text}".strip()
+
+    @property
+    def text_digest(self) -> str:
+        """The same for the same text under another id, whatever its spacing and case."""
+        plain = " ".join(self.full_text.lower().split())
+        return hashlib.sha256(plain.encode(errors="replace")).hexdigest()[:12]

@@ -84,6 +84,7 @@ class Manifest(BaseModel):
     languages: list[str]
     text: TextProcessing
     trained_on: list[str]  # ids of the rows that fitted weights
+    trained_texts: list[str] = []  # their `text_digest`s; older bundles have none
     calibration: list[LevelCalibration] = []  # by level; empty if there were no validation rows
     calibration_shifts: list[CalibrationShift] = []
     review: ReviewEstimate | None = None

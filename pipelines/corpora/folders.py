@@ -4,7 +4,8 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.corpora.records import SPLITS, RawRow, UnreadableError
+from pipelines.corpora.records import SPLITS, RawRow
+from pipelines.corpora.sheets import UnreadableError
 from pipelines.errors import RejectedError
 from pipelines.reading import read_document
 from pipelines.reading.ocr import tesseract

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pipelines.corpora import json_lines
-from pipelines.corpora.records import SPLITS, open_corpus_text
+from pipelines.corpora.records import SPLITS
+from pipelines.corpora.sheets import open_corpus_text
 from pipelines.errors import CorpusError
 
 LEVELS = ("volume", "chapter", "subject")

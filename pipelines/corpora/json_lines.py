@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora.records import RawRow, UnreadableError, open_corpus_text
+from pipelines.corpora.records import RawRow
+from pipelines.corpora.sheets import UnreadableError, open_corpus_text
 
 
 def read_lines(path: Path) -> Iterator[RawRow]:
@@ -19,6 +20,16 @@ def read_array(path: Path) -> Iterator[RawRow]:
     with open_corpus_text(path) as file:
         for number, row in enumerate(_parse(file.read(), 1), 1):
             yield _record(f"row {number}", row)
+
+
+def read_object(path: Path) -> RawRow:
+    with open_corpus_text(path) as file:
+        try:
+            return _record(path.name, _parse(file.read(), 1))
+        except UnreadableError as error:
+            raise UnreadableError(
+                f"{path.name} is not one JSON object. Name corpus files one by one"
+            ) from error
 
 
 def _parse(text: str, first_line: int) -> Any:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora.records import RawRow, UnreadableError, are_sufficient, known_fields
+from pipelines.corpora.records import RawRow, are_sufficient, known_fields
+from pipelines.corpora.sheets import UnreadableError
 
 
 def read(path: Path) -> Iterator[RawRow]:
@@ -39,7 +40,14 @@ def _class_names(schema: Any, column: str | None) -> dict[int, str]:
     return dict(enumerate(feature.get("names", [])))
 
 
+def _is_vector(numbers: list[Any]) -> bool:
+    """Numbers of classes never repeat, as the 0 and 1 of a vector do."""
+    return len(numbers) > 2 and all(number in (0, 1) for number in numbers)
+
+
 def _named(numbers: Any, names: dict[int, str]) -> list[list[str]]:
     """A number without a name, such as -1, means that the row has no label."""
     listed = numbers if isinstance(numbers, list) else [numbers]
+    if len(listed) == len(names) and _is_vector(listed):
+        listed = [place for place, applies in enumerate(listed) if applies]
     return [[names[number]] for number in listed if number in names]

@@ -3,26 +3,27 @@
 import logging
 import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora import folders, greek_legal_code, json_lines, parquet, spreadsheets
+from pipelines.corpora import annif, folders, greek_legal_code, json_lines, label_forms, parquet, spreadsheets
 from pipelines.corpora.records import (
+    SERIAL_ID,
     RawRow,
-    UnreadableError,
     complete_row,
     is_flat_list,
+    is_plain_cell,
     known_fields,
-    open_corpus_text,
 )
+from pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text
 from pipelines.errors import CorpusError
+from pipelines.text.language import plausible_languages
 from schemas.corpus import CorpusRow, Split
 
 MOST_HELD_OUT_FIRST: tuple[Split, ...] = ("test", "validation", "train")
-WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_ARRAY = re.compile(r"\s*\[\s*\{")
 _JSON_LINES = re.compile(r"\s*(?:(?:#|//|```).*\n)*(?:\{|$)")  # a comment then gets the right error
 
@@ -30,23 +31,33 @@ log = logging.getLogger(__name__)
 _known_fields = lru_cache(maxsize=64)(known_fields)
 
 
-def read_corpus(paths: Sequence[Path]) -> list[CorpusRow]:
-    """Fills in ids, languages and splits. Raises CorpusError, naming the file and the row."""
-    rows: list[CorpusRow] = []
+def read_corpus(paths: Sequence[Path], *, train_all_below: int = 0) -> list[CorpusRow]:
+    """Fills in ids, languages and splits. Raises CorpusError, naming the file and the row.
+
+    A corpus of fewer documents than `train_all_below` holds out only the rows that say so.
+    """
+    files = [_read_file(path) for path in paths]
+    _tell_serial_ids_apart([rows for rows, _ in files])
+    rows = [row for own, _ in files for row in own]
     stated: dict[str, set[Split]] = defaultdict(set)
-    for path in paths:
-        for row, states_split in _read_file(path):
-            rows.append(row)
-            if states_split:
-                stated[row.id].add(row.split)
+    for own, splits in files:
+        for row, states in zip(own, splits, strict=True):
+            if states:
+                stated[row.id] |= states
+    if len({row.id for row in rows}) < train_all_below:
+        for row in rows:
+            stated.setdefault(row.id, {"train"})
     _share_splits(rows, stated)
     return _without_repeats(rows)
 
 
-def _read_file(path: Path) -> list[tuple[CorpusRow, bool]]:
+def _read_file(path: Path) -> tuple[list[CorpusRow], list[set[Split]]]:
+    """The documents, and the splits that the file states for each."""
     try:
-        records = [RawRow(place, _our_fields(fields)) for place, fields in _records(path)]
-        rows = [(_row(record), "split" in record.fields) for record in records]
+        records = [RawRow(place, _our_fields(annif.in_our_fields(row))) for place, row in _records(path)]
+        label_forms.refuse_vectors(records)
+        records = label_forms.with_columns_as_labels(path, records)
+        rows = [_row(record) for record in records]
     except OSError as error:
         raise CorpusError(f"{path}: {error.strerror or error}.") from error
     except (UnreadableError, EOFError, zlib.error, RecursionError) as error:
@@ -55,7 +66,15 @@ def _read_file(path: Path) -> list[tuple[CorpusRow, bool]]:
         raise CorpusError(f"{path}: it holds no rows.")
     if flat := next((record for record in records if is_flat_list(record.fields.get("labels"))), None):
         log.warning('%s: %s: ["A", "B"] is read as two labels. One path is [["A", "B"]].', path, flat.place)
-    return rows
+    pairs = [(row, record.fields) for row, record in zip(rows, records, strict=True)]
+    settle_languages([row for row, fields in pairs if "language" not in fields])
+    label_forms.split_joined(path, [row for row, fields in pairs if is_plain_cell(fields.get("labels"))])
+    stated: dict[tuple[str, str], set[Split]] = defaultdict(set)
+    for row, fields in pairs:
+        if "split" in fields:
+            stated[row.id, row.text].add(row.split)
+    documents = label_forms.one_row_per_document(path, rows)
+    return documents, [stated[row.id, row.text] for row in documents]
 
 
 def _records(path: Path) -> Iterator[RawRow]:
@@ -64,20 +83,44 @@ def _records(path: Path) -> Iterator[RawRow]:
             RawRow(f"row {number}", row) for number, row in enumerate(greek_legal_code.read_rows(path), 1)
         )
     if path.is_dir():
-        return folders.read(path)
+        return annif.read_folder(path) if annif.recognises_folder(path) else folders.read(path)
+    if is_workbook(path):
+        return spreadsheets.read(path)
     with path.open("rb") as file:
         signature = file.read(4)
-    if signature in WORKBOOKS:
-        raise UnreadableError("it is a workbook or an archive. Save the sheet as CSV, or unpack the archive")
     return parquet.read(path) if signature == b"PAR1" else _text_records(path)
 
 
 def _text_records(path: Path) -> Iterator[RawRow]:
     with open_corpus_text(path) as file:
         opening = file.read(1000)
+        first_line = (opening + file.readline()).lstrip("\n").partition("\n")[0]
+    if annif.is_short_text_line(first_line):
+        return annif.read_short_texts(path)
     if _JSON_ARRAY.match(opening):
         return json_lines.read_array(path)
     return json_lines.read_lines(path) if _JSON_LINES.match(opening) else spreadsheets.read(path)
+
+
+def settle_languages(rows: Sequence[CorpusRow]) -> None:
+    """A title is too short to tell its language, so it gets that of most rows wherever it may be in it."""
+    for language, count in Counter(row.language for row in rows).most_common(1):
+        for row in rows if 2 * count > len(rows) else ():
+            if row.language != language and language in plausible_languages(row.full_text):
+                row.language = language
+
+
+def _tell_serial_ids_apart(files: list[list[CorpusRow]]) -> None:
+    """Files that number their own rows share ids by chance. A translation is in another language."""
+    earlier: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for rows in files:
+        serial = [(row.id, row) for row in rows if SERIAL_ID.fullmatch(row.id)]
+        for id_, row in serial:
+            if (texts := earlier.get((id_, row.language))) and row.text not in texts:
+                row.id = f"{id_}~{row.text_digest}"
+        for id_, row in serial:
+            if row.id == id_:
+                earlier[id_, row.language].add(row.text)
 
 
 def _our_fields(fields: dict[str, Any]) -> dict[str, Any]:
@@ -109,4 +152,6 @@ def _share_splits(rows: list[CorpusRow], stated: dict[str, set[Split]]) -> None:
 def _without_repeats(rows: list[CorpusRow]) -> list[CorpusRow]:
     """Files may overlap: the Greek Legal Code comes once for each of its three levels."""
     distinct = {(row.id, row.language, row.title, row.text, str(row.labels)): row for row in rows}
+    if repeats := len(rows) - len(distinct):
+        log.info("Left out %d rows that another file holds too.", repeats)
     return list(distinct.values())

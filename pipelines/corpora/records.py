@@ -1,36 +1,40 @@
 """Turns a row as a file holds it into a complete one, with fields and labels as people write them."""
 
 import ast
-import gzip
 import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable
-from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from pipelines.text.encoding import open_text
 from pipelines.text.language import detect_language, language_code
 from schemas.corpus import CorpusRow, Split
 
 NAMES = {  # the first name that a file has is the one that counts
     "text": ["text", "fulltext", "body", "content"],
-    "labels": ["labels", "label", "categories", "category", "topics", "topic", "class"],
+    "labels": [
+        "labels",
+        "label",
+        "categories",
+        "category",
+        "topics",
+        "topic",
+        "class",
+        "subjecturis",
+        "subjects",
+    ],
     "id": ["id", "documentid", "celex"],
     "title": ["title"],
     "language": ["language", "lang"],
     "split": ["split"],
 }
+SERIAL_ID = re.compile(r"[A-Za-z_ -]*\d{1,7}")  # such as 17 or doc-17, which another file may use too
 _LEVEL = re.compile(r"(?:level|label)(\d)")
 
 
 class RawRow(NamedTuple):
     place: str  # such as "line 12", for an error
     fields: dict[str, Any]
-
-
-class UnreadableError(Exception):
-    """The cause alone; `read_corpus` adds the file's name."""
 
 
 def known_fields(names: Iterable[str]) -> dict[str, str]:
@@ -48,12 +52,6 @@ def known_fields(names: Iterable[str]) -> dict[str, str]:
 
 def are_sufficient(fields: dict[str, str]) -> bool:
     return "text" in fields and ("labels" in fields or "level 1" in fields)
-
-
-def open_corpus_text(path: Path) -> IO[str]:
-    with path.open("rb") as file:
-        is_gzipped = file.read(2) == b"\x1f\x8b"
-    return open_text(cast(IO[bytes], gzip.open(path)) if is_gzipped else path.open("rb"))
 
 
 SPLITS: dict[str, Split] = {
@@ -138,8 +136,15 @@ def is_flat_list(value: Any) -> bool:
     return is_list and all(isinstance(label, str) and _BETWEEN_LEVELS not in label for label in value)
 
 
+def is_plain_cell(value: Any) -> bool:
+    """Whether labels are given as text, not as a list, which says exactly where each name ends."""
+    return isinstance(value, str) and not (
+        _LIST_IN_A_CELL.fullmatch(cell := value.strip()) and cell[-1] == "]"
+    )
+
+
 def _cell(cell: str) -> Any:
-    if not (_LIST_IN_A_CELL.fullmatch(cell) and cell.endswith("]")):
+    if is_plain_cell(cell):
         return [label for label in _BETWEEN_LABELS.split(cell) if label.strip()]
     try:
         return ast.literal_eval(cell)  # JSON, or what pandas writes

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pipelines.classification.classifier import Classifier
 from pipelines.classification.decision import chosen_nodes
+from pipelines.corpora.records import SERIAL_ID
 from pipelines.errors import CorpusError
 from pipelines.evaluation.counting import confusion, tallies
 from pipelines.evaluation.figures import Evaluation
@@ -36,7 +37,7 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
         model=classifier.info,
         split=split,
         documents=len(rows),
-        warnings=list(_warnings(bundle.manifest, offered)),
+        warnings=list(_warnings(bundle.manifest, offered, corpus)),
         r_precision=r_precision(taxonomy, scores, rows),
         r_precision_by_language=_by_language(taxonomy, scores, rows),
         document_level=[tally.averages() for tally in levels],
@@ -72,11 +73,19 @@ def _by_frequency(
     return by_frequency(manifest.taxonomy, scores, rows, training.values()) if complete else []
 
 
-def _warnings(manifest: Manifest, offered: Sequence[CorpusRow]) -> Iterator[str]:
+def _trained_ids(manifest: Manifest, corpus: Sequence[CorpusRow]) -> set[str]:
+    """The corpus's ids of what the model has seen. Two files that number their rows share ids by chance."""
+    if not (texts := set(manifest.trained_texts)):
+        return set(manifest.trained_on)
+    named = {id_ for id_ in manifest.trained_on if not SERIAL_ID.fullmatch(id_)}
+    return named | {row.id for row in corpus if row.text_digest in texts}
+
+
+def _warnings(manifest: Manifest, offered: Sequence[CorpusRow], corpus: Sequence[CorpusRow]) -> Iterator[str]:
     rows = [row for row in offered if row.language in manifest.languages]
     if others := sorted({row.language for row in offered}.difference(manifest.languages)):
         yield f"Left out {len(offered) - len(rows)} rows in other languages: {', '.join(others)}."
-    trained_on = set(manifest.trained_on)
+    trained_on = _trained_ids(manifest, corpus)
     if seen := sum(row.id in trained_on for row in rows):
         yield f"The model was trained on {seen} of these {len(rows)} rows, which flatters it."
     if unknown := sorted({path for row in rows for path in row.labels} - manifest.taxonomy.index.keys()):

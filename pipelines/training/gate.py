@@ -62,6 +62,8 @@ def judge(
     seen = {*current.manifest.trained_on, *candidate.manifest.trained_on}
     languages = {*current.manifest.languages} & {*candidate.manifest.languages}
     held_out = [row for row in rows if row.labels and row.id not in seen and row.language in languages]
+    seen_texts = {*current.manifest.trained_texts, *candidate.manifest.trained_texts}
+    held_out = [row for row in held_out if row.text_digest not in seen_texts]
     documents = len({row.id for row in held_out})
     supported = sorted(path for path, count in label_support(held_out).items() if count >= WELL_SUPPORTED)
     old, new = (_marks(bundle, held_out, supported) for bundle in (current, candidate))

@@ -67,6 +67,7 @@ def _manifest(job: TrainingJob[Recipe], summary: TrainingSummary) -> Manifest:
         languages=summary.languages or sorted({row.language for row in job.train}),
         text=job.text,
         trained_on=sorted({row.id for row in job.train}),
+        trained_texts=sorted({row.text_digest for row in job.train}),
         familiarity=learn_familiarity(Stemmer(job.folder, job.text), job.train),
         metrics=summary.metrics,
         history=summary.history,

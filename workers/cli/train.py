@@ -1,5 +1,6 @@
 """`lexstream train`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,6 +29,7 @@ def train(
     import logging
 
     from pipelines.corpora import read_corpus
+    from pipelines.corpora.summary import summarise
     from pipelines.recipes import load_recipe
     from pipelines.training.train import train_bundle
 
@@ -35,6 +37,7 @@ def train(
     logging.getLogger("pipelines").setLevel(logging.INFO)
     chosen = load_recipe(recipe, dict(map(_key_and_value, overrides or [])))
     rows = read_corpus(corpus or chosen.corpus or _fetched_corpus(chosen, FETCHABLE.get(recipe)))
+    print(summarise(rows, chosen.languages), file=sys.stderr)
     bundle = train_bundle(chosen, rows, out or _unused(Path(chosen.name)))
     print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
     if getattr(chosen, "benchmark", None):

@@ -1,0 +1,200 @@
+"""Reads and writes spreadsheets, as CSV, TSV or xlsx. Text never becomes a formula, number or date."""
+
+import csv
+import gzip
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime, time
+from pathlib import Path
+from typing import IO, Any, NamedTuple, cast
+
+from pipelines.errors import LexstreamError
+from pipelines.text.encoding import open_text
+
+SEPARATORS = ",;\t|"
+LINES_BEFORE_HEADER = 30
+CSV_CELL_CHARACTERS = 2**31 - 1
+XLSX_CELL_CHARACTERS = 32_767
+COLUMN_WIDTHS = (10, 60)
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# What a spreadsheet would take for a formula, a number or a date. In CSV it gets a leading apostrophe.
+_NOT_PLAIN = re.compile(r"'*(?:[=+\-@\t\r].*|\s*\d[\d.,:/%eE+\- ]*)", re.DOTALL)
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_PADDED_NUMBER = re.compile(r"0+(?:\.(0+))?")
+
+Cell = str | int | float | None
+NumberedCells = tuple[int, list[str]]
+HeaderTest = Callable[[list[str]], bool]
+
+
+class UnreadableError(LexstreamError):
+    """The cause alone; the caller adds the file's name."""
+
+
+class Sheet(NamedTuple):
+    unit: str  # what the numbers count: "line" or "row"
+    header_number: int
+    header: list[str]
+    rows: list[NumberedCells]  # each as long as the header; no empty ones
+
+
+def read_sheet(path: Path, is_header: HeaderTest) -> Sheet | None:
+    """From the first row that `is_header` accepts, on any of a workbook's sheets. None if there is none."""
+    return _read_workbook(path, is_header) if is_workbook(path) else _read_text(path, is_header)
+
+
+def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """An earlier file stays whole until the new one is. A cell of xlsx holds 32,767 characters at most."""
+    write = {".csv": _write_csv, ".xlsx": _write_workbook}.get(path.suffix.lower())
+    if write is None:
+        raise LexstreamError(f"Cannot tell the format of {path}: its name must end in .xlsx or .csv.")
+    staged = path.with_name(f".{path.name}.tmp")
+    try:
+        with staged.open("wb") as file:
+            write(file, [header, *rows])
+        staged.replace(path)
+    except OSError as error:
+        raise LexstreamError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def is_workbook(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in WORKBOOKS
+
+
+def open_corpus_text(path: Path) -> IO[str]:
+    with path.open("rb") as file:
+        is_gzipped = file.read(2) == b"\x1f\x8b"
+    return open_text(cast(IO[bytes], gzip.open(path)) if is_gzipped else path.open("rb"))
+
+
+def _read_text(path: Path, is_header: HeaderTest) -> Sheet | None:
+    csv.field_size_limit(CSV_CELL_CHARACTERS)
+    with open_corpus_text(path) as file:
+        lines = list(file)
+    for number, line in enumerate(lines[:LINES_BEFORE_HEADER], 1):
+        splits = {
+            sign: next(csv.reader([line], delimiter=sign, skipinitialspace=True), []) for sign in SEPARATORS
+        }
+        if fitting := [sign for sign, cells in splits.items() if is_header(cells)]:
+            separator = max(fitting, key=lambda sign: len(splits[sign]))
+            header = splits[separator]
+            separator = separator if len(header) > 1 else "\t"  # in a lone column, a comma is text
+            rows = list(_text_rows(lines[number:], separator, number, len(header)))
+            for place, cells in rows:
+                if any(map(str.strip, cells[len(header) :])):
+                    raise UnreadableError(
+                        f"line {place}: it has {len(cells)} cells but the header has {len(header)}. "
+                        f"Put quotes around a text that holds {separator!r}"
+                    )
+            return _sheet("line", number, header, [(n, list(map(_unguarded, cells))) for n, cells in rows])
+    return None
+
+
+def _text_rows(lines: list[str], separator: str, before: int, width: int) -> Iterator[NumberedCells]:
+    """Each with the line that it starts on.
+
+    Many programs write TSV with no quoting, where a text that opens with a quote would swallow the next rows.
+    Such a file is known by every line's having all the cells.
+    """
+    is_unquoted = separator == "\t" and all(line.count("\t") == width - 1 for line in lines if line.strip())
+    if is_unquoted and (width > 1 or not any(line.count('"') % 2 for line in lines)):
+        for number, line in enumerate(lines, before + 1):
+            yield number, list(map(_without_quotes, line.rstrip("\n").split("\t")))
+        return
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = before + 1
+    try:
+        for cells in rows:
+            yield number, cells
+            number = before + rows.line_num + 1
+    except csv.Error as error:
+        raise UnreadableError(f"line {number}: a quote is not closed, or not doubled ({error})") from error
+
+
+def _without_quotes(cell: str) -> str:
+    quoted = re.fullmatch(r'"((?:[^"]|"")*+)"', cell := cell.lstrip(" "))
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
+def _read_workbook(path: Path, is_header: HeaderTest) -> Sheet | None:
+    import openpyxl
+
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of features that it skips
+            pages = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            tables = [_cells_of(page) for page in sorted(pages, key=lambda p: p.sheet_state != "visible")]
+    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
+        raise UnreadableError(
+            "it is an archive, or a workbook that is damaged, locked or not xlsx. "
+            "Save the sheet as CSV or xlsx, or unpack the archive"
+        ) from error
+    for rows in tables:
+        for number, cells in rows[:LINES_BEFORE_HEADER]:
+            if is_header(cells):
+                return _sheet("row", number, cells, rows[number:])
+    return None
+
+
+def _cells_of(page: Any) -> list[NumberedCells]:
+    page.reset_dimensions()  # some programs state them wrongly
+    return [(number, list(map(_as_shown, cells))) for number, cells in enumerate(page.iter_rows(), 1)]
+
+
+def _as_shown(cell: Any) -> str:
+    """The number 7.4 in the format 00.00 is the code 07.40."""
+    value = cell.value
+    if isinstance(value, datetime):
+        return str(value.date() if value.time() == time() else value)
+    if type(value) in (int, float):
+        if padded := _PADDED_NUMBER.fullmatch(cell.number_format or ""):
+            return f"{value:0{len(padded[0])}.{len(padded[1] or '')}f}"
+        return f"{value:.15g}"
+    return "" if value is None else str(value).replace("_x000D_", "")  # how Excel stores a carriage return
+
+
+def _sheet(unit: str, header_number: int, header: list[str], rows: list[NumberedCells]) -> Sheet:
+    padding = [""] * len(header)
+    whole = ((number, (cells + padding)[: len(header)]) for number, cells in rows)
+    kept = [(number, cells) for number, cells in whole if any(map(str.strip, cells)) and cells != header]
+    return Sheet(unit, header_number, header, kept)
+
+
+def _write_csv(file: IO[bytes], rows: list[Sequence[Cell]]) -> None:
+    with open_text(file, "utf-8-sig") as text:  # without the mark, Excel takes it for another encoding
+        csv.writer(text).writerows(map(_guarded, row) for row in rows)
+
+
+def _guarded(cell: Cell) -> Cell:
+    return f"'{cell}" if isinstance(cell, str) and _NOT_PLAIN.fullmatch(cell) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _NOT_PLAIN.fullmatch(cell) else cell
+
+
+def _write_workbook(file: IO[bytes], rows: list[Sequence[Cell]]) -> None:
+    import openpyxl
+    from openpyxl.utils import get_column_letter
+
+    book = openpyxl.Workbook(write_only=True)
+    page = book.create_sheet("lexstream")
+    page.freeze_panes = "A2"
+    for number, column in enumerate(zip(*rows, strict=True), 1):
+        longest = max(len(str(cell)) for cell in column) + 2
+        page.column_dimensions[get_column_letter(number)].width = sorted([*COLUMN_WIDTHS, longest])[1]
+    for row in rows:
+        page.append([cell if isinstance(cell, int | float) else _text_cell(page, cell or "") for cell in row])
+    book.save(file)
+
+
+def _text_cell(page: Any, text: str) -> Any:
+    """Formatted as text, so that what is typed into it later stays text too."""
+    from openpyxl.cell import WriteOnlyCell
+
+    cell = WriteOnlyCell(page, _NOT_IN_XML.sub(" ", text)[:XLSX_CELL_CHARACTERS])
+    cell.data_type, cell.number_format = "s", "@"
+    return cell
