@@ -100,8 +100,8 @@ def _by_marker_words(sample: str) -> str | None:
 
 def _by_general_model(sample: str) -> list[str]:
     scores = {code: score + PRIOR.get(code, 0) for code, score in _general_model().rank(sample)}
-    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    plausible = [code for code in ranked if scores[code] > scores[ranked[0]] - THIN_MARGIN]
+    ranked = sorted(scores, key=lambda code: (scores[code], PRIOR.get(code, 0)), reverse=True)
+    plausible = [code for code in ranked if scores[code] >= scores[ranked[0]] - THIN_MARGIN]
     meant = [code for code, file in FILES.items() if ranked[0] in file.mistaken_for]
     return list(dict.fromkeys(meant + plausible))
 

@@ -56,3 +56,8 @@ def test_all_official_languages_are_told_apart():
     concepts = list(thesaurus["concepts"].values())[::100]
     texts = [", ".join(concept["pref"].get(code, "") for concept in concepts) for code in LANGUAGES]
     assert list(map(detect_language, texts)) == list(LANGUAGES)
+
+
+@pytest.mark.parametrize("text", ["Transport", "12"])
+def test_a_text_that_tells_nothing_counts_as_english(text):
+    assert detect_language(text) == "en"
