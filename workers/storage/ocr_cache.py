@@ -4,20 +4,32 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from pipelines.errors import RejectedError
 from pipelines.reading.ocr import Ocr, tesseract
 from workers.storage.records import Records, digest_path
 from workers.storage.store import Store
 
+# Raise it when pages are worth reading again. The first read only upright pages, in three languages.
+RECOGNISER = 2
+
 
 class RecognisedPages(BaseModel):
     format_version: int = 1
+    recogniser: int = 1
     pages: dict[int, str] = {}
 
 
 def cached_ocr(store: Store, pdf: bytes, pages: Sequence[int], recognise: Ocr = tesseract) -> list[str]:
+    """What an earlier recogniser read is used only on a machine that cannot read it again."""
     records, key = Records(store, RecognisedPages), f"text/{digest_path(pdf)}.json"
-    known = records.get(key) or RecognisedPages()
+    stored = records.get(key) or RecognisedPages()
+    known = stored if stored.recogniser >= RECOGNISER else RecognisedPages(recogniser=RECOGNISER)
     if unread := [page for page in pages if page not in known.pages]:
-        known.pages.update(zip(unread, recognise(pdf, unread), strict=True))
+        try:
+            known.pages.update(zip(unread, recognise(pdf, unread), strict=True))
+        except RejectedError as error:
+            if error.notice.code != "ocr_unavailable" or not stored.pages.keys() >= set(pages):
+                raise
+            return [stored.pages[page] for page in pages]
         records.put(key, known)
     return [known.pages[page] for page in pages]

@@ -16,6 +16,7 @@ from tests.support.environment import program, shared
 from workers.errors import OutageError, RedisOutageError
 from workers.results.announcer import Announcer
 from workers.storage.ocr_cache import cached_ocr
+from workers.storage.records import digest_path
 
 
 def summary(results):
@@ -193,6 +194,17 @@ def test_only_unread_pages_are_recognised(bench):
     cached_ocr(bench.services.store, b"pdf", [0, 1], recognise)
     assert cached_ocr(bench.services.store, b"pdf", [1, 2], recognise) == ["page 1", "page 2"]
     assert asked == [[0, 1], [2]]
+
+
+def test_pages_of_the_first_recogniser_are_read_again_where_tesseract_is_installed(bench, monkeypatch):
+    store = bench.services.store
+    store.put(f"text/{digest_path(b'pdf')}.json", b'{"format_version": 1, "pages": {"0": "poo jo yojeo"}}')
+    monkeypatch.setenv("PATH", "")
+    assert cached_ocr(store, b"pdf", [0]) == ["poo jo yojeo"]
+    with pytest.raises(LexstreamError, match="not installed"):
+        cached_ocr(store, b"pdf", [0, 1])
+    assert cached_ocr(store, b"pdf", [0], lambda *_: ["catch of cod"]) == ["catch of cod"]
+    assert cached_ocr(store, b"pdf", [0], fail) == ["catch of cod"]
 
 
 @pytest.mark.parametrize("half", ["preparer", "predictor"])
