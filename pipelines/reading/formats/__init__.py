@@ -9,6 +9,8 @@ from importlib import import_module
 from pipelines.reading.decoding import PICTURE
 from pipelines.reading.rejections import unsupported
 from pipelines.reading.source import Draft, Source
+from pipelines.text.encoding import CODE_PAGES, SAMPLE_BYTES
+from schemas.documents import Notice
 
 BY_BYTES = {
     "gzip": re.compile(rb"\x1f\x8b"),
@@ -60,10 +62,18 @@ BY_TEXT = {
 }
 _CONTROL_BYTES = bytes([0, 1, *range(3, 8), *range(14, 26)])
 BINARY_SHARE = 0.02  # random bytes have 7%
+MIXED_ENCODING = Notice(
+    code="mixed_encoding",
+    message="The file is UTF-8 with some bytes in another encoding, so its accented letters are misread. "
+    "Save it as UTF-8.",
+)
 
 
 def read(source: Source) -> Draft:
-    draft: Draft = import_module(f"{__name__}.{format_of(source)}").read(source)
+    name = format_of(source)
+    draft: Draft = import_module(f"{__name__}.{name}").read(source)
+    if name not in BY_BYTES and name != "mail" and _is_misread_utf_8(source):
+        draft.warnings.append(MIXED_ENCODING)
     return draft
 
 
@@ -81,6 +91,14 @@ def format_of(source: Source) -> str:
 
 def _is_mail_around_pdf(source: Source) -> bool:
     return not source.data.startswith(b"%PDF") and BY_TEXT["mail"].match(source.head) is not None
+
+
+def _is_misread_utf_8(source: Source) -> bool:
+    """It changes no decoding. It only tells the user why the accents are wrong."""
+    if source.encoding not in CODE_PAGES:
+        return False
+    text = source.data[:SAMPLE_BYTES].decode(errors="replace")
+    return len(text) - len(text.encode("ascii", "ignore")) > 3 * text.count("\ufffd")
 
 
 def _is_binary(head: str) -> bool:
