@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 NOT_EU = "non-EU"  # the jurisdiction of a text that is not the EU's, where nothing says whose it is
 
@@ -71,6 +71,6 @@ class Document(BaseModel):
     jurisdiction: str | None = None  # "EU", a country's ISO code or NOT_EU, where the file shows it
     metadata: dict[str, JsonValue] = {}
     acts: list[Act] = []  # empty unless the file holds several
-    outline: Outline = Outline()
+    outline: Outline = Field(default_factory=Outline)
     coverage: float = 1.0  # the share of the file that `text` holds
     warnings: list[Notice] = []

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from pipelines.classification import decision, review, segments
 from pipelines.classification.calibration import Calibrator
@@ -26,6 +27,7 @@ ZONES = "zones"  # travels likewise: the zone of each passage
 CONTEXT = "context"  # likewise: what the calibration needs to know of the text
 OUR_ARRAYS = (OFF_TOPIC, ZONES, SEGMENT, CONTEXT)
 ROWS_AT_ONCE = 256
+_RANKED = TypeAdapter(list[RankedLabel])
 
 
 class Classifier:
@@ -74,7 +76,7 @@ class Classifier:
         label = partial(self._label, Locations(document))
         described = Classification(
             labels=[label(0, choice) for choice in whole.choices],
-            ranking=[[self._ranked(node, score) for node, score in level] for level in whole.ranking],
+            ranking=[self._ranked(level) for level in whole.ranking],
             parts=[
                 Part(**act.model_dump(), labels=[label(act.start, choice) for choice in verdict.choices])
                 for act, verdict in zip(document.acts, of_acts, strict=True)
@@ -100,11 +102,10 @@ class Classifier:
         return self._calibrator.probabilities(raw_scores(self.bundle, rows), contexts)
 
     def _features(self, text: str, language: str, locations: Locations, offset: int) -> Features:
-        preparer = self.bundle.preparer
-        if isinstance(preparer, BorderedPreparer):
-            features = preparer.prepare_within(text, language, [at - offset for at in locations.borders])
+        if bordered := self._bordered:
+            features = bordered.prepare_within(text, language, [at - offset for at in locations.borders])
         else:
-            features = preparer.prepare(text, language)
+            features = self.bundle.preparer.prepare(text, language)
         features.arrays[ZONES] = locations.zones(features.passages, offset)
         features.arrays[CONTEXT] = self._calibrator.context(len(text), language)
         share = familiar_share(opening_stems(self._stemmer, text, language), self._familiar)
@@ -141,6 +142,12 @@ class Classifier:
                 off_topic=OFF_TOPIC in text.arrays,
             )
 
+    @cached_property
+    def _bordered(self) -> BorderedPreparer | None:
+        """Asked once, since checking a protocol is slow."""
+        preparer = self.bundle.preparer
+        return preparer if isinstance(preparer, BorderedPreparer) else None
+
     def _is_foreign(self, document: Document) -> bool:
         own = self.bundle.recipe.jurisdiction
         if document.jurisdiction == NOT_EU:
@@ -162,9 +169,12 @@ class Classifier:
                 code=OFF_TOPIC, message=f"The wording is unlike what {self.info.name} was trained on."
             )
 
-    def _ranked(self, node: int, score: float) -> RankedLabel:
-        label = self.taxonomy.nodes[node]
-        return RankedLabel(id=label.id, path=list(label.path), score=score)
+    def _ranked(self, level: list[tuple[int, float]]) -> list[RankedLabel]:
+        """In one call, which takes half as long as one for each."""
+        nodes = self.taxonomy.nodes
+        return _RANKED.validate_python(
+            [{"id": nodes[node].id, "path": nodes[node].path, "score": score} for node, score in level]
+        )
 
     def _label(self, locations: Locations, offset: int, choice: Choice) -> Label:
         node = self.taxonomy.nodes[choice.node]

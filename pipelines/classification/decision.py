@@ -55,7 +55,7 @@ def evidence(
     """
     best = np.argsort(-support, kind="stable")[:EVIDENCE_PASSAGES]
     best = best[support[best] > WEAKEST_EVIDENCE * support.max(initial=0)]
-    if zones is not None and len(zones) and (from_body := _best_of_body(support, zones)) is not None:
+    if zones is not None and len(zones) > 1 and (from_body := _best_of_body(support, zones)) is not None:
         best = best if from_body in best else np.append(best[: EVIDENCE_PASSAGES - 1], from_body)
     return [(start, end) for start, end in passages[best].tolist()]
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
+from itertools import filterfalse
 
 import numpy as np
 
@@ -15,7 +16,7 @@ FLOOR = 0.5  # of the median training row's share
 
 
 def opening_stems(stemmer: Stemmer, text: str, language: str) -> list[str]:
-    return [stem for stem in stemmer.stems(text[:OPENING_CHARACTERS], language) if not is_citation(stem)]
+    return list(filterfalse(is_citation, stemmer.stems(text[:OPENING_CHARACTERS], language)))
 
 
 def familiar_share(stems: Sequence[str], familiar: Container[str]) -> float:

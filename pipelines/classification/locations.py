@@ -35,19 +35,20 @@ class Locations:
 
     def zones(self, passages: NDArray[np.int32], offset: int) -> NDArray[np.uint8]:
         """That of each passage's middle. A text without articles is all body after its title."""
-        middles = offset + passages.sum(axis=1) // 2
         pieces = self.outline.pieces
-        if not any(piece.kind == "article" for piece in pieces):
-            return np.where(middles < self.title_end, Zone.FORMAL, Zone.BODY).astype(np.uint8)
-        edges = [edge for piece in pieces for edge in (piece.start, piece.end)]
-        zones = [Zone.FORMAL, *(zone for piece in pieces for zone in (_zone(piece), Zone.FORMAL))]
-        return np.asarray(np.take(zones, np.searchsorted(edges, middles, side="right")), np.uint8)
+        if any(piece.kind == "article" for piece in pieces):
+            edges = [edge for piece in pieces for edge in (piece.start, piece.end)]
+            zones = [Zone.FORMAL, *(zone for piece in pieces for zone in (_zone(piece), Zone.FORMAL))]
+        else:
+            edges, zones = [self.title_end], [Zone.FORMAL, Zone.BODY]
+        places = (bisect_right(edges, offset + (start + end) // 2) for start, end in passages.tolist())
+        return np.frombuffer(bytearray(map(zones.__getitem__, places)), np.uint8)
 
     def evidence(self, start: int, end: int) -> Evidence:
         """A passage that crosses a border is cut down to its longest stretch, so that one name fits it."""
         if inner := self.borders[bisect_right(self.borders, start) : bisect_right(self.borders, end - 1)]:
             cuts = [start, *inner, end]
-            longest = int(np.diff(cuts).argmax())
+            longest = max(range(len(inner) + 1), key=lambda cut: cuts[cut + 1] - cuts[cut])
             start, end = cuts[longest : longest + 2]
         words = self.text[start:end]
         start += len(words) - len(words.lstrip())

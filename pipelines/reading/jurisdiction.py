@@ -3,10 +3,15 @@
 EU law speaks of the Union, its members and its institutions at every turn, and is never an act or a decree.
 """
 
+import math
 import re
 import tomllib
+from collections.abc import Callable
 from functools import cache
+from itertools import islice
 from pathlib import Path
+
+from more_itertools import ilen
 
 from pipelines.reading import gazette
 from pipelines.reading.structure.wording import has_routine_clause
@@ -24,18 +29,38 @@ def jurisdiction_of(text: str, language: str) -> str | None:
         return "GR"
     opening = text[:OPENING_CHARACTERS]
     union, national = _patterns(language)
-    mentions = 1000 * len(union.findall(opening)) / max(len(opening), 1)
+    mentions = _mentions(union, opening)
+    if mentions >= PLAINLY_EU_MENTIONS:
+        return None
+    if language == "el" and gazette.is_named_in(text):
+        return "GR"
     if mentions < FEWEST_MENTIONS and (
         len(opening) >= SHORTEST_JUDGED or has_routine_clause(opening, language)
     ):
         return NOT_EU
-    return NOT_EU if mentions < PLAINLY_EU_MENTIONS and national.search(opening.lower()) else None
+    lower_case = opening.lower()
+    return NOT_EU if any(find(lower_case) for find in national) else None
+
+
+def _mentions(union: re.Pattern[str], opening: str) -> float:
+    """In 1,000 characters. Counting stops once the text is plainly the EU's."""
+    enough = math.ceil(PLAINLY_EU_MENTIONS * len(opening) / 1000)
+    starts = (found.start() for found in union.finditer(opening))
+    of_words = (start for start in starts if not opening[start - 1 : start].isalnum())
+    return 1000 * ilen(islice(of_words, enough)) / max(len(opening), 1)
 
 
 @cache
-def _patterns(language: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _patterns(language: str) -> tuple[re.Pattern[str], list[Callable[[str], object]]]:
+    """Only a pattern that opens with plain letters is sought quickly, so none opens with a word's edge."""
     languages = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     words = languages.get(language, languages["en"])
-    union = "|".join([*words["union"], r"EU\b"])
-    national = "|".join(words["national"]).replace("$", r"(?:\n|$)")
-    return re.compile(rf"\b(?:{union})"), re.compile(national)
+    union = (_with_plain_initials(word) for word in [*words["union"], r"EU\b"])
+    national = (re.compile(kind.replace("$", r"(?:\n|$)")) for kind in words["national"])
+    return re.compile("|".join(union)), [k.match if k.pattern[0] == "^" else k.search for k in national]
+
+
+def _with_plain_initials(word: str) -> str:
+    """[Tt]his becomes This|this."""
+    initials, _, rest = word[1:].partition("]")
+    return "|".join(initial + rest for initial in initials) if word[0] == "[" else word

@@ -12,7 +12,6 @@ SEARCHED_CHARACTERS = 4_000
 SEQUEL_LINES = 8
 AUTHORITY_LETTERS = 12
 
-_LINE = re.compile(r"[^\n\f]+|\f")
 _LIST_ITEM = re.compile(r"\w{1,2}[.)] ")
 _REMARK = re.compile(r"[(\[](?:[^()]|\([^()]*\)){6,}+[)\]],?|\[.{6,}\]")  # (recast), (91/533/EEC)
 _PROVISION = re.compile(r"\(?\d{1,2}[.)] [^\d]+$|[^\W\d]+ [1I]$|1\.? [^\W\d]+$")  # (1) …, Article 1, 1. cikk
@@ -38,7 +37,7 @@ def _opening(text: str, jurisdiction: str | None) -> str:
     head = text[:SEARCHED_CHARACTERS]
     if jurisdiction == "GR":
         return gazette.title_of(head)
-    if heading := _GREEK_HEADING.match(head):
+    if "Μ" in head and (heading := _GREEK_HEADING.match(head)):
         return heading[1]
     return opening_lines(head, is_official=jurisdiction == "EU")
 
@@ -48,7 +47,8 @@ def opening_lines(text: str, is_official: bool = True) -> str:
 
     An EU act's title is set as several paragraphs: its kind and number, its date, its subject and remarks.
     """
-    lines = [line.strip() for line in _LINE.findall(text, 0, SEARCHED_CHARACTERS)]
+    head = text[:SEARCHED_CHARACTERS].replace("\f", "\n\f\n")  # a page's end becomes an empty line
+    lines = [line.strip() for line in head.split("\n") if line]
     is_act = len(lines) > 1 and (is_official or names_an_act(lines[0]))
     is_dated = is_act and _YEAR.search(" ".join(lines[:3]))
     count = (is_dated and _count_up_to_authority(lines)) or _count_sequels(lines, is_act)
@@ -72,9 +72,10 @@ def _count_up_to_authority(lines: list[str]) -> int:
 
 
 def _is_in_capitals(line: str) -> bool:
-    letters = "".join(filter(str.isalpha, line.partition(",")[0]))  # EUROOPAN KOMISSIO, joka
-    has_figures = any(map(str.isdigit, line))
-    return line[:1].isalpha() and not has_figures and len(letters) >= AUTHORITY_LETTERS and letters.isupper()
+    name = line.partition(",")[0]  # EUROOPAN KOMISSIO, joka
+    if not (line[:1].isalpha() and name.isupper()):
+        return False
+    return sum(map(str.isalpha, name)) >= AUTHORITY_LETTERS and not any(map(str.isdigit, line))
 
 
 def _count_sequels(lines: list[str], is_act: bool) -> int:
@@ -99,7 +100,7 @@ def _without(title: str, text: str) -> str:
     for first in range(min(len(lines), 8)):
         spelled = ""
         for last in range(first, len(lines)):
-            spelled = " ".join([*spelled.split(), *lines[last].split()])
+            spelled = " ".join([spelled, *lines[last].split()]).lstrip()
             if spelled == title:
                 return "\n".join(lines[:first] + lines[last + 1 :]) + text[SEARCHED_CHARACTERS:]
             if not title.startswith(spelled):

@@ -78,10 +78,13 @@ class Vocabulary:
     def vector(self, found: Occurrences) -> Vector:
         terms, entries = np.unique(found.terms, return_inverse=True)
         totals = np.bincount(entries, found.weights, len(terms))
-        columns = np.searchsorted(self.terms, terms).clip(max=len(self.terms) - 1)
+        columns = terms.copy()
+        pairs = slice(terms.searchsorted(len(self.stems)), None)  # only these need seeking
+        columns[pairs] = np.minimum(self.terms.searchsorted(terms[pairs]), len(self.terms) - 1)
         known = self.terms[columns] == terms
         values = np.log1p(totals) * self.idf[columns] * known
-        for part, length in ((self.cites[columns], CITATION_WEIGHT), (~self.cites[columns], 1.0)):
+        cites = self.cites[columns]
+        for part, length in ((cites, CITATION_WEIGHT), (~cites, 1.0)):
             values[part] *= length / (np.linalg.norm(values[part]) or 1)
         shares = values[entries] * found.weights / totals[entries]
         return Vector(columns, values.astype(np.float32), entries, shares.astype(np.float32)).only(known)

@@ -4,11 +4,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import islice, repeat
 from typing import Literal
 
 from pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
-from pipelines.reading.structure.wording import LANGUAGES, after_number, any_of, before_number, phrases
+from pipelines.reading.structure.wording import (
+    LANGUAGES,
+    after_number,
+    any_of,
+    before_number,
+    beginnings,
+    phrases,
+)
 from pipelines.text.normalise import fold
 
 MOST_LINES = 20_000  # bounds the work on a text that is nothing but labels
@@ -44,9 +51,16 @@ class LabelLine:
     runs_on: bool = False  # it seems to go on with the sentence of the line before
 
 
-def article_lines(text: str, key: Literal["article", "section"], quotations: Quotations) -> list[LabelLine]:
+def likely_starts(text: str) -> list[int]:
+    """Where the few lines begin that may be a label or a closing line, so that the text is scanned once."""
+    return [found.start() for found in islice(_likely_pattern().finditer(f"\n{text}"), 10 * MOST_LINES)]
+
+
+def article_lines(
+    text: str, starts: list[int], key: Literal["article", "section"], quotations: Quotations
+) -> list[LabelLine]:
     lines = []
-    for found in _matches(_article_pattern(key), text):
+    for found in _matches(_article_pattern(key), text, starts):
         rest = found["rest"].strip(_SEPARATOR)
         if rest and (found["illegible"] is not None or not _may_follow_a_label(found["rest"])):
             continue
@@ -59,10 +73,10 @@ def article_lines(text: str, key: Literal["article", "section"], quotations: Quo
     return lines
 
 
-def annex_lines(text: str, quotations: Quotations) -> list[LabelLine]:
+def annex_lines(text: str, starts: list[int], quotations: Quotations) -> list[LabelLine]:
     """Text may follow an annex's label only if the label is in capitals or set off by a dash or colon."""
     lines = []
-    for found in _matches(_annex_pattern(), text):
+    for found in _matches(_annex_pattern(), text, starts):
         label, rest, number = found["label"], found["rest"].rstrip(), found["number"] or found["leading"]
         in_capitals = found["word"].isupper() if found["word"] else label.isupper()
         is_set_off = bool(number) and rest.lstrip()[:1] in tuple(":-–—")
@@ -74,15 +88,18 @@ def annex_lines(text: str, quotations: Quotations) -> list[LabelLine]:
     return lines
 
 
-def closing_lines(text: str, quotations: Quotations) -> list[int]:
+def closing_lines(text: str, starts: list[int], quotations: Quotations) -> list[int]:
     """Where the lines such as "Done at Brussels, 27 April 2016" begin."""
-    return [found.start() for found in _matches(_closing_pattern(), text) if found.start() not in quotations]
+    closings = _matches(_closing_pattern(), text, starts)
+    return [found.start() for found in closings if found.start() not in quotations]
 
 
 def run_in_lines(text: str, language: str) -> list[LabelLine]:
     """Articles 1, 2, 3 and so on in a text that has lost line ends, as old pages of EUR-Lex have."""
     words = LANGUAGES.get(language, LANGUAGES["en"])
     word, _, first = words.get("first", words["article"])[0].partition(" ")
+    if word not in text:
+        return []
     lines: list[LabelLine] = []
     for found in re.finditer(rf"{re.escape(word)} (\d{{1,4}}|{re.escape(first)})(?=(\. )?)", text):
         number, start = str(len(lines) + 1), found.start()
@@ -107,18 +124,8 @@ def line_at(text: str, start: int) -> LabelLine:
     return LabelLine(start, bare.end() if bare else start, bare[1] if bare else None, ())
 
 
-def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """Seeking a line end first is several times faster than trying "^" at every character."""
-    if first := pattern.match(text):
-        yield first
-    for line_end in islice(_after_line_end(pattern).finditer(text), MOST_LINES):
-        if found := pattern.match(text, line_end.start() + 1):
-            yield found
-
-
-@cache
-def _after_line_end(pattern: re.Pattern[str]) -> re.Pattern[str]:
-    return re.compile(rf"\n(?=...)(?={pattern.pattern})", pattern.flags)
+def _matches(pattern: re.Pattern[str], text: str, starts: list[int]) -> Iterator[re.Match[str]]:
+    return islice(filter(None, map(pattern.match, repeat(text), starts)), MOST_LINES)
 
 
 def _line(
@@ -171,6 +178,19 @@ def _may_follow_a_label(rest: str) -> bool:
 def _line_pattern(label: str) -> re.Pattern[str]:
     pattern = rf"[ \t]{{0,80}}+(?P<mark>[{OPENING_MARKS}] ?)?(?P<label>{label})(?P<rest>.{{0,200}})"
     return re.compile(pattern.replace("\\ ", "[ \t]+"), re.IGNORECASE | re.MULTILINE)
+
+
+@cache
+def _likely_pattern() -> re.Pattern[str]:
+    """It must match wherever one of the three patterns below does."""
+    keys = ("article", "section", "first", "sole", "annex", "closing")
+    labels = [label for key in keys for label in phrases(key)]
+    leading = beginnings(label for label in labels if label[0] != "#")
+    following = beginnings(label[2:] for label in labels if label[0] == "#")
+    misread = beginnings(label for label in phrases("article") + phrases("section") if label[0] != "#")
+    number = r"(?:\d[^ \n]{0,24}|[A-ZΑ-ΩІХ](?![a-z]{2})[^ \n]{0,24}+) ?(?:[^ \n]{1,16}+ )?"
+    opening = rf"{leading}|.{misread}|{following}|{number}{following}"
+    return re.compile(rf"\n(?=[ \t]{{0,80}}+(?:[{OPENING_MARKS}] ?)?(?:{opening}))")
 
 
 @cache

@@ -10,6 +10,7 @@ from pipelines.reading.structure.label_lines import (
     annex_lines,
     article_lines,
     closing_lines,
+    likely_starts,
     line_at,
     run_in_lines,
 )
@@ -37,13 +38,16 @@ def pieces_of(
     text: str, language: str, title_end: int, marked_starts: Sequence[int] = (), by_ocr: bool = False
 ) -> list[Piece]:
     """`marked_starts` are those of the articles, where the file's markup tells them."""
+    starts = likely_starts(text)
+    if not (starts or marked_starts or by_ocr or run_in_lines(text, language)):
+        return []
     quotations = Quotations(text)
-    closings = closing_lines(text, quotations)
-    annexes = [line for line in annex_lines(text, quotations) if not (line.marked or line.quoted)]
+    closings = closing_lines(text, starts, quotations)
+    annexes = [line for line in annex_lines(text, starts, quotations) if not (line.marked or line.quoted)]
     if marked_starts:
         articles = [line_at(text, start) for start in marked_starts]
     else:
-        articles = _articles(text, quotations, closings, [line.start for line in annexes])
+        articles = _articles(text, starts, quotations, closings, [line.start for line in annexes])
         if not articles or articles[-1].value[0] > len(articles):  # some are missing
             run_in = run_in_lines(text[: closings[0] if closings else None], language)
             articles = max(articles, run_in, key=len)
@@ -63,12 +67,14 @@ def pieces_of(
     return pieces
 
 
-def _articles(text: str, quotations: Quotations, closings: list[int], annexes: list[int]) -> list[LabelLine]:
+def _articles(
+    text: str, starts: list[int], quotations: Quotations, closings: list[int], annexes: list[int]
+) -> list[LabelLine]:
     """Articles numbered in words are a series of their own: they enact a code that is numbered in figures."""
-    lines = article_lines(text, "article", quotations)
+    lines = article_lines(text, starts, "article", quotations)
     series = [[line for line in lines if line.in_words == in_words] for in_words in (False, True)]
     articles = [line for some in series for line in Numbering(text, some, closings, annexes).articles()]
-    sections = [] if articles else article_lines(text, "section", quotations)
+    sections = [] if articles else article_lines(text, starts, "section", quotations)
     return (
         sorted(articles, key=lambda line: line.start)
         or Numbering(text, sections, closings, annexes).articles()

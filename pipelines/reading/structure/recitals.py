@@ -7,7 +7,7 @@ MOST_SKIPPED = 3
 FOOTNOTE_CHARACTERS = 700
 _NUMBERED = re.compile(r"\n[ \t]{0,80}\(?(\d{1,3})\)\s+(?=\S)")
 # On printed pages footnotes are numbered alike. They cite an issue of the Official Journal.
-_CITATION = re.compile(r"\b[LC],? ?\d[\d/ ]{0,9}\D{1,7}\d\d?\. ?\d\d?\. ?\d{4}")
+_CITATION = re.compile(r"[LC](?<!\w.),? ?\d[\d/ ]{0,9}\D{1,7}\d\d?\. ?\d\d?\. ?\d{4}")
 
 
 def recitals_of(text: str, start: int, end: int) -> list[tuple[int, int]]:

@@ -3,6 +3,7 @@
 import re
 import tomllib
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ LANGUAGES: dict[str, dict[str, list[str]]] = tomllib.loads(
 )
 OPENING_CHARACTERS = 200  # of an article, in which its routine clause stands
 CLAUSE_START = 60  # and how far in that clause may begin
+BEGINNING_LETTERS = 5
 LONGEST_ROUTINE_ARTICLE = 2_000
 _WILDCARDS = {"*": ".{0,130}?", "#": r"\d+"}
 _AND = r"(?:$|[.,;:]| (?:and|und|et|y|e|en|og|och|ja|és|ir|un|i|a|in|și|u|agus|και|и) )"
@@ -34,6 +36,15 @@ def any_of(words: Iterable[str]) -> str:
     )
 
 
+def beginnings(words: Iterable[str]) -> str:
+    """A pattern for the first letters of any of `words`, in any case. It is far faster than ignoring case."""
+    by_initial = defaultdict(set)
+    for word in words:
+        initial, *others = map(_in_any_case, word.partition(" ")[0][:BEGINNING_LETTERS])
+        by_initial[initial].add("".join(others))
+    return "(?:{})".format("|".join(f"{first}(?:{'|'.join(rest)})" for first, rest in by_initial.items()))
+
+
 def before_number(key: str) -> str:
     return any_of(label.removesuffix(" #") for label in phrases(key) if label.endswith("#"))
 
@@ -49,19 +60,25 @@ def is_boilerplate(heading: str | None, body: str, language: str) -> bool:
         return True
     if len(body) > LONGEST_ROUTINE_ARTICLE:
         return False
-    clause = clauses.search(" ".join(body[:OPENING_CHARACTERS].split()))
+    clause = clauses.search(" ".join(body[:OPENING_CHARACTERS].lower().split()))
     return clause is not None and clause.start() <= CLAUSE_START
 
 
 def has_routine_clause(text: str, language: str) -> bool:
-    return _routine(language)[1].search(text) is not None
+    return _routine(language)[1].search(text.lower()) is not None
 
 
 @cache
 def _routine(language: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     words = LANGUAGES.get(language, LANGUAGES["en"])
     headings = re.compile(any_of(words["routine_headings"]) + _AND, re.IGNORECASE)
-    return headings, re.compile(any_of(words["routine_clauses"]), re.IGNORECASE)
+    clauses = ("".join(map(_letter, clause.lower())) for clause in words["routine_clauses"])
+    return headings, re.compile("|".join(clauses))  # for lower case: ignoring case is several times slower
+
+
+def _in_any_case(letter: str) -> str:
+    forms = letter + unicodedata.normalize("NFD", letter)[0]
+    return "[{}]".format(re.escape("".join(sorted(set(forms.lower() + forms.upper())))))
 
 
 def _letter(letter: str) -> str:

@@ -164,7 +164,4 @@ def test_a_file_cut_in_half_is_rejected():
 
 def test_no_file_from_the_gazette_passes_for_eu_law():
     names = [name for name in readable_names() if name.startswith("fek_")]
-    expected = dict.fromkeys(names, "GR") | {
-        "fek_A105_2014_cp1253_declared_utf8.html": "non-EU"
-    }  # no heading
-    assert {name: read(name).jurisdiction for name in names} == expected
+    assert {name: read(name).jurisdiction for name in names} == dict.fromkeys(names, "GR")
