@@ -27,14 +27,17 @@ _LATIN = r"bis|ter|quater|[a-z]{2,12}ies"
 _LETTER = r"[^\W\d_]"
 _ORDINAL_MARK = r"(?:\.? ?[º°]|\. ?o\b|(?<=\b1)er\b)"
 _SUFFIX = rf"[ -]?(?:{_LATIN})|[./-]?(?-i:[a-zα-ωа-я]{{1,2}}|[A-ZΑ-Ω])| {_LETTER}{{1,2}}(?=\.?$| artikla| §)"
-_NUMBER = rf"(?:\d{{1,4}}(?:[.-]\d{{1,3}}){{0,2}}|{_ROMAN}){_ORDINAL_MARK}?(?:{_SUFFIX})?(?!\w)"
+_CODE_PART = r"(?-i:[LRD])\.? ?"  # of a French code: Article L. 911-1
+_FIGURES = rf"(?:{_CODE_PART})?\d{{1,4}}(?:[.:-]\d{{1,3}}){{0,2}}"
+_NUMBER = rf"(?:{_FIGURES}|{_ROMAN}){_ORDINAL_MARK}?(?:{_SUFFIX})?(?!\w)"
 _ANNEX_NUMBER = rf"(?:(?:{_ROMAN}|\d{{1,3}})(?:[ .-]?(?:{_LATIN}|{_LETTER}))?|(?-i:[A-ZΑ-Ω]))(?!\w)[΄'’]?"
-_PARTS_OF_NUMBER = re.compile(rf"(\d+(?:[.-]\d+)*|{_ROMAN}){_ORDINAL_MARK}?[ ./-]?(.*)")
-_SEPARATOR = " .:-–—"
+_PARTS_OF_NUMBER = re.compile(rf"({_FIGURES}|{_ROMAN}){_ORDINAL_MARK}?[ ./-]?(.*)")
+_SEPARATOR = " \t.:-–—"
 _OPENS_A_HEADING = re.compile(rf"(?:\(?\d{{1,2}}[ .)-]{{1,3}})?[(\[{OPENING_MARKS}]?({_LETTER})")
 _ENDS_A_BLOCK = re.compile(r"(?:^|[.:\n] {0,3}|[A-ZΑ-Ω]{2} {0,2}|\w|\w  )\Z")
 _OPENS_A_BLOCK = re.compile(r" {0,3}(?:\n|1 ?\. |\(1\) [A-Z]|[A-ZÀ-ÝΑ-Ω](?![A-Z]))")
-_REMARK = re.compile(r"[(\[][^\d()]{1,30}[)\]]")  # "(repealed)"
+_REMARK = re.compile(r"[(\[][^\d()]{1,30}[)\]]|\(ex[ -][^()]{1,60}\)")  # "(repealed)", "(ex Article 5 TEC)"
+_FIRST_PARAGRAPH = re.compile(r"\. ?§ ?1(?:er)?\. ")  # "Art. 2. § 1er. …"
 
 
 @dataclass(slots=True)
@@ -157,7 +160,7 @@ def _article_number(found: re.Match[str]) -> tuple[str | None, tuple[int, ...]]:
     figures, suffix = parts.groups()
     if suffix == "o" and found["label"].capitalize().startswith(tuple(phrases("ordinal_o"))):
         suffix = ""
-    value = tuple(map(int, re.split("[.-]", figures))) if figures[0].isdigit() else (_roman(figures),)
+    value = tuple(map(int, re.findall(r"\d+", figures))) or (_roman(figures),)
     return figures + (" " if len(suffix) > 2 else "") + suffix, value
 
 
@@ -168,6 +171,8 @@ def _roman(numeral: str) -> int:
 
 def _may_follow_a_label(rest: str) -> bool:
     """A heading or a sentence does. What goes on in lower case or names a paragraph is a reference."""
+    if _FIRST_PARAGRAPH.match(rest):
+        return True
     words = rest.lstrip(_SEPARATOR)
     if words == rest or _reference_pattern().match(words):
         return False
@@ -199,7 +204,8 @@ def _article_pattern(key: str) -> re.Pattern[str]:
     worded = {name: any_of(phrases(name) if key == "article" else []) for name in ("first", "sole")}
     return _line_pattern(
         rf"(?:(?P<first>{worded['first']})|(?P<sole>{worded['sole']}))\b"
-        rf"|{word}[ \t]{{0,4}}(?:(?P<number>{_NUMBER})|(?P<ordinal>{any_of(phrases('ordinals'))})\b)"
+        rf"|{word}(?:\n(?=\d{{1,4}}[a-z]?$)|[ \t]{{0,4}})"  # markup may give the number a line of its own
+        rf"(?:(?P<number>{_NUMBER})|(?P<ordinal>{any_of(phrases('ordinals'))})\b)"
         rf"|(?=\d)(?P<leading>{_NUMBER})\.? ?{after_number(key)}(?!\w)"
         rf"|(?=.{{4,14}}$){_LETTER}?{word}(?P<illegible> ?\S{{0,2}})$"
     )

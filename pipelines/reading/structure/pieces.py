@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from pipelines.reading.structure.cited_acts import is_cited_act, provisions, schedule_starts
 from pipelines.reading.structure.label_lines import (
     LabelLine,
     annex_lines,
@@ -39,7 +40,7 @@ def pieces_of(
 ) -> list[Piece]:
     """`marked_starts` are those of the articles, where the file's markup tells them."""
     starts = likely_starts(text)
-    if not (starts or marked_starts or by_ocr or run_in_lines(text, language)):
+    if not (starts or marked_starts or by_ocr or run_in_lines(text, language) or is_cited_act(text)):
         return []
     quotations = Quotations(text)
     closings = closing_lines(text, starts, quotations)
@@ -52,6 +53,8 @@ def pieces_of(
             run_in = run_in_lines(text[: closings[0] if closings else None], language)
             articles = max(articles, run_in, key=len)
             articles = recounted(text, articles, closings) if by_ocr else articles
+            if is_cited_act(text) and _goes_beyond(numbered := provisions(text, quotations), articles):
+                articles, closings = numbered, schedule_starts(text)
     annexes = _own_annexes(text, annexes, articles[-1].start if articles else -1)
     lines = [*articles, *annexes]
     pieces = list(_preamble(text, title_end, articles[0].start)) if articles else []
@@ -79,6 +82,11 @@ def _articles(
         sorted(articles, key=lambda line: line.start)
         or Numbering(text, sections, closings, annexes).articles()
     )
+
+
+def _goes_beyond(numbered: list[LabelLine], labelled: list[LabelLine]) -> bool:
+    """Labelled articles stand, unless the others are the same series with its first."""
+    return {line.start for line in labelled} < {line.start for line in numbered}
 
 
 def _own_annexes(text: str, lines: list[LabelLine], after: int) -> list[LabelLine]:

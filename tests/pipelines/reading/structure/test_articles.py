@@ -235,3 +235,32 @@ def test_any_lines_give_pieces_and_pages_in_order_within_the_text(lines):
     assert all(piece.start < piece.end for piece in document.outline.pieces)
     for offsets in (edges, document.outline.pages):
         assert [0, *offsets, len(document.text)] == sorted([0, *offsets, len(document.text)])
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["Article 1\tScope", "Article 2:\tQuota"], ["1", "2"]),
+        (["Article 1", "Article 2 (ex Article 5 TEC)", "Article 3"], ["1", "2", "3"]),
+        (["Article 1er. La pêche est libre.", "Art. 2. § 1er. Le roi la règle."], ["1", "2"]),
+        (["Article L911-1", "Article L. 911-2"], ["L911-1", "L. 911-2"]),
+        (["Artikel 1:1", "Artikel 1:2", "Artikel 2:1"], ["1:1", "1:2", "2:1"]),
+        (["Artikel\n1", "Artikel\n2"], ["1", "2"]),
+        (["SECTION 1. TITLE.\nThis Act may be cited as the Cod Act.", "SEC. 2. QUOTA."], ["1", "2"]),
+        (["1. Scope", "2. Quota"], []),
+    ],
+)
+def test_labels_are_found_as_drafters_set_them(labels, expected):
+    assert numbers(act(*labels)) == expected
+
+
+def test_a_british_instrument_has_bare_figures_under_their_headings():
+    document = read(
+        "1. Citation\n2. Cod quota\n3. Nets\nThe Minister makes these Regulations.\n"
+        "Citation\n1. These Regulations may be cited as the Cod Regulations 2025.\n"
+        f"Cod quota\n2.—(1) {RULE}\n(2) For regulation 3 of the Order substitute:\n“Logs\n3. {RULE}”.\n"
+        f"Nets\n3. {RULE}\nSCHEDULE 1\n1. {RULE}\n2. {RULE}\n3. {RULE}\n4. {RULE}"
+    )
+    found = pieces(document)
+    assert [(p.number, p.heading) for p in found] == [("1", "Citation"), ("2", "Cod quota"), ("3", "Nets")]
+    assert document.text[found[2].start : found[2].end] == f"Nets\n3. {RULE}"

@@ -62,6 +62,7 @@ ARTICLES = {
     "pd27_1986_consolidated_lookalikes.pdf": "1-10 10Α 11-28",
     "ΦΕΚ_A_10_-_24.01.2018.pdf": "sole",
     "de_gii_jfdg.xml": "1-15",
+    "uk_nisr_test1.docx": "1-2",
     "uk_clml_6.xml": "6-7",
     "us_uslm_s1014.xml": "1-10",
     "auto_numbering.docx": "1-2",
