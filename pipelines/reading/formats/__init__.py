@@ -27,7 +27,10 @@ REFUSED = {
     "a GIF, WebP or HEIF picture": re.compile(rb"GIF8[79]a|RIFF....WEBP|....ftyp(?:hei|mif|avi)", re.DOTALL),
     "an archive other than zip or gzip": re.compile(rb"7z\xbc\xaf|Rar!\x1a|BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd"),
 }
-_HTML_TAGS = "html|head|body|meta|title|div|p|h[1-6]|table|span|article|section|main|pre"
+_HTML_TAGS = (
+    "html|head|body|meta|title|div|p|h[1-6]|table|span|article|section|main|pre"
+    "|b|i|em|strong|font|center|br|hr|ol|ul|dl|blockquote|style|script|link"
+)
 _MAIL_HEADERS = r"""content-type:\s*\w+/|content-transfer-encoding:|mime-version:|message-id:\s*<|return-path:
     |received:\s*(?:from|by)\b|delivered-to:|dkim-signature:|arc-seal:|from:[^@\n]*@"""
 _PROLOGUE = r"(?:<[?!][^>]*>\s*)*+"

@@ -8,6 +8,7 @@ from functools import partial
 from urllib.parse import unquote
 from zipfile import ZipFile
 
+from pipelines.reading.celex import names_an_act
 from pipelines.reading.formats import wrappers
 from pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name
 from pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
@@ -15,9 +16,11 @@ from pipelines.reading.office.word_fields import WordFields
 from pipelines.reading.office.word_lists import ListPlace, WordLists, attribute, is_on
 from pipelines.reading.rejections import corrupt
 from pipelines.reading.source import Draft, Source
+from pipelines.reading.titles import SEARCHED_CHARACTERS, opening_lines
 from pipelines.text.encoding import open_text
 from schemas.documents import Notice
 
+BANNER_LINES = 6
 _BODY = re.compile(r"word/document\d*\.xml")
 _CHARACTERS = {"br": BREAK, "cr": BREAK, "tab": " ", "ptab": " ", "noBreakHyphen": "-"}
 _UNSEEN = frozenset(
@@ -49,7 +52,18 @@ def read_archive(archive: ZipFile, source: Source) -> Draft:
     body = _Body(lists, package.chunk)
     parts = [package.body, package.part_for("footnotes"), package.part_for("endnotes")]
     text = "\n".join(filter(None, [package.text_of(name, body.role) for name in parts]))
-    return Draft(body.checked(text), warnings=package.warnings)
+    return Draft(body.checked(text), _title_below_banner(body.titles, text), warnings=package.warnings)
+
+
+def _title_below_banner(styled: list[str], text: str) -> str | None:
+    """The style Title tells only where the opening lines would give another, since it may be on a part."""
+    title = " ".join(styled[0].split()) if len(styled) == 1 else ""
+    head = text[:SEARCHED_CHARACTERS].split("\n")[:BANNER_LINES]
+    return (
+        title
+        if title in head[1:] and not names_an_act(head[0]) and title not in opening_lines(text)
+        else None
+    )
 
 
 class _Package:
@@ -107,6 +121,7 @@ class _Body:
         self.fields = WordFields()
         self.paragraphs = [_Paragraph()]  # more than one are open in a text box
         self.run_on: list[str] = []
+        self.titles: list[str] = []  # the paragraphs in the style Title
         self.cited_notes: set[tuple[str, str]] = set()
         self.is_unseen = False
         self.roles = {
@@ -192,6 +207,8 @@ class _Body:
         if not paragraph.has_end:
             return ""
         line, self.run_on = without_note_marks("".join(self.run_on)), []
+        if line.strip() and self.lists.is_title(paragraph.place):
+            self.titles.append(line)
         label = "" if self.fields.is_hiding else self.lists.label(paragraph.place)
         return self._placed("".join([labelled(label, line), BREAK, *paragraph.boxes]))
 

@@ -18,10 +18,12 @@ _INLINE_TAGS = """a abbr acronym b bdi bdo big cite code dfn em font i ins kbd m
 _HIDDEN_TAGS = """script style noscript template nav aside footer button select textarea label iframe svg del
     dialog xml"""
 _TITLE = Role(BREAK, BREAK, field="title")
+_WITH_OWN_LINES = Role(BREAK, BREAK, rewrite=lambda text: text.replace("\n", BREAK))
 _BY_TAG = {
     **dict.fromkeys(_INLINE_TAGS.split(), INLINE),
     **dict.fromkeys(_HIDDEN_TAGS.split(), HIDDEN),
     "img": SPACED,
+    "pre": _WITH_OWN_LINES,
     "h1": Role(BREAK, BREAK, field="heading"),
     "title": noted("window_title"),
     "main": noted("main"),
@@ -61,6 +63,8 @@ _META_FIELDS = {
 # EUR-Lex - 32001L0029 - EN, or in any language: Consolidated TEXT: 32012R1024 — EN — 02.12.2020
 _OFFICIAL_WINDOW_TITLE = re.compile(r"EUR-Lex - |[^:]{0,40}: ?\d{4,5}[A-Z]\S{4,9}\s—\s[A-Z]{2}\s")
 _INVISIBLE = re.compile(r"display:\s*none")
+_KEEPS_LINES = re.compile(r"white-space:\s*pre")
+_SHOWN_ON_WIDE_SCREENS = re.compile(r"\b(?:sm|md|lg|xl):(?:block|flex|grid|inline|table)")
 _CLOSING_TAG = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
 _OPENING_TAG = re.compile(r"<(?:html|body)\b", re.IGNORECASE)
 _STRICT_PAGE = re.compile(r"<\?xml|/1999/xhtml|EUR-Lex")  # these always close
@@ -158,7 +162,9 @@ def _role(tag: str, attributes: Mapping[str, str]) -> Role:
         return HIDDEN
     if tag == "a" and get("href", "").endswith("#document1"):  # the site's link to the top
         return HIDDEN
-    return _BY_ID.get(get("id", "")) or _role_by_class(tag, get("class", "")[:200])
+    role = _BY_ID.get(get("id", "")) or _role_by_class(tag, get("class", "")[:200])
+    keeps_lines = "style" in attributes and _KEEPS_LINES.search(get("style", ""))
+    return role._replace(rewrite=_WITH_OWN_LINES.rewrite) if keeps_lines else role
 
 
 def _is_invisible(style: str | None) -> bool:
@@ -167,6 +173,10 @@ def _is_invisible(style: str | None) -> bool:
 
 @lru_cache(maxsize=2048)
 def _role_by_class(tag: str, classes: str) -> Role:
+    if tag == "button" and "accordion" in classes:  # the heading of a section that folds
+        return BLOCK
+    if _SHOWN_ON_WIDE_SCREENS.search(classes):
+        classes = classes.replace("hidden", "")
     roles = (_BY_CLASS.get(name.removeprefix("oj-")) for name in classes.split())
     role = _BY_TAG.get(tag, BLOCK)
     return role if role.hidden else next(filter(None, roles), role)

@@ -66,6 +66,7 @@ class WordLists:
         self.lists: dict[str, _Definition] = {}
         self.bases: dict[str, _Definition] = {}
         self.counters: dict[str, ListCounter] = defaultdict(ListCounter)
+        self.title_style: ListPlace | None = None
         self._style: ListPlace | None = None
         self._definition = _Definition()
         self._depth = 0
@@ -84,6 +85,9 @@ class WordLists:
         levels = base.levels | own.levels
         # All lists of one abstractNum count together, and an overridden start applies once.
         return self.counters[base_id].next_label(levels, depth, own.pending_starts.pop(depth, None))
+
+    def is_title(self, place: ListPlace) -> bool:
+        return self.title_style is not None and self.styles.get(place.style or "") is self.title_style
 
     def _inherited(self, place: ListPlace) -> tuple[str, int, list[str]]:
         list_id, depth, styles = place.list_id, place.depth, list[str]()
@@ -105,6 +109,8 @@ class WordLists:
             return Role(rewrite=self._end_style)
         if name == "pPrChange":  # what follows in the style is its former state
             self._style = self._style and ListPlace()
+        elif self._style and name == "name" and attribute(attributes) == "Title":  # only its id is translated
+            self.title_style = self._style
         elif self._style:
             self._style.note(name, attributes)
         else:

@@ -125,6 +125,20 @@ def test_blocks_part_words_and_inline_markup_does_not():
     assert read_document(html(body)).text.split() == ["cod", "herring", "sprat", "CO2", "limit"]
 
 
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<pre>Cod act\nThe quota is shared.</pre>",
+        '<div style="white-space: pre-wrap">Cod act\nThe quota is shared.</div>',
+        '<h2><button class="accordion-button">Cod act</button></h2><p>The quota is shared.</p>',
+        '<p>Cod act</p><p class="hidden">Menu</p><div class="hidden md:block">The quota is shared.</div>',
+        "<center><b>Cod act</b></center>The quota is shared.",
+    ],
+)
+def test_a_page_has_the_lines_that_a_browser_shows(page):
+    assert read_document(page.encode()).text == "Cod act\nThe quota is shared."
+
+
 def test_what_a_reader_would_not_see_stays_out():
     unseen = '<nav>Home</nav><p hidden>A</p><p style="display: none">B</p><style>p {}</style><!-- C -->'
     assert read_document(html(unseen + paragraphs(ENGLISH))).text == ENGLISH

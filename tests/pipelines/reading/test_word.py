@@ -227,3 +227,17 @@ def test_a_bad_doc_is_rejected_with_its_cause():
     assert rejection(locked).code == "encrypted"
     assert rejection(doc()[:5000]).code == "corrupt"
     assert "Excel" in rejection(workbook).message
+
+
+@pytest.mark.parametrize(
+    ("lines", "title"),
+    [
+        (["STATUTORY RULES", "2025 No. 1", "*The Cod Rules 2025"], "The Cod Rules 2025"),
+        (["*COUNCIL REGULATION", "on cod"], "COUNCIL REGULATION on cod"),
+        (["Cod rules", "*Part One", "*Part Two"], "Cod rules"),
+    ],
+)
+def test_the_style_title_outweighs_a_banner_above_it(lines, title):
+    body = "".join(item(line.lstrip("*"), pStyle="Titel" if "*" in line else "Standard") for line in lines)
+    styles = f'<w:style w:styleId="Titel">{values(name="Title")}</w:style>'
+    assert read_document(docx(body + item("Cod is scarce."), styles=styles)).title == title
