@@ -30,7 +30,7 @@ def any_of(words: Iterable[str]) -> str:
     if not longest_first:
         return "(?!)"
     initials = "".join({unicodedata.normalize("NFD", word[0])[0] + word[0] for word in longest_first})
-    choices = "|".join("".join(map(_letter, word)) for word in longest_first)
+    choices = "|".join("".join(map(letter_pattern, word)) for word in longest_first)
     return (
         f"(?:(?=[{re.escape(initials)}])(?:{choices}))"  # most lines then fail at one test, not at each word
     )
@@ -72,7 +72,7 @@ def has_routine_clause(text: str, language: str) -> bool:
 def _routine(language: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     words = LANGUAGES.get(language, LANGUAGES["en"])
     headings = re.compile(any_of(words["routine_headings"]) + _AND, re.IGNORECASE)
-    clauses = ("".join(map(_letter, clause.lower())) for clause in words["routine_clauses"])
+    clauses = ("".join(map(letter_pattern, clause.lower())) for clause in words["routine_clauses"])
     return headings, re.compile("|".join(clauses))  # for lower case: ignoring case is several times slower
 
 
@@ -81,7 +81,8 @@ def _in_any_case(letter: str) -> str:
     return "[{}]".format(re.escape("".join(sorted(set(forms.lower() + forms.upper())))))
 
 
-def _letter(letter: str) -> str:
+def letter_pattern(letter: str) -> str:
+    """With or without its accent."""
     if letter in _WILDCARDS:
         return _WILDCARDS[letter]
     plain = unicodedata.normalize("NFD", letter)[0]

@@ -147,7 +147,12 @@ def test_a_number_that_ocr_misread_is_restored_from_its_neighbours():
 
 def test_a_scan_whose_figures_are_mostly_misread_gets_no_wrong_numbers():
     text = act("’Αρθρο |.", '"Αρθρο 3.', "΄Αρθρο 3.", '"Αρθρο ᾱ,', "Άρθρο ϐ.", "Αρθρο 84.", '"Αρθρο 390.')
-    assert [piece.number for piece in pieces_of(text, "el", 0, by_ocr=True)] == ["?"] * 7
+    assert [piece.number for piece in pieces_of(text, "el", 0, by_ocr=True)] == list("123????")
+
+
+def test_a_scans_count_resumes_after_a_label_that_was_lost():
+    text = act("Άρθρο 1", "Αρ0ρο ὃ.", "΄Αοθοο 3.", "Άρθρο ᾱ", "Άρθρο 6", "Άρῦρο 47", "Άρθρο 8", "Αγορές 9")
+    assert [piece.number for piece in pieces_of(text, "el", 0, by_ocr=True)] == list("123?678")
 
 
 def test_a_scans_articles_are_counted_where_half_of_the_figures_agree():
