@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
+from more_itertools import chunked
 from pydantic import TypeAdapter
 
 from pipelines.classification import decision, review, segments
@@ -28,6 +29,7 @@ CONTEXT = "context"  # likewise: what the calibration needs to know of the text
 OUR_ARRAYS = (OFF_TOPIC, ZONES, SEGMENT, CONTEXT)
 ROWS_AT_ONCE = 256
 _RANKED = TypeAdapter(list[RankedLabel])
+SCORES_AT_ONCE = 1_000_000  # texts times labels: a chunk of acts may have many thousands of segments
 
 
 class Classifier:
@@ -67,7 +69,8 @@ class Classifier:
         ]
 
     def decide(self, documents: Sequence[list[Features]]) -> list[list[Verdict]]:
-        verdicts = self._verdicts([features for document in documents for features in document])
+        batches = chunked(chain.from_iterable(documents), max(SCORES_AT_ONCE // len(self.taxonomy.nodes), 1))
+        verdicts = chain.from_iterable(map(self._verdicts, batches))
         return [list(islice(verdicts, len(document))) for document in documents]
 
     def describe(self, document: Document, verdicts: list[Verdict], articles: bool = False) -> Classification:

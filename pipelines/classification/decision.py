@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.classification.locations import Zone
+from pipelines.metrics.ranking import best_places
 from pipelines.models.base import Scores
 from schemas.taxonomy import Taxonomy
 
@@ -13,6 +14,7 @@ RANKING_LENGTH = 10
 EVIDENCE_PASSAGES = 3
 WEAKEST_EVIDENCE = 0.1  # of the strongest passage's support
 DECIMALS = 4
+SORTED_UP_TO = 500  # labels of a level; of more, picking the best is faster
 
 Ranking = list[list[tuple[int, float]]]
 
@@ -38,7 +40,7 @@ def chosen_nodes(taxonomy: Taxonomy, scores: Scores, threshold: float) -> list[l
 def rankings(taxonomy: Taxonomy, scores: Scores) -> list[Ranking]:
     levels = []
     for level in taxonomy.levels:
-        nodes = level.start + np.argsort(-scores[:, level], axis=1, kind="stable")[:, :RANKING_LENGTH]
+        nodes = level.start + _best_of_each(scores[:, level])
         best = np.take_along_axis(scores, nodes, axis=1)
         levels.append(
             [list(zip(*pair, strict=True)) for pair in zip(nodes.tolist(), _rounded(best), strict=True)]
@@ -66,6 +68,12 @@ def _best_of_body(support: Scores, zones: NDArray[np.uint8]) -> int | None:
         if within.max() > 0:
             return int(within.argmax())
     return None
+
+
+def _best_of_each(scores: Scores) -> NDArray[np.intp]:
+    if scores.shape[1] <= SORTED_UP_TO:
+        return np.argsort(-scores, axis=1, kind="stable")[:, :RANKING_LENGTH]
+    return np.array([best_places(row, RANKING_LENGTH) for row in scores])
 
 
 def _rounded(scores: Scores) -> Any:

@@ -10,6 +10,8 @@ from pipelines.evaluation.figures import Accuracy, Averages, ClassFigures, Confu
 from pipelines.metrics.ranking import labels_at
 from schemas.corpus import CorpusRow, LabelPath
 
+MOST_CONFUSED = 200  # labels with a row and a column of their own
+
 
 class Tally:
     """Counts of one level. A document whose labels end above the level does not count there."""
@@ -64,16 +66,20 @@ def confusion(rows: Sequence[CorpusRow], predicted: Sequence[Sequence[LabelPath]
     pairs = [
         (labels_at(row.labels, 1), labels_at(paths, 1)) for row, paths in zip(rows, predicted, strict=True)
     ]
+    support = Counter(path for true, _ in pairs for path in true)
     labels = sorted({path for true, chosen in pairs for path in true | chosen})
-    places = {path: place for place, path in enumerate(labels)}
-    counts = np.zeros((len(labels) + 1, len(labels) + 1))
+    listed = sorted(sorted(labels, key=lambda path: -support[path])[:MOST_CONFUSED])
+    folded = len(labels) - len(listed)
+    names = [path[0] for path in listed] + [f"{folded} other labels"] * bool(folded)
+    places = dict.fromkeys(labels, len(listed)) | {path: place for place, path in enumerate(listed)}
+    counts = np.zeros((len(names) + 1, len(names) + 1))
     for true, chosen in pairs:
         right, missed, wrong = (
             [places[p] for p in paths] for paths in (true & chosen, true - chosen, chosen - true)
         )
-        counts[right, right] += 1
+        np.add.at(counts, (right, right), 1)
         if missed:
-            counts[np.ix_(missed, wrong or [-1])] += 1 / max(len(wrong), 1)
+            np.add.at(counts, np.ix_(missed, wrong or [-1]), 1 / max(len(wrong), 1))
         else:
-            counts[-1, wrong] += 1
-    return Confusion(labels=[path[0] for path in labels], counts=counts.round(2).tolist())
+            np.add.at(counts[-1], wrong, 1)
+    return Confusion(labels=names, counts=counts.round(2).tolist(), folded=folded)

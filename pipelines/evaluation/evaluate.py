@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pipelines.classification.classifier import Classifier
-from pipelines.classification.decision import chosen_nodes
+from pipelines.classification.scored_rows import ScoredRows
 from pipelines.corpora.records import SERIAL_ID
 from pipelines.errors import CorpusError
 from pipelines.evaluation.counting import confusion, tallies
 from pipelines.evaluation.figures import Evaluation
 from pipelines.evaluation.reviewing import review_figures
 from pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
-from pipelines.metrics.ranking import calibration_errors, r_precision
-from pipelines.models.base import Scores
+from pipelines.metrics.ranking import calibration_errors, r_precision, ranking_scores
 from pipelines.models.bundle import Bundle
 from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
@@ -26,9 +25,8 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
     rows = [row for row in offered if classifier.covers(row.language)]
     if not rows:
         raise CorpusError(_nothing_to_evaluate(bundle.manifest, corpus, split))
-    scores = classifier.rank(rows)  # every label's score: a result's ranking stops at ten
-    chosen = chosen_nodes(taxonomy, scores, bundle.recipe.label_threshold)
-    predicted = [[taxonomy.nodes[node].path for node, _ in nodes] for nodes in chosen]
+    scores = ScoredRows(classifier, rows)
+    predicted = scores.given
     levels = tallies(rows)
     for row, paths in zip(rows, predicted, strict=True):
         for tally in levels:
@@ -40,6 +38,7 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
         warnings=list(_warnings(bundle.manifest, offered, corpus)),
         r_precision=r_precision(taxonomy, scores, rows),
         r_precision_by_language=_by_language(taxonomy, scores, rows),
+        ranking=ranking_scores(taxonomy, scores, rows),
         document_level=[tally.averages() for tally in levels],
         calibration_error=calibration_errors(taxonomy, scores, predicted, rows),
         review=review_figures(bundle, scores, predicted, rows),
@@ -55,16 +54,18 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
     return evaluation
 
 
-def _by_language(taxonomy: Taxonomy, scores: Scores, rows: Sequence[CorpusRow]) -> dict[str, list[float]]:
+def _by_language(taxonomy: Taxonomy, scores: ScoredRows, rows: Sequence[CorpusRow]) -> dict[str, list[float]]:
     figures = {}
     for language in sorted({row.language for row in rows}):
         own = [number for number, row in enumerate(rows) if row.language == language]
-        figures[language] = r_precision(taxonomy, scores[own], [rows[number] for number in own])
+        figures[language] = r_precision(
+            taxonomy, (scores[number] for number in own), [rows[number] for number in own]
+        )
     return figures
 
 
 def _by_frequency(
-    manifest: Manifest, scores: Scores, rows: Sequence[CorpusRow], corpus: Sequence[CorpusRow]
+    manifest: Manifest, scores: ScoredRows, rows: Sequence[CorpusRow], corpus: Sequence[CorpusRow]
 ) -> list[GroupScore]:
     """Only if the corpus holds all that the model was trained on; otherwise the counts would be too low."""
     trained_on = set(manifest.trained_on)

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from pipelines.metrics.hierarchy import GroupScore, HierarchicalScore
+from pipelines.metrics.ranking import RankingScore
 from schemas.corpus import LabelPath
 from schemas.options import ResultOptions
 from schemas.results import ModelInfo
@@ -35,6 +36,7 @@ class Confusion(BaseModel):
 
     labels: list[str]
     counts: list[list[float]]
+    folded: int = 0  # so many rare labels share the last of `labels`, where there are too many to list
 
 
 class RoutingFigures(BaseModel):
@@ -68,6 +70,7 @@ class Evaluation(BaseModel):
     warnings: list[str]
     r_precision: list[float]  # by level
     r_precision_by_language: dict[str, list[float]]
+    ranking: list[RankingScore]  # by level
     document_level: list[Averages]
     calibration_error: list[float | None]  # by level, from 0 to 1, over every label given
     review: ReviewFigures | None = None

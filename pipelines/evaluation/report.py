@@ -10,10 +10,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pipelines.evaluation.figures import Confusion, Evaluation
+from pipelines.evaluation.figures import ClassFigures, Confusion, Evaluation
 from schemas.manifest import Manifest
 
 LABELS_SHOWN = 36  # in the confusion matrix; more would not fit the page
+CLASSES_SHOWN = 150  # of a level
 
 
 class MatrixRow(NamedTuple):
@@ -33,6 +34,7 @@ def render_report(evaluation: Evaluation, manifest: Manifest) -> str:
     return environment.get_template("report.html").render(
         evaluation=evaluation,
         manifest=manifest,
+        classes=[_classes(evaluation, level.level) for level in evaluation.document_level],
         matrix=_matrix(evaluation.confusion),
         review_curves=review_curves(evaluation),
         learning_curves=learning_curves(manifest),
@@ -40,14 +42,23 @@ def render_report(evaluation: Evaluation, manifest: Manifest) -> str:
     )
 
 
+def _classes(evaluation: Evaluation, level: int) -> tuple[list[ClassFigures], int]:
+    """Those that are most often true or given, in their own order, and how many there are in all."""
+    classes = [figures for figures in evaluation.classes if len(figures.path) == level]
+    shown = sorted(classes, key=lambda figures: -max(figures.support, figures.predicted))[:CLASSES_SHOWN]
+    return sorted(shown, key=lambda figures: figures.path), len(classes)
+
+
 def _matrix(confusion: Confusion) -> list[MatrixRow]:
     """The commonest labels, then all others as one, then no label."""
     counts = np.array(confusion.counts)
-    by_support = np.argsort(-counts[:-1].sum(axis=1), kind="stable")
+    listed = len(confusion.labels) - bool(confusion.folded)
+    by_support = np.argsort(-counts[:listed].sum(axis=1), kind="stable")
     shown, others = sorted(by_support[:LABELS_SHOWN]), by_support[LABELS_SHOWN:].tolist()
     groups = [(confusion.labels[place], str(number), [place]) for number, place in enumerate(shown, 1)]
     if others:
-        groups.append((f"{len(others)} other labels", "…", others))
+        name = f"{len(others) + confusion.folded} other labels"
+        groups.append((name, "…", others + list(range(listed, len(confusion.labels)))))
     groups.append(("no label", "–", [-1]))
     return [
         MatrixRow(name, mark, [float(counts[np.ix_(true, predicted)].sum()) for *_, predicted in groups])

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.metrics.ranking import ScoreRows, best_paths
 from schemas.corpus import CorpusRow, LabelPath, with_ancestors
 from schemas.taxonomy import Taxonomy
 
@@ -50,11 +50,11 @@ def hierarchical_f1(predicted: Sequence[Iterable[LabelPath]], rows: Sequence[Cor
 
 
 def by_frequency(
-    taxonomy: Taxonomy, scores: NDArray[Any], rows: Sequence[CorpusRow], training: Iterable[CorpusRow]
+    taxonomy: Taxonomy, scores: ScoreRows, rows: Sequence[CorpusRow], training: Iterable[CorpusRow]
 ) -> list[GroupScore]:
     """Each level's frequent, few-shot and zero-shot labels, by their counts in `training`.
 
-    `scores` is rows x nodes. A group that no row has a label of is left out.
+    A group that no row has a label of is left out.
     """
     seen = Counter(path for row in training for path in with_ancestors(row.labels))
     outcomes: dict[tuple[int, int], list[tuple[LabelPath, bool]]] = {}
@@ -69,11 +69,7 @@ def by_frequency(
 
 def _r_best(taxonomy: Taxonomy, scores: NDArray[Any], true: set[LabelPath]) -> set[LabelPath]:
     wanted = Counter(map(len, true))
-    return {
-        taxonomy.nodes[level.start + place].path
-        for depth, level in enumerate(taxonomy.levels, 1)
-        for place in np.argsort(-scores[level], kind="stable")[: wanted[depth]]
-    }
+    return {path for depth, count in wanted.items() for path in best_paths(taxonomy, scores, depth, count)}
 
 
 def _group_score(level: int, group: str, outcomes: list[tuple[LabelPath, bool]]) -> GroupScore:

@@ -1,6 +1,9 @@
 """Measures how well scores rank the true labels, and whether they mean what they say."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -10,23 +13,50 @@ from schemas.corpus import CorpusRow, LabelPath
 from schemas.taxonomy import Taxonomy
 
 CALIBRATION_BINS = 10
+CUTS = (1, 3, 5, 10)  # the k of precision and nDCG at k
+
+ScoreRows = Iterable[NDArray[Any]]  # (nodes,) for each row: a matrix, or what need not be held at once
+
+
+@dataclass
+class RankingScore:
+    """In percent, by k."""
+
+    level: int  # from 1
+    precision_at: dict[int, float]
+    ndcg_at: dict[int, float]
 
 
 def labels_at(paths: Iterable[LabelPath], depth: int) -> set[LabelPath]:
     return {path[:depth] for path in paths if len(path) >= depth}
 
 
-def r_precision(taxonomy: Taxonomy, scores: NDArray[Any], rows: Sequence[CorpusRow]) -> list[float]:
+def r_precision(taxonomy: Taxonomy, scores: ScoreRows, rows: Sequence[CorpusRow]) -> list[float]:
     """By level of the rows' labels: the percentage of a document's R true labels among its R best.
 
-    `scores` is (rows, nodes). A true label that the taxonomy lacks is a miss.
+    A true label that the taxonomy lacks is a miss.
     """
-    deepest = max((len(path) for row in rows for path in row.labels), default=0)
-    return [_r_precision_at(taxonomy, scores, rows, depth) for depth in range(1, deepest + 1)]
+    levels = _hits(taxonomy, scores, rows)
+    return [_percent(sum(hits[:true]) / true for hits, true in level) for level in levels]
+
+
+def ranking_scores(taxonomy: Taxonomy, scores: ScoreRows, rows: Sequence[CorpusRow]) -> list[RankingScore]:
+    """By level: the share of the k best labels that are true, and their nDCG."""
+    return [
+        RankingScore(
+            depth,
+            {k: _percent(sum(hits[:k]) / k for hits, _ in level) for k in CUTS},
+            {
+                k: _percent(_gain(hits[:k]) / _gain([True] * min(true, k)) for hits, true in level)
+                for k in CUTS
+            },
+        )
+        for depth, level in enumerate(_hits(taxonomy, scores, rows), 1)
+    ]
 
 
 def calibration_errors(
-    taxonomy: Taxonomy, scores: NDArray[Any], given: Sequence[Sequence[LabelPath]], rows: Sequence[CorpusRow]
+    taxonomy: Taxonomy, scores: ScoreRows, given: Sequence[Sequence[LabelPath]], rows: Sequence[CorpusRow]
 ) -> list[float | None]:
     """By level: the expected gap between the scores of all labels given and how often they are right.
 
@@ -47,14 +77,38 @@ def expected_gap(scores: NDArray[Any], right: NDArray[Any]) -> float:
     return round(float(np.abs(np.bincount(bins, scores - right)).sum()) / len(scores), 3)
 
 
-def _r_precision_at(taxonomy: Taxonomy, scores: NDArray[Any], rows: Sequence[CorpusRow], depth: int) -> float:
+def best_paths(taxonomy: Taxonomy, scores: NDArray[Any], depth: int, count: int) -> list[LabelPath]:
+    """One row's best labels at a level, best first."""
     if depth > len(taxonomy.levels):
-        return 0.0
+        return []
     level = taxonomy.levels[depth - 1]
-    rankings = level.start + np.argsort(-scores[:, level], axis=1, kind="stable")
-    shares = [
-        sum(taxonomy.nodes[node].path in true for node in ranking[: len(true)]) / len(true)
-        for row, ranking in zip(rows, rankings, strict=True)
-        if (true := labels_at(row.labels, depth))
-    ]
-    return round(100 * sum(shares) / len(shares), 1)
+    return [taxonomy.nodes[level.start + place].path for place in best_places(scores[level], count)]
+
+
+def best_places(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """As the start of a stable sort, best first, without sorting thousands of labels."""
+    least = np.partition(scores, -count)[-count] if 0 < count < len(scores) else -np.inf
+    places = np.flatnonzero(scores >= least)
+    return places[np.argsort(-scores[places], kind="stable")[:count]]
+
+
+def _hits(
+    taxonomy: Taxonomy, scores: ScoreRows, rows: Sequence[CorpusRow]
+) -> list[list[tuple[list[bool], int]]]:
+    """By level, for each row labelled that deep: which of its best labels are true, and how many it has."""
+    deepest = max((len(path) for row in rows for path in row.labels), default=0)
+    levels: list[list[tuple[list[bool], int]]] = [[] for _ in range(deepest)]
+    for row, own in zip(rows, scores, strict=True):
+        for depth, level in enumerate(levels, 1):
+            if true := labels_at(row.labels, depth):
+                best = best_paths(taxonomy, own, depth, max(len(true), *CUTS))
+                level.append(([path in true for path in best], len(true)))
+    return levels
+
+
+def _gain(hits: list[bool]) -> float:
+    return sum(hit / math.log2(rank + 1) for rank, hit in enumerate(hits, 1))
+
+
+def _percent(shares: Iterator[float]) -> float:
+    return round(100 * fmean(shares), 1)

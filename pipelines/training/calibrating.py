@@ -22,6 +22,7 @@ from schemas.taxonomy import Taxonomy
 Numbers = NDArray[np.float64]
 
 MOST_ROWS = 2_000  # ample for some fifteen numbers a level
+MOST_SCORES = 8_000_000  # rows times labels, which are held at once
 WHOLE_FROM = 1_500  # characters; a shorter text is a title or an excerpt
 LABELS_A_ROW = 100  # the best of a level; the rest are wrong beyond doubt
 FEWEST_ROWS = 30  # for a shift, or for the review estimate
@@ -33,7 +34,8 @@ CURVE_STEPS = 100
 def calibrate(bundle: Bundle, validation: Sequence[CorpusRow]) -> None:
     """Adds the calibration, the review estimate and the figures that they lead to, to the manifest."""
     manifest, taxonomy = bundle.manifest, bundle.manifest.taxonomy
-    if not (rows := _sample([row for row in validation if row.language in manifest.languages])):
+    budget = min(MOST_ROWS, MOST_SCORES // len(taxonomy.nodes))
+    if not (rows := _sample([row for row in validation if row.language in manifest.languages], budget)):
         return
     scores = raw_scores(bundle, rows)
     manifest.calibration, manifest.calibration_shifts = fit_calibration(
@@ -99,14 +101,14 @@ def calibration_error(taxonomy: Taxonomy, scores: Scores, rows: Sequence[CorpusR
     return expected_gap(top.max(axis=1), np.array(right))
 
 
-def _sample(rows: list[CorpusRow]) -> list[CorpusRow]:
+def _sample(rows: list[CorpusRow], budget: int) -> list[CorpusRow]:
     """Each language and length gets an equal part of the budget, so that titles cannot crowd out acts."""
     groups = defaultdict(list)
     for row in rows:
         groups[row.language, len(row.full_text) >= WHOLE_FROM].append(row)
     sample: list[CorpusRow] = []
     for done, group in enumerate(sorted(groups.values(), key=len)):
-        sample += [group[n] for n in spread(len(group), (MOST_ROWS - len(sample)) // (len(groups) - done))]
+        sample += [group[n] for n in spread(len(group), (budget - len(sample)) // (len(groups) - done))]
     return sample
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from pipelines.classification.classifier import Classifier
+from pipelines.classification.scored_rows import ScoredRows
 from pipelines.metrics.paired import CONFIDENCE, Gain, chance_of_losses, paired_gain
 from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
@@ -86,7 +87,7 @@ def is_shown(gain: Gain, tolerance: float = 0) -> bool:
 def _marks(bundle: Bundle, rows: list[CorpusRow], supported: list[LabelPath]) -> Marks:
     if not rows:
         return Marks(Figures(version=bundle.manifest.version), {}, {})
-    taxonomy, scores = bundle.manifest.taxonomy, Classifier(bundle).rank(rows)
+    taxonomy, scores = bundle.manifest.taxonomy, ScoredRows(Classifier(bundle), rows)
     right, either = Counter[LabelPath](), Counter[LabelPath]()
     by_document, mistaken = defaultdict(list), defaultdict(set)
     for row, own in zip(rows, scores, strict=True):

@@ -50,11 +50,13 @@ def _summary(evaluation: "Evaluation") -> str:
     model = evaluation.model
     lines = [
         f"{model.name} {model.version} on {evaluation.documents} documents (split: {evaluation.split})",
-        "Level  R-precision  Precision  Recall  Micro F1  Macro F1",
+        "Level  R-precision  Precision  Recall  Micro F1  Macro F1    P@5  nDCG@10",
     ]
-    for r_precision, level in zip(evaluation.r_precision, evaluation.document_level, strict=True):
+    levels = zip(evaluation.r_precision, evaluation.document_level, evaluation.ranking, strict=True)
+    for r_precision, level, ranking in levels:
         micro = f"{level.micro.precision:9.1f}  {level.micro.recall:6.1f}  {level.micro.f1:8.1f}"
-        lines.append(f"{level.level:5}  {r_precision:11.1f}  {micro}  {level.macro.f1:8.1f}")
+        best = f"{ranking.precision_at[5]:5.1f}  {ranking.ndcg_at[10]:7.1f}"
+        lines.append(f"{level.level:5}  {r_precision:11.1f}  {micro}  {level.macro.f1:8.1f}  {best}")
     if routing := evaluation.routing:
         lines.append(
             f"R-precision over the classes: {routing.true} as routed, {routing.perfect} if routed perfectly"

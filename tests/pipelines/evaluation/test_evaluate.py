@@ -101,7 +101,14 @@ def test_another_family_is_reported_and_its_labels_stay_text(tmp_path):
     assert not report.xpath("//script | //h2[.='Windows']")
 
 
-def test_the_confusion_matrix_of_many_labels_folds_the_rare_ones(bundle):
+def test_the_report_of_many_labels_lists_the_commonest(bundle, monkeypatch):
+    monkeypatch.setattr("pipelines.evaluation.report.CLASSES_SHOWN", 3)
+    assert "The 3 commonest of 4 labels" in page(bundle, corpus()).text_content()
+
+
+@pytest.mark.parametrize("most_confused", [200, 50])
+def test_the_confusion_matrix_of_many_labels_folds_the_rare_ones(bundle, monkeypatch, most_confused):
+    monkeypatch.setattr("pipelines.evaluation.counting.MOST_CONFUSED", most_confused)
     rows = [row.model_copy(update={"labels": [(row.id,)], "split": "test"}) for row in corpus()]
     names = page(bundle, rows).xpath("//div[@class='matrix']//th[@class='name']/text()")
     assert names[36:] == ["26 other labels", "no label"]

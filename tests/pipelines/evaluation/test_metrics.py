@@ -2,12 +2,13 @@ import runpy
 
 import numpy as np
 import pytest
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import ndcg_score, precision_recall_fscore_support
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from pipelines.corpora import read_corpus
+from pipelines.evaluation import counting
 from pipelines.evaluation.counting import confusion, tallies
-from pipelines.metrics.ranking import calibration_errors, r_precision
+from pipelines.metrics.ranking import calibration_errors, r_precision, ranking_scores
 from schemas.corpus import CorpusRow
 from schemas.taxonomy import Taxonomy
 from tests.support.environment import shared
@@ -43,6 +44,15 @@ def test_r_precision_is_not_capped_at_ten_labels():
     assert r_precision(taxonomy, -np.arange(16)[None], [row("abcdefghijkl")]) == [100]
 
 
+def test_precision_at_k_counts_the_true_among_the_best_and_ndcg_equals_scikit_learns():
+    taxonomy, rows = Taxonomy.from_paths(paths("abcdefghijkl")), [row("acl"), row("b")]
+    scores = np.tile(-np.arange(12), (2, 1))
+    (found,) = ranking_scores(taxonomy, scores, rows)
+    assert found.precision_at == {1: 50, 3: 50, 5: 30, 10: 15}
+    truth = taxonomy.truth([one.labels for one in rows])
+    assert found.ndcg_at == {k: round(100 * ndcg_score(truth, scores, k=k), 1) for k in (1, 3, 5, 10)}
+
+
 def test_the_calibration_error_counts_every_label_given_at_its_own_level():
     taxonomy = Taxonomy.from_paths(map(tuple, ["axp", "ay", "b"]))  # a, b, ax, ay, axp
     scores = np.array([[0.95, 0.65, 0.75, 0.55, 0.1]] * 2)
@@ -70,3 +80,10 @@ def test_confusions_account_for_every_true_and_every_extra_label():
     found = confusion([row(true) for true, _ in pairs], [paths(chosen) for _, chosen in pairs])
     assert found.labels == ["a", "b", "c"]
     assert found.counts == [[1, 0.5, 0.5, 1], [0, 1, 0, 0], [0, 0, 1, 0], [1, 0, 0, 0]]
+
+
+def test_confusions_among_too_many_labels_fold_the_rarest_and_lose_none(monkeypatch):
+    monkeypatch.setattr(counting, "MOST_CONFUSED", 1)
+    found = confusion([row("abc"), row("a"), row("bc"), row("a")], [paths(x) for x in ("abc", "b", "", "a")])
+    assert (found.labels, found.folded) == (["a", "2 other labels"], 2)
+    assert found.counts == [[2, 1, 0], [0, 2, 2], [0, 0, 0]]
