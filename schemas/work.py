@@ -11,6 +11,7 @@ Lane = Literal["live", "backfill", "ocr"]  # the last is for all slow reading: s
 Stage = Literal["prepare", "ocr", "infer", "publish"]
 SourceName = Literal["inbox", "eurlex"]
 ALL_MODELS = "*"
+CAUSE_CHARACTERS = 1000
 
 
 class DocumentHint(BaseModel):
@@ -77,12 +78,19 @@ class StageReport(BaseModel):
 
     done: dict[str, str] = {}  # id -> the fingerprint that was read, or "" if there was no object
     deferred: list[str] = []
+    # Refused by the store, so tried again slowly and outside the backlog. Also in `done` if it was published.
+    refused: list[str] = []
+    causes: dict[str, str] = {}  # id -> why it is deferred or refused
     crashed: list[str] = []
     needs_ocr: list[str] = []
     large: dict[str, int] = {}  # id -> bytes, of files that are left unread for the OCR lane
     next_stage: Stage | None = None
     totals: dict[str, int] = {}  # results by "type|model|language|cause"
     written: ArchiveWrite | None = None
+
+    def postpone(self, document_id: str, cause: object, *, refused: bool = False) -> None:
+        (self.refused if refused else self.deferred).append(document_id)
+        self.causes[document_id] = str(cause)[:CAUSE_CHARACTERS].encode(errors="backslashreplace").decode()
 
 
 def queue_name(stage: Stage, lane: Lane) -> str:

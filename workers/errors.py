@@ -18,6 +18,18 @@ class StoreOutageError(OutageError):
     """The store or the inbox does not answer, or refuses."""
 
 
+class AccessRefusedError(StoreOutageError):
+    """The store answers, but refuses."""
+
+
+class ObjectRefusedError(AccessRefusedError):
+    """The store works, but refuses this one object: it is forbidden, or something else is in its place."""
+
+
+class ObjectArchivedError(ObjectRefusedError):
+    """The object lies in Glacier, and must be restored before it can be read."""
+
+
 class RedisOutageError(OutageError):
     """Redis does not answer, or refuses."""
 

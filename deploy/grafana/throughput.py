@@ -26,10 +26,14 @@ HEADLINE = [
         red_from=3600,
     ),
     figure(
-        "Dead letters",
-        "`lexstream dead-letters list` says why.",
+        "Set aside",
+        "`lexstream dead-letters list` and `lexstream doctor` say why.",
         "locale",
-        {"dead letters": "max(lexstream_dead_letters)"},
+        {
+            "dead letters": "max(lexstream_dead_letters)",
+            "stuck": "max(lexstream_stuck_documents)",
+            "bad records": "max(lexstream_damaged_records + lexstream_unreadable_records)",
+        },
     ),
     figure(
         "Withdrawals on hold",

@@ -239,6 +239,44 @@ tests:
               summary: 500 documents vanished at once, and their withdrawal is on hold.
               runbook_url: docs/operations.md#lexstreamwithdrawalsheld
 
+  - name: documents get stuck and records go bad, and an operator clears them
+    interval: 1m
+    input_series:
+      - series: lexstream_stuck_documents{job="lexstream"}
+        values: 0x3 2x21 0x10
+      - series: lexstream_damaged_records{job="lexstream"}
+        values: 0x3 2x21 0x10
+      - series: lexstream_unreadable_records{job="lexstream"}
+        values: 0x3 2x21 0x10
+    alert_rule_test:
+      - {alertname: LexstreamDocumentsStuck, eval_time: 6m, exp_alerts: []}
+      - alertname: LexstreamDocumentsStuck
+        eval_time: 24m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: 2 documents are refused by the store or keep being deferred.
+              runbook_url: docs/operations.md#lexstreamdocumentsstuck
+      - {alertname: LexstreamDocumentsStuck, eval_time: 30m, exp_alerts: []}
+      - {alertname: LexstreamRecordsDamaged, eval_time: 6m, exp_alerts: []}
+      - alertname: LexstreamRecordsDamaged
+        eval_time: 24m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: 2 records or bundles in the store were found damaged.
+              runbook_url: docs/operations.md#lexstreamrecordsdamaged
+      - {alertname: LexstreamRecordsDamaged, eval_time: 30m, exp_alerts: []}
+      - {alertname: LexstreamRecordsUnreadable, eval_time: 6m, exp_alerts: []}
+      - alertname: LexstreamRecordsUnreadable
+        eval_time: 24m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: 2 records in the store cannot be read, and are skipped.
+              runbook_url: docs/operations.md#lexstreamrecordsunreadable
+      - {alertname: LexstreamRecordsUnreadable, eval_time: 30m, exp_alerts: []}
+
   - name: one subscriber nears its cap, one has missed results and one keeps up
     interval: 1m
     input_series:

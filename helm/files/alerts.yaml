@@ -116,6 +116,27 @@ groups:
         annotations:
           summary: There are new dead letters.
           runbook_url: docs/operations.md#lexstreamnewdeadletters
+      - alert: LexstreamDocumentsStuck
+        expr: lexstream_stuck_documents{job="lexstream"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} documents are refused by the store or keep being deferred."
+          runbook_url: docs/operations.md#lexstreamdocumentsstuck
+      - alert: LexstreamRecordsDamaged
+        expr: lexstream_damaged_records{job="lexstream"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} records or bundles in the store were found damaged."
+          runbook_url: docs/operations.md#lexstreamrecordsdamaged
+      - alert: LexstreamRecordsUnreadable
+        expr: lexstream_unreadable_records{job="lexstream"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} records in the store cannot be read, and are skipped."
+          runbook_url: docs/operations.md#lexstreamrecordsunreadable
       - alert: LexstreamWithdrawalsHeld
         expr: lexstream_held_withdrawals{job="lexstream"} > 0
         for: 5m

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, Protocol
 from more_itertools import constrained_batches
 from pydantic import BaseModel
 
+from pipelines.classification.bounds import bounded_document, bounded_result
 from pipelines.classification.classifier import Classifier
 from pipelines.classification.options import apply_review_goal, name_labels
 from pipelines.classification.verdict import Verdict
@@ -89,7 +90,7 @@ def read_bytes(known: DocumentInfo, data: bytes, size: int, limits: Limits, ocr:
     try:
         check_limit(limits, "object_bytes", size)
         known = known.model_copy(update={"sha256": known.sha256 or hashlib.sha256(data).hexdigest()})
-        document = read_document(data, limits, ocr=ocr, language=known.language)
+        document = bounded_document(read_document(data, limits, ocr=ocr, language=known.language), limits)
     except RejectedError as rejection:
         return Reading(known, rejection.notice)
     found = document.model_dump(include={"language", "title", "celex", "published", "metadata"})
@@ -97,8 +98,8 @@ def read_bytes(known: DocumentInfo, data: bytes, size: int, limits: Limits, ocr:
 
 
 class Engine:
-    def __init__(self, models: Models) -> None:
-        self.models = models
+    def __init__(self, models: Models, limits: Limits | None = None) -> None:
+        self.models, self.limits = models, limits or Limits()
 
     def classify(
         self, work: Iterable[tuple[Reading, Sequence[Assignment]]], documents: int, characters: int
@@ -133,7 +134,7 @@ class Engine:
             by_model[job.reference, job.version].append(number)
         verdicts: dict[int, list[Verdict]] = {}
         for model, numbers in by_model.items():
-            decided = self._loaded(*model, "predictor").decide([jobs[number].features for number in numbers])
+            decided = self.loaded(*model, "predictor").decide([jobs[number].features for number in numbers])
             verdicts.update(zip(numbers, decided, strict=True))
         return [verdicts[number] for number in range(len(jobs))]
 
@@ -157,7 +158,7 @@ class Engine:
             if outcome.options or outcome.corrected:
                 classification.options = outcome.options
                 name_labels(classification, info.language, outcome.options)
-            yield Result(
+            result = Result(
                 type=outcome.type,
                 event_id=event_id(prepared.info.id, model.name if model else None, sequence),
                 sequence=sequence,
@@ -167,6 +168,7 @@ class Engine:
                 error=outcome.error,
                 **vars(classification),
             )
+            yield bounded_result(result, self.limits)
 
     def _outcome(self, content: Document | Notice, assigned: Assignment, jobs: list[InferenceJob]) -> Outcome:
         cause, routed = assigned.cause, assigned.routed
@@ -185,7 +187,7 @@ class Engine:
         if routed is None:
             return Outcome(type="rejected", cause=cause, model=model, error=_not_routed(content, model))
         try:
-            classifier = self._loaded(routed.reference, routed.info.version, "preparer")
+            classifier = self.loaded(routed.reference, routed.info.version, "preparer")
             features = classifier.prepare(content, routed.articles)
         except RejectedError as rejection:
             return Outcome(type="rejected", cause=cause, model=model, error=rejection.notice)
@@ -202,7 +204,7 @@ class Engine:
             language=None if language == content.language else language,
         )
 
-    def _loaded(self, reference: str, version: str, half: Literal["preparer", "predictor"]) -> Classifier:
+    def loaded(self, reference: str, version: str, half: Literal["preparer", "predictor"]) -> Classifier:
         """A model that cannot load is no document's fault."""
         classifier = self.models.exact(reference, version)
         try:

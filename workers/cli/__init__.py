@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import re
 import sys
 
 
@@ -16,18 +17,21 @@ def main() -> None:
         from redis import RedisError
 
         from pipelines.errors import LexstreamError
-        from workers.errors import RedisOutageError
+        from workers.errors import RedisOutageError, SettingsError
 
         if isinstance(error, RedisOutageError):
-            _report(f"{error} Is lexstream running?")
+            _report([f"{error} Is lexstream running?"])
+        elif isinstance(error, SettingsError):
+            _report(str(error).split("\n"))
         elif isinstance(error, LexstreamError | OSError | RedisError):
-            _report(str(error))
+            _report(re.split(r"\n(?=  )", str(error)))  # an unindented line would be part of some name
         else:
             raise
         sys.exit(2)
 
 
-def _report(cause: str) -> None:
+def _report(lines: list[str]) -> None:
+    from workers.cli.output import plain
     from workers.errors import SettingsError
     from workers.settings import load_settings
     from workers.telemetry.redaction import Redactor
@@ -37,4 +41,4 @@ def _report(cause: str) -> None:
         secrets = load_settings().secret_urls
     except (SettingsError, OSError):
         secrets = []
-    print(f"Error: {Redactor(secrets)(cause)}", file=sys.stderr)
+    print(f"Error: {plain(list(map(Redactor(secrets), lines)))}", file=sys.stderr)

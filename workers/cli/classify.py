@@ -48,7 +48,7 @@ def classify(
         if as_json:
             print(result.model_dump_json())
         else:
-            rows.append((_shortened(result.document.id), result.model_name or "", "\n".join(summary(result))))
+            rows.append((_shortened(result.document.id), result.model_name or "", summary(result)))
     if not types:
         raise LexstreamError(f"There are no documents in {', '.join(map(str, paths))}.")
     if rows:

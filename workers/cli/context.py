@@ -18,7 +18,9 @@ def document_id(sources: "Sources", text: str) -> str:
     """An id as it stands in results, from that id, a local path or a key within the inbox."""
     from pathlib import Path
 
-    for candidate in (text, str(Path(text).resolve())):
+    from workers.storage.folder import printable
+
+    for candidate in map(printable, (text, str(Path(text).resolve()))):
         if sources.of(candidate):
             return candidate
-    return sources.inbox.id_of(text)
+    return sources.inbox.id_of(printable(text))

@@ -75,9 +75,7 @@ def print_comparison(comparison: "Comparison", notes: Sequence[str] = ()) -> Non
     for table in tables(comparison):
         shown = table.rows[: ROWS_SHOWN.get(table.headings[0])]
         print()
-        print_table(
-            table.headings, [["\n".join(c) if isinstance(c, list) else c for c in row] for row in shown]
-        )
+        print_table(table.headings, shown)
         if len(shown) < len(table.rows):
             print(f"  and {len(table.rows) - len(shown)} more")
 

@@ -20,6 +20,6 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="One finding a l
         if as_json:
             print(json.dumps({"check": check} | finding._asdict()), flush=True)
         else:
-            fix = f"\n{'':<23}Fix: {finding.fix}" if finding.fix else ""
+            fix = f"\n{'':<23}Fix: {plain(finding.fix.splitlines())}" if finding.fix else ""
             print(f"{finding.verdict:<9}{check:<14}{plain(finding.message)}{fix}", flush=True)
     raise typer.Exit(1 if has_failed else 0)

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from workers.cli.output import plain
+
 
 def extract(
     file: Annotated[
@@ -16,16 +18,15 @@ def extract(
     from pipelines.errors import RejectedError
     from pipelines.reading import read_document
     from pipelines.reading.ocr import tesseract
+    from workers.serving.local_files import read_file
     from workers.settings import load_settings
 
     limits = load_settings().limits
-    with file.open("rb") as opened:
-        data = opened.read(limits.object_bytes + 1)
     try:
-        document = read_document(data, limits, ocr=tesseract)
+        document = read_document(read_file(file, limits), limits, ocr=tesseract)
     except RejectedError as error:
-        print(f"Rejected ({error.notice.code}): {error}", file=sys.stderr)
+        print(plain(f"Rejected ({error.notice.code}): {error}"), file=sys.stderr)
         raise typer.Exit(1) from None
     for warning in document.warnings:
-        print(f"Warning ({warning.code}): {warning.message}", file=sys.stderr)
+        print(plain(f"Warning ({warning.code}): {warning.message}"), file=sys.stderr)
     sys.stdout.buffer.write(f"{document.text}\n".encode())

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from schemas.results import Label, Result, Segment
 
-CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# Control characters, line separators, marks that reorder a line, and a name's bytes that are not UTF-8.
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: object) -> str:
-    """Without the control characters that would drive a terminal."""
+    """One line, without what would drive a terminal. A list gives a line for each of its items."""
+    if isinstance(text, list):
+        return "\n".join(map(plain, text))
     return CONTROL.sub("\ufffd", str(text))
 
 

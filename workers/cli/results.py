@@ -98,4 +98,4 @@ def _show(message: bytes, as_json: bool) -> None:
 
     result = Result.model_validate_json(message)
     heading = f"{result.document.id}  ({', '.join(filter(None, [result.model_name, result.cause]))})"
-    print(plain("\n    ".join([heading, *summary(result)])), flush=True)
+    print(plain([heading, *(f"    {line}" for line in summary(result))]), flush=True)

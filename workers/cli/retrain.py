@@ -49,7 +49,7 @@ def retrain(
         print(f"Requested the run {request.id}. `lexstream models show {model}` will show its verdict.")
         return
     run = wait_for_verdict(services.settings, services.store, request)
-    print(run.model_dump_json() if as_json else plain("\n".join(describe_run(run))))
+    print(run.model_dump_json() if as_json else plain(list(describe_run(run))))
     raise typer.Exit(int(run.needs_attention))
 
 

@@ -26,7 +26,7 @@ def correct(
     )
     correction = corrector.correct(document_id(services.sources, document), labels, model)
     lines = [f"    {' > '.join(label.path)}" for label in correction.labels]
-    print(plain("\n".join([f"Corrected {correction.document_id} ({correction.model})", *lines])))
+    print(plain([f"Corrected {correction.document_id} ({correction.model})", *lines]))
 
 
 def reclassify(

@@ -12,6 +12,10 @@ from workers.cli.output import print_table
 if TYPE_CHECKING:
     from workers.results.announcer import Announcer
     from workers.services import Services
+    from workers.serving.routing import Router
+
+CAUSES_SHOWN = 10
+TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreadable records"}
 
 
 def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False) -> None:
@@ -40,6 +44,13 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object
         rows.append(
             ("Withdrawals on hold", f"{report['held_withdrawals']}; see `lexstream confirm-withdrawals`")
         )
+    if report["stuck"]:
+        causes = [f"{document}: {cause}" for document, cause in report["stuck_causes"].items()]
+        rows.append(("Stuck documents", [report["stuck"], *causes]))
+    rows += [
+        (name, f"{report[key]}; see `lexstream doctor`") for key, name in TROUBLES.items() if report[key]
+    ]
+    rows += [(f"Model {name}", problem) for name, problem in report["model_problems"].items()]
     print_table(["Status", "Now"], rows)
 
 
@@ -55,7 +66,8 @@ def confirm_withdrawals() -> None:
 
 def _report(services: "Services") -> dict[str, Any]:
     from workers.producers.eurlex.progress import read_progress
-    from workers.queueing.backlog import read_backlog, read_totals
+    from workers.queueing.backlog import read_backlog, read_stuck, read_totals
+    from workers.storage.records import DAMAGED, UNREADABLE, count_in
 
     results = Counter[str]()
     for total in read_totals(services.ledger):
@@ -64,11 +76,30 @@ def _report(services: "Services") -> dict[str, Any]:
         "results": results,
         "dead_letters": services.dead_letters.count(),
         "eurlex": read_progress(services.store, services.settings.eurlex)._asdict(),
-        "models": {name: model.info.version for name, model in services.router.models().items()},
+        "stuck_causes": read_stuck(services.ledger, CAUSES_SHOWN),
+        "damaged_records": count_in(services.store, DAMAGED),
+        "unreadable_records": count_in(services.store, UNREADABLE),
+        **_models(services.router),
         "subscriptions": {
             name: _subscription(services.announcer, name) for name in services.announcer.queues
         },
     }
+
+
+def _models(router: "Router") -> dict[str, dict[str, str]]:
+    from pipelines.errors import BundleError
+
+    versions, problems = {}, {}
+    for reference in router.references():
+        try:
+            info = router.loaded.current(reference).info
+        except BundleError as error:
+            problems[reference] = str(error)
+            continue
+        versions[info.name] = info.version
+        if router.loaded.is_standing_in(reference):
+            problems[reference] = "The promoted version does not open, so an older one serves."
+    return {"models": versions, "model_problems": problems}
 
 
 def _subscription(announcer: "Announcer", name: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from workers.diagnosis import machine, servers, sources, storage
+from workers.diagnosis import held_up, machine, servers, sources, storage
 from workers.diagnosis.finding import Finding, Severity
 from workers.services import Services
 from workers.telemetry.redaction import Redactor
@@ -27,6 +27,8 @@ def checks(services: Services) -> dict[str, tuple[Check, str]]:
         ),
         "store": (lambda: storage.check_store(services.store), storage.STORE_RIGHTS),
         "inbox": (lambda: storage.check_inbox(services.inbox.store, services.store), storage.INBOX_RIGHTS),
+        "documents": (lambda: held_up.check_stuck(services.ledger), servers.REDIS_FIX),
+        "records": (lambda: held_up.check_records(services.store), storage.STORE_RIGHTS),
         "events": (
             lambda: sources.check_events(settings.events, services.redis_url, services.inbox.store),
             sources.EVENT_RIGHTS,

@@ -18,6 +18,9 @@ def check_routed_models(settings: Settings, router: Router) -> Iterator[Finding]
     check_plans(settings.retraining, router.loaded.registry)
     for name, model in router.models().items():
         yield Finding(Severity.OK, f"{name} {model.info.version} opens, and its checksums hold.")
+    for reference in filter(router.loaded.is_standing_in, router.references()):
+        message = f"The promoted version of {reference} does not open, so an older one serves."
+        yield Finding(Severity.WARNING, message, "Add its bundle again, upgrade lexstream, or roll back.")
 
 
 def check_gpu() -> Iterator[Finding]:

@@ -3,9 +3,10 @@
 import os
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 
 from workers.diagnosis.finding import Finding, Severity
-from workers.errors import OutageError
+from workers.errors import ObjectRefusedError, OutageError
 from workers.storage.folder import FolderStore
 from workers.storage.sources import is_document
 from workers.storage.store import Put, Store
@@ -35,7 +36,8 @@ def check_inbox(inbox: Store, store: Store) -> Iterator[Finding]:
     if isinstance(inbox, FolderStore) and not inbox.root.exists() and not any(store.scan("results/")):
         yield _to_be_made(inbox)
     elif first := next((entry for entry in inbox.scan() if is_document(entry.key)), None):
-        inbox.get(first.key, max_bytes=0)
+        with suppress(ObjectRefusedError):  # one object says nothing of our rights
+            inbox.get(first.key, max_bytes=0)
         yield Finding(Severity.OK, f"{inbox.location} can be listed and read.")
     else:
         yield Finding(Severity.OK, f"{inbox.location} can be listed, and holds no document to read.")

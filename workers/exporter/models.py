@@ -8,16 +8,14 @@ from prometheus_client.core import Metric
 from schemas.manifest import Manifest
 from workers.exporter.collectors import gauge
 from workers.retraining.runs import RunOutcome, last_runs
-from workers.serving.registry import is_name
 from workers.serving.routing import Router
 from workers.storage.store import Store
 
 
 def model_metrics(router: Router) -> Iterator[Metric]:
-    for reference in {reference for route in router.routes for reference in route.models}:
+    for reference in router.references():
         manifest = router.loaded.current(reference).bundle.manifest
-        promoted = router.loaded.registry.promoted(reference) if is_name(reference) else []
-        refused = bool(promoted) and promoted[-1] != manifest.version
+        refused = router.loaded.is_standing_in(reference)
         yield gauge("model_refused", "Whether an older version stands in", refused, model=manifest.name)
         yield from _of_manifest(manifest)
 

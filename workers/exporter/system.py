@@ -16,6 +16,8 @@ from workers.results.announcer import Announcer
 from workers.results.dead_letters import DeadLetters
 from workers.services import Services
 from workers.settings.subscriptions import Subscription
+from workers.storage.records import DAMAGED, UNREADABLE, count_in
+from workers.storage.store import Store
 from workers.telemetry.metrics import ROLE_OF_STAGE
 
 STORE_SECONDS = 15
@@ -29,6 +31,7 @@ def system_collector(services: Services) -> ServiceCollector:
             ServiceMetrics("Redis memory", partial(_redis_memory, services.ledger)),
             ServiceMetrics("dead letters", partial(_dead_letters, services.dead_letters), STORE_SECONDS),
             ServiceMetrics("EUR-Lex", partial(_eurlex, services), STORE_SECONDS),
+            ServiceMetrics("bad records", partial(_bad_records, services.store), STORE_SECONDS),
             ServiceMetrics("models", partial(model_metrics, services.router), STORE_SECONDS),
             ServiceMetrics(
                 "retraining", partial(retraining_metrics, services.store, retrained), STORE_SECONDS
@@ -59,6 +62,7 @@ def _ledger(ledger: Ledger) -> Iterator[Metric]:
     for role, count in chunks_by_role(ledger).items():
         yield gauge("backlog_chunks", "Chunks queued for a role or in its hands", count, role=role)
     yield gauge("held_withdrawals", "Vanished documents that are not yet withdrawn", backlog.held_withdrawals)
+    yield gauge("stuck_documents", "Refused by the store, or deferred again and again", backlog.stuck)
     yield _results(ledger)
 
 
@@ -94,6 +98,11 @@ def _redis_memory(ledger: Ledger) -> Iterator[Metric]:
 
 def _dead_letters(dead_letters: DeadLetters) -> Iterator[Metric]:
     yield gauge("dead_letters", "Documents that no model classified", dead_letters.count())
+
+
+def _bad_records(store: Store) -> Iterator[Metric]:
+    yield gauge("damaged_records", "Records and bundles that were found damaged", count_in(store, DAMAGED))
+    yield gauge("unreadable_records", "Records that listings skip", count_in(store, UNREADABLE))
 
 
 def _subscription(announcer: Announcer, subscription: Subscription) -> Iterator[Metric]:

@@ -10,17 +10,18 @@ from collections.abc import Iterable
 from more_itertools import chunked
 
 from schemas.work import ArchiveWrite, DocumentHint
-from workers.errors import StoreOutageError
+from workers.errors import NewerFormatError, StoreOutageError
 from workers.queueing.intake import Intake
-from workers.results.announcer import Announcer
+from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult
 from workers.results.corrections import Corrections
-from workers.storage.records import digest_path
+from workers.storage.records import UNREADABLE, digest_path
 
 log = logging.getLogger(__name__)
 
 STEPS_PER_LEASE = 10
 LEASES_BETWEEN_SEARCHES = 3  # for damaged results, since a listing is billed
+SECONDS_A_RECORD = 0.1  # of further rest for each that stays unreadable, since each try is billed
 
 
 class Reconciler:
@@ -52,6 +53,31 @@ class Reconciler:
         self.ledger.finish_building(marker)
         if count:
             log.warning("Rebuilt the ledger from %d stored results, which will all be announced again", count)
+
+    def retry_unreadable(self) -> float:
+        """A step of its own: comes back to the records that a rebuild, a repair or a catch-up has skipped."""
+        store, left = self.archive.store, 0
+        for note in store.scan(UNREADABLE) if self.ledger.is_built() else ():
+            try:
+                self._make_up_for(note.key.removeprefix(UNREADABLE))
+            except (NewerFormatError, StoreOutageError):
+                left += 1
+            else:
+                store.delete(note.key)
+        return LEASES_BETWEEN_SEARCHES * self.ledger.work.lease_seconds + SECONDS_A_RECORD * left
+
+    def _make_up_for(self, key: str) -> None:
+        """Raises while the record cannot be read. Its document may have changed or gone meanwhile."""
+        if key.startswith("results/"):
+            if result := self.archive.records.get(key):
+                self.ledger.restore([self._memory_of(result)])
+                self.announcer.announce([Announcement(result)])
+                self._queue([result.document.id])
+        elif key.startswith("corrections/"):
+            if correction := self.corrections.records.get(key):
+                self._queue([correction.document_id])
+        else:
+            self.archive.store.get(key)
 
     def _repair_older_ledger(self) -> None:
         """What happened after Redis's copy was made is in the store, and only there."""

@@ -5,9 +5,11 @@
 --   format            The ledger's format version. Absent until it has been built from the store.
 --   present:<source>  Hash: id -> fingerprint, of every document believed to exist.
 --   history           Hash: id -> [last sequence, model names...].
---   work              Hash: id -> item, for unfinished documents. Each is waiting or in one chunk.
+--   work              Hash: id -> item, for unfinished documents. Each is waiting, refused or in one chunk.
 --   opened            Sorted set: unfinished ids, by the time they were recorded.
 --   waiting:<lane>    Sorted set: ids in no chunk, by the time they may go. In `ocr`, live ones by size.
+--   refused           Sorted set: ids whose objects the store refuses, by when they are tried again.
+--   stuck             Hash: id -> cause, for those that are refused, or deferred again and again.
 --   chunks            Hash: chunk id -> chunk.
 --   chunks:<lane>     Set: the lane's chunk ids.
 --   blob:<chunk>:*    What one stage leaves for the next.
@@ -59,6 +61,7 @@ local function wait(id, item, delay)
 end
 
 local function finish(id, item, fingerprint)
+  call('HDEL', 'stuck', id)
   if item.again then
     call('ZADD', 'opened', now, id)
     return wait(id, {
@@ -71,9 +74,28 @@ local function finish(id, item, fingerprint)
   call('ZREM', 'opened', id)
 end
 
-local function defer(id, item, delays)
+local function defer(id, item, args)
   item.deferrals = (item.deferrals or 0) + 1
-  wait(id, item, delays[math.min(item.deferrals, #delays)])
+  local cause = (args.causes or {})[id]
+  if cause and item.deferrals >= args.stuck_after then call('HSET', 'stuck', id, cause) end
+  wait(id, item, args.delays[math.min(item.deferrals, #args.delays)])
+end
+
+-- It takes no room in a lane and does not age the backlog, however many there are and however long it lasts.
+local function refuse(id, item, args)
+  call('HSET', 'stuck', id, args.causes[id])
+  if args.done[id] then item.token = nil end  -- published, so no write is in doubt
+  if item.again then return wait(id, item, 0) end
+  item.chunk, item.refusals = nil, (item.refusals or 0) + 1
+  save('work', id, item)
+  call('ZREM', 'opened', id)
+  call('ZADD', 'refused', now + math.min(1000 * 2 ^ math.min(item.refusals, 30), args.longest_refusal), id)
+end
+
+local function reopen(id, item)
+  if call('ZREM', 'refused', id) == 0 then return end
+  item.since = now
+  call('ZADD', 'opened', now, id)
 end
 
 -- Only a crash while alone counts. The scattered delay keeps a bystander from meeting the same poison again.
@@ -195,6 +217,7 @@ function operations.record(args)
       item = {source = args.source, lane = args.lane, since = now, size = 0, backfill = seen.backfill}
       call('ZADD', 'opened', now, seen.id)
     end
+    if item.refusals then reopen(seen.id, item) end
     if seen.gone then
       call('HDEL', present, seen.id)
       item.gone = true
@@ -317,11 +340,13 @@ function operations.settle(args)
   local chunk = held(args)
   if not chunk then return false end
   local fates, remaining, finished = {}, {}, 0
-  for _, fate in ipairs({'deferred', 'crashed', 'needs_ocr'}) do
-    for _, id in ipairs(args[fate]) do fates[id] = fate end
+  for _, fate in ipairs({'deferred', 'refused', 'crashed', 'needs_ocr'}) do
+    for _, id in ipairs(args[fate] or {}) do fates[id] = fate end
   end
   for _, id in ipairs(chunk.ids) do
-    if args.done[id] then
+    if fates[id] == 'refused' then
+      refuse(id, load('work', id), args)
+    elseif args.done[id] then
       finish(id, load('work', id), args.done[id])
       finished = finished + 1
     elseif fates[id] == 'crashed' then
@@ -331,7 +356,7 @@ function operations.settle(args)
       item.ocr, item.large, item.size = true, args.large[id] and true, args.large[id] or item.size
       wait(id, item, 0)
     elseif fates[id] or not args.next_stage then
-      defer(id, load('work', id), args.delays)
+      defer(id, load('work', id), args)
     else
       remaining[#remaining + 1] = id
     end
@@ -375,6 +400,25 @@ function operations.expire(args)
     end
   end
   return expired
+end
+
+-- A time further ahead than any delay was set before the clock went back.
+function operations.retry_refused(args)
+  local room = math.min(args.at_most, args.max_backlog - call('ZCARD', 'waiting:backfill'))
+  for _, range in ipairs(room > 0 and {{0, now}, {now + args.longest_refusal + 1, '+inf'}} or {}) do
+    for _, id in ipairs(call('ZRANGEBYSCORE', 'refused', range[1], range[2], 'LIMIT', 0, room)) do
+      local item = load('work', id)
+      if item and not item.chunk then
+        reopen(id, item)
+        call('ZREM', 'waiting:' .. item.lane, id)
+        item.lane = 'backfill'
+        wait(id, item, 0)
+      else  -- the release before has taken it up
+        call('ZREM', 'refused', id)
+        call('HDEL', 'stuck', id)
+      end
+    end
+  end
 end
 
 function operations.requeue(args)

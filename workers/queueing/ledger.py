@@ -25,6 +25,7 @@ from workers.settings.work import Work
 OLDEST_REDIS = 7  # for scripts with flags
 SCRIPT = Path(__file__).with_suffix(".lua")
 DEFERRAL_MS = [round(1000 * backoff(deferrals, 0.5, 30)) for deferrals in range(1, 8)]
+STUCK_AFTER = 3  # deferrals
 NOT_BUILT = "The ledger is not built yet. `lexstream up` or a producer builds it."
 
 
@@ -38,6 +39,11 @@ class Ledger:
         self.redis, self.work = redis, work
         self.lease_ms = round(work.lease_seconds * 1000)
         self._revision = 0  # the last one seen; a ledger with a lower one is an older copy
+        self._retrying = {
+            "delays": DEFERRAL_MS,
+            "stuck_after": STUCK_AFTER,
+            "longest_refusal": round(work.retry_refused_seconds * 1000),
+        }
         # A full Redis refuses new work, but what is in flight may still drain.
         source = SCRIPT.read_text(encoding="utf-8")
         self._growing = redis.register_script(f"#!lua\n{source}")
@@ -169,16 +175,18 @@ class Ledger:
 
     def settle(self, chunk: Chunk, report: StageReport) -> bool:
         """Ends the lease. False if it was lost, and then nothing changes."""
-        arguments = report.model_dump(exclude_none=True) | {
-            "delays": DEFERRAL_MS,
-            "clock": time.time_ns() // 10**6,
-        }
+        arguments = report.model_dump(exclude_none=True) | self._retrying | {"clock": time.time_ns() // 10**6}
         return bool(self._as_holder("settle", chunk, arguments))
 
     # The sweep
 
     def expire_leases(self) -> list[Chunk]:
         return [Chunk(**chunk) for chunk in self._run("expire", {"lease": self.lease_ms})]
+
+    def retry_refused(self) -> None:
+        """Puts a chunk's worth of the refused documents whose time has come into the backfill lane."""
+        sizes = {"at_most": self.work.chunk_documents, "max_backlog": self.work.max_backlog}
+        self._run("retry_refused", self._retrying | sizes)
 
     def chunks(self) -> list[Chunk]:
         return [Chunk.model_validate_json(chunk) for chunk in self.redis.hvals("lexstream:chunks")]

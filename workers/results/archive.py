@@ -10,11 +10,12 @@ from pydantic_core import to_json
 
 from schemas.results import Result
 from schemas.work import ArchiveWrite
-from workers.errors import NewerFormatError
+from workers.errors import StoreOutageError
 from workers.storage.records import DAMAGED, Records, Versioned, digest_path
 from workers.storage.store import Put, Store
 
 NO_MODEL = "_"  # no model's name starts with it
+WRITE_ROUNDS = 10  # each lost race takes one
 CLOCK_SKEW_SECONDS = 900  # S3 refuses requests from a clock that is further off
 
 
@@ -62,7 +63,7 @@ class Archive:
         keys = [result_key(result.document.id, result.model_name) for result, _ in results]
         saved: dict[int, Saved] = {}
         unsaved = dict(enumerate(expected for _, expected in results))
-        while unsaved:
+        for _ in range(WRITE_ROUNDS):
             to_read = [number for number, expected in unsaved.items() if expected]
             found = dict(
                 zip(to_read, self.store.map(self.records.read, [keys[n] for n in to_read]), strict=True)
@@ -81,21 +82,21 @@ class Archive:
                 puts[number] = Put(keys[number], new.stored, present.fingerprint)
             written = self.store.put_if(list(puts.values()))
             unsaved = {number: True for number, held in zip(puts, written, strict=True) if not held}
-        return [saved[number] for number in range(len(results))]
+            if not unsaved:
+                return [saved[number] for number in range(len(results))]
+        raise StoreOutageError(f"Cannot write {self.store.location}{keys[min(unsaved)]}: it keeps changing.")
 
     def lacks(self, write: ArchiveWrite) -> bool:
         """Whether a result is gone, or an earlier one is back in its place."""
-        try:
-            found = self.records.read(write.key)
-        except NewerFormatError:
+        if (found := self.records.read_or_skip(write.key)) is None:
             return False
         return found.content.sequence < write.sequence if found.content else not found.is_damaged
 
     def damaged(self) -> dict[str, str | None]:
         """The fingerprint of each result that was found damaged and still is, by its key."""
         keys = [entry.key.removeprefix(DAMAGED) for entry in self.store.scan(f"{DAMAGED}results/")]
-        found = zip(keys, self.store.map(self.records.read, keys), strict=True)
-        return {key: each.fingerprint for key, each in found if each.is_damaged}
+        found = zip(keys, self.store.map(self.records.read_or_skip, keys), strict=True)
+        return {key: each.fingerprint for key, each in found if each and each.is_damaged}
 
     def discard_modelless(self, document_id: str) -> None:
         self.store.delete(result_key(document_id, None))

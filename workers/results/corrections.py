@@ -36,7 +36,7 @@ class CorrectedRow(BaseModel):
 
 class Corrections:
     def __init__(self, store: Store) -> None:
-        self.store, self.records = store, Records(store, Correction)
+        self.store, self.records = store, Records(store, Correction, removes_damaged=True)
 
     def add(self, correction: Correction) -> None:
         self.records.put(_key(correction.document_id, correction.model), correction)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from schemas.documents import Notice
 from schemas.results import DocumentInfo
-from workers.storage.records import Records, digest_path
+from workers.storage.records import Records, count_in, digest_path
 from workers.storage.store import Store
 
 FOLDER = "dead-letters/"
@@ -22,7 +22,7 @@ class DeadLetter(BaseModel):
 
 class DeadLetters:
     def __init__(self, store: Store) -> None:
-        self.store, self.records = store, Records(store, DeadLetter)
+        self.store, self.records = store, Records(store, DeadLetter, removes_damaged=True)
 
     def add(self, letter: DeadLetter) -> None:
         self.records.put(_key(letter.document.id), letter)
@@ -34,7 +34,7 @@ class DeadLetters:
         return self.records.get(_key(document_id))
 
     def count(self) -> int:
-        return sum(1 for _ in self.store.scan(FOLDER))
+        return count_in(self.store, FOLDER)
 
     def __iter__(self) -> Iterator[DeadLetter]:
         return (letter for _, letter in self.records.each(entry.key for entry in self.store.scan(FOLDER)))

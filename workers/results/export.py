@@ -1,6 +1,7 @@
 """Results as a table: one row a label, and one for a result without labels."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,9 @@ COLUMNS = {
     "error_code": "string",
     "error_message": "string",
 }
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A spreadsheet that expects semicolons or tabs starts a cell after each, and after a line's end, whatever
+# we have quoted. Some skip spaces and quotes there, or take the full-width signs too.
+BEFORE_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])""")
 
 
 def export_results(results: Iterable[Result], file: Path) -> int:
@@ -77,7 +80,7 @@ def _write_csv(rows: Iterable[Row], file: Path) -> int:
 
 def _inert(value: Any) -> Any:
     """Keeps a spreadsheet from running a title as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+    return BEFORE_FORMULA.sub("'", value) if isinstance(value, str) else value
 
 
 def _write_parquet(rows: Iterable[Row], file: Path) -> int:

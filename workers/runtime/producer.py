@@ -34,6 +34,7 @@ def _inbox_steps(services: Services) -> dict[str, Step]:
 
     steps: dict[str, Step] = {"listing of the inbox": ListingSchedule(lister, build_ledger).step}
     steps["comparing of the ledger with the store"] = reconciler.step
+    steps["retrying of unreadable records"] = reconciler.retry_unreadable
     if isinstance(services.inbox.store, FolderStore):
         steps["watching of the inbox"] = FolderWatcher(lister, services.inbox.store).step
     return steps

@@ -12,6 +12,7 @@ from workers.results.filters import check_filters
 from workers.retraining.schedule import check_plans
 from workers.services import Services
 from workers.serving.loaded_models import pin_of
+from workers.serving.registry import StoredBundleError
 from workers.settings import load_settings
 from workers.storage.folder import FolderStore
 
@@ -27,7 +28,7 @@ def started(role: str) -> Iterator[Services]:
         try:
             _make_first_store(services)
             check_models(services)
-        except OutageError as outage:
+        except (OutageError, StoredBundleError) as outage:
             log.warning("Starting without having checked the routes and filters: %s", outage)
         yield services
 

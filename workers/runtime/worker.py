@@ -97,7 +97,7 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
 
 def stage_runner(services: Services) -> StageRunner:
     ledger, archive, corrections = services.ledger, services.archive, services.corrections
-    engine, limits = Engine(services.models), services.settings.limits
+    engine, limits = Engine(services.models, services.settings.limits), services.settings.limits
     prepare = PrepareStage(ledger, services.sources, archive, corrections, services.router, limits)
     return StageRunner(
         services.intake,

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,6 +17,29 @@ log = logging.getLogger(__name__)
 
 POINTER_SECONDS = 2  # how soon a promotion takes effect
 REFUSAL_SECONDS = 60  # how long a refused bundle is left alone
+
+
+class OpenedModel:
+    """Weights load long after their checksums were verified, so a cached bundle's files are watched."""
+
+    def __init__(self, classifier: Classifier, *, is_cached: bool) -> None:
+        self.classifier, self._is_cached = classifier, is_cached
+        self._verified, self._trusted_until = self._stamps(), 0.0
+
+    def has_changed(self) -> bool:
+        if not self.classifier.bundle.folder.exists():  # pruned from the cache
+            return True
+        if not self._is_cached or time.monotonic() < self._trusted_until:
+            return False
+        self._trusted_until = time.monotonic() + POINTER_SECONDS
+        return self._stamps() != self._verified
+
+    def _stamps(self) -> list[tuple[int, int]] | None:
+        bundle = self.classifier.bundle
+        with suppress(OSError):
+            files = [(bundle.folder / name).stat() for name in bundle.manifest.checksums]
+            return [(file.st_size, file.st_mtime_ns) for file in files]
+        return None
 
 
 class LoadedModels:
@@ -45,15 +69,21 @@ class LoadedModels:
         reference, pinned = pin_of(reference)
         if pinned:
             self.registry.pinned.add((reference, pinned))
-        if not self._opened(reference, version).bundle.folder.exists():  # pruned from the cache since
+        if self._opened(reference, version).has_changed():
             self._opened.cache_clear()
-        return self._opened(reference, version)
+        return self._opened(reference, version).classifier
+
+    def is_standing_in(self, reference: str) -> bool:
+        """Whether an older version serves, since the promoted one does not open."""
+        promoted = self._promoted(reference)
+        return bool(promoted) and promoted[-1] != self.current(reference).info.version
 
     def _resolve(self, reference: str) -> tuple[Classifier, float]:
         """The newest promoted version that opens, and for how many seconds that answer holds."""
         name, pinned = pin_of(reference)
         if pinned:
             self.registry.current(name)  # or a folder of that name would be tried
+            self.registry.mend(name, pinned)
             return self.exact(reference, pinned), POINTER_SECONDS
         promoted = self._promoted(reference)
         if not promoted:
@@ -68,6 +98,7 @@ class LoadedModels:
         if time.monotonic() < until:
             return None
         try:
+            self.registry.mend(name, version)
             return self.exact(name, version)
         except BundleError as refusal:
             log.error("Refusing %s %s in favour of the version before it. %s", name, version, refusal)
@@ -77,13 +108,13 @@ class LoadedModels:
     def _promoted(self, reference: str) -> list[str]:
         return self.registry.promoted(reference) if is_name(reference) else []
 
-    def _open(self, reference: str, version: str) -> Classifier:
+    def _open(self, reference: str, version: str) -> OpenedModel:
         if self._promoted(reference):
-            return Classifier(self.registry.open(reference, version))
+            return OpenedModel(Classifier(self.registry.open(reference, version)), is_cached=True)
         classifier = self._open_folder(reference)
         if classifier.info.version != version:
             raise BundleError(f"The bundle in {reference} was replaced while in use. Restart the workers.")
-        return classifier
+        return OpenedModel(classifier, is_cached=False)
 
     def _open_folder(self, reference: str) -> Classifier:
         folder = Path(reference).expanduser()

@@ -2,8 +2,11 @@
 
 models/<name>/<version>/   a bundle; its manifest is written last
 models/<name>/current.json the promoted versions, oldest first
+
+A process that finds a promoted version damaged says so at `damaged/models/<name>/<version>`, for the others.
 """
 
+import logging
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -16,13 +19,16 @@ from more_itertools import rstrip, unique_justseen
 from pydantic import BaseModel, TypeAdapter
 
 from pipelines.classification.classifier import Classifier
-from pipelines.errors import BundleError
+from pipelines.errors import BundleError, DamagedBundleError, NewerBundleError
 from pipelines.models.bundle import BUILT_IN, MANIFEST, Bundle, parse_manifest
 from schemas.documents import Document
 from schemas.manifest import Manifest
 from schemas.recipe import ModelName
-from workers.storage.records import Records
+from workers.errors import AccessRefusedError, ObjectRefusedError
+from workers.storage.records import DAMAGED, Records
 from workers.storage.store import Put, Store
+
+log = logging.getLogger(__name__)
 
 NAME = TypeAdapter[str](ModelName)
 CACHED_VERSIONS = 3  # of the promoted ones, counting back from the current
@@ -30,6 +36,10 @@ CACHED_VERSIONS = 3  # of the promoted ones, counting back from the current
 
 class SupersededError(BundleError):
     """Someone else has changed the current version meanwhile."""
+
+
+class StoredBundleError(BundleError):
+    """The store's copy of a promoted version is damaged or refused."""
 
 
 class Pointer(BaseModel):
@@ -84,22 +94,39 @@ class Registry:
                 return Bundle.open(folder)
             self._prune(name)
             shutil.rmtree(folder, ignore_errors=True)
-            with self._fetched(name, version, folder.parent) as bundle:
+            with self._reporting_damage(name, version), self._fetched(name, version, folder.parent) as bundle:
                 return Bundle(bundle.folder.rename(folder), bundle.manifest)
+
+    def mend(self, name: str, version: str) -> None:
+        """If another process has found the store's copy damaged, replaces it by ours, or refuses it too.
+
+        To go on with a cached copy would pin work to a version that the next stage cannot get.
+        """
+        if _is_built_in(name, version) or not self.store.get(_damage_key(name, version)):
+            return
+        try:
+            self.add(self.open(name, version))
+        except AccessRefusedError as error:
+            raise StoredBundleError(f"The store's copy of {name} {version} is damaged. {error}") from error
+        log.warning("Mended the store's copy of %s %s from this machine's cache", name, version)
 
     def add(self, bundle: Bundle) -> None:
         """Adding the same bundle again mends a damaged copy."""
         name, version = bundle.manifest.name, bundle.manifest.version
         prefix, manifest = _prefix(name, version), (bundle.folder / MANIFEST).read_bytes()
         stored = self.store.get(prefix + MANIFEST)
-        if stored is None or stored.data == manifest:
+        if stored is None or stored.data == manifest or _is_damaged(stored.data):
             for file in bundle.manifest.checksums:
                 self.store.upload(prefix + file, bundle.folder / file)
-            self.store.put_if([Put(prefix + MANIFEST, manifest, None)])
+            self.store.put_if(
+                [Put(prefix + MANIFEST, manifest, stored.entry.fingerprint if stored else None)]
+            )
         if self._manifest_bytes(name, version) != manifest:
             raise BundleError(
                 f"The registry holds another bundle as {name} {version}. Versions never change."
             )
+        if self.store.get(_damage_key(name, version)):
+            self.store.delete(_damage_key(name, version))
 
     def promote(self, name: str, version: str, *, replacing: str | None = None) -> None:
         """With `replacing`, only if that version is still the current one."""
@@ -171,6 +198,17 @@ class Registry:
                 raise BundleError(f"The bundle {name} {version} does not work: {error}") from error
 
     @contextmanager
+    def _reporting_damage(self, name: str, version: str) -> Iterator[None]:
+        try:
+            yield
+        except (BundleError, ObjectRefusedError) as error:
+            if isinstance(error, NewerBundleError) or version not in self.promoted(name):
+                raise
+            with suppress(AccessRefusedError):  # a command may have the right to read only
+                self.store.put(_damage_key(name, version), str(error).encode(errors="backslashreplace"))
+            raise StoredBundleError(str(error)) from error
+
+    @contextmanager
     def _fetched(self, name: str, version: str, parent: Path) -> Iterator[Bundle]:
         """A verified copy, in a temporary folder under `parent`."""
         manifest, prefix = self._manifest_bytes(name, version), _prefix(name, version)
@@ -237,6 +275,18 @@ def _prefix(name: str, version: str) -> str:
 
 def _pointer_key(name: str) -> str:
     return f"models/{_path(name)}/current.json"
+
+
+def _damage_key(name: str, version: str) -> str:
+    return f"{DAMAGED}models/{_path(name, version)}"
+
+
+def _is_damaged(manifest: bytes) -> bool:
+    try:
+        parse_manifest(manifest, MANIFEST)
+    except BundleError as error:
+        return isinstance(error, DamagedBundleError)
+    return False
 
 
 def _parse(data: bytes, name: str, version: str) -> Manifest:

@@ -26,6 +26,9 @@ class Router:
             and (not route.languages or language in route.languages)
         )
 
+    def references(self) -> list[str]:
+        return list(dict.fromkeys(reference for route in self.routes for reference in route.models))
+
     def models(self) -> dict[str, Classifier]:
         """The current version of every model that any route names."""
         return {

@@ -39,6 +39,7 @@ class Work(Section):
     task_seconds: PositiveFloat = 900  # a task that runs longer has hung
     drain_seconds: NonNegativeFloat = 20
     max_crashes: PositiveInt = 3
+    retry_refused_seconds: PositiveFloat = 21_600  # the longest wait of a document that is refused
 
 
 class Monitoring(Section):

@@ -32,6 +32,7 @@ class PendingDocument(PreparedDocument):
     archived: dict[str, int] = {}  # slot -> sequence
     was_corrected: list[str] = []
     keeps_labels: bool = False  # a result that stays current classifies it
+    refusal: str = ""  # why the store did not give its object, which is tried again later
 
     @property
     def is_in_doubt(self) -> bool:

@@ -1,16 +1,42 @@
 """The GPU stage: arrays in, verdicts out."""
 
+import logging
 from typing import Any
 
-from pipelines.classification.engine import Engine
+from pipelines.classification.engine import Engine, InferenceJob
+from pipelines.errors import BundleError
 from schemas.work import Chunk, StageReport
 from workers.stages.blobs import Blobs
 from workers.telemetry.model_metrics import observe_inference
+
+log = logging.getLogger(__name__)
 
 
 def infer(redis: Any, engine: Engine, chunk: Chunk) -> StageReport:
     blobs = Blobs(redis, chunk)
     jobs = blobs.jobs()
-    blobs.put_verdicts(engine.decide(jobs))
-    observe_inference(engine.models, jobs)
-    return StageReport(next_stage="publish")
+    report, failures = StageReport(next_stage="publish"), _load_failures(engine, jobs)
+    runnable = [job for number, job in enumerate(jobs) if number not in failures]
+    verdicts = iter(engine.decide(runnable))
+    blobs.put_verdicts([[] if number in failures else next(verdicts) for number in range(len(jobs))])
+    observe_inference(engine.models, runnable)
+    if failures:  # the documents of other models go on
+        documents = blobs.documents()
+        for document in documents:
+            if causes := [failures[o.job] for o in document.outcomes if o.reference and o.job in failures]:
+                report.postpone(document.info.id, causes[0])
+        blobs.put_documents([each for each in documents if each.info.id not in report.causes])
+        report.next_stage = "publish" if len(report.deferred) < len(documents) else None
+    return report
+
+
+def _load_failures(engine: Engine, jobs: list[InferenceJob]) -> dict[int, BundleError]:
+    """By the number of each job whose model cannot load."""
+    models, failed = [(job.reference, job.version) for job in jobs], {}
+    for model in set(models):
+        try:
+            engine.loaded(*model, "predictor")
+        except BundleError as error:
+            log.warning("Will try its documents again: %s", error)
+            failed[model] = error
+    return {number: failed[model] for number, model in enumerate(models) if model in failed}

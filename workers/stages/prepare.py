@@ -23,7 +23,7 @@ from schemas.documents import Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo
 from schemas.work import Chunk, StageReport, WorkItem
-from workers.errors import OutageError
+from workers.errors import ObjectArchivedError, ObjectRefusedError, OutageError
 from workers.queueing.ledger import Ledger
 from workers.results.archive import Archive
 from workers.results.corrections import Corrections
@@ -56,6 +56,7 @@ class Fetched(NamedTuple):
     source: DocumentSource
     stored: Stored | None
     state: DocumentState
+    refusal: ObjectRefusedError | None = None  # why `stored` is missing, if the object is not
 
 
 @dataclass
@@ -82,13 +83,15 @@ class PrepareStage:
                 report.large[item.id] = large.size
             except (OutageError, BundleError) as outage:
                 log.warning("Will try again: %s", outage, extra={"document": item.id})
-                report.deferred.append(item.id)
+                report.postpone(item.id, outage, refused=isinstance(outage, ObjectRefusedError))
             except Exception:
                 log.exception("Preparing failed", extra={"document": item.id})
                 report.crashed.append(item.id)
             else:
                 if document.outcomes or document.supersedes_modelless:
                     documents.append(document)
+                elif document.refusal:
+                    report.postpone(item.id, document.refusal, refused=True)
                 else:
                     report.done[item.id] = document.fingerprint
         report.deferred += unfetched
@@ -108,8 +111,10 @@ class PrepareStage:
         if fetched is None:
             log.warning("Dropped: it lies outside the configured inbox", extra={"document": item.id})
             return PendingDocument(info=DocumentInfo(id=item.id))
-        source, stored, state = fetched
+        source, stored, state, refusal = fetched
         info = source.describe(item.id)
+        if refusal:
+            return self._unread(source, state, refusal)
         if stored is None:
             return _withdrawal(state, info)
         if not source.has_settled(stored.entry):
@@ -124,6 +129,24 @@ class PrepareStage:
         prepared = Engine(self.router.loaded).prepare(reading, plan(state, routed), jobs)
         prepared.outcomes = without_repeats(state, prepared.outcomes)
         return _pending(state, prepared, stored.entry.fingerprint, write_token(state, routed))
+
+    def _unread(self, source: DocumentSource, state: DocumentState, refusal: Exception) -> PendingDocument:
+        """A document whose object the store refuses is rejected for now. Labels that it has, it keeps."""
+        prepared, key = PreparedDocument(info=source.describe(state.item.id)), source.key_of(state.item.id)
+        labelled = [old.sequence for old in state.live.values() if old.type == "classified"]
+        if state.item.gone and not source.store.listed(key):  # a policy may forbid even a missing key
+            return _withdrawal(state, prepared.info)
+        if labelled and isinstance(refusal, ObjectArchivedError) and not state.item.redo:
+            entry = source.store.listed(key)
+            if entry and entry.modified * 1000 <= min(labelled) and not state.item.interrupted:
+                return _pending(state, prepared, entry.fingerprint)  # archived since, and not changed
+        routed = self.router.route(source.name, key.removeprefix(source.folder), prepared.info.language)
+        if not labelled:
+            reading = Reading(prepared.info, Notice(code="unreadable", message=str(refusal)))
+            outcomes = Engine(self.router.loaded).prepare(reading, plan(state, routed), []).outcomes
+            prepared.outcomes = without_repeats(state, outcomes)
+        pending = _pending(state, prepared, UNACCOUNTED_FOR, write_token(state, routed))
+        return pending.model_copy(update={"refusal": str(refusal)})
 
     def _read(self, item: WorkItem, info: DocumentInfo, stored: Stored) -> Reading:
         if item.crashes >= self.ledger.work.max_crashes:
@@ -149,7 +172,7 @@ class PrepareStage:
         if (source := self.sources.of(item.id)) is None:
             return None
         try:
-            stored = self._get_unless_large(item)
+            stored, refusal = self._get(item)
             is_read = stored and stored.entry.size <= self.limits.object_bytes
             sha256 = hashlib.sha256(stored.data).hexdigest() if stored and is_read else None
             found = self.archive.slots(item.id, item.models)
@@ -161,7 +184,13 @@ class PrepareStage:
             )
         except Exception as error:
             return error
-        return Fetched(source, stored, state)
+        return Fetched(source, stored, state, refusal)
+
+    def _get(self, item: WorkItem) -> tuple[Stored | None, ObjectRefusedError | None]:
+        try:
+            return self._get_unless_large(item), None
+        except ObjectRefusedError as refusal:
+            return None, refusal
 
     def _get_unless_large(self, item: WorkItem) -> Stored | None:
         limit = self.limits.object_bytes

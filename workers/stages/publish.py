@@ -2,13 +2,16 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
+from typing import TypeVar
 
 from pipelines.classification.engine import Engine
 from schemas.documents import Notice
 from schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
+from workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from workers.queueing.ledger import Ledger
 from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import NO_MODEL, Archive, Saved, StoredResult, result_key
@@ -20,6 +23,9 @@ from workers.telemetry import metrics
 from workers.telemetry.model_metrics import observe_drift
 
 log = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+Results = list[StoredResult]
 
 
 @dataclass
@@ -40,11 +46,11 @@ class PublishStage:
         if sequences is None:
             return StageReport()
         results = [
-            StoredResult(**vars(result))
+            [StoredResult(**vars(result)) for result in self.engine.results(document, verdicts, sequence)]
             for document, sequence in zip(documents, sequences, strict=True)
-            for result in self.engine.results(document, verdicts, sequence)
         ]
-        saved = list(zip(documents, self._archive(documents, results), strict=True))
+        report = StageReport()
+        saved = self._archive_what_can_be(list(zip(documents, results, strict=True)), report)
         self.announcer.announce(
             [
                 Announcement(current, replaced, in_doubt=document.is_in_doubt)
@@ -53,14 +59,31 @@ class PublishStage:
             ]
         )
         untidy = [pair for pair in saved if pair[0].archived or _error(*pair)]
-        self.archive.store.map(lambda pair: self._tidy(*pair), untidy)
-        metrics.observe_latency(chunk.lane, (each.since for each in documents for _ in each.outcomes))
-        observe_drift(self.engine.models, zip(outcomes, results, strict=True))
-        return _report(saved, sequences)
+        self.archive.store.map(lambda pair: _alone(pair[0], lambda: self._tidy(*pair), report), untidy)
+        metrics.observe_latency(chunk.lane, (each.since for each, _ in saved for _ in each.outcomes))
+        observe_drift(self.engine.models, zip(outcomes, chain.from_iterable(results), strict=True))
+        _report(saved, dict(zip((each.info.id for each in documents), sequences, strict=True)), report)
+        return report
 
-    def _archive(self, documents: list[PendingDocument], results: list[StoredResult]) -> list[list[Saved]]:
+    def _archive_what_can_be(
+        self, work: list[tuple[PendingDocument, Results]], report: StageReport
+    ) -> list[tuple[PendingDocument, list[Saved]]]:
+        """All at once or, if that fails in a store that works, one by one."""
+        try:
+            return self._archive(work)
+        except (ObjectRefusedError, NewerFormatError):
+            pass
+        except StoreOutageError:
+            if not self.archive.store.works_apart_from(""):
+                raise
+        tried = self.archive.store.map(lambda one: _alone(one[0], lambda: self._archive([one]), report), work)
+        return [archived[0] for archived in tried if archived]
+
+    def _archive(
+        self, work: list[tuple[PendingDocument, Results]]
+    ) -> list[tuple[PendingDocument, list[Saved]]]:
         """What the archive now holds, by document."""
-        owned = list(zip((each for each in documents for _ in each.outcomes), results, strict=True))
+        owned = [(document, result) for document, results in work for result in results]
         for document, result in owned:
             if document.replaces_lost:
                 result.followers = self.announcer.selective
@@ -69,7 +92,7 @@ class PublishStage:
                     result.followers = self.announcer.followers(modelless)
         expected = [(result, slot_of(result.model) in document.archived) for document, result in owned]
         saved = iter(self.archive.save(expected, self.announcer.followers))
-        return [list(islice(saved, len(document.outcomes))) for document in documents]
+        return [(document, list(islice(saved, len(results)))) for document, results in work]
 
     def _tidy(self, document: PendingDocument, saved: list[Saved]) -> None:
         info = document.info
@@ -85,6 +108,16 @@ class PublishStage:
             self.dead_letters.remove(info.id)
 
 
+def _alone(document: PendingDocument, step: Callable[[], Value], report: StageReport) -> Value | None:
+    """Takes a step for one document, which is postponed if the store fails it."""
+    try:
+        return step()
+    except (StoreOutageError, NewerFormatError) as error:
+        log.warning("Will try again: %s", error, extra={"document": document.info.id})
+        report.postpone(document.info.id, error, refused=isinstance(error, ObjectRefusedError))
+        return None
+
+
 def _planned_write(document: PendingDocument) -> PlannedWrite:
     floor, slots = max(document.archived.values(), default=0), [slot_of(o.model) for o in document.outcomes]
     return PlannedWrite(id=document.info.id, token=document.token, floor=floor, models=slots)
@@ -97,13 +130,19 @@ def _error(document: PendingDocument, saved: list[Saved]) -> Notice | None:
     return next((current.error for current, _ in saved if current.error), None)
 
 
-def _report(saved: list[tuple[PendingDocument, list[Saved]]], sequences: list[int]) -> StageReport:
-    report, totals = StageReport(), Counter[str]()
-    for (document, of_document), sequence in zip(saved, sequences, strict=True):
-        if any(current.sequence > sequence for current, _ in of_document):
+def _report(
+    saved: list[tuple[PendingDocument, list[Saved]]], sequences: dict[str, int], report: StageReport
+) -> None:
+    totals = Counter[str]()
+    for document, of_document in saved:
+        if document.info.id in report.causes:
+            continue
+        if any(current.sequence > sequences[document.info.id] for current, _ in of_document):
             report.deferred.append(document.info.id)  # the ledger was behind the archive: start over
             continue
         report.done[document.info.id] = document.fingerprint
+        if document.refusal:
+            report.postpone(document.info.id, document.refusal, refused=True)
         for result, _ in of_document:
             log.debug("Published as %s", result.type, extra={"document": document.info.id})
             if result.model:  # one without is discarded when it is superseded
@@ -113,4 +152,3 @@ def _report(saved: list[tuple[PendingDocument, list[Saved]]], sequences: list[in
             labels = result.type, result.model_name or "", result.document.language or "", result.cause
             totals["|".join(labels)] += 1
     report.totals = dict(totals)
-    return report

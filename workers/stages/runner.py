@@ -57,7 +57,10 @@ class StageRunner:
             return self.stages[chunk.stage](chunk)
         except (OutageError, BundleError) as outage:
             log.warning("Will try %d documents again: %s", len(chunk.ids), outage)
-            return StageReport(deferred=chunk.ids)
+            report = StageReport()
+            for document_id in chunk.ids:
+                report.postpone(document_id, outage)
+            return report
         except Exception:
             log.exception("The %s stage failed", chunk.stage, extra={"document": chunk.ids[0]})
             return StageReport(crashed=chunk.ids)

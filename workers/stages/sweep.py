@@ -20,6 +20,7 @@ def sweep(task_sender: TaskSender) -> float:
             len(chunk.ids),
             extra={"document": chunk.ids[0]},
         )
+    ledger.retry_refused()
     task_sender.dispatch()
     for chunk in _overdue(task_sender):
         metrics.SWEPT.labels("resent").inc()

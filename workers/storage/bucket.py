@@ -3,7 +3,7 @@
 import os
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,27 @@ from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from workers.errors import SettingsError, StoreOutageError
+from workers.errors import (
+    AccessRefusedError,
+    ObjectArchivedError,
+    ObjectRefusedError,
+    SettingsError,
+    StoreOutageError,
+)
 from workers.retrying import backoff
 from workers.storage.store import Entry, Put, Store, Stored
 
 # 409 is a concurrent write; NoSuchKey answers If-Match on an object that has been deleted.
 CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
+# What S3 may say of one object alone. A HEAD's reply has no code but its status; InvalidRequest is SSE-C.
+REFUSALS = {
+    *("AccessDenied", "403", "InvalidRequest", "XMinioObjectExistsAsDirectory", "XMinioParentIsObject"),
+    *("KMS.AccessDeniedException", "KMS.DisabledException", "KMS.KMSInvalidStateException"),
+    "KMS.NotFoundException",
+}
+WITNESSES = 8  # objects that are tried before the whole store is taken to refuse
+PROBE = "doctor/probe"
+FAILURES = (BotoCoreError, Boto3Error, ClientError, OSError)
 BUSY = {429, 500, 502, 503, 504}
 ATTEMPTS_WHILE_BUSY = 10  # about 5 seconds; if a fifth of all attempts fail, one request in ten million does
 
@@ -48,6 +63,7 @@ class BucketStore(Store):
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/") + "/"
         self.bucket, _, self.prefix = self.location.removeprefix("s3://").partition("/")
+        self._last_read = ""
         try:
             self.client = boto3.Session().client("s3", config=self._config())
         except (BotoCoreError, ValueError) as error:
@@ -65,16 +81,33 @@ class BucketStore(Store):
                     key = item["Key"].removeprefix(self.prefix)
                     yield Entry(key, item["Size"], item["ETag"].strip('"'), item["LastModified"].timestamp())
 
+    def listed(self, key: str) -> Entry | None:
+        first = next(self.scan(key), None)
+        return first if first and first.key == key else None
+
     def get(self, key: str, max_bytes: int | None = None) -> Stored | None:
         with self._requesting("read", key):
             try:
                 reply = self.client.get_object(Bucket=self.bucket, Key=self.prefix + key)
             except self.client.exceptions.NoSuchKey:
                 return None
+            self._last_read = key
             size, body = reply["ContentLength"], reply["Body"]
             data = b"" if max_bytes is not None and size > max_bytes else body.read()
             body.close()
         return Stored(Entry(key, size, reply["ETag"].strip('"'), reply["LastModified"].timestamp()), data)
+
+    def works_apart_from(self, key: str) -> bool:
+        with suppress(*FAILURES):
+            if self._last_read not in ("", key) and self._answers_for(self._last_read):
+                return True
+            page = self.client.list_objects_v2(Bucket=self.bucket, Prefix=self.prefix, MaxKeys=WITNESSES)
+            # An empty object, such as a folder's marker, may be readable where no other is.
+            listed = [
+                item["Key"].removeprefix(self.prefix) for item in page.get("Contents", []) if item["Size"]
+            ]
+            return any(map(self._answers_for, [other for other in listed if other != key] or [PROBE]))
+        return False
 
     def put(self, key: str, data: bytes) -> None:
         with self._requesting("write", key):
@@ -113,6 +146,29 @@ class BucketStore(Store):
                 return present is not None and (present.entry.size, present.data) == (len(put.data), put.data)
         return True
 
+    def _answers_for(self, key: str) -> bool:
+        try:
+            self.client.get_object(Bucket=self.bucket, Key=self.prefix + key)["Body"].close()
+        except ClientError as error:
+            return _code(error) == "NoSuchKey"
+        return True
+
+    def _accepts_writes(self) -> bool:
+        with suppress(*FAILURES):
+            self.client.put_object(Bucket=self.bucket, Key=self.prefix + PROBE, Body=b"")
+            self.client.delete_object(Bucket=self.bucket, Key=self.prefix + PROBE)
+            return True
+        return False
+
+    def _kind_of(self, error: Exception, action: str, key: str) -> type[StoreOutageError]:
+        """A policy or a key that shuts the whole store gives the same codes as one that shuts an object."""
+        if _code(error) == "InvalidObjectState":
+            return ObjectArchivedError
+        if _code(error) not in REFUSALS or action == "list":
+            return StoreOutageError
+        is_own = self.works_apart_from(key) if action == "read" else self._accepts_writes()
+        return ObjectRefusedError if is_own else AccessRefusedError
+
     def _config(self) -> Config:
         config = Config(
             connect_timeout=5,
@@ -134,5 +190,10 @@ class BucketStore(Store):
     def _requesting(self, action: str, key: str) -> Iterator[None]:
         try:
             yield
-        except (BotoCoreError, Boto3Error, ClientError, OSError) as error:
-            raise StoreOutageError(f"Cannot {action} {self.location}{key}: {error}") from error
+        except FAILURES as error:
+            kind = self._kind_of(error, action, key)
+            raise kind(f"Cannot {action} {self.location}{key}: {error}") from error
+
+
+def _code(error: Exception) -> str:
+    return str(error.response.get("Error", {}).get("Code")) if isinstance(error, ClientError) else ""

@@ -11,11 +11,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISREG
 
-from workers.errors import StoreOutageError
+from workers.errors import AccessRefusedError, ObjectRefusedError, StoreOutageError
 from workers.storage.store import Entry, Put, Store, Stored
 
 ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
-NO_FILE = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ELOOP)  # the last: a link that leads to itself
+# ELOOP is a link that leads to itself, and ENXIO a socket or a device.
+NO_FILE = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.ENXIO)
+REFUSALS = (
+    errno.EACCES,
+    errno.EPERM,
+    errno.EROFS,
+    errno.EISDIR,
+    errno.ENOTDIR,
+    errno.EEXIST,
+    errno.ENAMETOOLONG,
+)
 SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
 FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of their file system
 
@@ -42,8 +52,10 @@ class FolderStore(Store):
     def get(self, key: str, max_bytes: int | None = None) -> Stored | None:
         with self._accessing("read", key):
             try:
-                with open(self.path(key), "rb", buffering=0) as file:
-                    entry = _entry(key, os.fstat(file.fileno()))
+                with open(self.path(key), "rb", buffering=0, opener=open_without_waiting) as file:
+                    if not S_ISREG((status := os.fstat(file.fileno())).st_mode):
+                        return None  # nor does a listing show a pipe or a device
+                    entry = _entry(key, status)
                     too_large = max_bytes is not None and entry.size > max_bytes
                     return Stored(entry, b"" if too_large else file.read())
             except OSError as error:
@@ -51,6 +63,9 @@ class FolderStore(Store):
                     raise
                 self._require_root()
                 return None
+
+    def works_apart_from(self, key: str) -> bool:
+        return os.access(self.sign_of_mount, os.R_OK | os.X_OK)
 
     def put(self, key: str, data: bytes) -> None:
         with self._staging([key]) as (staged,):
@@ -134,7 +149,7 @@ class FolderStore(Store):
         target = self.path(put.key)
         with open(f"{os.path.dirname(target)}/.lock", "ab", buffering=0) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            present = _entry(put.key, os.stat(target)).fingerprint if os.path.exists(target) else None
+            present = _entry(put.key, os.stat(target)).fingerprint if os.path.isfile(target) else None
             if present == put.replaces:
                 os.replace(staged, target)
             return present == put.replaces
@@ -165,7 +180,18 @@ class FolderStore(Store):
         try:
             yield
         except OSError as error:
-            raise StoreOutageError(f"Cannot {action} {self.location}{key}: {error}") from error
+            kind = StoreOutageError
+            if action != "list" and error.errno in REFUSALS:
+                is_own = os.access(self.root, os.X_OK | (os.R_OK if action == "read" else os.W_OK))
+                kind = ObjectRefusedError if is_own else AccessRefusedError
+            raise kind(f"Cannot {action} {self.location}{key}: {error}") from error
+
+
+def open_without_waiting(path: str, flags: int) -> int:
+    """An opener for `open`, which by itself would wait for ever for a named pipe's writer."""
+    descriptor = os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
+    os.set_blocking(descriptor, True)
+    return descriptor
 
 
 def printable(name: str) -> str:

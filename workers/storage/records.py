@@ -1,7 +1,8 @@
 """Versioned JSON in the store: the one way in which lexstream keeps a record.
 
 A damaged record is copied to `damaged/<key>` and reads as absent, so that the next write replaces it.
-A record of a newer format is never replaced: reading it is a NewerFormatError, and a listing skips it.
+A record of a newer format is never replaced: reading it is a NewerFormatError.
+A listing skips a record that it cannot read, and leaves the reason at `unreadable/<key>`.
 """
 
 import hashlib
@@ -14,14 +15,21 @@ from typing import Generic, NamedTuple, TypeVar
 from more_itertools import chunked
 from pydantic import BaseModel, ValidationError
 
-from workers.errors import NewerFormatError, OutageError
+from workers.errors import (
+    AccessRefusedError,
+    NewerFormatError,
+    ObjectRefusedError,
+    OutageError,
+    StoreOutageError,
+)
+from workers.retrying import with_retries
 from workers.storage.store import Entry, Put, Store, Stored
 
 log = logging.getLogger(__name__)
 
 Content = TypeVar("Content", bound=BaseModel)
 Value = TypeVar("Value")
-DAMAGED = "damaged/"
+DAMAGED, UNREADABLE = "damaged/", "unreadable/"
 READ_AT_ONCE = 100
 
 
@@ -41,9 +49,20 @@ class Versioned(NamedTuple, Generic[Content]):
 
 
 class Records(Generic[Content]):
-    """The records of one type. The default of its `version_field` is the format that this release writes."""
+    """The records of one type. The default of its `version_field` is the format that this release writes.
 
-    def __init__(self, store: Store, kind: type[Content], version_field: str = "format_version") -> None:
+    `removes_damaged` is for records that nothing would replace, and whose absence is no more misleading.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        kind: type[Content],
+        version_field: str = "format_version",
+        *,
+        removes_damaged: bool = False,
+    ) -> None:
+        self.removes_damaged = removes_damaged
         self.store, self.kind, self.version_field = store, kind, version_field
         self.version: int = kind.model_fields[version_field].default
 
@@ -54,10 +73,22 @@ class Records(Generic[Content]):
     def get(self, key: str) -> Content | None:
         return self.read(key).content
 
+    def read_or_skip(self, key: str) -> Versioned[Content] | None:
+        """None if this record alone cannot be read. An outage of the whole store is raised."""
+        try:
+            return self._read_patiently(key)
+        except (NewerFormatError, StoreOutageError) as error:
+            is_own = isinstance(error, NewerFormatError | ObjectRefusedError)
+            if not is_own and not self.store.works_apart_from(key):
+                raise
+            log.warning("Skipped: %s", error)
+            self._note_unreadable(key, error)
+            return None
+
     def each(self, keys: Iterable[str], at_once: int = READ_AT_ONCE) -> Iterator[tuple[str, Content]]:
         for some in chunked(keys, at_once):
-            found = zip(some, self.store.map(self._unless_newer, some), strict=True)
-            yield from ((key, content) for key, content in found if content)
+            found = zip(some, self.store.map(self.read_or_skip, some), strict=True)
+            yield from ((key, each.content) for key, each in found if each and each.content)
 
     def put(self, key: str, content: Content) -> None:
         self.store.put(key, content.model_dump_json().encode())
@@ -90,19 +121,37 @@ class Records(Generic[Content]):
         return content
 
     def _set_aside(self, stored: Stored) -> None:
-        """Copied, not moved: a delete could take a sound record that has just replaced it."""
-        key = stored.entry.key
+        key, is_news = stored.entry.key, True
         with suppress(OutageError):  # a command may have the right to read only
-            if not self.store.put_if([Put(DAMAGED + key, stored.data, None)])[0]:
-                return
-        log.error("%s%s is damaged and is ignored. A copy is kept in %s", self.store.location, key, DAMAGED)
+            copy = self.store.get(DAMAGED + key)
+            if is_news := copy is None or copy.data != stored.data:
+                self.store.put(DAMAGED + key, stored.data)
+            # Read again, to spare a sound record that has replaced it meanwhile.
+            if self.removes_damaged and self.store.get(key) == stored:
+                self.store.delete(key)
+        if is_news:
+            log.error(
+                "%s%s is damaged and is ignored. A copy is kept in %s", self.store.location, key, DAMAGED
+            )
 
-    def _unless_newer(self, key: str) -> Content | None:
+    def _read_patiently(self, key: str) -> Versioned[Content]:
+        """A failure that names no cause in the object is mostly a passing one."""
         try:
-            return self.get(key)
-        except NewerFormatError as error:
-            log.warning("Skipped: %s", error)
-            return None
+            return self.read(key)
+        except AccessRefusedError:
+            raise
+        except StoreOutageError:
+            return with_retries(lambda: self.read(key), attempts=2)
+
+    def _note_unreadable(self, key: str, error: Exception) -> None:
+        """An outage here fails the listing, since without the note nobody would come back to the record."""
+        note = Put(UNREADABLE + key, str(error).encode(errors="backslashreplace"), None)
+        with suppress(AccessRefusedError):  # a command may have the right to read only
+            self.store.put_if([note])
+
+
+def count_in(store: Store, folder: str) -> int:
+    return sum(1 for _ in store.scan(folder))
 
 
 def digest_path(name: str | bytes) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from schemas.results import DocumentInfo
+from workers.storage.folder import printable
 from workers.storage.store import Entry, Store, Stored
 
 EURLEX_PAGES = "https://eur-lex.europa.eu/legal-content"  # for people to open; never fetched
@@ -27,7 +28,7 @@ class DocumentSource:
 
     @property
     def id_prefix(self) -> str:
-        return self.store.location
+        return printable(self.store.location)
 
     def id_of(self, key: str) -> str:
         return self.id_prefix + key

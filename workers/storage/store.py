@@ -1,4 +1,7 @@
-"""A bucket or a folder behind one interface. Any failure but "not found" is a StoreOutageError."""
+"""A bucket or a folder behind one interface. Any failure but "not found" is a StoreOutageError.
+
+It is an ObjectRefusedError only if the store is seen to work otherwise.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -42,9 +45,17 @@ class Store(ABC):
         """Goes on past a part that cannot be read, and fails at the end."""
         return self.scan(prefix)
 
+    def listed(self, key: str) -> Entry | None:
+        """What a listing shows of one object, which it does even if the object may not be read."""
+        return next((entry for entry in self.scan(key[: key.rfind("/") + 1]) if entry.key == key), None)
+
     @abstractmethod
     def get(self, key: str, max_bytes: int | None = None) -> Stored | None:
         """None if there is no such object. One larger than `max_bytes` comes without its data."""
+
+    @abstractmethod
+    def works_apart_from(self, key: str) -> bool:
+        """Whether other objects can be read now, so that a failure at `key` is that object's own."""
 
     @abstractmethod
     def put(self, key: str, data: bytes) -> None: ...

@@ -9,7 +9,7 @@ from schemas.work import Chunk, Lane, StageReport
 
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 ROLE_OF_STAGE = {"prepare": "prepare", "publish": "prepare", "ocr": "ocr", "infer": "infer"}
-FATES = ("done", "deferred", "crashed", "needs_ocr", "large")
+FATES = ("done", "deferred", "refused", "crashed", "needs_ocr", "large")
 
 RECORDED = Counter("lexstream_recorded", "Documents recorded in the ledger", ["source", "lane"])
 SWEPT = Counter("lexstream_swept_chunks", "Chunks that the sweep sent on", ["reason"])
@@ -40,6 +40,7 @@ def start_at_zero(role: str) -> None:
 def observe_stage(chunk: Chunk, report: StageReport, seconds: float) -> None:
     STAGE_SECONDS.labels(chunk.stage).observe(seconds)
     fates = {fate: len(getattr(report, fate)) for fate in FATES}
+    fates["done"] = len(report.done.keys() - report.refused)
     fates["passed"] = len(chunk.ids) - sum(fates.values()) if report.next_stage else 0
     for fate, count in fates.items():
         STAGE_DOCUMENTS.labels(chunk.stage, fate).inc(count)

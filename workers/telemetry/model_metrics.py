@@ -51,7 +51,7 @@ def observe_drift(models: Models, published: Iterable[tuple[Outcome, Result]]) -
     """Only what a model decided counts: no correction, rejection or withdrawal."""
     by_model = defaultdict(list)
     for outcome, result in published:
-        if outcome.reference and outcome.model:
+        if outcome.reference and outcome.model and result.ranking:
             by_model[outcome.reference, outcome.model.version].append(result)
     for model, results in by_model.items():
         _observe(models.exact(*model), results)

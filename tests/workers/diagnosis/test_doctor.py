@@ -27,7 +27,8 @@ def verdicts(system):
 def test_a_fresh_installation_passes_with_nothing_running(new_system):
     findings = [json.loads(line) for line in new_system().run("doctor", "--json").stdout.splitlines()]
     assert {finding["check"] for finding in findings} == set(checks(new_system().services)) - {
-        "subscriptions"
+        "subscriptions",
+        "documents",
     }
     assert "is ready for `lexstream up`" in findings[0]["message"]
 

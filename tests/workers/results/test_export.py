@@ -2,8 +2,10 @@ import csv
 import json
 
 import pyarrow.parquet
+import pytest
 
 from tests.support.acts import AIR, FRENCH
+from workers.results.export import export_results
 
 TITLE = '=HYPERLINK("x") Κανονισμός, air transport'
 
@@ -24,3 +26,13 @@ def test_results_export_as_csv_and_parquet(bench, tmp_path):
     assert len(rows) == len(exact)
     assert {row["title"] for row in rows if row["type"] == "classified"} == {f"'{TITLE}"}
     assert ".csv or .parquet" in bench.system.run("results", "export", "out.xlsx", status=2).stderr
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_no_cell_is_a_formula_whatever_separator_a_spreadsheet_expects(bench, tmp_path, separator):
+    bench.put('a;=1+1;"=2; @x\t+3\n-4\r=5,=6.txt', AIR)
+    export_results((result for _, result in bench.services.archive.scan()), tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
+    assert "=1+1" in "".join(cells)
+    assert [cell for cell in cells if cell.lstrip(' "').startswith(tuple("=+-@"))] == []

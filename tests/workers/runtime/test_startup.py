@@ -18,7 +18,7 @@ def test_a_missing_store_is_made_at_the_first_start_and_is_an_outage_later(new_s
     shutil.rmtree(store)
     system.put("b.txt", AIR)
     prepare = system.start_roles(("producer", "prepare"))["prepare"]
-    wait_for(lambda: f"Will try again: The folder {store} is missing" in prepare.output(), what=system.logs)
+    wait_for(lambda: f"Will try again: The folder {store}/results" in prepare.output(), what=system.logs)
     assert not store.exists()
 
 

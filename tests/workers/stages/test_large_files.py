@@ -77,7 +77,7 @@ def test_without_an_ocr_worker_the_others_take_large_files_one_at_a_time(bench):
     bench.services.redis.set("lexstream:ocr-unattended", 0)  # long ago
     bench.queued()
     assert sorted(chunk.stage for chunk in bench.queued()) == ["ocr", "prepare"]
-    assert work_without_ocr(bench) == ids
+    assert sorted(work_without_ocr(bench)) == ids
 
 
 def test_an_ocr_worker_that_is_back_gets_the_large_files_again(bench):

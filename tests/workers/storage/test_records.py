@@ -38,7 +38,7 @@ def test_a_newer_record_is_never_replaced_and_holds_up_no_listing(records, newer
     with pytest.raises(NewerFormatError, match=r"a\.json has a newer format"):
         records.update("a.json", add_one)
     assert list(records.each(["a.json", "b.json", "absent.json"])) == [("b.json", Tally())]
-    assert [entry.key for entry in records.store.scan()] == ["a.json", "b.json"]
+    assert [entry.key for entry in records.store.scan()] == ["a.json", "b.json", "unreadable/a.json"]
     assert records.store.get("a.json").data == newer
 
 

@@ -126,6 +126,7 @@ class BucketNotifications:
             )
         except (BotoCoreError, ClientError) as error:
             hint = f"\n{_minio_instructions(self.queue)}" if isinstance(self.queue, MinioList) else ""
+            hint = hint.replace("\n", "\n  ")  # an error's further lines are indented
             raise OutageError(
                 f"Cannot set the notifications of {self.inbox.bucket}: {error}{hint}"
             ) from error

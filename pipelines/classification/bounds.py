@@ -1,0 +1,64 @@
+"""Keeps a result small and shallow enough for Redis and for any subscriber, whatever the file held."""
+
+from pydantic import JsonValue
+from pydantic_core import to_json
+
+from pipelines.errors import RejectedError
+from pipelines.reading.rejections import check_limit
+from schemas.documents import Document, Notice
+from schemas.limits import Limits
+from schemas.results import Envelope, Result
+
+TITLE_CHARACTERS = 10_000
+LISTS = ("segments", "parts")  # what grows with the document, in the order in which it is given up
+
+
+def bounded_document(document: Document, limits: Limits) -> Document:
+    """The text stays whole, and so do the labels of the document as a whole."""
+    check_limit(limits, "metadata_depth", _depth(document.metadata))
+    if (count := len(document.acts)) > limits.parts:
+        message = f"Of {count:,} parts, the first {limits.parts:,} are listed, which is the limit `parts`."
+        document.acts = document.acts[: limits.parts]
+        document.warnings = [*document.warnings, Notice(code="parts_cut", message=message)]
+    return document
+
+
+def bounded_result(result: Result, limits: Limits) -> Result:
+    """Shortens the lists from their end, with a warning. If that is not enough, the result is a rejection."""
+    if len(title := result.document.title or "") > TITLE_CHARACTERS:
+        result.document = result.document.model_copy(update={"title": title[:TITLE_CHARACTERS]})
+    if (size := len(to_json(result))) <= limits.result_bytes:
+        return result
+    warnings = result.warnings
+    for name in LISTS:
+        count = len(getattr(result, name, None) or [])
+        while size > limits.result_bytes and (items := getattr(result, name, None)):
+            kept = int(0.95 * len(items) * limits.result_bytes / size)
+            message = (
+                f"Of {count:,} {name}, the first {kept:,} are listed, "
+                f"since the limit `result_bytes` is {limits.result_bytes:,}."
+            )
+            cut = Notice(code="result_cut", message=message)
+            result = result.model_copy(update={name: items[:kept], "warnings": [*warnings, cut]})
+            size = len(to_json(result))
+        warnings = result.warnings
+    try:
+        check_limit(limits, "result_bytes", size)
+    except RejectedError as rejection:
+        return _bare(result, rejection.notice)
+    return result
+
+
+def _bare(result: Result, reason: Notice) -> Result:
+    """Without labels, title and metadata. A withdrawal or a rejection stays what it is."""
+    fields = {name: getattr(result, name) for name in Envelope.model_fields}
+    fields["document"] = result.document.model_copy(update={"title": None, "metadata": {}})
+    if result.type == "classified":
+        fields |= {"type": "rejected", "error": reason}
+    return Result(**fields, coverage=0)
+
+
+def _depth(value: JsonValue) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
