@@ -90,10 +90,10 @@ def compare(folder, corpus, count, model, unchunked):
     print(f"  lexstream classify: {alone:.0f}/s; the queue reaches {queued / alone:.0%} of it")
     print(f"  {CORES} of those side by side: {everywhere:.0f}/s; {queued / everywhere:.0%}", flush=True)
     if not unchunked:
-        return queued >= SHARE_OF_CLASSIFY * alone
+        return queued >= SHARE_OF_CLASSIFY * everywhere
     single = queue_rate(new_system(folder / "single", model, chunk_documents=1), documents[: count // 10])
     print(f"  one document a task: {single:.0f}/s; chunks are {queued / single:.1f} times as fast")
-    return queued >= SHARE_OF_CLASSIFY * alone and queued >= TIMES_UNCHUNKED * single
+    return queued >= SHARE_OF_CLASSIFY * everywhere and queued >= TIMES_UNCHUNKED * single
 
 
 def main():

@@ -1,7 +1,7 @@
 """The result message, as subscribers and the archive get it."""
 
 import hashlib
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue
@@ -10,6 +10,7 @@ from schemas.documents import Notice, PieceKind
 from schemas.options import ResultOptions, is_none
 
 RESULT_VERSION = 1
+UNKNOWN_VERSION = "unknown"  # of the model that gave a lost result
 
 ResultType = Literal["classified", "rejected", "withdrawn"]
 Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
@@ -80,6 +81,24 @@ class Segment(BaseModel):
     labels: list[Label] = Field(description="None for boilerplate, or where the model is not confident")
 
 
+class Review(BaseModel):
+    """An editor's signature on a result's labels."""
+
+    state: Literal["approved", "corrected"]
+    by: str
+    at: datetime
+    reason: str | None = None
+    number: int = Field(description="Of the decision, in the document's history")
+    model_version: str = Field(description="The version whose result was reviewed")
+    carried_over: bool = Field(False, description="It was made on an earlier text")
+
+
+class EarlierReview(Review):
+    """A decision on a text that the document no longer has."""
+
+    labels: list[Label]
+
+
 class Classification(BaseModel):
     """What a model says of a document."""
 
@@ -92,6 +111,8 @@ class Classification(BaseModel):
     error_chance: float | None = Field(
         None, exclude_if=is_none, description="That a top-level label is wrong or missing"
     )
+    review: Review | None = None
+    earlier_review: EarlierReview | None = Field(None, exclude_if=is_none)
     warnings: list[Notice] = []
     options: ResultOptions | None = Field(None, exclude_if=is_none)
 

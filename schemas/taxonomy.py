@@ -16,6 +16,18 @@ class Node(BaseModel):
     id: str
     path: LabelPath
 
+    @property
+    def name(self) -> str:
+        """The last step without its code. That of the label `domain-24` is "24 FINANCE"."""
+        code, _, name = self.path[-1].partition(" ")
+        return name if name and f"-{self.id}".endswith(f"-{code}") else self.path[-1]
+
+
+class ListedLabel(Node):
+    """A label as a taxonomy file gives it."""
+
+    synonyms: tuple[str, ...] = Field((), exclude_if=lambda synonyms: not synonyms)
+
 
 class Taxonomy(BaseModel):
     """Every label with its ancestors, by depth and then by path. Score vectors have this order."""
@@ -28,6 +40,11 @@ class Taxonomy(BaseModel):
         return cls(
             nodes=[Node(id=(codes or {}).get(path) or derived_id(path), path=path) for path in ordered]
         )
+
+    @classmethod
+    def of_nodes(cls, nodes: Iterable[Node]) -> Self:
+        codes = {node.path: node.id for node in nodes}
+        return cls.from_paths(codes, codes)
 
     @cached_property
     def index(self) -> dict[LabelPath, int]:

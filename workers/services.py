@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 from workers.queueing.ledger import Ledger
 from workers.queueing.private_redis import socket_path
 from workers.results.archive import Archive
-from workers.results.corrections import Corrections
 from workers.results.dead_letters import DeadLetters
+from workers.results.decisions import Decisions
+from workers.results.history import History
 from workers.settings import Settings
 from workers.storage import open_store
+from workers.storage.places import Places
 from workers.storage.sources import DocumentSource, EurlexSource, Sources
 from workers.storage.store import Store
 from workers.telemetry.logs import configure_logging
@@ -99,8 +101,12 @@ class Services:
         return DeadLetters(self.store)
 
     @cached_property
-    def corrections(self) -> Corrections:
-        return Corrections(self.store)
+    def decisions(self) -> Decisions:
+        return Decisions(self.store, Places(self.store, self.sources))
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.archive, self.decisions, self.settings.history.keep_days)
 
     @cached_property
     def registry(self) -> "Registry":

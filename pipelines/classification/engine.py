@@ -24,7 +24,17 @@ from pipelines.reading.rejections import check_limit
 from schemas.documents import Document, Notice
 from schemas.limits import Limits
 from schemas.options import ResultOptions
-from schemas.results import Cause, Classification, DocumentInfo, ModelInfo, Result, ResultType, event_id
+from schemas.results import (
+    Cause,
+    Classification,
+    DocumentInfo,
+    EarlierReview,
+    ModelInfo,
+    Result,
+    ResultType,
+    Review,
+    event_id,
+)
 
 UNCLASSIFIED = Classification(coverage=0)
 
@@ -53,7 +63,8 @@ class Assignment(NamedTuple):
     cause: Cause = "new"
     routed: RoutedModel | None = None
     former: ModelInfo | None = None  # a model that has a result for the document, but no route to it
-    corrected: Classification | None = None
+    corrected: Classification | None = None  # with an editor's decision on this text
+    earlier: EarlierReview | None = None
 
 
 class InferenceJob(NamedTuple):
@@ -77,6 +88,7 @@ class Outcome(BaseModel):
     options: ResultOptions | None = None
     language: str | None = None  # if the model read the document in another than the likeliest
     corrected: Classification | None = None
+    earlier: EarlierReview | None = None
 
 
 class PreparedDocument(BaseModel):
@@ -153,6 +165,10 @@ class Engine:
                     classification = outcome.corrected.model_copy(
                         update={"segments": classification.segments}
                     )
+            if model and classification.review:
+                model = ModelInfo(name=model.name, version=classification.review.model_version)
+            if outcome.earlier:
+                classification = _with_earlier(classification, outcome.earlier)
             if outcome.language:
                 info = info.model_copy(update={"language": outcome.language})
             if outcome.options or outcome.corrected:
@@ -202,6 +218,7 @@ class Engine:
             articles=routed.articles,
             options=routed.options,
             language=None if language == content.language else language,
+            earlier=assigned.earlier,
         )
 
     def loaded(self, reference: str, version: str, half: Literal["preparer", "predictor"]) -> Classifier:
@@ -213,6 +230,15 @@ class Engine:
             cause = error if isinstance(error, LexstreamError) else repr(error)
             raise BundleError(f"Cannot load the model {classifier.info.name}: {cause}") from error
         return classifier
+
+
+def _with_earlier(classification: Classification, earlier: EarlierReview) -> Classification:
+    if not earlier.carried_over:
+        return classification.model_copy(update={"earlier_review": earlier, "needs_review": True})
+    review = Review(**earlier.model_dump(exclude={"labels"}))
+    return classification.model_copy(
+        update={"labels": earlier.labels, "review": review, "needs_review": False}
+    )
 
 
 def _not_routed(document: Document, former: ModelInfo | None) -> Notice:

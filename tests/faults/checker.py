@@ -5,7 +5,7 @@ import json
 import re
 from collections import defaultdict, namedtuple
 
-Received = namedtuple("Received", "document sequence event_id type sha256 version chapter error whole")
+Received = namedtuple("Received", "document sequence event_id type sha256 version chapter error reason whole")
 
 
 def digest(result):
@@ -19,16 +19,18 @@ def digest(result):
         result["model"] and result["model"]["version"],
         result["ranking"][0][0]["id"] if result["ranking"] else None,
         result["error"] and result["error"]["code"],
+        result["review"] and result["review"]["reason"],
         hash(json.dumps(result)),
     )
 
 
-def check(objects, received, deleted, redone, poisoned=()):
+def check(objects, received, deleted, redone, poisoned=(), decided=None):
     """Every broken promise, as a sentence.
 
     objects: document id -> its present content. Each says which chapter it belongs to, or that it is poison.
     received: the `digest` of each result.
     deleted, redone, poisoned: the ids that were ever deleted, had cause for a second result, and held poison.
+    decided: (document id, content's hash) -> the reason given for the decision that stands on it.
     """
     histories = defaultdict(dict)
     problems = []
@@ -43,6 +45,9 @@ def check(objects, received, deleted, redone, poisoned=()):
             *_check_last(objects.get(document), history),
             *_check_history(history, document in deleted, document in redone, document in poisoned),
         ]
+        last = history[-1] if document in objects and history else None
+        if last and last.reason != (decided or {}).get((document, last.sha256)):
+            found.append("its last result is not that of its last decision")
         problems += [f"{document}: {problem}" for problem in found]
     return problems
 

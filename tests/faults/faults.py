@@ -113,7 +113,7 @@ def restore_store(run):
     wait_for(run.system.services.ledger.is_built, 600, ignoring=[OutageError])
     with run.forgetting():
         backup = backups.back_up(run.system)
-        _go_on(run)
+        _go_on(run, deciding=False)  # those decisions would be lost with the store
         with run.roles_stopped():
             backups.restore(run.system, backup)
     kept = {entry.key for entry in run.system.services.inbox.store.scan()}
@@ -183,8 +183,8 @@ def send_junk(run):
             run.redis.client.lpush(queue, b"\xffnot json", "[1, 2]", '{"body": "?"}', "null")
 
 
-def _go_on(run):
-    run.send_some()
+def _go_on(run, deciding=True):
+    run.send_some(deciding)
     time.sleep(run.random.uniform(2, 4))
 
 

@@ -3,6 +3,7 @@
 import random
 import threading
 import time
+from collections import defaultdict
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -11,9 +12,11 @@ from tests.faults import sabotage
 from tests.faults.checker import check, digest
 from tests.faults.faults import BUCKET_FAULTS, FOLDER_FAULTS
 from tests.support.acts import AIR, FISH, VAT
+from tests.support.editing import decide
 from tests.support.processes import wait_for
 from tests.support.system import System
 from workers.errors import OutageError
+from workers.review.deciding import NoResultError, OutdatedError
 
 TOPICS = {"07": AIR, "09": VAT, "04": FISH.replace("</body>\n</html>", "")}
 LEASE_SECONDS = 4
@@ -55,6 +58,7 @@ class FaultRun:
         self.received = {name: Subscriber() for name in ("online", "offline", folder.name)}
         self.online = {"online", folder.name}
         self.versions, self.deleted, self.unsent, self.restarts = {}, set(), [], 0
+        self.decided = defaultdict(list)  # (id, content's hash) -> the reasons of the decisions that stand
         self.forgotten = []  # the spans of time whose results a server has lost, in milliseconds
         self.over, self.restarting = threading.Event(), threading.Lock()
 
@@ -78,7 +82,7 @@ class FaultRun:
                     helper.join()
         return self._findings()
 
-    def send_some(self):
+    def send_some(self, deciding=True):
         for poison in [self.unsent.pop() for _ in self.unsent[: self.portion]]:
             key = f"{len(self.versions):05}.txt"
             self._write(key, self._content(key) + poison)
@@ -86,6 +90,11 @@ class FaultRun:
         recent = harmless[-3 * self.portion :]
         for key in self.random.sample(recent, len(recent) // 20):
             self.random.choice([self._overwrite, self._restore, self.delete])(key)
+        older = harmless[-4 * self.portion : -self.portion] if deciding else []
+        for key in self.random.sample(older, min(20, (len(older) + 19) // 20)):
+            self._decide(key)
+            if self.random.random() < 0.3:
+                self._decide(key, self.random.choice(["undo", "approve"]))
 
     @contextmanager
     def roles_stopped(self):
@@ -115,6 +124,17 @@ class FaultRun:
             fault(self)
         while self.unsent:
             self.send_some()
+
+    def _decide(self, key, action="correct"):
+        """It is refused if the document has no result yet, or has changed since."""
+        reason = f"{self.random.getrandbits(32)}"
+        with suppress(NoResultError, OutdatedError):
+            done = decide(self.system, key, action, self.random.choice(list(TOPICS)), reason=reason)
+            if action != "undo":
+                self.decided[done.decision.document_id, done.decision.sha256].append(reason)
+            else:
+                undone = next(each for each in done.before.decisions if each.number == done.decision.undoes)
+                self.decided[undone.document_id, undone.sha256].pop()
 
     def _content(self, key):
         chapter, text = self.random.choice(list(TOPICS.items()))
@@ -194,8 +214,10 @@ class FaultRun:
             for result in received
             if any(result.sequence in span for span in self.forgotten)
         }
+        redone |= {document for document, _ in self.decided}
+        decided = {version: reasons[-1] for version, reasons in self.decided.items() if reasons}
         return [
             f"{name}: {problem}"
             for name, received in self.received.items()
-            for problem in check(objects, received, deleted, redone, poisoned)
+            for problem in check(objects, received, deleted, redone, poisoned, decided)
         ]

@@ -20,6 +20,7 @@ GOOD = {
     "model": {"version": "1"},
     "ranking": [[{"id": "07"}]],
     "error": None,
+    "review": None,
 }
 LATER = GOOD | {"event_id": "e2", "sequence": 2}
 
@@ -29,7 +30,7 @@ def test_no_document_is_lost_under_faults(tmp_path, rabbit_server):
     with FallibleRedis(tmp_path / "redis") as redis, MinioServer(tmp_path / "minio") as minio:
         run = FaultRun(tmp_path / "faults", 0, redis, minio, rabbit_server, 120)
         assert run.play(patience=300) == []
-    assert run.restarts > 0
+    assert run.restarts > 0 and any(run.decided.values())
 
 
 def test_the_checker_fails_when_the_sweep_is_off(tmp_path, redis, minio, rabbit_server):
@@ -50,6 +51,7 @@ def test_the_checker_fails_when_the_sweep_is_off(tmp_path, redis, minio, rabbit_
         ([GOOD | {"document": {"id": "a", "sha256": "stale"}}], "other content"),
         ([GOOD | {"ranking": [[{"id": "09"}]]}], "another document's labels"),
         ([GOOD, LATER], "new event id"),
+        ([GOOD | {"review": {"reason": "undone since"}}], "last decision"),
         ([GOOD, GOOD | {"type": "rejected"}], "one sequence"),
         ([GOOD | {"type": "rejected", "error": {"code": "quarantined"}}], "though harmless"),
         ([GOOD, LATER | {"document": {"id": "b"}}], "not withdrawn"),

@@ -46,6 +46,7 @@ def test_lost_messages_and_redis_restarts_cost_no_document(running, redis):
     system.roles["prepare"].kill()
     system.roles["prepare"].start()
     assert chapter(system.result()) == "09"
+    system.settle()  # or the restart may rightly repeat that result
 
     # celery/celery#10205: after Redis is reset, a worker stays up but takes no work.
     for _ in range(3):

@@ -8,7 +8,7 @@ from workers.runtime.worker import stage_runner
 
 
 def reconciler(services):
-    return Reconciler(services.intake, services.archive, services.corrections, services.announcer)
+    return Reconciler(services.intake, services.archive, services.decisions, services.announcer)
 
 
 class Bench:

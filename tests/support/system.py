@@ -136,6 +136,8 @@ class System:
         inbox, ledger = self.services.inbox, self.services.ledger
         if ledger.redis.exists("lexstream:work", "lexstream:older", "lexstream:store-older"):
             return False
+        if any(self.services.store.scan("decisions/pending/")):
+            return False
         listed = {inbox.id_of(entry.key): entry.fingerprint for entry in inbox.store.scan()}
         return (
             ledger.is_built()

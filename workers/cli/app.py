@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from workers.cli import bucket, corpus, dead_letters, eurlex, models, results, run, status
+from workers.cli import bucket, corpus, dead_letters, decisions, eurlex, history, models, results, run, status
 from workers.cli.classify import classify
 from workers.cli.doctor import doctor
 from workers.cli.evaluate import evaluate
 from workers.cli.extract import extract
+from workers.cli.reclassify import reclassify
 from workers.cli.retrain import retrain
-from workers.cli.review import correct, reclassify
 from workers.cli.train import train
 
 app = typer.Typer(
@@ -51,7 +51,12 @@ app.command()(train)
 app.command()(evaluate)
 app.add_typer(models.app, name="models")
 app.command()(reclassify)
-app.command()(correct)
+app.command()(decisions.correct)
+app.command()(decisions.approve)
+app.command()(decisions.undo)
+app.add_typer(decisions.app, name="review")
+app.command()(history.history)
+app.command()(history.purge)
 app.command()(retrain)
 app.command()(doctor)
 app.add_typer(bucket.app, name="bucket")

@@ -1,14 +1,18 @@
 """`lexstream classify`."""
 
+import sys
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.output import print_table, summary
+from workers.cli.output import plain, print_table, progress, summary
 
 if TYPE_CHECKING:
     from schemas.options import ResultOptions
+    from schemas.results import Result
 
 
 def classify(
@@ -27,6 +31,9 @@ def classify(
     review_share: Annotated[
         str | None, typer.Option(metavar="SHARE", help="Flag this share, the most doubtful: 20%.")
     ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a spreadsheet: .xlsx or .csv.")
+    ] = None,
 ) -> None:
     """Classify files here and now, with no server. Exits with 1 if any was rejected."""
     from pipelines.errors import LexstreamError
@@ -43,12 +50,23 @@ def classify(
     routes = [route.model_copy(update=dict(asked.before(route) or {})) for route in routes]
     services = Services(settings.model_copy(update={"routes": routes}))
     rows, types = [], set()
-    for result in classify_paths(paths, services.router, settings.limits, settings.work):
-        types.add(result.type)
-        if as_json:
-            print(result.model_dump_json())
-        else:
-            rows.append((_shortened(result.document.id), result.model_name or "", summary(result)))
+
+    def classified() -> "Iterator[Result]":
+        results = classify_paths(paths, services.router, settings.limits, settings.work)
+        for result in results if as_json and sys.stdout.isatty() else progress(results, "results"):
+            types.add(result.type)
+            if as_json:
+                print(result.model_dump_json())
+            elif not output or result.error:
+                rows.append((_shortened(result.document.id), result.model_name or "", summary(result)))
+            yield result
+
+    if output:
+        from workers.review.sheet import write_review_sheet
+
+        print(f"Wrote {write_review_sheet(classified(), output)} results to {plain(output)}", file=sys.stderr)
+    else:
+        deque(classified(), maxlen=0)
     if not types:
         raise LexstreamError(f"There are no documents in {', '.join(map(str, paths))}.")
     if rows:

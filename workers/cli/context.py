@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from workers.review.deciding import Decider
     from workers.services import Services
     from workers.storage.sources import Sources
 
@@ -12,6 +13,14 @@ def load_services() -> "Services":
     from workers.settings import load_settings
 
     return Services(load_settings())
+
+
+def decider(services: "Services") -> "Decider":
+    from workers.review.deciding import Decider
+
+    return Decider(
+        services.decisions, services.archive, services.intake, services.router, services.settings.limits
+    )
 
 
 def document_id(sources: "Sources", text: str) -> str:

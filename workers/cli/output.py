@@ -1,13 +1,15 @@
 """Tables and lines for people. What a document brought along is printed as plain text."""
 
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from schemas.results import Label, Result, Segment
 
+Item = TypeVar("Item")
 # Control characters, line separators, marks that reorder a line, and a name's bytes that are not UTF-8.
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -34,6 +36,21 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     (console if console.is_terminal else Console(width=400)).print(table)  # a pipe gets unbroken lines
 
 
+def progress(items: Iterable[Item], unit: str) -> Iterator[Item]:
+    """Counts them on a terminal."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), f"{{task.completed:,.0f}} {unit}", TimeElapsedColumn()
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as shown:
+        yield from shown.track(items)
+
+
 def write_report(path: Path, page: str) -> None:
     from pipelines.errors import LexstreamError
 
@@ -56,6 +73,11 @@ def summary(result: "Result") -> list[str]:
     for segment in result.segments or []:
         lines += [_segment(segment), *(f"  {_label(label)}" for label in segment.labels)]
     lines += ["no articles found"] if result.segments == [] else []
+    if review := result.review:
+        lines.append(f"{review.state} by {review.by}" + (f": {review.reason}" if review.reason else ""))
+    if earlier := result.earlier_review:
+        ids = ", ".join(label.id for label in earlier.labels) or "no label"
+        lines.append(f"an earlier text was {earlier.state} by {earlier.by}: {ids}")
     lines += ["needs review"] if result.needs_review else []
     return lines + [f"warning: {warning.message}" for warning in result.warnings]
 

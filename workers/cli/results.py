@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from workers.cli.context import load_services
+from workers.cli.context import document_id, load_services
 from workers.cli.output import plain, summary
 
 app = typer.Typer(rich_markup_mode=None)
@@ -30,7 +30,7 @@ def results(
         typer.Option(min=0, metavar="S", help="Stop after S seconds; with 1 if short of --count."),
     ] = None,
 ) -> None:
-    """Consume a subscription, replay stored results or export them."""
+    """Consume a subscription, or show, replay or export stored results."""
     if context.invoked_subcommand:
         if subscription or as_json or count or timeout is not None:
             context.fail(f"The options of `{context.invoked_subcommand}` go after it.")
@@ -54,6 +54,27 @@ def results(
             time.sleep(0.2)
         if time.monotonic() >= deadline:
             raise typer.Exit(int(bool(failure or (count and left))))
+
+
+@app.command()
+def show(
+    document: Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")],
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model's result.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One result a line.")] = False,
+) -> None:
+    """Show a document's current results, from the store."""
+    from pipelines.errors import LexstreamError
+    from workers.results.archive import NO_MODEL
+
+    services = load_services()
+    id_, models = document_id(services.sources, document), services.router.names([model] if model else [])
+    found = services.archive.current(id_, models) or services.archive.current(
+        id_, [] if model else [NO_MODEL]
+    )
+    if not found:
+        raise LexstreamError(f"{id_} has no result{f' from {model}' if model else ''}.")
+    for result in found.values():
+        _show(result.message, as_json)
 
 
 @app.command()

@@ -14,7 +14,9 @@ from workers.errors import NewerFormatError, StoreOutageError
 from workers.queueing.intake import Intake
 from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult
-from workers.results.corrections import Corrections
+from workers.results.corrections import CorrectionMigration
+from workers.results.decided import DecidedIndex
+from workers.results.decisions import DOCUMENTS, Decisions
 from workers.storage.records import UNREADABLE, digest_path
 
 log = logging.getLogger(__name__)
@@ -25,16 +27,17 @@ SECONDS_A_RECORD = 0.1  # of further rest for each that stays unreadable, since 
 
 
 class Reconciler:
-    def __init__(
-        self, intake: Intake, archive: Archive, corrections: Corrections, announcer: Announcer
-    ) -> None:
+    def __init__(self, intake: Intake, archive: Archive, decisions: Decisions, announcer: Announcer) -> None:
         self.intake, self.ledger = intake, intake.ledger
-        self.archive, self.corrections, self.announcer = archive, corrections, announcer
+        self.archive, self.decisions, self.announcer = archive, decisions, announcer
+        self.decided, self._has_started = DecidedIndex(self.ledger.redis), False
         self._next_search = 0.0
         self._damaged: dict[str, str | None] = {}
 
     def step(self) -> float:
         if self.ledger.is_built():
+            if not (self._has_started and self.decided.is_complete()):
+                self._learn_decisions()
             self._repair_older_ledger()
             self._repair_older_store()
             if time.monotonic() >= self._next_search:
@@ -49,6 +52,7 @@ class Reconciler:
         if self.ledger.is_built():
             return
         marker = self.ledger.begin_building()
+        self._learn_decisions()
         count = self._learn_results(since=0)
         self.ledger.finish_building(marker)
         if count:
@@ -73,9 +77,9 @@ class Reconciler:
                 self.ledger.restore([self._memory_of(result)])
                 self.announcer.announce([Announcement(result)])
                 self._queue([result.document.id])
-        elif key.startswith("corrections/"):
-            if correction := self.corrections.records.get(key):
-                self._queue([correction.document_id])
+        elif key.startswith(DOCUMENTS):
+            if decision := self.decisions.records.get(key):
+                self._queue(self.decisions.places.ids_of(decision.document_id)[:1])
         else:
             self.archive.store.get(key)
 
@@ -83,7 +87,8 @@ class Reconciler:
         """What happened after Redis's copy was made is in the store, and only there."""
         if older := self.ledger.older_copy():
             count = self._learn_results(older.since, queue=True)
-            self._queue(self.corrections.documents_since(older.since / 1000 - CLOCK_SKEW_SECONDS))
+            self._learn_decisions()
+            self._queue(self.decisions.documents_since(older.since / 1000 - CLOCK_SKEW_SECONDS))
             self.ledger.request_listing()
             self.ledger.older_copy(repaired=older)
             if count:
@@ -104,6 +109,7 @@ class Reconciler:
             self.ledger.forget_writes(list(writes)[:-1])
         if self.ledger.is_store_older():
             log.warning("The store lacks results that were published, so every document is compared again")
+            self._learn_decisions()
             self._learn_results(since=0)
             self._queue(self.ledger.documents_with_results())
             self.ledger.request_listing()
@@ -118,6 +124,12 @@ class Reconciler:
                 id_ for id_ in self.ledger.documents_with_results() if f"{digest_path(id_)}.json" in new
             )
         self._damaged = damaged
+
+    def _learn_decisions(self) -> None:
+        self.decisions.places.note_inbox()
+        CorrectionMigration(self.decisions, self.archive).migrate_all()
+        self.decided.fill(self.decisions.digests())
+        self._has_started = True
 
     def _learn_results(self, since: int, *, queue: bool = False) -> int:
         """Tells the ledger of the results from that sequence on, has them announced, and counts them."""

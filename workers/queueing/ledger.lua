@@ -25,6 +25,7 @@
 --   writes            List: one archived result of each chunk, for the producer to find in the store.
 --   store-older       Set from finding one of those absent until all documents have been queued.
 --   missed, catch-up  Subscriptions that are behind: see results/undelivered.py.
+--   decided           Documents that may have decisions: see results/decided.py.
 --   held:<source>     Withdrawals on hold: see producers/withdrawals.py.
 
 local clock = redis.call('TIME')

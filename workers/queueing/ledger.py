@@ -145,6 +145,13 @@ class Ledger:
     def mark_store_older(self, is_older: bool) -> None:
         self.redis.set("lexstream:store-older", 1) if is_older else self.redis.delete("lexstream:store-older")
 
+    def slots_of(self, document_id: str) -> list[str]:
+        """The model names under which the archive may hold its results."""
+        return list(json.loads(self.redis.hget("lexstream:history", document_id) or "[0]")[1:])
+
+    def is_in_flight(self, document_id: str) -> bool:
+        return bool(self.redis.hexists("lexstream:work", document_id))
+
     def documents_with_results(self) -> Iterator[str]:
         return (name.decode() for name, _ in self.redis.hscan_iter("lexstream:history", count=1000))
 

@@ -29,7 +29,8 @@ class StoredResult(Result):
 
     @cached_property
     def message(self) -> bytes:
-        return to_json(self, exclude={"followers"})
+        """One that was stored without `review` is announced again without it."""
+        return to_json(self, exclude={"followers", *({"review"} - self.model_fields_set)})
 
     @property
     def stored(self) -> bytes:
@@ -57,7 +58,10 @@ class Archive:
         return {model: self.records.read(result_key(document_id, model)) for model in models}
 
     def save(
-        self, results: Sequence[tuple[StoredResult, bool]], followers: Callable[[StoredResult], list[str]]
+        self,
+        results: Sequence[tuple[StoredResult, bool]],
+        followers: Callable[[StoredResult], list[str]],
+        before_replacing: Callable[[list[StoredResult]], None],
     ) -> list[Saved]:
         """Each result comes with whether an older one is expected, which only saves a request."""
         keys = [result_key(result.document.id, result.model_name) for result, _ in results]
@@ -80,6 +84,7 @@ class Archive:
                     new.followers = sorted({*new.followers, *followers(old)})
                 saved[number] = Saved(new, old)
                 puts[number] = Put(keys[number], new.stored, present.fingerprint)
+            before_replacing([old for number in puts if (old := saved[number].replaced)])
             written = self.store.put_if(list(puts.values()))
             unsaved = {number: True for number, held in zip(puts, written, strict=True) if not held}
             if not unsaved:

@@ -10,7 +10,7 @@ def same_labels(one: Result, other: Result) -> bool:
 
 def is_decided(result: Result) -> bool:
     """Whether its labels are an editor's."""
-    return result.cause == "corrected"
+    return result.review is not None or result.cause == "corrected"  # the first release had no `review`
 
 
 def _labelling(result: Result) -> object:

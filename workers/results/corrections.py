@@ -1,19 +1,21 @@
-"""Corrections, in two places.
-
-corrections/<model>/           those in force; one ends when its document changes
-training/<model>/corrections/  the corrected texts as corpus rows, which stay
-"""
+"""Turns the unsigned records under `corrections/`, which the first release wrote, into decisions."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from schemas.documents import Document
-from schemas.results import Label
+from schemas.decisions import Decision, text_hash
+from schemas.results import UNKNOWN_VERSION, Classification, Label, ModelInfo
+from workers.errors import NewerFormatError, ObjectRefusedError
+from workers.results.archive import Archive
+from workers.results.decisions import Decisions
+from workers.results.training_rows import TrainingRows
 from workers.storage.records import Records, digest_path
-from workers.storage.store import Store
 
-ROWS_FOLDER = "corrections"
+FOLDER = "corrections/"
+UNSIGNED = "unknown"
 
 
 class Correction(BaseModel):
@@ -24,51 +26,51 @@ class Correction(BaseModel):
     labels: list[Label]
 
 
-class CorrectedRow(BaseModel):
-    """In the corpus format. Without an id, `read_corpus` derives one from the text."""
+class CorrectionMigration:
+    def __init__(self, decisions: Decisions, archive: Archive) -> None:
+        self.decisions, self.archive, self.store = decisions, archive, decisions.store
+        self.records = Records(self.store, Correction, removes_damaged=True)
 
-    id: str | None
-    language: str
-    text: str
-    labels: list[list[str]]
-    document: str  # for people only
+    def migrate_all(self) -> None:
+        for key, _ in self.records.each(entry.key for entry in self.store.scan(FOLDER)):
+            with suppress(ObjectRefusedError, NewerFormatError):  # of its result; it is tried again later
+                self._migrate(key)
 
+    def migrate(self, document_id: str, models: Iterable[str]) -> None:
+        for key in correction_keys(document_id, models):
+            self._migrate(key)
 
-class Corrections:
-    def __init__(self, store: Store) -> None:
-        self.store, self.records = store, Records(store, Correction, removes_damaged=True)
+    def _migrate(self, key: str) -> None:
+        """Two processes may do this at once, and either may die halfway."""
+        correction, entry = self.records.read(key)
+        if correction is None or entry is None:
+            return
+        decision = self._decision(correction, datetime.fromtimestamp(entry.modified, UTC))
+        while True:
+            known, decision.number = self.decisions.read(correction.document_id)
+            is_there = any(each.model.name == correction.model and each.at >= decision.at for each in known)
+            if is_there or self.decisions.append(decision):
+                break
+        self.store.delete(key)
 
-    def add(self, correction: Correction) -> None:
-        self.records.put(_key(correction.document_id, correction.model), correction)
-
-    def add_training_row(self, correction: Correction, document: Document) -> None:
-        """Replaces the row of any earlier correction of the document."""
-        row = CorrectedRow(
-            id=document.celex,
-            language=document.language,
-            text=document.text,
-            labels=[label.path for label in correction.labels],
-            document=correction.document_id,
+    def _decision(self, correction: Correction, at: datetime) -> Decision:
+        decision = Decision(
+            action="correct",
+            by=UNSIGNED,
+            at=at,
+            migrated=True,
+            model=ModelInfo(name=correction.model, version=UNKNOWN_VERSION),
+            **correction.model_dump(include={"document_id", "sha256", "labels"}),
         )
-        key = f"{training_folder(correction.model)}{ROWS_FOLDER}/{digest_path(correction.document_id)}.jsonl"
-        self.store.put(key, f"{row.model_dump_json(exclude_none=True)}\n".encode())
-
-    def of(self, document_id: str, models: Iterable[str]) -> dict[str, Correction]:
-        found = {model: self.records.get(_key(document_id, model)) for model in models}
-        return {model: correction for model, correction in found.items() if correction}
-
-    def documents_since(self, seconds: float) -> Iterator[str]:
-        """The ids of the documents corrected from that time on."""
-        keys = (entry.key for entry in self.store.scan("corrections/") if entry.modified >= seconds)
-        return (correction.document_id for _, correction in self.records.each(keys))
-
-    def remove(self, document_id: str, model: str) -> None:
-        self.store.delete(_key(document_id, model))
+        result = self.archive.current(correction.document_id, [correction.model]).get(correction.model)
+        if result and result.model and result.document.sha256 == correction.sha256:
+            left_out = {"labels"} if result.cause == "corrected" else set()  # the model's own were not kept
+            reviewed = result.model_dump(include=set(Classification.model_fields) - left_out)
+            decision.model, decision.reviewed = result.model, Classification(**reviewed)
+        if row := TrainingRows(self.store).get(correction.model, correction.document_id):
+            decision.text_sha256 = text_hash(row.text)
+        return decision
 
 
-def training_folder(model: str) -> str:
-    return f"training/{model}/"
-
-
-def _key(document_id: str, model: str) -> str:
-    return f"corrections/{model}/{digest_path(document_id)}.json"
+def correction_keys(document_id: str, models: Iterable[str]) -> Iterator[str]:
+    return (f"{FOLDER}{model}/{digest_path(document_id)}.json" for model in models)

@@ -25,13 +25,13 @@ class DeadLetters:
         self.store, self.records = store, Records(store, DeadLetter, removes_damaged=True)
 
     def add(self, letter: DeadLetter) -> None:
-        self.records.put(_key(letter.document.id), letter)
+        self.records.put(dead_letter_key(letter.document.id), letter)
 
     def remove(self, document_id: str) -> None:
-        self.store.delete(_key(document_id))
+        self.store.delete(dead_letter_key(document_id))
 
     def get(self, document_id: str) -> DeadLetter | None:
-        return self.records.get(_key(document_id))
+        return self.records.get(dead_letter_key(document_id))
 
     def count(self) -> int:
         return count_in(self.store, FOLDER)
@@ -40,5 +40,5 @@ class DeadLetters:
         return (letter for _, letter in self.records.each(entry.key for entry in self.store.scan(FOLDER)))
 
 
-def _key(document_id: str) -> str:
+def dead_letter_key(document_id: str) -> str:
     return f"{FOLDER}{digest_path(document_id)}.json"

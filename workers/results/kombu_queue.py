@@ -3,9 +3,11 @@
 lexstream:sizes:<name>  List: the size of each message that may still wait. A broker only counts them.
 """
 
+import base64
+import json
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,6 +69,17 @@ class KombuQueue:
             yield message.body if isinstance(message.body, bytes) else message.body.encode()
             with self._connected():
                 message.ack()
+
+    def erase(self, is_unwanted: Callable[[bytes], bool]) -> bool:
+        """Deletes waiting messages. False on RabbitMQ, which has no way to pick them out."""
+        with self._connected() as connection:
+            if connection.transport.driver_type != "redis":
+                return False
+            client = connection.default_channel.client
+            for envelope in client.lrange(self.queue, 0, -1):
+                if is_unwanted(base64.b64decode(json.loads(envelope)["body"])):
+                    client.lrem(self.queue, 0, envelope)
+        return True
 
     @contextmanager
     def _connected(self) -> Iterator[Connection]:

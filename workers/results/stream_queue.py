@@ -4,7 +4,7 @@ lexstream:passed-over:<name>  Hash: consumer group -> where it stood when entrie
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -81,6 +81,15 @@ class StreamQueue:
             if fields:
                 yield fields[b"json"]
             self.redis.xack(self.key, GROUP, entry_id)
+
+    def erase(self, is_unwanted: Callable[[bytes], bool]) -> bool:
+        """Deletes messages, read or not. Returns whether that can be done here."""
+        start = b"-"
+        while self._length() and (entries := self.redis.xrange(self.key, start, count=500)):
+            if unwanted := [id_ for id_, fields in entries if is_unwanted(fields.get(b"json", b""))]:
+                self.redis.xdel(self.key, *unwanted)
+            start = b"(" + entries[-1][0]
+        return True
 
     def returned_groups(self) -> list[bytes]:
         """Those that were passed over and read again, so that all results must be sent again."""

@@ -8,7 +8,7 @@ from pipelines.corpora import read_corpus
 from pipelines.errors import CorpusError
 from schemas.corpus import CorpusRow
 from schemas.recipe import Recipe
-from workers.results.corrections import ROWS_FOLDER, training_folder
+from workers.results.training_rows import ROWS_FOLDER, training_folder
 from workers.storage.sources import is_document
 from workers.storage.store import Store
 

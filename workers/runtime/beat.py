@@ -17,6 +17,7 @@ def run_beat(services: Services) -> None:
         steps[f"catch-up of {subscription.name}"] = partial(
             _catch_up, services.announcer, services.archive, subscription
         )
+    steps["expiry of history"] = services.history.remove_expired
     if plans := services.settings.retraining:
         steps["retraining schedule"] = Scheduler(services.store, services.task_sender, plans).step
     run_loops(steps)

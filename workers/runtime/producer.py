@@ -1,5 +1,7 @@
 """`lexstream producer`: keeps the ledger built and watches the sources."""
 
+from functools import partial
+
 from workers.producers.eurlex.catching_up import GapFiller
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.fetcher import Fetcher
@@ -8,6 +10,7 @@ from workers.producers.eurlex.texts import TextLister
 from workers.producers.folder_watcher import FolderWatcher
 from workers.producers.listing import Lister, ListingSchedule
 from workers.producers.reconciling import Reconciler
+from workers.review.forwarding import DecisionForwarder
 from workers.runtime.loops import Step, run_loops
 from workers.runtime.startup import make_first_folders
 from workers.services import Services
@@ -25,7 +28,7 @@ def run_producer(services: Services) -> None:
 def _inbox_steps(services: Services) -> dict[str, Step]:
     rules = services.settings.listing
     lister = Lister(services.intake, services.inbox, rules, rules.poll_seconds or _default_poll(services))
-    reconciler = Reconciler(services.intake, services.archive, services.corrections, services.announcer)
+    reconciler = Reconciler(services.intake, services.archive, services.decisions, services.announcer)
 
     def build_ledger() -> bool:
         make_first_folders(services)
@@ -35,6 +38,10 @@ def _inbox_steps(services: Services) -> dict[str, Step]:
     steps: dict[str, Step] = {"listing of the inbox": ListingSchedule(lister, build_ledger).step}
     steps["comparing of the ledger with the store"] = reconciler.step
     steps["retrying of unreadable records"] = reconciler.retry_unreadable
+    forwarder = DecisionForwarder(
+        services.decisions, services.intake, services.router, services.settings.limits
+    )
+    steps["forwarding of decisions"] = partial(forwarder.forward_pending, services.archive)
     if isinstance(services.inbox.store, FolderStore):
         steps["watching of the inbox"] = FolderWatcher(lister, services.inbox.store).step
     return steps

@@ -17,11 +17,14 @@ from pydantic import ValidationError
 from pipelines.classification.engine import Engine
 from schemas.work import WORK_FORMAT, ChunkMessage, queue_name
 from workers.queueing.task_sender import CHUNK_TASK
+from workers.results.corrections import CorrectionMigration
+from workers.results.decided import DecidedIndex
 from workers.retraining.runner import run_next_request
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from workers.runtime.consumption import watch_consumption
 from workers.runtime.startup import cores
 from workers.services import Services
+from workers.stages.decided import DecisionLookup
 from workers.stages.infer import infer
 from workers.stages.prepare import PrepareStage
 from workers.stages.publish import PublishStage
@@ -96,9 +99,12 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
 
 
 def stage_runner(services: Services) -> StageRunner:
-    ledger, archive, corrections = services.ledger, services.archive, services.corrections
+    ledger, archive, carry_over = services.ledger, services.archive, services.settings.decisions.carry_over
+    decisions = DecisionLookup(
+        CorrectionMigration(services.decisions, archive), DecidedIndex(services.redis), carry_over
+    )
     engine, limits = Engine(services.models, services.settings.limits), services.settings.limits
-    prepare = PrepareStage(ledger, services.sources, archive, corrections, services.router, limits)
+    prepare = PrepareStage(ledger, services.sources, archive, decisions, services.router, limits)
     return StageRunner(
         services.intake,
         services.router,
@@ -107,7 +113,7 @@ def stage_runner(services: Services) -> StageRunner:
             "ocr": replace(prepare, ocr=partial(cached_ocr, services.store)),
             "infer": partial(infer, services.redis, engine),
             "publish": PublishStage(
-                ledger, engine, archive, services.announcer, services.dead_letters, corrections
+                ledger, engine, archive, services.announcer, services.dead_letters, services.history
             ),
         },
     )

@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from schemas.limits import Limits
+from workers.settings.editing import DecisionSettings, HistorySettings
 from workers.settings.retraining import Retraining
 from workers.settings.section import Section
 from workers.settings.sources import Eurlex, Events
@@ -36,6 +37,8 @@ class Settings(Section):
     events: Events = Events()
     eurlex: Eurlex = Eurlex()
     work: Work = Work()
+    decisions: DecisionSettings = DecisionSettings()
+    history: HistorySettings = HistorySettings()
     monitoring: Monitoring = Monitoring()
 
     @property

@@ -30,7 +30,6 @@ class PendingDocument(PreparedDocument):
     interrupted: bool = False
     replaces_lost: bool = False  # nobody knows which subscriptions took its earlier results
     archived: dict[str, int] = {}  # slot -> sequence
-    was_corrected: list[str] = []
     keeps_labels: bool = False  # a result that stays current classifies it
     refusal: str = ""  # why the store did not give its object, which is tried again later
 

@@ -4,18 +4,16 @@ A slot is where a document has one current result: a model's name, or NO_MODEL.
 """
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from pipelines.classification.engine import Assignment, Outcome, RoutedModel
-from schemas.results import Cause, Classification, ModelInfo, Result
+from schemas.decisions import Decision, in_force, shown_in, standing
+from schemas.results import UNKNOWN_VERSION, Cause, EarlierReview, ModelInfo, Result, Review
 from schemas.work import ALL_MODELS, WorkItem
 from workers.results.archive import NO_MODEL
-from workers.results.corrections import Correction
 
-UNKNOWN_VERSION = "unknown"  # of the model that gave a lost result
 RoutedModels = Mapping[str, RoutedModel]
 
 
@@ -24,8 +22,10 @@ class DocumentState:
     item: WorkItem
     archived: Mapping[str, Result]
     sha256: str | None = None  # of the object as it is now; None if it is gone or too large to read
-    corrections: Mapping[str, Correction] = field(default_factory=dict)
+    decisions: Sequence[Decision] = ()
     damaged: Collection[str] = ()  # slots
+    text_sha256: str | None = None  # once it has been read, if it has decisions
+    carry_over: bool = False
 
     @cached_property
     def lost(self) -> list[str]:
@@ -55,20 +55,17 @@ class DocumentState:
     def unchanged(self) -> dict[str, Result]:
         return {slot: old for slot, old in self.live.items() if old.document.sha256 == self.sha256}
 
-    @cached_property
-    def corrected(self) -> dict[str, Classification]:
-        """What the corrections of this very content make of its results."""
-        kept = {"ranking", "parts", "segments", "coverage", "warnings"}
-        earlier: dict[str, dict[str, Any]] = {slot: {} for slot in self.lost} | {
-            slot: old.model_dump(include=kept)
-            for slot, old in self.unchanged.items()
-            if slot in self.corrections
-        }
-        return {
-            slot: Classification(labels=correction.labels, **earlier[slot])
-            for slot, correction in self.corrections.items()
-            if slot in earlier and correction.sha256 == self.sha256
-        }
+    def decided(self, slot: str) -> Decision | None:
+        """The decision on this very text."""
+        if not self.decisions:
+            return None
+        shown = self.unchanged[slot].review if slot in self.unchanged else None
+        return in_force(standing(self.decisions, slot), self.sha256, self.text_sha256, shown)
+
+    def earlier(self, slot: str) -> EarlierReview | None:
+        """The latest decision, if it was on another text."""
+        kept = standing(self.decisions, slot) if self.decisions and not self.decided(slot) else []
+        return kept[0].as_earlier(self.carry_over) if kept else None
 
 
 def plan(state: DocumentState, routed: RoutedModels) -> list[Assignment]:
@@ -79,7 +76,8 @@ def plan(state: DocumentState, routed: RoutedModels) -> list[Assignment]:
             _cause(state, slot),
             routed.get(slot),
             None if slot in routed else state.model_of(slot),
-            state.corrected.get(slot),
+            decided.classification if (decided := state.decided(slot)) else None,
+            state.earlier(slot),
         )
         for slot in slots or [NO_MODEL]
         if _is_due(state, slot, routed.get(slot))
@@ -111,8 +109,8 @@ def write_token(state: DocumentState, routed: RoutedModels) -> str:
     """Equal for attempts that would write the same results, which therefore get the same sequence."""
     versions = [model.info.version + ("+articles" if model.articles else "") for model in routed.values()]
     versions += [model.options.model_dump_json() for model in routed.values() if model.options]
-    labels = [[label.id for label in corrected.labels] for corrected in state.corrected.values()]
-    return hashlib.sha256(repr((state.sha256, list(routed), versions, labels)).encode()).hexdigest()[:16]
+    decided = [each.at.isoformat() for each in state.decisions if not each.refused]
+    return hashlib.sha256(repr((state.sha256, list(routed), versions, decided)).encode()).hexdigest()[:16]
 
 
 def slot_of(model: ModelInfo | None) -> str:
@@ -128,15 +126,36 @@ def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None) -> bool
         return True
     if is_redone and routed and routed.options != old.options:
         return True
-    if slot in state.corrected:
-        unnamed = [label.model_copy(update={"names": None}) for label in old.labels]
-        return old.cause != "corrected" or unnamed != state.corrected[slot].labels
+    decided = state.decided(slot)
+    if _number(decided or state.earlier(slot)) != shown_in(old, state.decisions):
+        return True
+    if decided:
+        return bool(old.earlier_review or (old.review and old.review.carried_over))
     return is_redone and (old.type == "rejected" or bool(routed and old.model != routed.info))
 
 
-def _cause(state: DocumentState, slot: str) -> Cause:
-    if slot in state.corrected:
+def _number(decision: Decision | Review | None) -> int:
+    return decision.number if decision else 0
+
+
+def _editors_cause(state: DocumentState, slot: str) -> Cause | None:
+    """None if the result is due for another reason than a decision."""
+    old, decided = state.live.get(slot), state.decided(slot)
+    if old is None:
+        return "corrected" if decided and slot in state.lost else None
+    shown = shown_in(old, state.decisions)
+    if _number(decided) > shown:
         return "corrected"
+    if slot not in state.unchanged:
+        return None
+    if shown and shown not in map(_number, standing(state.decisions, slot)):
+        return "reclassified"  # undone
+    return old.cause if decided and state.item.interrupted else None
+
+
+def _cause(state: DocumentState, slot: str) -> Cause:
+    if cause := _editors_cause(state, slot):
+        return cause
     if state.lost:
         return "changed"
     if not state.live:

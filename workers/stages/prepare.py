@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -18,17 +18,18 @@ from pipelines.classification.engine import (
     read_bytes,
 )
 from pipelines.errors import BundleError, NeedsOcrError
-from pipelines.reading.ocr import Ocr
-from schemas.documents import Notice
+from schemas.decisions import text_hash
+from schemas.documents import Document, Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo
 from schemas.work import Chunk, StageReport, WorkItem
 from workers.errors import ObjectArchivedError, ObjectRefusedError, OutageError
 from workers.queueing.ledger import Ledger
 from workers.results.archive import Archive
-from workers.results.corrections import Corrections
+from workers.results.changes import is_decided
 from workers.serving.routing import Router
 from workers.stages.blobs import Blobs, PendingDocument
+from workers.stages.decided import DecisionLookup
 from workers.stages.planning import (
     DocumentState,
     plan,
@@ -64,19 +65,20 @@ class PrepareStage:
     ledger: Ledger
     sources: Sources
     archive: Archive
-    corrections: Corrections
+    decisions: DecisionLookup
     router: Router
     limits: Limits
-    ocr: Ocr | None = None  # without it, scans and large files are passed on to the OCR queue
+    ocr: Callable[..., list[str]] | None = None  # without it, slow reading is left to the OCR queue
 
     def __call__(self, chunk: Chunk) -> StageReport:
         report, unfetched = StageReport(), set(chunk.ids)
         documents: list[PendingDocument] = []
         jobs: list[InferenceJob] = []
+        new_texts: dict[str, str] = {}  # of documents that are seen for the first time
         for item, fetched in self._fetch_all(self.ledger.items(chunk)):
             unfetched.remove(item.id)
             try:
-                document = self._prepare(item, fetched, jobs)
+                document = self._prepare(item, fetched, jobs, new_texts)
             except NeedsOcrError:
                 report.needs_ocr.append(item.id)
             except LargeFileError as large:
@@ -94,7 +96,9 @@ class PrepareStage:
                     report.postpone(item.id, document.refusal, refused=True)
                 else:
                     report.done[item.id] = document.fingerprint
-        report.deferred += unfetched
+        adopted = self.decisions.adopt(new_texts, self.router)  # they go round again, with their decisions
+        documents = [document for document in documents if document.info.id not in adopted]
+        report.deferred += [*unfetched, *adopted]
         if documents:
             blobs = Blobs(self.ledger.redis, chunk)
             blobs.put_documents(documents)
@@ -104,7 +108,11 @@ class PrepareStage:
         return report
 
     def _prepare(
-        self, item: WorkItem, fetched: Fetched | Exception | None, jobs: list[InferenceJob]
+        self,
+        item: WorkItem,
+        fetched: Fetched | Exception | None,
+        jobs: list[InferenceJob],
+        new_texts: dict[str, str],
     ) -> PendingDocument:
         if isinstance(fetched, Exception):
             raise fetched
@@ -121,10 +129,14 @@ class PrepareStage:
             raise OutageError("The file is still being written.")
         route = partial(self.router.route, source.name, stored.entry.key.removeprefix(source.folder))
         known = next(iter(state.unchanged.values()), None)
-        if known and not plan(state, route(known.document.language)):
+        if known and not state.decisions and not plan(state, route(known.document.language)):
             return _pending(state, PreparedDocument(info=info), stored.entry.fingerprint)
         info.sha256 = state.sha256
         reading = self._read(item, info, stored)
+        if isinstance(reading.content, Document) and state.decisions:
+            state.text_sha256 = text_hash(reading.content.text)
+        elif isinstance(reading.content, Document) and not state.archived:
+            new_texts[item.id] = text_hash(reading.content.text)
         routed = route(reading.info.language)
         prepared = Engine(self.router.loaded).prepare(reading, plan(state, routed), jobs)
         prepared.outcomes = without_repeats(state, prepared.outcomes)
@@ -152,14 +164,16 @@ class PrepareStage:
         if item.crashes >= self.ledger.work.max_crashes:
             message = f"Work on this document crashed or hung {item.crashes} times."
             return Reading(info, Notice(code="quarantined", message=message))
-        return read_bytes(info, stored.data, stored.entry.size, self.limits, self.ocr)
+        ocr = partial(self.ocr, within=info.sha256) if self.ocr else None
+        return read_bytes(info, stored.data, stored.entry.size, self.limits, ocr)
 
     def _fetch_all(self, items: list[WorkItem]) -> Iterator[tuple[WorkItem, Fetched | Exception | None]]:
         """Stops early if the objects are far larger than the ledger was told, as after `reclassify`."""
         slowest = max(self.sources.inbox.store, self.archive.store, key=lambda store: store.parallel_requests)
         allowance = 2 * self.ledger.work.chunk_bytes
+        fetch = partial(self._fetch, self.decisions.candidates(items))
         for some in chunked(items, slowest.parallel_requests):
-            for item, fetched in zip(some, slowest.map(self._fetch, some), strict=True):
+            for item, fetched in zip(some, slowest.map(fetch, some), strict=True):
                 allowance -= (
                     len(fetched.stored.data) if isinstance(fetched, Fetched) and fetched.stored else 0
                 )
@@ -167,7 +181,7 @@ class PrepareStage:
             if allowance < 0:
                 return
 
-    def _fetch(self, item: WorkItem) -> Fetched | Exception | None:
+    def _fetch(self, maybe_decided: set[str], item: WorkItem) -> Fetched | Exception | None:
         """An error is returned, not raised, so that one forbidden object does not hold up its neighbours."""
         if (source := self.sources.of(item.id)) is None:
             return None
@@ -178,10 +192,11 @@ class PrepareStage:
             found = self.archive.slots(item.id, item.models)
             archived = {slot: each.content for slot, each in found.items() if each.content}
             damaged = [slot for slot, each in found.items() if each.is_damaged]
-            state = DocumentState(item, archived, sha256, damaged=damaged)
-            state.corrections = self.corrections.of(
-                item.id, [*state.unchanged, *state.lost] if stored else ()
+            state = DocumentState(
+                item, archived, sha256, damaged=damaged, carry_over=self.decisions.carry_over
             )
+            if stored and (item.id in maybe_decided or any(map(is_decided, archived.values()))):
+                state.decisions = self.decisions.of(item)
         except Exception as error:
             return error
         return Fetched(source, stored, state, refusal)
@@ -222,6 +237,5 @@ def _pending(
         interrupted=state.item.interrupted,
         replaces_lost=bool(state.lost),
         archived=dict.fromkeys(state.lost, 0) | {slot: old.sequence for slot, old in state.archived.items()},
-        was_corrected=[slot for slot, old in state.archived.items() if old.cause == "corrected"],
         keeps_labels=any(old.labels for slot, old in state.live.items() if slot not in redone),
     )

@@ -15,8 +15,8 @@ from workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageErro
 from workers.queueing.ledger import Ledger
 from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import NO_MODEL, Archive, Saved, StoredResult, result_key
-from workers.results.corrections import Corrections
 from workers.results.dead_letters import DeadLetter, DeadLetters
+from workers.results.history import History
 from workers.stages.blobs import Blobs, PendingDocument
 from workers.stages.planning import slot_of
 from workers.telemetry import metrics
@@ -35,7 +35,7 @@ class PublishStage:
     archive: Archive
     announcer: Announcer
     dead_letters: DeadLetters
-    corrections: Corrections
+    history: History
 
     def __call__(self, chunk: Chunk) -> StageReport:
         blobs = Blobs(self.ledger.redis, chunk)
@@ -91,16 +91,14 @@ class PublishStage:
                 for modelless in self.archive.current(document.info.id, [NO_MODEL]).values():
                     result.followers = self.announcer.followers(modelless)
         expected = [(result, slot_of(result.model) in document.archived) for document, result in owned]
-        saved = iter(self.archive.save(expected, self.announcer.followers))
+        saved = iter(self.archive.save(expected, self.announcer.followers, self.history.keep))
         return [(document, list(islice(saved, len(results)))) for document, results in work]
 
     def _tidy(self, document: PendingDocument, saved: list[Saved]) -> None:
         info = document.info
         if document.supersedes_modelless:
+            self.history.keep(list(self.archive.current(info.id, [NO_MODEL]).values()))
             self.archive.discard_modelless(info.id)
-        for outcome in document.outcomes:
-            if slot_of(outcome.model) in document.was_corrected and not outcome.corrected:
-                self.corrections.remove(info.id, slot_of(outcome.model))
         if error := _error(document, saved):
             log.warning("Rejected (%s): %s", error.code, error.message, extra={"document": info.id})
             self.dead_letters.add(DeadLetter(document=info, error=error, at=datetime.now(UTC)))

@@ -42,6 +42,18 @@ class FolderStore(Store):
         with self._accessing("list", prefix):
             yield from self._walk(self.location + prefix, prefix, after.split("/"), _fail)
 
+    def starting_with(self, start: str) -> Iterator[Entry]:
+        folder, _, name = start.rpartition("/")
+        with self._accessing("list", start):
+            try:
+                names = sorted(each for each in os.listdir(self.path(folder)) if each.startswith(name))
+            except FileNotFoundError:
+                self._require_root()
+                return
+            for key in (f"{folder}/{each}" for each in names):
+                with suppress(FileNotFoundError):
+                    yield _entry(key, os.stat(self.path(key)))
+
     def scan_readable(self, prefix: str) -> Iterator[Entry]:
         failures: list[OSError] = []
         with self._accessing("list", prefix):

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from pipelines.errors import RejectedError
 from pipelines.reading.ocr import Ocr, tesseract
-from workers.storage.records import Records, digest_path
+from workers.storage.records import DAMAGED, Records, digest_path
 from workers.storage.store import Store
 
 # Raise it when pages are worth reading again. The first read only upright pages, in three languages.
@@ -19,9 +19,11 @@ class RecognisedPages(BaseModel):
     pages: dict[int, str] = {}
 
 
-def cached_ocr(store: Store, pdf: bytes, pages: Sequence[int], recognise: Ocr = tesseract) -> list[str]:
+def cached_ocr(
+    store: Store, pdf: bytes, pages: Sequence[int], recognise: Ocr = tesseract, within: str | None = None
+) -> list[str]:
     """What an earlier recogniser read is used only on a machine that cannot read it again."""
-    records, key = Records(store, RecognisedPages), f"text/{digest_path(pdf)}.json"
+    records, key = Records(store, RecognisedPages), _key(pdf, within)
     stored = records.get(key) or RecognisedPages()
     known = stored if stored.recogniser >= RECOGNISER else RecognisedPages(recogniser=RECOGNISER)
     if unread := [page for page in pages if page not in known.pages]:
@@ -33,3 +35,19 @@ def cached_ocr(store: Store, pdf: bytes, pages: Sequence[int], recognise: Ocr = 
             return [stored.pages[page] for page in pages]
         records.put(key, known)
     return [known.pages[page] for page in pages]
+
+
+def forget_ocr(store: Store, sha256: str) -> None:
+    """Of the file with this hash, and of the scans within it."""
+    for folder in ("text/", f"{DAMAGED}text/"):
+        store.map(
+            store.delete, [entry.key for entry in store.starting_with(f"{folder}{sha256[:2]}/{sha256}.")]
+        )
+
+
+def _key(scan: bytes, within: str | None) -> str:
+    """A scan in an e-mail or an archive is filed under that file's hash, by which a purge finds it."""
+    own = digest_path(scan)
+    return (
+        f"text/{own}.json" if within in (None, own[3:]) else f"text/{str(within)[:2]}/{within}.{own[3:]}.json"
+    )

@@ -41,6 +41,10 @@ class Store(ABC):
     def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
         """Everything in the folder `prefix` that comes after the key `after`, in a stable order."""
 
+    def starting_with(self, start: str) -> Iterator[Entry]:
+        """The objects of one folder whose keys start so."""
+        return self.scan(start)
+
     def scan_readable(self, prefix: str) -> Iterator[Entry]:
         """Goes on past a part that cannot be read, and fails at the end."""
         return self.scan(prefix)

@@ -7,13 +7,13 @@ import pytest
 from tests.support import backups
 from tests.support.acts import AIR, VAT, chapter
 from tests.support.bench import Bench
+from tests.support.editing import decide
 from tests.support.environment import program
 from tests.support.fallible_redis import FallibleRedis
 from tests.support.processes import wait_for
 from workers.errors import OutageError
 from workers.results import stream_queue
 from workers.results.archive import result_key
-from workers.review.correcting import Corrector
 from workers.stages.sweep import sweep
 
 STREAM = "lexstream.results"
@@ -44,10 +44,7 @@ def recover(bench, subscription=None):
 
 
 def correct(bench, key, label):
-    s = bench.services
-    Corrector(s.intake, s.router, s.archive, s.corrections, s.settings.limits).correct(
-        bench.system.id_of(key), [label], None
-    )
+    decide(bench.system, key, "correct", label)
 
 
 def test_what_an_older_redis_lacks_is_delivered(bench, redis):

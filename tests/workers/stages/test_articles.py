@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.support.acts import OMNIBUS
+from tests.support.editing import corrected
 from workers.review import reclassifying
-from workers.review.correcting import Corrector
 
 PLAIN = {"models": ["eu-directory"]}
 SPLIT = PLAIN | {"articles": True}
@@ -25,14 +25,6 @@ def chapters(result):
 def reclassified(bench, route):
     bench.system.configure(routes=[route])
     reclassifying.reclassify(bench.services.intake, bench.services.router, [], [])
-    return bench.sync()
-
-
-def corrected(bench, key, label):
-    services = bench.services
-    limits = services.settings.limits
-    corrector = Corrector(services.intake, services.router, services.archive, services.corrections, limits)
-    corrector.correct(bench.system.id_of(key), [label], None)
     return bench.sync()
 
 

@@ -23,7 +23,7 @@ from workers.exporter import collectors
 from workers.exporter.system import system_collector
 from workers.queueing import ledger
 from workers.results.archive import result_key
-from workers.results.corrections import Correction
+from workers.results.corrections import correction_keys
 from workers.runtime.worker import stage_runner
 from workers.services import Services
 from workers.serving import loaded_models
@@ -226,11 +226,12 @@ def test_damaged_records_are_met_once_and_shown_until_their_copies_are_deleted(b
     bench.put("a.txt", AIR)
     bench.put("b.txt", " ")
     document = bench.system.id_of("a.txt")
-    services.corrections.add(Correction(document_id=document, sha256="", model="eu-directory", labels=[]))
+    services.store.put(next(correction_keys(document, ["eu-directory"])), b"")
     keys = [e.key for e in services.store.scan() if e.key.startswith(("corrections", "dead-"))]
     for key in keys:
         services.store.put(key, b"{rot")
 
+    bench.reconcile()
     assert bench.put("a.txt", AIR) == list(services.dead_letters) == []
     assert [services.store.get(key) for key in keys] == [None] * 2
     assert (shown(bench, "damaged_records"), services.dead_letters.count()) == (2, 0)

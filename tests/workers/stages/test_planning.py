@@ -3,10 +3,10 @@
 import pytest
 
 from pipelines.classification.engine import Outcome, RoutedModel
+from schemas.decisions import Decision
 from schemas.documents import Notice
 from schemas.results import DocumentInfo, Label, ModelInfo, Result
 from schemas.work import WorkItem
-from workers.results.corrections import Correction
 from workers.stages.planning import DocumentState, plan, plan_withdrawal, without_repeats, write_token
 
 NOW, BEFORE = "now", "before"
@@ -20,12 +20,14 @@ def result(model="a", sha256=NOW, version="2", sequence=1, **fields):
     return Result(document=DocumentInfo(id="doc", sha256=sha256), model=info, **usual | fields)
 
 
-def state(*archived, corrected=None, damaged=(), **item):
-    corrections = (
-        {"a": Correction(document_id="doc", sha256=corrected, model="a", labels=[LABEL])} if corrected else {}
-    )
+def decision(sha256=NOW, number=1, action="correct", **fields):
+    known = {"by": "ana", "at": 0, "document_id": "doc", "model": ModelInfo(name="a", version="2")}
+    return Decision(number=number, action=action, sha256=sha256, labels=[LABEL], **known, **fields)
+
+
+def state(*archived, decided=(), damaged=(), **item):
     by_slot = {each.model_name or "_": each for each in archived}
-    return DocumentState(WorkItem(id="doc", since=0, **item), by_slot, NOW, corrections, damaged)
+    return DocumentState(WorkItem(id="doc", since=0, **item), by_slot, NOW, decided, damaged, "text")
 
 
 def routes(names, version="2"):
@@ -33,7 +35,8 @@ def routes(names, version="2"):
 
 
 REJECTED = result(type="rejected", error=EMPTY)
-CORRECTED = result(cause="corrected", labels=[LABEL])
+CORRECTED = result(cause="corrected", labels=[LABEL], review=decision().review)
+UNDO = decision(number=2, action="undo", undoes=1)
 # What is stored, the routed models, and each result that is due.
 TABLE = {
     "first seen": (state(), "ab", ["a new", "b new"]),
@@ -51,12 +54,31 @@ TABLE = {
     "another model reclassified": (state(result(version="1"), redo=["b"]), "a", []),
     "a rejection, touched": (state(REJECTED), "a", []),
     "a rejection, retried": (state(REJECTED, redo=["a"]), "a", ["a reclassified"]),
-    "corrected": (state(result(), corrected=NOW), "a", ["a corrected"]),
-    "a published correction": (state(CORRECTED, corrected=NOW, redo=["*"]), "a", []),
-    "a correction of other content": (state(result(), corrected=BEFORE), "a", []),
+    "corrected": (state(result(), decided=[decision()]), "a", ["a corrected"]),
+    "a published correction": (state(CORRECTED, decided=[decision()], redo=["*"]), "a", []),
+    "a refused correction": (state(result(), decided=[decision(refused=True)]), "a", []),
+    "undone": (state(CORRECTED, decided=[decision(), UNDO]), "a", ["a reclassified"]),
+    "undone before it was published": (state(result(), decided=[decision(), UNDO]), "a", []),
+    "a published correction of the first release": (
+        state(result(cause="corrected", labels=[LABEL]), decided=[decision(migrated=True)]),
+        "a",
+        [],
+    ),
+    "new metadata around a corrected text": (
+        state(
+            result(sha256=BEFORE, review=decision().review), decided=[decision(BEFORE, text_sha256="text")]
+        ),
+        "a",
+        ["a changed"],
+    ),
+    "a shown correction of another text": (
+        state(result(earlier_review=decision().as_earlier(False)), decided=[decision(BEFORE)]),
+        "a",
+        [],
+    ),
     "cut short between models": (state(result(), interrupted=True), "ab", ["a changed", "b new"]),
     "a damaged result": (state(result("b"), damaged=["a"], sequence=2), "ab", ["a changed"]),
-    "a damaged result, corrected": (state(damaged=["a"], corrected=NOW), "a", ["a corrected"]),
+    "a damaged result, corrected": (state(damaged=["a"], decided=[decision()]), "a", ["a corrected"]),
     "an archive behind the ledger": (state(result(), models=["a"], sequence=2), "a", ["a changed"]),
     "a superseded result without a model": (
         state(result("_", type="rejected"), result(sha256=BEFORE, sequence=2)),
@@ -102,6 +124,6 @@ def test_the_same_rejection_is_repeated_only_after_an_interruption():
 
 
 def test_the_token_differs_whenever_the_results_would():
-    plain, corrected = state(result()), state(result(), corrected=NOW)
+    plain, corrected = state(result()), state(result(), decided=[decision()])
     cases = [(plain, routes("a")), (plain, routes("ab")), (plain, routes("a", "3")), (corrected, routes("a"))]
     assert len({write_token(*case) for case in cases * 2}) == len(cases)

@@ -1,32 +1,10 @@
-"""`lexstream correct` and `reclassify`."""
+"""`lexstream reclassify`."""
 
 from typing import Annotated
 
 import typer
 
 from workers.cli.context import document_id, load_services
-from workers.cli.output import plain
-
-
-def correct(
-    document: Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")],
-    labels: Annotated[
-        list[str], typer.Argument(help='All its right labels: ids, names, or paths as "A > B".')
-    ],
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Needed if several models classified it.")
-    ] = None,
-) -> None:
-    """Replace a result's labels. This is published, holds until the document changes, and is trained on."""
-    from workers.review.correcting import Corrector
-
-    services = load_services()
-    corrector = Corrector(
-        services.intake, services.router, services.archive, services.corrections, services.settings.limits
-    )
-    correction = corrector.correct(document_id(services.sources, document), labels, model)
-    lines = [f"    {' > '.join(label.path)}" for label in correction.labels]
-    print(plain([f"Corrected {correction.document_id} ({correction.model})", *lines]))
 
 
 def reclassify(

@@ -1,0 +1,15 @@
+"""Decisions on a Bench's documents."""
+
+from workers.cli.context import decider
+from workers.review.deciding import DecisionRequest
+
+
+def decide(system, key, action, *labels, by="ana", model=None, **request):
+    edits = {"labels": labels} if action == "correct" and not {"add", "remove"} & request.keys() else {}
+    asked = DecisionRequest(action, by, **edits, **request)
+    return decider(system.services).decide(system.id_of(key), model, asked)
+
+
+def corrected(bench, key, *labels, **request):
+    decide(bench.system, key, "correct", *labels, **request)
+    return bench.sync()

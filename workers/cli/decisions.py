@@ -1,0 +1,140 @@
+"""`lexstream correct`, `approve` and `undo`, and `review export` and `import`."""
+
+import getpass
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from workers.cli.context import decider, document_id, load_services
+from workers.cli.output import plain, progress
+
+if TYPE_CHECKING:
+    from schemas.decisions import Action
+
+app = typer.Typer(help="Review results in a spreadsheet.", no_args_is_help=True, rich_markup_mode=None)
+
+DocumentName = Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")]
+ModelName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Needed if several models classified it.")
+]
+Signer = Annotated[str | None, typer.Option(metavar="NAME", help="Who signs. [default: the login name]")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the record.")]
+Labels = list[str] | None
+PUBLISHED_LATER = "The system is not running. The workers publish this when it is back."
+
+
+def correct(
+    document: DocumentName,
+    labels: Annotated[
+        Labels, typer.Argument(help='All its right labels: ids, names, or paths as "A > B".')
+    ] = None,
+    add: Annotated[Labels, typer.Option(metavar="LABEL", help="Add one. May be repeated.")] = None,
+    remove: Annotated[Labels, typer.Option(metavar="LABEL", help="Remove one. May be repeated.")] = None,
+    none: Annotated[bool, typer.Option("--none", help="No label is right.")] = False,
+    model: ModelName = None,
+    by: Signer = None,
+    reason: Reason = None,
+) -> None:
+    """Replace, add or remove labels. This is published, holds while the text does, and is trained on."""
+    if [bool(labels), bool(add or remove), none].count(True) != 1:
+        raise typer.BadParameter("Give all the right labels, or --add and --remove, or --none.")
+    edits = {"labels": [] if none else labels or None, "add": add or (), "remove": remove or ()}
+    _decide("correct", document, model, by, reason, **edits)
+
+
+def approve(
+    document: DocumentName, model: ModelName = None, by: Signer = None, reason: Reason = None
+) -> None:
+    """Sign a result's labels as they are. This is published, holds while the text does, and is trained on."""
+    _decide("approve", document, model, by, reason)
+
+
+def undo(document: DocumentName, model: ModelName = None, by: Signer = None, reason: Reason = None) -> None:
+    """Take back the latest decision. The one before it holds again, or else the model's labels."""
+    _decide("undo", document, model, by, reason)
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="Ends in .xlsx or .csv.")],
+    everything: Annotated[bool, typer.Option("--all", help="Also results that need no review.")] = False,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model's results.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the N most doubtful.")] = None,
+) -> None:
+    """Write the results that need review, the most doubtful first."""
+    from workers.review.sheet import write_review_sheet
+
+    services = load_services()
+    models = services.router.names([model] if model else [])
+    results = (
+        result
+        for _, result in services.archive.scan()
+        if result.type != "withdrawn" and (everything or result.needs_review)
+        if result.model_name in models and result.is_from(model or str(result.model_name))
+        if services.sources.of(result.document.id)
+    )
+    count = write_review_sheet(results, file, limit, most_doubtful_first=True)
+    print(f"Wrote {count} results to {plain(file)}. Edit `labels` or `decision`, then import it.")
+
+
+@app.command("import")
+def import_sheet(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="An edited export.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would happen, and record nothing.")
+    ] = False,
+    by: Signer = None,
+    reason: Reason = None,
+) -> None:
+    """Record the decisions in a spreadsheet. Exits with 1 if a row was stale or invalid; the others go in."""
+    from workers.review.sheet import import_review_sheet
+
+    counts, is_forwarded = Counter[str](), True
+    rows = import_review_sheet(decider(load_services()), file, signer(by), reason, dry_run=dry_run)
+    for row in progress(rows, "rows"):
+        counts[row.outcome] += 1
+        is_forwarded &= row.is_forwarded
+        if row.outcome in ("stale", "invalid"):
+            print(plain(f"{row.place} is {row.outcome}: {row.remark}".split("\n")))
+        elif dry_run and row.outcome == "recorded":
+            print(plain(f"{row.place}, {row.document}: {row.remark}"))
+    print(
+        f"{'Would record' if dry_run else 'Recorded'} {counts['recorded']} decisions. "
+        f"{counts['unchanged']} rows are unchanged, {counts['stale']} stale and {counts['invalid']} invalid."
+    )
+    if not is_forwarded:
+        print(PUBLISHED_LATER)
+    raise typer.Exit(int(bool(counts["stale"] or counts["invalid"])))
+
+
+def signer(by: str | None) -> str:
+    try:
+        return getpass.getuser() if by is None else by
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()}"
+
+
+def _decide(
+    action: "Action", document: str, model: str | None, by: str | None, reason: str | None, **edits: Any
+) -> None:
+    from workers.review.deciding import ConflictError, DecisionRequest, signature
+
+    services, request = load_services(), DecisionRequest(action, signer(by), reason, **edits)
+    try:
+        done = decider(services).decide(document_id(services.sources, document), model, request)
+    except ConflictError as conflict:
+        advice = "That stands, and yours is kept in the history. To overrule it, run this again."
+        print(plain(f"{conflict} {advice}"), file=sys.stderr)
+        raise typer.Exit(1) from conflict
+    verb = {"correct": "Corrected", "approve": "Approved", "undo": "Undid a decision on"}[action]
+    lines = [f"{verb} {done.decision.document_id} ({done.decision.model.name})"]
+    lines += [f"    {' > '.join(label.path)}" for label in done.after.labels]
+    if not done.is_new:
+        lines.append("You had already decided so, and nothing changes.")
+    elif done.before.in_force:
+        lines.append(f"Before this, {signature(done.before.in_force)}.")
+    print(plain([*lines, *([] if done.is_forwarded else [PUBLISHED_LATER])]))

@@ -1,0 +1,68 @@
+"""A document's past: its decisions, its current results, and under `history/` those that were replaced.
+
+A result is written there only just before another takes its place, so a first result costs nothing.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from more_itertools import chunked
+
+from schemas.history import HistoryEntry
+from schemas.results import Result
+from workers.results.archive import NO_MODEL, Archive
+from workers.results.decisions import Decisions
+from workers.storage.records import Records
+from workers.storage.store import Put
+
+FOLDER = "history/"
+DAY_SECONDS = 24 * 3600
+
+
+class History:
+    def __init__(self, archive: Archive, decisions: Decisions, keep_days: float | None) -> None:
+        self.archive, self.decisions, self.keep_days = archive, decisions, keep_days
+        self.store, self.records = archive.store, Records(archive.store, HistoryEntry)
+
+    def keep(self, replaced: Sequence[Result]) -> None:
+        if replaced and self.keep_days != 0:
+            self.append(map(HistoryEntry.of_result, replaced))
+
+    def append(self, entries: Iterable[HistoryEntry]) -> None:
+        """An entry that is already there stays as it is."""
+        self.store.put_if(
+            [Put(self._key(each), each.model_dump_json(exclude_none=True).encode(), None) for each in entries]
+        )
+
+    def of(self, document_id: str, models: Iterable[str]) -> list[HistoryEntry]:
+        """Oldest first. `models` are the routed ones; those that its past names are added."""
+        slots = {NO_MODEL, *models}
+        current = self.current(document_id, slots)  # first, or one replaced meanwhile would be missed
+        keys = (entry.key for entry in self.store.starting_with(self._prefix(document_id)))
+        past = [entry for _, entry in self.records.each(keys)]
+        decided = list(map(HistoryEntry.of_decision, self.decisions.of(document_id)))
+        current += self.current(document_id, {e.model.name for e in (*past, *decided) if e.model} - slots)
+        results = {self._key(each): each for each in (*past, *map(HistoryEntry.of_result, current))}
+        return sorted([*decided, *results.values()], key=lambda entry: (entry.at, entry.kind != "decision"))
+
+    def current(self, document_id: str, slots: Iterable[str]) -> list[Result]:
+        """Also those under the ids that it had in a former inbox."""
+        ids, slots = self.decisions.places.ids_of(document_id), sorted(slots)
+        return [result for id_ in ids for result in self.archive.current(id_, slots).values()]
+
+    def remove_expired(self) -> float:
+        """One step of beat. Decisions and the records of purges are kept for ever."""
+        if self.keep_days is not None:
+            oldest = time.time() - self.keep_days * DAY_SECONDS
+            expired = (entry.key for entry in self.store.scan(FOLDER) if entry.modified < oldest)
+            for keys in chunked((key for key in expired if ".result." in key), 1000):
+                self.store.map(self.store.delete, keys)
+        return DAY_SECONDS
+
+    def _prefix(self, document_id: str) -> str:
+        return f"{FOLDER}{self.decisions.digest(document_id)}."
+
+    def _key(self, entry: HistoryEntry) -> str:
+        moment = entry.sequence or round(1000 * entry.at.timestamp())
+        slot = entry.model.name if entry.model else NO_MODEL
+        return f"{self._prefix(entry.document_id)}{entry.kind}.{moment}.{slot}.json"

@@ -1,0 +1,244 @@
+"""Records an editor's decision. Every front end does it here, and the workers publish it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from pipelines.errors import LexstreamError
+from schemas.decisions import Action, Decision, in_force, shown_in, standing, text_hash
+from schemas.documents import Document
+from schemas.limits import Limits
+from schemas.results import Classification, Label, ModelInfo, Result
+from workers.queueing.intake import Intake
+from workers.results.archive import Archive
+from workers.results.corrections import CorrectionMigration
+from workers.results.decisions import Decisions
+from workers.review.forwarding import DecisionForwarder
+from workers.review.labels import LabelFinder
+from workers.review.revisions import Revision
+from workers.serving.routing import Router
+
+SIGNATURE_CHARACTERS, REASON_CHARACTERS = 200, 2000
+
+
+class NoResultError(LexstreamError):
+    """There is nothing to decide on."""
+
+
+class OutdatedError(LexstreamError):
+    """The document or its labels are no longer what the editor saw. Nothing was recorded."""
+
+
+class ConflictError(OutdatedError):
+    """Someone else decided first. The later decision is kept in the history, without effect."""
+
+    def __init__(self, message: str, other: Decision) -> None:
+        super().__init__(message)
+        self.other = other
+
+
+@dataclass(frozen=True)
+class DecisionRequest:
+    """Labels are as typed: ids, names or paths."""
+
+    action: Action
+    by: str
+    reason: str | None = None
+    labels: Sequence[str] | None = None  # in place of all present ones
+    add: Sequence[str] = ()
+    remove: Sequence[str] = ()
+    seen: Revision | None = None  # by default, that of the stored result
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.by.strip()) <= SIGNATURE_CHARACTERS:
+            raise LexstreamError(
+                f"A decision needs a name to sign it, of up to {SIGNATURE_CHARACTERS} characters."
+            )
+        if len(self.reason or "") > REASON_CHARACTERS:
+            raise LexstreamError(f"A reason may have up to {REASON_CHARACTERS} characters.")
+        if any("\ud800" <= letter <= "\udfff" for letter in f"{self.by}{self.reason}"):
+            raise LexstreamError("The name or the reason is not valid UTF-8.")
+
+
+class DocumentUnderReview(NamedTuple):
+    """A stored result with its decisions, of which the latest may not be published yet."""
+
+    result: Result
+    model: ModelInfo
+    document: Document | None  # None if it is gone or cannot be read
+    decisions: list[Decision]
+    next_number: int
+
+    @property
+    def text_sha256(self) -> str | None:
+        return text_hash(self.document.text) if self.document else None
+
+    @property
+    def standing(self) -> list[Decision]:
+        return standing(self.decisions, self.model.name)
+
+    @property
+    def in_force(self) -> Decision | None:
+        return in_force(self.standing, self.result.document.sha256, self.text_sha256, self.result.review)
+
+    @property
+    def labels(self) -> list[Label]:
+        if self.in_force:
+            return self.in_force.labels
+        return self.result.labels if self._carried else self.model_output.labels
+
+    @property
+    def model_output(self) -> Classification:
+        shown = Classification(**{name: getattr(self.result, name) for name in Classification.model_fields})
+        number, own = 0 if self.result.earlier_review else shown_in(self.result, self.decisions), {}
+        for each in self.decisions:
+            if each.number == number:
+                own = {"labels": each.reviewed.labels, "needs_review": each.reviewed.needs_review}
+        return shown.model_copy(update=own | {"review": None, "earlier_review": None})
+
+    @property
+    def revision(self) -> Revision:
+        decision = self.in_force or self._carried
+        return Revision.of(decision.number if decision else 0, self.result.document.sha256, self.labels)
+
+    @property
+    def _carried(self) -> Decision | None:
+        review = self.result.review
+        return next((each for each in self.standing if review and each.number == review.number), None)
+
+
+class Recorded(NamedTuple):
+    decision: Decision
+    before: DocumentUnderReview
+    after: DocumentUnderReview
+    is_forwarded: bool = True  # if not, it is published when the system is back
+
+    @property
+    def is_new(self) -> bool:
+        """False if this person had already decided just so."""
+        return self.after is not self.before
+
+
+class Decider:
+    def __init__(
+        self, decisions: Decisions, archive: Archive, intake: Intake, router: Router, limits: Limits
+    ) -> None:
+        self.decisions, self.archive, self.router = decisions, archive, router
+        self.forwarder = DecisionForwarder(decisions, intake, router, limits)
+        self._finders: dict[str, LabelFinder] = {}
+
+    def decide(
+        self, document_id: str, model: str | None, request: DecisionRequest, *, dry_run: bool = False
+    ) -> Recorded:
+        """`model` may be left out if only one has a result."""
+        while True:
+            before = self.look_up(document_id, model, may_be_gone=request.action == "undo")
+            if repeated := self._repeated(before, request):
+                return Recorded(repeated, before, before)
+            other = _overtaken_by(before, request)
+            decision = self._decision(before, request, refused=other is not None)
+            is_known = other and any(_is_same(each, decision) for each in before.decisions[-1:])
+            if not (dry_run or is_known or self.decisions.append(decision)):
+                continue
+            is_forwarded = dry_run or self.forwarder.forward_if_possible(decision, before.document)
+            if other:
+                raise ConflictError(f"{signature(other)} while you were deciding.", other)
+            return Recorded(
+                decision, before, before._replace(decisions=[*before.decisions, decision]), is_forwarded
+            )
+
+    def look_up(
+        self, document_id: str, model: str | None, *, may_be_gone: bool = False
+    ) -> DocumentUnderReview:
+        document_id = self.decisions.places.ids_of(document_id)[0]
+        info, result = self._result(document_id, model, may_be_gone)
+        CorrectionMigration(self.decisions, self.archive).migrate(document_id, [info.name])
+        if result.error and not result.document.sha256:
+            raise NoResultError(f"{document_id} was never read. {result.error.message}")
+        is_there, document = self.forwarder.read(result.document)
+        if not (is_there or may_be_gone):
+            raise OutdatedError(f"{document_id} has changed or gone since its result. Wait for the new one.")
+        return DocumentUnderReview(result, info, document, *self.decisions.read(document_id))
+
+    def finder(self, model: str) -> LabelFinder:
+        (name,) = self.router.names([model])
+        classifier = self.router.models()[name]
+        if name not in self._finders or self._finders[name].taxonomy is not classifier.taxonomy:
+            self._finders[name] = LabelFinder(name, classifier.taxonomy)
+        return self._finders[name]
+
+    def _result(self, document_id: str, model: str | None, may_be_gone: bool) -> tuple[ModelInfo, Result]:
+        archived = self.archive.current(document_id, self.router.names([model] if model else []))
+        found = [
+            (r.model, r) for r in archived.values() if r.model and (may_be_gone or r.type != "withdrawn")
+        ]
+        if not found:
+            raise NoResultError(f"{document_id} has no result from {model or 'a model'} to decide on.")
+        if len(found) > 1:
+            names = " and ".join(info.name for info, _ in found)
+            raise LexstreamError(f"{document_id} has results from {names}. Choose with --model.")
+        return found[0]
+
+    def _repeated(self, before: DocumentUnderReview, request: DecisionRequest) -> Decision | None:
+        last = before.in_force
+        if last and last.action == request.action and not request.remove:
+            return last if _is_same(last, self._decision(before, request, refused=False)) else None
+        return None
+
+    def _decision(self, before: DocumentUnderReview, request: DecisionRequest, refused: bool) -> Decision:
+        document = before.result.document
+        decision = Decision(
+            number=before.next_number,
+            action=request.action,
+            by=request.by.strip(),
+            at=datetime.now(UTC),
+            reason=(request.reason or "").strip() or None,
+            document_id=document.id,
+            model=before.model,
+            sha256=document.sha256,
+            text_sha256=before.text_sha256,
+            refused=refused,
+        )
+        present = before.result.labels if refused else before.labels
+        if request.action == "undo":
+            undone = before.in_force or next(iter(before.standing), None)
+            if not (undone or refused):
+                raise NoResultError(f"{document.id} has no decision to undo.")
+            return decision.model_copy(update={"undoes": undone.number if undone else None})
+        if request.action == "correct":
+            present = self.finder(before.model.name).edited(
+                present, request.labels, request.add, request.remove
+            )
+        elif before.result.error and not before.in_force:
+            raise NoResultError(f"{document.id} was rejected, so it has no labels to approve. Correct it.")
+        return decision.model_copy(update={"labels": present, "reviewed": before.model_output})
+
+
+def signature(decision: Decision) -> str:
+    """Such as "ana corrected it to 07.40 at 2026-03-01 09:30:00 UTC"."""
+    ids = ", ".join(label.id for label in decision.labels) or "no label"
+    what = {"correct": f"corrected it to {ids}", "approve": f"approved {ids}", "undo": "undid a decision"}
+    return f"{decision.by} {what[decision.action]} at {decision.at:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _overtaken_by(before: DocumentUnderReview, request: DecisionRequest) -> Decision | None:
+    """The decision that this editor cannot have seen. Raises if something else has changed."""
+    seen, now = request.seen or Revision.of_result(before.result), before.revision
+    if seen.content != now.content:
+        raise OutdatedError(f"{before.result.document.id} has changed since you saw it.")
+    own = [each for each in before.decisions if each.model.name == before.model.name]
+    last = next((each for each in reversed(own) if not each.refused), None)
+    if last and not last.migrated and seen.decision != now.decision:
+        has_been_told = any(each.by == request.by.strip() and each.number >= last.number for each in own)
+        return None if has_been_told and request.seen is None else last
+    if seen.labels != now.labels:
+        raise OutdatedError(f"{before.result.document.id} has been given other labels since you saw it.")
+    return None
+
+
+def _is_same(earlier: Decision, later: Decision) -> bool:
+    def essence(each: Decision) -> object:
+        return each.action, each.by, each.reason, each.refused, {label.id for label in each.labels}
+
+    return essence(earlier) == essence(later)

@@ -1,0 +1,101 @@
+"""Finds a model's labels from what an editor typed: an id, a name or a path."""
+
+import difflib
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+
+from pipelines.errors import LexstreamError
+from schemas.corpus import LabelPath
+from schemas.results import Label
+from schemas.taxonomy import Node, Taxonomy
+
+NUMBER = re.compile(r"[0-9]{1,18}([.,][0-9]{1,18})?")
+
+
+class LabelError(LexstreamError):
+    """What was typed names no label, or several."""
+
+
+class LabelFinder:
+    def __init__(self, model: str, taxonomy: Taxonomy) -> None:
+        self.model, self.taxonomy = model, taxonomy
+        self.by_id = {node.id: node for node in taxonomy.nodes}
+        self.by_path, self.by_name, self.by_number = (defaultdict[object, list[Node]](list) for _ in range(3))
+        for node in taxonomy.nodes:
+            self.by_path[_plain(" > ".join(node.path))].append(node)
+            for name in {_plain(node.path[-1]), _plain(node.name), _plain(node.id)}:
+                self.by_name[name].append(node)
+            if (number := _number(node.id)) is not None:
+                self.by_number[number].append(node)
+
+    def matches(self, text: str) -> list[Node]:
+        """The last resort is an id as a spreadsheet leaves it: 7.4 for 07.40."""
+        if node := self.by_id.get(text.strip()):
+            return [node]
+        wanted = _plain(text)
+        return self.by_path.get(wanted) or self.by_name.get(wanted) or self.by_number.get(_number(wanted), [])
+
+    def find(self, text: str) -> Node:
+        if len(found := self.matches(text)) == 1:
+            return found[0]
+        close = () if found else difflib.get_close_matches(_plain(text), list(map(str, self.by_name)))
+        offered = {node.id: node for node in found or (n for name in close for n in self.by_name[name])}
+        raise LabelError(
+            f"{self.model} has {'several labels' if found else 'no label'} {text!r}. "
+            f"`lexstream models show {self.model} --labels` lists the ids."
+            + "".join(f"\n  {node.id}  {' > '.join(node.path)}" for node in list(offered.values())[:10])
+        )
+
+    def edited(
+        self,
+        present: Sequence[Label],
+        replacing: Iterable[str] | None,
+        add: Iterable[str],
+        remove: Iterable[str],
+    ) -> list[Label]:
+        """A label that stays keeps its evidence. Removing one removes those below it too."""
+        labels = list(present) if replacing is None else list(self._labels(replacing, present))
+        for text in remove:
+            labels = self._without(labels, text)
+        labels += self._labels(add, present)
+        distinct: dict[LabelPath, Label] = {tuple(label.path): label for label in labels}
+        ancestors = {path[:depth] for path in distinct for depth in range(1, len(path))}
+        return [
+            each.model_copy(update={"score": 1.0}) for path, each in distinct.items() if path not in ancestors
+        ]
+
+    def _labels(self, typed: Iterable[str], present: Sequence[Label]) -> Iterator[Label]:
+        for text in typed:
+            if own := _spelt_as(text, present):  # even if the model's present version lacks it
+                yield own
+                continue
+            node = self.find(text)
+            steps = [self.taxonomy.nodes[step].id for step in self.taxonomy.implied([node.path])]
+            below = [label for label in present if node.id in label.path_ids]
+            evidence = min(below, key=lambda label: len(label.path)).evidence if below else []
+            yield Label(id=node.id, path=list(node.path), path_ids=steps, score=1.0, evidence=evidence)
+
+    def _without(self, labels: list[Label], text: str) -> list[Label]:
+        unwanted = (_spelt_as(text, labels) or self.find(text)).id
+        kept = [label for label in labels if unwanted not in (label.id, *label.path_ids)]
+        if len(kept) == len(labels):
+            have = ", ".join(label.id for label in labels) or "none"
+            raise LabelError(f"{text!r} cannot be removed, since it is not among the labels ({have}).")
+        return kept
+
+
+def _spelt_as(text: str, labels: Sequence[Label]) -> Label | None:
+    return next(
+        (e for e in labels if text.strip() == e.id or _plain(text) == _plain(" > ".join(e.path))), None
+    )
+
+
+def _number(text: str) -> Decimal | None:
+    return Decimal(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).replace(">", " > ").casefold().split())

@@ -1,0 +1,13 @@
+"""Editors' decisions, and the record of what was published."""
+
+from pydantic import NonNegativeFloat
+
+from workers.settings.section import Section
+
+
+class DecisionSettings(Section):
+    carry_over: bool = False  # keep a decision's labels when the document's text changes
+
+
+class HistorySettings(Section):
+    keep_days: NonNegativeFloat | None = None  # from when a result was replaced; by default for ever
