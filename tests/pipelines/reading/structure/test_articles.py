@@ -268,4 +268,5 @@ def test_a_british_instrument_has_bare_figures_under_their_headings():
     )
     found = pieces(document)
     assert [(p.number, p.heading) for p in found] == [("1", "Citation"), ("2", "Cod quota"), ("3", "Nets")]
+    assert [piece.boilerplate for piece in found] == [True, False, False]
     assert document.text[found[2].start : found[2].end] == f"Nets\n3. {RULE}"
