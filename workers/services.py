@@ -30,9 +30,12 @@ if TYPE_CHECKING:  # slow to import, and most commands need only some
 
 
 class Services:
-    def __init__(self, settings: Settings, *, store_may_be_new: bool = True) -> None:
-        """A command may come before the first start. For a role, a missing store is an outage."""
+    def __init__(
+        self, settings: Settings, *, store_may_be_new: bool = True, store_holds: str = "results"
+    ) -> None:
+        """A command may come before the first start. A role waits for a store with `store_holds`."""
         self.settings, self._store_may_be_new = settings, store_may_be_new
+        self._store_holds = store_holds
 
     def start_logging(self, role: str, default_format: str = "json") -> None:
         wanted, redact = self.settings.monitoring, Redactor(self.settings.secret_urls)
@@ -80,7 +83,7 @@ class Services:
     def store(self) -> Store:
         if self._store_may_be_new:
             return open_store(self.settings.store_location, may_be_new=True)
-        return open_store(self.settings.store_location, always_holds="results")
+        return open_store(self.settings.store_location, always_holds=self._store_holds)
 
     @cached_property
     def inbox(self) -> DocumentSource:

@@ -9,7 +9,8 @@ from workers.retraining.runner import TRY_AGAIN
 from workers.services import Services
 from workers.settings import load_settings
 
-services = Services(load_settings(), store_may_be_new=False)
+# `lexstream retrain` may come before any role has made the folder for results.
+services = Services(load_settings(), store_may_be_new=False, store_holds="retraining")
 services.start_logging("train")
 try:
     retrain(services.settings, services.registry, holder=sys.argv[1])
