@@ -5,12 +5,15 @@ import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from workers.cli.context import document_id, load_services
 from workers.cli.output import plain, summary
+
+if TYPE_CHECKING:
+    from workers.services import Services
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -83,7 +86,7 @@ def replay(
     since: Annotated[datetime | None, typer.Option(help="Only results from this time on (UTC).")] = None,
 ) -> None:
     """Send the current results to a subscription again, unchanged."""
-    services = load_services()
+    services = _with_results()
     announcer, chosen = services.announcer, services.announcer.subscription(subscription)
     announcer.undelivered.add(
         chosen.name, round(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0
@@ -106,9 +109,17 @@ def export(
     """Write the current results as a table, one row a label."""
     from workers.results.export import export_results
 
-    stored = (result for _, result in load_services().archive.scan())
+    stored = (result for _, result in _with_results().archive.scan())
     count = export_results((result for result in stored if not model or result.is_from(model)), file)
     print(f"Wrote {count} rows to {file}")
+
+
+def _with_results() -> "Services":
+    from workers.results.mounted import require_mounted
+
+    services = load_services()
+    require_mounted(services.store, services.ledger)
+    return services
 
 
 def _show(message: bytes, as_json: bool) -> None:

@@ -25,7 +25,7 @@ def checks(services: Services) -> dict[str, tuple[Check, str]]:
             lambda: servers.check_subscriptions(settings.subscriptions),
             servers.SUBSCRIPTION_FIX,
         ),
-        "store": (lambda: storage.check_store(services.store), storage.STORE_RIGHTS),
+        "store": (lambda: storage.check_store(services.store, services.ledger), storage.STORE_RIGHTS),
         "inbox": (lambda: storage.check_inbox(services.inbox.store, services.store), storage.INBOX_RIGHTS),
         "documents": (lambda: held_up.check_stuck(services.ledger), servers.REDIS_FIX),
         "records": (lambda: held_up.check_records(services.store), storage.STORE_RIGHTS),

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from workers.diagnosis.finding import Finding, Severity
 from workers.errors import ObjectRefusedError, OutageError
+from workers.queueing.ledger import Ledger
+from workers.results.mounted import require_mounted
 from workers.storage.folder import FolderStore
 from workers.storage.sources import is_document
 from workers.storage.store import Put, Store
@@ -18,7 +20,8 @@ STORE_RIGHTS = (
 INBOX_RIGHTS = f"{ACCESS} to list and read (s3:ListBucket, GetObject)."
 
 
-def check_store(store: Store) -> Iterator[Finding]:
+def check_store(store: Store, ledger: Ledger) -> Iterator[Finding]:
+    require_mounted(store, ledger)
     if isinstance(store, FolderStore) and not store.root.exists():
         yield _to_be_made(store)
     elif _honours_conditions(store, f"doctor/{uuid.uuid4().hex}"):

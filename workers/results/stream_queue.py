@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from redis import ResponseError
+from redis.exceptions import NoPermissionError
 
 from workers.errors import OutageError
 from workers.results.room import Room
@@ -116,8 +117,14 @@ class StreamQueue:
             ) from error
 
     def _held(self) -> tuple[int, int]:
+        """Where MEMORY is forbidden or renamed, only entries count. `doctor` tells of that."""
         length = self._length()
-        return length, (self.redis.memory_usage(self.key, samples=0) or 0) if length else 0
+        try:
+            return length, (self.redis.memory_usage(self.key, samples=0) or 0) if length else 0
+        except (OutageError, ResponseError) as error:
+            if isinstance(error, OutageError) and not isinstance(error.__cause__, NoPermissionError):
+                raise
+            return length, 0
 
     def _groups(self) -> list[Group]:
         with suppress(ResponseError):  # the stream went with a wipe a moment ago

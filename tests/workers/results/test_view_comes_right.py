@@ -11,6 +11,7 @@ from tests.support.editing import decide
 from tests.support.environment import program
 from tests.support.fallible_redis import FallibleRedis
 from tests.support.processes import wait_for
+from workers.diagnosis import checks
 from workers.errors import OutageError
 from workers.results import stream_queue
 from workers.results.archive import result_key
@@ -174,6 +175,21 @@ def test_an_unmounted_store_is_an_outage_and_not_an_empty_store(new_system, redi
         what=system.logs,
         ignoring=[OutageError],
     )
+
+
+def test_commands_do_not_take_an_unmounted_store_for_an_empty_one(bench, tmp_path):
+    bench.put("a", AIR)
+    (bench.services.store.root / "results").rename(tmp_path / "volume")
+    with pytest.raises(OutageError, match="mounted"):
+        list(checks(bench.services)["store"][0]())
+    for command in (["replay"], ["export", tmp_path / "all.csv"]):
+        assert "mounted" in bench.system.run("results", *command, status=2).stderr
+
+
+def test_results_flow_where_redis_forbids_measuring_a_stream(new_bench, redis):
+    redis.client.execute_command("ACL", "SETUSER", "limited", "on", ">word", "~*", "+@all", "-memory")
+    bench = new_bench(redis_url=redis.url.replace("//", "//limited:word@"))
+    assert [len(bench.put(name, AIR)) for name in "ab"] == [1, 1]
 
 
 def test_every_role_finds_the_new_primary_after_a_failover(new_system, redis):
