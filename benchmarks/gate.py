@@ -47,6 +47,8 @@ def main(folder):
         train_bundle(load_recipe("linear", {}), shuffled[:n], folder / str(n)) for n in TRAINED_ON
     )
     rows = shuffled[max(TRAINED_ON) :] + rows_of("eu_titles", split="validation")
+    seen = {*worse.manifest.trained_texts, *better.manifest.trained_texts}
+    rows = [row for row in rows if row.text_digest not in seen]  # as the gate leaves them out
     scores = {each.folder: Classifier(each).rank(rows) for each in (worse, better)}
     marks = [
         [
