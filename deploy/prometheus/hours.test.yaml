@@ -61,3 +61,28 @@ tests:
             exp_annotations:
               summary: The top-level labels of tax differ from those of the week before.
               runbook_url: docs/operations.md#lexstreamlabelmixshifted
+
+  - name: a pause raises no alarm of a backlog, until it seems forgotten
+    interval: 1m
+    input_series:
+      - {series: 'lexstream_intake_paused{job="lexstream"}', values: 1x480}
+      - {series: 'lexstream_backlog_documents{job="lexstream", stage="prepare"}', values: 5x480}
+      - {series: 'lexstream_backlog_age_seconds{job="lexstream"}', values: 0+60x480}
+      - {series: 'lexstream_subscription_paused{job="lexstream", subscription="tax"}', values: 1x480}
+      - {series: 'lexstream_subscription_behind{job="lexstream", subscription="tax"}', values: 1x480}
+    alert_rule_test:
+      - {alertname: LexstreamStalled, eval_time: 5h, exp_alerts: []}
+      - {alertname: LexstreamBacklogOld, eval_time: 5h, exp_alerts: []}
+      - {alertname: LexstreamSubscriberBehind, eval_time: 5h, exp_alerts: []}
+      - {alertname: LexstreamLeftPaused, eval_time: 5h, exp_alerts: []}
+      - alertname: LexstreamLeftPaused
+        eval_time: 7h
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: warning}
+            exp_annotations:
+              summary: The intake has been paused for six hours.
+              runbook_url: docs/operations.md#lexstreamleftpaused
+          - exp_labels: {job: lexstream, subscription: tax, severity: warning}
+            exp_annotations:
+              summary: tax has been paused for six hours.
+              runbook_url: docs/operations.md#lexstreamleftpaused

@@ -78,13 +78,16 @@ groups:
         expr: >-
           sum by (job) (lexstream_backlog_documents{job="lexstream"}) > 0
           unless sum by (job) (rate(lexstream_stage_documents_total{job="lexstream", outcome="done"}[10m])) > 0
+          unless on (job) lexstream_intake_paused{job="lexstream"} == 1
         for: 20m
         labels: {severity: critical}
         annotations:
           summary: Documents are waiting and none is finishing.
           runbook_url: docs/operations.md#lexstreamstalled
       - alert: LexstreamBacklogOld
-        expr: lexstream_backlog_age_seconds{job="lexstream"} > 3600
+        expr: >-
+          lexstream_backlog_age_seconds{job="lexstream"} > 3600
+          unless on (job) lexstream_intake_paused{job="lexstream"} == 1
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -148,11 +151,20 @@ groups:
         expr: >-
           lexstream_subscription_backlog{job="lexstream"} / lexstream_subscription_cap{job="lexstream"} > 0.8
           or lexstream_subscription_behind{job="lexstream"} == 1
+          unless on (job, subscription) lexstream_subscription_paused{job="lexstream"} == 1
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: The subscriber of {{ $labels.subscription }} is not keeping up.
           runbook_url: docs/operations.md#lexstreamsubscriberbehind
+      - alert: LexstreamLeftPaused
+        expr: >-
+          lexstream_intake_paused{job="lexstream"} == 1 or lexstream_subscription_paused{job="lexstream"} == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ or $labels.subscription "The intake" }} has been paused for six hours.'
+          runbook_url: docs/operations.md#lexstreamleftpaused
       - alert: LexstreamFeedLagging
         expr: lexstream_feed_lag_seconds{job="lexstream"} > 6 * 3600
         for: 30m

@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from workers.cli import bucket, corpus, dead_letters, decisions, eurlex, history, models, results, run, status
+from workers.cli import (
+    bucket,
+    controls,
+    corpus,
+    dead_letters,
+    decisions,
+    eurlex,
+    history,
+    models,
+    results,
+    run,
+    status,
+)
 from workers.cli.classify import classify
 from workers.cli.doctor import doctor
 from workers.cli.evaluate import evaluate
@@ -45,6 +57,9 @@ app.command()(run.producer)
 app.command()(run.beat)
 app.add_typer(results.app, name="results")
 app.command()(status.status)
+app.command()(controls.pause)
+app.command()(controls.resume)
+app.add_typer(controls.backfill, name="backfill")
 app.command()(status.confirm_withdrawals)
 app.add_typer(dead_letters.app, name="dead-letters")
 app.command()(train)

@@ -93,7 +93,9 @@ def replay(
     )
     while announcer.catch_up(chosen, services.archive):
         pass
-    if announcer.undelivered.is_behind(chosen.name):
+    if chosen.name in announcer.paused():
+        print(f"{chosen.name} is paused. The running system sends them when it is resumed.")
+    elif announcer.undelivered.is_behind(chosen.name):
         print(f"{chosen.address} is filling up. The running system sends the rest as it is read.")
     else:
         print(f"Replayed to {chosen.address}.")

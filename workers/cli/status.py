@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -28,11 +29,14 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object
         return
     stages = ", ".join(f"{count} {stage}" for stage, count in report["by_stage"].items())
     results = ", ".join(f"{count} {kind}" for kind, count in report["results"].items())
+    documents = "{total} ({classified} classified, {rejected} rejected, {unfinished} unfinished)"
     rows = [
+        *_switched(report),
+        ("Documents", documents.format(**report["documents"])),
         ("Unfinished", f"{report['unfinished']} ({stages})"),
         ("Oldest unfinished", f"{report['oldest_seconds']:.0f} s"),
         ("Rate", f"{report['documents_per_second']:.2f} documents a second"),
-        ("Results", results or "none"),
+        ("Results published", results or "none"),
         ("Dead letters", report["dead_letters"]),
         *((f"Model {name}", version) for name, version in report["models"].items()),
         *((f"Subscription {name}", _describe(state)) for name, state in report["subscriptions"].items()),
@@ -67,12 +71,15 @@ def confirm_withdrawals() -> None:
 def _report(services: "Services") -> dict[str, Any]:
     from workers.producers.eurlex.progress import read_progress
     from workers.queueing.backlog import read_backlog, read_stuck, read_totals
+    from workers.results.census import take_census
     from workers.storage.records import DAMAGED, UNREADABLE, count_in
 
     results = Counter[str]()
     for total in read_totals(services.ledger):
         results[total.type] += total.results
     return read_backlog(services.ledger).model_dump() | {
+        "documents": take_census(services.ledger, services.dead_letters)._asdict(),
+        **_controls(services.redis),
         "results": results,
         "dead_letters": services.dead_letters.count(),
         "eurlex": read_progress(services.store, services.settings.eurlex)._asdict(),
@@ -84,6 +91,24 @@ def _report(services: "Services") -> dict[str, Any]:
             name: _subscription(services.announcer, name) for name in services.announcer.queues
         },
     }
+
+
+def _controls(redis: Any) -> dict[str, Any]:
+    from workers.queueing.controls import controls_in_force
+
+    controls = controls_in_force(redis)
+    times = controls.model_dump(mode="json")
+    paused = {"intake": times["intake_paused"], "subscriptions": times["subscriptions_paused"]}
+    return {"paused": paused, "backfills": controls.open_backfills}
+
+
+def _switched(report: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    if since := report["paused"]["intake"]:
+        yield "Paused", f"the intake, since {since[:16]} UTC, until `lexstream resume`"
+    for name, since in report["paused"]["subscriptions"].items():
+        yield "Paused", f"{name}, since {since[:16]} UTC, until `lexstream resume --subscription {name}`"
+    for prefix in report["backfills"]:
+        yield "Marked as backfill", f"{prefix}*, until `lexstream backfill end`"
 
 
 def _models(router: "Router") -> dict[str, dict[str, str]]:

@@ -11,6 +11,7 @@ from workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
 from workers.exporter.models import model_metrics, retraining_metrics
 from workers.producers.eurlex.progress import read_progress
 from workers.queueing.backlog import Total, read_backlog, read_totals
+from workers.queueing.controls import controls_in_force
 from workers.queueing.ledger import Ledger
 from workers.results.announcer import Announcer
 from workers.results.dead_letters import DeadLetters
@@ -48,9 +49,8 @@ def chunks_by_role(ledger: Ledger) -> dict[str, int]:
     """What to scale on. Unlike documents, chunks gather only before the stage that holds the others up."""
     counts = Counter(ROLE_OF_STAGE[chunk.stage] for chunk in ledger.chunks())
     # Large files wait in the ledger until a worker is nearly free, and each will be a chunk.
-    counts["ocr"] = min(
-        counts["ocr"] + ledger.count_waiting("ocr"), max(counts["ocr"], ledger.work.max_chunks)
-    )
+    waiting = 0 if controls_in_force(ledger.redis).intake_paused else ledger.count_waiting("ocr")
+    counts["ocr"] = min(counts["ocr"] + waiting, max(counts["ocr"], ledger.work.max_chunks))
     return {role: counts[role] for role in ROLE_OF_STAGE.values()}
 
 
@@ -63,6 +63,8 @@ def _ledger(ledger: Ledger) -> Iterator[Metric]:
         yield gauge("backlog_chunks", "Chunks queued for a role or in its hands", count, role=role)
     yield gauge("held_withdrawals", "Vanished documents that are not yet withdrawn", backlog.held_withdrawals)
     yield gauge("stuck_documents", "Refused by the store, or deferred again and again", backlog.stuck)
+    is_paused = bool(controls_in_force(ledger.redis).intake_paused)
+    yield gauge("intake_paused", "Whether someone has paused the intake", is_paused)
     yield _results(ledger)
 
 
@@ -113,3 +115,5 @@ def _subscription(announcer: Announcer, subscription: Subscription) -> Iterator[
         "subscription_cap", "The backlog at which delivery pauses", subscription.cap, subscription=name
     )
     yield gauge("subscription_behind", "Whether more results wait in the store", behind, subscription=name)
+    is_paused = name in announcer.paused()
+    yield gauge("subscription_paused", "Whether someone has paused it", is_paused, subscription=name)

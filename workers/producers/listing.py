@@ -4,11 +4,12 @@ import threading
 import time
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from schemas.work import DocumentHint, Lane
 from workers.errors import OutageError
 from workers.producers.withdrawals import Withdrawals
+from workers.queueing.controls import controls_in_force
 from workers.queueing.intake import Intake
 from workers.queueing.ledger import Ledger
 from workers.settings.work import Listing
@@ -76,17 +77,31 @@ class Lister:
             for id_, entry in zip(ids, page, strict=True)
             if entry.fingerprint != recorded[id_] and self.source.has_settled(entry)
         }
-        fresh = [id_ for id_, entry in changed.items() if entry.modified >= self.fresh_since]
+        marked = self._marked_as_backfill(changed)
+        fresh = [
+            id_ for id_, entry in changed.items() if entry.modified >= self.fresh_since and id_ not in marked
+        ]
         live = fresh if len(fresh) <= BULK else []
         bulk = [id_ for id_ in changed if id_ not in live]
-        submitted = [*self._submit(live, changed, "live"), *self._submit(bulk, changed, "backfill")]
+        submitted = [*self._submit(live, changed, "live"), *self._submit(bulk, changed, "backfill", marked)]
         return len({id_ for id_, fingerprint in recorded.items() if fingerprint is not None}.union(submitted))
 
-    def _submit(self, ids: list[str], entries: dict[str, Entry], lane: Lane) -> list[str]:
+    def _marked_as_backfill(self, entries: dict[str, Entry]) -> set[str]:
+        if not entries or self.source.name != "inbox":
+            return set()
+        controls = controls_in_force(self.ledger.redis)
+        return {id_ for id_, entry in entries.items() if controls.is_backfill(entry.key, entry.modified)}
+
+    def _submit(
+        self, ids: list[str], entries: dict[str, Entry], lane: Lane, marked: Collection[str] = ()
+    ) -> list[str]:
         fitting = ids[: self.ledger.room(lane)] if ids else []
         if len(fitting) < len(ids):
             self.left[lane] += len(ids) - len(fitting)
-        self.intake.submit([self.hint(id_, entries[id_]) for id_ in fitting], lane)
+        hints = [self.hint(id_, entries[id_]) for id_ in fitting]
+        for hint in hints:
+            hint.backfill |= hint.id in marked
+        self.intake.submit(hints, lane)
         return fitting
 
     def hint(self, document_id: str, entry: Entry) -> DocumentHint:

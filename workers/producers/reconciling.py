@@ -11,6 +11,7 @@ from more_itertools import chunked
 
 from schemas.work import ArchiveWrite, DocumentHint
 from workers.errors import NewerFormatError, StoreOutageError
+from workers.queueing.controls import copy_controls
 from workers.queueing.intake import Intake
 from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult
@@ -36,6 +37,7 @@ class Reconciler:
 
     def step(self) -> float:
         if self.ledger.is_built():
+            copy_controls(self.archive.store, self.ledger.redis)
             if not (self._has_started and self.decided.is_complete()):
                 self._learn_decisions()
             self._repair_older_ledger()
@@ -52,6 +54,7 @@ class Reconciler:
         if self.ledger.is_built():
             return
         marker = self.ledger.begin_building()
+        copy_controls(self.archive.store, self.ledger.redis)
         self._learn_decisions()
         count = self._learn_results(since=0)
         self.ledger.finish_building(marker)

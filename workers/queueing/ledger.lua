@@ -24,6 +24,7 @@
 --   older             Hash: `since` when this copy lacks what happened, and how often that was `noticed`.
 --   writes            List: one archived result of each chunk, for the producer to find in the store.
 --   store-older       Set from finding one of those absent until all documents have been queued.
+--   controls          Pauses and marked uploads: see controls.py.
 --   missed, catch-up  Subscriptions that are behind: see results/undelivered.py.
 --   decided           Documents that may have decisions: see results/decided.py.
 --   held:<source>     Withdrawals on hold: see producers/withdrawals.py.
@@ -261,6 +262,7 @@ function operations.older(args)
 end
 
 function operations.dispatch(args)
+  if cjson.decode(call('GET', 'controls') or '{}').intake_paused then return {} end
   local chunks = {take_over_large(args.lease)}
   for _, lane in ipairs({'live', 'backfill', 'ocr'}) do
     while call('SCARD', 'chunks:' .. lane) < args.max_chunks do

@@ -80,6 +80,11 @@ class Ledger:
     def count_waiting(self, lane: Lane) -> int:
         return int(self.redis.zcard(f"lexstream:waiting:{lane}"))
 
+    def documents_in_work(self) -> list[str]:
+        """Those that are unfinished, without the ones that the store refuses."""
+        refused = set(self.redis.zrange("lexstream:refused", 0, -1))
+        return [name.decode() for name in self.redis.hkeys("lexstream:work") if name not in refused]
+
     def held_withdrawals(self, source: str) -> int:
         return int(self.redis.hget(f"lexstream:held:{source}", "count") or 0)
 

@@ -1,10 +1,11 @@
 """Sends results to the subscriptions that should get them, at once or later from the archive."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from workers.errors import OutageError, SettingsError
+from workers.queueing.controls import controls_in_force
 from workers.results.archive import Archive, StoredResult
 from workers.results.filters import selective_matches
 from workers.results.kombu_queue import KombuQueue
@@ -25,7 +26,7 @@ class Announcement(NamedTuple):
 
 class Announcer:
     def __init__(self, subscriptions: Sequence[Subscription], redis: Any, broker_url: str) -> None:
-        self.subscriptions = subscriptions
+        self.subscriptions, self.redis = subscriptions, redis
         self.undelivered = UndeliveredResults(redis)
         self.queues: dict[str, StreamQueue | KombuQueue] = {
             s.name: StreamQueue(s, redis) if s.transport == "stream" else KombuQueue(s, redis, broker_url)
@@ -41,14 +42,18 @@ class Announcer:
                 return subscription
         raise SettingsError(f"There is no subscription {name or ''}. The settings have: {list(self.queues)}.")
 
+    def paused(self) -> Collection[str]:
+        return controls_in_force(self.redis).subscriptions_paused
+
     def followers(self, replaced: StoredResult) -> list[str]:
         return sorted({*replaced.followers, *selective_matches(self.subscriptions, replaced)})
 
     def announce(self, announcements: Sequence[Announcement]) -> None:
         addressed = [(each.result, each.result.message, self._audience(each)) for each in announcements]
+        paused = self.paused()
         for name in self.queues:
             if due := [(result, message) for result, message, audience in addressed if name in audience]:
-                sent = self._offer(name, [message for _, message in due])
+                sent = 0 if name in paused else self._offer(name, [message for _, message in due])
                 if sent < len(due):
                     self.undelivered.add(
                         name, min(min(each.sequence, each.archived_at) for each, _ in due[sent:])
@@ -60,7 +65,7 @@ class Announcer:
         if isinstance(queue, StreamQueue) and (returned := queue.returned_groups()):
             self.undelivered.add(name, 0)
             queue.wait_again_for(returned)
-        if not self.undelivered.is_behind(name):
+        if not self.undelivered.is_behind(name) or name in self.paused():
             return False
         room = queue.room().less(subscription.cap // 2, subscription.cap_bytes // 2)
         if not room.is_left or (state := self.undelivered.current_pass(name)) is None:

@@ -1,13 +1,13 @@
 """Documents that no model could classify, under `dead-letters/` in the store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from pydantic import BaseModel
 
 from schemas.documents import Notice
 from schemas.results import DocumentInfo
-from workers.storage.records import Records, count_in, digest_path
+from workers.storage.records import Records, digest_path
 from workers.storage.store import Store
 
 FOLDER = "dead-letters/"
@@ -33,8 +33,10 @@ class DeadLetters:
     def get(self, document_id: str) -> DeadLetter | None:
         return self.records.get(dead_letter_key(document_id))
 
-    def count(self) -> int:
-        return count_in(self.store, FOLDER)
+    def count(self, apart_from: Iterable[str] = ()) -> int:
+        """`apart_from` are documents' ids."""
+        left_out = set(map(dead_letter_key, apart_from))
+        return sum(entry.key not in left_out for entry in self.store.scan(FOLDER))
 
     def __iter__(self) -> Iterator[DeadLetter]:
         return (letter for _, letter in self.records.each(entry.key for entry in self.store.scan(FOLDER)))

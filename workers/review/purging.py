@@ -84,7 +84,9 @@ class Purger:
         deadline = time.monotonic() + WITHDRAWAL_SECONDS
         while not is_withdrawn():
             if time.monotonic() > deadline:
-                raise LexstreamError(f"The workers have not withdrawn {document_id} yet. Are they running?")
+                raise LexstreamError(
+                    f"The workers have not withdrawn {document_id} yet. Are they running, and not paused?"
+                )
             time.sleep(0.1)
 
     def _blank(self, decision: Decision) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from workers.errors import OutageError
 from workers.exporter.server import monitored
+from workers.queueing.controls import copy_controls
 from workers.queueing.requirements import check_servers
 from workers.results.filters import check_filters
 from workers.retraining.schedule import check_plans
@@ -28,6 +29,7 @@ def started(role: str) -> Iterator[Services]:
         try:
             _make_first_store(services)
             check_models(services)
+            copy_controls(services.store, services.redis)
         except (OutageError, StoredBundleError) as outage:
             log.warning("Starting without having checked the routes and filters: %s", outage)
         yield services

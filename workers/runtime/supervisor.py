@@ -14,6 +14,7 @@ from billiard.util import set_pdeathsig
 from filelock import FileLock, Timeout
 
 from workers.errors import OutageError, RedisOutageError, SettingsError
+from workers.queueing.controls import controls_in_force, copy_controls
 from workers.queueing.ledger import OLDEST_REDIS, Ledger
 from workers.queueing.private_redis import redis_command
 from workers.queueing.requirements import check_servers
@@ -77,6 +78,10 @@ def run_everything(services: Services) -> None:
         cleanup.callback(_stop, roles, settings.work.drain_seconds + 10)
         print(f"lexstream is up. Put documents into {services.inbox.id_prefix}", flush=True)
         print("`lexstream results` shows their results. Ctrl-C stops.", flush=True)
+        with suppress(OutageError):
+            copy_controls(services.store, services.redis)
+            if controls_in_force(services.redis).intake_paused:
+                print("The intake is paused. `lexstream resume` ends that.", flush=True)
         while not stop.wait(0.2):
             for child in (*servers, *roles):
                 child.restart_if_ended()

@@ -8,6 +8,7 @@ from schemas.work import DocumentHint, Lane
 from workers.producers.events.envelopes import Change, changes_in
 from workers.producers.events.queues import EventMessage, EventQueue, inbox_bucket
 from workers.producers.listing import BULK, ListingAfterBurst
+from workers.queueing.controls import Controls, controls_in_force
 from workers.queueing.intake import Intake
 from workers.settings.work import Listing
 from workers.storage.sources import is_document
@@ -35,12 +36,22 @@ class EventConsumer:
         if messages := self.queue.receive(min(room, AT_ONCE)):
             heard = (change for message in messages for change in self._changes(message))
             changes = {(change.key, change.removed): change for change in heard}
-            hints = self._without_mass_deletion([self._hint(change) for change in changes.values()])
+            controls = controls_in_force(ledger.redis)
+            hints = self._without_mass_deletion([self._hint(change, controls) for change in changes.values()])
+            self._submit_marked([hint for hint in hints if hint.backfill])
+            hints = [hint for hint in hints if not hint.backfill]
             is_bulk = BULK < len(hints) <= ledger.room("backfill")
             lane: Lane = "backfill" if is_bulk else "live"
             self.intake.submit(hints, lane)
             self.queue.acknowledge(messages)
         return 0
+
+    def _submit_marked(self, hints: list[DocumentHint]) -> None:
+        """What does not fit is left to the listing, so that the events of live documents get through."""
+        room = self.intake.ledger.room("backfill") if hints else 0
+        self.intake.submit(hints[:room], "backfill")
+        if hints[room:]:
+            self.listing.note_change()
 
     def _changes(self, message: EventMessage) -> list[Change]:
         try:
@@ -56,11 +67,14 @@ class EventConsumer:
         is_ours = change.bucket == self.bucket.bucket and key.startswith(self.bucket.prefix)
         return is_ours and is_plain and is_document(key)
 
-    def _hint(self, change: Change) -> DocumentHint:
-        document_id = self.inbox.id_of(change.key.removeprefix(self.bucket.prefix))
+    def _hint(self, change: Change, controls: Controls) -> DocumentHint:
+        document_id = self.inbox.id_of(key := change.key.removeprefix(self.bucket.prefix))
         if change.removed:
             return DocumentHint(id=document_id, gone=True)
-        return DocumentHint(id=document_id, size=change.size, fingerprint=change.etag or None)
+        is_marked = controls.is_backfill(key, change.at or time.time())
+        return DocumentHint(
+            id=document_id, size=change.size, fingerprint=change.etag or None, backfill=is_marked
+        )
 
     def _without_mass_deletion(self, hints: list[DocumentHint]) -> list[DocumentHint]:
         """A burst of deletions is left to the listing, which sees all of it and can put it on hold."""

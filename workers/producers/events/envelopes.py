@@ -1,6 +1,8 @@
 """Finds the changed objects in a message, whichever service wrapped it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
@@ -18,6 +20,7 @@ class Change(NamedTuple):
     size: int
     etag: str | None
     removed: bool
+    at: float | None = None  # seconds since the epoch
 
 
 class _Bucket(BaseModel):
@@ -41,6 +44,13 @@ class _Record(BaseModel):
     version: str = Field("2", pattern=r"^2(\.|$)", validation_alias="eventVersion")
     name: str = Field(validation_alias=AliasChoices("eventName", "detail-type"))
     subject: _Subject = Field(validation_alias=AliasChoices("s3", "detail"))
+    time: JsonValue = Field(None, validation_alias=AliasChoices("eventTime", "time"))
+
+    @property
+    def at(self) -> float | None:
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(str(self.time)).timestamp()
+        return None
 
 
 def changes_in(body: str | bytes) -> list[Change]:
@@ -50,7 +60,9 @@ def changes_in(body: str | bytes) -> list[Change]:
         name, bucket, item = record.name.removeprefix("s3:"), record.subject.bucket, record.subject.object
         if name.startswith(CREATED + REMOVED):
             etag, removed = item.etag and item.etag.strip('"'), name.startswith(REMOVED)
-            changes.append(Change(bucket.name, unquote_plus(item.key), item.size or 0, etag, removed))
+            changes.append(
+                Change(bucket.name, unquote_plus(item.key), item.size or 0, etag, removed, record.at)
+            )
     return changes
 
 

@@ -2,7 +2,9 @@
 
 import io
 import json
+import time
 from collections import defaultdict
+from datetime import UTC, datetime
 from itertools import permutations
 
 import pytest
@@ -21,6 +23,7 @@ from tests.support.events import (
 from tests.support.processes import wait_for
 from tests.support.servers import RedisServer
 from tests.support.system import System
+from workers.queueing.controls import change_controls
 
 KEYS = ["with space.txt", "a+b.txt", "a b.txt", "100%.txt", "a%20b.txt", "Νόμοι/ΦΕΚ Α΄ 1+2 %2B.txt"]
 
@@ -234,3 +237,21 @@ def test_the_producer_follows_a_bucket_that_the_command_wired(minio_bench):
         )
         system.put(key, AIR)
     wait_for(lambda: minio_bench.services.ledger.count_present("inbox") == 3, what=system.logs)
+
+
+def test_a_marked_upload_is_backfill_though_its_events_are_read_after_its_end(minio_bench):
+    services, put = minio_bench.services, minio_bench.system.put
+    bucket_notifications(services).apply()
+    put("archive/early.txt", AIR)
+    put("today.txt", AIR)
+    wait_for(lambda: event_queue(services).backlog() == 2)
+    ended = {"archive/": datetime.now(UTC)}
+    change_controls(services.store, services.redis, lambda controls: controls.backfills.update(ended))
+    time.sleep(0.01)
+    put("archive/late.txt", AIR)
+    wait_for(lambda: event_queue(services).backlog() == 3)
+    event_consumer(services).step()
+    (bulk,) = (chunk for chunk in minio_bench.queued() if chunk.lane == "backfill")
+    assert bulk.ids == [minio_bench.system.id_of("archive/early.txt")]
+    causes = {each["document"]["id"].rpartition("/")[2]: each["cause"] for each in consume(minio_bench)}
+    assert causes == {"early.txt": "backfill", "today.txt": "new", "late.txt": "new"}

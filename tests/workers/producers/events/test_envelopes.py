@@ -1,11 +1,14 @@
 import json
+from unittest.mock import ANY
 
 import pytest
 
 from tests.support.environment import shared
 from workers.producers.events.envelopes import Change, changes_in
 
-PUT = Change("inbox", "εισερχόμενα/Τιμολόγιο 1+α.pdf", 5, "5d41402abc4b2a76b9719d911017c592", removed=False)
+PUT = Change(
+    "inbox", "εισερχόμενα/Τιμολόγιο 1+α.pdf", 5, "5d41402abc4b2a76b9719d911017c592", removed=False, at=ANY
+)
 
 
 def recorded(name):
