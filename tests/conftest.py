@@ -1,10 +1,13 @@
+import json
 import os
+import shutil
 import signal
 from contextlib import ExitStack
 
 import hypothesis
 import pytest
 
+from pipelines.models.bundle import BUILT_IN
 from tests.support.environment import OFFLINE_AWS
 from tests.support.servers import MinioServer, RabbitServer, RedisServer
 from tests.support.small_bundles import train_small
@@ -55,3 +58,12 @@ def bilstm_bundle(tmp_path_factory):
 @pytest.fixture(scope="session")
 def encoder_bundle(tmp_path_factory):
     return train_small("encoder", tmp_path_factory.mktemp("encoder") / "bundle")
+
+
+@pytest.fixture
+def second_model(tmp_path):
+    """The folder of an English-only bundle named `second`."""
+    folder = shutil.copytree(BUILT_IN / "eu-directory", tmp_path / "second")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"name": "second", "languages": ["en"]}))
+    return str(folder)

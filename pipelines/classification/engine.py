@@ -117,7 +117,7 @@ class Engine:
         self, work: Iterable[tuple[Reading, Sequence[Assignment]]], documents: int, characters: int
     ) -> Iterator[Result]:
         """In order, holding no more than so many documents and characters at once."""
-        for batch in constrained_batches(work, characters, documents, _characters, strict=False):
+        for batch in batches(work, documents, characters):
             jobs: list[InferenceJob] = []
             prepared = [self.prepare(reading, assignments, jobs) for reading, assignments in batch]
             verdicts, sequence = self.decide(jobs), time.time_ns() // 1_000_000
@@ -239,6 +239,12 @@ def _with_earlier(classification: Classification, earlier: EarlierReview) -> Cla
     return classification.model_copy(
         update={"labels": earlier.labels, "review": review, "needs_review": False}
     )
+
+
+def batches(
+    work: Iterable[tuple[Reading, Sequence[Assignment]]], documents: int, characters: int
+) -> Iterator[tuple[tuple[Reading, Sequence[Assignment]], ...]]:
+    return constrained_batches(work, characters, documents, _characters, strict=False)
 
 
 def _not_routed(document: Document, former: ModelInfo | None) -> Notice:

@@ -8,7 +8,7 @@ import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from kombu import Connection, Producer, Queue
@@ -80,6 +80,11 @@ class KombuQueue:
                 if is_unwanted(base64.b64decode(json.loads(envelope)["body"])):
                     client.lrem(self.queue, 0, envelope)
         return True
+
+    def close(self) -> None:
+        """What was received and not acknowledged goes back to the queue."""
+        with suppress(BrokerOutageError), self._connected() as connection:
+            connection.release()
 
     @contextmanager
     def _connected(self) -> Iterator[Connection]:

@@ -4,7 +4,7 @@ lexstream:passed-over:<name>  Hash: consumer group -> where it stood when entrie
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -70,18 +70,35 @@ class StreamQueue:
     def send(self, messages: Sequence[bytes]) -> None:
         self.redis.execute_all([("XADD", self.key, "*", "json", message) for message in messages])
 
-    def receive(self, at_most: int, seconds: float) -> Iterator[bytes]:
+    def receive(self, at_most: int, seconds: float, group: bytes = GROUP) -> Iterator[bytes]:
         """Each message is acknowledged when the next is asked for."""
-        with suppress(ResponseError):  # it exists, unless Redis was wiped
-            self.redis.xgroup_create(self.key, GROUP, id="0", mkstream=True)
-        if self.redis.hdel(self.passed_over, GROUP):
+        self._join(group)
+        if group == GROUP and self.redis.hdel(self.passed_over, GROUP):
             log.warning(
                 "Results that others read meanwhile are gone. `lexstream results replay` sends them again."
             )
-        for entry_id, fields in self._read("0", at_most) or self._read(">", at_most, seconds):
+        for entry_id, fields in self._read(group, "0", at_most) or self._read(group, ">", at_most, seconds):
             if fields:
                 yield fields[b"json"]
-            self.redis.xack(self.key, GROUP, entry_id)
+            self.acknowledge(group, [entry_id])
+
+    def take(self, group: bytes, at_most: int, seconds: float | None) -> dict[bytes, bytes]:
+        """New messages by their entries' ids, for a reader that acknowledges them in any order."""
+        return {entry_id: fields[b"json"] for entry_id, fields in self._read(group, ">", at_most, seconds)}
+
+    def taken(self, group: bytes) -> list[bytes]:
+        """The ids of the entries that were taken and not acknowledged. A reader asks this first."""
+        self._join(group)
+        return [each["message_id"] for each in self.redis.xpending_range(self.key, group, "-", "+", 10**9)]
+
+    def message(self, entry_id: bytes) -> bytes | None:
+        return next((fields[b"json"] for _, fields in self.redis.xrange(self.key, entry_id, entry_id)), None)
+
+    def acknowledge(self, group: bytes, entry_ids: Iterable[bytes]) -> None:
+        self.redis.xack(self.key, group, *entry_ids)
+
+    def close(self) -> None:
+        self.redis.close()
 
     def erase(self, is_unwanted: Callable[[bytes], bool]) -> bool:
         """Deletes messages, read or not. Returns whether that can be done here."""
@@ -131,9 +148,13 @@ class StreamQueue:
             return list(self.redis.xinfo_groups(self.key))
         return []
 
-    def _read(self, start: str, count: int, seconds: float | None = None) -> list[Any]:
+    def _join(self, group: bytes) -> None:
+        with suppress(ResponseError):  # it exists, unless Redis was wiped
+            self.redis.xgroup_create(self.key, group, id="0", mkstream=True)
+
+    def _read(self, group: bytes, start: str, count: int, seconds: float | None = None) -> list[Any]:
         block = None if seconds is None else max(1, round(seconds * 1000))
-        reply = self.redis.xreadgroup(GROUP, CONSUMER, {self.key: start}, count=count, block=block)
+        reply = self.redis.xreadgroup(group, CONSUMER, {self.key: start}, count=count, block=block)
         return list(reply[0][1]) if reply else []
 
     def _trim(self) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from contextlib import suppress
 from functools import lru_cache
@@ -45,6 +46,7 @@ class OpenedModel:
 class LoadedModels:
     def __init__(self, registry: Registry, capacity: int) -> None:
         self.registry = registry
+        self.in_use = threading.Lock()  # for threads to take turns: tokenizers and caches are not shareable
         self._opened = lru_cache(capacity)(self._open)
         self._current: dict[str, tuple[Classifier, float]] = {}  # and until when that holds
         self._refused: dict[tuple[str, str], tuple[BundleError, float]] = {}

@@ -1,13 +1,18 @@
-"""Classifies local files in one process."""
+"""Classifies files and texts in one process."""
 
+import hashlib
 import stat
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 from pathlib import Path
 
-from pipelines.classification.engine import Assignment, Engine, Reading, read_bytes
+from pydantic_core import to_json
+
+from pipelines.classification.engine import Assignment, Engine, Reading, batches, read_bytes
 from pipelines.errors import RejectedError
 from pipelines.reading.ocr import tesseract
 from pipelines.reading.rejections import check_limit
+from schemas.documents import JsonDocument
 from schemas.limits import Limits
 from schemas.results import DocumentInfo, Result
 from workers.serving.routing import Router
@@ -18,14 +23,24 @@ from workers.storage.sources import is_document
 
 def classify_paths(paths: Iterable[Path], router: Router, limits: Limits, work: Work) -> Iterator[Result]:
     """Routes see a file's path within the folder that was named, as they would within the inbox."""
+    readings = ((key, read_local(file, limits)) for key, file in files_in(paths))
+    return classify_readings(readings, router, limits, work)
 
-    def assigned(key: str, file: Path) -> tuple[Reading, list[Assignment]]:
-        reading = read_local(file, limits)
+
+def classify_readings(
+    keyed: Iterable[tuple[str, Reading]], router: Router, limits: Limits, work: Work
+) -> Iterator[Result]:
+    """Each reading comes with the key that routes see. Threads may share the router."""
+
+    def assigned(key: str, reading: Reading) -> tuple[Reading, list[Assignment]]:
         routed = router.route("inbox", key, reading.info.language).values()
         return reading, [Assignment(routed=model) for model in routed] or [Assignment()]
 
-    files = (assigned(*named) for named in files_in(paths))
-    return Engine(router.loaded, limits).classify(files, work.chunk_documents, work.chunk_bytes)
+    engine = Engine(router.loaded, limits)
+    for batch in batches(starmap(assigned, keyed), work.chunk_documents, work.chunk_bytes):
+        with router.loaded.in_use:
+            results = list(engine.classify(batch, work.chunk_documents, work.chunk_bytes))
+        yield from results
 
 
 def read_file(file: Path, limits: Limits) -> bytes:
@@ -64,3 +79,15 @@ def read_local(file: Path, limits: Limits) -> Reading:
     except RejectedError as rejection:
         return Reading(info, rejection.notice)
     return read_bytes(info, data, len(data), limits, tesseract)
+
+
+def read_data(name: str, data: bytes, limits: Limits) -> Reading:
+    return read_bytes(DocumentInfo(id=name), data, len(data), limits, tesseract)
+
+
+def read_text(document: JsonDocument, limits: Limits, name: str = "text") -> Reading:
+    """As a JSON document, so that no text is taken for markup or mail."""
+    text = document.text.encode(errors="replace")  # Python's strings may hold halves of surrogate pairs
+    data = to_json(vars(document) | {"text": text})
+    known = DocumentInfo(id=name, sha256=hashlib.sha256(text).hexdigest())
+    return read_bytes(known, data, len(text), limits, None)

@@ -1,0 +1,144 @@
+"""Classifying in the caller's process."""
+
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from pipelines.classification.engine import Reading
+from pipelines.errors import RejectedError
+from pipelines.models.bundle import MANIFEST
+from schemas.documents import JsonDocument, Notice
+from schemas.limits import Limits
+from schemas.results import Result
+from workers.services import Services
+from workers.serving.local_files import classify_paths, classify_readings, read_data, read_local, read_text
+from workers.settings import load_settings
+from workers.settings.work import Route
+
+AnyPath = str | os.PathLike[str]
+
+
+class Model:
+    """A model that stays loaded. Threads may share it.
+
+    `model` is a name, `name@version` or a bundle's folder. By default it is the first routed one.
+    A name follows promotions, as it does in the workers. With `articles`, results have `segments`.
+    `label_language` gives labels `names` in that language, or in the "document"'s.
+    """
+
+    def __init__(
+        self, model: AnyPath | None = None, *, articles: bool = False, label_language: str | None = None
+    ) -> None:
+        settings = load_settings()
+        self._reference = _reference(model) or settings.routes[0].models[0]
+        route = Route(models=[self._reference], articles=articles, label_language=label_language)
+        self._services = Services(settings.model_copy(update={"routes": [route]}))
+        self._services.router.models()  # so that a wrong name fails here
+
+    @property
+    def name(self) -> str:
+        return self._services.models.current(self._reference).info.name
+
+    @property
+    def version(self) -> str:
+        return self._services.models.current(self._reference).info.version
+
+    def classify(
+        self, file: AnyPath | bytes | None = None, *, text: str | None = None, language: str | None = None
+    ) -> Result:
+        """The result for a file's path or bytes, or for a text. See `lexstream.classify`."""
+        return _classify(self._services, file, text, language)
+
+    def classify_files(self, paths: Iterable[AnyPath]) -> Iterator[Result]:
+        """One result for each file, in order. A folder stands for the documents in it."""
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        settings = self._services.settings
+        return classify_paths(map(Path, paths), self._services.router, settings.limits, settings.work)
+
+    def classify_texts(self, texts: Iterable[str], *, language: str | None = None) -> Iterator[Result]:
+        """One result for each text, in order. They are scored in batches."""
+        settings, texts = self._services.settings, [texts] if isinstance(texts, str) else texts
+        readings = (_read(None, text, language, settings.limits) for text in texts)
+        return classify_readings(readings, self._services.router, settings.limits, settings.work)
+
+    def __repr__(self) -> str:
+        return f"<lexstream.Model {self.name}@{self.version}>"
+
+
+def classify(
+    file: AnyPath | bytes | None = None,
+    *,
+    text: str | None = None,
+    model: AnyPath | None = None,
+    language: str | None = None,
+    articles: bool = False,
+) -> Result:
+    """The result for a file's path or bytes, or for a text, whose `language` is detected unless given.
+
+    `model` is a name, `name@version` or a bundle's folder. Without one, the settings' routes apply, and the
+    first routed model answers. A document that cannot be classified gives a result of the type "rejected".
+    """
+    settings, reference = load_settings(), _reference(model)
+    routes = [Route(models=[reference])] if reference else settings.routes
+    routes = [route.model_copy(update={"articles": articles or route.articles}) for route in routes]
+    manifests = (Path(each, MANIFEST) for route in routes for each in route.models)
+    bundles = tuple((path.resolve(), path.stat().st_mtime_ns) for path in manifests if path.is_file())
+    services = _SameServices(settings.model_copy(update={"routes": routes}))
+    return _classify(_kept(services, Path.cwd(), bundles), file, text, language)
+
+
+def extract(file: AnyPath | bytes) -> str:
+    """The text that a model would be given, in which a result's offsets count. Raises RejectedError."""
+    content = _read(file, None, None, load_settings().limits)[1].content
+    if isinstance(content, Notice):
+        raise RejectedError(content.code, content.message)
+    return content.text
+
+
+class _SameServices(Services):
+    """Equal to any with the same settings, so that a cache finds the one whose models are loaded."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Services) and self.settings == other.settings
+
+    def __hash__(self) -> int:
+        return hash(self.settings.store_location)
+
+
+@lru_cache(4)
+def _kept(services: Services, *_also_depends_on: object) -> Services:
+    return services
+
+
+def _classify(
+    services: Services, file: AnyPath | bytes | None, text: str | None, language: str | None
+) -> Result:
+    limits, work = services.settings.limits, services.settings.work
+    return next(classify_readings([_read(file, text, language, limits)], services.router, limits, work))
+
+
+def _read(
+    file: AnyPath | bytes | None, text: str | None, language: str | None, limits: Limits
+) -> tuple[str, Reading]:
+    """With the key that routes see."""
+    if text is not None and file is None:
+        return "", read_text(JsonDocument(text=text, language=language), limits)
+    if file is None or text is not None:
+        raise TypeError("Give either a file or text=.")
+    if language:
+        raise TypeError("language= goes with text=. A file's language is detected.")
+    if isinstance(file, bytes):
+        return "", read_data("bytes", file, limits)
+    path = Path(file).expanduser()
+    if os.path.isdir(path):  # noqa: PTH112  (pathlib raises on a name that is too long)
+        raise IsADirectoryError(errno.EISDIR, "For a folder, use Model().classify_files", str(path))
+    if not os.path.exists(path):  # noqa: PTH110
+        raise FileNotFoundError(errno.ENOENT, "No such file. For a text, use text=", str(file)[:200])
+    return path.name, read_local(path.absolute(), limits)
+
+
+def _reference(model: AnyPath | None) -> str | None:
+    """A Path is always a folder, even if a model has its name."""
+    return str(Path(model).expanduser().absolute()) if isinstance(model, os.PathLike) else model
