@@ -1,29 +1,23 @@
 """`lexstream status` and `confirm-withdrawals`."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from workers.cli.context import load_services
 from workers.cli.output import print_table
 
-if TYPE_CHECKING:
-    from workers.results.announcer import Announcer
-    from workers.services import Services
-    from workers.serving.routing import Router
-
-CAUSES_SHOWN = 10
 TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreadable records"}
 
 
 def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False) -> None:
     """Show the backlog, the rate and how far behind each subscriber is."""
+    from workers.exporter.status import status_report
     from workers.producers.eurlex.progress import EurlexProgress
 
-    report = _report(load_services())
+    report = status_report(load_services())
     if as_json:
         print(json.dumps(report))
         return
@@ -68,40 +62,6 @@ def confirm_withdrawals() -> None:
     print(f"The next listing withdraws {count} documents." if count else "No withdrawals are on hold.")
 
 
-def _report(services: "Services") -> dict[str, Any]:
-    from workers.producers.eurlex.progress import read_progress
-    from workers.queueing.backlog import read_backlog, read_stuck, read_totals
-    from workers.results.census import take_census
-    from workers.storage.records import DAMAGED, UNREADABLE, count_in
-
-    results = Counter[str]()
-    for total in read_totals(services.ledger):
-        results[total.type] += total.results
-    return read_backlog(services.ledger).model_dump() | {
-        "documents": take_census(services.ledger, services.dead_letters)._asdict(),
-        **_controls(services.redis),
-        "results": results,
-        "dead_letters": services.dead_letters.count(),
-        "eurlex": read_progress(services.store, services.settings.eurlex)._asdict(),
-        "stuck_causes": read_stuck(services.ledger, CAUSES_SHOWN),
-        "damaged_records": count_in(services.store, DAMAGED),
-        "unreadable_records": count_in(services.store, UNREADABLE),
-        **_models(services.router),
-        "subscriptions": {
-            name: _subscription(services.announcer, name) for name in services.announcer.queues
-        },
-    }
-
-
-def _controls(redis: Any) -> dict[str, Any]:
-    from workers.queueing.controls import controls_in_force
-
-    controls = controls_in_force(redis)
-    times = controls.model_dump(mode="json")
-    paused = {"intake": times["intake_paused"], "subscriptions": times["subscriptions_paused"]}
-    return {"paused": paused, "backfills": controls.open_backfills}
-
-
 def _switched(report: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     if since := report["paused"]["intake"]:
         yield "Paused", f"the intake, since {since[:16]} UTC, until `lexstream resume`"
@@ -111,32 +71,7 @@ def _switched(report: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         yield "Marked as backfill", f"{prefix}*, until `lexstream backfill end`"
 
 
-def _models(router: "Router") -> dict[str, dict[str, str]]:
-    from pipelines.errors import BundleError
-
-    versions, problems = {}, {}
-    for reference in router.references():
-        try:
-            info = router.loaded.current(reference).info
-        except BundleError as error:
-            problems[reference] = str(error)
-            continue
-        versions[info.name] = info.version
-        if router.loaded.is_standing_in(reference):
-            problems[reference] = "The promoted version does not open, so an older one serves."
-    return {"models": versions, "model_problems": problems}
-
-
-def _subscription(announcer: "Announcer", name: str) -> dict[str, Any]:
-    from workers.errors import OutageError
-
-    try:
-        unread = announcer.queues[name].backlog()
-    except OutageError:
-        unread = None
-    return {"unread": unread, "behind": announcer.undelivered.is_behind(name)}
-
-
 def _describe(state: dict[str, Any]) -> str:
     unread = "unreachable" if state["unread"] is None else f"{state['unread']} unread"
-    return f"{unread}, and more waiting in the store" if state["behind"] else unread
+    waiting = f"{unread}, and more waiting in the store" if state["behind"] else unread
+    return f"{waiting}. {state['failure']}" if state.get("failure") else waiting

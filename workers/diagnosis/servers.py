@@ -75,7 +75,9 @@ def check_broker(url: SecretStr | None) -> Iterator[Finding]:
 
 def check_subscriptions(subscriptions: list[Subscription]) -> Iterator[Finding]:
     for subscription in subscriptions:
-        if subscription.url:
+        if subscription.transport == "webhook":
+            yield Finding(Severity.OK, f"{subscription.name}: not called. `lexstream status` shows failures.")
+        elif subscription.url:
             name, address = subscription.name, subscription.url.get_secret_value()
             try:
                 yield Finding(Severity.OK, f"{name}: {reach_broker(address, 'its url')} answers.")

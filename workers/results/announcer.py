@@ -11,6 +11,7 @@ from workers.results.filters import selective_matches
 from workers.results.kombu_queue import KombuQueue
 from workers.results.stream_queue import StreamQueue
 from workers.results.undelivered import CatchUpPass, UndeliveredResults
+from workers.results.webhook import WebhookQueue
 from workers.settings.subscriptions import Subscription
 
 log = logging.getLogger(__name__)
@@ -28,10 +29,7 @@ class Announcer:
     def __init__(self, subscriptions: Sequence[Subscription], redis: Any, broker_url: str) -> None:
         self.subscriptions, self.redis = subscriptions, redis
         self.undelivered = UndeliveredResults(redis)
-        self.queues: dict[str, StreamQueue | KombuQueue] = {
-            s.name: StreamQueue(s, redis) if s.transport == "stream" else KombuQueue(s, redis, broker_url)
-            for s in subscriptions
-        }
+        self.queues = {each.name: _queue(each, redis, broker_url) for each in subscriptions}
         self._unfiltered = {s.name for s in subscriptions if not s.filter and not s.unmatched}
         self.selective = sorted(set(self.queues) - self._unfiltered)
 
@@ -98,3 +96,9 @@ class Announcer:
             log.warning("The subscription %s will catch up later: %s", name, outage)
             return 0
         return len(fitting)
+
+
+def _queue(subscription: Subscription, redis: Any, broker_url: str) -> StreamQueue | KombuQueue:
+    if subscription.transport == "kombu":
+        return KombuQueue(subscription, redis, broker_url)
+    return (WebhookQueue if subscription.transport == "webhook" else StreamQueue)(subscription, redis)

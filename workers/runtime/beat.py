@@ -4,6 +4,7 @@ from functools import partial
 
 from workers.results.announcer import Announcer
 from workers.results.archive import Archive
+from workers.results.webhook import WebhookQueue, WebhookSender
 from workers.retraining.schedule import Scheduler
 from workers.runtime.loops import Step, run_loops
 from workers.services import Services
@@ -17,6 +18,9 @@ def run_beat(services: Services) -> None:
         steps[f"catch-up of {subscription.name}"] = partial(
             _catch_up, services.announcer, services.archive, subscription
         )
+        if isinstance(queue := services.announcer.queues[subscription.name], WebhookQueue):
+            sender = WebhookSender(subscription, queue, services.settings.tls.ca_file)
+            steps[f"webhook {subscription.name}"] = sender.step
     steps["expiry of history"] = services.history.remove_expired
     if plans := services.settings.retraining:
         steps["retraining schedule"] = Scheduler(services.store, services.task_sender, plans).step

@@ -1,13 +1,25 @@
 """Who gets which results."""
 
+import base64
 from typing import Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from schemas.results import Cause, ResultType
 from workers.settings.section import Section
-from workers.settings.urls import BrokerUrl
+from workers.settings.urls import BROKER_SCHEMES, WEB_SCHEMES, usable
 from workers.settings.work import Language
+
+SHORTEST_KEY = 16
+MAKING_A_SECRET = "`echo whsec_$(openssl rand -base64 32)` makes one"
 
 
 class Filter(Section):
@@ -32,8 +44,10 @@ class Filter(Section):
 
 class Subscription(Section):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")
-    transport: Literal["stream", "kombu"] = "stream"
-    url: BrokerUrl | None = None  # a kombu queue's broker; by default the one that carries the work
+    transport: Literal["stream", "kombu", "webhook"] = "stream"
+    url: SecretStr | None = None  # a webhook's endpoint, or a kombu queue's broker if not the work's own
+    secret: SecretStr | None = None  # signs a webhook; several, while it is changed, with spaces between
+    timeout_seconds: PositiveFloat = 15  # for a webhook's endpoint
     filter: Filter | None = None
     unmatched: bool = False
     cap: PositiveInt = 10_000
@@ -44,10 +58,39 @@ class Subscription(Section):
         """The name of the stream or queue."""
         return f"lexstream.{self.name}"
 
+    @property
+    def signing_keys(self) -> list[bytes]:
+        return _keys(self.secret) if self.secret else []
+
+    @field_validator("url")
+    @classmethod
+    def _fits_transport(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        is_webhook = info.data.get("transport") == "webhook"
+        if url and not is_webhook and url.get_secret_value().startswith(WEB_SCHEMES):
+            raise ValueError('a web address needs transport = "webhook"')
+        return url and usable(WEB_SCHEMES if is_webhook else BROKER_SCHEMES, url)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.transport == "webhook" and not (self.url and self.signing_keys):
+            raise ValueError(f"a webhook needs url and secret. {MAKING_A_SECRET}")
+        if self.secret and self.transport != "webhook":
+            raise ValueError('secret needs transport = "webhook"')
         if self.unmatched and self.filter:
             raise ValueError("an unmatched subscription cannot have a filter")
         if self.url and self.transport == "stream":
             raise ValueError('url needs transport = "kombu"; a stream lives in the ledger\'s Redis')
         return self
+
+
+def _keys(secret: SecretStr) -> list[bytes]:
+    spelt = [word.removeprefix("whsec_").rstrip("=") for word in secret.get_secret_value().split()]
+    try:
+        keys = [base64.b64decode(word + "=" * (-len(word) % 4), validate=True) for word in spelt]
+    except ValueError:
+        keys = [b""]
+    if any(len(key) < SHORTEST_KEY for key in keys):
+        raise ValueError(
+            f"secret must be whsec_ and {SHORTEST_KEY} bytes or more in base64. {MAKING_A_SECRET}"
+        )
+    return keys

@@ -17,9 +17,9 @@ from tests.support.events import MotoServer
 from tests.support.monitoring import total
 from tests.support.processes import wait_for
 from tests.support.s3_proxy import S3Error, S3Proxy
-from workers.cli import status
 from workers.diagnosis import checks
 from workers.exporter import collectors
+from workers.exporter.status import status_report
 from workers.exporter.system import system_collector
 from workers.queueing import ledger
 from workers.results.archive import result_key
@@ -82,7 +82,7 @@ def turns(bench, until):
 def shown(bench, field):
     """How many `status` shows, if the metric and `doctor` agree."""
     metric, check = ("stuck_documents", "documents") if field == "stuck" else (field, "records")
-    count = status._report(bench.services)[field]
+    count = status_report(bench.services)[field]
     assert total(list(system_collector(bench.services).collect()), f"lexstream_{metric}") == count
     assert sum(finding.verdict == "warning" for finding in checks(bench.services)[check][0]()) == count
     return count
@@ -107,7 +107,7 @@ def test_a_forbidden_object_is_rejected_once_and_classified_when_it_is_permitted
     refuse(proxy, "GET", "bad.txt", error)
     put_both(s3)
     assert outcomes(turn(s3)) == {"bad.txt": "unreadable", "good.txt": "classified"}
-    report = status._report(s3.services)
+    report = status_report(s3.services)
     assert (report["unfinished"], report["dead_letters"], shown(s3, "stuck")) == (0, 1, 1)
     assert error.code in report["stuck_causes"][s3.system.id_of("bad.txt")]
 
@@ -158,7 +158,7 @@ def test_a_store_that_refuses_every_object_rejects_nothing_and_is_visible(s3, pr
     put_both(s3)
     refuse(proxy, "GET", ".txt", error)
     assert turns(s3, is_stuck(s3)) == []
-    assert status._report(s3.services)["unfinished"] == shown(s3, "stuck") == 2
+    assert status_report(s3.services)["unfinished"] == shown(s3, "stuck") == 2
     permit(proxy)
     assert set(outcomes(turns(s3, lambda results: len(results) == 2)).values()) == {"classified"}
 
@@ -306,7 +306,7 @@ def test_work_pinned_to_a_damaged_bundle_goes_on(bench, promoted, tmp_path, cach
     stage_runner(gpu).run(bench.queued()[0])
     (result,) = bench.sync()
     assert (result["model"]["version"] != "v2") == cache_is_damaged_too
-    assert shown(bench, "damaged_records") == len(status._report(services)["model_problems"])
+    assert shown(bench, "damaged_records") == len(status_report(services)["model_problems"])
     assert shown(bench, "damaged_records") == cache_is_damaged_too
 
 

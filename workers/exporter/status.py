@@ -1,0 +1,69 @@
+"""The state of the whole system, as `lexstream status` and the API give it."""
+
+from collections import Counter
+from typing import Any
+
+from pipelines.errors import BundleError
+from workers.errors import OutageError
+from workers.producers.eurlex.progress import read_progress
+from workers.queueing.backlog import read_backlog, read_stuck, read_totals
+from workers.queueing.controls import controls_in_force
+from workers.results.announcer import Announcer
+from workers.results.census import take_census
+from workers.results.webhook import WebhookQueue
+from workers.services import Services
+from workers.serving.routing import Router
+from workers.storage.records import DAMAGED, UNREADABLE, count_in
+
+CAUSES_SHOWN = 10
+
+
+def status_report(services: Services) -> dict[str, Any]:
+    results = Counter[str]()
+    for total in read_totals(services.ledger):
+        results[total.type] += total.results
+    return read_backlog(services.ledger).model_dump() | {
+        "documents": take_census(services.ledger, services.dead_letters)._asdict(),
+        **_controls(services.redis),
+        "results": results,
+        "dead_letters": services.dead_letters.count(),
+        "eurlex": read_progress(services.store, services.settings.eurlex)._asdict(),
+        "stuck_causes": read_stuck(services.ledger, CAUSES_SHOWN),
+        "damaged_records": count_in(services.store, DAMAGED),
+        "unreadable_records": count_in(services.store, UNREADABLE),
+        **_models(services.router),
+        "subscriptions": {
+            name: _subscription(services.announcer, name) for name in services.announcer.queues
+        },
+    }
+
+
+def _controls(redis: Any) -> dict[str, Any]:
+    controls = controls_in_force(redis)
+    times = controls.model_dump(mode="json")
+    paused = {"intake": times["intake_paused"], "subscriptions": times["subscriptions_paused"]}
+    return {"paused": paused, "backfills": controls.open_backfills}
+
+
+def _models(router: Router) -> dict[str, dict[str, str]]:
+    versions, problems = {}, {}
+    for reference in router.references():
+        try:
+            info = router.loaded.current(reference).info
+        except BundleError as error:
+            problems[reference] = str(error)
+            continue
+        versions[info.name] = info.version
+        if router.loaded.is_standing_in(reference):
+            problems[reference] = "The promoted version does not open, so an older one serves."
+    return {"models": versions, "model_problems": problems}
+
+
+def _subscription(announcer: Announcer, name: str) -> dict[str, Any]:
+    queue = announcer.queues[name]
+    try:
+        unread = queue.backlog()
+    except OutageError:
+        unread = None
+    state = {"unread": unread, "behind": announcer.undelivered.is_behind(name)}
+    return state | ({"failure": queue.failure()} if isinstance(queue, WebhookQueue) else {})
