@@ -11,6 +11,7 @@ Lane = Literal["live", "backfill", "ocr"]  # the last is for all slow reading: s
 Stage = Literal["prepare", "ocr", "infer", "publish"]
 SourceName = Literal["inbox", "eurlex"]
 ALL_MODELS = "*"
+IF_CHANGED = "if-changed:"  # before a name in `redo`: a result with the same labels is not published
 CAUSE_CHARACTERS = 1000
 
 

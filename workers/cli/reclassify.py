@@ -1,10 +1,16 @@
 """`lexstream reclassify`."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from workers.cli.context import document_id, load_services
+from workers.cli.diff import print_comparison, with_progress
+
+if TYPE_CHECKING:
+    from schemas.work import DocumentHint
+    from workers.services import Services
 
 
 def reclassify(
@@ -15,6 +21,12 @@ def reclassify(
         list[str] | None, typer.Option("--model", metavar="NAME", help="Only this model. May be repeated.")
     ] = None,
     prefix: Annotated[str, typer.Option(metavar="TEXT", help="Only keys that start with this.")] = "",
+    only_changed: Annotated[
+        bool, typer.Option("--only-changed", help="Publish only results whose labels change.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Classify here, and only show what would be published.")
+    ] = False,
 ) -> None:
     """Redo stored documents with the current models, behind live traffic."""
     from workers.review import reclassifying
@@ -23,5 +35,36 @@ def reclassify(
         raise typer.BadParameter("Name the documents or give --prefix, not both.")
     services = load_services()
     ids = [document_id(services.sources, document) for document in documents or []]
-    count = reclassifying.reclassify(services.intake, services.router, ids, models or [], prefix)
-    print(f"Queued {count} documents. Those that the current version has classified get no new result.")
+    if dry_run:
+        redo = reclassifying.models_to_redo(services.router, models or [])
+        _dry_run(services, reclassifying.selected(services.sources, ids, prefix), redo, only_changed)
+        return
+    count = reclassifying.reclassify(
+        services.intake, services.router, ids, models or [], prefix, only_changed=only_changed
+    )
+    spared = "whose labels stay the same" if only_changed else "that the current version has classified"
+    print(f"Queued {count} documents. Those {spared} get no new result.")
+
+
+def _dry_run(
+    services: "Services", hints: Iterable["DocumentHint"], redo: list[str], only_changed: bool
+) -> None:
+    from workers.comparing.comparison import ChangeTally, ResultPair
+    from workers.results.changes import same_labels
+    from workers.runtime.worker import ocr_stage
+    from workers.stages.preview import preview
+
+    tallies: dict[str, ChangeTally] = {}
+    count = 0
+    for old, new in preview(ocr_stage(services), with_progress(list(hints)), redo):
+        name = new.model_name or "no model"
+        if name not in tallies:
+            tallies[name] = ChangeTally(
+                "Stored", str(new.model or name), name, services.settings.subscriptions
+            )
+        tallies[name].add(ResultPair(old, new))
+        count += not (only_changed and same_labels(old, new) and old.document.sha256 == new.document.sha256)
+    for tally in tallies.values():
+        print_comparison(tally.comparison())
+        print()
+    print(f"Would publish {count} result{'' if count == 1 else 's'}. Nothing was queued.")

@@ -14,6 +14,7 @@ from schemas.documents import Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo, Result
 from workers.comparing.comparison import ResultPair
+from workers.errors import ObjectRefusedError
 from workers.results.archive import Archive
 from workers.results.changes import is_decided
 from workers.serving.local_files import files_in, read_local
@@ -42,7 +43,10 @@ def stored_document(
 ) -> UnreadDocument:
     def read() -> Reading:
         info = source.describe(document_id)
-        stored = sources.get(document_id, limits.object_bytes)
+        try:
+            stored = sources.get(document_id, limits.object_bytes)
+        except ObjectRefusedError as refusal:
+            return Reading(info, Notice(code="unreadable", message=str(refusal)))
         if stored is None:
             return Reading(info, Notice(code="unreadable", message="It has been deleted."))
         return read_bytes(

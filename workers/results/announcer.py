@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from workers.errors import OutageError, SettingsError
 from workers.queueing.controls import controls_in_force
 from workers.results.archive import Archive, StoredResult
-from workers.results.filters import selective_matches
+from workers.results.changes import same_labels
+from workers.results.filters import matches, selective_matches
 from workers.results.kombu_queue import KombuQueue
 from workers.results.stream_queue import StreamQueue
 from workers.results.undelivered import CatchUpPass, UndeliveredResults
@@ -31,6 +32,7 @@ class Announcer:
         self.undelivered = UndeliveredResults(redis)
         self.queues = {each.name: _queue(each, redis, broker_url) for each in subscriptions}
         self._unfiltered = {s.name for s in subscriptions if not s.filter and not s.unmatched}
+        self._for_label_changes = [s for s in subscriptions if s.label_changes_only]
         self.selective = sorted(set(self.queues) - self._unfiltered)
 
     def subscription(self, name: str | None) -> Subscription:
@@ -85,7 +87,22 @@ class Announcer:
         audience = self._unfiltered | selective_matches(self.subscriptions, result)
         if in_doubt or replaced is None:
             return audience | set(result.followers)
-        return audience | selective_matches(self.subscriptions, replaced)
+        audience |= selective_matches(self.subscriptions, replaced)
+        for each in self._for_label_changes:
+            concerned, concerns = (self._concerns(each, one) for one in (replaced, result))
+            if concerned == concerns and same_labels(replaced, result):
+                audience.discard(each.name)
+            elif concerned and each.name in result.followers:  # it was spared the results in between
+                audience.add(each.name)
+        return audience
+
+    def _concerns(self, subscription: Subscription, result: StoredResult) -> bool:
+        """Whether it would take these labels, whichever cause or version brought them."""
+        if subscription.filter:
+            return matches(subscription.filter.on_content, result)
+        return not subscription.unmatched or subscription.name in selective_matches(
+            self.subscriptions, result
+        )
 
     def _offer(self, name: str, messages: list[bytes]) -> int:
         """How many were sent. A full or unreachable queue holds up nobody else."""

@@ -1,11 +1,18 @@
 """Whether two results of a document say the same."""
 
+import hashlib
+
 from schemas.results import Label, Result
 
 
 def same_labels(one: Result, other: Result) -> bool:
     """Of the whole, its parts and its segments. Scores, evidence and `needs_review` do not count."""
     return _labelling(one) == _labelling(other)
+
+
+def label_digest(result: Result) -> str:
+    """Equal where `same_labels` holds."""
+    return hashlib.sha256(repr(_labelling(result)).encode()).hexdigest()[:16]
 
 
 def is_decided(result: Result) -> bool:
@@ -23,5 +30,5 @@ def _labelling(result: Result) -> object:
     )
 
 
-def _names(labels: list[Label]) -> set[tuple[str, ...]]:
-    return {(label.id, *label.path) for label in labels}
+def _names(labels: list[Label]) -> list[tuple[str, ...]]:
+    return sorted((label.id, *label.path) for label in labels)

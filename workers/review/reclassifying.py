@@ -6,28 +6,44 @@ from collections.abc import Iterable, Iterator, Sequence
 from more_itertools import chunked
 
 from pipelines.errors import LexstreamError
-from schemas.work import ALL_MODELS, DocumentHint
+from schemas.work import ALL_MODELS, IF_CHANGED, DocumentHint
 from workers.queueing.intake import Intake
-from workers.queueing.ledger import Ledger
 from workers.serving.loaded_models import POINTER_SECONDS
 from workers.serving.routing import Router
-from workers.storage.sources import DocumentSource, Sources
+from workers.storage.sources import Sources
 
 PAGE = 1000
 
 
 def reclassify(
-    intake: Intake, router: Router, documents: Sequence[str], models: Sequence[str], prefix: str = ""
+    intake: Intake,
+    router: Router,
+    documents: Sequence[str],
+    models: Sequence[str],
+    prefix: str = "",
+    *,
+    only_changed: bool = False,
 ) -> int:
     """With no `documents`, all whose key starts with `prefix`. Returns how many were queued."""
-    redo = router.names(models) if models else [ALL_MODELS]
+    redo = [IF_CHANGED + name if only_changed else name for name in models_to_redo(router, models)]
     intake.ledger.require_built()
-    hints: Iterable[DocumentHint] = [_named(intake.sources, document) for document in documents] or (
-        hint for source in intake.sources for hint in _known(intake.ledger, source, prefix)
-    )
+    hints = selected(intake.sources, documents, prefix)
     # Just after a promotion, workers would take the old version's results for current, and skip them.
     time.sleep(POINTER_SECONDS)
-    return intake.submit_all(hints, "backfill", redo)
+    return intake.submit_all(hints if documents else _known(intake, hints), "backfill", redo)
+
+
+def models_to_redo(router: Router, models: Sequence[str]) -> list[str]:
+    return router.names(models) if models else [ALL_MODELS]
+
+
+def selected(sources: Sources, documents: Sequence[str], prefix: str) -> Iterable[DocumentHint]:
+    """Listed, since sizes bound a chunk."""
+    return [_named(sources, document) for document in documents] or (
+        DocumentHint(id=source.id_of(entry.key), size=entry.size)
+        for source in sources
+        for entry in source.listed(prefix)
+    )
 
 
 def _named(sources: Sources, document_id: str) -> DocumentHint:
@@ -37,9 +53,10 @@ def _named(sources: Sources, document_id: str) -> DocumentHint:
     return DocumentHint(id=document_id, size=stored.entry.size)
 
 
-def _known(ledger: Ledger, source: DocumentSource, prefix: str) -> Iterator[DocumentHint]:
-    """Listed, since sizes bound a chunk. What the ledger has yet to see is left to the producer."""
-    hints = (DocumentHint(id=source.id_of(each.key), size=each.size) for each in source.listed(prefix))
+def _known(intake: Intake, hints: Iterable[DocumentHint]) -> Iterator[DocumentHint]:
+    """What the ledger has yet to see is left to the producer."""
     for page in chunked(hints, PAGE):
-        recorded = ledger.fingerprints(source.name, [hint.id for hint in page])
-        yield from (hint for hint, seen in zip(page, recorded, strict=True) if seen is not None)
+        for source in intake.sources:
+            own = [hint for hint in page if hint.id.startswith(source.id_prefix)]
+            recorded = intake.ledger.fingerprints(source.name, [hint.id for hint in own])
+            yield from (hint for hint, seen in zip(own, recorded, strict=True) if seen is not None)

@@ -98,19 +98,28 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     return int(worker.exitcode or 0)
 
 
-def stage_runner(services: Services) -> StageRunner:
-    ledger, archive, carry_over = services.ledger, services.archive, services.settings.decisions.carry_over
+def ocr_stage(services: Services) -> PrepareStage:
+    """The stage that prepares any document, however slow it is to read."""
+    settings, archive, ocr = services.settings, services.archive, partial(cached_ocr, services.store)
     decisions = DecisionLookup(
-        CorrectionMigration(services.decisions, archive), DecidedIndex(services.redis), carry_over
+        CorrectionMigration(services.decisions, archive),
+        DecidedIndex(services.redis),
+        settings.decisions.carry_over,
     )
-    engine, limits = Engine(services.models, services.settings.limits), services.settings.limits
-    prepare = PrepareStage(ledger, services.sources, archive, decisions, services.router, limits)
+    return PrepareStage(
+        services.ledger, services.sources, archive, decisions, services.router, settings.limits, ocr
+    )
+
+
+def stage_runner(services: Services) -> StageRunner:
+    ledger, archive, ocr = services.ledger, services.archive, ocr_stage(services)
+    engine = Engine(services.models, services.settings.limits)
     return StageRunner(
         services.intake,
         services.router,
         {
-            "prepare": prepare,
-            "ocr": replace(prepare, ocr=partial(cached_ocr, services.store)),
+            "prepare": replace(ocr, ocr=None),
+            "ocr": ocr,
             "infer": partial(infer, services.redis, engine),
             "publish": PublishStage(
                 ledger, engine, archive, services.announcer, services.dead_letters, services.history

@@ -50,6 +50,7 @@ class Subscription(Section):
     timeout_seconds: PositiveFloat = 15  # for a webhook's endpoint
     filter: Filter | None = None
     unmatched: bool = False
+    label_changes_only: bool = False  # leaves out a result that says the same as the one it replaces
     cap: PositiveInt = 10_000
     cap_bytes: PositiveInt = 100_000_000
 

@@ -30,6 +30,7 @@ class PendingDocument(PreparedDocument):
     interrupted: bool = False
     replaces_lost: bool = False  # nobody knows which subscriptions took its earlier results
     archived: dict[str, int] = {}  # slot -> sequence
+    needless: dict[str, str] = {}  # slot -> the digest of labels with which its result is not published
     keeps_labels: bool = False  # a result that stays current classifies it
     refusal: str = ""  # why the store did not give its object, which is tried again later
 

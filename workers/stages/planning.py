@@ -5,14 +5,15 @@ A slot is where a document has one current result: a model's name, or NO_MODEL.
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pipelines.classification.engine import Assignment, Outcome, RoutedModel
 from schemas.decisions import Decision, in_force, shown_in, standing
 from schemas.results import UNKNOWN_VERSION, Cause, EarlierReview, ModelInfo, Result, Review
-from schemas.work import ALL_MODELS, WorkItem
+from schemas.work import ALL_MODELS, IF_CHANGED, WorkItem
 from workers.results.archive import NO_MODEL
+from workers.results.changes import label_digest
 
 RoutedModels = Mapping[str, RoutedModel]
 
@@ -105,6 +106,19 @@ def without_repeats(state: DocumentState, outcomes: Iterable[Outcome]) -> list[O
     return [each for each in outcomes if not each.error or each.error != errors.get(slot_of(each.model))]
 
 
+def needless_labels(state: DocumentState, routed: RoutedModels) -> dict[str, str]:
+    """For each slot that is redone only in case its labels change, a digest of those that it has."""
+    required = [name for name in state.item.redo if not name.startswith(IF_CHANGED)]
+    if len(required) == len(state.item.redo):
+        return {}
+    otherwise = replace(state, item=state.item.model_copy(update={"redo": required}))
+    return {
+        slot: label_digest(old)
+        for slot, old in state.unchanged.items()
+        if not _is_due(otherwise, slot, routed.get(slot))
+    }
+
+
 def write_token(state: DocumentState, routed: RoutedModels) -> str:
     """Equal for attempts that would write the same results, which therefore get the same sequence."""
     versions = [model.info.version + ("+articles" if model.articles else "") for model in routed.values()]
@@ -121,7 +135,7 @@ def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None) -> bool
     old = state.unchanged.get(slot)
     if old is None or state.item.interrupted or slot in state.lost:
         return True
-    is_redone = bool({slot, ALL_MODELS} & set(state.item.redo))
+    is_redone = any(name.removeprefix(IF_CHANGED) in (slot, ALL_MODELS) for name in state.item.redo)
     if is_redone and routed and routed.articles != (old.segments is not None):
         return True
     if is_redone and routed and routed.options != old.options:

@@ -23,7 +23,7 @@ from schemas.documents import Document, Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo
 from schemas.work import Chunk, StageReport, WorkItem
-from workers.errors import ObjectArchivedError, ObjectRefusedError, OutageError
+from workers.errors import NewerFormatError, ObjectArchivedError, ObjectRefusedError, OutageError
 from workers.queueing.ledger import Ledger
 from workers.results.archive import Archive
 from workers.results.changes import is_decided
@@ -32,6 +32,7 @@ from workers.stages.blobs import Blobs, PendingDocument
 from workers.stages.decided import DecisionLookup
 from workers.stages.planning import (
     DocumentState,
+    needless_labels,
     plan,
     plan_withdrawal,
     slot_of,
@@ -107,6 +108,22 @@ class PrepareStage:
             report.next_stage = "infer" if jobs else "publish"
         return report
 
+    def redone(
+        self, items: list[WorkItem], jobs: list[InferenceJob]
+    ) -> Iterator[tuple[DocumentState, PendingDocument]]:
+        """Prepares those that have results, for a dry run. The ledger is not touched."""
+        fetch = partial(self._fetch, {item.id for item in items})
+        for item, fetched in zip(items, self.archive.store.map(fetch, items), strict=True):
+            if isinstance(fetched, Fetched) and not _is_at_rest(fetched):
+                continue
+            try:
+                document = self._prepare(item, fetched, jobs, {})
+            except (ObjectRefusedError, NewerFormatError) as refusal:
+                log.warning("Left out: %s", refusal)
+            else:
+                if isinstance(fetched, Fetched):
+                    yield fetched.state, document
+
     def _prepare(
         self,
         item: WorkItem,
@@ -140,7 +157,9 @@ class PrepareStage:
         routed = route(reading.info.language)
         prepared = Engine(self.router.loaded).prepare(reading, plan(state, routed), jobs)
         prepared.outcomes = without_repeats(state, prepared.outcomes)
-        return _pending(state, prepared, stored.entry.fingerprint, write_token(state, routed))
+        pending = _pending(state, prepared, stored.entry.fingerprint, write_token(state, routed))
+        pending.needless = needless_labels(state, routed)
+        return pending
 
     def _unread(self, source: DocumentSource, state: DocumentState, refusal: Exception) -> PendingDocument:
         """A document whose object the store refuses is rejected for now. Labels that it has, it keeps."""
@@ -214,6 +233,12 @@ class PrepareStage:
         if stored and most < stored.entry.size <= limit:
             raise LargeFileError(stored.entry.size)
         return stored
+
+
+def _is_at_rest(fetched: Fetched) -> bool:
+    """It has results, and is not being written."""
+    source, stored, state, _ = fetched
+    return bool(state.live) and (stored is None or source.has_settled(stored.entry))
 
 
 def _withdrawal(state: DocumentState, info: DocumentInfo) -> PendingDocument:

@@ -8,13 +8,15 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import TypeVar
 
-from pipelines.classification.engine import Engine
+from pipelines.classification.engine import Engine, Outcome
+from pipelines.classification.verdict import Verdict
 from schemas.documents import Notice
 from schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
 from workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from workers.queueing.ledger import Ledger
 from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import NO_MODEL, Archive, Saved, StoredResult, result_key
+from workers.results.changes import label_digest
 from workers.results.dead_letters import DeadLetter, DeadLetters
 from workers.results.history import History
 from workers.stages.blobs import Blobs, PendingDocument
@@ -42,6 +44,8 @@ class PublishStage:
         documents = blobs.documents()
         outcomes = [outcome for document in documents for outcome in document.outcomes]
         verdicts = blobs.verdicts() if any(outcome.reference for outcome in outcomes) else []
+        if any(document.needless for document in documents):
+            outcomes = [each for document in documents for each in self._drop_needless(document, verdicts)]
         sequences = self.ledger.commit(chunk, [_planned_write(document) for document in documents])
         if sequences is None:
             return StageReport()
@@ -64,6 +68,19 @@ class PublishStage:
         observe_drift(self.engine.models, zip(outcomes, chain.from_iterable(results), strict=True))
         _report(saved, dict(zip((each.info.id for each in documents), sequences, strict=True)), report)
         return report
+
+    def _drop_needless(self, document: PendingDocument, verdicts: list[list[Verdict]]) -> list[Outcome]:
+        """Returns the rest. After the commit, the ledger would remember a result that the archive lacks."""
+        kept = []
+        for outcome, result in zip(
+            document.outcomes, self.engine.results(document, verdicts, 0), strict=True
+        ):
+            if document.needless.get(slot_of(outcome.model)) == label_digest(result):
+                document.keeps_labels |= result.type == "classified"
+            else:
+                kept.append(outcome)
+        document.outcomes = kept
+        return kept
 
     def _archive_what_can_be(
         self, work: list[tuple[PendingDocument, Results]], report: StageReport

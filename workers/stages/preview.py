@@ -1,0 +1,34 @@
+"""The results that the workers would publish, worked out here by their own steps. Nothing is published."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from more_itertools import constrained_batches
+
+from pipelines.classification.engine import Engine, InferenceJob
+from schemas.results import Result
+from schemas.work import DocumentHint, WorkItem
+from workers.results.archive import NO_MODEL
+from workers.stages.planning import slot_of
+from workers.stages.prepare import PrepareStage
+
+
+def preview(
+    stage: PrepareStage, hints: Iterable[DocumentHint], redo: Sequence[str]
+) -> Iterator[tuple[Result, Result]]:
+    """Each after the stored result that it would replace, or a blank one. Unseen documents are left out."""
+    engine, work = Engine(stage.router.loaded, stage.limits), stage.ledger.work
+    slots = [NO_MODEL, *stage.router.names([])]
+    batches = constrained_batches(
+        hints, work.chunk_bytes, work.chunk_documents, lambda hint: hint.size, strict=False
+    )
+    for some in batches:
+        jobs: list[InferenceJob] = []
+        items = [WorkItem(id=hint.id, since=0, models=slots, redo=list(redo)) for hint in some]
+        prepared = list(stage.redone(items, jobs))
+        verdicts = engine.decide(jobs)
+        for state, document in prepared:
+            for new in engine.results(document, verdicts, 0):
+                blank = Result(
+                    **new.model_dump(include={"event_id", "sequence", "cause", "document"}), type="withdrawn"
+                )
+                yield state.live.get(slot_of(new.model), blank), new
