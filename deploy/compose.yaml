@@ -56,6 +56,7 @@ services:
   ocr: {<<: [*one-thread, *role], command: [worker, ocr]}
   infer: {<<: *role, command: [worker, infer]}
   train: {<<: [*checkpoints, *role], command: [worker, train]}
+  shadow: {<<: [*one-thread, *role], command: [worker, shadow], profiles: [shadow]}
   infer-gpu: {<<: [*gpu, *role], command: [worker, infer]}
   train-gpu: {<<: [*gpu, *checkpoints, *role], command: [worker, train]}
 

@@ -76,6 +76,10 @@ roles:
     resources:
       requests: {cpu: "2", memory: 8Gi}
       limits: {memory: 24Gi}
+  shadow:  # runs only if one of settings.routes has a shadow
+    resources:
+      requests: {cpu: 250m, memory: 1Gi}
+      limits: {memory: 6Gi}
 
 # For the roles that have GPUs.
 gpu:

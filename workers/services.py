@@ -122,7 +122,8 @@ class Services:
         from workers.serving.loaded_models import LoadedModels
 
         # Across a promotion, two versions of a model are in use.
-        return LoadedModels(self.registry, 2 * sum(len(route.models) for route in self.settings.routes))
+        routed = sum(len(route.models) for route in self.settings.routes)
+        return LoadedModels(self.registry, 2 * routed + len(self.settings.shadows))
 
     @cached_property
     def router(self) -> "Router":

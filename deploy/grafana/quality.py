@@ -105,10 +105,37 @@ DRIFT = [
     .height(10),
 ]
 
+SHADOWED = "sum by (model, shadow) (increase(lexstream_shadow_documents_total{}[$__range]))"
+
+SHADOW = [
+    figure(
+        "Labelled otherwise in shadow",
+        "The share of the period's live documents. `lexstream models diff A B --shadow` says which.",
+        "percentunit",
+        {
+            "{{shadow}}, against {{model}}": SHADOWED.format('{outcome="changed"}')
+            + " / "
+            + SHADOWED.format("")
+        },
+    ),
+    stacked(
+        "Scored in shadow",
+        "Documents a second, by whether the shadow gives the published labels.",
+        "short",
+        {"{{shadow}}: {{outcome}}": rate("lexstream_shadow_documents_total", "shadow, outcome")},
+    ),
+    graph(
+        "Waiting for a shadow",
+        "Past 10,000, the oldest are left out of the comparison. No result waits for them.",
+        "short",
+        {"documents": "max(lexstream_shadow_backlog)"},
+    ),
+]
+
 
 def quality() -> Dashboard:
     board = new_dashboard("lexstream: models and quality", "lexstream-quality").time("now-7d", "now")
     board.with_variable(choice("model", "Model of the label mix", 'lexstream_model_info{job="$job"}'))
     # Laws come a few an hour, too seldom for a share over a minute to mean anything.
     drift = [panel.interval("1h") for panel in DRIFT]
-    return laid_out(board, {"Serving": SERVING, "Quality": QUALITY, "Drift": drift})
+    return laid_out(board, {"Serving": SERVING, "Quality": QUALITY, "Drift": drift, "Shadow": SHADOW})

@@ -1,5 +1,7 @@
+{{- $idle := dict "train" (empty .Values.settings.retraining) "shadow" true }}
+{{- range .Values.settings.routes }}{{ if .shadow }}{{ $_ := set $idle "shadow" false }}{{ end }}{{ end }}
 {{- range $name, $role := .Values.roles }}
-{{- if or (ne $name "train") $.Values.settings.retraining }}
+{{- if not (get $idle $name) }}
 ---
 apiVersion: apps/v1
 kind: Deployment

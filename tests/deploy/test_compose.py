@@ -19,7 +19,7 @@ DEPLOY = ROOT / "deploy"
 
 @pytest.fixture(scope="module")
 def services():
-    options = ["--file", DEPLOY / "compose.yaml", "--env-file", "/dev/null", "--profile", "gpu"]
+    options = ["--file", DEPLOY / "compose.yaml", "--env-file", "/dev/null", "--profile", "*"]
     secrets = {"REDIS_PASSWORD": "of-redis", "S3_SECRET_KEY": OFFLINE_AWS["AWS_SECRET_ACCESS_KEY"]}
     rendered = run("docker-compose", *options, "config", "--format", "json", variables=secrets)
     return json.loads(rendered.stdout)["services"]

@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+from pipelines.models.bundle import BUILT_IN, Bundle
 from tests.support.acts import AIR, FRENCH, VAT
 from tests.support.cellar import CellarStandIn
 from tests.support.containers import swapped
@@ -16,11 +17,17 @@ from tests.support.processes import free_port, wait_for
 from tests.support.servers import RedisServer
 from tests.support.system import System
 from tests.support.tools import run
+from tests.support.versions import as_version
 
-ROLES = ("beat", "producer", "prepare", "infer", "train")
+ROLES = ("beat", "producer", "prepare", "infer", "train", "shadow")
 WAVE = [AIR] * 120 + [VAT] * 70 + [FRENCH] * 10
 SENT = Counter(classified=3 * 190, rejected=3 * 10)
-GRAFANA_VARIABLES = {"$job": "lexstream", "$model": "eu-directory", "$__rate_interval": "10m"}
+GRAFANA_VARIABLES = {
+    "$job": "lexstream",
+    "$model": "eu-directory",
+    "$__rate_interval": "10m",
+    "$__range": "1h",
+}
 GPU_METRICS = {f"lexstream_gpu_{name}" for name in ("memory_bytes", "capacity_bytes", "utilisation_ratio")}
 
 
@@ -28,6 +35,7 @@ GPU_METRICS = {f"lexstream_gpu_{name}" for name in ("memory_bytes", "capacity_by
 def observed(tmp_path_factory):
     """Prometheus and the roles, once it has scraped the end of the work."""
     folder, ports = tmp_path_factory.mktemp("observed"), {role: free_port() for role in ROLES}
+    shadow = as_version(Bundle.open(BUILT_IN / "eu-directory"), folder, "next").folder
     with (
         RedisServer(folder / "redis") as redis,
         CellarStandIn() as cellar,
@@ -37,6 +45,10 @@ def observed(tmp_path_factory):
             redis=redis,
             eurlex=cellar.settings(feed=True, poll_seconds=2),
             retraining=[{"model": "eu-directory", "every_hours": 24}],
+            routes=[
+                {"models": ["eu-directory"], "prefix": "before/1", "shadow": str(shadow)},
+                {"models": ["eu-directory"]},
+            ],
             work={"chunk_documents": 16},
         ) as system,
     ):

@@ -158,3 +158,9 @@ def test_rules_and_dashboards_are_the_shared_ones_limited_to_the_release(everyth
     assert [json.loads(maps[path.name]) for path in DASHBOARDS] == [
         json.loads(p.read_text()) for p in DASHBOARDS
     ]
+
+
+def test_a_shadow_worker_runs_only_if_a_route_has_a_shadow(everything):
+    routes = [{"models": ["tax"]}, {"models": ["tax"], "shadow": "tax@next"}]
+    shadowed = render(EVERYTHING | {"settings": {"routes": routes}})
+    assert ["- shadow" in yaml.dump(objects) for objects in (everything, shadowed)] == [False, True]

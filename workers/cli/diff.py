@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from pipelines.errors import LexstreamError
 from workers.cli.context import load_services
 from workers.cli.output import plain, print_table, write_report
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from workers.comparing.comparison import Comparison
     from workers.comparing.scoring import PairScorer
     from workers.services import Services
+    from workers.settings.subscriptions import Subscription
 
 Step = TypeVar("Step")
 ROWS_SHOWN = {"Label": 15, "Example": 5}  # by a table's first heading
@@ -29,37 +31,35 @@ def diff(
     ] = None,
     prefix: Annotated[str, typer.Option(metavar="TEXT", help="Only stored keys that start with this.")] = "",
     sample: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only so many documents.")] = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="What B has scored as a route's shadow; nothing is scored now.")
+    ] = False,
     report: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="The HTML report.")] = Path(
         "models-diff.html"
     ),
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Show what would change if B served in place of A. Nothing is published."""
-    from pipelines.errors import LexstreamError
-    from workers.comparing import scoring
-    from workers.comparing.comparison import compare
     from workers.comparing.report import render_comparison
 
-    if paths and prefix:
-        raise typer.BadParameter("Name files or give --prefix, not both.")
-    services = load_services()
-    scorer, limits = _scorer(services, before, after), services.settings.limits
-    old, new = (model.info for model in scorer.models)
-    listed = (
-        scoring.local_documents(paths, limits)
-        if paths
-        else scoring.stored_documents(services.sources, prefix, limits)
-    )
-    pairs = scorer.pairs(with_progress(scoring.sample(listed, sample) if sample else list(listed)))
-    comparison = compare(pairs, old, new, scorer.slot or old.name, services.settings.subscriptions)
-    if not comparison.documents:
-        where = (
-            ", ".join(map(str, paths))
-            if paths
-            else f"{services.inbox.id_prefix}{prefix} that {old.name} gets"
+    if (paths and prefix) or (shadow and (paths or prefix or sample)):
+        raise typer.BadParameter(
+            "--prefix is for stored documents, and --shadow takes no choice of documents."
         )
-        raise LexstreamError(f"There are no readable documents in {where}.")
+    services = load_services()
+    scorer = _scorer(services, before, after)
+    in_shadow = _in_shadow(scorer, services.settings.subscriptions)
+    if shadow and not in_shadow.documents:
+        raise LexstreamError(
+            f'Nothing has been scored in shadow. Give a route of {in_shadow.before} `shadow = "{after}"`, '
+            "and run `lexstream up` or `lexstream worker shadow`."
+        )
+    comparison = in_shadow if shadow else _scored_now(services, scorer, paths or [], prefix, sample)
     notes = [f"{scorer.unreadable} documents cannot be read, and are left out."] if scorer.unreadable else []
+    if in_shadow.documents and not shadow:
+        notes.append(
+            f"In shadow, {in_shadow.changed} of {in_shadow.documents} live results differ: see --shadow."
+        )
     if as_json:
         print(json.dumps(comparison.model_dump() | {"unreadable": scorer.unreadable}))
     else:
@@ -87,6 +87,35 @@ def with_progress(steps: Sequence[Step]) -> Iterable[Step]:
     return track(
         steps, "Classifying", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     )
+
+
+def _scored_now(
+    services: "Services", scorer: "PairScorer", paths: list[Path], prefix: str, sample: int | None
+) -> "Comparison":
+    from workers.comparing import scoring
+    from workers.comparing.comparison import compare
+
+    limits, (old, new) = services.settings.limits, (model.info for model in scorer.models)
+    listed = (
+        scoring.local_documents(paths, limits)
+        if paths
+        else scoring.stored_documents(services.sources, prefix, limits)
+    )
+    pairs = scorer.pairs(with_progress(scoring.sample(listed, sample) if sample else list(listed)))
+    comparison = compare(pairs, str(old), str(new), scorer.slot or old.name, services.settings.subscriptions)
+    if not comparison.documents:
+        where = ", ".join(map(str, paths)) or f"{services.inbox.id_prefix}{prefix} that {old.name} gets"
+        raise LexstreamError(f"There are no readable documents in {where}.")
+    return comparison
+
+
+def _in_shadow(scorer: "PairScorer", subscriptions: Sequence["Subscription"]) -> "Comparison":
+    """Against whichever version served, unless one is named."""
+    from workers.comparing.comparison import compare
+
+    old, new = scorer.models
+    served = old.info.name if old.reference == old.info.name else str(old.info)
+    return compare(scorer.shadowed(served), served, str(new.info), old.info.name, subscriptions)
 
 
 def _scorer(services: "Services", *references: str) -> "PairScorer":

@@ -26,7 +26,11 @@ def prune(
 ) -> None:
     """Delete old versions from the store. The current one and those that the settings name always stay."""
     services = load_services()
-    versions = list(_versions(services.registry, services.settings.named_models, model, keep))
+    versions = list(
+        _versions(
+            services.registry, [*services.settings.named_models, *services.settings.shadows], model, keep
+        )
+    )
     rows = [
         (*each[:2], _size(each.size), f"stays: {each.kept_as}" if each.kept_as else "goes")
         for each in versions
@@ -43,9 +47,16 @@ def prune(
         raise typer.BadParameter(f"Add --yes to remove {_amount(doomed)}.")
     if not yes:
         typer.confirm(f"Remove {_amount(doomed)} for good?", abort=True)
-    print(
-        f"Removed {_amount([each for each in doomed if services.registry.remove(each.name, each.version)])}."
-    )
+    print(f"Removed {_amount([each for each in doomed if _remove(services.registry, each)])}.")
+
+
+def _remove(registry: "Registry", stored: "StoredVersion") -> bool:
+    from schemas.results import ModelInfo
+    from workers.comparing.shadow_records import ShadowRecords
+
+    if is_removed := registry.remove(stored.name, stored.version):
+        ShadowRecords(registry.store, ModelInfo(name=stored.name, version=stored.version)).remove()
+    return is_removed
 
 
 def _versions(

@@ -14,6 +14,7 @@ class WorkerRole(StrEnum):
     OCR = "ocr"
     INFER = "infer"
     TRAIN = "train"
+    SHADOW = "shadow"
 
 
 def up() -> None:
@@ -32,12 +33,19 @@ def worker(
     ] = None,
 ) -> None:
     """Run one worker of a cluster."""
-    if role in (WorkerRole.PREPARE, WorkerRole.OCR):  # their children already fill the cores
+    if role == WorkerRole.SHADOW and (concurrency or 1) > 1:
+        raise typer.BadParameter("A shadow worker has no children. Start several.")
+    if role in (WorkerRole.PREPARE, WorkerRole.OCR, WorkerRole.SHADOW):  # other processes fill the cores
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
     from workers.runtime.startup import started
 
     with started(role.value) as services:
+        if role == WorkerRole.SHADOW:
+            from workers.runtime.shadow import run_shadow
+
+            run_shadow(services)
+            return
         from workers.runtime.worker import run_worker
 
         raise typer.Exit(run_worker(services, role.value, concurrency))

@@ -161,12 +161,12 @@ class ChangeTally:
 
 def compare(
     pairs: Iterable[ResultPair],
-    before: ModelInfo,
-    after: ModelInfo,
+    before: str,
+    after: str,
     slot: str,
     subscriptions: Sequence[Subscription],
 ) -> Comparison:
-    tally = ChangeTally(str(before), str(after), slot, subscriptions)
+    tally = ChangeTally(before, after, slot, subscriptions)
     for pair in pairs:
         tally.add(pair)
     return tally.comparison()

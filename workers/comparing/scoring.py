@@ -14,6 +14,7 @@ from schemas.documents import Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo, Result
 from workers.comparing.comparison import ResultPair
+from workers.comparing.shadow_records import ShadowRecords
 from workers.errors import ObjectRefusedError
 from workers.results.archive import Archive
 from workers.results.changes import is_decided
@@ -70,6 +71,11 @@ def sample(documents: Iterable[UnreadDocument], count: int) -> list[UnreadDocume
     return heapq.nsmallest(count, documents, key=lambda each: digest_path(each.id.encode(errors="replace")))
 
 
+def in_place_of(served: RoutedModel | None, model: RoutedModel) -> RoutedModel:
+    """With what the routes ask of the served one's results, such as articles."""
+    return served._replace(reference=model.reference, info=model.info) if served else model
+
+
 @dataclass
 class PairScorer:
     engine: Engine
@@ -89,6 +95,19 @@ class PairScorer:
             for (before, after), decided in zip(some, decisions, strict=True):
                 yield ResultPair(before, after, decided)
 
+    def shadowed(self, served: str) -> Iterator[ResultPair]:
+        """What the second model scored beside `served`, a name or `name@version`, if it still stands."""
+        name = self.models[0].info.name
+        records = ShadowRecords(self.archive.store, self.models[1].info).beside(name)
+        for some in chunked(
+            (each for each in records if each.live.is_from(served)), self.work.chunk_documents
+        ):
+            found = self.archive.store.map(partial(self._stored, name), [each.live.document for each in some])
+            for record, stored in zip(some, found, strict=True):
+                if stored:
+                    record.shadow.document = stored.document
+                    yield ResultPair(record.live, record.shadow, stored if is_decided(stored) else None)
+
     def _assigned(self, documents: Iterable[UnreadDocument]) -> Iterator[tuple[Reading, list[Assignment]]]:
         for document in documents:
             reading = document.read()
@@ -101,10 +120,15 @@ class PairScorer:
                 else {}
             )
             if self.slot in routed or not (self.slot and document.source):
-                articles = self.slot in routed and routed[self.slot].articles
-                yield reading, [Assignment(routed=model._replace(articles=articles)) for model in self.models]
+                served = routed.get(self.slot or "")
+                yield reading, [Assignment(routed=in_place_of(served, model)) for model in self.models]
 
     def _decision(self, document: DocumentInfo) -> Result | None:
-        name = self.slot or self.models[0].info.name
-        stored = self.archive.current(document.id, [name]).get(name)
-        return stored if stored and is_decided(stored) and stored.document.sha256 == document.sha256 else None
+        stored = self._stored(self.slot or self.models[0].info.name, document)
+        return stored if stored and is_decided(stored) else None
+
+    def _stored(self, model: str, document: DocumentInfo) -> Result | None:
+        """Its current result, if that is about the same content."""
+        stored = self.archive.current(document.id, [model]).get(model)
+        is_same = stored and stored.type != "withdrawn" and stored.document.sha256 == document.sha256
+        return stored if is_same else None

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 
+from pipelines.errors import BundleError
 from pipelines.reading.ocr import USUAL_PACKS
 from pipelines.reading.tesseract_packs import INSTALL, languages_among
 from workers.diagnosis.finding import Finding, Severity
@@ -21,6 +22,13 @@ def check_routed_models(settings: Settings, router: Router) -> Iterator[Finding]
     for reference in filter(router.loaded.is_standing_in, router.references()):
         message = f"The promoted version of {reference} does not open, so an older one serves."
         yield Finding(Severity.WARNING, message, "Add its bundle again, upgrade lexstream, or roll back.")
+    for reference in settings.shadows:
+        try:
+            yield Finding(Severity.OK, f"The shadow {router.loaded.current(reference).info} opens.")
+        except BundleError as error:
+            yield Finding(
+                Severity.WARNING, f"Nothing is scored in shadow. {error}", "Mend the route's `shadow`."
+            )
 
 
 def check_gpu() -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from workers.producers.eurlex.progress import read_progress
 from workers.queueing.backlog import Total, read_backlog, read_totals
 from workers.queueing.controls import controls_in_force
 from workers.queueing.ledger import Ledger
+from workers.queueing.shadow_queue import ShadowQueue
 from workers.results.announcer import Announcer
 from workers.results.dead_letters import DeadLetters
 from workers.services import Services
@@ -65,6 +66,7 @@ def _ledger(ledger: Ledger) -> Iterator[Metric]:
     yield gauge("stuck_documents", "Refused by the store, or deferred again and again", backlog.stuck)
     is_paused = bool(controls_in_force(ledger.redis).intake_paused)
     yield gauge("intake_paused", "Whether someone has paused the intake", is_paused)
+    yield gauge("shadow_backlog", "Documents waiting for a shadow model", ShadowQueue(ledger.redis).length())
     yield _results(ledger)
 
 

@@ -121,7 +121,7 @@ class Attempt:
             env=os.environ | variables,
             stdin=subprocess.DEVNULL,
             start_new_session=True,
-            preexec_fn=partial(_lower_priority, plan.nice),
+            preexec_fn=partial(_start_child, plan.nice),
         )
         try:
             yield child
@@ -131,11 +131,16 @@ class Attempt:
                 child.wait()
 
 
-def _lower_priority(nice: int) -> None:
+def _start_child(nice: int) -> None:
     set_pdeathsig("SIGKILL")
+    lower_priority(nice)
+
+
+def lower_priority(nice: int) -> None:
     os.nice(nice)
     with suppress(OSError):  # where Linux shares the cores by session, a process's own niceness does nothing
-        Path("/proc/self/autogroup").write_text(str(nice), encoding="ascii")
+        if os.getsid(0) == os.getpid():  # never that of the shell which started it
+            Path("/proc/self/autogroup").write_text(str(nice), encoding="ascii")
 
 
 def _describe(status: int) -> str:

@@ -26,7 +26,7 @@ from workers.settings.work import Monitoring
 log = logging.getLogger(__name__)
 
 # In the order of their metrics ports.
-ROLES = ("beat", "producer", "prepare", "infer", "ocr", "train")
+ROLES = ("beat", "producer", "prepare", "infer", "ocr", "train", "shadow")
 RESTART_SECONDS = 2
 
 
@@ -74,7 +74,8 @@ def run_everything(services: Services) -> None:
         _await_redis(services.ledger, settings.home, servers, stop)
         check_servers(services.redis, settings.broker_url)
         make_first_folders(services)
-        roles = [_role(settings.monitoring, role) for role in ROLES if role != "train" or settings.retraining]
+        is_needed = {"train": bool(settings.retraining), "shadow": bool(settings.shadows)}
+        roles = [_role(settings.monitoring, role) for role in ROLES if is_needed.get(role, True)]
         cleanup.callback(_stop, roles, settings.work.drain_seconds + 10)
         print(f"lexstream is up. Put documents into {services.inbox.id_prefix}", flush=True)
         print("`lexstream results` shows their results. Ctrl-C stops.", flush=True)

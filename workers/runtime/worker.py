@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from pipelines.classification.engine import Engine
 from schemas.work import WORK_FORMAT, ChunkMessage, queue_name
+from workers.queueing.shadow_queue import ShadowQueue
 from workers.queueing.task_sender import CHUNK_TASK
 from workers.results.corrections import CorrectionMigration
 from workers.results.decided import DecidedIndex
@@ -114,6 +115,7 @@ def ocr_stage(services: Services) -> PrepareStage:
 def stage_runner(services: Services) -> StageRunner:
     ledger, archive, ocr = services.ledger, services.archive, ocr_stage(services)
     engine = Engine(services.models, services.settings.limits)
+    shadow_queue = ShadowQueue(services.redis) if services.settings.shadows else None
     return StageRunner(
         services.intake,
         services.router,
@@ -122,7 +124,13 @@ def stage_runner(services: Services) -> StageRunner:
             "ocr": ocr,
             "infer": partial(infer, services.redis, engine),
             "publish": PublishStage(
-                ledger, engine, archive, services.announcer, services.dead_letters, services.history
+                ledger,
+                engine,
+                archive,
+                services.announcer,
+                services.dead_letters,
+                services.history,
+                shadow_queue,
             ),
         },
     )

@@ -18,13 +18,7 @@ class Router:
 
     def route(self, source: str, key: str, language: str | None) -> dict[str, RoutedModel]:
         """Each routed model, by its name. An unreadable document has no language."""
-        return self._named(
-            route
-            for route in self.routes
-            if key.startswith(route.prefix)
-            and (not route.sources or source in route.sources)
-            and (not route.languages or language in route.languages)
-        )
+        return self._named(route for route in self.routes if route.takes(source, key, language))
 
     def references(self) -> list[str]:
         return list(dict.fromkeys(reference for route in self.routes for reference in route.models))

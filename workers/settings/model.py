@@ -60,6 +60,10 @@ class Settings(Section):
         routed = [model for route in self.routes for model in route.models]
         return routed + [model for wanted in filters for model in wanted.models]
 
+    @property
+    def shadows(self) -> list[str]:
+        return list(dict.fromkeys(route.shadow for route in self.routes if route.shadow))
+
     def retraining_of(self, model: str) -> Retraining:
         return next((plan for plan in self.retraining if plan.model == model), Retraining(model=model))
 

@@ -19,6 +19,14 @@ class Route(ResultOptions, Section):
     prefix: str = ""
     languages: list[Language] = []
     articles: bool = False  # label each article too
+    shadow: str | None = Field(None, min_length=1)  # a model that scores its live documents too, unpublished
+
+    def takes(self, source: str, key: str, language: str | None) -> bool:
+        return (
+            key.startswith(self.prefix)
+            and (not self.sources or source in self.sources)
+            and (not self.languages or language in self.languages)
+        )
 
 
 class Listing(Section):

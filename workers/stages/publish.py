@@ -14,6 +14,7 @@ from schemas.documents import Notice
 from schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
 from workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from workers.queueing.ledger import Ledger
+from workers.queueing.shadow_queue import ShadowQueue
 from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import NO_MODEL, Archive, Saved, StoredResult, result_key
 from workers.results.changes import label_digest
@@ -38,6 +39,7 @@ class PublishStage:
     announcer: Announcer
     dead_letters: DeadLetters
     history: History
+    shadow_queue: ShadowQueue | None = None  # if a route has a shadow model
 
     def __call__(self, chunk: Chunk) -> StageReport:
         blobs = Blobs(self.ledger.redis, chunk)
@@ -64,6 +66,8 @@ class PublishStage:
         )
         untidy = [pair for pair in saved if pair[0].archived or _error(*pair)]
         self.archive.store.map(lambda pair: _alone(pair[0], lambda: self._tidy(*pair), report), untidy)
+        if self.shadow_queue:
+            self.shadow_queue.offer([document.info.id for document, _ in saved if _is_news(document)])
         metrics.observe_latency(chunk.lane, (each.since for each, _ in saved for _ in each.outcomes))
         observe_drift(self.engine.models, zip(outcomes, chain.from_iterable(results), strict=True))
         _report(saved, dict(zip((each.info.id for each in documents), sequences, strict=True)), report)
@@ -131,6 +135,10 @@ def _alone(document: PendingDocument, step: Callable[[], Value], report: StageRe
         log.warning("Will try again: %s", error, extra={"document": document.info.id})
         report.postpone(document.info.id, error, refused=isinstance(error, ObjectRefusedError))
         return None
+
+
+def _is_news(document: PendingDocument) -> bool:
+    return any(each.cause in ("new", "changed") and each.type != "withdrawn" for each in document.outcomes)
 
 
 def _planned_write(document: PendingDocument) -> PlannedWrite:

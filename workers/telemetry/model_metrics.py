@@ -29,6 +29,9 @@ CONFIDENCE = Histogram(
 )
 NEEDS_REVIEW = Counter("lexstream_needs_review", "Classifications flagged for review", ["model"])
 TOP_LABELS = Counter("lexstream_top_labels", "Documents by their best top-level label", ["model", "label"])
+SHADOWED = Counter(
+    "lexstream_shadow_documents", "Documents that a shadow model scored", ["model", "shadow", "outcome"]
+)
 
 
 def observe_inference(models: Models, jobs: Sequence[InferenceJob]) -> None:
