@@ -125,6 +125,7 @@ def tasks_and_queues(role):
 def describe():
     offered, settings = dict(commands(typer.main.get_command(app))), fields(Settings, "settings")
     roles = [kind.partition("=")[2] for kind in offered["lexstream worker <1>"]["kinds"]]
+    roles = [role for role in roles if role != "shadow"]  # it is no Celery worker, and would never report
     return {
         "commands": offered,
         "settings": settings,
