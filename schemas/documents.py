@@ -43,13 +43,14 @@ def name_of(kind: PieceKind, number: str | None) -> str:
     return "Sole Article" if kind == "article" else kind.capitalize()
 
 
+# Types that are made for every document have factories, since pydantic deep-copies a mutable default.
 class Outline(BaseModel):
     """Where things stand in a document's text. Each list is in the text's order."""
 
-    pieces: list[Piece] = []
+    pieces: list[Piece] = Field(default_factory=list)
     left_out: int = 0  # pieces past the most that are kept
-    recitals: list[tuple[int, int]] = []  # (start, number)
-    pages: list[int] = []  # the start of each
+    recitals: list[tuple[int, int]] = Field(default_factory=list)  # (start, number)
+    pages: list[int] = Field(default_factory=list)  # the start of each
 
 
 class JsonDocument(BaseModel):
@@ -64,13 +65,14 @@ class JsonDocument(BaseModel):
 class Document(BaseModel):
     text: str  # what `lexstream extract` prints; it opens with the title
     language: str  # ISO 639-1
-    other_languages: list[str] = []  # that a text of few words may be in instead, likeliest first
+    # Those that a text of few words may be in instead, likeliest first
+    other_languages: list[str] = Field(default_factory=list)
     title: str | None = None
     celex: str | None = None
     published: date | None = None
     jurisdiction: str | None = None  # "EU", a country's ISO code or NOT_EU, where the file shows it
-    metadata: dict[str, JsonValue] = {}
-    acts: list[Act] = []  # empty unless the file holds several
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    acts: list[Act] = Field(default_factory=list)  # empty unless the file holds several
     outline: Outline = Field(default_factory=Outline)
     coverage: float = 1.0  # the share of the file that `text` holds
-    warnings: list[Notice] = []
+    warnings: list[Notice] = Field(default_factory=list)

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 # Of the ledger's keys, the task messages and the blobs.
 WORK_FORMAT = 1
@@ -48,9 +48,9 @@ class WorkItem(BaseModel):
 
     id: str
     since: int  # when it was recorded, in milliseconds
-    models: list[str] = []  # the archive may hold results under these names
+    models: list[str] = Field(default_factory=list)  # the archive may hold results under these names
     sequence: int = 0  # of its last results, as the ledger remembers them
-    redo: list[str] = []  # models to run even if the content is unchanged
+    redo: list[str] = Field(default_factory=list)  # models to run even if the content is unchanged
     backfill: bool = False
     gone: bool = False  # a complete listing or an event said so
     crashes: int = 0  # while it was alone in its chunk

@@ -10,6 +10,7 @@ from schemas.limits import Limits
 from schemas.results import Envelope, Result
 
 TITLE_CHARACTERS = 10_000
+ESCAPED_BYTES, LABEL_BYTES = 6, 10_000  # more than a character or a label takes in JSON
 LISTS = ("segments", "parts")  # what grows with the document, in the order in which it is given up
 
 
@@ -27,7 +28,7 @@ def bounded_result(result: Result, limits: Limits) -> Result:
     """Shortens the lists from their end, with a warning. If that is not enough, the result is a rejection."""
     if len(title := result.document.title or "") > TITLE_CHARACTERS:
         result.document = result.document.model_copy(update={"title": title[:TITLE_CHARACTERS]})
-    if (size := len(to_json(result))) <= limits.result_bytes:
+    if _is_surely_small(result, limits) or (size := len(to_json(result))) <= limits.result_bytes:
         return result
     warnings = result.warnings
     for name in LISTS:
@@ -47,6 +48,15 @@ def bounded_result(result: Result, limits: Limits) -> Result:
     except RejectedError as rejection:
         return _bare(result, rejection.notice)
     return result
+
+
+def _is_surely_small(result: Result, limits: Limits) -> bool:
+    """Spares an ordinary result being written out only to be measured."""
+    is_plain = not (result.parts or result.segments or result.document.metadata or result.error)
+    passages = (len(each.text) for label in result.labels for each in label.evidence)
+    texts = sum(passages) + sum(len(warning.message) for warning in result.warnings) + TITLE_CHARACTERS
+    labels = len(result.labels) + sum(map(len, result.ranking))
+    return is_plain and ESCAPED_BYTES * texts + LABEL_BYTES * labels < limits.result_bytes / 2
 
 
 def _bare(result: Result, reason: Notice) -> Result:

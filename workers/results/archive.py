@@ -22,7 +22,7 @@ CLOCK_SKEW_SECONDS = 900  # S3 refuses requests from a clock that is further off
 class StoredResult(Result):
     # The filtered subscriptions that an earlier result of the document matched. After a pause or a
     # crash, this is how they learn that it has been replaced.
-    followers: list[str] = Field([], exclude_if=lambda followers: not followers)
+    followers: list[str] = Field(default_factory=list, exclude_if=lambda followers: not followers)
 
     # When it was archived, in milliseconds, since `sequence` may come from a clock that was wrong.
     archived_at: int = Field(default_factory=lambda: time.time_ns() // 10**6, exclude=True)

@@ -11,7 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -256,6 +256,7 @@ def is_name(text: str) -> bool:
         return False
 
 
+@lru_cache(256)  # asked for every document
 def split_version(reference: str) -> tuple[str, str | None]:
     """`name@version` as its two parts. Any other reference has no version."""
     name, _, version = reference.partition("@")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from pipelines.classification.engine import InferenceJob, PreparedDocument
 from pipelines.classification.verdict import Verdict
@@ -29,8 +29,9 @@ class PendingDocument(PreparedDocument):
     since: int = 0
     interrupted: bool = False
     replaces_lost: bool = False  # nobody knows which subscriptions took its earlier results
-    archived: dict[str, int] = {}  # slot -> sequence
-    needless: dict[str, str] = {}  # slot -> the digest of labels with which its result is not published
+    archived: dict[str, int] = Field(default_factory=dict)  # slot -> sequence
+    # slot -> the digest of labels with which its result is not published
+    needless: dict[str, str] = Field(default_factory=dict)
     keeps_labels: bool = False  # a result that stays current classifies it
     refusal: str = ""  # why the store did not give its object, which is tried again later
 

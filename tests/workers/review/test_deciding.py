@@ -158,7 +158,7 @@ def test_a_decision_returns_with_its_text(bench, again_as):
     bench.system.delete("a.txt")
     bench.sync()
     results = bench.put(again_as, TEXT)
-    while not bench.system.is_settled():
+    while bench.services.ledger.is_in_flight(bench.system.id_of(again_as)):
         results += bench.sync()
     assert said(results) == ("new", "corrected by ana", "04")
     assert decided(bench, again_as, "undo") == ("reclassified", None, "07.20")
