@@ -91,10 +91,11 @@ def throughput(versions, corpus, count, rounds):
     return rate >= SHARE_OF_RELEASE * old_rate
 
 
-def received(version, folder, minio, files):
+def received(version, folder, minio, files, model):
     """What a subscriber gets for each file that is dropped into a new bucket."""
     bucket = minio.new_bucket()
-    with up(version, folder, {"store": f"s3://{bucket}"}, minio.variables) as (installation, redis):
+    settings = {"store": f"s3://{bucket}", "routes": [{"models": [str(model)]}]}
+    with up(version, folder, settings, minio.variables) as (installation, redis):
         for file in files:
             minio.client.upload_file(str(file), bucket, f"inbox/{file.name}")
 
@@ -106,8 +107,12 @@ def received(version, folder, minio, files):
 
 
 def agreement(versions, folder, files):
+    """Both serve the released starter, so that a difference comes from the code and not from the model."""
+    model = versions[0].root / "pipelines/starter/eu-directory"
     with MinioServer(folder / "minio") as minio:
-        before, after = (received(version, folder / version.name, minio, files) for version in versions)
+        before, after = (
+            received(version, folder / version.name, minio, files, model) for version in versions
+        )
     differing = [name for name in sorted(before) if decision(before[name]) != decision(after[name])]
     for name in differing:
         old, new = decision(before[name]), decision(after[name])

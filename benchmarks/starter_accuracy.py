@@ -1,5 +1,8 @@
 """Every accuracy figure of docs/starter.md, on the test splits: python -m benchmarks.starter_accuracy"""
 
+from collections import defaultdict
+from statistics import fmean
+
 import numpy as np
 
 from pipelines.evaluation.evaluate import evaluate
@@ -17,16 +20,16 @@ def without_title(row):
 
 
 def print_rankings(starter, acts):
+    french = rows_of("eu_acts_fr")
+    in_french = {row.id for row in french}
     sets = {
         "eu_acts": acts,
         "eu_acts, no title field": [row.model_copy(update={"title": None}) for row in acts],
         "eu_acts, no title or heading": [without_title(row) for row in acts],
         "eu_titles": rows_of("eu_titles"),
         "eu_summaries": rows_of("eu_summaries"),
-        **{
-            f"eu_parallel_directory, {code}": rows_of("eu_parallel_directory", language=code)
-            for code in ("en", "de", "el")
-        },
+        "eu_acts_fr": french,
+        "the same acts in English": [row for row in acts if row.id in in_french],
     }
     print("| Test set | Documents | R-precision by level | Calibration error by level | Needs review |")
     print("|---|---|---|---|---|")
@@ -49,22 +52,15 @@ def print_chapters(starter, acts):
 
 
 def print_review(starter, acts):
-    results = classify_rows(starter, acts)
-    flagged = np.array([result.needs_review for result in results])
-    right = np.array(
-        [
-            any(path[0] == result.ranking[0][0].path[0] for path in row.labels)
-            for row, result in zip(acts, results, strict=True)
-        ]
-    )
-    print(f"\nTop chapter right: {_share(right[~flagged])} unflagged, {_share(right[flagged])} flagged")
-    wrong = np.array(
-        [
-            {label.path[0] for label in result.labels} != {path[0] for path in row.labels}
-            for row, result in zip(acts, results, strict=True)
-        ]
-    )
-    print(f"Acts with a wrong or missing chapter: {wrong.sum()}, of which {flagged[wrong].sum()} are flagged")
+    review = evaluate(starter.bundle, acts).review
+    print(f"\n{review.wrong} acts have a wrong or missing chapter")
+    print("| Flagging | Flagged | Errors caught | Right among the rest |\n|---|---|---|---|")
+    outcomes = {"the most doubtful": review.curve[:11:2]} | {
+        each.goal.model_dump_json(): [each] for each in review.goals
+    }
+    for name, points in outcomes.items():
+        for point in points:
+            print(f"| {name} | {point.flagged}% | {point.caught}% | {point.right}% |")
 
 
 def print_evidence(starter, acts):
@@ -76,13 +72,19 @@ def print_evidence(starter, acts):
 
 
 def print_languages(starter):
-    for split in ("all", "test"):
-        count = len(rows_of("eu_parallel_domains", split, "en"))
-        shares = (f"{code} {agreement_with_english(starter, code, split):.1%}" for code in ("de", "el"))
-        print(f"Same top chapter as in English, {count} acts ({split}): {', '.join(shares)}")
-    tuned_on = {row.id for row in rows_of("eu_parallel_domains", "all") if row.split != "test"}
-    tested = {row.id for row in rows_of("eu_parallel_directory")}
-    print(f"The glossaries were tuned on {len(tested & tuned_on)} of the {len(tested)} parallel test acts")
+    by_language = defaultdict(list)
+    for row in rows_of("eurovoc_parallel"):
+        by_language[row.language].append(row)
+    results = {language: classify_rows(starter, rows) for language, rows in sorted(by_language.items())}
+    same = agreement_with_english(starter, rows_of("eurovoc_parallel"))
+    print("\n| Language | Top chapter as in English | Needs review | Off topic |\n|---|---|---|---|")
+    for language, found in results.items():
+        flagged = np.array([result.needs_review for result in found])
+        strange = np.array([any(each.code == "off_topic" for each in result.warnings) for result in found])
+        print(f"| {language} | {same.get(language, 1):.1%} | {_share(flagged)} | {_share(strange)} |")
+    print(
+        f"Of {len(by_language['en'])} acts: mean {fmean(same.values()):.1%}, least {min(same.values()):.1%}"
+    )
 
 
 def _share(hits):

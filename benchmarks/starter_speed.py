@@ -1,4 +1,4 @@
-"""The starter against Annif's Omikuji backend, trained on the same rows, on the test acts of eu_acts.
+"""The starter against Annif's Omikuji backend, trained on its coded rows, on the test acts of eu_acts.
 
     python -m benchmarks.starter_speed [--annif PATH] [--work DIR]
 
@@ -35,7 +35,7 @@ def trained_annif(program, work):
     annif.load_vocabulary("labels.tsv", "".join(names))
     for project in PROJECTS:
         annif.train(project, rows)
-    print(f"Both are trained on {len(rows)} rows")
+    print(f"Annif is trained on {len(rows)} rows")
     return annif
 
 

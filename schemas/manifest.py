@@ -41,6 +41,7 @@ class LevelCalibration(BaseModel):
     parent: float = 0.0
     best_child: float = 0.0
     bias: float = 0.0
+    damping: float = 0.0  # log-odds above 0 are divided by e to this power
 
 
 class CalibrationShift(BaseModel):

@@ -24,9 +24,10 @@ class Calibrator:
         self.levels, self.shifts = taxonomy.levels, shifts
         self.parents = np.array(taxonomy.parents)
         tables = [levels or [LevelCalibration()] * len(self.levels), *(shift.levels for shift in shifts)]
-        self.coefficients = np.array(
+        fields = np.array(
             [[list(level.model_dump().values()) for level in table] for table in tables], np.float32
         )
+        self.coefficients, self.dampings = fields[..., :-1], fields[..., -1]
         # Siblings are neighbours in the taxonomy's order, so one reduction finds every best child.
         self.families = [np.unique(self.parents[level], return_index=True) for level in self.levels]
 
@@ -40,9 +41,11 @@ class Calibrator:
         base, logits = self.coefficients[0], np.empty_like(raw)
         shares = np.array(contexts) if len(contexts) else np.zeros((len(raw), len(self.shifts)), np.float32)
         moves = np.maximum(np.tensordot(shares, self.coefficients[1:], axes=1), LEAST - base)
+        slopes = np.exp(-self.dampings[0] - shares @ self.dampings[1:])
         for depth, (level, signals) in enumerate(zip(self.levels, self.signals(raw), strict=True)):
             logits[:, level] = np.tensordot(base[depth, :-1], signals, axes=1) + base[depth, -1]
             logits[:, level] += np.einsum("ds,sdn->dn", moves[:, depth, :-1], signals) + moves[:, depth, -1:]
+            logits[:, level] += logits[:, level].clip(min=0) * (slopes[:, depth, None] - 1)
         for depth in reversed(range(1, len(self.levels))):
             parents, best = self._best_children(logits, depth)
             logits[:, parents] = np.maximum(logits[:, parents], best)

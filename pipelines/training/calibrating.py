@@ -1,7 +1,7 @@
 """Fits a bundle's calibration and its review estimate: logistic regressions on validation rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,7 @@ FEWEST_ROWS = 30  # for a shift, or for the review estimate
 # A pull towards changing nothing: it decides where rows are few or all right, and fades as they grow.
 PRIOR_WEIGHT = 5.0
 CURVE_STEPS = 100
+SHALLOW_WEIGHT = 0.5  # of a row below its deepest label, where it can show wrong labels but no right one
 
 
 def calibrate(bundle: Bundle, validation: Sequence[CorpusRow]) -> None:
@@ -56,13 +57,8 @@ def fit_calibration(
     """`languages` are the model's. Those without rows are taken to behave as the other foreign ones do."""
     unfitted = [LevelCalibration()] * len(taxonomy.levels)
     shifts = [CalibrationShift(languages=group, levels=unfitted) for group in _shifts_for(rows, languages)]
-    prior = np.zeros((1 + len(shifts), len(LEAST)))
-    prior[0] = list(LevelCalibration().model_dump().values())
-    least = np.append(LEAST, np.full(prior[1:].size, -np.inf))
-    fitted = [
-        _fit(inputs, truth, prior.ravel(), least).reshape(prior.shape)
-        for inputs, truth in _examples(Calibrator(taxonomy, unfitted, shifts), taxonomy, raw, rows)
-    ]
+    examples = _examples(Calibrator(taxonomy, unfitted, shifts), taxonomy, raw, rows)
+    fitted = [_fit_level(*of_level) for of_level in examples]
     base, *tables = (
         [LevelCalibration(**dict(zip(LevelCalibration.model_fields, level, strict=True))) for level in table]
         for table in np.swapaxes(fitted, 0, 1).tolist()
@@ -124,24 +120,44 @@ def _shifts_for(rows: Sequence[CorpusRow], languages: Sequence[str]) -> list[lis
 
 def _examples(
     calibrator: Calibrator, taxonomy: Taxonomy, raw: Scores, rows: Sequence[CorpusRow]
-) -> list[tuple[Numbers, NDArray[np.bool_]]]:
-    """By level: (coefficients, examples) and which are right. A row whose labels end above it has none."""
+) -> list[tuple[Numbers, NDArray[np.bool_], Numbers]]:
+    """By level: (coefficients, examples), which are right, and their weights.
+
+    A row whose labels end above a level still shows that the labels of other branches are wrong. Without
+    that, a level's best label would always seem likely, and would lift its ancestors with it.
+    """
     inputs: list[list[Numbers]] = [
         [np.zeros((calibrator.coefficients[:, 0].size, 0))] for _ in taxonomy.levels
     ]
     truth: list[list[bool]] = [[] for _ in taxonomy.levels]
+    weights: list[list[float]] = [[] for _ in taxonomy.levels]
     for batch in _batches(rows):
         by_level = calibrator.signals(raw[batch])
         for number, row in enumerate(rows[batch]):
             context = np.append(1, calibrator.context(len(row.full_text), row.language))
-            true = taxonomy.implied(row.labels)
-            for depth, signals in enumerate(by_level[: max(map(len, row.labels))]):
-                best = np.argsort(-signals[0, number])[:LABELS_A_ROW]
+            true, deepest = taxonomy.implied(row.labels), max(map(len, row.labels))
+            for depth, signals in enumerate(by_level if deepest > 1 else by_level[:1]):
+                first, best = taxonomy.levels[depth].start, np.argsort(-signals[0, number])[:LABELS_A_ROW]
+                is_right = np.isin(first + best, true)
+                is_known = is_right | ~_below_labels(taxonomy, first + best, row)
+                best = best[is_known]
                 inputs[depth].append(
                     np.kron(context[:, None], np.vstack([signals[:, number, best], np.ones(len(best))]))
                 )
-                truth[depth] += np.isin(taxonomy.levels[depth].start + best, true).tolist()
-    return [(np.hstack(parts), np.array(right, bool)) for parts, right in zip(inputs, truth, strict=True)]
+                truth[depth] += is_right[is_known].tolist()
+                weights[depth] += [1 if depth < deepest else SHALLOW_WEIGHT] * len(best)
+    return [
+        (np.hstack(parts), np.array(right, bool), np.array(own))
+        for parts, right, own in zip(inputs, truth, weights, strict=True)
+    ]
+
+
+def _below_labels(taxonomy: Taxonomy, nodes: NDArray[np.intp], row: CorpusRow) -> NDArray[np.bool_]:
+    """The nodes that a row says nothing about, since one of its paths ends above them."""
+    paths = [taxonomy.nodes[node].path for node in nodes]
+    above = {label for label in row.labels if len(label) < len(paths[0])}
+    lengths = set(map(len, above))
+    return np.array([any(path[:length] in above for length in lengths) for path in paths])
 
 
 def _batches(rows: Sequence[CorpusRow]) -> list[slice]:
@@ -156,15 +172,49 @@ def _point(threshold: float, chances: Numbers, wrong: NDArray[np.bool_]) -> Revi
     return ReviewPoint(threshold=threshold, flagged=flagged, expected_right=expected, right=right)
 
 
+def _fit_level(inputs: Numbers, truth: NDArray[np.bool_], weights: Numbers) -> Numbers:
+    """(1 + shifts, the fields of `LevelCalibration`).
+
+    Without the damping, the many plainly wrong labels would set a slope that overrates the best ones.
+    """
+    contexts = inputs[len(LEAST) - 1 :: len(LEAST)]  # what multiplies each bias
+    prior, least = np.zeros(len(inputs) + len(contexts)), np.full(len(inputs) + len(contexts), -np.inf)
+    prior[0], least[: len(LEAST)] = LevelCalibration().own, LEAST
+
+    def loss_and_gradient(fields: Numbers) -> tuple[float, Numbers]:
+        plain = fields[: len(inputs)] @ inputs
+        slopes = np.where(plain > 0, np.exp(-fields[len(inputs) :] @ contexts), 1)
+        loss, errors = _log_loss(plain * slopes, truth, weights)
+        return loss, np.append(inputs @ (errors * slopes), -contexts @ (errors * slopes * plain.clip(min=0)))
+
+    coefficients, dampings = np.split(_minimised(loss_and_gradient, prior, least), [len(inputs)])
+    return np.column_stack([coefficients.reshape(len(contexts), -1), dampings])
+
+
 def _fit(inputs: Numbers, truth: NDArray[np.bool_], prior: Numbers, least: Numbers) -> Numbers:
+    def loss_and_gradient(coefficients: Numbers) -> tuple[float, Numbers]:
+        loss, errors = _log_loss(coefficients @ inputs, truth)
+        return loss, inputs @ errors
+
+    return _minimised(loss_and_gradient, prior, least)
+
+
+def _log_loss(
+    logits: Numbers, truth: NDArray[np.bool_], weights: Numbers | float = 1
+) -> tuple[float, Numbers]:
+    """And its gradient."""
+    return (weights * (np.logaddexp(0, logits) - logits * truth)).sum(), weights * (expit(logits) - truth)
+
+
+def _minimised(
+    objective: Callable[[Numbers], tuple[float, Numbers]], prior: Numbers, least: Numbers
+) -> Numbers:
     """With `least` at 0, a poor validation set can flatten a ranking but never reverse it."""
 
-    def loss_and_gradient(coefficients: Numbers) -> tuple[float, Numbers]:
-        logits, drift = coefficients @ inputs, coefficients - prior
-        loss = np.logaddexp(0, logits).sum() - logits[truth].sum() + PRIOR_WEIGHT / 2 * drift @ drift
-        return loss, inputs @ (expit(logits) - truth) + PRIOR_WEIGHT * drift
+    def with_prior(values: Numbers) -> tuple[float, Numbers]:
+        (loss, gradient), drift = objective(values), values - prior
+        return loss + PRIOR_WEIGHT / 2 * drift @ drift, gradient + PRIOR_WEIGHT * drift
 
     bounds = [(bound, None) for bound in least]
-    return np.asarray(minimize(loss_and_gradient, prior, jac=True, bounds=bounds, method="L-BFGS-B").x).round(
-        4
-    )
+    best = minimize(with_prior, prior, jac=True, bounds=bounds, method="L-BFGS-B")
+    return np.asarray(best.x).round(4)

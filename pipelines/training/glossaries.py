@@ -39,7 +39,17 @@ def build(thesaurus: dict[str, Any], language: str) -> dict[str, str]:
         entries |= align(variant, LEAST_SHARE_IN_COMPOUNDS if file.compounds else LEAST_SHARE)
     lines = (line.split(":") for line in fold(file.drafting).splitlines())
     drafting = {word: english for english, words in lines for word in words.split()}
-    return entries | {stem_of(word, file.rules): english for word, english in drafting.items()} | drafting
+    entries |= {stem_of(word, file.rules): english for word, english in drafting.items()}
+    return entries | _shadowed_words(entries, thesaurus, language) | drafting
+
+
+def _shadowed_words(entries: dict[str, str], thesaurus: dict[str, Any], language: str) -> dict[str, str]:
+    """A word that is also the opening of a longer one keeps its own meaning: "pêche" is no "pêcheur"."""
+    rules = FILES[language].rules
+    words = {word for name, _ in _preferred_names(thesaurus, language) for word in content_words(name, rules)}
+    stems = {word: stem_of(word, rules) for word in words}
+    shadowed = (words - set(stems.values())) & entries.keys()
+    return {word: entries[stems[word]] for word in shadowed if stems[word] in entries}
 
 
 def align(pairs: list[Pair], least_share: float = LEAST_SHARE) -> dict[str, str]:

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from pipelines.models.bundle import BUILT_IN, Bundle
-from tests.support.acts import AIR, FRENCH, VAT
+from tests.support.acts import AIR, TURKISH, VAT
 from tests.support.cellar import CellarStandIn
 from tests.support.containers import swapped
 from tests.support.environment import ROOT
@@ -20,7 +20,7 @@ from tests.support.tools import run
 from tests.support.versions import as_version
 
 ROLES = ("beat", "producer", "prepare", "infer", "train", "shadow")
-WAVE = [AIR] * 120 + [VAT] * 70 + [FRENCH] * 10
+WAVE = [AIR] * 120 + [VAT] * 70 + [TURKISH] * 10
 SENT = Counter(classified=3 * 190, rejected=3 * 10)
 GRAFANA_VARIABLES = {
     "$job": "lexstream",

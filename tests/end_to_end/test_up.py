@@ -8,7 +8,7 @@ from collections import Counter
 import psutil
 import pytest
 
-from tests.support.acts import AIR, FISH, FRENCH, VAT, chapter
+from tests.support.acts import AIR, FISH, TURKISH, VAT, chapter
 from tests.support.environment import shared
 from tests.support.processes import wait_for
 
@@ -36,7 +36,7 @@ def test_each_change_of_a_document_gives_one_result(setup, new_system, request):
         system.put("empty.txt", b""): "empty",
         system.put("cut.pdf", shared("data/files/eu/pdf_32022R0868_en.pdf").read_bytes()[:40_000]): "PDF",
         system.put("noise.bin", bytes(range(256)) * 40): "binary",
-        system.put("peche.txt", FRENCH): "language is fr",
+        system.put("morina.txt", TURKISH): "language is tr",
     }
     results = {result["document"]["id"]: result for result in system.results(len(laws) + len(bad))}
     for document, path in laws.items():

@@ -56,3 +56,11 @@ def test_a_released_bundle_gives_the_same_labels_and_scores(results, model, lang
     for document, result in classified.items():
         assert after[document]["model"]["version"] == result["model"]["version"]
         assert decision(after[document]) == decision(result), document
+
+
+def test_every_label_of_the_released_starter_keeps_its_id_and_path(released, today):
+    def labels(version):
+        manifest = json.loads((version.root / "pipelines/starter/eu-directory/manifest.json").read_bytes())
+        return {(node["id"], *node["path"]) for node in manifest["taxonomy"]["nodes"]}
+
+    assert labels(released) < labels(today)

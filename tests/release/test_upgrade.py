@@ -179,6 +179,8 @@ def roll_back_and_reclassify(new):
     new.start_roles("prepare")
     new.run("reclassify", "--model", "laws")
     new.wait_for_results(["laws/classified"], cause="reclassified")
+    new.run("reclassify", "--model", "eu-directory")
+    new.wait_for_results(["eu/classified"], cause="reclassified")
     new.settle()
     return by_name(map(json.loads, new.stored().values()))
 
@@ -239,6 +241,15 @@ def test_a_document_in_flight_gets_one_result(before, after, name):
     if name.startswith("laws/"):  # the built-in model may have a new version
         assert lost(before.classified[name]["model"], result["model"]) == []
         assert decision(result) == decision(before.classified[name])
+
+
+def test_the_new_starter_takes_the_work_in_flight_and_stored_results_only_when_asked(before, after):
+    released = only_result(before.published, "eu/classified")["model"]
+    todays = after.reclassified["eu/classified"]["model"]
+    assert todays["version"] == after.starter["version"] != released["version"]
+    assert only_result(after.replayed, "eu/classified")["model"] == released
+    for stage in ("prepared", "inferred"):
+        assert only_result(after.published, f"eu/{stage}")["model"] == todays
 
 
 def test_a_change_and_a_deletion_in_flight_supersede_the_released_results(before, after):

@@ -10,6 +10,10 @@ FRENCH = (
     "Règlement fictif sur la pêche du cabillaud\n\nLes États membres veillent à ce que les navires de pêche "
     "déclarent leurs captures et respectent les quotas qui leur sont attribués pour chaque année."
 )
+TURKISH = (  # no official language
+    "Morina balıkçılığı hakkında örnek yönetmelik\n\nÜye devletler, balıkçı gemilerinin avlarını "
+    "bildirmesini ve her yıl için kendilerine ayrılan kotalara uymasını sağlar."
+)
 OMNIBUS = """Regulation on various urgent measures
 THE COUNCIL OF THE EUROPEAN UNION,
 Whereas:

@@ -1,6 +1,7 @@
 """Measurements of the starter that both its tests and its benchmarks make."""
 
 import random
+from collections import defaultdict
 
 import numpy as np
 
@@ -32,13 +33,14 @@ def classify_rows(classifier, rows):
     return classifier.classify([Document(text=row.full_text, language=row.language) for row in rows])
 
 
-def agreement_with_english(classifier, language, split="all"):
-    """The share of the parallel acts whose top chapter is the one that their English text gets."""
-    top = [
-        classifier.rank(rows_of("eu_parallel_domains", split, code))[:, classifier.taxonomy.levels[0]]
-        for code in ("en", language)
-    ]
-    return float(np.mean(top[0].argmax(axis=1) == top[1].argmax(axis=1)))
+def agreement_with_english(classifier, rows):
+    """By language: the share of the translations whose top chapter is the one that the English text gets."""
+    top = classifier.rank(rows)[:, classifier.taxonomy.levels[0]].argmax(axis=1)
+    english = {row.id: chapter for row, chapter in zip(rows, top, strict=True) if row.language == "en"}
+    same = defaultdict(list)
+    for row, chapter in zip(rows, top, strict=True):
+        same[row.language].append(chapter == english[row.id])
+    return {language: float(np.mean(hits)) for language, hits in same.items() if language != "en"}
 
 
 def score_drops(classifier, rows):

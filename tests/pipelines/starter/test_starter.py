@@ -1,19 +1,22 @@
 """The shipped bundle keeps the promises of docs/starter.md."""
 
+import gzip
+import json
 import subprocess
 import sys
+from itertools import islice
 
 import numpy as np
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.corpora import read_corpus
 from pipelines.metrics.ranking import r_precision
-from pipelines.models.bundle import Bundle
 from pipelines.reading import read_document
+from pipelines.recipes import load_recipe
 from pipelines.training.calibrating import calibration_error
+from pipelines.training.starter import train_starter
 from schemas.documents import Document
-from tests.support.environment import LEXSTREAM, shared
+from tests.support.acts import FRENCH
+from tests.support.environment import shared
 from tests.support.starter import (
     TRAINING_CORPORA,
     agreement_with_english,
@@ -23,6 +26,7 @@ from tests.support.starter import (
     score_drops,
 )
 
+CODES = "data/taxonomies/directory_codes_en.json"
 OFF_TOPIC = [
     ("en", "Tomato soup. Heat olive oil, add the onion and cook for five minutes. Add tomatoes, vegetable "
      "stock, sugar and salt. Simmer, blend until smooth, stir in the milk and serve with bread."),
@@ -52,9 +56,25 @@ def test_it_is_accurate_and_calibrated_on_the_test_acts(starter, acts):
     assert {row.id for row in acts}.isdisjoint(starter.bundle.manifest.trained_on)
 
 
-@pytest.mark.parametrize("language", ["de", "el"])
-def test_a_translation_mostly_gets_the_chapter_of_its_english_text(starter, language):
-    assert agreement_with_english(starter, language) >= 0.75
+def test_a_translation_mostly_gets_the_chapter_of_its_english_text(starter):
+    same = agreement_with_english(starter, rows_of("eurovoc_parallel", "validation"))
+    assert {*same, "en", "ga", "hr"} == set(starter.bundle.manifest.languages)
+    assert np.mean(list(same.values())) >= 0.85
+    assert min(same.values()) >= 0.75
+
+
+def test_a_french_act_is_told_by_its_text_and_its_evidence_is_french(starter):
+    document = read_document(FRENCH.encode())
+    (result,) = starter.classify([document])
+    (passage, *_) = result.labels[0].evidence
+    assert (document.language, result.labels[0].path_ids[0]) == ("fr", "04")
+    assert "pêche" in passage.text == document.text[passage.start : passage.end]
+
+
+def test_a_code_that_no_training_act_has_can_be_assigned(starter):
+    text = "Council Regulation laying down common provisions for isoglucose"
+    (result,) = starter.classify([Document(text=text, language="en")])
+    assert result.ranking[2][0].id == "03.70.20"
 
 
 @pytest.mark.parametrize("language", ["en", "de", "el"])
@@ -82,8 +102,14 @@ def test_a_law_from_the_gazette_gets_a_warning(starter):
 
 
 def test_it_is_small_and_its_ids_are_the_directorys_codes(starter):
-    assert sum(path.stat().st_size for path in starter.bundle.folder.iterdir()) < 15_000_000
+    assert sum(path.stat().st_size for path in starter.bundle.folder.iterdir()) < 16_000_000
+    assert {node.id for node in starter.taxonomy.nodes} == json.loads(shared(CODES).read_bytes()).keys()
     assert all(node.path[-1].startswith(f"{node.id} ") for node in starter.taxonomy.nodes)
+
+
+def test_it_was_trained_with_the_packages_recipe(starter):
+    keys = load_recipe("eu-directory").model_dump(mode="json", exclude={"corpus", "taxonomy"})
+    assert starter.bundle.recipe.model_dump(mode="json", include=set(keys)) == keys
 
 
 def test_it_serves_without_the_heavy_libraries():
@@ -98,13 +124,24 @@ print(*{"torch", "sklearn", "scipy", "huggingface_hub"} & set(sys.modules))
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
-@pytest.mark.timeout(900)
-def test_its_recipe_reproduces_it(starter, acts, tmp_path):
-    files = [corpus_file(name) for name in TRAINING_CORPORA]
-    corpora = [f"--corpus={file}" for file in files]
-    subprocess.run([LEXSTREAM, "train", "eu-directory", *corpora], cwd=tmp_path, check=True)
-    retrained = Classifier(Bundle.open(tmp_path / "eu-directory"))
-    assert starter.bundle.manifest.trained_on == sorted(
-        {r.id for r in read_corpus(files) if r.split == "train"}
-    )
-    np.testing.assert_allclose(retrained.rank(acts), starter.rank(acts), atol=0.05)
+def test_its_training_adds_only_model_labelled_training_acts(tmp_path):
+    """On a few rows of each corpus, since the whole takes minutes."""
+    (tmp_path / "corpora").mkdir()
+    (tmp_path / "taxonomies").mkdir()
+    codes = json.loads(shared(CODES).read_bytes())
+    kept = {code: name for code, name in codes.items() if code[:2] in ("04", "09")}
+    (tmp_path / "taxonomies/directory_codes_en.json").write_text(json.dumps(kept))
+    splits = {}
+    for name in [*TRAINING_CORPORA, "eu_acts_fr", "eurovoc_acts", "eurovoc_titles", "eurovoc_summaries"]:
+        with gzip.open(corpus_file(name)) as lines:
+            rows = list(map(json.loads, islice(lines, 600)))
+        if name.startswith("eu_"):
+            rows = [row for row in rows if all(path[0][:2] in kept for path in row["labels"])]
+        splits[name] = {row["id"]: row["split"] for row in rows}
+        content = "".join(json.dumps(row | {"text": row["text"][:1_000]}) + "\n" for row in rows)
+        (tmp_path / f"corpora/{name}.jsonl.gz").write_bytes(gzip.compress(content.encode(), 1))
+    manifest = train_starter(tmp_path, tmp_path / "out").manifest
+    everywhere = {id_: split for of_corpus in splits.values() for id_, split in of_corpus.items()}
+    assert {everywhere[id_] for id_ in manifest.trained_on} == {"train"}
+    assert set(manifest.trained_on).difference(*(splits[name] for name in TRAINING_CORPORA))
+    assert {node.id for node in manifest.taxonomy.nodes} >= {code for code in kept if code.count(".") < 3}

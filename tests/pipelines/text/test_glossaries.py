@@ -61,3 +61,8 @@ def test_every_official_language_is_read_as_english():
     read = {language: " ".join(stemmer.stems(word, language)) for language, word in words.items()}
     assert {*words, "en"} == set(LANGUAGES) == set(current_processing().languages)
     assert {language: stems for language, stems in read.items() if "fish" not in stems} == {}
+
+
+@pytest.mark.parametrize(("language", "word", "stem"), [("fr", "pêche", "fishing"), ("pt", "tempo", "time")])
+def test_a_word_is_not_taken_for_a_longer_one_that_it_opens(language, word, stem):
+    assert list(Stemmer(FOLDER, current_processing()).stems(word, language)) == [stem]

@@ -58,6 +58,31 @@ def test_texts_that_score_lower_are_calibrated_apart(other):
     assert fitted.context(0, "pl").tolist() == fitted.context(0, "fr").tolist()
 
 
+def test_a_row_that_ends_above_a_level_counts_against_other_branches_only():
+    taxonomy = Taxonomy.from_paths([("A", "a", "1"), ("A", "a", "2"), ("B", "b")])
+
+    def score_of_the_best_leaf(other_path):
+        paths = [("A", "a", "1")] * 50 + [other_path] * 100
+        rows = [labelled([0])[0].model_copy(update={"labels": [path]}) for path in paths]
+        raw = np.tile(np.float32([1, -1, 1, -1, 1, -1]), (len(rows), 1))
+        return Calibrator(taxonomy, *fit_calibration(taxonomy, raw, rows)).probabilities(raw)[0, 4]
+
+    assert score_of_the_best_leaf(("B", "b")) < 0.6 < 0.9 < score_of_the_best_leaf(("A", "a"))
+
+
+def test_high_scores_are_damped_where_the_best_labels_are_often_wrong():
+    raw, rows = noisy_scores(0, 2, 0)
+    for row, other in zip(rows[::4], rows[1::4], strict=True):
+        row.labels = other.labels
+    (level,), _ = fit_calibration(TAXONOMY, raw, rows)
+    damped, plain = (
+        Calibrator(TAXONOMY, [each]).probabilities(raw)
+        for each in (level, level.model_copy(update={"damping": 0}))
+    )
+    assert np.all(damped[plain > 0.51] < plain[plain > 0.51])
+    np.testing.assert_array_equal(damped[plain < 0.5], plain[plain < 0.5])
+
+
 def test_a_row_labelled_only_at_the_top_says_nothing_of_the_levels_below():
     taxonomy = Taxonomy.from_paths([("A", "a"), ("B", "b")])
     deep = [labelled([0])[0].model_copy(update={"labels": [("A", "a")]})] * 50

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.support.acts import AIR, FRENCH, VAT
+from tests.support.acts import AIR, TURKISH, VAT
 from tests.support.bench import Bench
 from tests.support.monitoring import total
 from tests.support.processes import free_port
@@ -48,7 +48,7 @@ def test_results_dead_letters_subscribers_and_held_withdrawals_are_counted(new_s
     system = new_system(redis=redis, subscriptions=[{"name": "small", "cap": 3}], listing={"large_inbox": 2})
     bench = Bench(system)
     claims = {f"{code}.jsonl": json.dumps({"text": AIR, "language": code}) for code in ("xa", "xb")}
-    documents = {"air.txt": AIR, "vat.txt": VAT, "peche.txt": FRENCH} | claims
+    documents = {"air.txt": AIR, "vat.txt": VAT, "morina.txt": TURKISH} | claims
     for key, content in documents.items():
         system.put(key, content)
     bench.list()
@@ -61,7 +61,7 @@ def test_results_dead_letters_subscribers_and_held_withdrawals_are_counted(new_s
 
     (results,) = [family for family in metrics if family.name == "lexstream_results"]
     counts = {(sample.labels["type"], sample.labels["language"]): sample.value for sample in results.samples}
-    assert counts == {("classified", "en"): 2, ("rejected", "fr"): 1, ("rejected", "other"): 2}
+    assert counts == {("classified", "en"): 2, ("rejected", "other"): 3}
     assert total(metrics, "lexstream_dead_letters") == 3
     assert total(metrics, "lexstream_held_withdrawals") == 2
     assert total(metrics, "lexstream_subscription_backlog", subscription="small") == 3

@@ -4,7 +4,7 @@ import json
 import pyarrow.parquet
 import pytest
 
-from tests.support.acts import AIR, FRENCH
+from tests.support.acts import AIR, TURKISH
 from workers.results.export import export_results
 
 TITLE = '=HYPERLINK("x") Κανονισμός, air transport'
@@ -12,7 +12,7 @@ TITLE = '=HYPERLINK("x") Κανονισμός, air transport'
 
 def test_results_export_as_csv_and_parquet(bench, tmp_path):
     (result,) = bench.put("a.json", json.dumps({"title": TITLE, "text": AIR}))
-    bench.put("b.txt", FRENCH)
+    bench.put("b.txt", TURKISH)
     for name in ("out.csv", "out.parquet"):
         bench.system.run("results", "export", tmp_path / name)
 

@@ -6,7 +6,7 @@ import uuid
 import kombu
 import pytest
 
-from tests.support.acts import AIR, FISH, FRENCH, VAT, chapter
+from tests.support.acts import AIR, FISH, TURKISH, VAT, chapter
 from tests.support.environment import ROOT
 from tests.support.processes import Process, free_port, wait_for
 from workers.errors import SettingsError
@@ -42,11 +42,11 @@ def test_filters_take_what_they_name_and_unmatched_the_rest(new_bench):
     }
     filtered = [{"name": name, "filter": wanted} for name, wanted in filters.items()]
     bench = new_bench(subscriptions=[{"name": "all"}, *filtered, {"name": "rest", "unmatched": True}])
-    for key, content in {"air": AIR, "vat": VAT, "fish": FISH, "french": FRENCH}.items():
+    for key, content in {"air": AIR, "vat": VAT, "fish": FISH, "turkish": TURKISH}.items():
         bench.system.put(key, content)
-    assert keys(bench.sync("all")) == ["air", "fish", "french", "vat"]
+    assert keys(bench.sync("all")) == ["air", "fish", "turkish", "vat"]
     got = {name: keys(bench.system.poll(name)) for name in (*filters, "rest")}
-    assert got == {"transport": ["air"], "vat": ["vat"], "trouble": ["french"], "rest": ["fish"]}
+    assert got == {"transport": ["air"], "vat": ["vat"], "trouble": ["turkish"], "rest": ["fish"]}
 
 
 def test_what_replaces_or_withdraws_a_match_is_delivered_too(new_bench):

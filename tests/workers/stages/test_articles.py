@@ -67,6 +67,9 @@ def test_a_subscription_matches_a_label_that_only_a_segment_has(new_bench):
     transport = {"name": "transport", "filter": {"labels": ["07"]}}
     bench = new_bench(routes=[SPLIT | {"prefix": "split/"}, PLAIN], subscriptions=[transport])
     act = OMNIBUS.replace("various urgent measures", "fishing opportunities for cod and other fish stocks")
+    act = act.replace(
+        "(1) Several measures are urgent.", "(1) Fishing vessels catch too much of these stocks."
+    )
     assert bench.put("act", act) == []
     (result,) = bench.put("split/act", act)
     assert {label["path_ids"][0] for label in result["labels"]} == {"04"}

@@ -11,7 +11,7 @@ from redis import ResponseError
 from pipelines.classification.classifier import Classifier
 from pipelines.errors import LexstreamError
 from schemas.work import ALL_MODELS, DocumentHint, StageReport
-from tests.support.acts import AIR, FRENCH, VAT, chapter
+from tests.support.acts import AIR, TURKISH, VAT, chapter
 from tests.support.environment import program, shared
 from workers.errors import OutageError, RedisOutageError
 from workers.results.announcer import Announcer
@@ -57,7 +57,7 @@ def test_each_routed_model_gives_one_result(new_bench, second_model):
     routes = [{"models": ["eu-directory"]}, {"models": [second_model, "eu-directory"], "prefix": "both/"}]
     bench = new_bench(routes=routes)
     assert summary(bench.put("a.txt", AIR)) == [("eu-directory", "classified", None)]
-    for content, kind, code in ((AIR, "classified", None), (FRENCH, "rejected", "unsupported_language")):
+    for content, kind, code in ((AIR, "classified", None), (TURKISH, "rejected", "unsupported_language")):
         assert summary(bench.put("both/a.txt", content)) == [
             ("eu-directory", kind, code),
             ("second", kind, code),
@@ -71,20 +71,20 @@ def test_a_touch_keeps_a_current_result_without_a_model(new_bench):
     bench.put("a.txt", AIR)
     bench.system.delete("a.txt")
     bench.sync()
-    (unrouted,) = bench.put("a.txt", FRENCH)
-    assert bench.put("a.txt", FRENCH) == []
+    (unrouted,) = bench.put("a.txt", TURKISH)
+    assert bench.put("a.txt", TURKISH) == []
     assert unrouted["event_id"] in [result.event_id for _, result in bench.services.archive.scan()]
 
 
 def test_a_result_without_a_model_gives_way_and_a_lost_route_is_announced(new_bench):
     bench = new_bench(routes=[{"models": ["eu-directory"], "languages": ["en"]}])
-    (unrouted,) = bench.put("a.txt", FRENCH)
+    (unrouted,) = bench.put("a.txt", TURKISH)
     assert summary([unrouted]) == [("", "rejected", "not_routed")]
-    assert "language is fr" in unrouted["error"]["message"]
+    assert "language is tr" in unrouted["error"]["message"]
     assert summary(bench.put("a.txt", AIR)) == [("eu-directory", "classified", None)]
     assert [result.model_name for _, result in bench.services.archive.scan()] == ["eu-directory"]
     assert list(bench.services.dead_letters) == []
-    assert summary(bench.put("a.txt", FRENCH)) == [("eu-directory", "rejected", "not_routed")]
+    assert summary(bench.put("a.txt", TURKISH)) == [("eu-directory", "rejected", "not_routed")]
 
 
 def test_an_oversized_object_is_rejected_until_the_limit_is_raised(new_bench):

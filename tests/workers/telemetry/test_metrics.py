@@ -10,7 +10,7 @@ from pipelines.classification.classifier import Classifier
 from pipelines.classification.engine import InferenceJob
 from pipelines.models.bundle import Bundle
 from schemas.documents import Document
-from tests.support.acts import AIR, FISH, FRENCH, VAT
+from tests.support.acts import AIR, FISH, TURKISH, VAT
 from tests.support.bench import Bench
 from tests.support.monitoring import total
 from workers.telemetry import gpu, model_metrics
@@ -28,7 +28,7 @@ def increase():
 
 def test_inference_and_drift_count_only_what_a_model_scored(new_system, redis, increase):
     bench = Bench(new_system(redis=redis))
-    for key, content in {"air.txt": AIR, "vat.txt": VAT, "soup.txt": SOUP, "peche.txt": FRENCH}.items():
+    for key, content in {"air.txt": AIR, "vat.txt": VAT, "soup.txt": SOUP, "morina.txt": TURKISH}.items():
         bench.system.put(key, content)
 
     scored = [result for result in bench.sync() if result["type"] == "classified"]

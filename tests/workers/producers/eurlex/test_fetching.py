@@ -1,3 +1,5 @@
+import gzip
+import json
 import time
 from datetime import date
 from itertools import pairwise
@@ -6,6 +8,7 @@ import httpx
 import pytest
 
 from pipelines.reading import read_document
+from schemas.languages import LANGUAGES
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.cellar import CHALLENGE, Stub, recorded
 from tests.support.environment import shared
@@ -76,6 +79,18 @@ def test_a_late_translation_is_found_whether_or_not_it_is_announced(cellar, new_
     cellar.announce(ACT, language="ell")
     assert outcomes(producer.sync()) == [(f"eurlex:{ACT}:el", "classified", "new")]
     assert [request.language for request in cellar.asked("/celex/")].count("eng") == 1
+
+
+def test_an_act_is_fetched_and_classified_in_all_official_languages(cellar, new_producer):
+    producer = new_producer(languages="all")
+    thesaurus = json.loads(gzip.decompress(shared("data/taxonomies/eurovoc_thesaurus.json.gz").read_bytes()))
+    names = [concept["pref"] for concept in thesaurus["concepts"].values()]
+    fishing = [each for each in names if each.get("en", "").startswith("fishing ")]
+    for code, in_cellar in LANGUAGES.items():
+        cellar.hold(ACT, ", ".join(each.get(code, "") for each in fishing), language=in_cellar)
+    cellar.announce(ACT)
+    chapters = {result["document"]["language"]: result["ranking"][0][0]["id"] for result in producer.sync()}
+    assert chapters == dict.fromkeys(LANGUAGES, "04")
 
 
 def test_in_first_mode_an_act_has_one_result_in_the_best_language_it_had(cellar, new_producer):
