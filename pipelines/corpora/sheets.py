@@ -5,7 +5,8 @@ import gzip
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime, time
+from datetime import date, datetime, time
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
@@ -15,15 +16,20 @@ from pipelines.text.encoding import open_text
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER = 30
 CSV_CELL_CHARACTERS = 2**31 - 1
-XLSX_CELL_CHARACTERS = 32_767
+XLSX_CELL_CHARACTERS, XLSX_ROWS = 32_767, 1_048_576
 COLUMN_WIDTHS = (10, 60)
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# What a spreadsheet would take for a formula, a number or a date. In CSV it gets a leading apostrophe.
-_NOT_PLAIN = re.compile(r"'*(?:[=+\-@\t\r].*|\s*\d[\d.,:/%eE+\- ]*)", re.DOTALL)
+# A spreadsheet that expects semicolons or tabs starts a cell after each, and after a line's end, whatever
+# we have quoted. Some skip spaces and quotes there, or take the full-width signs too.
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+_FORMULA = r"""(?='*+[ "]*+[-=+@\uff1d\uff0b\uff0d\uff20])"""
+_BEFORE_FORMULA = re.compile(rf"{_CELL_START}{_FORMULA}|^(?='*+[\t\r])")
+_FORMULA_GUARD = re.compile(rf"{_CELL_START}'{_FORMULA}|^'(?='*+[\t\r])")
+_NUMBER_OR_DATE = re.compile(r"'*+ *+\d[\d.,:/%eE+\- ]*")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _PADDED_NUMBER = re.compile(r"0+(?:\.(0+))?")
 
-Cell = str | int | float | None
+Cell = str | int | float | date | None
 NumberedCells = tuple[int, list[str]]
 HeaderTest = Callable[[list[str]], bool]
 
@@ -44,20 +50,32 @@ def read_sheet(path: Path, is_header: HeaderTest) -> Sheet | None:
     return _read_workbook(path, is_header) if is_workbook(path) else _read_text(path, is_header)
 
 
-def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """An earlier file stays whole until the new one is. A cell of xlsx holds 32,767 characters at most."""
+def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> int:
+    """Returns the number of rows. An earlier file stays whole until the new one is.
+
+    A cell of xlsx holds 32,767 characters at most.
+    """
     write = {".csv": _write_csv, ".xlsx": _write_workbook}.get(path.suffix.lower())
     if write is None:
         raise LexstreamError(f"Cannot tell the format of {path}: its name must end in .xlsx or .csv.")
     staged = path.with_name(f".{path.name}.tmp")
+    table = [header, *(islice(rows, XLSX_ROWS) if write is _write_workbook else rows)]
+    if write is _write_workbook and len(table) > XLSX_ROWS:
+        raise LexstreamError(f"Cannot write {path}: a workbook holds {XLSX_ROWS:,} rows at most. Try .csv.")
     try:
         with staged.open("wb") as file:
-            write(file, [header, *rows])
+            write(file, table)
         staged.replace(path)
     except OSError as error:
         raise LexstreamError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         staged.unlink(missing_ok=True)
+    return len(table) - 1
+
+
+def without_formulas(text: str) -> str:
+    """For a cell of CSV: an apostrophe stands wherever a spreadsheet might start a formula."""
+    return _BEFORE_FORMULA.sub("'", text)
 
 
 def is_workbook(path: Path) -> bool:
@@ -169,11 +187,15 @@ def _write_csv(file: IO[bytes], rows: list[Sequence[Cell]]) -> None:
 
 
 def _guarded(cell: Cell) -> Cell:
-    return f"'{cell}" if isinstance(cell, str) and _NOT_PLAIN.fullmatch(cell) else cell
+    if not isinstance(cell, str):
+        return cell
+    return f"'{cell}" if _NUMBER_OR_DATE.fullmatch(cell) else without_formulas(cell)
 
 
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _NOT_PLAIN.fullmatch(cell) else cell
+    if "'" not in cell:
+        return cell
+    return cell.removeprefix("'") if _NUMBER_OR_DATE.fullmatch(cell) else _FORMULA_GUARD.sub("", cell)
 
 
 def _write_workbook(file: IO[bytes], rows: list[Sequence[Cell]]) -> None:
@@ -187,7 +209,7 @@ def _write_workbook(file: IO[bytes], rows: list[Sequence[Cell]]) -> None:
         longest = max(len(str(cell)) for cell in column) + 2
         page.column_dimensions[get_column_letter(number)].width = sorted([*COLUMN_WIDTHS, longest])[1]
     for row in rows:
-        page.append([cell if isinstance(cell, int | float) else _text_cell(page, cell or "") for cell in row])
+        page.append([_text_cell(page, cell or "") if isinstance(cell, str | None) else cell for cell in row])
     book.save(file)
 
 

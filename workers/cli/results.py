@@ -103,7 +103,7 @@ def replay(
 
 @app.command()
 def export(
-    file: Annotated[Path, typer.Argument(dir_okay=False, help="Ends in .csv or .parquet.")],
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="Ends in .xlsx, .csv or .parquet.")],
     model: Annotated[
         str | None, typer.Option(metavar="NAME[@VERSION]", help="Only this model's results.")
     ] = None,

@@ -1,13 +1,13 @@
 """Results as a table: one row a label, and one for a result without labels."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from more_itertools import chunked
 
+from pipelines.corpora.sheets import without_formulas, write_sheet
 from pipelines.errors import LexstreamError
 from schemas.results import Result
 
@@ -30,19 +30,21 @@ COLUMNS = {
     "error_code": "string",
     "error_message": "string",
 }
-# A spreadsheet that expects semicolons or tabs starts a cell after each, and after a line's end, whatever
-# we have quoted. Some skip spaces and quotes there, or take the full-width signs too.
-BEFORE_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])""")
 
 
 def export_results(results: Iterable[Result], file: Path) -> int:
     """Returns the number of rows. An earlier export stays whole until the new one is."""
+    rows = (row for result in results for row in _rows(result))
+    if file.suffix.lower() == ".xlsx":
+        return write_sheet(file, list(COLUMNS), ([row[column] for column in COLUMNS] for row in rows))
     write = {".csv": _write_csv, ".parquet": _write_parquet}.get(file.suffix.lower())
     if write is None:
-        raise LexstreamError(f"Cannot tell the format of {file}: its name must end in .csv or .parquet.")
+        raise LexstreamError(
+            f"Cannot tell the format of {file}: its name must end in .xlsx, .csv or .parquet."
+        )
     staged = file.with_name(f".{file.name}.tmp")
     try:
-        count = write((row for result in results for row in _rows(result)), staged)
+        count = write(rows, staged)
         staged.replace(file)
     except OSError as error:
         raise LexstreamError(f"Cannot write {file}: {error.strerror or error}.") from error
@@ -79,8 +81,8 @@ def _write_csv(rows: Iterable[Row], file: Path) -> int:
 
 
 def _inert(value: Any) -> Any:
-    """Keeps a spreadsheet from running a title as a formula."""
-    return BEFORE_FORMULA.sub("'", value) if isinstance(value, str) else value
+    """Programs read this file too, so an id such as 07.40 gets no apostrophe."""
+    return without_formulas(value) if isinstance(value, str) else value
 
 
 def _write_parquet(rows: Iterable[Row], file: Path) -> int:

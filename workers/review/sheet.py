@@ -46,8 +46,7 @@ def write_review_sheet(
     check_sheet_name(file)
     ranked = ((-_doubt(result) if most_doubtful_first else 0, _row(result)) for result in results)
     rows = [row for _, row in heapq.nsmallest(limit or sys.maxsize, ranked, key=lambda pair: pair[0])]
-    write_sheet(file, COLUMNS, [[row[column] for column in COLUMNS] for row in rows])
-    return len(rows)
+    return write_sheet(file, COLUMNS, ([row[column] for column in COLUMNS] for row in rows))
 
 
 def import_review_sheet(

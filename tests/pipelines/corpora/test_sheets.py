@@ -4,6 +4,7 @@ from datetime import datetime
 import openpyxl
 import pytest
 
+from pipelines.corpora import sheets
 from pipelines.corpora.sheets import read_sheet, write_sheet
 from pipelines.errors import LexstreamError
 
@@ -13,6 +14,8 @@ ROWS = [
     ["1e5", "@SUM(A1); νόμος,\nand a second line"],
     ["3/4", "'=kept"],
     ["-", "'quoted'"],
+    ["'12", "a;=1;'+2; -3\n@4\t\uff1d5;' and"],
+    ["\t=1", " =2"],
 ]
 
 
@@ -62,3 +65,11 @@ def test_a_lone_column_may_hold_commas(tmp_path):
 def test_a_sheet_that_cannot_be_written_says_why(tmp_path, name, cause):
     with pytest.raises(LexstreamError, match=cause):
         write_sheet(tmp_path / name, HEADER, ROWS)
+
+
+def test_more_rows_than_a_workbook_holds_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "XLSX_ROWS", len(ROWS))
+    assert write_sheet(tmp_path / "a.xlsx", HEADER, ROWS[1:]) == len(ROWS) - 1
+    with pytest.raises(LexstreamError, match="rows at most"):
+        write_sheet(tmp_path / "a.xlsx", HEADER, ROWS)
+    assert rows_of(tmp_path / "a.xlsx") == ROWS[1:]

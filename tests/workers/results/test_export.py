@@ -1,19 +1,21 @@
 import csv
 import json
 
+import openpyxl
 import pyarrow.parquet
 import pytest
 
 from tests.support.acts import AIR, TURKISH
 from workers.results.export import export_results
+from workers.review.sheet import write_review_sheet
 
 TITLE = '=HYPERLINK("x") Κανονισμός, air transport'
 
 
-def test_results_export_as_csv_and_parquet(bench, tmp_path):
+def test_results_export_as_csv_parquet_and_xlsx(bench, tmp_path):
     (result,) = bench.put("a.json", json.dumps({"title": TITLE, "text": AIR}))
     bench.put("b.txt", TURKISH)
-    for name in ("out.csv", "out.parquet"):
+    for name in ("out.csv", "out.parquet", "out.xlsx"):
         bench.system.run("results", "export", tmp_path / name)
 
     exact = pyarrow.parquet.read_table(tmp_path / "out.parquet").to_pylist()
@@ -25,13 +27,17 @@ def test_results_export_as_csv_and_parquet(bench, tmp_path):
         rows = list(csv.DictReader(file))
     assert len(rows) == len(exact)
     assert {row["title"] for row in rows if row["type"] == "classified"} == {f"'{TITLE}"}
-    assert ".csv or .parquet" in bench.system.run("results", "export", "out.xlsx", status=2).stderr
+    assert {row["label_id"] for row in rows} == {row["label_id"] or "" for row in exact}
+    header, *cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert [dict(zip(header, row, strict=True)) for row in cells] == exact
+    assert ".csv or .parquet" in bench.system.run("results", "export", "out.ods", status=2).stderr
 
 
+@pytest.mark.parametrize("write", [export_results, write_review_sheet])
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
-def test_no_cell_is_a_formula_whatever_separator_a_spreadsheet_expects(bench, tmp_path, separator):
+def test_no_cell_is_a_formula_whatever_separator_a_spreadsheet_expects(bench, tmp_path, separator, write):
     bench.put('a;=1+1;"=2; @x\t+3\n-4\r=5,=6.txt', AIR)
-    export_results((result for _, result in bench.services.archive.scan()), tmp_path / "out.csv")
+    write((result for _, result in bench.services.archive.scan()), tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
     assert "=1+1" in "".join(cells)
