@@ -3,13 +3,29 @@
 import hashlib
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
+from schemas.documents import Document
 from schemas.results import Classification, EarlierReview, Label, ModelInfo, Result, Review
 
 Action = Literal["correct", "approve", "undo"]
+
+
+class ContentHashes(NamedTuple):
+    """Of a file, its text and its body. None where it could not be read."""
+
+    sha256: str | None
+    text_sha256: str | None = None
+    body_sha256: str | None = None
+
+    @classmethod
+    def of(cls, sha256: str | None, document: Document | None) -> Self:
+        if document is None:
+            return cls(sha256)
+        words = " ".join(document.text[document.body_start :].split())
+        return cls(sha256, text_hash(document.text), text_hash(words))
 
 
 class Decision(BaseModel):
@@ -23,11 +39,13 @@ class Decision(BaseModel):
     model: ModelInfo = Field(description="The version whose result was reviewed")
     sha256: str | None = Field(None, description="Of the file")
     text_sha256: str | None = Field(None, description="Of its text, if it could be read")
+    body_sha256: str | None = Field(None, description="Of its words, less a title that is only a property")
     labels: list[Label] = []
     reviewed: Classification = Field(Classification(), description="What the model had said")
     undoes: int | None = None
     refused: bool = Field(False, description="Someone else had just decided, so it never took effect")
     migrated: bool = Field(False, description="It was a correction from before decisions were signed")
+    copied_from: str | None = Field(None, description="The name under which this text was decided on")
     purged: bool = False
 
     @property
@@ -46,6 +64,9 @@ class Decision(BaseModel):
             "needs_review": False,
         }
         return self.reviewed.model_copy(update=decided, deep=True)
+
+    def is_on_body(self, content: ContentHashes) -> bool:
+        return self.body_sha256 is not None and self.body_sha256 == content.body_sha256
 
     def as_earlier(self, carried_over: bool) -> EarlierReview:
         """For a result of another text, in which its evidence does not stand."""
@@ -69,18 +90,18 @@ def shown_in(result: Result, decisions: Iterable[Decision]) -> int:
     return max((each.number for each in same), default=0)
 
 
-def in_force(
-    standing: Iterable[Decision], sha256: str | None, text_sha256: str | None, shown: Review | None
-) -> Decision | None:
+def in_force(standing: Iterable[Decision], content: ContentHashes, shown: Review | None) -> Decision | None:
     """The newest about this file or its text. `shown` is the review on the result of this very file.
 
     A better reader may find another text in the same file, and that does not end a decision.
     """
     number = shown.number if shown and not shown.carried_over else None
     for each in standing:
-        is_same_text = text_sha256 and each.text_sha256 == text_sha256
-        if is_same_text or (sha256 and each.sha256 == sha256) or each.number == number:
+        is_same_text = content.text_sha256 and each.text_sha256 == content.text_sha256
+        if is_same_text or (content.sha256 and each.sha256 == content.sha256) or each.number == number:
             return each
+        if each.is_on_body(content):
+            return None  # it is carried over to this title, and outranks older ones
     return None
 
 

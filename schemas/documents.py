@@ -64,6 +64,7 @@ class JsonDocument(BaseModel):
 
 class Document(BaseModel):
     text: str  # what `lexstream extract` prints; it opens with the title
+    body_start: int = 0  # past a title that only the file's properties give
     language: str  # ISO 639-1
     # Those that a text of few words may be in instead, likeliest first
     other_languages: list[str] = Field(default_factory=list)

@@ -236,9 +236,9 @@ def _with_earlier(classification: Classification, earlier: EarlierReview) -> Cla
     if not earlier.carried_over:
         return classification.model_copy(update={"earlier_review": earlier, "needs_review": True})
     review = Review(**earlier.model_dump(exclude={"labels"}))
-    return classification.model_copy(
-        update={"labels": earlier.labels, "review": review, "needs_review": False}
-    )
+    evidence = {label.id: label.evidence for label in classification.labels}
+    labels = [label.model_copy(update={"evidence": evidence.get(label.id, [])}) for label in earlier.labels]
+    return classification.model_copy(update={"labels": labels, "review": review, "needs_review": False})
 
 
 def batches(

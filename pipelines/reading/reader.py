@@ -12,7 +12,7 @@ from pipelines.reading.ocr import Ocr
 from pipelines.reading.rejections import check_limit
 from pipelines.reading.source import Draft, Source
 from pipelines.reading.structure import outline_of
-from pipelines.reading.titles import with_title_first
+from pipelines.reading.titles import body_start, with_title_first
 from pipelines.text.language import plausible_languages
 from schemas.documents import Document
 from schemas.limits import Limits
@@ -45,6 +45,7 @@ def _document(draft: Draft, language: str | None = None) -> Document:
     language, *other_languages = [stated] if stated else plausible_languages(text)
     document = Document(
         text=text,
+        body_start=body_start(draft.text, text),
         language=language,
         other_languages=other_languages,
         title=title,

@@ -33,6 +33,12 @@ def with_title_first(draft: Draft) -> tuple[str | None, str]:
     return title[:MAX_CHARACTERS] or None, text
 
 
+def body_start(body: str, text: str) -> int:
+    """Where `body` starts, if a title was only put before it. A title longer than the body counts as text."""
+    added = len(text) - len(body)
+    return added if added <= len(body) and text.endswith(body) else 0
+
+
 def _opening(text: str, jurisdiction: str | None) -> str:
     head = text[:SEARCHED_CHARACTERS]
     if jurisdiction == "GR":

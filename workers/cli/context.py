@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from workers.review.deciding import Decider
     from workers.services import Services
-    from workers.storage.sources import Sources
+    from workers.storage.places import Places
 
 
 def load_services() -> "Services":
@@ -13,6 +13,15 @@ def load_services() -> "Services":
     from workers.settings import load_settings
 
     return Services(load_settings())
+
+
+def with_mounted_store() -> "Services":
+    """For a command that would take a store that is not mounted for an empty one."""
+    from workers.results.mounted import require_mounted
+
+    services = load_services()
+    require_mounted(services.store, services.ledger)
+    return services
 
 
 def decider(services: "Services") -> "Decider":
@@ -23,13 +32,13 @@ def decider(services: "Services") -> "Decider":
     )
 
 
-def document_id(sources: "Sources", text: str) -> str:
-    """An id as it stands in results, from that id, a local path or a key within the inbox."""
+def document_id(places: "Places", text: str) -> str:
+    """An id as it stands in results, from that id or a former one, a local path or a key within the inbox."""
+    from itertools import chain
     from pathlib import Path
 
     from workers.storage.folder import printable
 
-    for candidate in map(printable, (text, str(Path(text).resolve()))):
-        if sources.of(candidate):
-            return candidate
-    return sources.inbox.id_of(printable(text))
+    candidates = [printable(text), printable(str(Path(text).resolve()))]
+    known = chain(filter(places.sources.of, candidates), filter(places.is_former, candidates))
+    return places.ids_of(next(known, places.sources.inbox.id_of(candidates[0])))[0]

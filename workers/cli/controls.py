@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import load_services
+from workers.cli.context import with_mounted_store
 from workers.cli.output import plain
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def pause(subscription: PausedSubscription = None) -> None:
         else:
             controls.subscriptions_paused.setdefault(subscription, datetime.now(UTC))
 
-    services = load_services()
+    services = with_mounted_store()
     if subscription is not None:
         services.announcer.subscription(subscription)
     change_controls(services.store, services.redis, switch)
@@ -54,7 +54,7 @@ def resume(subscription: PausedSubscription = None) -> None:
             since = controls.subscriptions_paused.pop(subscription, None)
         return since, list(controls.subscriptions_paused)
 
-    services = load_services()
+    services = with_mounted_store()
     since, still_paused = change_controls(services.store, services.redis, switch)
     if not since and subscription is not None:
         services.announcer.subscription(subscription)
@@ -73,7 +73,7 @@ def start(prefix: Prefix = "") -> None:
         needed = {each: ended for each, ended in controls.backfills.items() if ended is None or ended > old}
         controls.backfills = needed | {key: None}
 
-    services = load_services()
+    services = with_mounted_store()
     key = _within(services.inbox, prefix)
     change_controls(services.store, services.redis, mark)
     print(plain(f"Uploads to {services.inbox.id_of(key)}* are backfill until `lexstream backfill end`."))
@@ -95,7 +95,7 @@ def end(
         controls.backfills |= dict.fromkeys(ending, datetime.now(UTC))
         return ending
 
-    services = load_services()
+    services = with_mounted_store()
     ended = change_controls(services.store, services.redis, unmark)
     lines = [f"Uploads to {services.inbox.id_of(key)}* are news again." for key in ended]
     print(plain(lines or "No upload is marked as backfill."))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import document_id, load_services
+from workers.cli.context import document_id, with_mounted_store
 from workers.cli.output import print_table
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def list_letters(
     code: Code = None, as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False
 ) -> None:
     """List the rejected and quarantined documents."""
-    letters = (letter for letter in load_services().dead_letters if code in (None, letter.error.code))
+    letters = (letter for letter in with_mounted_store().dead_letters if code in (None, letter.error.code))
     if as_json:
         for letter in letters:
             print(letter.model_dump_json())
@@ -37,7 +37,7 @@ def list_letters(
 @app.command()
 def show(document: Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")]) -> None:
     """Show one dead letter in full."""
-    print(_find(load_services(), document).model_dump_json(indent=2))
+    print(_find(with_mounted_store(), document).model_dump_json(indent=2))
 
 
 @app.command()
@@ -51,7 +51,7 @@ def retry(
 
     if bool(documents) == bool(code or everything):
         raise typer.BadParameter("Name the documents, or give --code or --all.")
-    services = load_services()
+    services = with_mounted_store()
     letters = [_find(services, document) for document in documents] if documents else services.dead_letters
     hints = (DocumentHint(id=letter.document.id) for letter in letters if code in (None, letter.error.code))
     count = services.intake.submit_all(hints, "live" if documents else "backfill", redo=[ALL_MODELS])
@@ -61,7 +61,7 @@ def retry(
 def _find(services: "Services", document: str) -> "DeadLetter":
     from pipelines.errors import LexstreamError
 
-    letter = services.dead_letters.get(document_id(services.sources, document))
+    letter = services.dead_letters.get(document_id(services.decisions.places, document))
     if letter is None:
         raise LexstreamError(f"{document} is not a dead letter. See `lexstream dead-letters list`.")
     return letter

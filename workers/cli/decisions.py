@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from workers.cli.context import decider, document_id, load_services
+from workers.cli.context import decider, document_id, with_mounted_store
 from workers.cli.output import plain, progress
 
 if TYPE_CHECKING:
@@ -68,8 +68,8 @@ def export(
     """Write the results that need review, the most doubtful first."""
     from workers.review.sheet import write_review_sheet
 
-    services = load_services()
-    models = services.router.names([model] if model else [])
+    services = with_mounted_store()
+    models = services.router.names_of(model)
     results = (
         result
         for _, result in services.archive.scan()
@@ -94,7 +94,7 @@ def import_sheet(
     from workers.review.sheet import import_review_sheet
 
     counts, is_forwarded = Counter[str](), True
-    rows = import_review_sheet(decider(load_services()), file, signer(by), reason, dry_run=dry_run)
+    rows = import_review_sheet(decider(with_mounted_store()), file, signer(by), reason, dry_run=dry_run)
     for row in progress(rows, "rows"):
         counts[row.outcome] += 1
         is_forwarded &= row.is_forwarded
@@ -123,9 +123,9 @@ def _decide(
 ) -> None:
     from workers.review.deciding import ConflictError, DecisionRequest, signature
 
-    services, request = load_services(), DecisionRequest(action, signer(by), reason, **edits)
+    services, request = with_mounted_store(), DecisionRequest(action, signer(by), reason, **edits)
     try:
-        done = decider(services).decide(document_id(services.sources, document), model, request)
+        done = decider(services).decide(document_id(services.decisions.places, document), model, request)
     except ConflictError as conflict:
         advice = "That stands, and yours is kept in the history. To overrule it, run this again."
         print(plain(f"{conflict} {advice}"), file=sys.stderr)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import document_id, load_services
+from workers.cli.context import document_id, with_mounted_store
 from workers.cli.decisions import DocumentName, Reason, Signer, signer
 from workers.cli.output import plain, print_table
 
@@ -20,8 +20,8 @@ def history(
     from pipelines.errors import LexstreamError
     from workers.results.corrections import CorrectionMigration
 
-    services = load_services()
-    id_, models = document_id(services.sources, document), services.router.names([])
+    services = with_mounted_store()
+    id_, models = document_id(services.decisions.places, document), services.router.names([])
     CorrectionMigration(services.decisions, services.archive).migrate(id_, models)
     if not (entries := services.history.of(id_, models)):
         raise LexstreamError(f"Nothing is known of {id_}.")
@@ -40,15 +40,15 @@ def purge(
     """Erase a deleted document's text from the store and from Redis. This cannot be undone."""
     from workers.review.purging import Purger
 
-    services = load_services()
-    id_, models = document_id(services.sources, document), services.router.names([])
+    services = with_mounted_store()
+    id_, models = document_id(services.decisions.places, document), services.router.names([])
     purger = Purger(services.intake, services.history, services.announcer)
     purger.check(id_, models)
     if not yes:
         typer.confirm(plain(f"Erase the text of {id_} for good, and end its decisions?"), abort=True)
     unreached = purger.purge(id_, models, signer(by), reason)
     print(plain(f"Purged {id_}. Its history says so. This could not reach:"))
-    print(*(f"  - {place}" for place in unreached), sep="\n")
+    print(plain([f"  - {place}" for place in unreached]))
 
 
 def _row(entry: "HistoryEntry") -> list[object]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import load_services
+from workers.cli.context import load_services, with_mounted_store
 from workers.cli.diff import diff
 from workers.cli.output import print_table
 from workers.cli.prune import prune
@@ -30,7 +30,7 @@ Name = Annotated[str, typer.Argument(help="A model's name, or NAME@VERSION.")]
 @app.command("list")
 def list_models(as_json: Annotated[bool, typer.Option("--json", help="One version a line.")] = False) -> None:
     """List every version of every model."""
-    registry = load_services().registry
+    registry = with_mounted_store().registry
     states = [
         {"name": name, "version": version, "state": _state(version, promoted)}
         for name, versions in registry.versions().items()

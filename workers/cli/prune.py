@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import load_services
+from workers.cli.context import with_mounted_store
 from workers.cli.output import print_table
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def prune(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Delete old versions from the store. The current one and those that the settings name always stay."""
-    services = load_services()
+    services = with_mounted_store()
     versions = list(
         _versions(
             services.registry, [*services.settings.named_models, *services.settings.shadows], model, keep

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import document_id, load_services
+from workers.cli.context import document_id, with_mounted_store
 from workers.cli.diff import print_comparison, with_progress
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ def reclassify(
 
     if documents and prefix:
         raise typer.BadParameter("Name the documents or give --prefix, not both.")
-    services = load_services()
-    ids = [document_id(services.sources, document) for document in documents or []]
+    services = with_mounted_store()
+    ids = [document_id(services.decisions.places, document) for document in documents or []]
     if dry_run:
         redo = reclassifying.models_to_redo(services.router, models or [])
         _dry_run(services, reclassifying.selected(services.sources, ids, prefix), redo, only_changed)

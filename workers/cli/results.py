@@ -5,15 +5,12 @@ import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from workers.cli.context import document_id, load_services
+from workers.cli.context import document_id, load_services, with_mounted_store
 from workers.cli.output import plain, summary
-
-if TYPE_CHECKING:
-    from workers.services import Services
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -69,14 +66,12 @@ def show(
     from pipelines.errors import LexstreamError
     from workers.results.archive import NO_MODEL
 
-    services = load_services()
-    id_, models = document_id(services.sources, document), services.router.names([model] if model else [])
-    found = services.archive.current(id_, models) or services.archive.current(
-        id_, [] if model else [NO_MODEL]
-    )
-    if not found:
+    services = with_mounted_store()
+    id_, models = document_id(services.decisions.places, document), services.router.names_of(model)
+    stored = services.archive.current(id_, models) or services.archive.current(id_, [NO_MODEL])
+    if not (found := [result for result in stored.values() if not model or result.is_from(model)]):
         raise LexstreamError(f"{id_} has no result{f' from {model}' if model else ''}.")
-    for result in found.values():
+    for result in found:
         _show(result.message, as_json)
 
 
@@ -86,7 +81,7 @@ def replay(
     since: Annotated[datetime | None, typer.Option(help="Only results from this time on (UTC).")] = None,
 ) -> None:
     """Send the current results to a subscription again, unchanged."""
-    services = _with_results()
+    services = with_mounted_store()
     announcer, chosen = services.announcer, services.announcer.subscription(subscription)
     announcer.undelivered.add(
         chosen.name, round(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0
@@ -111,17 +106,9 @@ def export(
     """Write the current results as a table, one row a label."""
     from workers.results.export import export_results
 
-    stored = (result for _, result in _with_results().archive.scan())
+    stored = (result for _, result in with_mounted_store().archive.scan())
     count = export_results((result for result in stored if not model or result.is_from(model)), file)
     print(f"Wrote {count} rows to {file}")
-
-
-def _with_results() -> "Services":
-    from workers.results.mounted import require_mounted
-
-    services = load_services()
-    require_mounted(services.store, services.ledger)
-    return services
 
 
 def _show(message: bytes, as_json: bool) -> None:

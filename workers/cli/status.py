@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from workers.cli.context import load_services
+from workers.cli.context import with_mounted_store
 from workers.cli.output import print_table
 
 TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreadable records"}
@@ -17,7 +17,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object
     from workers.exporter.status import status_report
     from workers.producers.eurlex.progress import EurlexProgress
 
-    report = status_report(load_services())
+    report = status_report(with_mounted_store())
     if as_json:
         print(json.dumps(report))
         return
@@ -56,7 +56,7 @@ def confirm_withdrawals() -> None:
     """Let the withdrawals go ahead that are on hold because so many documents vanished at once."""
     from workers.producers.withdrawals import Withdrawals
 
-    services = load_services()
+    services = with_mounted_store()
     rules = services.settings.listing
     count = sum(Withdrawals(services.intake, source, rules).confirm() for source in services.sources)
     print(f"The next listing withdraws {count} documents." if count else "No withdrawals are on hold.")

@@ -1,5 +1,6 @@
 """Has two models classify the same documents, here and now. Nothing is published."""
 
+import hashlib
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -50,9 +51,8 @@ def stored_document(
             return Reading(info, Notice(code="unreadable", message=str(refusal)))
         if stored is None:
             return Reading(info, Notice(code="unreadable", message="It has been deleted."))
-        return read_bytes(
-            info, stored.data, stored.entry.size, limits, partial(cached_ocr, sources.eurlex.store)
-        )
+        ocr = partial(cached_ocr, sources.eurlex.store, within=hashlib.sha256(stored.data).hexdigest())
+        return read_bytes(info, stored.data, stored.entry.size, limits, ocr)
 
     return UnreadDocument(
         document_id, source.name, source.key_of(document_id).removeprefix(source.folder), read

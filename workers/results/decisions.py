@@ -58,9 +58,18 @@ class Decisions:
         original, is_adopted = self.of(self.places.id_of(pointer.name)), False
         for model in models:
             if found := next((d for d in standing(original, model) if d.text_sha256 == text_sha256), None):
-                self.append(found.model_copy(update={"document_id": document_id, "number": number}))
+                copy = {"document_id": document_id, "number": number, "copied_from": pointer.name}
+                self.append(found.model_copy(update=copy))
                 number, is_adopted = number + 1, True
         return is_adopted
+
+    def other_names(self, document_id: str) -> list[str]:
+        """The ids of other documents whose decisions are known to quote one of this one's texts."""
+        own = self.of(document_id)
+        pointers = (self.pointers.get(text_key(each.text_sha256)) for each in own if each.text_sha256)
+        names = {each.copied_from for each in own} | {each.name for each in pointers if each}
+        ids = map(self.places.id_of, filter(None, names - {self.places.name_of(document_id)}))
+        return sorted(id_ for id_ in ids if not all(each.purged for each in self.of(id_)))
 
     def pending(self) -> Iterator[tuple[Entry, str, bool]]:
         """Each mark, its document's id, and whether its decision has been written."""

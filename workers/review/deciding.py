@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pipelines.errors import LexstreamError
-from schemas.decisions import Action, Decision, in_force, shown_in, standing, text_hash
+from schemas.decisions import Action, ContentHashes, Decision, in_force, shown_in, standing
 from schemas.documents import Document
 from schemas.limits import Limits
 from schemas.results import Classification, Label, ModelInfo, Result
@@ -51,14 +51,16 @@ class DecisionRequest:
     seen: Revision | None = None  # by default, that of the stored result
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.by.strip()) <= SIGNATURE_CHARACTERS:
-            raise LexstreamError(
-                f"A decision needs a name to sign it, of up to {SIGNATURE_CHARACTERS} characters."
-            )
-        if len(self.reason or "") > REASON_CHARACTERS:
-            raise LexstreamError(f"A reason may have up to {REASON_CHARACTERS} characters.")
-        if any("\ud800" <= letter <= "\udfff" for letter in f"{self.by}{self.reason}"):
-            raise LexstreamError("The name or the reason is not valid UTF-8.")
+        check_signature(self.by, self.reason)
+
+
+def check_signature(by: str, reason: str | None) -> None:
+    if not 0 < len(by.strip()) <= SIGNATURE_CHARACTERS:
+        raise LexstreamError(f"This needs a name to sign it, of up to {SIGNATURE_CHARACTERS} characters.")
+    if len(reason or "") > REASON_CHARACTERS:
+        raise LexstreamError(f"A reason may have up to {REASON_CHARACTERS} characters.")
+    if any("\ud800" <= letter <= "\udfff" for letter in f"{by}{reason}"):
+        raise LexstreamError("The name or the reason is not valid UTF-8.")
 
 
 class DocumentUnderReview(NamedTuple):
@@ -71,22 +73,25 @@ class DocumentUnderReview(NamedTuple):
     next_number: int
 
     @property
-    def text_sha256(self) -> str | None:
-        return text_hash(self.document.text) if self.document else None
-
-    @property
     def standing(self) -> list[Decision]:
         return standing(self.decisions, self.model.name)
 
+    def decisions_after(self, number: int) -> list[Decision]:
+        """For this model, refused ones too."""
+        return [
+            each for each in self.decisions if each.model.name == self.model.name and each.number > number
+        ]
+
     @property
     def in_force(self) -> Decision | None:
-        return in_force(self.standing, self.result.document.sha256, self.text_sha256, self.result.review)
+        content = ContentHashes.of(self.result.document.sha256, self.document)
+        return in_force(self.standing, content, self.result.review)
 
     @property
     def labels(self) -> list[Label]:
         if self.in_force:
             return self.in_force.labels
-        return self.result.labels if self._carried else self.model_output.labels
+        return self.result.labels if self.carried else self.model_output.labels
 
     @property
     def model_output(self) -> Classification:
@@ -99,11 +104,11 @@ class DocumentUnderReview(NamedTuple):
 
     @property
     def revision(self) -> Revision:
-        decision = self.in_force or self._carried
+        decision = self.in_force or self.carried
         return Revision.of(decision.number if decision else 0, self.result.document.sha256, self.labels)
 
     @property
-    def _carried(self) -> Decision | None:
+    def carried(self) -> Decision | None:
         review = self.result.review
         return next((each for each in self.standing if review and each.number == review.number), None)
 
@@ -138,7 +143,9 @@ class Decider:
                 return Recorded(repeated, before, before)
             other = _overtaken_by(before, request)
             decision = self._decision(before, request, refused=other is not None)
-            is_known = other and any(_is_same(each, decision) for each in before.decisions[-1:])
+            is_known = other and any(
+                _is_same(each, decision) for each in before.decisions_after(other.number)
+            )
             if not (dry_run or is_known or self.decisions.append(decision)):
                 continue
             is_forwarded = dry_run or self.forwarder.forward_if_possible(decision, before.document)
@@ -162,14 +169,14 @@ class Decider:
         return DocumentUnderReview(result, info, document, *self.decisions.read(document_id))
 
     def finder(self, model: str) -> LabelFinder:
-        (name,) = self.router.names([model])
+        (name,) = self.router.names_of(model)
         classifier = self.router.models()[name]
         if name not in self._finders or self._finders[name].taxonomy is not classifier.taxonomy:
             self._finders[name] = LabelFinder(name, classifier.taxonomy)
         return self._finders[name]
 
     def _result(self, document_id: str, model: str | None, may_be_gone: bool) -> tuple[ModelInfo, Result]:
-        archived = self.archive.current(document_id, self.router.names([model] if model else []))
+        archived = self.archive.current(document_id, self.router.names_of(model))
         found = [
             (r.model, r) for r in archived.values() if r.model and (may_be_gone or r.type != "withdrawn")
         ]
@@ -178,9 +185,15 @@ class Decider:
         if len(found) > 1:
             names = " and ".join(info.name for info, _ in found)
             raise LexstreamError(f"{document_id} has results from {names}. Choose with --model.")
+        if model and not found[0][1].is_from(model):
+            raise OutdatedError(f"The result of {document_id} is from {found[0][0]}, not from {model}.")
         return found[0]
 
     def _repeated(self, before: DocumentUnderReview, request: DecisionRequest) -> Decision | None:
+        if request.action == "undo":
+            later = before.decisions_after(request.seen.decision) if request.seen else []
+            own = (each for each in later if each.by == request.by.strip() and not each.refused)
+            return next((each for each in own if request.seen and each.undoes == request.seen.decision), None)
         last = before.in_force
         if last and last.action == request.action and not request.remove:
             return last if _is_same(last, self._decision(before, request, refused=False)) else None
@@ -196,13 +209,12 @@ class Decider:
             reason=(request.reason or "").strip() or None,
             document_id=document.id,
             model=before.model,
-            sha256=document.sha256,
-            text_sha256=before.text_sha256,
+            **ContentHashes.of(document.sha256, before.document)._asdict(),
             refused=refused,
         )
         present = before.result.labels if refused else before.labels
         if request.action == "undo":
-            undone = before.in_force or next(iter(before.standing), None)
+            undone = before.in_force or before.carried or next(iter(before.standing), None)
             if not (undone or refused):
                 raise NoResultError(f"{document.id} has no decision to undo.")
             return decision.model_copy(update={"undoes": undone.number if undone else None})
@@ -227,7 +239,7 @@ def _overtaken_by(before: DocumentUnderReview, request: DecisionRequest) -> Deci
     seen, now = request.seen or Revision.of_result(before.result), before.revision
     if seen.content != now.content:
         raise OutdatedError(f"{before.result.document.id} has changed since you saw it.")
-    own = [each for each in before.decisions if each.model.name == before.model.name]
+    own = before.decisions_after(0)
     last = next((each for each in reversed(own) if not each.refused), None)
     if last and not last.migrated and seen.decision != now.decision:
         has_been_told = any(each.by == request.by.strip() and each.number >= last.number for each in own)

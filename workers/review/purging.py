@@ -19,13 +19,15 @@ from workers.results.dead_letters import dead_letter_key
 from workers.results.decisions import DOCUMENTS, text_key
 from workers.results.history import History
 from workers.results.training_rows import TrainingRows
+from workers.review.deciding import check_signature
 from workers.storage.ocr_cache import forget_ocr
 from workers.storage.records import DAMAGED
 
 WITHDRAWAL_SECONDS = 30
 OUT_OF_REACH = [
     "bundles that were trained on it, corpus files that you added, and the data of a retraining under way",
-    "subscribers' copies, exports and logs",
+    "subscribers' copies, exports, logs, and the queues of subscriptions that the settings no longer have",
+    "the same text under another name, as before a rename",
     "earlier versions of objects in the bucket, backups, and Redis's files until it rewrites them",
 ]
 
@@ -55,11 +57,12 @@ class Purger:
 
     def purge(self, document_id: str, models: list[str], by: str, reason: str | None) -> list[str]:
         """Returns what it cannot reach. After a failure, running it again finishes the job."""
+        check_signature(by, reason)
         slots, ids = self.check(document_id, models), self.decisions.places.ids_of(document_id)
         self._await_withdrawal(ids[0], slots)
         for id_ in ids:
             CorrectionMigration(self.decisions, self.archive).migrate(id_, slots)
-        decisions = self.decisions.of(document_id)
+        decisions, others = self.decisions.of(document_id), self.decisions.other_names(document_id)
         for sha256 in {entry.sha256 for entry in self.history.of(document_id, slots) if entry.sha256}:
             forget_ocr(self.store, sha256)
         for model in slots - {NO_MODEL}:
@@ -71,7 +74,11 @@ class Purger:
         self.history.append(
             [HistoryEntry(kind="purge", at=datetime.now(UTC), document_id=ids[0], by=by, reason=reason)]
         )
-        return [*OUT_OF_REACH, *(f"messages that wait in the subscription {name}" for name in unreached)]
+        return [
+            *OUT_OF_REACH,
+            *(f"{id_}, which had the same text: purge it too" for id_ in others),
+            *(f"messages that wait in the subscription {name}" for name in unreached),
+        ]
 
     def _await_withdrawal(self, document_id: str, slots: set[str]) -> None:
         def is_withdrawn() -> bool:

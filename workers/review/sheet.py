@@ -7,6 +7,7 @@ import sys
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -112,10 +113,22 @@ def _row(result: Result) -> dict[str, Cell]:
         alternatives="\n".join(f"{' > '.join(each.path)} ({each.score:.0%})" for each in likeliest),
         evidence="\n".join(line for label in result.labels for line in _evidence(label)),
         metadata=json.dumps(document.metadata, ensure_ascii=False) if document.metadata else None,
-        document=document.id,
+        document=_quoted_if_odd(document.id),
         model=result.model_name,
         revision=f"{Revision.of_result(result)}-{_checksum(labels)}",
     )
+
+
+def _quoted_if_odd(document_id: str) -> str:
+    """A spreadsheet keeps neither control characters nor a closing space."""
+    is_odd = not document_id.isprintable() or document_id.endswith(" ")
+    return json.dumps(document_id) if is_odd else document_id
+
+
+def _unquoted(cell: str) -> str:
+    with suppress(ValueError):
+        return json.loads(cell) if cell.startswith('"') else cell
+    return cell
 
 
 def _status(result: Result) -> str:
@@ -157,7 +170,7 @@ def _read(file: Path) -> Iterator[tuple[str, dict[str, str]]]:
         raise LexstreamError(f"{file} has two columns named {twice[0]}.")
     for number, cells in sheet.rows:
         row = dict.fromkeys(COLUMNS, "") | dict(zip(header, map(str.strip, cells), strict=True))
-        yield f"{sheet.unit} {number}", row
+        yield f"{sheet.unit} {number}", row | {"document": _unquoted(row["document"])}
 
 
 def _action(row: dict[str, str]) -> Action | None:

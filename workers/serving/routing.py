@@ -42,6 +42,10 @@ class Router:
             names.append(name)
         return names or list(routed)
 
+    def names_of(self, model: str | None) -> list[str]:
+        """For stored results, which may come from a version that no longer serves."""
+        return self.names([split_version(model)[0]] if model else [])
+
     def _named(self, routes: Iterable[Route]) -> dict[str, RoutedModel]:
         named: dict[str, RoutedModel] = {}
         for route in routes:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pipelines.classification.engine import Assignment, Outcome, RoutedModel
-from schemas.decisions import Decision, in_force, shown_in, standing
+from schemas.decisions import ContentHashes, Decision, in_force, shown_in, standing
 from schemas.results import UNKNOWN_VERSION, Cause, EarlierReview, ModelInfo, Result, Review
 from schemas.work import ALL_MODELS, IF_CHANGED, WorkItem
 from workers.results.archive import NO_MODEL
@@ -25,7 +25,7 @@ class DocumentState:
     sha256: str | None = None  # of the object as it is now; None if it is gone or too large to read
     decisions: Sequence[Decision] = ()
     damaged: Collection[str] = ()  # slots
-    text_sha256: str | None = None  # once it has been read, if it has decisions
+    content: ContentHashes | None = None  # once it has been read, if it has decisions
     carry_over: bool = False
 
     @cached_property
@@ -61,11 +61,13 @@ class DocumentState:
         if not self.decisions:
             return None
         shown = self.unchanged[slot].review if slot in self.unchanged else None
-        return in_force(standing(self.decisions, slot), self.sha256, self.text_sha256, shown)
+        return in_force(standing(self.decisions, slot), self.content or ContentHashes(self.sha256), shown)
 
     def earlier(self, slot: str) -> EarlierReview | None:
-        """The latest decision, if it was on another text."""
+        """The latest decision, if it was on another text. One that differs only in its title always holds."""
         kept = standing(self.decisions, slot) if self.decisions and not self.decided(slot) else []
+        if retitled := next((each for each in kept if self.content and each.is_on_body(self.content)), None):
+            return retitled.as_earlier(carried_over=True)
         return kept[0].as_earlier(self.carry_over) if kept else None
 
 

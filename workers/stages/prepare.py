@@ -18,7 +18,7 @@ from pipelines.classification.engine import (
     read_bytes,
 )
 from pipelines.errors import BundleError, NeedsOcrError
-from schemas.decisions import text_hash
+from schemas.decisions import ContentHashes, text_hash
 from schemas.documents import Document, Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo
@@ -151,7 +151,7 @@ class PrepareStage:
         info.sha256 = state.sha256
         reading = self._read(item, info, stored)
         if isinstance(reading.content, Document) and state.decisions:
-            state.text_sha256 = text_hash(reading.content.text)
+            state.content = ContentHashes.of(state.sha256, reading.content)
         elif isinstance(reading.content, Document) and not state.archived:
             new_texts[item.id] = text_hash(reading.content.text)
         routed = route(reading.info.language)

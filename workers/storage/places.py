@@ -38,6 +38,9 @@ class Places:
         _, found, key = document_id.partition("/inbox/")  # from before locations were noted
         return IN_INBOX + key if found else document_id
 
+    def is_former(self, document_id: str) -> bool:
+        return document_id.startswith(tuple(self._former))
+
     def id_of(self, name: str) -> str:
         return self.sources.inbox.id_of(name.removeprefix(IN_INBOX)) if name.startswith(IN_INBOX) else name
 

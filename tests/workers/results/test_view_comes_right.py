@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.support import backups
 from tests.support.acts import AIR, VAT, chapter
@@ -11,6 +12,8 @@ from tests.support.editing import decide
 from tests.support.environment import program
 from tests.support.fallible_redis import FallibleRedis
 from tests.support.processes import wait_for
+from workers.cli import context
+from workers.cli.app import app
 from workers.diagnosis import checks
 from workers.errors import OutageError
 from workers.results import stream_queue
@@ -177,13 +180,19 @@ def test_an_unmounted_store_is_an_outage_and_not_an_empty_store(new_system, redi
     )
 
 
-def test_commands_do_not_take_an_unmounted_store_for_an_empty_one(bench, tmp_path):
+def test_commands_do_not_take_an_unmounted_store_for_an_empty_one(bench, tmp_path, monkeypatch):
     bench.put("a", AIR)
     (bench.services.store.root / "results").rename(tmp_path / "volume")
     with pytest.raises(OutageError, match="mounted"):
         list(checks(bench.services)["store"][0]())
-    for command in (["replay"], ["export", tmp_path / "all.csv"]):
-        assert "mounted" in bench.system.run("results", *command, status=2).stderr
+    assert "mounted" in bench.system.run("status", status=2).stderr
+    monkeypatch.setattr(context, "load_services", lambda: bench.services)
+    monkeypatch.chdir(tmp_path)
+    for command in (
+        *("results replay", "results export a.csv", "results show a", "review export a.csv", "history a"),
+        *("dead-letters list", "dead-letters retry --all", "models list", "approve a", "pause", "reclassify"),
+    ):
+        assert "mounted" in str(CliRunner().invoke(app, command).exception), command
 
 
 def test_results_flow_where_redis_forbids_measuring_a_stream(new_bench, redis):

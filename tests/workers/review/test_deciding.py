@@ -76,6 +76,7 @@ def test_a_decision_outlives_all_but_a_change_of_text_and_the_history_shows_it(
     bench.touch("a.json", redo=[ALL_MODELS])
     assert bench.sync() == []
 
+    old_id = edited["document"]["id"]
     old_store, bench.system.bucket = bench.services.store, minio.new_bucket()
     bench.system.configure(store=f"s3://{bench.system.bucket}")
     for entry in old_store.scan():
@@ -102,7 +103,7 @@ def test_a_decision_outlives_all_but_a_change_of_text_and_the_history_shows_it(
         ("approve", "bo", "07.40"),
         ("corrected", "bo", "07.40"),
     ]
-    printed = bench.system.run("history", "a.json", "--json").stdout.splitlines()
+    printed = bench.system.run("history", old_id, "--json").stdout.splitlines()
     assert [json.loads(line)["sha256"] for line in printed[3:]] == [moved["document"]["sha256"]] * 6
 
 
@@ -137,6 +138,45 @@ def test_a_changed_text_shows_the_earlier_decision_and_asks_for_review(bench):
     bench.touch("a.txt")
     assert bench.sync() == []
     assert said(bench.put("a.txt", TEXT)) == ("changed", "corrected by ana", "04")
+
+
+@pytest.mark.parametrize(
+    "titled",
+    [
+        lambda title: json.dumps({"title": title, "text": TEXT}),
+        lambda title: f"<html><head><title>{title}</title></head><body><p>{TEXT}</p></body></html>",
+    ],
+)
+def test_a_decision_outlives_a_change_of_the_title_property(bench, titled):
+    (first,) = bench.put("a", titled("An act about flihgts"))
+    decided(bench, "a", "approve")
+    (retitled,) = bench.put("a", titled("The act about all flights"))
+    assert (said([retitled]), retitled["needs_review"]) == (("changed", "approved by ana", "07.20"), False)
+    assert retitled["review"]["carried_over"] and first["labels"][0]["evidence"]
+    passage = retitled["labels"][0]["evidence"][0]
+    assert f"The act about all flights\n{TEXT}"[passage["start"] : passage["end"]] == passage["text"]
+
+    decided(bench, "a", "correct", "04", by="bo")
+    assert said(bench.put("a", titled("An act about flihgts")))[1:] == ("corrected by bo", "04")
+    assert said(bench.put("a", titled("")))[1:] == ("corrected by bo", "04")
+    assert decided(bench, "a", "undo", by="bo") == ("reclassified", "approved by ana", "07.20")
+
+
+def test_a_title_that_is_most_of_the_text_is_no_mere_property(bench):
+    bench.put("a.json", json.dumps({"title": TEXT, "text": "See the annex."}))
+    corrected(bench, "a.json", "04")
+    (changed,) = bench.put(
+        "a.json", json.dumps({"title": f"The {text_about(VAT)}.", "text": "See the annex."})
+    )
+    assert (changed["review"], changed["earlier_review"]["by"]) == (None, "ana")
+
+
+def test_a_model_named_with_a_version_means_the_version_of_the_result(bench, weak, better):
+    bench.put("a.txt", TEXT)
+    install(bench.services, better)
+    with pytest.raises(OutdatedError, match=f"is from {MODEL}@{weak.manifest.version}"):
+        decide(bench.system, "a.txt", "approve", model=f"{MODEL}@{better.manifest.version}")
+    assert decided(bench, "a.txt", "correct", "04", model=f"{MODEL}@{weak.manifest.version}")[2:] == ("04",)
 
 
 def test_a_setting_carries_a_decision_over_to_a_changed_text(new_bench):

@@ -9,8 +9,9 @@ from pipelines.errors import LexstreamError
 from tests.support.editing import corrected
 from tests.support.retraining import MODEL
 from tests.support.toy_directory import AIR, text_about
+from workers.comparing import scoring
 from workers.results.archive import result_key
-from workers.review.purging import Purger
+from workers.review.purging import OUT_OF_REACH, Purger
 from workers.storage.ocr_cache import cached_ocr
 
 WORD = "Zwölfquerulant"
@@ -82,6 +83,35 @@ def test_a_purge_leaves_no_word_of_the_document(new_bench, redis, request, where
         ("purge", "bo"),
     ]
     assert bench.put("a.json", json.dumps({"title": WORD, "text": SECRET}))[-1]["review"] is None
+
+
+def test_a_purge_names_the_other_name_that_a_decided_text_had(bench):
+    bench.put("a.txt", SECRET)
+    corrected(bench, "a.txt", "04")
+    bench.system.delete("a.txt")
+    bench.put("b.txt", SECRET)
+    while not bench.system.is_settled():
+        bench.sync()
+    bench.system.delete("b.txt")
+    bench.sync()
+    assert purge(bench, "b.txt")[-1].startswith(bench.system.id_of("a.txt"))
+    assert purge(bench, "a.txt") == OUT_OF_REACH
+
+
+def test_a_purge_finds_an_attached_scan_that_a_comparison_has_read(bench, redis, monkeypatch):
+    def read_attachment(info, data, size, limits, ocr):
+        ocr(b"an attached scan", [0], lambda *_: [SECRET])
+
+    bench.put("a.txt", text_about(AIR))
+    services = bench.services
+    monkeypatch.setattr(scoring, "read_bytes", read_attachment)
+    (document,) = scoring.stored_documents(services.sources, "", services.settings.limits)
+    document.read()
+    bench.system.delete("a.txt")
+    bench.sync()
+    assert places_with_the_word(bench, redis) == {"text"}
+    purge(bench, "a.txt")
+    assert places_with_the_word(bench, redis) == set()
 
 
 def test_a_purge_names_the_broker_that_it_cannot_reach(new_bench, rabbit_server):

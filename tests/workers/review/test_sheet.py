@@ -105,6 +105,29 @@ def test_a_stale_or_invalid_row_is_reported_and_the_others_go_in(bench):
     assert list(bench.services.store.scan("decisions/documents/")) == decisions
 
 
+def test_a_second_import_records_neither_an_undo_nor_a_refusal_again(bench):
+    fill(bench, 2)
+    corrected(bench, "0000.json", "04")
+    file = exported(bench, "review.xlsx", lambda number: {"decision": ["undo", "approve"][number]})
+    corrected(bench, "0001.json", "04", by="cy")
+    assert [row.outcome for row in imported(bench, file)] == ["recorded", "stale"]
+    assert [
+        row.outcome for row in import_review_sheet(decider(bench.services), file, "bo", None, dry_run=False)
+    ] == ["stale"] * 2
+    decisions = list(bench.services.store.scan("decisions/documents/"))
+    assert [row.outcome for row in imported(bench, file)] == ["unchanged", "stale"]
+    assert list(bench.services.store.scan("decisions/documents/")) == decisions
+
+
+def test_a_row_finds_its_document_whatever_its_name(bench):
+    names = ["closing space ", "tab\tand\nline\r", "bell\a", "'a;=1", '"quoted"', "Νόμος"]
+    for name in names:
+        bench.put(name, f"The {text_about(AIR)}.")
+    file = exported(bench, "review.xlsx", lambda number: {"decision": "approve"})
+    found = {row.document: row.outcome for row in imported(bench, file)}
+    assert found == dict.fromkeys(map(bench.system.id_of, names), "recorded")
+
+
 def test_the_export_has_what_needs_review_and_classify_writes_the_same_columns(bench):
     fill(bench, 2)
     corrected(bench, "0001.json", "04")

@@ -3,7 +3,7 @@
 import pytest
 
 from pipelines.classification.engine import Outcome, RoutedModel
-from schemas.decisions import Decision
+from schemas.decisions import ContentHashes, Decision
 from schemas.documents import Notice
 from schemas.results import DocumentInfo, Label, ModelInfo, Result
 from schemas.work import WorkItem
@@ -27,7 +27,8 @@ def decision(sha256=NOW, number=1, action="correct", **fields):
 
 def state(*archived, decided=(), damaged=(), **item):
     by_slot = {each.model_name or "_": each for each in archived}
-    return DocumentState(WorkItem(id="doc", since=0, **item), by_slot, NOW, decided, damaged, "text")
+    content = ContentHashes(NOW, "text")
+    return DocumentState(WorkItem(id="doc", since=0, **item), by_slot, NOW, decided, damaged, content)
 
 
 def routes(names, version="2"):
