@@ -54,7 +54,10 @@ class Running:
     def processes(self):
         """Each role's process and its children."""
         roles = psutil.Process(self.up.pid).children()
-        names = ["redis" if role.name() == "redis-server" else role.cmdline()[-1] for role in roles]
+        last_words = ([word for word in role.cmdline() if not word.startswith("-")][-1] for role in roles)
+        names = [
+            "redis" if r.name() == "redis-server" else word for r, word in zip(roles, last_words, strict=True)
+        ]
         return {name: [role, *role.children(recursive=True)] for name, role in zip(names, roles, strict=True)}
 
     def megabytes(self):

@@ -23,7 +23,7 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends tesseract-ocr tesseract-ocr-deu tesseract-ocr-ell tini \
     && rm -rf /var/lib/apt/lists/*
 ENV LEXSTREAM_HOME=/var/lib/lexstream LEXSTREAM_MONITORING__HOST=0.0.0.0
-EXPOSE 9400
+EXPOSE 8470 9400
 ENTRYPOINT ["tini", "--", "lexstream"]
 CMD ["--help"]
 

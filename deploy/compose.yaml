@@ -57,6 +57,14 @@ services:
   infer: {<<: *role, command: [worker, infer]}
   train: {<<: [*checkpoints, *role], command: [worker, train]}
   shadow: {<<: [*one-thread, *role], command: [worker, shadow], profiles: [shadow]}
+  serve:
+    <<: *role
+    command: [serve]
+    environment:
+      <<: *variables
+      LEXSTREAM_HTTP__HOST: 0.0.0.0
+      LEXSTREAM_HTTP__TOKEN: ${HTTP_TOKEN:-change-me-http}
+    ports: ["127.0.0.1:8470:8470"]
   infer-gpu: {<<: [*gpu, *role], command: [worker, infer]}
   train-gpu: {<<: [*gpu, *checkpoints, *role], command: [worker, train]}
 

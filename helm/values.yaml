@@ -76,6 +76,11 @@ roles:
     resources:
       requests: {cpu: "2", memory: 8Gi}
       limits: {memory: 24Gi}
+  serve:  # the API and the page
+    replicas: 1
+    resources:
+      requests: {cpu: 250m, memory: 512Mi}
+      limits: {memory: 6Gi}
   shadow:  # runs only if one of settings.routes has a shadow
     resources:
       requests: {cpu: 250m, memory: 1Gi}
@@ -87,6 +92,12 @@ gpu:
   runtimeClassName: ""
   tolerations:
     - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+
+# Without a Service, the API and the page listen on the pod's loopback, for `kubectl port-forward`.
+http:
+  service: false  # needs LEXSTREAM_HTTP__TOKEN or LEXSTREAM_HTTP__TOKENS in the Secret
+  hosts: []  # the names of your Ingress; the Service's own are added
+  clients: []  # network policy peers that may connect
 
 keda:
   enabled: false

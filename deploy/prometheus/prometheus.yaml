@@ -8,7 +8,7 @@ rule_files: [rules/*.yaml]
 scrape_configs:
   - job_name: lexstream
     dns_sd_configs:
-      - names: [beat, producer, prepare, ocr, infer, train, shadow, infer-gpu, train-gpu]
+      - names: [beat, producer, prepare, ocr, infer, train, shadow, serve, infer-gpu, train-gpu]
         type: A
         port: 9400
         refresh_interval: 15s

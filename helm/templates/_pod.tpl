@@ -61,7 +61,7 @@ spec:
 name: {{ .name }}
 image: {{ printf "%s:%s" $values.image.repository $tag | quote }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
-{{- if has .name (list "beat" "producer") }}
+{{- if has .name (list "beat" "producer" "serve") }}
 args: [{{ .name }}]
 {{- else }}
 args: [worker, {{ .name }}, --concurrency, {{ .role.concurrency | default 1 | quote }}]
@@ -71,6 +71,9 @@ envFrom:
 env: {{- include "lexstream.env" . | nindent 2 }}
 ports:
   - {name: metrics, containerPort: 9400}
+  {{- if eq .name "serve" }}
+  - {name: http, containerPort: 8470}
+  {{- end }}
 startupProbe:
   httpGet: {path: /healthz, port: metrics}
   periodSeconds: 2
@@ -105,6 +108,18 @@ volumeMounts:
 - {name: LEXSTREAM_MONITORING__HOST, value: {{ $values.monitoring.host | quote }}}
 - {name: LEXSTREAM_MONITORING__PORT, value: "9400"}
 - {name: OMP_NUM_THREADS, value: {{ .role.threads | default 1 | quote }}}
+{{- if eq .name "serve" }}
+- {name: LEXSTREAM_HTTP__PORT, value: "8470"}
+{{- if ($values.http).service }}
+{{- $name := printf "%s-serve" (include "lexstream.name" .root) }}
+{{- $hosts := list $name }}
+{{- range list "" ".svc" ".svc.cluster.local" }}
+{{- $hosts = append $hosts (printf "%s.%s%s" $name $.root.Release.Namespace .) }}
+{{- end }}
+- {name: LEXSTREAM_HTTP__HOST, value: {{ $values.monitoring.host | quote }}}
+- {name: LEXSTREAM_HTTP__ALLOWED_HOSTS, value: {{ concat $hosts $values.http.hosts | toJson | quote }}}
+{{- end }}
+{{- end }}
 {{- if ($values.tls).caSecret }}
 - {name: LEXSTREAM_TLS__CA_FILE, value: /etc/certificates/ca.pem}
 {{- end }}

@@ -23,6 +23,23 @@ spec:
       ports: [{port: 6379}]
     {{- end }}
     {{- with .Values.networkPolicy.egress }}{{ toYaml . | nindent 4 }}{{ end }}
+{{- with (.Values.http).clients }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "lexstream.name" $ }}-serve
+  labels: {{- include "lexstream.labels" $ | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "lexstream.selector" $ | nindent 6 }}
+      app.kubernetes.io/component: serve
+  policyTypes: [Ingress]
+  ingress:
+    - from: {{- toYaml . | nindent 8 }}
+      ports: [{port: http}]
+{{- end }}
 {{- if .Values.redis.enabled }}
 ---
 apiVersion: networking.k8s.io/v1

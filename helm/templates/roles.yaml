@@ -11,7 +11,9 @@ metadata:
     {{- include "lexstream.labels" $ | nindent 4 }}
     app.kubernetes.io/component: {{ $name }}
 spec:
-  {{- if not $role.scaling }}
+  {{- if eq $name "serve" }}
+  replicas: {{ $role.replicas }}
+  {{- else if not $role.scaling }}
   replicas: 1
   strategy: {type: Recreate}
   {{- else }}

@@ -24,3 +24,17 @@ spec:
     app.kubernetes.io/component: beat
   ports:
     - {name: metrics, port: 9400, targetPort: metrics}
+{{- if (.Values.http).service }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "lexstream.name" . }}-serve
+  labels: {{- include "lexstream.labels" . | nindent 4 }}
+spec:
+  selector:
+    {{- include "lexstream.selector" . | nindent 4 }}
+    app.kubernetes.io/component: serve
+  ports:
+    - {name: http, port: 80, targetPort: http}
+{{- end }}

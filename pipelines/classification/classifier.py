@@ -99,6 +99,11 @@ class Classifier:
         verdicts = self.decide([self.prepare(document, articles) for document in documents])
         return [self.describe(*pair, articles) for pair in zip(documents, verdicts, strict=True)]
 
+    def scores(self, document: Document) -> Scores:
+        """(nodes,): those from which `classify` ranks, without the cost of evidence."""
+        scores: Scores = self._scored(self.prepare(document)[:1])[1][0]
+        return scores
+
     def rank(self, rows: Sequence[CorpusRow]) -> Scores:
         """Calibrated scores, (rows, nodes)."""
         contexts = [self._calibrator.context(len(row.full_text), row.language) for row in rows]
@@ -116,14 +121,18 @@ class Classifier:
             features.arrays[OFF_TOPIC] = np.ones(1, np.uint8)
         return features
 
-    def _verdicts(self, texts: list[Features]) -> Iterator[Verdict]:
-        recipe = self.bundle.recipe
+    def _scored(self, texts: list[Features]) -> tuple[list[Prediction], Scores]:
         predictions = self.bundle.predictor.predict([_without_flag(text) for text in texts])
         unknown = self._calibrator.context(0, "")
         contexts = [text.arrays.get(CONTEXT, unknown) for text in texts]
         scores = self._calibrator.probabilities(
             np.array([p.scores for p in predictions], np.float32), contexts
         )
+        return predictions, scores
+
+    def _verdicts(self, texts: list[Features]) -> Iterator[Verdict]:
+        recipe = self.bundle.recipe
+        predictions, scores = self._scored(texts)
         doubts = review.doubts(self.bundle.manifest, scores, recipe.label_threshold)
         chosen = decision.chosen_nodes(self.taxonomy, scores, recipe.label_threshold)
         rankings = iter(decision.rankings(self.taxonomy, scores[[SEGMENT not in t.arrays for t in texts]]))

@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 
@@ -12,6 +13,7 @@ from tests.support.acts import AIR, chapter
 from tests.support.containers import DOCKERFILE, RedisContainer, start_container
 from tests.support.environment import OFFLINE_AWS, ROOT, program
 from tests.support.processes import free_port
+from tests.support.serving import printed_address
 from tests.support.tools import run
 
 DEPLOY = ROOT / "deploy"
@@ -91,6 +93,9 @@ def test_a_document_passes_through_the_commands_of_the_stack(services, new_syste
             assert start("bucket", services["bucket"]["entrypoint"]).popen.wait(120) == 0, system.logs()
         for role in ("beat", "producer", "prepare", "infer"):
             start(role, ["lexstream"])
-        system.services.inbox.store.put("air.txt", AIR.encode())
+        inbox, token = f"{printed_address(start('serve', ['lexstream']))}v1/inbox", "Bearer change-me-http"
+        httpx.put(
+            f"{inbox}/air.txt", content=AIR, headers={"authorization": token}, timeout=120
+        ).raise_for_status()
 
         assert chapter(system.result()) == "07"

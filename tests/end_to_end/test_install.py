@@ -5,10 +5,13 @@ import sys
 import sysconfig
 import venv
 
+import httpx
 import pytest
 
 from tests.support.acts import AIR, EXAMPLES, chapter
 from tests.support.environment import ROOT, missing, program
+from tests.support.processes import wait_for
+from tests.support.serving import printed_address
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
@@ -27,14 +30,20 @@ def test_an_installed_copy_classifies_and_serves(origin, tmp_path, new_system):
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     system = new_system(command=[tmp_path / "env/bin/lexstream"])
     found = subprocess.check_output(
-        [python, "-c", "import workers; print(workers.__file__)"], cwd=system.folder
+        [python, "-c", "import lexstream; print(lexstream.__file__)"], cwd=system.folder
     )
     assert found.decode().startswith(str(site))
 
     assert "04 FISHERIES" in system.run("classify", EXAMPLES).stdout
-    system.up()
+    address = printed_address(system.up())
     system.put("a.txt", AIR)
     assert chapter(system.result()) == "07"
+    with httpx.Client(base_url=address, timeout=120) as page:
+        assert "lexstream" in page.get("").text
+        for file in (ROOT / "workers/http/page").iterdir():
+            assert page.get(f"page/{file.name}").content == file.read_bytes()
+        wait_for(lambda: page.get("v1/results").json()["total"] == 1)
+    assert (site / "lexstream/py.typed").exists()
 
 
 def test_the_demo_shows_a_result_for_each_example():

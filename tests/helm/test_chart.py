@@ -129,14 +129,20 @@ def test_selectors_match_the_pods_that_they_are_meant_for(everything):
         everything["NetworkPolicy"],
     )
     served = {name: matching(service["spec"]["selector"]) for name, service in services.items()}
-    assert served == {"metrics": roles, "beat": {"beat"}, "redis": {"redis"}}
+    assert served == {"metrics": roles, "beat": {"beat"}, "serve": {"serve"}, "redis": {"redis"}}
     guarded = {name: matching(each["spec"]["podSelector"]["matchLabels"]) for name, each in policies.items()}
-    assert guarded == {"": roles, "redis": {"redis"}}
+    assert guarded == {"": roles, "serve": {"serve"}, "redis": {"redis"}}
     assert matching(everything["ServiceMonitor"][""]["spec"]["selector"]["matchLabels"], services) == {
         "metrics"
     }
     for role, budget in everything["PodDisruptionBudget"].items():
         assert matching(budget["spec"]["selector"]["matchLabels"]) == {role}
+
+
+def test_without_a_service_the_page_stays_on_the_pods_loopback():
+    objects = render(REQUIRED)
+    assert "serve" in objects["Deployment"] and "serve" not in objects["Service"]
+    assert "LEXSTREAM_HTTP__HOST" not in yaml.dump(objects)
 
 
 def test_without_scrapers_nobody_is_admitted():

@@ -1,7 +1,10 @@
 """Every role, started with the arguments, variables and settings that the chart gives its pod."""
 
+import json
 import re
 from urllib.parse import urlsplit
+
+import httpx
 
 from tests.pipelines.reading.builders import SCAN, pdf_with_scans
 from tests.support.acts import AIR, chapter
@@ -10,6 +13,7 @@ from tests.support.environment import program
 from tests.support.kubernetes import EVERYTHING, render
 from tests.support.monitoring import get, scrape, total
 from tests.support.processes import wait_for
+from tests.support.serving import TOKENS, bearer, printed_address
 from workers.retraining.runs import RetrainingRuns
 
 PASSWORD = "from-the-secret"
@@ -40,7 +44,7 @@ def start_pod(folder, container, secret, settings, redis):
         (folder / "settings" / name).write_text(text)
     swaps = {mounts[name]: folder / name for name in ("settings", "home")}
     arguments, variables = resolved(container, secret)
-    (port,) = container["ports"]
+    port = container["ports"][0]
     assert variables["LEXSTREAM_MONITORING__HOST"] == "0.0.0.0"
     assert variables["LEXSTREAM_MONITORING__PORT"] == str(port["containerPort"])
     swaps["laws-lexstream-redis:6379"] = f"127.0.0.1:{redis.port}"
@@ -50,6 +54,7 @@ def start_pod(folder, container, secret, settings, redis):
 def test_a_text_and_a_scan_pass_through_the_roles_of_the_chart(new_system, minio, tmp_path):
     program("tesseract")
     secret, system = minio.variables | {"REDIS_PASSWORD": PASSWORD}, new_system(minio=minio)
+    secret["LEXSTREAM_HTTP__TOKENS"] = json.dumps(TOKENS)
     objects = render(EVERYTHING | {"store": system.settings["store"]})
     containers = {role: container_of(each) for role, each in objects["Deployment"].items()}
     redis_command, _ = resolved(container_of(objects["StatefulSet"]["redis"]), secret)
@@ -71,6 +76,10 @@ def test_a_text_and_a_scan_pass_through_the_roles_of_the_chart(new_system, minio
             assert total(scrape(pod), "lexstream_info", role=role) == 1
             for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
                 assert get(pod, containers[role][probe]["httpGet"]["path"]).is_success
+        listing = f"{printed_address(pods['serve'])}v1/results"
+        for host in ("laws.example", "laws-lexstream-serve.legal.svc"):
+            headers = bearer("rita") | {"host": host}
+            wait_for(lambda headers=headers: httpx.get(listing, headers=headers).json()["total"] == 2)
         system.settle()
         for scaled in objects["ScaledObject"].values():
             trigger = scaled["spec"]["triggers"][0]["metadata"]

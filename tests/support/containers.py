@@ -13,6 +13,7 @@ from tests.support.servers import Server
 
 DOCKERFILE = ROOT / "deploy" / "Dockerfile"
 ON_LOOPBACK = {"LEXSTREAM_MONITORING__HOST": "127.0.0.1", "LEXSTREAM_MONITORING__PORT": "0"}
+ON_LOOPBACK |= {"LEXSTREAM_HTTP__HOST": "127.0.0.1", "LEXSTREAM_HTTP__PORT": "0"}
 
 
 def swapped(text, swaps):

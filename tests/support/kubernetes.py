@@ -15,6 +15,7 @@ EVERYTHING = REQUIRED | {
     "settings": {"retraining": [{"model": "eu-directory", "every_hours": 24}]},
     "serviceAccount": {"annotations": {"eks.amazonaws.com/role-arn": "arn:aws:iam::000000000000:role/laws"}},
     "roles": {"train": {"existingClaim": "checkpoints", "nodeSelector": {"pool": "training"}}},
+    "http": {"service": True, "hosts": ["laws.example"], "clients": [{"podSelector": {}}]},
     "keda": {"enabled": True},
     "redis": {"enabled": True},
     "monitoring": {name: {"enabled": True} for name in ("serviceMonitor", "prometheusRule", "dashboards")},

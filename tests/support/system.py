@@ -62,7 +62,7 @@ class System:
         return done
 
     def start(self, role, *options):
-        arguments = [role] if role in ("up", "beat", "producer") else ["worker", role]
+        arguments = [role] if role in ("up", "beat", "producer", "serve") else ["worker", role]
         log = self.folder / f"{role}-{len(self.processes)}.log"
         self.processes.append(Process([*self.command, *arguments, *options], log, self.env, self.folder))
         return self.processes[-1]

@@ -1,4 +1,4 @@
-"""`lexstream up`, `worker`, `producer` and `beat`."""
+"""`lexstream up`, `worker`, `producer`, `beat` and `serve`."""
 
 import os
 from enum import StrEnum
@@ -69,3 +69,21 @@ def beat() -> None:
         from workers.runtime.beat import run_beat
 
         run_beat(services)
+
+
+def serve(inherited_socket: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
+    """Serve the API and the editors' page. Classifying needs no Redis."""
+    import socket
+
+    from workers.runtime.listening import listen, page_address
+    from workers.runtime.startup import started_serving
+
+    with started_serving() as services:
+        from workers.runtime.server import run_server
+
+        if inherited_socket is None:
+            listening = listen(services.settings.http)
+            print(f"The page and the API are at {page_address(listening)}", flush=True)
+        else:
+            listening = socket.socket(fileno=inherited_socket)
+        run_server(services, listening)

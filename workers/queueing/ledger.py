@@ -77,6 +77,9 @@ class Ledger:
         """How many more documents may wait in a lane."""
         return max(0, self.work.max_backlog - self.count_waiting(lane))
 
+    def count_unfinished(self) -> int:
+        return int(self.redis.hlen("lexstream:work"))
+
     def count_waiting(self, lane: Lane) -> int:
         return int(self.redis.zcard(f"lexstream:waiting:{lane}"))
 

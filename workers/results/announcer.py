@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from workers.errors import OutageError, SettingsError
 from workers.queueing.controls import controls_in_force
-from workers.results.archive import Archive, StoredResult
+from workers.results.archive import Archive, StoredResult, result_key
 from workers.results.changes import same_labels
 from workers.results.filters import matches, selective_matches
+from workers.results.hints import note_written
 from workers.results.kombu_queue import KombuQueue
 from workers.results.stream_queue import StreamQueue
 from workers.results.undelivered import CatchUpPass, UndeliveredResults
@@ -49,6 +50,7 @@ class Announcer:
         return sorted({*replaced.followers, *selective_matches(self.subscriptions, replaced)})
 
     def announce(self, announcements: Sequence[Announcement]) -> None:
+        note_written(self.redis, [result_key(r.document.id, r.model_name) for r, *_ in announcements])
         addressed = [(each.result, each.result.message, self._audience(each)) for each in announcements]
         paused = self.paused()
         for name in self.queues:

@@ -26,7 +26,7 @@ def stop_on_signal() -> threading.Event:
 
 def run_loops(steps: Mapping[str, Step]) -> None:
     stop = stop_on_signal()
-    threads = [threading.Thread(target=_loop, args=(*named, stop), daemon=True) for named in steps.items()]
+    threads = [threading.Thread(target=repeat, args=(*named, stop), daemon=True) for named in steps.items()]
     for thread in threads:
         thread.start()
     stop.wait()
@@ -34,7 +34,7 @@ def run_loops(steps: Mapping[str, Step]) -> None:
         thread.join(timeout=1)
 
 
-def _loop(name: str, step: Step, stop: threading.Event) -> None:
+def repeat(name: str, step: Step, stop: threading.Event) -> None:
     failures = 0
     while not stop.is_set():
         try:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from workers.errors import OutageError
 from workers.exporter.server import monitored
@@ -26,13 +27,32 @@ def started(role: str) -> Iterator[Services]:
     services.start_logging(role)
     with monitored(role, services):
         check_servers(services.redis, services.settings.broker_url)
-        try:
+        with _unless_outage():
             _make_first_store(services)
             check_models(services)
             copy_controls(services.store, services.redis)
-        except (OutageError, StoredBundleError) as outage:
-            log.warning("Starting without having checked the routes and filters: %s", outage)
         yield services
+
+
+@contextmanager
+def started_serving() -> Iterator[Services]:
+    """Unlike the other roles, `serve` is of use without Redis and without a store."""
+    settings = load_settings()
+    is_new = not Path(settings.store_location, "results").expanduser().is_dir()
+    services = Services(settings, store_may_be_new=is_new)
+    services.start_logging("serve")
+    with monitored("serve", services):
+        with _unless_outage():
+            check_models(services)
+        yield services
+
+
+@contextmanager
+def _unless_outage() -> Iterator[None]:
+    try:
+        yield
+    except (OutageError, StoredBundleError) as outage:
+        log.warning("Starting without having checked the routes and filters: %s", outage)
 
 
 def cores() -> int:

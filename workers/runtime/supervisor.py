@@ -3,10 +3,12 @@
 import logging
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from workers.queueing.controls import controls_in_force, copy_controls
 from workers.queueing.ledger import OLDEST_REDIS, Ledger
 from workers.queueing.private_redis import redis_command
 from workers.queueing.requirements import check_servers
+from workers.runtime.listening import listen, page_address
 from workers.runtime.loops import stop_on_signal
 from workers.runtime.startup import check_models, cores, make_first_folders
 from workers.services import Services
@@ -26,13 +29,20 @@ from workers.settings.work import Monitoring
 log = logging.getLogger(__name__)
 
 # In the order of their metrics ports.
-ROLES = ("beat", "producer", "prepare", "infer", "ocr", "train", "shadow")
+ROLES = ("beat", "producer", "prepare", "infer", "ocr", "train", "shadow", "serve")
 RESTART_SECONDS = 2
 
 
 class Child:
-    def __init__(self, name: str, command: list[str], variables: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        command: list[str],
+        variables: dict[str, str] | None = None,
+        files: Sequence[int] = (),
+    ) -> None:
         self.name, self.command, self.environment = name, command, os.environ | (variables or {})
+        self.files = files  # descriptors that it inherits
         self._start()
 
     def restart_if_ended(self) -> None:
@@ -54,6 +64,7 @@ class Child:
             self.command,
             env=self.environment,
             stdin=subprocess.DEVNULL,
+            pass_fds=self.files,
             start_new_session=True,
             preexec_fn=_follow_parent,
         )
@@ -69,15 +80,23 @@ def run_everything(services: Services) -> None:
             cleanup.enter_context(FileLock(settings.home / "up.lock", timeout=0))
         except Timeout:
             raise SettingsError(f"`lexstream up` is already running in {settings.home}.") from None
+        page = (
+            cleanup.enter_context(listen(settings.http, or_any_port=True)) if settings.http.enabled else None
+        )
         servers = [] if settings.redis_url else [Child("redis-server", redis_command(settings.home))]
         cleanup.callback(_stop, servers, 60)
         _await_redis(services.ledger, settings.home, servers, stop)
         check_servers(services.redis, settings.broker_url)
         make_first_folders(services)
-        is_needed = {"train": bool(settings.retraining), "shadow": bool(settings.shadows)}
-        roles = [_role(settings.monitoring, role) for role in ROLES if is_needed.get(role, True)]
+        is_needed = {
+            "train": bool(settings.retraining),
+            "shadow": bool(settings.shadows),
+            "serve": bool(page),
+        }
+        roles = [_role(settings.monitoring, role, page) for role in ROLES if is_needed.get(role, True)]
         cleanup.callback(_stop, roles, settings.work.drain_seconds + 10)
-        print(f"lexstream is up. Put documents into {services.inbox.id_prefix}", flush=True)
+        where = f"\nThe page and the API are at {page_address(page)}" if page else ""
+        print(f"lexstream is up. Put documents into {services.inbox.id_prefix}{where}", flush=True)
         print("`lexstream results` shows their results. Ctrl-C stops.", flush=True)
         with suppress(OutageError):
             copy_controls(services.store, services.redis)
@@ -89,15 +108,18 @@ def run_everything(services: Services) -> None:
         log.info("Finishing the work in hand")
 
 
-def _role(monitoring: Monitoring, role: str) -> Child:
+def _role(monitoring: Monitoring, role: str, page: socket.socket | None) -> Child:
     options = ["--concurrency", str(max(1, cores() // 2))] if role == "ocr" else []
     arguments = [role] if role in ("beat", "producer") else ["worker", *options, role]
+    files = [page.fileno()] if page and role == "serve" else []
+    if files:
+        arguments = [role, f"--inherited-socket={files[0]}"]
     variables = {
         "LEXSTREAM_MONITORING__PORT": str(monitoring.port and monitoring.port + ROLES.index(role)),
         "LEXSTREAM_MONITORING__LOG_FORMAT": monitoring.log_format or "text",
     }
     # -P: a folder named `workers` in the current directory must not stand in for ours.
-    return Child(role, [sys.executable, "-P", "-m", "workers", *arguments], variables)
+    return Child(role, [sys.executable, "-P", "-m", "workers", *arguments], variables, files)
 
 
 def _await_redis(ledger: Ledger, home: Path, servers: list[Child], stop: threading.Event) -> None:

@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_va
 
 from schemas.limits import Limits
 from workers.settings.editing import DecisionSettings, HistorySettings
+from workers.settings.http import Http
 from workers.settings.retraining import Retraining
 from workers.settings.section import Section
 from workers.settings.sources import Eurlex, Events
@@ -40,6 +41,7 @@ class Settings(Section):
     decisions: DecisionSettings = DecisionSettings()
     history: HistorySettings = HistorySettings()
     monitoring: Monitoring = Monitoring()
+    http: Http = Http()
 
     @property
     def store_location(self) -> str:

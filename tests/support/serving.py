@@ -1,0 +1,60 @@
+"""The API on a real socket, in a thread of the test's own process."""
+
+import re
+import threading
+from contextlib import contextmanager
+
+import httpx
+
+from tests.support.processes import wait_for
+from workers.http.backend import Backend
+from workers.runtime.listening import listen, page_address
+from workers.runtime.server import index_follower, new_server
+
+TOKENS = [
+    {"name": "rita", "role": "reader", "token": "of-a-reader"},
+    {"name": "Ελένη", "role": "editor", "token": "of-an-editor"},
+    {"name": "omar", "role": "editor", "token": "of-another-editor"},
+    {"name": "ada", "role": "admin", "token": "of-an-admin"},
+]
+
+
+def bearer(name):
+    (token,) = [each["token"] for each in TOKENS if each["name"] == name]
+    return {"authorization": f"Bearer {token}"}
+
+
+def printed_address(process):
+    return wait_for(
+        lambda: re.search(r"The page and the API are at (\S+)", process.output()), what=process.output
+    )[1]
+
+
+def settle_index(follower):
+    while follower.step() == 0:
+        pass
+
+
+@contextmanager
+def serving(services):
+    """A client. Its `follow()` brings the index up to date, and its `backend` is the server's."""
+    backend = Backend(services)
+    server, follower = new_server(backend), index_follower(backend)
+    listening = listen(services.settings.http.model_copy(update={"port": 0}))
+    with listening, httpx.Client(base_url=page_address(listening), timeout=120, trust_env=False) as client:
+        thread = threading.Thread(target=server.run, args=([listening],), daemon=True)
+        thread.start()
+        client.backend, client.follow = backend, lambda: settle_index(follower)
+        try:
+            yield client
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()
+
+
+def conformance_checks():
+    from schemathesis.checks import CHECKS, load_all_checks
+
+    load_all_checks()
+    kinds = ["status_code", "content_type", "response_schema"]
+    return CHECKS.get_by_names([f"{kind}_conformance" for kind in kinds])

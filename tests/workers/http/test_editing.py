@@ -1,0 +1,209 @@
+import csv
+import io
+import os
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis.strategies import booleans, one_of
+
+from pipelines.models.bundle import Bundle
+from tests.support.acts import AIR, FISH, VAT, chapter
+from tests.support.bench import Bench
+from tests.support.serving import TOKENS, bearer, conformance_checks
+
+ELENI, OMAR, ADA = map(bearer, ("Ελένη", "omar", "ada"))
+EXAMPLES = int(os.environ.get("API_EXAMPLES", 12))  # for each route
+
+
+@pytest.fixture
+def bench(new_bench):
+    return new_bench(http={"tokens": TOKENS})
+
+
+@pytest.fixture
+def api(bench, serve):
+    for key, content in {
+        "air.txt": AIR,
+        "fish.html": FISH,
+        "νόμοι/vat #1.txt": VAT,
+        "empty.txt": " ",
+    }.items():
+        bench.system.put(key, content)
+    bench.sync()
+    client = serve(bench.system)
+    client.headers.update(ELENI)
+    client.follow()
+    return client
+
+
+def ids(labels):
+    return [label["id"] for label in labels]
+
+
+def unreviewed(api):
+    return api.get("v1/results", params={"review": "none", "type": "classified"}).json()
+
+
+def test_a_decision_is_signed_with_the_tokens_name_published_and_kept_in_the_history(bench, api):
+    document = bench.system.id_of("νόμοι/vat #1.txt")
+    item = api.get("v1/review", params={"document": document}).json()
+    evidence = item["labels"][0]["evidence"][0]
+    assert item["text"]["text"][evidence["start"] : evidence["end"]] == evidence["text"]
+    sent = {
+        "document": document,
+        "action": "correct",
+        "labels": ["Air transport"],
+        "reason": "Λάθος",
+        "by": "x",
+    }
+    receipt = api.post("v1/decisions", json=sent | {"seen": item["revision"]}).json()
+    assert unreviewed(api)["total"] == 2  # before any worker has run
+    (result,) = bench.sync()
+    assert ids(result["labels"]) == ["07.40"] and result["review"]["by"] == "Ελένη"
+
+    api.post("v1/decisions", json={"document": document, "action": "undo", "seen": receipt["revision"]})
+    assert chapter(bench.sync()[0]) == "09"
+    api.follow()
+    assert unreviewed(api)["total"] == 3
+    history = api.get("v1/history", params={"document": document}).json()["history"]
+    assert [e["action"] or e["cause"] for e in history] == [
+        "new",
+        "correct",
+        "corrected",
+        "undo",
+        "reclassified",
+    ]
+
+
+def test_the_second_editor_gets_409_and_a_batch_goes_on_past_it(bench, api):
+    page = unreviewed(api)
+    approvals = [
+        {"document": result["document"]["id"], "action": "approve", "seen": seen}
+        for result, seen in zip(page["results"], page["revisions"], strict=True)
+    ]
+    assert api.post(
+        "v1/decisions", json=approvals[0] | {"action": "correct", "add": ["03"]}, headers=OMAR
+    ).is_success
+    refused = api.post("v1/decisions", json=approvals[0])
+    assert refused.status_code == 409 and "omar corrected" in refused.json()["detail"]
+    batch = [*approvals, {"document": "/etc/hostname", "action": "approve"}]
+    outcomes = [each["outcome"] for each in api.post("v1/decisions/batch", json={"decisions": batch}).json()]
+    assert outcomes == ["conflict", "recorded", "recorded", "refused"]
+    assert sorted(r["review"]["by"] for r in bench.sync()) == ["omar", "Ελένη", "Ελένη"]
+
+
+@pytest.mark.parametrize("mistake", [{"action": "approve", "add": ["03"]}, {}, {"labels": ["no such label"]}])
+def test_a_mistaken_decision_records_nothing(bench, api, mistake):
+    document = bench.system.id_of("air.txt")
+    assert (
+        api.post("v1/decisions", json={"document": document, "action": "correct"} | mistake).status_code
+        == 400
+    )
+    assert bench.services.decisions.of(document) == []
+
+
+def test_no_file_is_read_that_has_no_result(bench, api, tmp_path):
+    (tmp_path / "private.txt").write_text(AIR)
+    bench.system.put("unlisted.txt", AIR)
+    for document in (
+        tmp_path / "private.txt",
+        *map(bench.system.id_of, ["../../../private.txt", "unlisted.txt"]),
+    ):
+        for path in ("v1/review", "v1/history"):
+            assert api.get(path, params={"document": str(document)}).status_code == 404
+
+
+@pytest.mark.parametrize("in_bucket", [False, True])
+def test_a_submitted_file_is_classified_and_a_deleted_one_withdrawn(
+    new_system, redis, serve, request, in_bucket
+):
+    bench = Bench(new_system(redis=redis, minio=request.getfixturevalue("minio") if in_bucket else None))
+    api, path = serve(bench.system), "v1/inbox/2024/πτήση %2B%3F.txt"
+    submitted = api.put(path, content=AIR).json()
+    (result,) = bench.sync()
+    assert submitted == {
+        "document": bench.system.id_of("2024/πτήση +?.txt"),
+        "sha256": result["document"]["sha256"],
+    }
+    api.follow()
+    assert api.get("v1/results", params={"q": "ΠΤΗΣΗ"}).json()["results"] == [result]
+    assert api.put(path, content=VAT, headers={"if-none-match": "*"}).status_code == 412
+    assert [api.delete(path).status_code for _ in range(2)] == [204, 404]
+    assert [each["type"] for each in bench.sync()] == ["withdrawn"]
+
+
+def test_a_key_cannot_lead_out_of_the_inbox_or_be_one_that_is_never_read(bench, api, tmp_path, serve):
+    (tmp_path / "outside").mkdir()
+    (bench.services.inbox.store.root / "link").symlink_to(tmp_path / "outside")
+    for key in (
+        "%2e%2e/a",
+        "a%2F..%2F..%2Fa",
+        "%2Fa",
+        "a/",
+        ".a",
+        "a.tmp",
+        "a%00",
+        "a%5Cb",
+        "%ff",
+        "a" * 256,
+    ):
+        assert api.put(f"v1/inbox/{key}", content=AIR).status_code == 422, key
+    for key in ("link/a", "air.txt/a", "νόμοι"):
+        assert api.put(f"v1/inbox/{key}", content=AIR).status_code == 409, key
+    assert bench.sync() == [] and not any((tmp_path / "outside").iterdir())
+    bench.system.configure(inbox=str(tmp_path / "outside"))
+    assert "only read" in serve(bench.system).put("v1/inbox/a", content=AIR, headers=ADA).json()["detail"]
+
+
+def test_an_export_holds_the_selection_or_all_that_meet_the_filter(bench, api):
+    def documents(**asked):
+        text = api.post("v1/export", json={"format": "csv"} | asked).content.decode("utf-8-sig")
+        return [row["document"] for row in csv.DictReader(io.StringIO(text))]
+
+    air, fish = map(bench.system.id_of, ("air.txt", "fish.html"))
+    assert documents(results=[{"document": air, "model": "eu-directory"}]) == [air]
+    assert documents(filter={"label": ["04"]}) == [fish]
+
+
+def test_status_dead_letters_and_their_retry(bench, api):
+    assert api.get("v1/status").json()["documents"]["total"] == 4
+    (letter,) = api.get("v1/dead-letters").json()["dead_letters"]
+    retried = api.post(
+        "v1/dead-letters/retry", json={"documents": [letter["document"]["id"], "x"]}, headers=ADA
+    )
+    assert retried.json() == {"queued": 1} and bench.queued()[0].ids == [bench.system.id_of("empty.txt")]
+
+
+def test_models_their_labels_and_a_diff(bench, api, second_model, tmp_path):
+    bundle = Bundle.open(tmp_path / "second")
+    bench.services.registry.add(bundle)
+    bench.services.registry.promote("second", bundle.manifest.version)
+    models = {each["name"]: each for each in api.get("v1/models").json()["models"]}
+    assert models["eu-directory"]["is_routed"] and not models["second"]["is_routed"]
+    assert api.get("v1/models/second/labels").json()["total"] == sum(models["second"]["labels"])
+    diff = api.post(
+        "v1/models/eu-directory/diff", json={"candidate": f"second@{bundle.manifest.version}"}
+    ).json()
+    assert (diff["documents"], diff["changed"]) == (3, 0)
+
+
+def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_schema(bench, api):
+    described, document = api.get("openapi.json").json(), bench.system.id_of("air.txt")
+    config = schemathesis.Config.from_dict({"generation": {"mode": "all"}})
+    checks = [schemathesis.checks.not_a_server_error, *conformance_checks()]
+    for operation in schemathesis.openapi.from_dict(described, config=config).get_all_operations():
+        strategies = [
+            operation.ok().as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode
+        ]
+
+        @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+        @given(one_of(strategies), booleans())
+        def check(case, names_what_exists):
+            for part in (case.path_parameters, case.query, case.body) if names_what_exists else ():
+                known = {"model": "eu-directory", "project_id": "eu-directory", "document": document}
+                if isinstance(part, dict):
+                    part.update({key: value for key, value in known.items() if key in part})
+            case.call_and_validate(base_url=str(api.base_url), headers=ADA, checks=checks)
+
+        check()

@@ -1,0 +1,191 @@
+import shutil
+from datetime import date
+
+import pytest
+
+from schemas.results import DocumentInfo, Label, ModelInfo
+from tests.support.acts import AIR, VAT
+from tests.support.serving import settle_index
+from workers.errors import OutageError
+from workers.http.backend import Backend
+from workers.results import hints
+from workers.results.archive import StoredResult
+from workers.review.purging import Purger
+from workers.runtime.server import index_follower
+from workers.search import following
+from workers.search.index import SearchIndex
+from workers.search.query import ResultFilter
+from workers.storage.records import Versioned
+from workers.storage.store import Entry
+
+
+def stored(key, sequence, title, label, score=0.9, kind="classified", flagged=False, **about):
+    steps = [label[:end] for end in range(2, len(label) + 1, 3)]
+    result = StoredResult(
+        type=kind,
+        event_id=key,
+        sequence=sequence,
+        cause="new",
+        document=DocumentInfo(id=f"/inbox/{key}", title=title, **about),
+        model=ModelInfo(name="m", version=str(sequence)),
+        labels=[Label(id=label, path=steps, path_ids=steps, score=score)],
+        needs_review=flagged,
+    )
+    return key, Versioned(result, Entry(key, 0, "", 0))
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    index = SearchIndex(tmp_path_factory.mktemp("index"))
+    results = [
+        stored(
+            "a", 1, "Air passengers' rights", "07.40", 0.6, celex="32004R0261", published=date(2004, 2, 17)
+        ),
+        stored("b", 2, "Νόμος για την Αλιεία", "04.10", 0.7, flagged=True, language="el"),
+        stored(
+            "c", 3, 'Закон "OR" NEAR(x) 100%', "07.20", celex="32004R0261R(01)", published=date(2020, 1, 1)
+        ),
+        stored("d", 4, "Air that is gone", "07.40", kind="withdrawn"),
+    ]
+    index.update(dict(results))
+    return index
+
+
+@pytest.mark.parametrize(
+    ("wanted", "keys"),
+    [
+        ({}, "cba"),
+        ({"sort": "doubt"}, "bac"),
+        ({"sort": "published"}, "cab"),
+        ({"q": "RIGHT air"}, "a"),
+        ({"q": "αλιεια ΝΟΜΟΣ"}, "b"),
+        ({"q": 'закон" OR near( 100%'}, "c"),
+        ({"q": "air OR закон"}, ""),
+        ({"q": "*"}, ""),
+        ({"q": "32004r02"}, "ca"),
+        ({"celex": "32004r0261"}, "a"),
+        ({"label": ["07"]}, "ca"),
+        ({"label": ["07.40", "04"]}, "ba"),
+        ({"label": ["07.4"]}, ""),
+        ({"label": ["07"], "q": "air", "model": "m@1"}, "a"),
+        ({"language": "EL"}, "b"),
+        ({"needs_review": False}, "ca"),
+        ({"published_to": "2004-02-17"}, "a"),
+        ({"published_from": "2004-02-18"}, "c"),
+        ({"since": 3}, "c"),
+        ({"type": "withdrawn"}, "d"),
+    ],
+)
+def test_filters_find_what_they_name_page_by_page(index, wanted, keys):
+    found, cursor = [], None
+    while not found or cursor:
+        found.append(index.find(ResultFilter(**wanted), 1, cursor))
+        cursor = found[-1].next
+    assert "".join(key for page in found for key in page.keys) == keys
+    assert {page.total for page in found} == {len(keys)}
+
+
+@pytest.fixture
+def search(bench, monkeypatch):
+    """Lets the index follow, and counts what matches. It compares itself with the store only for a cause."""
+    monkeypatch.setattr(following, "FOLDER_SECONDS", (1000, 0))
+    monkeypatch.setattr(following, "ERASING_SHARE", float("inf"))
+    backend = Backend(bench.services)
+    follower = index_follower(backend)
+
+    def search(**wanted):
+        for _ in range(6):
+            follower.step()
+        return backend.index.find(ResultFilter(**wanted), 10).total
+
+    search.file, search.follower = backend.index.file, follower
+    return search
+
+
+def test_hints_bring_new_results_without_a_listing_and_cost_nothing_unread(bench, search, redis, monkeypatch):
+    bench.put("a", AIR)
+    assert not redis.client.exists(hints.KEY)
+    assert search() == 1
+    monkeypatch.setattr(search.follower, "_compare", None)
+    bench.put("b", VAT)
+    assert search(label=["09"]) == 1
+
+
+def test_it_catches_up_after_missed_hints_a_wipe_and_without_redis(bench, search, redis, monkeypatch):
+    assert search() == 0
+    monkeypatch.setattr(hints, "KEPT_ENTRIES", 1)
+    bench.put("a", AIR)
+    bench.put("b", AIR)
+    assert search() == 2
+    bench.put("c", AIR)
+    redis.client.flushall()
+    assert search() == 3
+    bench.build()
+    bench.put("d", AIR)
+    redis.kill()
+    assert search() == 4
+
+
+def test_it_follows_a_restored_store_and_keeps_its_rows_through_an_outage(bench, search, tmp_path):
+    results = bench.services.store.root / "results"
+    bench.put("a", AIR)
+    shutil.copytree(results, tmp_path / "backup")
+    bench.put("a", VAT)
+    bench.put("b", VAT)
+    assert search(label=["09"]) == 2
+    bench.services.store.sign_of_mount, bench.services.store._is_new = results, False
+    shutil.rmtree(results)
+    search.follower._compared_at = -1e9
+    with pytest.raises(OutageError):
+        search()
+    assert search.follower.index.find(ResultFilter(), 10).total == 2
+    shutil.copytree(tmp_path / "backup", results)
+    assert (search(), search(label=["07"])) == (1, 1)
+
+
+def test_a_deleted_or_damaged_index_is_built_again(bench, search):
+    bench.put("a", AIR)
+    assert search() == 1
+    search.file.unlink()
+    assert search() == 1
+    search.file.write_bytes(b"not a database" * 100)
+    with pytest.raises(OutageError):
+        search()
+    assert search() == 1
+
+
+def test_a_purged_documents_words_are_in_no_file_of_the_index(bench, search):
+    def is_in_files():
+        return any(b"xylophagous" in file.read_bytes() for file in search.file.parent.glob("search*"))
+
+    bench.put("other", VAT)
+    bench.put("a", f"Regulation on xylophagous insects\n\n{AIR}")
+    assert search(q="xylophagous") == 1 and is_in_files()
+    bench.system.delete("a")
+    bench.sync()
+    services = bench.services
+    Purger(services.intake, services.history, services.announcer).purge(
+        bench.system.id_of("a"), [], "ana", None
+    )
+    assert search(q="xylophagous") == 0 and not is_in_files()
+
+
+def test_a_result_without_a_model_leaves_with_its_successor(new_bench):
+    bench = new_bench(routes=[{"models": ["eu-directory"], "languages": ["en"]}])
+    backend = Backend(bench.services)
+    follower = index_follower(backend)
+    for content in (" ", AIR):
+        bench.put("a", content)
+        settle_index(follower)
+        assert backend.index.find(ResultFilter(), 10).total == 1
+
+
+def test_it_stands_back_while_the_workers_are_busy(bench, search, monkeypatch):
+    bench.put("a", AIR)
+    monkeypatch.setattr(search.follower, "unfinished", lambda: following.BUSY_DOCUMENTS)
+    monkeypatch.setattr(following, "BUSY_SHARE", 1e-9)
+    assert search() == 1
+    bench.put("b", AIR)
+    assert search() == 1
+    monkeypatch.setattr(search.follower, "unfinished", lambda: 0)
+    assert search() == 2

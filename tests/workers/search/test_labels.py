@@ -1,0 +1,33 @@
+import pytest
+
+from pipelines.models.bundle import BUILT_IN, Bundle
+from workers.search.labels import LabelSearch
+
+
+@pytest.fixture(scope="module")
+def search():
+    manifest = Bundle.open(BUILT_IN / "eu-directory").manifest
+    air = next(node for node in manifest.taxonomy.nodes if node.id == "07.40")
+    listed = [{"id": air.id, "path": list(air.path), "synonyms": ["civil aviation"]}]
+    return LabelSearch(manifest.model_copy(update={"recipe": {"taxonomy": listed}}), "el")
+
+
+@pytest.mark.parametrize(
+    ("typed", "best"),
+    [
+        ("07.40", "07.40"),
+        ("07.4", "07.40"),
+        ("AIR tr", "07.40"),
+        ("aviation", "07.40"),
+        ("fisheries", "04"),
+        ("αλιεια", "04"),
+        ("air market operation", "07.40.20"),
+    ],
+)
+def test_a_label_is_found_by_code_name_synonym_translation_or_path(search, typed, best):
+    assert search.find(typed)[0].id == best
+
+
+def test_the_synonym_is_shown_and_signs_alone_match_nothing(search):
+    assert search.find("civil avi")[0].synonym == "civil aviation"
+    assert search.find("%") == []

@@ -1,0 +1,54 @@
+"""Puts the routes and the page together, behind the guard."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from workers.http.backend import Backend
+from workers.http.guard import Guard
+from workers.http.problems import DOCUMENTED, answer_errors
+from workers.http.routes import annif, classify, decisions, inbox, models, results, session, system
+from workers.telemetry.redaction import Redactor
+
+PAGE = Path(__file__).with_name("page")
+
+
+class Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds what the guard asks for, which no route declares."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}] if self.state.backend.access.tokens else []
+        return schema
+
+
+def create_app(backend: Backend) -> ASGIApp:
+    app = Api(
+        title="lexstream",
+        version=version("lexstream"),
+        docs_url=None,  # its viewers load from other hosts
+        redoc_url=None,
+        responses=DOCUMENTED,
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
+    )
+    app.state.backend = backend
+    answer_errors(app, Redactor(backend.settings.secret_urls))
+    for module in (annif, classify, results, decisions, inbox, models, system, session):
+        app.include_router(module.router, prefix="/v1")
+
+    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGE / "index.html")
+
+    @app.get("/healthz", include_in_schema=False)
+    async def health() -> dict[str, str]:
+        return {"server": "ok"}
+
+    app.mount("/page", StaticFiles(directory=PAGE))
+    return Guard(app, backend.settings.http, backend.access)

@@ -1,0 +1,82 @@
+"""What the routes work with."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, lru_cache
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+
+from pipelines.classification.classifier import Classifier
+from workers.http.access import Access
+from workers.review.deciding import Decider
+from workers.search.index import SearchIndex
+from workers.search.labels import LabelSearch
+from workers.services import Services
+from workers.serving.loaded_models import LoadedModels
+from workers.serving.registry import is_name, split_version
+
+Value = TypeVar("Value")
+READING_THREADS = 4  # they mostly wait, for the PDF helper or for OCR
+OPEN_MODELS = 8
+
+
+class Backend:
+    def __init__(self, services: Services) -> None:
+        self.services, self.settings = services, services.settings
+        self.access, self.index = Access(self.settings.http), SearchIndex(self.settings.home / "cache")
+        services.models = LoadedModels(services.registry, OPEN_MODELS + len(self.settings.named_models))
+        self.label_search = lru_cache(OPEN_MODELS)(_label_search)
+        self._threads = ThreadPoolExecutor(READING_THREADS)
+
+    @cached_property
+    def decider(self) -> Decider:
+        own = self.services
+        return Decider(own.decisions, own.archive, own.intake, own.router, self.settings.limits)
+
+    async def run(self, work: Callable[[], Value]) -> Value:
+        """In the threads that classify. They last, and so do their PDF helpers."""
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+    def reference(self, model: str) -> str:
+        """What opens the model that a caller names. Only the settings may name a folder."""
+        for routed in (each for route in self.settings.routes for each in route.models):
+            info = self.services.models.current(routed).info
+            if model in (info.name, str(info)):
+                return routed
+        name, version = split_version(model)
+        registry = self.services.registry
+        if (
+            is_name(name)
+            and registry.promoted(name)
+            and version in (None, *registry.versions().get(name, []))
+        ):
+            return model
+        raise HTTPException(404, f"There is no model {model[:140]!r}. GET /v1/models lists them.")
+
+    def classifier(self, model: str) -> Classifier:
+        return self.services.models.current(self.reference(model))
+
+    def model_names(self) -> list[str]:
+        """The routed ones first."""
+        registry = self.services.registry
+        return list(
+            dict.fromkeys([*self.services.router.names([]), *filter(registry.promoted, registry.versions())])
+        )
+
+    def check_batch(self, count: int) -> None:
+        if count > (most := self.settings.http.max_batch):
+            raise HTTPException(413, f"{count} documents are past the limit of {most} (http.max_batch).")
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+def _label_search(classifier: Classifier, language: str | None) -> LabelSearch:
+    return LabelSearch(classifier.bundle.manifest, language)
+
+
+Served = Annotated[Backend, Depends(_backend)]

@@ -1,0 +1,1 @@
+"""The API, one module for each kind of thing. Each route names the least role that may call it."""

@@ -1,0 +1,222 @@
+"""Annif's API for projects and suggestions. A project is a model, and a notation is a label's id."""
+
+from datetime import datetime
+from functools import partial
+from importlib.metadata import version
+from typing import Annotated
+from urllib.parse import quote
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import BaseModel, Field, ValidationError
+
+from pipelines.classification.classifier import Classifier
+from pipelines.errors import RejectedError
+from pipelines.models.base import Scores
+from pipelines.text.names import translated_name
+from schemas.documents import JsonDocument, Notice
+from schemas.languages import LANGUAGES
+from schemas.options import is_none
+from schemas.taxonomy import Node
+from workers.http.backend import Backend, Served
+from workers.http.forms import URLENCODED, read_form
+from workers.http.problems import invalid
+from workers.serving.local_files import read_text
+
+router = APIRouter(tags=["Annif"])
+
+ANNIF_BATCH = 32
+
+
+class ApiInfo(BaseModel):
+    title: str
+    version: str
+
+
+class ProjectVocabulary(BaseModel):
+    vocab_id: str
+    languages: list[str]
+    size: int
+    loaded: bool = True
+
+
+class Project(BaseModel):
+    project_id: str
+    name: str
+    language: str
+    backend: dict[str, str]
+    vocab: ProjectVocabulary
+    vocab_language: str
+    is_trained: bool = True
+    modification_time: datetime
+
+
+class SuggestOptions(BaseModel):
+    limit: int = Field(10, ge=0)
+    threshold: float = Field(0, ge=0, le=1)
+    language: str = Field("", description="Of the labels' names")
+
+
+class SuggestForm(SuggestOptions):
+    text: str
+    metadata_title: str = ""
+
+
+class SuggestDocument(BaseModel):
+    text: str
+    document_id: str | None = None
+    metadata: dict[str, str] = {}
+
+
+class SuggestBatch(BaseModel):
+    documents: list[SuggestDocument] = Field(max_length=ANNIF_BATCH)
+
+
+class Suggestion(BaseModel):
+    uri: str
+    label: str
+    notation: str
+    score: float
+
+
+class Suggestions(BaseModel):
+    results: list[Suggestion] = []
+    error: Notice | None = Field(
+        None, exclude_if=is_none, description="Why there are none. Annif lacks this."
+    )
+
+
+class DocumentSuggestions(Suggestions):
+    document_id: str | None
+
+
+@router.get("/")
+async def show_info() -> ApiInfo:
+    return ApiInfo(title="lexstream", version=version("lexstream"))
+
+
+@router.get("/projects")
+def list_projects(backend: Served) -> dict[str, list[Project]]:
+    return {"projects": [show_project(name, backend) for name in backend.model_names()]}
+
+
+@router.get("/vocabs")
+def list_vocabs(backend: Served) -> dict[str, list[ProjectVocabulary]]:
+    return {"vocabs": [project.vocab for project in list_projects(backend)["projects"]]}
+
+
+@router.get("/projects/{project_id}")
+def show_project(project_id: str, backend: Served) -> Project:
+    classifier = backend.classifier(project_id)
+    manifest, subjects = classifier.bundle.manifest, _subjects(classifier)
+    language = "en" if "en" in manifest.languages else manifest.languages[0]
+    return Project(
+        project_id=project_id,
+        name=str(classifier.info),
+        language=language,
+        backend={"backend_id": manifest.family},
+        vocab=ProjectVocabulary(
+            vocab_id=manifest.name,
+            languages=_label_languages(classifier),
+            size=subjects.stop - subjects.start,
+        ),
+        vocab_language=language,
+        modification_time=manifest.created,
+    )
+
+
+@router.post(
+    "/projects/{project_id}/suggest",
+    response_model=Suggestions,
+    openapi_extra={
+        "requestBody": {
+            "required": True,
+            "content": {URLENCODED: {"schema": SuggestForm.model_json_schema()}},
+        }
+    },
+)
+async def suggest(project_id: str, request: Request, backend: Served) -> Response:
+    """The best labels for a text, whose language is detected."""
+    try:
+        form = SuggestForm.model_validate((await read_form(request)).fields)
+    except ValidationError as error:
+        raise invalid(error) from None
+    document = JsonDocument(text=form.text, title=form.metadata_title or None)
+    (only,) = await backend.run(partial(_suggest, backend, project_id, [document], form))
+    return Response(only.model_dump_json(), media_type="application/json")
+
+
+@router.post("/projects/{project_id}/suggest-batch")
+async def suggest_batch(
+    project_id: str, batch: SuggestBatch, options: Annotated[SuggestOptions, Query()], backend: Served
+) -> list[DocumentSuggestions]:
+    backend.check_batch(len(batch.documents))
+    documents = [JsonDocument(text=each.text, title=each.metadata.get("title")) for each in batch.documents]
+    found = await backend.run(partial(_suggest, backend, project_id, documents, options))
+    ids = (
+        each.document_id and each.document_id.encode(errors="replace").decode() for each in batch.documents
+    )
+    return [DocumentSuggestions(**vars(each), document_id=id_) for each, id_ in zip(found, ids, strict=True)]
+
+
+@router.post("/projects/{project_id}/learn", include_in_schema=False)
+async def learn() -> None:
+    raise HTTPException(403, "Models learn from decisions, when they are retrained. See POST /v1/decisions.")
+
+
+def _suggest(
+    backend: Backend, project_id: str, sent: list[JsonDocument], options: SuggestOptions
+) -> list[Suggestions]:
+    classifier, found = backend.classifier(project_id), []
+    if options.language and options.language not in _label_languages(classifier):
+        raise HTTPException(400, f"The labels have no names in the language {options.language[:20]!r}.")
+    for each in sent:
+        document = read_text(each, backend.settings.limits).content
+        if isinstance(document, Notice):
+            found.append(Suggestions(error=document))
+            continue
+        try:
+            with backend.services.models.in_use:
+                scores = classifier.scores(document)
+        except RejectedError as rejection:
+            found.append(Suggestions(error=rejection.notice))
+        else:
+            found.append(Suggestions(results=_best(classifier, scores, options)))
+    return found
+
+
+def _best(classifier: Classifier, scores: Scores, options: SuggestOptions) -> list[Suggestion]:
+    subjects, nodes = _subjects(classifier), classifier.taxonomy.nodes
+    best = subjects.start + np.argsort(-scores[subjects], kind="stable")[: min(options.limit, len(nodes))]
+    scored = ((nodes[number], round(float(scores[number]), 4)) for number in best)
+    return [
+        Suggestion(
+            uri=_uri(classifier, node), label=_name(node, options.language), notation=node.id, score=score
+        )
+        for node, score in scored
+        if score > 0 and score >= options.threshold
+    ]
+
+
+def _subjects(classifier: Classifier) -> slice:
+    """All labels. Of a thesaurus only the concepts, since the levels above merely group them."""
+    taxonomy = classifier.taxonomy
+    return (
+        taxonomy.levels[-1]
+        if classifier.bundle.manifest.family == "thesaurus"
+        else slice(0, len(taxonomy.nodes))
+    )
+
+
+def _label_languages(classifier: Classifier) -> list[str]:
+    return sorted({*LANGUAGES, *classifier.bundle.manifest.languages})
+
+
+def _name(node: Node, language: str) -> str:
+    return translated_name(node.path[-1], language) if language in LANGUAGES else node.name
+
+
+def _uri(classifier: Classifier, node: Node) -> str:
+    if classifier.info.name == "eurovoc":
+        return f"http://eurovoc.europa.eu/{quote(node.id)}"
+    return f"urn:lexstream:{classifier.info.name}:{quote(node.id)}"

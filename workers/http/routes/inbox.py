@@ -1,0 +1,100 @@
+"""Puts documents into the inbox, and deletes them. The producer and the workers do the rest."""
+
+import hashlib
+import os
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Header, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+
+from schemas.work import DocumentHint
+from workers.errors import OutageError
+from workers.http.access import EDITORS
+from workers.http.backend import Backend, Served
+from workers.http.forms import MULTIPART, media_type, read_form
+from workers.storage.folder import FolderStore
+from workers.storage.sources import is_document
+from workers.storage.store import Put, Store
+
+router = APIRouter(tags=["Inbox"], dependencies=EDITORS)
+
+STEP_BYTES, KEY_BYTES = 255, 900  # S3 takes 1,024 with the inbox's prefix
+BODY = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+class Submitted(BaseModel):
+    document: str = Field(description="Its id in results")
+    sha256: str = Field(description="Its result will have the same")
+
+
+@router.put("/inbox/{key:path}", status_code=202, openapi_extra={"requestBody": BODY})
+async def submit(
+    key: str, request: Request, backend: Served, if_none_match: Annotated[str | None, Header()] = None
+) -> Submitted:
+    """The body is the file. It replaces any of that key, unless `If-None-Match: *` is sent."""
+    if media_type(request) == MULTIPART:
+        files = (await read_form(request)).files
+        if len(files) != 1:
+            raise HTTPException(422, "Send one file for each key.")
+        data = files[0][1]
+    elif not (data := await request.body()):
+        raise HTTPException(422, "The body is empty. Send the file's bytes.")
+    return await run_in_threadpool(_put, backend, key, data, if_none_match == "*")
+
+
+@router.delete("/inbox/{key:path}", status_code=204)
+def delete(key: str, backend: Served) -> None:
+    """Its results are then withdrawn."""
+    store = _writable(backend, key)
+    if store.get(key, max_bytes=0) is None:
+        raise HTTPException(404, f"The inbox has no {key}.")
+    store.delete(key)
+    _hint(backend, DocumentHint(id=backend.services.inbox.id_of(key), gone=True))
+
+
+def _put(backend: Backend, key: str, data: bytes, only_if_new: bool) -> Submitted:
+    store, document_id = _writable(backend, key), backend.services.inbox.id_of(key)
+    if not only_if_new:
+        store.put(key, data)
+    elif not store.put_if([Put(key, data, None)])[0]:
+        raise HTTPException(412, f"The inbox already has {key}.")
+    if not isinstance(store, FolderStore):  # a folder is watched, and its files must settle first
+        _hint(backend, DocumentHint(id=document_id, size=len(data)))
+    return Submitted(document=document_id, sha256=hashlib.sha256(data).hexdigest())
+
+
+def _writable(backend: Backend, key: str) -> Store:
+    if backend.settings.inbox and not backend.settings.http.write_inbox:
+        raise HTTPException(409, "An inbox outside the store is only read, unless http.write_inbox is set.")
+    steps = key.split("/")
+    is_plain = all(step and step[0] != "." and step != "lost+found" for step in steps) and is_document(key)
+    if not is_plain or any(letter < " " or letter in "\\\x7f\ufffd" for letter in key):
+        raise HTTPException(
+            422,
+            "That name would not be read as a document. No part may be empty or start with a dot or ~$, "
+            "end as a temporary file's does, or hold a backslash or a control character.",
+        )
+    if len(key.encode()) > KEY_BYTES or any(len(step.encode()) > STEP_BYTES for step in steps):
+        raise HTTPException(422, f"A name may have {STEP_BYTES} bytes, and {KEY_BYTES} with its folders.")
+    store = backend.services.inbox.store
+    if isinstance(store, FolderStore):
+        _check_folders(store, steps)
+    return store
+
+
+def _check_folders(store: FolderStore, steps: list[str]) -> None:
+    """A link to a folder leads out of the inbox."""
+    *folders, file = (store.root.joinpath(*steps[: depth + 1]) for depth in range(len(steps)))
+    if file.is_dir() or any(
+        os.path.lexists(each) and (each.is_symlink() or not each.is_dir()) for each in folders
+    ):
+        raise HTTPException(
+            409, "The inbox has a folder of that name, or a file or link in place of its folder."
+        )
+
+
+def _hint(backend: Backend, hint: DocumentHint) -> None:
+    with suppress(OutageError):  # the next listing finds it
+        backend.services.intake.submit([hint])

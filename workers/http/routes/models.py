@@ -1,0 +1,104 @@
+"""Models, their labels, the gate's verdicts, and what another version would change."""
+
+from datetime import datetime
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, Field
+
+from pipelines.classification.engine import Engine, RoutedModel
+from schemas.languages import LANGUAGES
+from workers.comparing import scoring
+from workers.comparing.comparison import Comparison, compare
+from workers.http.access import EDITORS
+from workers.http.backend import Backend, Served
+from workers.retraining.runs import RetrainingRun, RetrainingRuns
+from workers.search.labels import LabelMatch
+from workers.search.query import ShortText
+from workers.serving.loaded_models import LoadedModels
+from workers.serving.routing import Router
+
+router = APIRouter(tags=["Models"])
+
+RUNS_SHOWN = 10
+
+
+class ModelSummary(BaseModel):
+    name: str
+    version: str = Field(description="The one that serves")
+    is_routed: bool
+    family: str
+    created: datetime
+    languages: list[str]
+    labels: list[int] = Field(description="How many each level has")
+    versions: list[str] = Field(description="All that the registry has")
+    runs: list[RetrainingRun] = Field(description="The latest retrainings with their verdicts, newest first")
+
+
+class LabelsPage(BaseModel):
+    labels: list[LabelMatch]
+    total: int
+
+
+class DiffRequest(BaseModel):
+    candidate: ShortText = Field(description="A name, or name@version")
+    sample: int = Field(200, ge=1, le=2000, description="How many of the stored documents are compared")
+
+
+@router.get("/models")
+def list_models(backend: Served) -> dict[str, list[ModelSummary]]:
+    """The routed ones first."""
+    return {"models": [show_model(name, backend) for name in backend.model_names()]}
+
+
+@router.get("/models/{model}")
+def show_model(model: str, backend: Served) -> ModelSummary:
+    manifest, services = backend.classifier(model).bundle.manifest, backend.services
+    return ModelSummary(
+        **manifest.model_dump(include={"name", "version", "family", "created", "languages"}),
+        is_routed=manifest.name in services.router.names([]),
+        labels=[level.stop - level.start for level in manifest.taxonomy.levels],
+        versions=services.registry.versions().get(manifest.name, []),
+        runs=list(islice(RetrainingRuns(services.store, manifest.name).history(), RUNS_SHOWN)),
+    )
+
+
+@router.get("/models/{model}/labels")
+def list_labels(
+    model: str,
+    backend: Served,
+    q: Annotated[ShortText, Query(description="A code, or the starts of words in a name or synonym")] = "",
+    language: Annotated[ShortText | None, Query(description="Also search the names in this language")] = None,
+    limit: Annotated[int | None, Query(ge=1, le=100_000, description="By default, all")] = None,
+) -> LabelsPage:
+    search = backend.label_search(backend.classifier(model), language if language in LANGUAGES else None)
+    found = search.find(q)
+    return LabelsPage(labels=found[:limit], total=len(found))
+
+
+@router.post("/models/{model}/diff", dependencies=EDITORS)
+async def diff_models(model: str, asked: DiffRequest, backend: Served) -> Comparison:
+    """What would change if the candidate served instead, as `lexstream models diff` shows it."""
+    return await backend.run(lambda: _compare(backend, [model, asked.candidate], asked.sample))
+
+
+def _compare(backend: Backend, names: list[str], sample: int) -> Comparison:
+    """With models of its own, so that classifying need not wait for it."""
+    services, settings, references = backend.services, backend.settings, list(map(backend.reference, names))
+    opened = LoadedModels(services.registry, len(references) + len(settings.named_models))
+    before, after = models = [RoutedModel(each, opened.current(each).info) for each in references]
+    routes = Router(settings.routes, opened)
+    slot = next((each.info.name for each in models if each.info.name in routes.names([])), None)
+    scorer = scoring.PairScorer(Engine(opened), routes, services.archive, settings.work, models, slot)
+    documents = scoring.sample(scoring.stored_documents(services.sources, "", settings.limits), sample)
+    found = compare(
+        scorer.pairs(documents),
+        str(before.info),
+        str(after.info),
+        slot or before.info.name,
+        settings.subscriptions,
+    )
+    if not found.documents:
+        raise HTTPException(409, f"There are no readable documents that {before.info.name} gets.")
+    return found

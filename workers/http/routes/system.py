@@ -1,0 +1,57 @@
+"""The backlog, the subscriptions and the dead letters."""
+
+import heapq
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, Field
+
+from schemas.work import ALL_MODELS, DocumentHint
+from workers.exporter.status import status_report
+from workers.http.access import ADMINS
+from workers.http.backend import Served
+from workers.results.dead_letters import FOLDER, DeadLetter
+from workers.search.query import DocumentId
+
+router = APIRouter(tags=["System"])
+
+
+class DeadLettersPage(BaseModel):
+    dead_letters: list[DeadLetter]
+    total: int
+
+
+class RetryRequest(BaseModel):
+    documents: list[DocumentId] = Field(min_length=1)
+
+
+@router.get("/status")
+def show_status(backend: Served) -> dict[str, Any]:
+    """What `lexstream status --json` prints."""
+    return status_report(backend.services)
+
+
+@router.get("/dead-letters")
+def list_dead_letters(
+    backend: Served,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> DeadLettersPage:
+    """Newest first."""
+    letters = backend.services.dead_letters
+    listed = [(entry.modified, entry.key) for entry in letters.store.scan(FOLDER)]
+    keys = [key for _, key in heapq.nlargest(offset + limit, listed)[offset:]]
+    return DeadLettersPage(
+        dead_letters=[letter for _, letter in letters.records.each(keys)], total=len(listed)
+    )
+
+
+@router.post("/dead-letters/retry", status_code=202, dependencies=ADMINS)
+def retry_dead_letters(asked: RetryRequest, backend: Served) -> dict[str, int]:
+    """One that fails in the same way gives no new result."""
+    backend.check_batch(len(asked.documents))
+    hints = [DocumentHint(id=each) for each in asked.documents if backend.services.dead_letters.get(each)]
+    if not hints:
+        raise HTTPException(404, "None of these is a dead letter.")
+    backend.services.intake.submit(hints, redo=[ALL_MODELS])
+    return {"queued": len(hints)}

@@ -1,0 +1,41 @@
+"""`lexstream serve`: the API and the page, and the loop that keeps their index."""
+
+import socket
+import threading
+
+import uvicorn
+
+from workers.http.app import create_app
+from workers.http.backend import Backend
+from workers.results.hints import WrittenKeys
+from workers.runtime.loops import repeat, stop_on_signal
+from workers.search.following import IndexFollower
+from workers.services import Services
+
+
+def index_follower(backend: Backend) -> IndexFollower:
+    services = backend.services
+    return IndexFollower(
+        backend.index, services.archive, WrittenKeys(services.redis), services.ledger.count_unfinished
+    )
+
+
+def new_server(backend: Backend) -> uvicorn.Server:
+    options = uvicorn.Config(
+        create_app(backend),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,  # its lines would hold what editors search for
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=round(backend.settings.work.drain_seconds),
+    )
+    return uvicorn.Server(options)
+
+
+def run_server(services: Services, listening: socket.socket) -> None:
+    backend, stop = Backend(services), stop_on_signal()
+    following = ("search index", index_follower(backend).step, stop)
+    threading.Thread(target=repeat, args=following, daemon=True).start()
+    new_server(backend).run([listening])

@@ -1,0 +1,1 @@
+"""Listing and searching the current results, and searching a model's labels."""

@@ -1,0 +1,219 @@
+"""Finds the keys of results, from a SQLite file. It holds nothing that the store cannot give again."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from schemas.results import Result
+from workers.errors import OutageError
+from workers.results.archive import StoredResult, result_key
+from workers.search.query import ResultFilter, ReviewState, words_of
+from workers.storage.records import Versioned
+
+log = logging.getLogger(__name__)
+
+FILE_NAME = "search-1.sqlite3"  # another layout takes another name
+# `facts` is narrow, since a filter reads all of it. `words` holds folded words, and a token for each label.
+SCHEMA = """
+PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS keys (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, fingerprint TEXT);
+CREATE TABLE IF NOT EXISTS facts (
+    id INTEGER PRIMARY KEY, sequence, doubt, published, type, needs_review, review, model, version, language
+);
+CREATE INDEX IF NOT EXISTS by_sequence ON facts (sequence);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (text, tokenize = ascii, detail = none, columnsize = 0);
+CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY);
+PRAGMA user_version = 1;
+COMMIT;
+"""
+SORTED_BY = {"newest": "sequence", "doubt": "doubt", "published": "published"}
+COMPLETE, HOLDS_OLD_WORDS = "complete", "holds old words"
+CERTAIN = 10**6  # doubt is a whole number, so that a cursor holds it exactly
+MOST_WORDS = 20  # of a query
+
+
+class FoundKeys(NamedTuple):
+    keys: list[str]
+    total: int
+    next: str | None
+
+
+class SearchIndex:
+    """Each call opens the file anew, so threads share nothing and the file may be deleted at any time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.file = folder / FILE_NAME
+
+    def find(self, wanted: ResultFilter, limit: int, cursor: str | None = None) -> FoundKeys:
+        (matching, values), column = _matching(wanted), SORTED_BY[wanted.sort]
+        after = f"AND ({column}, id) < (?, ?)" if cursor else ""
+        page = f"SELECT {column}, id {matching} {after} ORDER BY {column} DESC, id DESC LIMIT ?"
+        position = map(int, cursor.split("-")) if cursor else ()
+        with self._opened() as db:
+            rows = db.execute(
+                f"SELECT key, {column}, id FROM ({page}) CROSS JOIN keys USING (id) ORDER BY 2 DESC, 3 DESC",
+                [*values, *position, limit + 1],
+            ).fetchall()
+            is_all = len(rows) <= limit and not cursor
+            total = len(rows) if is_all else db.execute(f"SELECT count(*) {matching}", values).fetchone()[0]
+        following = "{1}-{2}".format(*rows[limit - 1]) if len(rows) > limit else None
+        return FoundKeys([row[0] for row in rows[:limit]], total, following)
+
+    def update(self, found: Mapping[str, Versioned[StoredResult]]) -> None:
+        """A key without a result is removed."""
+        with self._opened() as db:
+            db.execute("BEGIN IMMEDIATE")
+            for key, (result, entry) in found.items():
+                _replace(db, key, result, entry.fingerprint if entry else None)
+
+    def note_decision(self, result: Result, review: ReviewState, needs_review: bool) -> None:
+        """Takes a result out of the review queue, or puts it back, before its successor is published."""
+        with self._opened() as db:
+            db.execute(
+                "UPDATE facts SET review = ?, needs_review = ? "
+                "WHERE id = (SELECT id FROM keys WHERE key = ?) AND sequence = ?",
+                [review, needs_review, result_key(result.document.id, result.model_name), result.sequence],
+            )
+
+    def known(self, keys: Sequence[str]) -> dict[str, tuple[int, str]]:
+        """The number and fingerprint of each of these keys that it has."""
+        with self._opened() as db:
+            marks = ",".join("?" * len(keys))
+            rows = db.execute(f"SELECT key, id, fingerprint FROM keys WHERE key IN ({marks})", keys)
+            return {key: (number, fingerprint) for key, number, fingerprint in rows}
+
+    def numbered_keys(self, after: int, limit: int) -> list[tuple[int, str]]:
+        with self._opened() as db:
+            return db.execute(
+                "SELECT id, key FROM keys WHERE id > ? ORDER BY id LIMIT ?", [after, limit]
+            ).fetchall()
+
+    def is_complete(self) -> bool:
+        """Whether this file has been compared with the whole store."""
+        with self._opened() as db:
+            return _has_note(db, COMPLETE)
+
+    def mark_complete(self) -> None:
+        with self._opened() as db:
+            db.execute("INSERT OR IGNORE INTO notes VALUES (?)", [COMPLETE])
+
+    def erase_old_words(self) -> None:
+        """FTS5 only marks words as deleted, and the log of writes keeps old pages."""
+        with self._opened() as db:
+            if _has_note(db, HOLDS_OLD_WORDS):
+                db.execute("INSERT INTO words (words) VALUES ('optimize')")
+                db.execute("DELETE FROM notes WHERE name = ?", [HOLDS_OLD_WORDS])
+                db.commit()
+                if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:  # a reader was in the way
+                    db.execute("INSERT OR IGNORE INTO notes VALUES (?)", [HOLDS_OLD_WORDS])
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self.file, timeout=30)) as db, db:
+                if not db.execute("PRAGMA user_version").fetchone()[0]:
+                    db.executescript(SCHEMA)
+                db.executescript(
+                    "PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000"
+                )
+                yield db
+        except (sqlite3.DatabaseError, OSError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                log.error("%s is damaged, and is being built again", self.file)
+                for suffix in ("", "-wal", "-shm"):
+                    Path(f"{self.file}{suffix}").unlink(missing_ok=True)
+            raise OutageError(f"Cannot use the search index {self.file}: {error}") from error
+
+
+def _has_note(db: sqlite3.Connection, name: str) -> bool:
+    return db.execute("SELECT 1 FROM notes WHERE name = ?", [name]).fetchone() is not None
+
+
+def _replace(db: sqlite3.Connection, key: str, result: Result | None, fingerprint: str | None) -> None:
+    if old := db.execute("SELECT id FROM keys WHERE key = ?", [key]).fetchone():
+        for table in ("keys", "facts", "words"):
+            db.execute(f"DELETE FROM {table} WHERE rowid = ?", old)
+        if result is None or result.type == "withdrawn":
+            db.execute("INSERT OR IGNORE INTO notes VALUES (?)", [HOLDS_OLD_WORDS])
+    if result is None:
+        return
+    number = db.execute("INSERT INTO keys VALUES (?, ?, ?)", [old and old[0], key, fingerprint]).lastrowid
+    db.execute("INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [number, *_facts(result)])
+    if result.type != "withdrawn":  # so a purge, which only follows a withdrawal, finds nothing here
+        db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [number, _searchable(result)])
+
+
+def _facts(result: Result) -> list[object]:
+    document, model = result.document, result.model
+    best = max((label.score for label in result.labels), default=0)
+    chance = 1 - best if result.error_chance is None else result.error_chance
+    doubt = 0 if result.review else result.needs_review + bool(result.earlier_review) + max(chance, 0)
+    return [
+        result.sequence,
+        round(CERTAIN * doubt),
+        document.published.toordinal() if document.published else 0,
+        result.type,
+        result.needs_review,
+        result.review.state if result.review else "none",
+        model and model.name,
+        model and model.version,
+        document.language,
+    ]
+
+
+def _searchable(result: Result) -> str:
+    document = result.document
+    labels = [
+        *result.labels,
+        *(label for piece in (*result.parts, *(result.segments or [])) for label in piece.labels),
+    ]
+    labels = result.labels if result.review else labels  # an editor decides on the whole
+    tokens = {_token("label", step) for label in labels for step in (label.id, *label.path_ids)}
+    tokens |= {_token("celex", document.celex.upper())} if document.celex else set()
+    named = f"{document.title or ''} {document.celex or ''} {document.id.rpartition('/')[2]}"
+    return " ".join([*dict.fromkeys(words_of(named)), *tokens])
+
+
+def _token(kind: str, value: str) -> str:
+    """One that no typed word is the start of."""
+    return f"§{kind[0]}{value.encode().hex()}"
+
+
+def _matching(wanted: ResultFilter) -> tuple[str, list[Any]]:
+    """The FROM and WHERE of a query, and their values."""
+    name, _, version = (wanted.model or "").partition("@")
+    given: dict[str, Any] = {
+        "words MATCH ?": _expression(wanted) or None,
+        "type = ?" if wanted.type else "type != ?": wanted.type or "withdrawn",
+        "model = ?": name or None,
+        "version = ?": version or None,
+        "language = ?": wanted.language.lower() if wanted.language else None,
+        "needs_review = ?": wanted.needs_review,
+        "review = ?": wanted.review,
+        "published >= ?": wanted.published_from and wanted.published_from.toordinal(),
+        "published BETWEEN 1 AND ?": wanted.published_to and wanted.published_to.toordinal(),
+        "sequence >= ?": wanted.since,
+    }
+    given = {condition: value for condition, value in given.items() if value is not None}
+    tables = "words CROSS JOIN facts ON id = words.rowid" if "words MATCH ?" in given else "facts"
+    if tables == "facts" and len(given) > 1:  # going by the index would read the table in random order
+        tables += " NOT INDEXED"
+    return f"FROM {tables} WHERE {' AND '.join(given)}", list(given.values())
+
+
+def _expression(wanted: ResultFilter) -> str:
+    """Every term is quoted, and none holds a quote, so what was typed is never FTS5's syntax."""
+    words = list(dict.fromkeys(words_of(wanted.q or "")))[:MOST_WORDS]
+    terms = [f'"{word}"{"*" if len(word) > 1 else ""}' for word in words]
+    if (wanted.q or "").strip() and not words:
+        terms.append('"§"')  # only signs were typed, and nothing has those
+    if wanted.celex:
+        terms.append(f'"{_token("celex", wanted.celex.strip().upper())}"')
+    if wanted.label:
+        terms.append("({})".format(" OR ".join(f'"{_token("label", each)}"' for each in wanted.label)))
+    return " AND ".join(terms)

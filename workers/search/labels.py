@@ -1,0 +1,78 @@
+"""Finds a model's labels as an editor types: by code, name, synonym or the names above them."""
+
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from pipelines.text.names import translated_name
+from schemas.manifest import Manifest
+from workers.search.query import words_of
+
+
+class LabelMatch(BaseModel):
+    id: str
+    path: list[str]
+    path_ids: list[str]
+    synonym: str | None = Field(None, description="The other name by which it was found")
+
+
+class Spelling(NamedTuple):
+    node: int
+    words: str  # each after a space
+    above: str  # the same of the label's ancestors
+    synonym: str | None
+
+
+class LabelSearch:
+    def __init__(self, manifest: Manifest, language: str | None = None) -> None:
+        """With `language`, the labels' names in it count as synonyms."""
+        self.taxonomy, listed = manifest.taxonomy, manifest.recipe.get("taxonomy")
+        inline: list[Any] = listed if isinstance(listed, list) else []
+        synonyms = {tuple(label["path"]): label.get("synonyms", []) for label in inline}
+        self._spellings: list[Spelling] = []
+        for number, node in enumerate(self.taxonomy.nodes):
+            above, own = _spaced(" ".join(node.path[:-1])), node.path[-1]
+            translated = [translated_name(own, language)] if language else []
+            self._spellings.append(Spelling(number, _spaced(node.name), above, None))
+            for name in (*synonyms.get(node.path, []), *translated):
+                self._spellings.append(Spelling(number, _spaced(name), above, name))
+
+    def find(self, typed: str) -> list[LabelMatch]:
+        """Best first. Without a text, all labels in the order of their paths."""
+        nodes, code = self.taxonomy.nodes, typed.strip().casefold()
+        if not code:
+            return [self._match(n, None) for n in sorted(range(len(nodes)), key=lambda n: nodes[n].path)]
+        ranks: dict[int, tuple[tuple[int, ...], str | None]] = {}
+        for number, node in enumerate(nodes):
+            codes = node.id.casefold(), node.path[-1].casefold()
+            is_coded = node.name != node.path[-1]
+            if code in codes or (is_coded and any(each.startswith(code) for each in codes)):
+                ranks[number] = (0 if code in codes else 2, 0, len(node.id)), None
+        phrase = _spaced(typed)
+        starts = [f" {word}" for word in phrase.split()]
+        for each in self._spellings if starts else []:
+            if (closeness := _closeness(each, phrase, starts)) is not None:
+                rank = closeness, each.synonym is not None, len(nodes[each.node].path), len(each.words)
+                if each.node not in ranks or rank < ranks[each.node][0]:
+                    ranks[each.node] = rank, each.synonym
+        best_first = sorted(ranks, key=lambda number: (ranks[number][0], number))
+        return [self._match(number, ranks[number][1]) for number in best_first]
+
+    def _match(self, number: int, synonym: str | None) -> LabelMatch:
+        nodes = self.taxonomy.nodes
+        steps = [nodes[step].id for step in self.taxonomy.implied([nodes[number].path])]
+        return LabelMatch(id=nodes[number].id, path=list(nodes[number].path), path_ids=steps, synonym=synonym)
+
+
+def _closeness(spelling: Spelling, phrase: str, starts: list[str]) -> int | None:
+    """Lower is closer."""
+    if spelling.words.startswith(phrase):
+        return 1 if spelling.words == phrase else 3
+    if not (found := sum(start in spelling.words for start in starts)):
+        return None
+    is_whole = all(start in spelling.words or start in spelling.above for start in starts)
+    return 4 + len(starts) - found if is_whole else None
+
+
+def _spaced(text: str) -> str:
+    return "".join(f" {word}" for word in words_of(text))
