@@ -53,17 +53,23 @@ class Annif:
             + " ".join(f"<{URI}{node}>" for node in self.taxonomy.implied(row.labels) if node in wanted)
             for row in rows
         )
-        self._once(
-            f"{project} {self.projects[project]}",
-            "train.tsv",
-            "\n".join(lines),
-            "train",
-            project,
-            "train.tsv",
-        )
+        command = "train", "--jobs", "1", project, "train.tsv"
+        self._once(f"{project} {self.projects[project]}", "train.tsv", "\n".join(lines), *command)
 
     def index(self, project, folder):
         self._run("index", project, folder, "--force", "--limit", "100")
+
+    def suggest(self, project, name, rows):
+        """(rows, nodes). Suggestions that this training of the project made for these texts are kept."""
+        folder, trained = self.work / f"{project}-{name}", (self.work / "done" / project).stat().st_mtime
+        files = [(folder / f"{number}.txt", folder / f"{number}.annif") for number in range(len(rows))]
+        if not all(
+            made.exists() and made.stat().st_mtime > trained and text.read_bytes() == row.full_text.encode()
+            for row, (text, made) in zip(rows, files, strict=True)
+        ):
+            write_texts(rows, folder)
+            self.index(project, folder)
+        return self.scores(folder, len(rows))
 
     def scores(self, folder, count):
         """(documents, nodes), from what `index` last wrote beside the files of `write_texts`."""

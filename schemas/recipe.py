@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from schemas.taxonomy import Node
+from schemas.taxonomy import ListedLabel
 
 # A model's name is part of object keys and metric labels.
 ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
@@ -20,7 +20,7 @@ class Recipe(BaseModel):
     family: str
     corpus: list[Path] = []
     languages: list[str] = []  # train on these only; all of the corpus when empty
-    taxonomy: Path | list[Node] | None = None  # gives labels their codes; a manifest holds them inline
+    taxonomy: Path | list[ListedLabel] | None = None  # gives labels their codes; a manifest holds them inline
     coded_names: bool = False  # a label's name opens with its code, as in "07.40 Air transport"
     jurisdiction: str | None = None  # documents from another one get a warning
     label_threshold: float = Field(0.5, gt=0, lt=1)  # a path goes as deep as scores reach this
@@ -30,4 +30,9 @@ class Recipe(BaseModel):
     @property
     def keeps_unseen_labels(self) -> bool:
         """Whether the model also gets the labels that no training row has."""
+        return False
+
+    @property
+    def takes_labels_from_taxonomy(self) -> bool:
+        """Whether the model's labels are those of the `taxonomy` file, all of them and no others."""
         return False

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pipelines.classification.classifier import Classifier
 from pipelines.classification.scored_rows import ScoredRows
 from pipelines.corpora.records import SERIAL_ID
+from pipelines.corpora.thesaurus import respelt
 from pipelines.errors import CorpusError
 from pipelines.evaluation.counting import confusion, tallies
 from pipelines.evaluation.figures import Evaluation
@@ -21,6 +22,8 @@ from schemas.taxonomy import Taxonomy
 def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -> Evaluation:
     """`split` may also be "all"."""
     classifier, taxonomy = Classifier(bundle), bundle.manifest.taxonomy
+    if bundle.recipe.takes_labels_from_taxonomy:
+        corpus = respelt(corpus, taxonomy.nodes)
     offered = [row for row in corpus if split in (row.split, "all") and row.labels]
     rows = [row for row in offered if classifier.covers(row.language)]
     if not rows:

@@ -8,6 +8,7 @@ from pipelines.models.base import Family
 
 FAMILIES = {
     "linear": "pipelines.models.linear",
+    "thesaurus": "pipelines.models.thesaurus",
     "bilstm": "pipelines.models.bilstm",
     "encoder": "pipelines.models.encoder",
 }

@@ -33,6 +33,11 @@ class Bundle:
             manifest = parse_manifest((folder / MANIFEST).read_bytes(), str(folder))
         except OSError as error:
             raise BundleError(f"{folder} is not a bundle: cannot read its {MANIFEST}.") from error
+        return cls.checked(folder, manifest)
+
+    @classmethod
+    def checked(cls, folder: Path, manifest: Manifest) -> Self:
+        """As `open`, where the manifest has been read already."""
         for name, expected in manifest.checksums.items():
             if not (folder / name).is_file() or checksum(folder / name) != expected:
                 raise DamagedBundleError(folder, f"{name} is missing or altered")

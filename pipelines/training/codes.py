@@ -1,18 +1,21 @@
 """Builds a model's taxonomy, with the codes that serve as label ids."""
 
+import gzip
 import json
 import logging
 import re
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pipelines.corpora.thesaurus import eurovoc_labels
 from pipelines.errors import RecipeError
 from pipelines.training.corpus import label_support, spelled
 from schemas.corpus import CorpusRow, LabelPath
 from schemas.recipe import Recipe
-from schemas.taxonomy import Node, Taxonomy
+from schemas.taxonomy import ListedLabel, Taxonomy
 
 log = logging.getLogger(__name__)
 
@@ -59,26 +62,32 @@ def with_unseen_labels(recipe: Recipe, rows: Sequence[CorpusRow], depth: int) ->
     )
 
 
-def _read_codes(path: Path) -> list[Node]:
+def _read_codes(path: Path) -> list[ListedLabel]:
     try:
-        content = json.loads(path.read_bytes())
+        data = path.read_bytes()
+        content = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+        if "concepts" in content:
+            return eurovoc_labels(content)
+        if "recipe" in content:  # a bundle's manifest
+            return [ListedLabel(**label) for label in content["recipe"]["taxonomy"]]
         return _from_tree(content["paths"]) if "paths" in content else _from_names(content)
     except OSError as error:
-        raise RecipeError(f"Cannot read the taxonomy {path}: {error.strerror}.") from error
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise RecipeError(f"Cannot read the taxonomy {path}: {error.strerror or error}.") from error
+    except (ValueError, LookupError, TypeError, AttributeError, EOFError, zlib.error) as error:
         raise RecipeError(
             f'The taxonomy {path} must be JSON, either {{"07.40": "Air transport", …}} '
-            f'or {{"paths": [{{"path": […], "codes": […]}}, …]}}.'
+            f'or {{"paths": [{{"path": […], "codes": […]}}, …]}}, or EuroVoc, or a manifest that has one.'
         ) from error
 
 
-def _from_names(names: dict[str, str]) -> list[Node]:
+def _from_names(names: dict[str, str]) -> list[ListedLabel]:
     return [
-        Node(id=code, path=tuple(names[step] for step in _lineage(code) if step in names)) for code in names
+        ListedLabel(id=code, path=tuple(names[step] for step in _lineage(code) if step in names))
+        for code in names
     ]
 
 
-def _from_tree(leaves: list[dict[str, Any]]) -> list[Node]:
+def _from_tree(leaves: list[dict[str, Any]]) -> list[ListedLabel]:
     """A leaf's dotted code gives its ancestors theirs: the one that most of their leaves agree on.
 
     A code that the file gives to two labels goes to neither, so that no id depends on the corpus.
@@ -92,7 +101,7 @@ def _from_tree(leaves: list[dict[str, Any]]) -> list[Node]:
                 votes[path[:depth]][step] += 1
     codes = {path: counts.most_common(1)[0][0] for path, counts in votes.items()}
     uses = Counter(codes.values())
-    return [Node(id=code, path=path) for path, code in codes.items() if uses[code] == 1]
+    return [ListedLabel(id=code, path=path) for path, code in codes.items() if uses[code] == 1]
 
 
 def _lineage(code: str) -> list[str]:

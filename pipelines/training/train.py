@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pipelines.classification.familiarity import learn_familiarity
+from pipelines.corpora.thesaurus import with_listed_labels
 from pipelines.models import get_family
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.bundle import MANIFEST, Bundle, checksums
@@ -19,14 +20,18 @@ from pipelines.training.destination import publish, scratch_folder
 from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
 from schemas.recipe import Recipe
+from schemas.taxonomy import Taxonomy
 
 
 def train_bundle(recipe: Recipe, rows: list[CorpusRow], out: Path, checkpoints: Path | None = None) -> Bundle:
     """Run again after a kill, with the same recipe and rows, it resumes from where it was."""
     out = out.resolve()
     recipe = with_inline_codes(recipe)
-    train, validation = train_and_validation(recipe, rows)
-    taxonomy = build_taxonomy(recipe, train)
+    listed = (
+        recipe.taxonomy if recipe.takes_labels_from_taxonomy and isinstance(recipe.taxonomy, list) else []
+    )
+    train, validation = train_and_validation(recipe, with_listed_labels(rows, listed) if listed else rows)
+    taxonomy = Taxonomy.of_nodes(listed) if listed else build_taxonomy(recipe, train)
     if recipe.keeps_unseen_labels:
         taxonomy = with_unseen_labels(recipe, train + validation, len(taxonomy.levels))
     with scratch_folder(out) as scratch:

@@ -57,7 +57,7 @@ class Registry:
 
     def versions(self) -> dict[str, list[str]]:
         """The versions of each model, built-in ones included."""
-        found = {name: {manifest.version} for name, manifest in _built_in().items()}
+        found = {name: {_built_in(name).version} for name in _built_in_names()}
         for entry in self.store.scan("models/"):
             match entry.key.split("/"):
                 case [_, name, version, "manifest.json"] if is_name(name) and is_name(version):
@@ -78,13 +78,13 @@ class Registry:
 
     def manifest(self, name: str, version: str) -> Manifest:
         if _is_built_in(name, version):
-            return _built_in()[name]
+            return _built_in(name)
         return _parse(self._manifest_bytes(name, version), name, version)
 
     def open(self, name: str, version: str) -> Bundle:
         """Fetches the bundle on first use, and verifies it."""
         if _is_built_in(name, version):
-            return Bundle.open(BUILT_IN / name)
+            return Bundle.checked(BUILT_IN / name, _built_in(name))
         folder = self.cache / _path(name, version)
         with suppress(BundleError):
             return Bundle.open(folder)
@@ -238,7 +238,7 @@ class Registry:
             raise BundleError(f"The pointer to {name}'s current version is damaged. Promote a version.")
         if found.entry:
             return found.content.promoted if found.content else [], found.fingerprint
-        return [_built_in()[name].version] if name in _built_in() else [], None
+        return [_built_in(name).version] if name in _built_in_names() else [], None
 
     def _point(self, name: str, promoted: list[str], replaces: str | None) -> bool:
         return self.pointers.put_if(_pointer_key(name), Pointer(promoted=promoted), replaces)
@@ -302,10 +302,15 @@ def _parse(data: bytes, name: str, version: str) -> Manifest:
 
 
 @cache
-def _built_in() -> dict[str, Manifest]:
-    files = BUILT_IN.glob(f"*/{MANIFEST}")
-    return {file.parent.name: parse_manifest(file.read_bytes(), file.parent.name) for file in files}
+def _built_in_names() -> list[str]:
+    return [file.parent.name for file in BUILT_IN.glob(f"*/{MANIFEST}")]
+
+
+@cache
+def _built_in(name: str) -> Manifest:
+    """One at a time, so that a large model slows no command that does not use it."""
+    return parse_manifest((BUILT_IN / name / MANIFEST).read_bytes(), name)
 
 
 def _is_built_in(name: str, version: str) -> bool:
-    return name in _built_in() and _built_in()[name].version == version
+    return name in _built_in_names() and _built_in(name).version == version

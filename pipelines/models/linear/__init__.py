@@ -1,4 +1,4 @@
-"""TF-IDF and a linear SVM per label. Serving needs numpy alone."""
+"""TF-IDF and a linear SVM per label. Serving needs numpy alone, and scipy for thousands of labels."""
 
 from pathlib import Path
 

@@ -18,6 +18,7 @@ class LinearRecipe(Recipe):
     balance: float = Field(0.5, ge=0, le=1)
     opening_words: PositiveInt = 30
     max_terms: PositiveInt = 30_000
+    max_weights: PositiveInt = 3_000_000
     max_characters: PositiveInt = 200_000
     glossaries: Annotated[list[OfficialLanguage], OrAll] = []
     zero_shot: bool = False

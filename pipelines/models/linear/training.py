@@ -1,6 +1,7 @@
 """From rows to a linear model's files."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import mode
@@ -9,12 +10,13 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 from safetensors.numpy import load_file, save_file
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, vstack
 
 from pipelines.errors import CorpusError
 from pipelines.models.base import Floats, TrainingJob, TrainingSummary
 from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.serving import WEIGHTS
+from pipelines.models.linear.sparse import keep_largest, pack
 from pipelines.models.linear.svm import Problem
 from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
 from pipelines.text.glossary import copy_glossaries
@@ -24,6 +26,7 @@ from schemas.corpus import CorpusRow
 IDF_POWER = 1.3
 CANDIDATES_PER_TERM = 2  # so many stems, and as many pairs, are tried for each term that keeps weights
 LABELS_PER_CHECKPOINT = 32
+LEAST_WEIGHT = 0.02  # of a model with many labels; smaller ones are most of them, and mean nothing
 LOG_ODDS_PER_MARGIN = 4  # makes scores roughly right before calibration, which starts from them
 
 
@@ -37,7 +40,10 @@ def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
     vocabulary.save(job.folder)
     problem = Problem(job, _matrix(vocabulary, found))
     c = max(recipe.c, key=problem.cross_validate) if len(recipe.c) > 1 else recipe.c[0]
-    _save(_fit_all(problem, c), recipe.max_terms, job.folder)
+    if problem.has_many_labels:
+        _save_sparse(_fit_blocks(problem, c), recipe.max_weights, job.folder)
+    else:
+        _save(_fit_all(problem, c), recipe.max_terms, job.folder)
     languages = {row.language for row in job.train}
     translated = recipe.glossaries if "en" in languages else []
     return TrainingSummary(metrics={"c": c}, languages=sorted(languages.union(translated)))
@@ -88,20 +94,44 @@ def _matrix(vocabulary: Vocabulary, found: list[Occurrences]) -> csr_matrix:
 
 
 def _fit_all(problem: Problem, c: float) -> Floats:
-    """(terms + 1, nodes), with the bias last. A block of labels that an earlier run finished is reused."""
+    """(terms + 1, nodes), with the bias last."""
+    weights = np.empty((problem.vectors.shape[1] + 1, len(problem.job.taxonomy.nodes)), np.float32)
+    for number, block in enumerate(_fit_blocks(problem, c)):
+        weights[:, number * LABELS_PER_CHECKPOINT :][:, : block.shape[0]] = block.toarray().T
+    return weights
+
+
+def _fit_blocks(problem: Problem, c: float) -> Iterator[csr_matrix]:
+    """(some nodes, terms + 1), with the bias last. A block that an earlier run finished is reused."""
     nodes = range(len(problem.job.taxonomy.nodes))
-    weights = np.empty((problem.vectors.shape[1] + 1, len(nodes)), np.float32)
     console = Console(stderr=True)
     starts = nodes[::LABELS_PER_CHECKPOINT]
     for start in track(starts, "Fitting labels", console=console, disable=not console.is_terminal):
-        block = slice(start, start + LABELS_PER_CHECKPOINT)
-        path = problem.job.checkpoints / f"labels-{start}.safetensors"
+        path = problem.job.checkpoints / f"block-{start}.safetensors"
         if not path.exists():
-            fitted = np.stack([problem.fit(node, c) for node in nodes[block]])
-            save_file({"weights": fitted}, path.with_suffix(".partial"))
+            fitted = np.stack([problem.fit(node, c) for node in nodes[start:][:LABELS_PER_CHECKPOINT]])
+            if problem.has_many_labels:
+                fitted[:, :-1] *= np.abs(fitted[:, :-1]) >= LEAST_WEIGHT
+            block = csr_matrix(fitted)
+            parts = {"data": block.data, "indices": block.indices, "indptr": block.indptr}
+            save_file(parts, path.with_suffix(".partial"))
             path.with_suffix(".partial").rename(path)
-        weights[:, block] = LOG_ODDS_PER_MARGIN * load_file(path)["weights"].T
-    return weights
+        parts = load_file(path)
+        shape = len(parts["indptr"]) - 1, problem.vectors.shape[1] + 1
+        yield LOG_ODDS_PER_MARGIN * csr_matrix((parts["data"], parts["indices"], parts["indptr"]), shape)
+
+
+def _save_sparse(blocks: Iterator[csr_matrix], max_weights: int, folder: Path) -> None:
+    biases, kept = [], []
+    for block in blocks:
+        biases.append(block[:, -1].toarray().ravel())
+        kept.append(block[:, :-1])
+        if sum(part.nnz for part in kept) > 2 * max_weights:
+            kept = [keep_largest(vstack(kept, "csr"), max_weights)]
+    weights = keep_largest(vstack(kept, "csr"), max_weights).T.tocsr()
+    weighted = np.diff(weights.indptr) > 0
+    tensors = {"weighted": weighted, "bias": np.concatenate(biases), **pack("weights", weights[weighted])}
+    save_file(tensors, folder / WEIGHTS)
 
 
 def _save(fitted: Floats, max_terms: int, folder: Path) -> None:

@@ -160,7 +160,7 @@ def test_a_rollback_reaches_the_starter_even_after_an_upgrade(registry, worker, 
     promote(registry, bundle("ours", name="eu-directory"))
     assert serving(worker, "eu-directory") == "ours"
     upgraded = {"eu-directory": starter.model_copy(update={"version": "next-release"})}
-    monkeypatch.setattr(registry_module, "_built_in", lambda: upgraded)
+    monkeypatch.setattr(registry_module, "_built_in", upgraded.get)
     assert registry.rollback("eu-directory") == starter.version
     assert registry.open("eu-directory", starter.version).manifest == starter
 

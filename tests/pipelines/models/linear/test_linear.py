@@ -4,7 +4,7 @@ from safetensors.numpy import load_file
 
 from pipelines.classification.classifier import raw_scores
 from pipelines.errors import CorpusError
-from pipelines.models.linear import training
+from pipelines.models.linear import svm, training
 from pipelines.models.linear.training import Problem
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
@@ -59,6 +59,31 @@ def test_an_interrupted_run_fits_no_label_twice(tmp_path, monkeypatch):
         train_toy(tmp_path / "model", checkpoints=tmp_path / "checkpoints")
     bundle = train_toy(tmp_path / "model", checkpoints=tmp_path / "checkpoints")
     assert len(fits) == len(bundle.manifest.taxonomy.nodes)
+
+
+@pytest.fixture
+def many_labels(monkeypatch):
+    """The toy corpus is trained as one with thousands of labels would be."""
+    monkeypatch.setattr(svm, "MANY_LABELS", 3)
+    monkeypatch.setattr(svm, "SAMPLED_ROWS", 10)
+    monkeypatch.setattr(svm, "HARDEST_ROWS", (10, 20))
+
+
+def test_sparse_weights_from_the_hardest_rows_score_nearly_as_dense_ones_from_all(tmp_path, request):
+    dense = train_toy(tmp_path / "dense", rows := toy_rows(train=40))
+    request.getfixturevalue("many_labels")
+    sparse = train_toy(tmp_path / "sparse", rows)
+    assert "weights" not in load_file(sparse.folder / "weights.safetensors")
+    assert np.abs(raw_scores(sparse, rows) - raw_scores(dense, rows)).mean() < 0.4
+
+
+@pytest.mark.usefixtures("many_labels")
+def test_sparse_weights_keep_to_their_budget_and_their_support_adds_up(tmp_path):
+    bundle = train_toy(tmp_path / "model", max_weights=100, c="0.1,1")
+    (prediction,) = bundle.predictor.predict([bundle.preparer.prepare(text_about(AIR, words=600), "en")])
+    totals = [prediction.support(node).sum() for node in range(len(prediction.scores))]
+    np.testing.assert_allclose(totals + bundle.predictor.bias, prediction.scores, atol=1e-4)
+    assert len(load_file(bundle.folder / "weights.safetensors")["weights.values"]) == 100
 
 
 def test_texts_without_words_are_an_error(tmp_path):

@@ -1,0 +1,45 @@
+"""For vocabularies of thousands of named concepts: a linear model's best guesses, ranked anew.
+
+The ranker also weighs the labels of similar documents and the concepts' names in the text, so that it can
+find a concept of which it saw no example. Serving needs numpy and scipy alone.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pipelines.models.base import TrainingJob, TrainingSummary
+from pipelines.models.linear.recipe import LinearRecipe
+from pipelines.models.thesaurus.preparer import ThesaurusPreparer
+from schemas.manifest import TextProcessing
+from schemas.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from pipelines.models.thesaurus.predictor import ThesaurusPredictor
+
+
+class ThesaurusRecipe(LinearRecipe):
+    @property
+    def takes_labels_from_taxonomy(self) -> bool:
+        return self.taxonomy is not None
+
+
+class ThesaurusFamily:
+    recipe_type = ThesaurusRecipe
+
+    def train(self, job: TrainingJob[LinearRecipe]) -> TrainingSummary:
+        from pipelines.models.thesaurus.training import train
+
+        return train(job)
+
+    def load_preparer(
+        self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy, text: TextProcessing
+    ) -> ThesaurusPreparer:
+        return ThesaurusPreparer(folder, recipe, text)
+
+    def load_predictor(self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy) -> "ThesaurusPredictor":
+        from pipelines.models.thesaurus.predictor import ThesaurusPredictor  # imports scipy
+
+        return ThesaurusPredictor(folder, taxonomy)
+
+
+FAMILY = ThesaurusFamily()

@@ -1,0 +1,86 @@
+"""Finds the concepts' names and synonyms in a text.
+
+A name is found where its words stand close together in any order, since "quotas for imports" means "import
+quota", and other languages order the words otherwise.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.models.base import Floats
+from pipelines.models.linear.terms import Integers
+from pipelines.models.thesaurus.preparer import OTHER_WORD
+
+LONGEST_NAME = 6  # in words; a longer one is known by its rarest
+_OFFSETS = np.arange(-LONGEST_NAME, LONGEST_NAME + 1)
+
+
+@dataclass
+class Mentions:
+    names: Integers
+    positions: Integers  # of each name's rarest word among the text's words
+
+
+@dataclass
+class NameIndex:
+    """One item for each name, in the order of their concepts."""
+
+    nodes: NDArray[np.int32]
+    words: NDArray[np.int32]  # (names, LONGEST_NAME): rarest first, then padded with OTHER_WORD
+    preferred: NDArray[np.bool_]
+    rarity: Floats  # of each word
+
+    def __post_init__(self) -> None:
+        self.lengths = np.count_nonzero(self.words, axis=1)
+        self.specificity = self.rarity[self.words].sum(axis=1)
+        self._by_rarest = np.argsort(self.words[:, 0], kind="stable")
+        self._starts = np.searchsorted(self.words[self._by_rarest, 0], np.arange(len(self.rarity) + 1))
+
+    def mentions(self, words: NDArray[Any]) -> Mentions:
+        present = np.zeros(len(self.rarity), bool)
+        present[words] = present[OTHER_WORD] = True
+        distinct = np.flatnonzero(present)
+        names = self._by_rarest[members(self._starts[distinct], self._starts[distinct + 1])[1]]
+        names = names[present[self.words[names]].all(axis=1)]  # rules out most, and cheaply
+        order, rarest = np.argsort(words), self.words[names, 0]
+        owners, places = members(*np.searchsorted(words[order], [rarest, rarest + 1]))
+        names, positions = names[owners], order[places]
+        alone = self.lengths[names] == 1
+        found = alone.copy()
+        found[~alone] = self._stand_together(words, names[~alone], positions[~alone])
+        return Mentions(names[found], positions[found])
+
+    def _stand_together(self, words: NDArray[Any], names: Integers, positions: Integers) -> NDArray[np.bool_]:
+        near = np.pad(words, LONGEST_NAME)[positions[:, None] + LONGEST_NAME + _OFFSETS]
+        near[np.abs(_OFFSETS) > self.lengths[names, None]] = OTHER_WORD
+        found = np.ones(len(names), bool)
+        for place in range(1, LONGEST_NAME):
+            longer = np.flatnonzero(found & (self.lengths[names] > place))
+            found[longer] = (near[longer] == self.words[names[longer], place, None]).any(axis=1)
+        return found
+
+    def coverage(self, nodes: Integers, strengths: Floats) -> Floats:
+        """(kinds, nodes): the mean strength of the words of each concept's best name, rare words first.
+
+        `strengths` is (kinds, words).
+        """
+        owners, names = members(np.searchsorted(self.nodes, nodes), np.searchsorted(self.nodes, nodes + 1))
+        means = (strengths * self.rarity)[:, self.words[names]].sum(axis=2) / self.specificity[names]
+        return np.stack([greatest(owners, mean, len(nodes)) for mean in means])
+
+
+def members(starts: NDArray[Any], ends: NDArray[Any]) -> tuple[Integers, Integers]:
+    """Every number in each of the ranges, as (its range, itself)."""
+    counts = ends - starts
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (np.cumsum(counts) - ends)[owners]
+
+
+def greatest(groups: NDArray[Any], values: NDArray[Any], count: int) -> Floats:
+    """Each group's greatest value, or 0."""
+    result = np.zeros(count, np.float32)
+    np.maximum.at(result, groups, values.astype(np.float32))
+    return result
