@@ -88,6 +88,7 @@ class Manifest(BaseModel):
     trained_texts: list[str] = []  # their `text_digest`s; older bundles have none
     calibration: list[LevelCalibration] = []  # by level; empty if there were no validation rows
     calibration_shifts: list[CalibrationShift] = []
+    is_uncalibrated: bool = False  # every result then warns of it
     review: ReviewEstimate | None = None
     familiarity: Familiarity = Familiarity()
     metrics: dict[str, JsonValue] = {}

@@ -28,6 +28,11 @@ class Recipe(BaseModel):
     seed: int = Field(0, ge=0, lt=2**31)
 
     @property
+    def least_score(self) -> float:
+        """Below this not even the best label is given: the answer is "none of these"."""
+        return 0.0
+
+    @property
     def keeps_unseen_labels(self) -> bool:
         """Whether the model also gets the labels that no training row has."""
         return False

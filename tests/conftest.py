@@ -67,3 +67,10 @@ def second_model(tmp_path):
     manifest = json.loads((folder / "manifest.json").read_text())
     (folder / "manifest.json").write_text(json.dumps(manifest | {"name": "second", "languages": ["en"]}))
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def sentence_encoder(tmp_path_factory):
+    from tests.support.toy_encoder import toy_encoder  # imports torch
+
+    return toy_encoder(tmp_path_factory.mktemp("sentence-encoder"), num_hidden_layers=1, hidden_size=128)

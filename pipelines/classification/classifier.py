@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
+from math import prod
 
 import numpy as np
 from more_itertools import chunked
 from pydantic import TypeAdapter
 
 from pipelines.classification import decision, review, segments
-from pipelines.classification.calibration import Calibrator
 from pipelines.classification.familiarity import familiar_share, opening_stems
 from pipelines.classification.locations import Locations
 from pipelines.classification.segments import SEGMENT
@@ -18,6 +18,7 @@ from pipelines.classification.verdict import Choice, Verdict
 from pipelines.errors import RejectedError
 from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores
 from pipelines.models.bundle import Bundle
+from pipelines.models.calibration import Calibrator
 from pipelines.text.stems import Stemmer
 from schemas.corpus import CorpusRow
 from schemas.documents import NOT_EU, Document, Notice
@@ -134,7 +135,7 @@ class Classifier:
         recipe = self.bundle.recipe
         predictions, scores = self._scored(texts)
         doubts = review.doubts(self.bundle.manifest, scores, recipe.label_threshold)
-        chosen = decision.chosen_nodes(self.taxonomy, scores, recipe.label_threshold)
+        chosen = decision.chosen_nodes(self.taxonomy, scores, recipe.label_threshold, recipe.least_score)
         rankings = iter(decision.rankings(self.taxonomy, scores[[SEGMENT not in t.arrays for t in texts]]))
         confident = max(recipe.review_threshold, recipe.label_threshold)
         for text, prediction, nodes, (error_chance, is_doubtful) in zip(
@@ -145,11 +146,15 @@ class Classifier:
                 continue
             ranking = next(rankings)
             _, best_score = ranking[0][0]
+            is_doubtful = is_doubtful or best_score < confident
+            if not nodes:  # "none of these" is wrong if any label applies
+                is_doubtful = best_score > recipe.least_score / 2
+                error_chance = error_chance and round(1 - prod(1 - score for _, score in ranking[0]), 4)
             yield Verdict(
                 choices=[_choice(node, score, text, prediction) for node, score in nodes],
                 ranking=ranking,
                 coverage=text.coverage,
-                needs_review=OFF_TOPIC in text.arrays or best_score < confident or is_doubtful,
+                needs_review=OFF_TOPIC in text.arrays or is_doubtful,
                 error_chance=error_chance,
                 off_topic=OFF_TOPIC in text.arrays,
             )
@@ -175,6 +180,11 @@ class Classifier:
                 code="other_jurisdiction",
                 message=f"This {finding} law; {self.info.name} was trained on "
                 f"{self.bundle.recipe.jurisdiction} law, so its labels may not fit.",
+            )
+        if self.bundle.manifest.is_uncalibrated:
+            yield Notice(
+                code="uncalibrated",
+                message=f"{self.info.name} had too few examples to calibrate with: its scores are rough.",
             )
         if verdict.off_topic:
             yield Notice(

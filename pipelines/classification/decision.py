@@ -19,10 +19,15 @@ SORTED_UP_TO = 500  # labels of a level; of more, picking the best is faster
 Ranking = list[list[tuple[int, float]]]
 
 
-def chosen_nodes(taxonomy: Taxonomy, scores: Scores, threshold: float) -> list[list[tuple[int, float]]]:
-    """For each document the ends of its confident paths, best first; failing any, its best top label."""
-    chosen = scores >= threshold
-    chosen[np.arange(len(scores)), scores[:, taxonomy.levels[0]].argmax(axis=1)] = True
+def chosen_nodes(
+    taxonomy: Taxonomy, scores: Scores, threshold: float, least: float = 0
+) -> list[list[tuple[int, float]]]:
+    """For each document the ends of its confident paths, best first.
+
+    Failing any, its best top label, unless that scores below `least`.
+    """
+    chosen, top = scores >= threshold, scores[:, taxonomy.levels[0]]
+    chosen[np.arange(len(scores)), top.argmax(axis=1)] |= top.max(axis=1) >= least
     documents, nodes = np.nonzero(chosen)
     parents = np.array(taxonomy.parents)[nodes]
     chosen[documents[parents >= 0], parents[parents >= 0]] = False

@@ -19,17 +19,18 @@ class ScoredRows:
 
     def __init__(self, classifier: Classifier, rows: Sequence[CorpusRow]) -> None:
         self.taxonomy = taxonomy = classifier.taxonomy
+        recipe = classifier.bundle.recipe
         self.given: list[list[LabelPath]] = []
         self._kept: list[tuple[NDArray[np.intp], Scores]] = []
         for start in range(0, len(rows), ROWS_AT_ONCE):
             batch = rows[start : start + ROWS_AT_ONCE]
             scores = classifier.rank(batch)
-            chosen = chosen_nodes(taxonomy, scores, classifier.bundle.recipe.label_threshold)
+            chosen = chosen_nodes(taxonomy, scores, recipe.label_threshold, recipe.least_score)
             for row, own, choices in zip(batch, scores, chosen, strict=True):
                 self.given.append([taxonomy.nodes[node].path for node, _ in choices])
                 count = len(row.labels) + KEPT_PER_LEVEL
                 best = (level.start + best_places(own[level], count) for level in taxonomy.levels)
-                nodes = np.concatenate([taxonomy.implied(self.given[-1]), *best])
+                nodes = np.concatenate([np.array(taxonomy.implied(self.given[-1]), np.intp), *best])
                 self._kept.append((nodes, own[nodes]))
 
     def __getitem__(self, number: int) -> Scores:

@@ -32,9 +32,14 @@ def read(folder: Path) -> Iterator[RawRow]:
     return iter(records.values())
 
 
-def _documents(folder: Path) -> list[Path]:
+def files_under(folder: Path) -> list[Path]:
+    """Relative to it, and without what systems leave lying in folders."""
     files = [file.relative_to(folder) for file in sorted(folder.rglob("*")) if file.is_file()]
-    files = [file for file in files if not any(part.startswith(LITTER) for part in file.parts)]
+    return [file for file in files if not any(part.startswith(LITTER) for part in file.parts)]
+
+
+def _documents(folder: Path) -> list[Path]:
+    files = files_under(folder)
     labelled = [file for file in files if file.parent.parts]
     if not labelled:
         raise UnreadableError(

@@ -9,21 +9,21 @@ from pipelines.corpora.records import RawRow, are_sufficient, known_fields
 from pipelines.corpora.sheets import UnreadableError
 
 
-def read(path: Path) -> Iterator[RawRow]:
+def read(path: Path, needs_labels: bool) -> Iterator[RawRow]:
     import pyarrow
     import pyarrow.parquet
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
-            yield from _records(file)
+            yield from _records(file, needs_labels)
     except pyarrow.ArrowException as error:
         raise UnreadableError(f"the parquet file is truncated or damaged: {error}") from error
 
 
-def _records(file: Any) -> Iterator[RawRow]:
+def _records(file: Any, needs_labels: bool) -> Iterator[RawRow]:
     schema = file.schema_arrow
     fields = known_fields(schema.names)
-    if not are_sufficient(fields):
+    if not are_sufficient(fields, needs_labels):
         raise UnreadableError(f"it needs the columns `text` and `labels`, and has {', '.join(schema.names)}")
     names = _class_names(schema, fields.get("labels"))
     batches = file.iter_batches(columns=list(fields.values()))

@@ -51,10 +51,19 @@ def read_corpus(paths: Sequence[Path], *, train_all_below: int = 0) -> list[Corp
     return _without_repeats(rows)
 
 
-def _read_file(path: Path) -> tuple[list[CorpusRow], list[set[Split]]]:
+def read_texts(path: Path) -> list[CorpusRow]:
+    """A corpus file's rows without their labels, which it need not have."""
+    return _read_file(path, has_labels=False)[0]
+
+
+def _read_file(path: Path, has_labels: bool = True) -> tuple[list[CorpusRow], list[set[Split]]]:
     """The documents, and the splits that the file states for each."""
     try:
-        records = [RawRow(place, _our_fields(annif.in_our_fields(row))) for place, row in _records(path)]
+        no_labels: dict[str, Any] = {} if has_labels else {"labels": []}
+        records = [
+            RawRow(place, _our_fields(annif.in_our_fields(row)) | no_labels)
+            for place, row in _records(path, has_labels)
+        ]
         label_forms.refuse_vectors(records)
         records = label_forms.with_columns_as_labels(path, records)
         rows = [_row(record) for record in records]
@@ -77,7 +86,7 @@ def _read_file(path: Path) -> tuple[list[CorpusRow], list[set[Split]]]:
     return documents, [stated[row.id, row.text] for row in documents]
 
 
-def _records(path: Path) -> Iterator[RawRow]:
+def _records(path: Path, has_labels: bool) -> Iterator[RawRow]:
     if greek_legal_code.recognises(path):
         return (
             RawRow(f"row {number}", row) for number, row in enumerate(greek_legal_code.read_rows(path), 1)
@@ -85,13 +94,13 @@ def _records(path: Path) -> Iterator[RawRow]:
     if path.is_dir():
         return annif.read_folder(path) if annif.recognises_folder(path) else folders.read(path)
     if is_workbook(path):
-        return spreadsheets.read(path)
+        return spreadsheets.read(path, has_labels)
     with path.open("rb") as file:
         signature = file.read(4)
-    return parquet.read(path) if signature == b"PAR1" else _text_records(path)
+    return parquet.read(path, has_labels) if signature == b"PAR1" else _text_records(path, has_labels)
 
 
-def _text_records(path: Path) -> Iterator[RawRow]:
+def _text_records(path: Path, has_labels: bool) -> Iterator[RawRow]:
     with open_corpus_text(path) as file:
         opening = file.read(1000)
         first_line = (opening + file.readline()).lstrip("\n").partition("\n")[0]
@@ -99,7 +108,7 @@ def _text_records(path: Path) -> Iterator[RawRow]:
         return annif.read_short_texts(path)
     if _JSON_ARRAY.match(opening):
         return json_lines.read_array(path)
-    return json_lines.read_lines(path) if _JSON_LINES.match(opening) else spreadsheets.read(path)
+    return json_lines.read_lines(path) if _JSON_LINES.match(opening) else spreadsheets.read(path, has_labels)
 
 
 def settle_languages(rows: Sequence[CorpusRow]) -> None:

@@ -50,8 +50,8 @@ def known_fields(names: Iterable[str]) -> dict[str, str]:
     return known | dict(sorted(levels.items()))
 
 
-def are_sufficient(fields: dict[str, str]) -> bool:
-    return "text" in fields and ("labels" in fields or "level 1" in fields)
+def are_sufficient(fields: dict[str, str], needs_labels: bool) -> bool:
+    return "text" in fields and (not needs_labels or "labels" in fields or "level 1" in fields)
 
 
 SPLITS: dict[str, Split] = {

@@ -12,19 +12,19 @@ SUGGESTED = "suggested"  # marks a sheet of documents to label, which may come b
 log = logging.getLogger(__name__)
 
 
-def read(path: Path) -> Iterator[RawRow]:
-    sheet = read_sheet(path, lambda cells: are_sufficient(known_fields(cells)))
+def read(path: Path, needs_labels: bool) -> Iterator[RawRow]:
+    sheet = read_sheet(path, lambda cells: are_sufficient(known_fields(cells), needs_labels))
     if sheet is None:
         raise UnreadableError(
             "found no header row with the columns `text` and `labels`. Labels go by name in one column, not "
             "as a column of 0 and 1 each. A corpus is JSON Lines, CSV, TSV, xlsx, parquet, or a folder"
         )
     fields = known_fields(sheet.header)
-    check_unique(sheet, fields)
+    _check_unique(sheet, fields)
     rows = [
         RawRow(f"{sheet.unit} {n}", dict(zip(sheet.header, cells, strict=True))) for n, cells in sheet.rows
     ]
-    if SUGGESTED in (name.strip().lower() for name in sheet.header) and "labels" in fields:
+    if needs_labels and SUGGESTED in (name.strip().lower() for name in sheet.header) and "labels" in fields:
         if not (labelled := [row for row in rows if row.fields[fields["labels"]].strip()]):
             raise UnreadableError("its column `labels` is not filled in yet")
         if len(labelled) < len(rows):
@@ -33,7 +33,7 @@ def read(path: Path) -> Iterator[RawRow]:
     return iter(rows)
 
 
-def check_unique(sheet: Sheet, fields: dict[str, str]) -> None:
+def _check_unique(sheet: Sheet, fields: dict[str, str]) -> None:
     names = [name.strip().lower() for name in sheet.header]
     for name in fields.values():
         if names.count(name.strip().lower()) > 1:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pipelines.classification.classifier import Classifier
 from pipelines.classification.scored_rows import ScoredRows
 from pipelines.corpora.records import SERIAL_ID
+from pipelines.corpora.taxonomies.matching import with_topics_as_labels
 from pipelines.corpora.thesaurus import respelt
 from pipelines.errors import CorpusError
 from pipelines.evaluation.counting import confusion, tallies
@@ -14,6 +15,7 @@ from pipelines.evaluation.reviewing import review_figures
 from pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
 from pipelines.metrics.ranking import calibration_errors, r_precision, ranking_scores
 from pipelines.models.bundle import Bundle
+from pipelines.models.topics.recipe import TopicsRecipe
 from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
 from schemas.taxonomy import Taxonomy
@@ -24,6 +26,8 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
     classifier, taxonomy = Classifier(bundle), bundle.manifest.taxonomy
     if bundle.recipe.takes_labels_from_taxonomy:
         corpus = respelt(corpus, taxonomy.nodes)
+    if isinstance(bundle.recipe, TopicsRecipe):
+        corpus = with_topics_as_labels(corpus, bundle.recipe.topics)
     offered = [row for row in corpus if split in (row.split, "all") and row.labels]
     rows = [row for row in offered if classifier.covers(row.language)]
     if not rows:

@@ -11,6 +11,7 @@ FAMILIES = {
     "thesaurus": "pipelines.models.thesaurus",
     "bilstm": "pipelines.models.bilstm",
     "encoder": "pipelines.models.encoder",
+    "topics": "pipelines.models.topics",
 }
 
 

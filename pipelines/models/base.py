@@ -64,6 +64,7 @@ class TrainingJob(Generic[RecipeT]):
     folder: Path  # for the bundle's files
     checkpoints: Path  # outlives a kill; holds only what this same recipe and data left
     text: TextProcessing = field(default_factory=current_processing)
+    unlabelled: list[CorpusRow] = field(default_factory=list)
 
 
 @dataclass
@@ -71,6 +72,9 @@ class TrainingSummary:
     metrics: dict[str, JsonValue] = field(default_factory=dict)
     history: list[dict[str, JsonValue]] = field(default_factory=list)
     languages: list[str] | None = None  # if other than those of the training rows
+    # For calibration: training rows, with the raw scores of a model that was fitted without them.
+    held_out: list[tuple[CorpusRow, Scores]] = field(default_factory=list)
+    is_uncalibrated: bool = False  # there is too little to calibrate with, and results are to say so
 
 
 class Family(Protocol[RecipeT]):

@@ -9,11 +9,11 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from pipelines.classification import review
-from pipelines.classification.calibration import LEAST, Calibrator
 from pipelines.classification.classifier import ROWS_AT_ONCE, raw_scores
 from pipelines.metrics.ranking import expected_gap, labels_at, r_precision
 from pipelines.models.base import Scores
 from pipelines.models.bundle import Bundle
+from pipelines.models.calibration import LEAST, Calibrator
 from pipelines.text.windows import spread
 from schemas.corpus import CorpusRow
 from schemas.manifest import CalibrationShift, LevelCalibration, ReviewEstimate, ReviewPoint
@@ -32,13 +32,16 @@ CURVE_STEPS = 100
 SHALLOW_WEIGHT = 0.5  # of a row below its deepest label, where it can show wrong labels but no right one
 
 
-def calibrate(bundle: Bundle, validation: Sequence[CorpusRow]) -> None:
+def calibrate(
+    bundle: Bundle, validation: Sequence[CorpusRow], held_out: Sequence[tuple[CorpusRow, Scores]] = ()
+) -> None:
     """Adds the calibration, the review estimate and the figures that they lead to, to the manifest."""
     manifest, taxonomy = bundle.manifest, bundle.manifest.taxonomy
     budget = min(MOST_ROWS, MOST_SCORES // len(taxonomy.nodes))
-    if not (rows := _sample([row for row in validation if row.language in manifest.languages], budget)):
+    sample = _sample([row for row in validation if row.language in manifest.languages], budget)
+    if not (rows := [*sample, *(row for row, _ in held_out)]):
         return
-    scores = raw_scores(bundle, rows)
+    scores = np.vstack([raw_scores(bundle, sample), *(own for _, own in held_out)])
     manifest.calibration, manifest.calibration_shifts = fit_calibration(
         taxonomy, scores, rows, manifest.languages
     )
@@ -135,7 +138,7 @@ def _examples(
         by_level = calibrator.signals(raw[batch])
         for number, row in enumerate(rows[batch]):
             context = np.append(1, calibrator.context(len(row.full_text), row.language))
-            true, deepest = taxonomy.implied(row.labels), max(map(len, row.labels))
+            true, deepest = taxonomy.implied(row.labels), max(map(len, row.labels), default=1)
             for depth, signals in enumerate(by_level if deepest > 1 else by_level[:1]):
                 first, best = taxonomy.levels[depth].start, np.argsort(-signals[0, number])[:LABELS_A_ROW]
                 is_right = np.isin(first + best, true)

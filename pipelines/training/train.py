@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,45 +12,74 @@ from pipelines.corpora.thesaurus import with_listed_labels
 from pipelines.models import get_family
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.bundle import MANIFEST, Bundle, checksums
+from pipelines.models.topics.recipe import TopicsRecipe
 from pipelines.text.language import current_processing
 from pipelines.text.stems import Stemmer
+from pipelines.training import topics
 from pipelines.training.calibrating import calibrate
 from pipelines.training.codes import build_taxonomy, with_inline_codes, with_unseen_labels
 from pipelines.training.corpus import train_and_validation
 from pipelines.training.destination import publish, scratch_folder
 from schemas.corpus import CorpusRow
-from schemas.manifest import Manifest
+from schemas.manifest import Familiarity, Manifest
 from schemas.recipe import Recipe
 from schemas.taxonomy import Taxonomy
 
 
-def train_bundle(recipe: Recipe, rows: list[CorpusRow], out: Path, checkpoints: Path | None = None) -> Bundle:
+def train_bundle(
+    recipe: Recipe,
+    rows: list[CorpusRow],
+    out: Path,
+    checkpoints: Path | None = None,
+    unlabelled: Sequence[CorpusRow] = (),
+) -> Bundle:
     """Run again after a kill, with the same recipe and rows, it resumes from where it was."""
     out = out.resolve()
-    recipe = with_inline_codes(recipe)
-    listed = (
-        recipe.taxonomy if recipe.takes_labels_from_taxonomy and isinstance(recipe.taxonomy, list) else []
-    )
-    train, validation = train_and_validation(recipe, with_listed_labels(rows, listed) if listed else rows)
-    taxonomy = Taxonomy.of_nodes(listed) if listed else build_taxonomy(recipe, train)
-    if recipe.keeps_unseen_labels:
-        taxonomy = with_unseen_labels(recipe, train + validation, len(taxonomy.levels))
+    if isinstance(recipe, TopicsRecipe):
+        recipe = topics.with_topics_read(recipe)
+        train, validation, unlabelled = topics.sorted_rows(recipe, rows, unlabelled)
+        taxonomy = topics.taxonomy_of(recipe.topics)
+    else:
+        recipe = with_inline_codes(recipe)
+        train, validation, taxonomy = _rows_and_taxonomy(recipe, rows)
     with scratch_folder(out) as scratch:
-        resumable = (checkpoints or scratch) / _fingerprint(recipe, train + validation)
+        resumable = (checkpoints or scratch) / _fingerprint(recipe, [*train, *validation, *unlabelled])
         job = TrainingJob(recipe, taxonomy, train, validation, scratch / "bundle", resumable)
+        job.unlabelled += unlabelled
         _train(job)
         publish(job.folder, out)
         shutil.rmtree(resumable, ignore_errors=True)
     return Bundle.open(out)
 
 
+def _rows_and_taxonomy(
+    recipe: Recipe, rows: list[CorpusRow]
+) -> tuple[list[CorpusRow], list[CorpusRow], Taxonomy]:
+    if recipe.takes_labels_from_taxonomy and isinstance(listed := recipe.taxonomy, list):
+        return *train_and_validation(recipe, with_listed_labels(rows, listed)), Taxonomy.of_nodes(listed)
+    train, validation = train_and_validation(recipe, rows)
+    taxonomy = build_taxonomy(recipe, train)
+    if recipe.keeps_unseen_labels:
+        taxonomy = with_unseen_labels(recipe, train + validation, len(taxonomy.levels))
+    return train, validation, taxonomy
+
+
 def _train(job: TrainingJob[Recipe]) -> None:
     shutil.rmtree(job.folder, ignore_errors=True)
     job.folder.mkdir()
     job.checkpoints.mkdir(parents=True, exist_ok=True)
-    manifest = _manifest(job, get_family(job.recipe.family).train(job))
-    calibrate(Bundle(job.folder, manifest), job.validation)
+    summary = get_family(job.recipe.family).train(job)
+    manifest = _manifest(job, summary)
+    if not summary.is_uncalibrated:
+        calibrate(Bundle(job.folder, manifest), job.validation, summary.held_out)
     (job.folder / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
+
+
+def _familiarity(job: TrainingJob[Recipe]) -> Familiarity:
+    """A topics model may have seen few words or none, and answers "none of these" instead."""
+    if isinstance(job.recipe, TopicsRecipe):
+        return Familiarity()
+    return learn_familiarity(Stemmer(job.folder, job.text), job.train)
 
 
 def _fingerprint(recipe: Recipe, rows: list[CorpusRow]) -> str:
@@ -73,7 +103,8 @@ def _manifest(job: TrainingJob[Recipe], summary: TrainingSummary) -> Manifest:
         text=job.text,
         trained_on=sorted({row.id for row in job.train}),
         trained_texts=sorted({row.text_digest for row in job.train}),
-        familiarity=learn_familiarity(Stemmer(job.folder, job.text), job.train),
+        is_uncalibrated=summary.is_uncalibrated,
+        familiarity=_familiarity(job),
         metrics=summary.metrics,
         history=summary.history,
         checksums=files,

@@ -16,6 +16,7 @@ from workers.cli import (
     results,
     run,
     status,
+    topics,
 )
 from workers.cli.classify import classify
 from workers.cli.doctor import doctor
@@ -65,6 +66,7 @@ app.command()(status.confirm_withdrawals)
 app.add_typer(dead_letters.app, name="dead-letters")
 app.command()(train)
 app.command()(evaluate)
+app.add_typer(topics.app, name="topics")
 app.add_typer(models.app, name="models")
 app.command()(reclassify)
 app.command()(decisions.correct)

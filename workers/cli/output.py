@@ -67,7 +67,7 @@ def summary(result: "Result") -> list[str]:
     """One line for each thing that a result says."""
     if result.type != "classified":
         return [f"rejected ({result.error.code}): {result.error.message}" if result.error else result.type]
-    lines = [_label(label) for label in result.labels]
+    lines = [_label(label) for label in result.labels] or ["none of these"]
     for part in result.parts:
         lines += [f"part: {part.title}", *(f"  {_label(label)}" for label in part.labels)]
     for segment in result.segments or []:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from workers.cli.topics import train_topics
+
 if TYPE_CHECKING:
     from schemas.recipe import Recipe
 
@@ -18,6 +20,16 @@ def train(
     corpus: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A labelled corpus. May be repeated.")
     ] = None,
+    taxonomy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your topics: CSV, xlsx, SKOS or Annif's TSV.")
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="For `topics`: documents without labels. May be repeated."),
+    ] = None,
+    corrections: Annotated[
+        bool, typer.Option("--corrections", help="For `topics`: add the model's training data in the store.")
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The bundle's folder. [default: a new ./NAME]")
     ] = None,
@@ -30,12 +42,20 @@ def train(
 
     from pipelines.corpora import read_corpus
     from pipelines.corpora.summary import summarise
+    from pipelines.models.topics.recipe import TopicsRecipe
     from pipelines.recipes import load_recipe
     from pipelines.training.train import train_bundle
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pipelines").setLevel(logging.INFO)
     chosen = load_recipe(recipe, dict(map(_key_and_value, overrides or [])))
+    chosen = chosen.model_copy(update={"taxonomy": taxonomy or chosen.taxonomy})
+    if isinstance(chosen, TopicsRecipe):
+        chosen.corpus, chosen.unlabelled = corpus or chosen.corpus, unlabelled or chosen.unlabelled
+        train_topics(chosen, out or _unused(Path(chosen.name)), corrections)
+        return
+    if unlabelled or corrections:
+        raise typer.BadParameter("Only a `topics` recipe takes --unlabelled and --corrections.")
     rows = read_corpus(corpus or chosen.corpus or _fetched_corpus(chosen, FETCHABLE.get(recipe)))
     print(summarise(rows, chosen.languages), file=sys.stderr)
     bundle = train_bundle(chosen, rows, out or _unused(Path(chosen.name)))

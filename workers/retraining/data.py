@@ -5,16 +5,16 @@ import shutil
 from pathlib import Path
 
 from pipelines.corpora import read_corpus
+from pipelines.corpora.unlabelled import CORPUS_ENDINGS, read_unlabelled
 from pipelines.errors import CorpusError
+from pipelines.models.topics.recipe import TopicsRecipe
 from schemas.corpus import CorpusRow
 from schemas.recipe import Recipe
 from workers.results.training_rows import ROWS_FOLDER, training_folder
 from workers.storage.sources import is_document
 from workers.storage.store import Store
 
-# Below the top, only these are corpus files. Any other is a document, labelled by the folders it lies in.
-CORPUS_ENDINGS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
-CORPUS_FILES, DOCUMENTS = "corpus-files", "documents"
+CORPUS_FILES, DOCUMENTS, UNLABELLED = "corpus-files", "documents", "unlabelled"
 
 
 class Snapshot:
@@ -24,32 +24,40 @@ class Snapshot:
         self.store, self.prefix, self.folder = store, training_folder(model), folder
         self.location = store.location + self.prefix
 
-    def rows(self, recipe: Recipe) -> list[CorpusRow]:
+    def rows(self, recipe: Recipe, train_all_below: int = 0) -> list[CorpusRow]:
         """With those of the files that the recipe itself names."""
         if not self.folder.exists():
-            self._download()
+            self._download(has_unlabelled=isinstance(recipe, TopicsRecipe))
         files = sorted(path for path in (self.folder / CORPUS_FILES).rglob("*") if path.is_file())
         corrections = {
             file for file in files if file.is_relative_to(self.folder / CORPUS_FILES / ROWS_FOLDER)
         }
         corpus = [*recipe.corpus, *(file for file in files if file not in corrections)]
         corpus += self.folder.glob(DOCUMENTS)
-        return with_corrections(self._read(corpus), self._read(sorted(corrections)))
+        return with_corrections(self._read(corpus, train_all_below), self._read(sorted(corrections)))
 
-    def _download(self) -> None:
+    def unlabelled(self, recipe: Recipe) -> list[CorpusRow]:
+        """After `rows`. Only a topics model has any."""
+        if not isinstance(recipe, TopicsRecipe):
+            return []
+        return read_unlabelled([*recipe.unlabelled, *self.folder.glob(UNLABELLED)], recipe.max_unlabelled)
+
+    def _download(self, has_unlabelled: bool) -> None:
         staged = self.folder.with_suffix(".partial")
         shutil.rmtree(staged, ignore_errors=True)
         staged.mkdir(parents=True)
         names = [entry.key.removeprefix(self.prefix) for entry in self.store.scan(self.prefix)]
         self.store.map(
-            lambda name: self.store.download(self.prefix + name, staged.joinpath(*_local_path(name))),
+            lambda name: self.store.download(
+                self.prefix + name, staged.joinpath(*_local_path(name, has_unlabelled))
+            ),
             list(filter(_is_data, names)),
         )
         staged.rename(self.folder)
 
-    def _read(self, paths: list[Path]) -> list[CorpusRow]:
+    def _read(self, paths: list[Path], train_all_below: int = 0) -> list[CorpusRow]:
         try:
-            return read_corpus(paths)
+            return read_corpus(paths, train_all_below=train_all_below)
         except CorpusError as error:  # the user knows the files by their place in the store
             message = str(error)
             for kind in (CORPUS_FILES, DOCUMENTS):
@@ -84,6 +92,9 @@ def _is_data(name: str) -> bool:
     return is_document(name) and not any(step.startswith((".", "__MACOSX")) for step in name.split("/"))
 
 
-def _local_path(name: str) -> list[str]:
+def _local_path(name: str, has_unlabelled: bool) -> list[str]:
+    if has_unlabelled and name.startswith(f"{UNLABELLED}/"):
+        return name.split("/")
+    # Below the top, any other file is a document, labelled by the folders it lies in.
     is_corpus_file = "/" not in name or name.lower().removesuffix(".gz").endswith(CORPUS_ENDINGS)
     return [CORPUS_FILES if is_corpus_file else DOCUMENTS, *name.split("/")]

@@ -5,11 +5,14 @@ import shutil
 from functools import cached_property
 from typing import Any
 
+from pipelines.corpora.taxonomies.matching import with_topics_as_labels
 from pipelines.errors import LexstreamError
 from pipelines.models.bundle import Bundle
+from pipelines.models.topics.recipe import TopicsRecipe
 from pipelines.recipes import load_recipe
 from pipelines.training.codes import with_inline_codes
 from pipelines.training.gate import judge
+from pipelines.training.topics import with_topics_read
 from schemas.corpus import CorpusRow
 from schemas.recipe import Recipe
 from workers.errors import OutageError
@@ -20,6 +23,8 @@ from workers.retraining.runs import RetrainingRun, RetrainingRuns, RunOutcome
 from workers.retraining.sufficiency import shortcomings
 from workers.serving.registry import Registry, SupersededError
 from workers.settings import Settings
+
+NAMELESS = {"id": "", "split": "train"}  # an unlabelled file's id is its path, which differs from run to run
 
 log = logging.getLogger(__name__)
 
@@ -56,15 +61,18 @@ class RetrainingJob:
         rows = snapshot.rows(recipe)
         if not rows:
             return self.ended("skipped", [f"There is no labelled data in {snapshot.location}."])
-        inputs = digest(rows, chosen)
+        if isinstance(recipe, TopicsRecipe):
+            rows = with_topics_as_labels(rows, recipe.topics)
+        unlabelled = snapshot.unlabelled(recipe)
+        inputs = digest([*rows, *(row.model_copy(update=NAMELESS) for row in unlabelled)], chosen)
         earlier = next((run for run in self.runs.history() if run.inputs), None)
         if earlier and earlier.inputs == inputs and not self.request.force:
             return self.ended(
                 "skipped", [f"The data is as in the run {earlier.id}, which was {earlier.outcome}."]
             )
-        if reasons := shortcomings(self.current.manifest, rows, snapshot.location):
+        if reasons := shortcomings(self.current.manifest, rows, snapshot.location, len(unlabelled)):
             return self.ended("refused", reasons, inputs=inputs)
-        return self._decide(self._train(recipe, rows), rows, inputs)
+        return self._decide(self._train(recipe, rows, unlabelled), rows, inputs)
 
     def ended(self, outcome: RunOutcome, reasons: list[str], **details: Any) -> RetrainingRun:
         return RetrainingRun(
@@ -81,16 +89,19 @@ class RetrainingJob:
         return registry.open(self.model, version)
 
     def _chosen_recipe(self) -> Recipe | None:
-        return with_inline_codes(load_recipe(self.plan.recipe)) if self.plan.recipe else None
+        recipe = load_recipe(self.plan.recipe) if self.plan.recipe else None
+        if isinstance(recipe, TopicsRecipe):
+            return with_topics_read(recipe, self.current.manifest)
+        return recipe and with_inline_codes(recipe)
 
-    def _train(self, recipe: Recipe, rows: list[CorpusRow]) -> Bundle:
+    def _train(self, recipe: Recipe, rows: list[CorpusRow], unlabelled: list[CorpusRow]) -> Bundle:
         from pipelines.training.train import train_bundle  # slow to import, and most runs are skipped
 
         out = self.folder / "candidate"
         if out.exists():
             return Bundle.open(out)
         log.info("Retraining %s on %d rows", self.model, len(rows))
-        return train_bundle(recipe, rows, out, self.checkpoints)
+        return train_bundle(recipe, rows, out, self.checkpoints, unlabelled)
 
     def _decide(self, candidate: Bundle, rows: list[CorpusRow], inputs: str) -> RetrainingRun:
         seen = {*self.current.manifest.trained_on, *candidate.manifest.trained_on}

@@ -7,6 +7,7 @@ would pass on documents about those two chapters.
 import math
 from collections.abc import Iterator
 
+from pipelines.models.topics.findings import TopicFindings
 from pipelines.training.gate import FEWEST_DOCUMENTS
 from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
@@ -18,11 +19,13 @@ TOP_LABELS_SHARE = 0.75  # of the current version's
 LABELS_NAMED = 3
 
 
-def shortcomings(current: Manifest, rows: list[CorpusRow], location: str) -> list[str]:
+def shortcomings(current: Manifest, rows: list[CorpusRow], location: str, unlabelled: int = 0) -> list[str]:
     """Each says what to add. Empty if the data will do."""
     train = [row for row in rows if row.split == "train" and row.labels]
     if gaps := [*_too_few_documents(current, train), *_too_few_labels(current, train)]:
         return [*gaps, _advice(current, location)]
+    if unlabelled < (needed := _unlabelled_needed(current)):
+        return [f"Retraining needs {needed} unlabelled documents; {location}unlabelled/ has {unlabelled}."]
     seen = set(current.trained_on)
     held_out = len({row.id for row in rows if row.split == "test" and row.labels} - seen)
     if held_out >= FEWEST_DOCUMENTS:
@@ -33,6 +36,15 @@ def shortcomings(current: Manifest, rows: list[CorpusRow], location: str) -> lis
     ]
 
 
+def _unlabelled_needed(current: Manifest) -> int:
+    before = (
+        TopicFindings.model_validate(current.metrics["topics"]).unlabelled
+        if current.family == "topics"
+        else 0
+    )
+    return min(math.ceil(DOCUMENTS_SHARE * before), AMPLE_DOCUMENTS)
+
+
 def _too_few_documents(current: Manifest, train: list[CorpusRow]) -> Iterator[str]:
     count, before = len({row.id for row in train}), len(current.trained_on)
     needed = min(math.ceil(DOCUMENTS_SHARE * before), AMPLE_DOCUMENTS)
@@ -41,6 +53,8 @@ def _too_few_documents(current: Manifest, train: list[CorpusRow]) -> Iterator[st
 
 
 def _too_few_labels(current: Manifest, train: list[CorpusRow]) -> Iterator[str]:
+    if current.family == "topics":  # it knows a topic by its name
+        return
     known = {node.path[0] for node in current.taxonomy.nodes}
     absent = sorted(known - {path[0] for row in train for path in row.labels})
     if len(known) - len(absent) < TOP_LABELS_SHARE * len(known):

@@ -35,18 +35,23 @@ def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
     copy_glossaries(recipe.glossaries, job.folder)
     if recipe.zero_shot:
         job = replace(job, train=[*job.train, *_name_rows(job)])
-    stems, found = _occurrences(job)
-    vocabulary = _vocabulary(stems, found, CANDIDATES_PER_TERM * recipe.max_terms)
-    vocabulary.save(job.folder)
-    problem = Problem(job, _matrix(vocabulary, found))
+    problem = Problem(job, vectorise(job))
     c = max(recipe.c, key=problem.cross_validate) if len(recipe.c) > 1 else recipe.c[0]
     if problem.has_many_labels:
         _save_sparse(_fit_blocks(problem, c), recipe.max_weights, job.folder)
     else:
-        _save(_fit_all(problem, c), recipe.max_terms, job.folder)
+        save_dense(_fit_all(problem, c), recipe.max_terms, job.folder)
     languages = {row.language for row in job.train}
     translated = recipe.glossaries if "en" in languages else []
     return TrainingSummary(metrics={"c": c}, languages=sorted(languages.union(translated)))
+
+
+def vectorise(job: TrainingJob[LinearRecipe]) -> csr_matrix:
+    """(training rows, terms). Writes the vocabulary."""
+    stems, found = _occurrences(job)
+    vocabulary = _vocabulary(stems, found, CANDIDATES_PER_TERM * job.recipe.max_terms)
+    vocabulary.save(job.folder)
+    return _matrix(vocabulary, found)
 
 
 def _name_rows(job: TrainingJob[LinearRecipe]) -> list[CorpusRow]:
@@ -134,7 +139,8 @@ def _save_sparse(blocks: Iterator[csr_matrix], max_weights: int, folder: Path) -
     save_file(tensors, folder / WEIGHTS)
 
 
-def _save(fitted: Floats, max_terms: int, folder: Path) -> None:
+def save_dense(fitted: Floats, max_terms: int, folder: Path) -> None:
+    """From (terms + 1, nodes), with the bias last."""
     weights, bias = fitted[:-1], fitted[-1]
     weighted = np.zeros(len(weights), bool)
     weighted[_largest(np.einsum("tn,tn->t", weights, weights), max_terms)] = True

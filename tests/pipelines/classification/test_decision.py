@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from pipelines.classification.calibration import Calibrator
 from pipelines.classification.decision import chosen_nodes, evidence, rankings
+from pipelines.models.calibration import Calibrator
 from schemas.taxonomy import Taxonomy
 
 TAXONOMY = Taxonomy.from_paths(map(tuple, ["axp", "axq", "ay", "bx", "c"]))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pipelines.classification import review
-from pipelines.classification.calibration import Calibrator
+from pipelines.models.calibration import Calibrator
 from pipelines.training.calibrating import calibration_error, fit_calibration, fit_review
 from schemas.corpus import CorpusRow
 from schemas.options import ResultOptions

@@ -55,7 +55,7 @@ def test_a_path_that_ends_early_is_no_example_against_what_lies_below(tmp_path):
 def test_an_interrupted_run_fits_no_label_twice(tmp_path, monkeypatch):
     fits = spy(monkeypatch, Problem, "fit")
     with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
-        broken.setattr(training, "_save", lambda *_: 1 / 0)
+        broken.setattr(training, "save_dense", lambda *_: 1 / 0)
         train_toy(tmp_path / "model", checkpoints=tmp_path / "checkpoints")
     bundle = train_toy(tmp_path / "model", checkpoints=tmp_path / "checkpoints")
     assert len(fits) == len(bundle.manifest.taxonomy.nodes)

@@ -1,0 +1,114 @@
+"""Joins a file's entries into a tree, and names the row of whatever prevents that."""
+
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from pipelines.corpora.sheets import UnreadableError
+from pipelines.text.normalise import fold
+from schemas.corpus import LabelPath, with_ancestors
+from schemas.taxonomy import derived_id
+from schemas.topics import Topic
+
+
+@dataclass(eq=False)
+class TopicEntry:
+    """A topic as its file has it."""
+
+    place: str
+    steps: LabelPath  # its name, after those of any ancestors that the row spells out
+    id: str = ""
+    uri: str = ""
+    parent: str = ""  # an id, a URI, a name or a path
+    description: str = ""
+    keywords: list[str] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
+    maps_from: list[str] = field(default_factory=list)
+
+
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
+
+
+def match_key(steps: Iterable[str]) -> str:
+    """The same however a path is typed: in any case, with or without accents and spaces around `>`."""
+    return ">".join(tidy(fold(part)) for step in steps for part in step.split(">"))
+
+
+def build_topics(entries: Sequence[TopicEntry]) -> list[Topic]:
+    """An ancestor that has no row of its own becomes a topic too."""
+    if not entries:
+        raise UnreadableError("it holds no topics")
+    _refuse_repeats((entry.id or entry.uri, f"the id {entry.id or entry.uri}", entry) for entry in entries)
+    paths = _paths(entries)
+    _refuse_repeats(
+        (">".join(path).lower(), f"the topic {' > '.join(path)!r}", entry) for entry, path in paths.items()
+    )
+    spelling = {">".join(path).lower(): path[-1] for path in paths.values()}
+    topics: dict[LabelPath, Topic] = {}
+    for entry, typed in paths.items():
+        lineage = sorted(with_ancestors([typed]), key=len)
+        path = tuple(spelling.setdefault(">".join(steps).lower(), steps[-1]) for steps in lineage)
+        for depth in range(1, len(path)):
+            topics.setdefault(path[:depth], _topic(TopicEntry(entry.place, ()), path[:depth]))
+        topics[path] = _topic(entry, path)
+    return list(topics.values())
+
+
+def _topic(entry: TopicEntry, path: LabelPath) -> Topic:
+    stated = entry.id or entry.uri
+    details = {name: value for name, value in vars(entry).items() if name not in ("steps", "id", "parent")}
+    return Topic(id=stated or derived_id(path), path=path, has_stated_id=bool(stated), **details)
+
+
+def _refuse_repeats(keyed: Iterable[tuple[str, str, TopicEntry]]) -> None:
+    first: dict[str, TopicEntry] = {}
+    for key, what, entry in keyed:
+        if key and first.setdefault(key, entry) is not entry:
+            raise UnreadableError(f"{entry.place}: {what} is a duplicate of {first[key].place}")
+
+
+def _paths(entries: Sequence[TopicEntry]) -> dict[TopicEntry, LabelPath]:
+    by_id = {key: entry for entry in entries for key in (entry.uri, entry.id) if key}
+    by_name = defaultdict(list)
+    for entry in entries:
+        by_name[match_key(entry.steps[-1:])].append(entry)
+    paths: dict[TopicEntry, LabelPath] = {}
+
+    def parent_of(entry: TopicEntry, below: list[TopicEntry]) -> TopicEntry:
+        wanted = match_key([entry.parent])
+        named = [other for other in by_name.get(wanted.rpartition(">")[2], []) if other is not entry]
+        if ">" in wanted:
+            named = [other for other in named if match_key(path_of(other, below)) == wanted]
+        if len(named) > 1:  # a name alone is the whole path of a top-level topic
+            named = [other for other in named if not other.parent and len(other.steps) == 1] or named
+        found = [by_id[entry.parent]] if entry.parent in by_id else named
+        if len(found) != 1:
+            raise UnreadableError(f"{entry.place}: {_no_parent(entry, found, entries)}")
+        return found[0]
+
+    def path_of(entry: TopicEntry, below: list[TopicEntry]) -> LabelPath:
+        if entry in below:
+            cycle = " > ".join(each.steps[-1] for each in [entry, *reversed(below[below.index(entry) :])])
+            raise UnreadableError(f"{entry.place}: the parents form a cycle: {cycle}")
+        if entry not in paths:
+            chain = [*below, entry]
+            above = path_of(parent_of(entry, chain), chain) if entry.parent else entry.steps[:-1]
+            paths[entry] = (*above, entry.steps[-1])
+        return paths[entry]
+
+    return {entry: path_of(entry, []) for entry in entries}
+
+
+def _no_parent(entry: TopicEntry, found: list[TopicEntry], entries: Sequence[TopicEntry]) -> str:
+    if found:
+        places = " and ".join(other.place for other in found)
+        return f"the parent {entry.parent!r} is the name of {places}. Give its id or its whole path"
+    if match_key([entry.parent]) == match_key(entry.steps[-1:]):
+        return f"the parents form a cycle: {entry.parent!r} is its own parent"
+    known = [name for other in entries if other is not entry for name in (other.steps[-1], other.id)]
+    close = difflib.get_close_matches(entry.parent, known, 1)
+    hint = f"The closest is {close[0]!r}" if close else "Give it a row of its own"
+    return f"the parent {entry.parent!r} is unknown. {hint}"

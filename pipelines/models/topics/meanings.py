@@ -1,0 +1,104 @@
+"""What texts and topics mean, as a sentence encoder's vectors. For training: it imports torch."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from more_itertools import chunked
+
+from pipelines.models.base import Floats
+from pipelines.models.encoder.pretrained import load_encoder, save_tokenizer
+from pipelines.models.encoder.recipe import EncoderRecipe
+from pipelines.models.encoder.runtimes.selection import choose_runtime, write_probe
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window
+from pipelines.models.topics.background import OPENINGS, SUBJECTS
+from pipelines.models.topics.openings import SPEC, OpeningTokeniser, read_spec, readable
+from pipelines.models.topics.recipe import TopicsRecipe
+from pipelines.models.topics.scoring import unit
+from pipelines.progress import shown
+from pipelines.text.greek import has_greek
+from pipelines.text.normalise import fold
+from schemas.taxonomy import Taxonomy
+from schemas.topics import Topic
+
+WINDOWS_AT_ONCE = 32
+NAMES_EACH, KEYWORDS_EACH = 4, 20  # more would cost time and hardly move their mean
+_CODE = re.compile(r"^\W*\d[\d.\-)]*\s+(?=\S)")
+
+
+def save_encoder(recipe: TopicsRecipe, folder: Path) -> None:
+    """Fetches it, and writes all that serving needs."""
+    folder.mkdir()
+    wanted = EncoderRecipe(
+        name=recipe.name, family="encoder", encoder=recipe.encoder, max_tokens=recipe.max_tokens
+    )
+    save_tokenizer(wanted, folder)
+    encoder = load_encoder(wanted)
+    spec = NetworkSpec(levels=[0], taps=[encoder.config.num_hidden_layers], pooling="mean", pooler=False)
+    torch.nn.Module.half(encoder).save_pretrained(folder, save_original_format=False)  # type: ignore[operator]
+    del encoder
+    (folder / SPEC).write_text(spec.model_dump_json(), encoding="utf-8")
+    write_probe(folder, spec, [OpeningTokeniser(folder, recipe.max_tokens).of_phrase(OPENINGS[0])])
+
+
+class SentenceEncoder:
+    """Every vector has length 1."""
+
+    def __init__(self, folder: Path, max_tokens: int) -> None:
+        self.tokeniser = OpeningTokeniser(folder, max_tokens)
+        self._runtime = choose_runtime(folder, read_spec(folder))
+
+    def of_windows(self, windows: Sequence[Window], step: str) -> Floats:
+        batches = shown(list(chunked(windows, WINDOWS_AT_ONCE)), step)
+        return unit(np.array([states[0, 0] for batch in batches for states in self._runtime(batch)]))
+
+    def of_phrases(self, phrases: Sequence[str], step: str = "Encoding names") -> Floats:
+        return self.of_windows([self.tokeniser.of_phrase(as_prose(phrase)) for phrase in phrases], step)
+
+    def of_any_law(self) -> Floats:
+        return self.of_phrases([readable(opening) for opening in OPENINGS], "Encoding legal wording")
+
+    def of_topics(self, topics: Sequence[Topic], taxonomy: Taxonomy) -> Floats:
+        """(nodes, width): the sum of a topic's names, its description, its keywords and the topics below."""
+        groups = [_groups(topic) for topic in topics]
+        phrases = list(dict.fromkeys([*SUBJECTS, *(p for own in groups for group in own for p in group)]))
+        vectors = dict(zip(phrases, self.of_phrases(phrases, "Encoding the topics"), strict=True))
+        top = topics[taxonomy.levels[0]]
+        centre = np.mean([vectors[name] for name in [*SUBJECTS, *(topic.path[-1] for topic in top)]], axis=0)
+
+        def direction(group: list[str]) -> Floats:
+            return unit(unit(np.array([vectors[phrase] for phrase in group]) - centre).mean(axis=0))
+
+        sums = np.array([sum(map(direction, own)) for own in groups], np.float32)
+        for level in reversed(taxonomy.levels[1:]):
+            below = np.zeros_like(sums)
+            np.add.at(below, taxonomy.parents[level], unit(sums[level]))
+            sums += unit(below)
+        return unit(sums)
+
+
+def _groups(topic: Topic) -> list[list[str]]:
+    names = list(dict.fromkeys([topic.path[-1], *topic.names.values()]))[:NAMES_EACH]
+    return [group for group in (names, [topic.description], topic.keywords[:KEYWORDS_EACH]) if any(group)]
+
+
+def as_prose(name: str) -> str:
+    """Without a leading code, and not in capitals, in which Greek also lacks its accents."""
+    name = _CODE.sub("", name)
+    if not name.isupper() or len(name) <= 4:
+        return name
+    if not has_greek(name):
+        return name.lower()
+    return re.sub(r"\w+", lambda word: _greek_spellings().get(fold(word[0]), word[0].lower()), name)
+
+
+@cache
+def _greek_spellings() -> dict[str, str]:
+    from simplemma.strategies.dictionaries import DefaultDictionaryFactory
+
+    unaccented = str.maketrans("άέήίόύώϊϋΐΰς", "αεηιουωιυιυσ")
+    words = DefaultDictionaryFactory().get_dictionary("el")
+    return {word.translate(unaccented): word for word in words if word.islower() and len(word) > 3}

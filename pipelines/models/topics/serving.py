@@ -1,0 +1,104 @@
+"""The two halves of a topics model.
+
+A topic's strength is the sum of three parts: a linear model of the words, in that family's files; its best
+phrase, times `match_weight`; and the opening's vector, less `centre`, times `directions` (width, nodes).
+A fast model has no third part. `own_shares` (nodes,) says how far a mapped topic goes by its own strength.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from pipelines.models.base import Features, Floats, Prediction, Scores
+from pipelines.models.encoder.runtimes.windows import Runtime, Window
+from pipelines.models.linear.serving import LinearPredictor, LinearPreparer
+from pipelines.models.topics.openings import ENCODER, OpeningTokeniser, read_spec
+from pipelines.models.topics.phrases import GramCounter, PhraseMatcher
+from pipelines.models.topics.recipe import TopicsRecipe
+from pipelines.models.topics.scoring import LogOdds, unit
+from pipelines.models.topics.sources import MappedScores, SourceModel, TopicMapping, source_names
+from schemas.manifest import TextProcessing
+from schemas.taxonomy import Taxonomy
+
+TOPICS = "topics.safetensors"
+
+
+class TopicsPreparer:
+    def __init__(self, folder: Path, recipe: TopicsRecipe, text: TextProcessing) -> None:
+        self.words = LinearPreparer(folder, recipe.of_words, text)
+        self.grams = GramCounter.load(folder, text)
+        self.sources = [SourceModel(folder, name) for name in source_names(recipe.topics)]
+        has_encoder = (folder / ENCODER).is_dir()
+        self.tokeniser = OpeningTokeniser(folder / ENCODER, recipe.max_tokens) if has_encoder else None
+
+    def prepare(self, text: str, language: str) -> Features:
+        return self.prepare_within(text, language, ())
+
+    def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
+        features = self.words.prepare_within(text, language, borders)
+        features.arrays |= self.grams.count(text, features.passages, language)
+        for source in self.sources:
+            features.arrays |= source.prepare(text, language, borders)
+        if self.tokeniser:
+            (tokens, pieces), owners = self.tokeniser.of_text(text, features.passages)
+            features.arrays |= {"tokens": tokens, "pieces": pieces, "owners": owners}
+        return features
+
+
+class TopicsPredictor:
+    def __init__(self, folder: Path, recipe: TopicsRecipe, taxonomy: Taxonomy) -> None:
+        self.arrays = load_file(folder / TOPICS)
+        self.words, self.phrases = LinearPredictor(folder), PhraseMatcher.load(folder, taxonomy)
+        self.mapping = TopicMapping(folder, recipe.ordered)
+        self.log_odds = LogOdds(taxonomy, self.arrays["own_shares"])
+        self.runtime: Runtime | None = None
+        if (folder / ENCODER).is_dir():
+            from pipelines.models.encoder.runtimes.selection import choose_runtime  # imports torch
+
+            self.runtime = choose_runtime(folder / ENCODER, read_spec(folder / ENCODER))
+
+    def predict(self, texts: Sequence[Features]) -> list[Prediction]:
+        if not texts:
+            return []
+        by_words = self.words.predict(texts)
+        strengths = np.array([prediction.scores for prediction in by_words], np.float32)
+        strengths += self.arrays["match_weight"] * self.phrases.scores([text.arrays for text in texts])
+        pieces: list[Floats | None] = [None] * len(texts)
+        if self.runtime:
+            windows = [Window(text.arrays["tokens"], text.arrays["pieces"]) for text in texts]
+            parts = list(map(self._centred_pieces, windows, self.runtime(windows)))
+            strengths += np.array([own.sum(axis=0) for own in parts]) @ self.arrays["directions"]
+            pieces = list(parts)
+        mapped = MappedScores(self.mapping, texts)
+        return [
+            Prediction(scores, partial(self._support, texts[n], by_words[n], pieces[n], mapped, n))
+            for n, scores in enumerate(self.log_odds(strengths, mapped.log_odds))
+        ]
+
+    def _centred_pieces(self, window: Window, states: Floats) -> Floats:
+        """(pieces, width), which add up to the opening's centred vector, of length 1."""
+        whole, pieces = states[0, 0], states[1:, 0]
+        sizes = (window.pieces / len(window.tokens))[:, None]
+        length = np.linalg.norm(unit(whole) - self.arrays["centre"]).clip(min=1e-9)
+        return np.asarray(
+            sizes * (pieces / np.linalg.norm(whole) - self.arrays["centre"]) / length, np.float32
+        )
+
+    def _support(
+        self,
+        text: Features,
+        words: Prediction,
+        pieces: Floats | None,
+        mapped: MappedScores,
+        n: int,
+        node: int,
+    ) -> Scores:
+        own = words.support(node) + self.arrays["match_weight"] * self.phrases.support(text, node)
+        if pieces is not None and len(own):
+            own[text.arrays["owners"]] += pieces @ self.arrays["directions"][:, node]
+        share = self.log_odds.shares(mapped.log_odds[n])[node]
+        support: Scores = own if share == 1 else share * own + (1 - share) * mapped.support(n, node)
+        return support

@@ -1,0 +1,86 @@
+"""Checks the codes in `maps_from`, as people and spreadsheets write them, against the built-in models."""
+
+import re
+from functools import cache
+
+from pipelines.errors import RecipeError
+from pipelines.models.bundle import BUILT_IN, MANIFEST, parse_manifest
+from schemas.corpus import LabelPath
+from schemas.taxonomy import Taxonomy
+from schemas.topics import Topic
+
+DIRECTORY, EUROVOC = SOURCE_MODELS = "eu-directory", "eurovoc"
+_EXCLUSION = r"[-−–!]|(?<![^\W\d])(?:not|except|without)\b"
+_CODE = re.compile(
+    rf"\s*(?P<excluded>{_EXCLUSION})?\s*(?:(?P<model>[a-z-]+)\s*[: ]\s*(?!/)|(?P<uri>https?://eurovoc\.europa\.eu/))?"
+    r"(?P<id>(?:domain-|mt-)?\d+(?:\.\d+)*|c_\w+)\.?(?:\.?\*)?(?![\w-])",
+    re.IGNORECASE,
+)
+
+
+def with_checked_codes(topic: Topic) -> Topic:
+    """Raises RecipeError, which names the topic's row."""
+    try:
+        codes = list(dict.fromkeys(code for item in topic.maps_from for code in _codes_in(item)))
+        _check_exclusions(codes)
+    except ValueError as error:
+        raise RecipeError(f"{topic.place or topic.path[-1]}: in `maps_from`, {error}.") from error
+    return topic.model_copy(update={"maps_from": codes})
+
+
+@cache
+def source_taxonomy(model: str) -> Taxonomy | None:
+    file = BUILT_IN / model / MANIFEST
+    return parse_manifest(file.read_bytes(), model).taxonomy if file.exists() else None
+
+
+@cache
+def _paths(model: str) -> dict[str, LabelPath]:
+    taxonomy = source_taxonomy(model)
+    return {node.id: node.path for node in taxonomy.nodes} if taxonomy else {}
+
+
+def _codes_in(item: str) -> list[str]:
+    """Several may stand between spaces, as in "07 not 07.40", and a label's name may follow its code."""
+    codes: list[str] = []
+    at, in_words = 0, False
+    while found := _CODE.match(item, at):
+        model, id_ = _known(EUROVOC if found["uri"] else (found["model"] or "").lower(), found["id"])
+        in_words = in_words or (found["excluded"] or "").isalpha()  # "except" holds for all that follow
+        codes.append(f"{'-' * bool(found['excluded'] or in_words)}{model}:{id_}")
+        at = found.end()
+        if item[at:].strip(" :-()").casefold() == _paths(model)[id_][-1].partition(" ")[2].casefold():
+            return codes
+    if item[at:].strip():
+        raise ValueError(f"{item[at:].strip()!r} is not a code such as 07.40, -07.40.10 or eurovoc:4585")
+    return codes
+
+
+def _known(model: str, id_: str) -> tuple[str, str]:
+    """A spreadsheet turns 07.40 into 7.4. A longer number is no chapter, so it is EuroVoc's."""
+    model = model or (DIRECTORY if re.fullmatch(r"\d\d?(\..*)?", id_) else EUROVOC)
+    if model not in SOURCE_MODELS:
+        raise ValueError(f"the model {model!r} is unknown. Codes are those of {' or '.join(SOURCE_MODELS)}")
+    if model == DIRECTORY:
+        first, *rest = id_.split(".")
+        id_ = re.sub(r"(\.00)+$", "", ".".join([first.zfill(2), *(step.ljust(2, "0") for step in rest)]))
+    if id_ not in _paths(model):
+        above = [known for known in _paths(model) if id_.startswith(f"{known}.")]
+        hint = (
+            f"The nearest above it is {max(above)}"
+            if above
+            else f"See `lexstream models show {model} --labels`"
+        )
+        raise ValueError(f"the code {id_} is unknown to {model}. {hint}")
+    return model, id_
+
+
+def _check_exclusions(codes: list[str]) -> None:
+    lineages = {}
+    for code in codes:
+        model, _, id_ = code.lstrip("-").partition(":")
+        lineages[code] = (model, *_paths(model)[id_])
+    included = [lineage for code, lineage in lineages.items() if not code.startswith("-")]
+    for code, lineage in lineages.items():
+        if code.startswith("-") and not any(lineage[:-1][: len(other)] == other for other in included):
+            raise ValueError(f"the exclusion {code.partition(':')[2]} lies below none of the topic's codes")

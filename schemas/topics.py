@@ -1,0 +1,17 @@
+"""A user's own topic, with all that their taxonomy file says of it."""
+
+from pydantic import Field
+
+from schemas.corpus import LabelPath
+from schemas.taxonomy import Node
+
+
+class Topic(Node):
+    description: str = ""
+    keywords: list[str] = []
+    names: dict[str, str] = {}  # by language
+    maps_from: list[str] = []  # as typed; once checked, `MODEL:ID`, and `-MODEL:ID` for an exclusion
+    uri: str = ""
+    former_paths: list[LabelPath] = []  # before it was renamed or moved; examples may still use them
+    place: str = Field("", exclude=True)  # such as "line 12", for an error
+    has_stated_id: bool = Field(True, exclude=True)
