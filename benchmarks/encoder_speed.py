@@ -11,7 +11,8 @@ import torch
 from transformers import BertConfig, BertModel
 
 from pipelines.models.encoder.runtimes.plain import padded
-from pipelines.models.encoder.runtimes.selection import choose_runtime, write_probe
+from pipelines.models.encoder.runtimes.probe import write_probe
+from pipelines.models.encoder.runtimes.selection import choose_runtime
 from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window
 from pipelines.models.hardware import best_device, fast_dtype
 

@@ -1,12 +1,17 @@
-"""The thesis's three variants at one budget, beside `linear`, on the test split of `greek_articles`.
+"""The thesis's three variants at one budget and over several seeds, beside `linear` on the same rows.
 
-python -m benchmarks.encoder_variants [MODEL]...
+    python -m benchmarks.encoder_variants [--laws N] [--seeds N] [--set KEY=VALUE]...
+
+The rows are those of a few laws of `greek_articles`. The heads start from the labels' frequencies, as in the
+thesis: heads that are fitted beforehand would do most of the work, and make the variants tie.
 """
 
-import sys
+import argparse
+import random
 import tempfile
 import time
 from pathlib import Path
+from statistics import fmean, stdev
 
 from benchmarks.encoder_accuracy import GREEK_ARTICLES
 from pipelines.classification.classifier import Classifier
@@ -15,26 +20,41 @@ from pipelines.metrics.ranking import r_precision
 from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 
-BUDGET = {"layers": "3", "max_tokens": "32", "max_windows": "1", "epochs": "1", "batch_size": "32"}
-MODELS = ["vanilla", "fine-tuned", "label-augmented", "linear"]
+BUDGET = {"layers": "4", "max_tokens": "48", "max_windows": "1", "epochs": "4", "fit_heads": "false"}
+VARIANTS = ["fine-tuned", "label-augmented", "vanilla"]
 
 
-def accuracy(model, rows, test):
+def accuracy(recipe, rows):
+    test = [row for row in rows if row.split == "test"]
     with tempfile.TemporaryDirectory() as folder:
-        recipe = (
-            load_recipe(model) if model == "linear" else load_recipe("encoder", BUDGET | {"variant": model})
-        )
-        bundle = train_bundle(recipe, rows, Path(folder, model))
+        bundle = train_bundle(recipe, rows, Path(folder, "model"))
         return r_precision(bundle.manifest.taxonomy, Classifier(bundle).rank(test), test)
 
 
+def cell(figures):
+    return f"{fmean(figures):.1f}" + (f" ± {stdev(figures):.1f}" if figures[1:] else "")
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--laws", type=int, default=9)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    options = parser.parse_args()
     rows = read_corpus([GREEK_ARTICLES])
-    test = [row for row in rows if row.split == "test"]
-    for model in sys.argv[1:] or MODELS:
-        start = time.process_time()
-        scores = accuracy(model, rows, test)
-        print(f"{model:<16}{scores}, {time.process_time() - start:.0f} s of CPU", flush=True)
+    laws = random.Random(0).sample(sorted({row.labels[0][0] for row in rows}), options.laws)
+    rows = [row for row in rows if row.labels[0][0] in laws]
+    print({split: sum(row.split == split for row in rows) for split in ("train", "validation", "test")})
+    print("| linear |", " | ".join(map(str, accuracy(load_recipe("linear"), rows))), "|", flush=True)
+    for variant in VARIANTS:
+        keys = BUDGET | dict(pair.split("=", 1) for pair in options.set) | {"variant": variant}
+        start, seeds = time.process_time(), map(str, range(options.seeds))
+        runs = [accuracy(load_recipe("encoder", keys | {"seed": seed}), rows) for seed in seeds]
+        cells = [
+            *map(cell, zip(*runs, strict=True)),
+            f"{(time.process_time() - start) / options.seeds:.0f} s",
+        ]
+        print(f"| {variant} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

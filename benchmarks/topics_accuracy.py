@@ -31,6 +31,7 @@ from pipelines.models.topics import meanings, openings, serving, training
 from pipelines.models.topics.scoring import unit
 from pipelines.recipes import load_recipe
 from pipelines.text.windows import passages
+from pipelines.training import greek_topics
 from pipelines.training.topic_help import worth_labelling
 from pipelines.training.train import train_bundle
 from schemas.corpus import with_ancestors
@@ -48,6 +49,7 @@ RUNS = {
     "names, 200 unlabelled": ("topics", 0, {"unlabelled": 200}),
     "names, unlabelled": ("topics", 0, {}),
     "names, unlabelled, fast": ("topics", 0, {"speed": "fast"}),
+    "as greek-topics": ("other_law", 0, {}),
     "tree, unlabelled": ("topics", 0, {"tree": True}),
     "1, unlabelled": ("topics", 1, {}),
     "5": ("topics", 5, {"unlabelled": 0}),
@@ -103,6 +105,14 @@ class Trial:
 
     def topics(self, count, draw, **options):
         return self.score(self.bundle(self.examples(count, draw), **options))
+
+    def other_law(self, count, draw):
+        """As the built-in `greek-topics` was made: small, with articles of laws as unlabelled texts."""
+        write_sheet(file := self.scratch / "topics.csv", ["name"], self.names)
+        recipe = load_recipe("topics", greek_topics.SMALL).model_copy(update={"taxonomy": file})
+        shutil.rmtree(self.scratch / "topics", ignore_errors=True)
+        articles = greek_topics.unlabelled_articles(shared("data"))
+        return self.score(train_bundle(recipe, [], self.scratch / "topics", unlabelled=articles))
 
     def choice(self, count, draw, by_help):
         chosen = {row.id for row in random.Random(draw).sample(self.train, 100)}
@@ -188,7 +198,7 @@ def main():
         method, count, options = RUNS[name]
         is_drawn = (0 < count < ALL and method != "calibration") or options.get("by_help") is False
         figures = []
-        for corpus in corpora:
+        for corpus in ["greek_decrees"] if method == "other_law" else corpora:
             with shelve.open(scratch / "figures") as known:
                 if (key := f"{arguments.split} {corpus} {name}") not in known:
                     run = getattr(trial(corpus), method)

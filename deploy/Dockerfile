@@ -40,7 +40,8 @@ RUN apt-get update \
 RUN --mount=source=constraints.txt,target=/constraints.txt \
     pip install --constraint /constraints.txt torch nvidia-ml-py
 RUN --mount=target=/source pip install --constraint /source/constraints.txt /source
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the driver's libraries here, and tells the loader nothing.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 10001:10001
 
 FROM runtime AS cpu

@@ -44,6 +44,7 @@ x-checkpoints: &checkpoints
 x-gpu: &gpu
   profiles: [gpu]
   build: {context: .., dockerfile: deploy/Dockerfile, target: gpu}
+  environment: {<<: *variables, LEXSTREAM_GPU: required}
   deploy:
     resources:
       reservations:

@@ -63,8 +63,8 @@ roles:
       limits: {memory: 4Gi}
   infer:
     replicas: 1
-    concurrency: 1
-    threads: 2
+    concurrency: 2  # one process fetches and stores while the card computes for the other
+    threads: 1
     gpus: 1
     scaling: {minReplicas: 1, maxReplicas: 4}
     resources:
@@ -88,6 +88,7 @@ roles:
 
 # For the roles that have GPUs.
 gpu:
+  policy: required  # without a working card, work waits; `auto` falls back to the CPU
   resourceName: nvidia.com/gpu
   runtimeClassName: ""
   tolerations:

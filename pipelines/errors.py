@@ -31,6 +31,10 @@ class BundleError(LexstreamError):
     """A bundle cannot be found, used or written."""
 
 
+class GpuError(BundleError):
+    """The model cannot run, since the GPU is missing or failing."""
+
+
 class NewerBundleError(BundleError):
     """A later lexstream wrote the bundle."""
 

@@ -72,6 +72,7 @@ class Familiarity(BaseModel):
 
     stems: list[str] = []
     floor: float = 0.0
+    glossaries: str = ""  # their folder within the bundle
 
 
 class Manifest(BaseModel):

@@ -6,6 +6,7 @@ Only the edge sees this: commands, processes and their wiring. All else is hande
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from pipelines.models import gpu
 from workers.queueing.ledger import Ledger
 from workers.queueing.private_redis import socket_path
 from workers.results.archive import Archive
@@ -36,6 +37,7 @@ class Services:
         """A command may come before the first start. A role waits for a store with `store_holds`."""
         self.settings, self._store_may_be_new = settings, store_may_be_new
         self._store_holds = store_holds
+        gpu.state.policy = settings.gpu
 
     def start_logging(self, role: str, default_format: str = "json") -> None:
         wanted, redact = self.settings.monitoring, Redactor(self.settings.secret_urls)

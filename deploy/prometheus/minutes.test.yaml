@@ -81,6 +81,21 @@ tests:
               summary: Workers are dying or failing on documents.
               runbook_url: docs/operations.md#lexstreamworkerscrashing
 
+  - name: a card fails
+    interval: 1m
+    input_series:
+      - series: lexstream_gpu_unusable{job="lexstream"}
+        values: 0x10 1x10
+    alert_rule_test:
+      - {alertname: LexstreamGpuUnusable, eval_time: 10m, exp_alerts: []}
+      - alertname: LexstreamGpuUnusable
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: critical}
+            exp_annotations:
+              summary: An inference worker's GPU is missing or failing.
+              runbook_url: docs/operations.md#lexstreamgpuunusable
+
   - name: a card fills up
     interval: 1m
     input_series:

@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: Workers are dying or failing on documents.
           runbook_url: docs/operations.md#lexstreamworkerscrashing
+      - alert: LexstreamGpuUnusable
+        expr: lexstream_gpu_unusable{job="lexstream"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: An inference worker's GPU is missing or failing.
+          runbook_url: docs/operations.md#lexstreamgpuunusable
       - alert: LexstreamGpuMemoryFull
         expr: lexstream_gpu_memory_bytes{job="lexstream"} / lexstream_gpu_capacity_bytes{job="lexstream"} > 0.95
         for: 15m

@@ -108,6 +108,9 @@ volumeMounts:
 - {name: LEXSTREAM_MONITORING__HOST, value: {{ $values.monitoring.host | quote }}}
 - {name: LEXSTREAM_MONITORING__PORT, value: "9400"}
 - {name: OMP_NUM_THREADS, value: {{ .role.threads | default 1 | quote }}}
+{{- if .role.gpus }}
+- {name: LEXSTREAM_GPU, value: {{ $values.gpu.policy | default "required" | quote }}}
+{{- end }}
 {{- if eq .name "serve" }}
 - {name: LEXSTREAM_HTTP__PORT, value: "8470"}
 {{- if ($values.http).service }}

@@ -1,9 +1,8 @@
 """Classifies with a bundle: prepare on a CPU worker, decide on the inference worker, describe on a CPU."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from math import prod
 
 import numpy as np
@@ -16,7 +15,7 @@ from pipelines.classification.locations import Locations
 from pipelines.classification.segments import SEGMENT
 from pipelines.classification.verdict import Choice, Verdict
 from pipelines.errors import RejectedError
-from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores
+from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores, States, TwoStepPredictor
 from pipelines.models.bundle import Bundle
 from pipelines.models.calibration import Calibrator
 from pipelines.text.stems import Stemmer
@@ -43,7 +42,7 @@ class Classifier:
         self._calibrator = Calibrator(
             self.taxonomy, bundle.manifest.calibration, bundle.manifest.calibration_shifts
         )
-        self._stemmer = Stemmer(bundle.folder, bundle.manifest.text)
+        self._stemmer = Stemmer(bundle.folder / bundle.manifest.familiarity.glossaries, bundle.manifest.text)
         self._familiar = frozenset(bundle.manifest.familiarity.stems)
 
     def covers(self, language: str) -> bool:
@@ -69,9 +68,17 @@ class Classifier:
             *(segments.features_of(document, self.bundle.preparer) if articles else ()),
         ]
 
-    def decide(self, documents: Sequence[list[Features]]) -> list[list[Verdict]]:
-        batches = chunked(chain.from_iterable(documents), max(SCORES_AT_ONCE // len(self.taxonomy.nodes), 1))
-        verdicts = chain.from_iterable(map(self._verdicts, batches))
+    def states(self, documents: Sequence[list[Features]]) -> list[States] | None:
+        """The device's part of `decide`, for each batch, in a family that can do that alone."""
+        if not isinstance(predictor := self.bundle.predictor, TwoStepPredictor):
+            return None
+        return [predictor.states(batch) for batch in self._batches(documents)]
+
+    def decide(
+        self, documents: Sequence[list[Features]], states: list[States] | None = None
+    ) -> list[list[Verdict]]:
+        """Given their `states`, it needs neither torch nor the device."""
+        verdicts = chain.from_iterable(map(self._verdicts, self._batches(documents), states or repeat(None)))
         return [list(islice(verdicts, len(document))) for document in documents]
 
     def describe(self, document: Document, verdicts: list[Verdict], articles: bool = False) -> Classification:
@@ -122,8 +129,13 @@ class Classifier:
             features.arrays[OFF_TOPIC] = np.ones(1, np.uint8)
         return features
 
-    def _scored(self, texts: list[Features]) -> tuple[list[Prediction], Scores]:
-        predictions = self.bundle.predictor.predict([_without_flag(text) for text in texts])
+    def _batches(self, documents: Sequence[list[Features]]) -> Iterator[list[Features]]:
+        return chunked(chain.from_iterable(documents), max(SCORES_AT_ONCE // len(self.taxonomy.nodes), 1))
+
+    def _scored(self, texts: list[Features], states: States | None = None) -> tuple[list[Prediction], Scores]:
+        own = [_without_flag(text) for text in texts]
+        bundle = self.bundle
+        predictions = bundle.decoder.predictions(own, states) if states else bundle.predictor.predict(own)
         unknown = self._calibrator.context(0, "")
         contexts = [text.arrays.get(CONTEXT, unknown) for text in texts]
         scores = self._calibrator.probabilities(
@@ -131,9 +143,9 @@ class Classifier:
         )
         return predictions, scores
 
-    def _verdicts(self, texts: list[Features]) -> Iterator[Verdict]:
+    def _verdicts(self, texts: list[Features], states: States | None) -> Iterator[Verdict]:
         recipe = self.bundle.recipe
-        predictions, scores = self._scored(texts)
+        predictions, scores = self._scored(texts, states)
         doubts = review.doubts(self.bundle.manifest, scores, recipe.label_threshold)
         chosen = decision.chosen_nodes(self.taxonomy, scores, recipe.label_threshold, recipe.least_score)
         rankings = iter(decision.rankings(self.taxonomy, scores[[SEGMENT not in t.arrays for t in texts]]))
@@ -220,10 +232,8 @@ def raw_scores(bundle: Bundle, rows: Sequence[CorpusRow]) -> Scores:
 
 
 def _without_flag(text: Features) -> Features:
-    return replace(
-        text,
-        arrays={name: array for name, array in text.arrays.items() if name not in OUR_ARRAYS},
-    )
+    arrays = {name: array for name, array in text.arrays.items() if name not in OUR_ARRAYS}
+    return Features(arrays, text.passages, text.coverage)
 
 
 def _choice(node: int, score: float, text: Features, prediction: Prediction) -> Choice:

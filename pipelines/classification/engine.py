@@ -6,7 +6,7 @@
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from more_itertools import constrained_batches
@@ -17,7 +17,7 @@ from pipelines.classification.classifier import Classifier
 from pipelines.classification.options import apply_review_goal, name_labels
 from pipelines.classification.verdict import Verdict
 from pipelines.errors import BundleError, LexstreamError, RejectedError
-from pipelines.models.base import Features
+from pipelines.models.base import Features, States
 from pipelines.reading import read_document
 from pipelines.reading.ocr import Ocr
 from pipelines.reading.rejections import check_limit
@@ -73,6 +73,11 @@ class InferenceJob(NamedTuple):
     reference: str
     version: str
     features: list[Features]
+
+
+class Inference(NamedTuple):
+    verdicts: list[list[Verdict]]  # of each job; empty for one that is unfinished
+    unfinished: list[tuple[list[int], list[States]]]  # the numbers of one model's jobs, and their states
 
 
 class Outcome(BaseModel):
@@ -141,14 +146,36 @@ class Engine:
 
     def decide(self, jobs: Sequence[InferenceJob]) -> list[list[Verdict]]:
         """Each job is scored by the version that prepared it, all of one version's together."""
+        return self.finish(jobs, self.infer(jobs, 0))
+
+    def infer(self, jobs: Sequence[InferenceJob], most_bytes: int, skipped: Container[int] = ()) -> Inference:
+        """As `decide`, but up to `most_bytes` of states are left for `finish`, to keep the device fed."""
         by_model = defaultdict(list)
         for number, job in enumerate(jobs):
-            by_model[job.reference, job.version].append(number)
-        verdicts: dict[int, list[Verdict]] = {}
+            if number not in skipped:
+                by_model[job.reference, job.version].append(number)
+        inference = Inference([[] for _ in jobs], [])
         for model, numbers in by_model.items():
-            decided = self.loaded(*model, "predictor").decide([jobs[number].features for number in numbers])
-            verdicts.update(zip(numbers, decided, strict=True))
-        return [verdicts[number] for number in range(len(jobs))]
+            classifier, texts = (
+                self.loaded(*model, "predictor"),
+                [jobs[number].features for number in numbers],
+            )
+            states = classifier.states(texts) if most_bytes > 0 else None
+            most_bytes -= sum(array.nbytes for batch in states or () for array in batch)
+            if states and most_bytes >= 0:
+                inference.unfinished.append((numbers, states))
+                continue
+            for number, verdicts in zip(numbers, classifier.decide(texts, states), strict=True):
+                inference.verdicts[number] = verdicts
+        return inference
+
+    def finish(self, jobs: Sequence[InferenceJob], inference: Inference) -> list[list[Verdict]]:
+        decided = dict(enumerate(inference.verdicts))
+        for numbers, states in inference.unfinished:
+            first, texts = jobs[numbers[0]], [jobs[number].features for number in numbers]
+            classifier = self.loaded(first.reference, first.version, "decoder")
+            decided.update(zip(numbers, classifier.decide(texts, states), strict=True))
+        return list(decided.values())
 
     def results(
         self, prepared: PreparedDocument, verdicts: Sequence[list[Verdict]], sequence: int
@@ -221,7 +248,9 @@ class Engine:
             earlier=assigned.earlier,
         )
 
-    def loaded(self, reference: str, version: str, half: Literal["preparer", "predictor"]) -> Classifier:
+    def loaded(
+        self, reference: str, version: str, half: Literal["preparer", "predictor", "decoder"]
+    ) -> Classifier:
         """A model that cannot load is no document's fault."""
         classifier = self.models.exact(reference, version)
         try:

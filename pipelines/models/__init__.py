@@ -12,6 +12,7 @@ FAMILIES = {
     "bilstm": "pipelines.models.bilstm",
     "encoder": "pipelines.models.encoder",
     "topics": "pipelines.models.topics",
+    "blend": "pipelines.models.blend",
 }
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from pipelines.text.language import current_processing
-from schemas.corpus import CorpusRow
+from schemas.corpus import CorpusRow, LabelPath
 from schemas.manifest import TextProcessing
 from schemas.recipe import Recipe
 from schemas.taxonomy import Taxonomy
@@ -18,6 +18,7 @@ from schemas.taxonomy import Taxonomy
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 Floats = NDArray[np.float32]
 Scores = Floats
+States = list[NDArray[Any]]  # what a device makes of a batch of texts
 
 
 @dataclass
@@ -55,6 +56,19 @@ class Predictor(Protocol):
     def predict(self, texts: Sequence[Features]) -> list[Prediction]: ...
 
 
+@runtime_checkable
+class TwoStepPredictor(Protocol):
+    """Optional: the inference worker does the device's step alone, and a CPU worker the rest."""
+
+    def states(self, texts: Sequence[Features]) -> States: ...
+
+
+class Decoder(Protocol):
+    """The second step, from the family's `load_decoder(folder, taxonomy)`. It must not import torch."""
+
+    def predictions(self, texts: Sequence[Features], states: States) -> list[Prediction]: ...
+
+
 @dataclass
 class TrainingJob(Generic[RecipeT]):
     recipe: RecipeT
@@ -65,6 +79,9 @@ class TrainingJob(Generic[RecipeT]):
     checkpoints: Path  # outlives a kill; holds only what this same recipe and data left
     text: TextProcessing = field(default_factory=current_processing)
     unlabelled: list[CorpusRow] = field(default_factory=list)
+    # For each unlabelled row, the labels that another model finds likely, with their probabilities.
+    soft_targets: list[dict[LabelPath, float]] = field(default_factory=list)
+    members: list[Path] = field(default_factory=list)  # trained bundles to build on
 
 
 @dataclass

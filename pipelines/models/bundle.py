@@ -5,13 +5,13 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ValidationError
 
 from pipelines.errors import BundleError, DamagedBundleError, NewerBundleError
 from pipelines.models import FAMILIES, get_family
-from pipelines.models.base import Predictor, Preparer
+from pipelines.models.base import Decoder, Predictor, Preparer
 from pipelines.text.language import format_1_processing
 from schemas.manifest import BUNDLE_FORMAT, TEXT_VERSION, Manifest
 from schemas.recipe import Recipe
@@ -57,6 +57,13 @@ class Bundle:
     def predictor(self) -> Predictor:
         family = get_family(self.manifest.family)
         return family.load_predictor(self.folder, self.recipe, self.manifest.taxonomy)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        """Only for a family with a `TwoStepPredictor`."""
+        family: Any = get_family(self.manifest.family)
+        decoder: Decoder = family.load_decoder(self.folder, self.manifest.taxonomy)
+        return decoder
 
 
 def parse_manifest(data: bytes, origin: str) -> Manifest:

@@ -11,6 +11,7 @@ from schemas.taxonomy import Taxonomy
 
 RAW_LIMIT = 30  # past certainty anyway, and keeps infinities out of sums
 SHORT, LONG = 300, 8_000  # characters: a title, and an act whose further text changes little
+NEAREST = 1e-7  # to a certainty
 LEAST = np.array([0.01, 0, 0, 0, -np.inf], np.float32)  # no signal may count against a label
 
 
@@ -66,6 +67,11 @@ class Calibrator:
     def _best_children(self, scores: Scores, depth: int) -> tuple[list[int], Scores]:
         parents, first_children = self.families[depth]
         return parents.tolist(), np.maximum.reduceat(scores[:, self.levels[depth]], first_children, axis=1)
+
+
+def log_odds_of(chances: Floats) -> Scores:
+    chances = chances.clip(NEAREST**2, 1 - NEAREST)
+    return np.asarray(np.log(chances) - np.log1p(-chances), np.float32)
 
 
 def _lead(scores: Scores) -> Scores:

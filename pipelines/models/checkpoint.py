@@ -19,6 +19,7 @@ class Progress(BaseModel):
     history: list[dict[str, Any]] = []
     best_epoch: int = 0
     best: list[float] = []  # the best epoch's figures on validation
+    scaler: dict[str, Any] = {}  # the gradient scaler's state, in fp16
 
 
 @dataclass

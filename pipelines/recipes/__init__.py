@@ -1,7 +1,8 @@
 """Recipes: the built-in ones beside this file, a user's TOML file, or the one stored in a manifest."""
 
 import tomllib
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 
 from pipelines.errors import RecipeError
 from pipelines.models import FAMILIES, get_family
+from pipelines.models.bundle import BUILT_IN
 from schemas.recipe import Recipe
 
 FOLDER = Path(__file__).parent
@@ -21,9 +23,41 @@ def built_in_recipes() -> list[str]:
 def load_recipe(name_or_file: str, overrides: Mapping[str, str] = {}) -> Recipe:
     """`overrides` holds values as typed after `--set KEY=`."""
     path = FOLDER / f"{name_or_file}.toml" if name_or_file in built_in_recipes() else Path(name_or_file)
-    recipe = recipe_from({"name": path.stem, **_read(path)})
-    fields = {key: _beside(path, value) for key, value in recipe if key in recipe.model_fields_set}
+    return _loaded({"name": path.stem, **_read(path)}, path, overrides)
+
+
+def _loaded(written: Mapping[str, Any], file: Path, overrides: Mapping[str, str]) -> Recipe:
+    recipe = recipe_from(written)
+    fields = {key: _beside(file, value) for key, value in recipe if key in recipe.model_fields_set}
+    if recipe.family == "blend":
+        typed = [name.strip() for name in overrides.get("members", "").split(",") if name.strip()]
+        fields["members"] = _members(typed or written["members"], Path("-") if typed else file, overrides)
+        overrides = {key: text for key, text in overrides.items() if key != "members" and "." not in key}
     return recipe_from(fields | {key: _typed(recipe, key, text) for key, text in overrides.items()})
+
+
+def _members(written: Sequence[Any], file: Path, overrides: Mapping[str, str]) -> list[dict[str, Any] | Path]:
+    """Each as a recipe's keys or a bundle's folder. The override `NAME.KEY` is for those of that name."""
+    members = [_member(each, file, {}) for each in written]
+    names = [member["name"] if isinstance(member, dict) else None for member in members]
+    by_name: dict[str | None, dict[str, str]] = defaultdict(dict)
+    for name, _, key in (dotted.rpartition(".") for dotted in overrides if "." in dotted):
+        if name not in names:
+            trained = ", ".join(filter(None, names)) or "none"
+            raise RecipeError(f"The blend trains no member named {name}. It trains: {trained}.")
+        by_name[name][key] = overrides[f"{name}.{key}"]
+    return [_member(each, file, by_name[name]) for each, name in zip(written, names, strict=True)]
+
+
+def _member(written: str | dict[str, Any], file: Path, overrides: Mapping[str, str]) -> dict[str, Any] | Path:
+    if isinstance(written, dict):
+        return dict(_loaded({"name": written.get("family"), **written}, file, overrides))
+    if (BUILT_IN / written).is_dir() and written == Path(written).name:
+        return BUILT_IN / written
+    path = file.parent / Path(written).expanduser()
+    if written not in built_in_recipes() and path.is_dir():
+        return path
+    return dict(load_recipe(written if written in built_in_recipes() else str(path), overrides))
 
 
 def recipe_from(fields: Mapping[str, Any]) -> Recipe:

@@ -37,8 +37,7 @@ def calibrate(
 ) -> None:
     """Adds the calibration, the review estimate and the figures that they lead to, to the manifest."""
     manifest, taxonomy = bundle.manifest, bundle.manifest.taxonomy
-    budget = min(MOST_ROWS, MOST_SCORES // len(taxonomy.nodes))
-    sample = _sample([row for row in validation if row.language in manifest.languages], budget)
+    sample = calibration_rows(taxonomy, [row for row in validation if row.language in manifest.languages])
     if not (rows := [*sample, *(row for row, _ in held_out)]):
         return
     scores = np.vstack([raw_scores(bundle, sample), *(own for _, own in held_out)])
@@ -100,9 +99,9 @@ def calibration_error(taxonomy: Taxonomy, scores: Scores, rows: Sequence[CorpusR
     return expected_gap(top.max(axis=1), np.array(right))
 
 
-def _sample(rows: list[CorpusRow], budget: int) -> list[CorpusRow]:
+def calibration_rows(taxonomy: Taxonomy, rows: list[CorpusRow]) -> list[CorpusRow]:
     """Each language and length gets an equal part of the budget, so that titles cannot crowd out acts."""
-    groups = defaultdict(list)
+    budget, groups = min(MOST_ROWS, MOST_SCORES // len(taxonomy.nodes)), defaultdict(list)
     for row in rows:
         groups[row.language, len(row.full_text) >= WHOLE_FROM].append(row)
     sample: list[CorpusRow] = []
@@ -206,7 +205,8 @@ def _log_loss(
     logits: Numbers, truth: NDArray[np.bool_], weights: Numbers | float = 1
 ) -> tuple[float, Numbers]:
     """And its gradient."""
-    return (weights * (np.logaddexp(0, logits) - logits * truth)).sum(), weights * (expit(logits) - truth)
+    losses = weights * (np.logaddexp(0, logits) - logits * truth)
+    return float(np.sum(losses)), weights * (expit(logits) - truth)
 
 
 def _minimised(

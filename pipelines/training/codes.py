@@ -26,7 +26,7 @@ def with_inline_codes(recipe: Recipe) -> Recipe:
     """The recipe with its taxonomy file read in, so that retraining needs no file."""
     if not isinstance(recipe.taxonomy, Path):
         return recipe
-    return recipe.model_copy(update={"taxonomy": _read_codes(recipe.taxonomy)})
+    return recipe.model_copy(update={"taxonomy": read_codes(recipe.taxonomy)})
 
 
 def build_taxonomy(recipe: Recipe, rows: Sequence[CorpusRow]) -> Taxonomy:
@@ -62,7 +62,7 @@ def with_unseen_labels(recipe: Recipe, rows: Sequence[CorpusRow], depth: int) ->
     )
 
 
-def _read_codes(path: Path) -> list[ListedLabel]:
+def read_codes(path: Path) -> list[ListedLabel]:
     try:
         data = path.read_bytes()
         content = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)

@@ -73,7 +73,8 @@ def _cosines(recipe: TopicsRecipe, source: Taxonomy) -> Floats:
     names = unit(names - names.mean(axis=0))
     parents = np.array(source.parents[:upper])
     # "Market operation" means little without "Air transport".
-    return topics @ unit(names + 0.4 * np.where(parents[:, None] < 0, 0, names[parents])).T
+    in_context = names + 0.4 * np.where(parents[:, None] < 0, 0, names[parents])
+    return np.asarray(np.dot(topics, unit(in_context.astype(np.float32)).T), np.float32)
 
 
 def _best_labels(fits: Floats, source: Taxonomy) -> list[Node]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -11,11 +12,13 @@ from pipelines.classification.familiarity import learn_familiarity
 from pipelines.corpora.thesaurus import with_listed_labels
 from pipelines.models import get_family
 from pipelines.models.base import TrainingJob, TrainingSummary
+from pipelines.models.blend.recipe import BlendRecipe
 from pipelines.models.bundle import MANIFEST, Bundle, checksums
+from pipelines.models.encoder.recipe import EncoderRecipe
 from pipelines.models.topics.recipe import TopicsRecipe
 from pipelines.text.language import current_processing
 from pipelines.text.stems import Stemmer
-from pipelines.training import topics
+from pipelines.training import blending, teaching, topics
 from pipelines.training.calibrating import calibrate
 from pipelines.training.codes import build_taxonomy, with_inline_codes, with_unseen_labels
 from pipelines.training.corpus import train_and_validation
@@ -24,6 +27,8 @@ from schemas.corpus import CorpusRow
 from schemas.manifest import Familiarity, Manifest
 from schemas.recipe import Recipe
 from schemas.taxonomy import Taxonomy
+
+log = logging.getLogger(__name__)
 
 
 def train_bundle(
@@ -39,17 +44,52 @@ def train_bundle(
         recipe = topics.with_topics_read(recipe)
         train, validation, unlabelled = topics.sorted_rows(recipe, rows, unlabelled)
         taxonomy = topics.taxonomy_of(recipe.topics)
+    elif isinstance(recipe := with_inline_codes(recipe), BlendRecipe):
+        return _train_blend(recipe, rows, out, checkpoints, unlabelled)
     else:
-        recipe = with_inline_codes(recipe)
         train, validation, taxonomy = _rows_and_taxonomy(recipe, rows)
+        unlabelled = teaching.usable(recipe, unlabelled, rows)
     with scratch_folder(out) as scratch:
         resumable = (checkpoints or scratch) / _fingerprint(recipe, [*train, *validation, *unlabelled])
         job = TrainingJob(recipe, taxonomy, train, validation, scratch / "bundle", resumable)
         job.unlabelled += unlabelled
+        if unlabelled and isinstance(recipe, EncoderRecipe):
+            teacher = _once(teaching.TEACHER, [*train, *validation], resumable / "teacher")
+            job.soft_targets = teaching.soft_targets(teacher, unlabelled)
         _train(job)
         publish(job.folder, out)
         shutil.rmtree(resumable, ignore_errors=True)
     return Bundle.open(out)
+
+
+def _train_blend(
+    recipe: BlendRecipe,
+    rows: list[CorpusRow],
+    out: Path,
+    checkpoints: Path | None,
+    unlabelled: Sequence[CorpusRow],
+) -> Bundle:
+    given = {member: Bundle.open(member) for member in recipe.members if isinstance(member, Path)}
+    with scratch_folder(out) as scratch:
+        resumable = (checkpoints or scratch) / _fingerprint(recipe, [*rows, *unlabelled])
+        members = [
+            given[member]
+            if isinstance(member, Path)
+            else _once(blending.member_recipe(recipe, member), rows, resumable / str(number), unlabelled)
+            for number, member in enumerate(recipe.members)
+        ]
+        _train(job := blending.blend_job(recipe, members, rows, scratch / "bundle", resumable))
+        publish(job.folder, out)
+        shutil.rmtree(resumable, ignore_errors=True)
+    return Bundle.open(out)
+
+
+def _once(recipe: Recipe, rows: list[CorpusRow], out: Path, unlabelled: Sequence[CorpusRow] = ()) -> Bundle:
+    """A bundle that another is made with. A resumed run finds it finished."""
+    if out.exists():
+        return Bundle.open(out)
+    log.info("Training %s.", recipe.name)
+    return train_bundle(recipe, rows, out, unlabelled=unlabelled)
 
 
 def _rows_and_taxonomy(
@@ -69,15 +109,15 @@ def _train(job: TrainingJob[Recipe]) -> None:
     job.folder.mkdir()
     job.checkpoints.mkdir(parents=True, exist_ok=True)
     summary = get_family(job.recipe.family).train(job)
-    manifest = _manifest(job, summary)
+    manifest = _manifest(job, summary).model_copy(update=blending.of_members(job) if job.members else {})
     if not summary.is_uncalibrated:
         calibrate(Bundle(job.folder, manifest), job.validation, summary.held_out)
     (job.folder / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
 
 
 def _familiarity(job: TrainingJob[Recipe]) -> Familiarity:
-    """A topics model may have seen few words or none, and answers "none of these" instead."""
-    if isinstance(job.recipe, TopicsRecipe):
+    """A topics model answers "none of these" instead. Of languages without rows, no words are known."""
+    if isinstance(job.recipe, TopicsRecipe) or job.members or getattr(job.recipe, "further_languages", None):
         return Familiarity()
     return learn_familiarity(Stemmer(job.folder, job.text), job.train)
 

@@ -4,7 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -13,6 +13,15 @@ from workers.cli.output import plain, print_table, progress, summary
 if TYPE_CHECKING:
     from schemas.options import ResultOptions
     from schemas.results import Result
+
+
+class Rendered(NamedTuple):
+    """As much of a result as the chosen output needs."""
+
+    type: str
+    line: str
+    row: tuple[str, str, list[str]] | None
+    result: "Result | None"
 
 
 def classify(
@@ -34,13 +43,14 @@ def classify(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a spreadsheet: .xlsx or .csv.")
     ] = None,
+    processes: Annotated[int | None, typer.Option(min=1, metavar="N", help="[default: one a core]")] = None,
 ) -> None:
     """Classify files here and now, with no server. Exits with 1 if any was rejected."""
     from pipelines.errors import LexstreamError
     from workers.services import Services
-    from workers.serving.local_files import classify_paths
+    from workers.serving.all_cores import classify_on_all_cores
     from workers.settings import load_settings
-    from workers.settings.work import Route
+    from workers.settings.work import Route, cores
 
     settings = load_settings()
     routes = [Route(models=[model])] if model else settings.routes
@@ -51,15 +61,25 @@ def classify(
     services = Services(settings.model_copy(update={"routes": routes}))
     rows, types = [], set()
 
+    def render(result: "Result") -> Rendered:
+        row = None
+        if not as_json and (not output or result.error):
+            row = (_shortened(result.document.id), result.model_name or "", summary(result))
+        return Rendered(
+            result.type, result.model_dump_json() if as_json else "", row, result if output else None
+        )
+
     def classified() -> "Iterator[Result]":
-        results = classify_paths(paths, services.router, settings.limits, settings.work)
-        for result in results if as_json and sys.stdout.isatty() else progress(results, "results"):
-            types.add(result.type)
-            if as_json:
-                print(result.model_dump_json())
-            elif not output or result.error:
-                rows.append((_shortened(result.document.id), result.model_name or "", summary(result)))
-            yield result
+        limits, work = settings.limits, settings.work
+        results = classify_on_all_cores(paths, services.router, limits, work, render, processes or cores())
+        for each in results if as_json and sys.stdout.isatty() else progress(results, "results"):
+            types.add(each.type)
+            if each.line:
+                print(each.line)
+            if each.row:
+                rows.append(each.row)
+            if each.result:
+                yield each.result
 
     if output:
         from workers.review.sheet import write_review_sheet

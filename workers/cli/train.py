@@ -2,10 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from workers.cli.output import print_table
 from workers.cli.topics import train_topics
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ def train(
     ] = None,
     unlabelled: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="For `topics`: documents without labels. May be repeated."),
+        typer.Option(
+            metavar="DIR", help="For `topics` and `encoder`: documents without labels. May be repeated."
+        ),
     ] = None,
     corrections: Annotated[
         bool, typer.Option("--corrections", help="For `topics`: add the model's training data in the store.")
@@ -42,7 +45,8 @@ def train(
 
     from pipelines.corpora import read_corpus
     from pipelines.corpora.summary import summarise
-    from pipelines.models.topics.recipe import TopicsRecipe
+    from pipelines.corpora.unlabelled import read_unlabelled
+    from pipelines.models.topics.recipe import MOST_UNLABELLED, TopicsRecipe
     from pipelines.recipes import load_recipe
     from pipelines.training.train import train_bundle
 
@@ -54,17 +58,38 @@ def train(
         chosen.corpus, chosen.unlabelled = corpus or chosen.corpus, unlabelled or chosen.unlabelled
         train_topics(chosen, out or _unused(Path(chosen.name)), corrections)
         return
-    if unlabelled or corrections:
-        raise typer.BadParameter("Only a `topics` recipe takes --unlabelled and --corrections.")
+    if corrections:
+        raise typer.BadParameter("Only a `topics` recipe takes --corrections.")
+    if unlabelled and chosen.family not in ("encoder", "blend"):
+        raise typer.BadParameter("Only `topics`, `encoder` and `blend` recipes take --unlabelled.")
     rows = read_corpus(corpus or chosen.corpus or _fetched_corpus(chosen, FETCHABLE.get(recipe)))
     print(summarise(rows, chosen.languages), file=sys.stderr)
-    bundle = train_bundle(chosen, rows, out or _unused(Path(chosen.name)))
+    others = read_unlabelled(unlabelled or [], MOST_UNLABELLED)
+    bundle = train_bundle(chosen, rows, out or _unused(Path(chosen.name)), unlabelled=others)
+    if "members" in bundle.manifest.metrics:
+        _print_members(bundle.manifest.metrics)
     print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
     if getattr(chosen, "benchmark", None):
         from pipelines.evaluation import preset
 
         if report := preset.report(bundle, rows):
             print(report)
+
+
+def _print_members(metrics: dict[str, Any]) -> None:
+    """What each member of a blend adds."""
+
+    def by_level(figures: list[float], decimals: int = 1) -> str:
+        return " / ".join(f"{figure:.{decimals}f}" for figure in figures)
+
+    rows = [
+        (each["name"], by_level(each["weights"], 2), by_level(each["alone"]), by_level(each["without"]))
+        for each in metrics["members"]
+    ]
+    print_table(["Member", "Weight", "R-precision alone", "Of the others"], rows)
+    print(
+        f"The blend's R-precision on the same validation rows: {by_level(metrics['validation_r_precision'])}"
+    )
 
 
 def _key_and_value(override: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator
 
 from pipelines.errors import BundleError
+from pipelines.models import gpu
 from pipelines.reading.ocr import USUAL_PACKS
 from pipelines.reading.tesseract_packs import INSTALL, languages_among
 from workers.diagnosis.finding import Finding, Severity
@@ -32,22 +33,22 @@ def check_routed_models(settings: Settings, router: Router) -> Iterator[Finding]
 
 
 def check_gpu() -> Iterator[Finding]:
-    if not shutil.which("nvidia-smi"):  # spares the seconds that importing torch takes
-        yield Finding(Severity.OK, "No NVIDIA driver; models run on the CPU.")
+    """A GPU that is required and unusable raises."""
+    if not gpu.is_expected():  # spares the seconds that importing torch takes
+        reason = "`gpu` is off" if gpu.state.policy == "off" else "No NVIDIA driver"
+        yield Finding(Severity.OK, f"{reason}; models run on the CPU.")
         return
     import torch
 
     from pipelines.models.hardware import best_device
 
     if best_device().type == "cuda":
-        torch.ones(1, device="cuda").sum().item()  # a build for other cards fails only at its first kernel
         yield Finding(Severity.OK, f"torch {torch.__version__} runs on {torch.cuda.get_device_name()}.")
     else:
-        message = (
-            f"There is an NVIDIA driver, but torch {torch.__version__} sees no GPU; models run on the CPU."
+        message = f"There is an NVIDIA driver, but models run on the CPU: {gpu.state.fault}"
+        yield Finding(
+            Severity.WARNING, message, "Install a CUDA build of torch that suits the driver and card."
         )
-        fix = "Install a CUDA build of torch that the driver supports, and check CUDA_VISIBLE_DEVICES."
-        yield Finding(Severity.WARNING, message, fix)
 
 
 def check_tesseract() -> Iterator[Finding]:

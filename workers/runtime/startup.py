@@ -1,7 +1,6 @@
 """What every long-running process does first."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,10 +52,6 @@ def _unless_outage() -> Iterator[None]:
         yield
     except (OutageError, StoredBundleError) as outage:
         log.warning("Starting without having checked the routes and filters: %s", outage)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def check_models(services: Services) -> None:

@@ -22,9 +22,9 @@ from workers.queueing.private_redis import redis_command
 from workers.queueing.requirements import check_servers
 from workers.runtime.listening import listen, page_address
 from workers.runtime.loops import stop_on_signal
-from workers.runtime.startup import check_models, cores, make_first_folders
+from workers.runtime.startup import check_models, make_first_folders
 from workers.services import Services
-from workers.settings.work import Monitoring
+from workers.settings.work import Monitoring, cores
 
 log = logging.getLogger(__name__)
 

@@ -15,6 +15,8 @@ from celery.exceptions import SecurityWarning
 from pydantic import ValidationError
 
 from pipelines.classification.engine import Engine
+from pipelines.errors import LexstreamError
+from pipelines.models import gpu
 from schemas.work import WORK_FORMAT, ChunkMessage, queue_name
 from workers.queueing.shadow_queue import ShadowQueue
 from workers.queueing.task_sender import CHUNK_TASK
@@ -23,8 +25,8 @@ from workers.results.decided import DecidedIndex
 from workers.retraining.runner import run_next_request
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from workers.runtime.consumption import watch_consumption
-from workers.runtime.startup import cores
 from workers.services import Services
+from workers.settings.work import cores
 from workers.stages.decided import DecisionLookup
 from workers.stages.infer import infer
 from workers.stages.prepare import PrepareStage
@@ -32,6 +34,7 @@ from workers.stages.publish import PublishStage
 from workers.stages.runner import StageRunner
 from workers.storage.ocr_cache import cached_ocr
 from workers.telemetry import health
+from workers.telemetry.gpu import report_fault
 
 log = logging.getLogger(__name__)
 
@@ -83,10 +86,13 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     app.steps["consumer"].add(ConsumerHeartbeat)
     watch_consumption(services.task_sender, QUEUES[role])
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing our handlers
+    if role == "infer":
+        app.conf.worker_proc_alive_timeout = settings.work.task_seconds  # compiling takes a minute
+        signals.worker_process_init.connect(lambda **_: _load_models(own_services()), weak=False)
     worker = app.Worker(
         hostname=f"{role}-{os.getpid()}@%h",
         queues=QUEUES[role],
-        concurrency=concurrency or (cores() if role == "prepare" else 1),
+        concurrency=concurrency or _default_concurrency(role),
         pool_cls="prefork",
         quiet=True,
         without_mingle=True,
@@ -97,6 +103,28 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     signals.worker_shutting_down.connect(lambda **_: _limit_draining(worker, drain_seconds), weak=False)
     worker.start()
     return int(worker.exitcode or 0)
+
+
+def _default_concurrency(role: str) -> int:
+    """Two processes share a GPU, so that one fetches and stores its chunk while the other's is computed."""
+    if role == "infer" and gpu.is_expected():
+        return 2
+    return cores() if role == "prepare" else 1
+
+
+def _load_models(services: Services) -> None:
+    """Compiled and warmed up before the first task. What fails here is tried again by the task."""
+    try:
+        classifiers = services.router.models().values()
+    except LexstreamError as error:
+        log.warning("Starting without the models: %s", error)
+        return
+    for classifier in classifiers:
+        try:
+            _ = classifier.bundle.predictor
+        except Exception as error:
+            log.warning("Starting without %s: %s", classifier.info, error)
+    report_fault()
 
 
 def ocr_stage(services: Services) -> PrepareStage:

@@ -168,10 +168,8 @@ def _facts(result: Result) -> list[object]:
 
 def _searchable(result: Result) -> str:
     document = result.document
-    labels = [
-        *result.labels,
-        *(label for piece in (*result.parts, *(result.segments or [])) for label in piece.labels),
-    ]
+    of_pieces = [*(part.labels for part in result.parts), *(each.labels for each in result.segments or [])]
+    labels = [label for own in (result.labels, *of_pieces) for label in own]
     labels = result.labels if result.review else labels  # an editor decides on the whole
     tokens = {_token("label", step) for label in labels for step in (label.id, *label.path_ids)}
     tokens |= {_token("celex", document.celex.upper())} if document.celex else set()

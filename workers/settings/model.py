@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
@@ -33,6 +33,7 @@ class Settings(Section):
     subscriptions: list[Subscription] = [Subscription(name="results")]
     retraining: list[Retraining] = []
 
+    gpu: Literal["auto", "required", "off"] = "auto"
     limits: Limits = Limits()
     listing: Listing = Listing()
     events: Events = Events()

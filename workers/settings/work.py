@@ -1,5 +1,6 @@
 """How documents are found, routed and moved."""
 
+import os
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints
@@ -55,3 +56,7 @@ class Monitoring(Section):
     port: int = Field(9400, ge=0, le=65000)  # 0 takes any free port
     log_format: Literal["json", "text"] | None = None  # by default text under `up`, else JSON
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

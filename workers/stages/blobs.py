@@ -1,15 +1,14 @@
 """What one stage leaves in Redis for the next. The ledger deletes it with its chunk."""
 
-import json
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter
+from pydantic_core import from_json, to_json
 
-from pipelines.classification.engine import InferenceJob, PreparedDocument
+from pipelines.classification.engine import Inference, InferenceJob, PreparedDocument
 from pipelines.classification.verdict import Verdict
 from pipelines.models.base import Features
 from schemas.work import Chunk
@@ -70,11 +69,17 @@ class Blobs:
     def jobs(self) -> list[InferenceJob]:
         return unpack_jobs(self._get("features"))
 
-    def put_verdicts(self, verdicts: list[list[Verdict]]) -> None:
-        self._put("verdicts", VERDICTS.dump_json(verdicts))
+    def put_inference(self, inference: Inference) -> None:
+        """An older worker knows only "verdicts". Not finding them, it has the chunk prepared again."""
+        if inference.unfinished:
+            self._put("states", pack_inference(inference))
+        else:
+            self._put("verdicts", VERDICTS.dump_json(inference.verdicts))
 
-    def verdicts(self) -> list[list[Verdict]]:
-        return VERDICTS.validate_json(self._get("verdicts"))
+    def inference(self) -> Inference:
+        if verdicts := self.redis.get(self.prefix + "verdicts"):
+            return Inference(VERDICTS.validate_json(verdicts), [])
+        return unpack_inference(self._get("states"))
 
     def _put(self, name: str, data: bytes) -> None:
         self.redis.set(self.prefix + name, data, ex=LIFETIME_SECONDS)
@@ -86,39 +91,71 @@ class Blobs:
         return data
 
 
-def pack_jobs(jobs: Sequence[InferenceJob]) -> bytes:
-    """A line of JSON that describes the arrays, then their contents."""
-    contents = bytearray()
+class ArrayWriter:
+    """Makes a line of JSON that describes some arrays, followed by their contents."""
 
-    def place(array: NDArray[Any]) -> Placement:
-        contents.extend(bytes(-len(contents) % ALIGNMENT))
-        offset = len(contents)
-        contents.extend(array.tobytes())
+    def __init__(self) -> None:
+        self.parts: list[bytes | memoryview] = []
+        self.size = 0
+
+    def place(self, array: NDArray[Any]) -> Placement:
+        offset, padding = self.size, -array.nbytes % ALIGNMENT
+        self.parts += [np.ascontiguousarray(array).data, bytes(padding)]
+        self.size += array.nbytes + padding
         return array.dtype.str, array.shape, offset
 
-    def describe(text: Features) -> tuple[dict[str, Placement], Placement, float]:
-        return (
-            {name: place(array) for name, array in text.arrays.items()},
-            place(text.passages),
-            float(text.coverage),
-        )
+    def finish(self, index: object) -> bytes:
+        return b"".join([to_json(index), b"\n", *self.parts])
 
-    index = [(job.reference, job.version, [describe(text) for text in job.features]) for job in jobs]
-    return json.dumps(index).encode() + b"\n" + contents
+
+class ArrayReader:
+    def __init__(self, data: bytes) -> None:
+        end = data.index(b"\n")
+        self.index: Any = from_json(data[:end])
+        self.contents = bytearray(memoryview(data)[end + 1 :])  # so that the arrays are writable
+
+    def view(self, placement: Placement) -> NDArray[Any]:
+        dtype, shape, offset = placement
+        return np.ndarray(shape, dtype, self.contents, offset)
+
+
+def pack_jobs(jobs: Sequence[InferenceJob]) -> bytes:
+    writer = ArrayWriter()
+
+    def describe(text: Features) -> tuple[dict[str, Placement], Placement, float]:
+        arrays = {name: writer.place(array) for name, array in text.arrays.items()}
+        return arrays, writer.place(text.passages), float(text.coverage)
+
+    return writer.finish([(job.reference, job.version, list(map(describe, job.features))) for job in jobs])
 
 
 def unpack_jobs(data: bytes) -> list[InferenceJob]:
-    index, _, rest = data.partition(b"\n")
-    contents = bytearray(rest)  # so that the arrays are writable
-
-    def view(placement: Placement) -> NDArray[Any]:
-        dtype, shape, offset = placement
-        return np.frombuffer(contents, dtype, math.prod(shape), offset).reshape(shape)
+    reader = ArrayReader(data)
 
     def features(arrays: dict[str, Placement], passages: Placement, coverage: float) -> Features:
-        return Features({name: view(array) for name, array in arrays.items()}, view(passages), coverage)
+        return Features(
+            {name: reader.view(at) for name, at in arrays.items()}, reader.view(passages), coverage
+        )
 
     return [
         InferenceJob(reference, version, [features(*text) for text in texts])
-        for reference, version, texts in json.loads(index)
+        for reference, version, texts in reader.index
     ]
+
+
+def pack_inference(inference: Inference) -> bytes:
+    writer = ArrayWriter()
+    unfinished = [
+        (numbers, [list(map(writer.place, batch)) for batch in states])
+        for numbers, states in inference.unfinished
+    ]
+    return writer.finish([inference.verdicts, unfinished])
+
+
+def unpack_inference(data: bytes) -> Inference:
+    reader = ArrayReader(data)
+    verdicts, unfinished = reader.index
+    return Inference(
+        VERDICTS.validate_python(verdicts),
+        [(numbers, [list(map(reader.view, batch)) for batch in states]) for numbers, states in unfinished],
+    )

@@ -1,15 +1,18 @@
-"""The GPU stage: arrays in, verdicts out."""
+"""The GPU stage: arrays in, and out come verdicts or the states that a CPU worker decides from."""
 
 import logging
 from typing import Any
 
 from pipelines.classification.engine import Engine, InferenceJob
 from pipelines.errors import BundleError
+from pipelines.models import gpu
 from schemas.work import Chunk, StageReport
 from workers.stages.blobs import Blobs
 from workers.telemetry.model_metrics import observe_inference
 
 log = logging.getLogger(__name__)
+
+STATE_BYTES = 16_000_000  # of a chunk, in Redis; past that, the device has enough to do anyway
 
 
 def infer(redis: Any, engine: Engine, chunk: Chunk) -> StageReport:
@@ -17,8 +20,9 @@ def infer(redis: Any, engine: Engine, chunk: Chunk) -> StageReport:
     jobs = blobs.jobs()
     report, failures = StageReport(next_stage="publish"), _load_failures(engine, jobs)
     runnable = [job for number, job in enumerate(jobs) if number not in failures]
-    verdicts = iter(engine.decide(runnable))
-    blobs.put_verdicts([[] if number in failures else next(verdicts) for number in range(len(jobs))])
+    with gpu.blamed_for_its_errors():
+        inference = engine.infer(jobs, STATE_BYTES, skipped=failures)
+    blobs.put_inference(inference)
     observe_inference(engine.models, runnable)
     if failures:  # the documents of other models go on
         documents = blobs.documents()

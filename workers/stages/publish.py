@@ -45,7 +45,7 @@ class PublishStage:
         blobs = Blobs(self.ledger.redis, chunk)
         documents = blobs.documents()
         outcomes = [outcome for document in documents for outcome in document.outcomes]
-        verdicts = blobs.verdicts() if any(outcome.reference for outcome in outcomes) else []
+        verdicts = self._verdicts(blobs) if any(outcome.reference for outcome in outcomes) else []
         if any(document.needless for document in documents):
             outcomes = [each for document in documents for each in self._drop_needless(document, verdicts)]
         sequences = self.ledger.commit(chunk, [_planned_write(document) for document in documents])
@@ -72,6 +72,10 @@ class PublishStage:
         observe_drift(self.engine.models, zip(outcomes, chain.from_iterable(results), strict=True))
         _report(saved, dict(zip((each.info.id for each in documents), sequences, strict=True)), report)
         return report
+
+    def _verdicts(self, blobs: Blobs) -> list[list[Verdict]]:
+        inference = blobs.inference()
+        return self.engine.finish(blobs.jobs() if inference.unfinished else [], inference)
 
     def _drop_needless(self, document: PendingDocument, verdicts: list[list[Verdict]]) -> list[Outcome]:
         """Returns the rest. After the commit, the ledger would remember a result that the archive lacks."""

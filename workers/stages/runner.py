@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from pipelines.errors import BundleError
+from pipelines.models import gpu
 from schemas.work import Chunk, ChunkMessage, DocumentHint, Stage, StageReport
 from workers.errors import OutageError
 from workers.queueing.intake import Intake
@@ -16,6 +17,7 @@ from workers.results.archive import NO_MODEL
 from workers.retrying import with_retries
 from workers.serving.routing import Router
 from workers.telemetry import metrics
+from workers.telemetry.gpu import report_fault
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,8 @@ class StageRunner:
             report = self._attempt(chunk)
             held = with_retries(lambda: self.ledger.settle(chunk, report))
         metrics.observe_stage(chunk, report, time.monotonic() - started)
+        if chunk.stage == "infer":
+            report_fault()
         if not held:
             log.warning("Lost the lease on chunk %s; the ledger has passed its documents on", chunk.chunk)
             if chunk.stage == "publish":
@@ -48,7 +52,7 @@ class StageRunner:
         if not report.next_stage or report.needs_ocr or report.large or chunk.stage == "ocr":
             with suppress(OutageError):  # the sweep dispatches too
                 self.task_sender.dispatch()
-        if chunk.stage == "infer" and report.crashed:
+        if chunk.stage == "infer" and (report.crashed or gpu.state.needs_new_process):
             sys.exit("Replacing this process, since a CUDA error outlasts the call that caused it")
 
     def _attempt(self, chunk: Chunk) -> StageReport:

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from prometheus_client import Gauge
 
+from pipelines.models import gpu
+
 SAMPLE_SECONDS = 5
 DEVICE = 0  # a worker uses the first card that it can see
 
@@ -17,10 +19,18 @@ CAPACITY = Gauge("lexstream_gpu_capacity_bytes", "The card's memory", ["device"]
 USE = Gauge(
     "lexstream_gpu_utilisation_ratio", "The share of time in kernels", ["device"], multiprocess_mode="livemax"
 )
+UNUSABLE = Gauge(
+    "lexstream_gpu_unusable", "1 if a GPU is expected, but missing or failing", multiprocess_mode="mostrecent"
+)
 
 
 def watch_gpu() -> None:
     threading.Thread(target=_watch, name="gpu", daemon=True).start()
+
+
+def report_fault() -> None:
+    """The value outlives its process, since one that meets a fault may be replaced at once."""
+    UNUSABLE.set(bool(gpu.state.fault))
 
 
 def sample_gpu() -> None:

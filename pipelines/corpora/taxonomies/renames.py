@@ -107,4 +107,4 @@ def _likeness(topic: Topic, was: Topic) -> float:
     """A name that was only lengthened or shortened is alike too."""
     names = [match_key(each.path[-1:]) for each in (topic, was)]
     shorter, longer = sorted((set(name.split()) for name in names), key=len)
-    return max(SequenceMatcher(None, *names).ratio(), SIMILAR * (shorter <= longer))
+    return max(SequenceMatcher(a=names[0], b=names[1]).ratio(), SIMILAR * (shorter <= longer))

@@ -88,7 +88,7 @@ class Fitting:
             steps, f"Epoch {epoch}", console=console, transient=True, disable=not console.is_terminal
         ):
             losses.append(self._step(bags[step], torch.tensor(targets[step].toarray(), device=self.device)))
-            self._update_average(1 / len(steps))
+            self._update_average(1 / len(steps) if self.recipe.average_weights else 1)
         return torch.stack(losses).mean().item()
 
     def _step(self, bags: NDArray[np.intp], targets: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from pipelines.models.bilstm.batches import WindowBatch
 from pipelines.models.bilstm.files import Classes
 from pipelines.models.bilstm.network import Network
 from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.hardware import best_device, fast_dtype
+from pipelines.models.hardware import fast_dtype, on_best_device
 from schemas.taxonomy import Taxonomy
 
 # A specialist is spared a window that the root gives its cluster less than this. The cluster keeps its share.
@@ -35,8 +35,8 @@ class Batching:
     windows_per_batch: int  # gathered across documents and routed together
 
     @classmethod
-    def for_this_machine(cls) -> Self:
-        if (device := best_device()).type == "cuda":
+    def for_device(cls, device: torch.device) -> Self:
+        if device.type == "cuda":
             return cls("cuda", torch.float16, 16_384, 32_768)
         return cls("cpu", fast_dtype(device), 128, 4_096)
 
@@ -76,9 +76,16 @@ class BilstmPredictor:
     def __init__(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> None:
         self.table = stack(load_vectors(folder / files.VECTORS))
         self.classes = Classes(json.loads((folder / files.CLUSTERS).read_bytes()), taxonomy)
+        self.served = on_best_device(partial(self._load, folder, recipe))
+
+    def _load(self, folder: Path, recipe: BilstmRecipe, device: torch.device) -> ServedNetwork:
+        """With one window, so that a card on which cuDNN fails does so now."""
         network = Network(self.table.shape[1], self.classes.sizes, recipe)
         network.load_state_dict(load_file(folder / files.NETWORK))
-        self.served = ServedNetwork(network, Batching.for_this_machine())
+        served = ServedNetwork(network, Batching.for_device(device))
+        arrays = {"windows": np.zeros((1, recipe.window), np.int32), "unseen": self.table[:1]}
+        served.probabilities(WindowBatch([Features(arrays, np.zeros((0, 2), np.int32))], self.table), 0)
+        return served
 
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
         if not texts:

@@ -39,6 +39,7 @@ class BilstmRecipe(Recipe):
     bag: PositiveInt = 8
     windows_per_epoch: PositiveInt = 16
     balance: Annotated[float, Field(ge=0, le=1)] = 0.5
+    average_weights: bool = True
     epochs: PositiveInt = 25
     patience: PositiveInt = 4
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
+from pipelines.models.base import Decoder, Predictor, Preparer, TrainingJob, TrainingSummary
 from pipelines.models.encoder.preparer import EncoderPreparer
 from pipelines.models.encoder.recipe import EncoderRecipe
 from schemas.manifest import TextProcessing
@@ -26,6 +26,11 @@ class EncoderFamily:
         from pipelines.models.encoder.predictor import EncoderPredictor
 
         return EncoderPredictor(folder, taxonomy)
+
+    def load_decoder(self, folder: Path, taxonomy: Taxonomy) -> Decoder:
+        from pipelines.models.encoder.decoding import StateDecoder
+
+        return StateDecoder(folder, taxonomy)
 
 
 FAMILY = EncoderFamily()

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,7 @@ BATCHES_SORTED_TOGETHER = 16
 class Example:
     windows: list[Window]
     labels: list[LabelPath]
+    soft_targets: dict[LabelPath, float] = field(default_factory=dict)  # instead of labels
 
     @classmethod
     def of(cls, row: CorpusRow, preparer: EncoderPreparer) -> Self:

@@ -39,7 +39,7 @@ class LevelLoss:
                 logits, true, pos_weight=self.class_weights, reduction="sum"
             )
         else:
-            true /= true.sum(dim=1, keepdim=True).clamp(min=1)
+            true = true / true.sum(dim=1, keepdim=True).clamp(min=1)
             total = F.cross_entropy(logits, true, self.class_weights, reduction="sum")
         return total / len(logits)
 

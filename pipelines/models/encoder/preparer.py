@@ -1,7 +1,9 @@
 """Text to windows of token numbers, with the tokenizers library alone."""
 
+import math
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -18,6 +20,8 @@ from pipelines.text.windows import passages, windows
 PASSAGE_CHARACTERS = 300
 CHARACTERS_PER_TOKEN = 8  # generous, so that the stretch of text set aside for a window fills it
 LONG_WORD = re.compile(r"[^\W\d_]{3,}")
+CACHED_WORDS = 200_000
+SAMPLE = "the rights of passengers ( article 5 ), 2004/261 : of the Union . ο νόμος για το"
 ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -33,6 +37,10 @@ class EncoderPreparer:
         self.opening = np.array(sample.ids[:first], np.int32)
         self.closing = np.array(sample.ids[len(sample) - last :], np.int32)
         self.room = recipe.max_tokens - first - last
+        # Most tokenizers treat each word alone, and then looking a word up is far faster than cutting it.
+        by_word = [token for word in SAMPLE.split() for token in self._encode(word)]
+        is_by_word = by_word == self._encode(SAMPLE)
+        self._known_words = lru_cache(CACHED_WORDS)(self._encode) if is_by_word else None
 
     def prepare(self, text: str, language: str) -> Features:
         """Beside the windows, the array `owners` gives each piece's passage."""
@@ -41,11 +49,14 @@ class EncoderPreparer:
         read = np.zeros(len(spans))  # the share of each passage
         found: list[tuple[Window, Numbers]] = []
         for start, end in stretches:
-            tokens, owners = self._tokenise(text, spans[start:end])
             budget = self.recipe.max_windows // len(stretches)
+            # A lone window is the first. Several are spread over all the tokens.
+            tokens, owners, count = self._tokenise(
+                text, spans[start:end], self.room if budget == 1 else math.inf
+            )
             ranges = windows(len(tokens), self.room, self.room, budget)
             found += [self._window(tokens[a:b], start + owners[a:b]) for a, b in ranges]
-            read[start:end] = _shares_read(owners, ranges, end - start)
+            read[start : start + count] = _shares_read(owners, ranges, count)
         found = found or [self._window(np.zeros(0, np.int32), np.zeros(1, np.int32))]
         used, places = np.unique(np.concatenate([owners for _, owners in found]), return_inverse=True)
         arrays = to_arrays([window for window, _ in found]) | {"owners": places.astype(np.int32)}
@@ -67,12 +78,24 @@ class EncoderPreparer:
             return [(0, n_passages)]
         return windows(n_passages, size, size, self.recipe.max_windows)
 
-    def _tokenise(self, text: str, spans: Numbers) -> tuple[Numbers, Numbers]:
-        """The passages' tokens, and for each token its passage."""
-        cleaned = (self.clean(text[start:end]) for start, end in spans.tolist())
-        ids = [self.tokenizer.encode(passage, add_special_tokens=False).ids for passage in cleaned]
+    def _tokenise(self, text: str, spans: Numbers, wanted: float) -> tuple[Numbers, Numbers, int]:
+        """Tokens, each token's passage, and how many passages it took to have more than are `wanted`."""
+        ids: list[list[int]] = []
+        for start, end in spans.tolist():
+            ids.append(self._ids(self.clean(text[start:end])))
+            if (wanted := wanted - len(ids[-1])) < 0:
+                break
         owners = np.repeat(np.arange(len(ids), dtype=np.int32), [len(passage) for passage in ids])
-        return np.fromiter(chain.from_iterable(ids), np.int32), owners
+        return np.fromiter(chain.from_iterable(ids), np.int32), owners, len(ids)
+
+    def _ids(self, cleaned: str) -> list[int]:
+        if self._known_words is None:
+            return self._encode(cleaned)
+        return list(chain.from_iterable(map(self._known_words, cleaned.split(" ")))) if cleaned else []
+
+    def _encode(self, text: str) -> list[int]:
+        ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False).ids
+        return ids
 
     def _window(self, tokens: Numbers, owners: Numbers) -> tuple[Window, Numbers]:
         """The special tokens join the outer pieces, so that the pieces make up the whole window."""

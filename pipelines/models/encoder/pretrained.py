@@ -1,5 +1,6 @@
 """Loading an encoder and its tokenizer, by hub name or from a folder."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from pipelines.models.encoder.recipe import EncoderRecipe
 from pipelines.models.encoder.runtimes.plain import silence_transformers
 
 silence_transformers()
+# Of an encoder that has only PyTorch's format, as GreekBERT does, it would fetch a converted copy as well.
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
 
 
 def save_tokenizer(recipe: EncoderRecipe, folder: Path) -> None:

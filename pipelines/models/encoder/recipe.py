@@ -28,6 +28,7 @@ class EncoderRecipe(Recipe):
     fit_heads: bool = True
     label_names: bool = True
     zero_shot: bool = False
+    further_languages: list[str] = []
 
     epochs: PositiveInt = 3
     batch_size: PositiveInt = 16

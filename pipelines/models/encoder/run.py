@@ -38,10 +38,11 @@ class NetworkTask:
     names: list[Example]  # one for each node, or none
     validation: list[Example]
     validation_rows: list[CorpusRow]
+    unlabelled: list[Example]
 
     @cached_property
     def examples(self) -> list[Example]:
-        return self.documents + self.names
+        return self.documents + self.names + self.unlabelled
 
     @cached_property
     def targets(self) -> Tensor:
@@ -54,6 +55,14 @@ class NetworkTask:
 
     def truth(self, examples: list[Example]) -> Tensor:
         return torch.from_numpy(self.taxonomy.truth([example.labels for example in examples])).to(self.device)
+
+    def wanted(self, examples: list[Example]) -> Tensor:
+        """As `truth`, with the soft targets."""
+        targets = self.taxonomy.truth([example.labels for example in examples]).astype(np.float32)
+        for row, example in zip(targets, examples, strict=True):
+            for path in example.soft_targets.keys() & self.taxonomy.index.keys():
+                row[self.taxonomy.index[path]] = example.soft_targets[path]
+        return torch.from_numpy(targets).to(self.device)
 
     def new_network(self) -> EncoderNetwork:
         encoder = load_encoder(self.recipe)
@@ -127,7 +136,7 @@ class TrainingRun:
         self.network = task.new_network()
         self.optimiser = torch.optim.AdamW(self._parameter_groups(), weight_decay=0, fused=True)
         self.peak_rates = [group["lr"] for group in self.optimiser.param_groups]
-        self.scaler = torch.GradScaler(enabled=fast_dtype(task.device) == torch.float16)
+        self.scaler = torch.GradScaler(task.device.type, enabled=fast_dtype(task.device) == torch.float16)
         self.steps_per_epoch = math.ceil(len(task.examples) / task.recipe.batch_size)
         self.steps = self.steps_per_epoch * task.recipe.epochs
 
@@ -136,14 +145,16 @@ class TrainingRun:
         progress = checkpoint.progress()
         if progress.step:
             checkpoint.restore(self.network, self.optimiser)
+            if progress.scaler:
+                self.scaler.load_state_dict(progress.scaler)
             log.info("Resuming at step %d of %d.", progress.step, self.steps)
         else:
             self.task.start_heads(self.network)
         for epoch in range(len(progress.history), self.task.recipe.epochs):
-            self._epoch(epoch, progress, lambda: checkpoint.save(progress, self.network, self.optimiser))
+            self._epoch(epoch, progress, lambda: self._save(progress, checkpoint))
             self._validate(progress, checkpoint)
             if epoch + 1 < self.task.recipe.epochs:
-                checkpoint.save(progress, self.network, self.optimiser)
+                self._save(progress, checkpoint)
         checkpoint.finish(progress)
 
     def batches(self, epoch: int) -> list[TrainingBatch]:
@@ -165,9 +176,13 @@ class TrainingRun:
         self.optimiser.zero_grad()
         return loss.item()
 
+    def _save(self, progress: Progress, checkpoint: Checkpoint) -> None:
+        progress.scaler = self.scaler.state_dict()
+        checkpoint.save(progress, self.network, self.optimiser)
+
     def _loss(self, batch: TrainingBatch) -> Tensor:
         self.network.train()
-        true = self.task.truth([example for _, example in batch])
+        true = self.task.wanted([example for _, example in batch])
         levels = zip(self.task.losses, self.network([tokens for tokens, _ in batch]), strict=True)
         return torch.stack([loss.weight * loss(logits, true) for loss, logits in levels]).sum()
 

@@ -15,7 +15,7 @@ from pipelines.models.encoder.preparer import EncoderPreparer
 from pipelines.models.encoder.pretrained import load_config, save_tokenizer
 from pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun
-from pipelines.models.encoder.runtimes.selection import write_probe
+from pipelines.models.encoder.runtimes.probe import write_probe
 from pipelines.models.encoder.runtimes.windows import Window, from_arrays
 from pipelines.models.hardware import best_device
 
@@ -40,7 +40,8 @@ def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
         write_probe(network_folder(job.folder, n), task.spec, _probe_windows(job, preparer))
     metrics: list[JsonValue] = list(map(_metrics, tasks, searches))
     deepest = _best(searches[-1]).progress
-    return TrainingSummary({"towers": metrics, "best_epoch": deepest.best_epoch}, deepest.history)
+    languages = sorted({*job.recipe.further_languages, *(row.language for row in job.train)})
+    return TrainingSummary({"towers": metrics, "best_epoch": deepest.best_epoch}, deepest.history, languages)
 
 
 def _loss(job: TrainingJob[EncoderRecipe]) -> Loss:
@@ -53,7 +54,11 @@ def _tasks(job: TrainingJob[EncoderRecipe], layout: Layout, preparer: EncoderPre
     documents = [Example.of(row, preparer) for row in job.train]
     validation = [Example.of(row, preparer) for row in job.validation]
     names = name_examples(job.taxonomy, job.train, preparer) if job.recipe.label_names else []
-    shared = (layout.loss, best_device(), documents, names, validation, job.validation)
+    unlabelled = [
+        Example(Example.of(row, preparer).windows, [], targets)
+        for row, targets in zip(job.unlabelled, job.soft_targets, strict=True)
+    ]
+    shared = (layout.loss, best_device(), documents, names, validation, job.validation, unlabelled)
     return [NetworkTask(job.recipe, job.taxonomy, spec, *shared) for spec in layout.towers]
 
 

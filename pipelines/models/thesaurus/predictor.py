@@ -56,5 +56,4 @@ class ThesaurusPredictor:
         counts = np.bincount(
             text.arrays["word_passages"][mentions.positions[own]], minlength=len(text.passages)
         )
-        support: Scores = svm.support(node) + NAME_SUPPORT * np.log1p(counts, dtype=np.float32)
-        return support
+        return np.asarray(svm.support(node) + NAME_SUPPORT * np.log1p(counts), np.float32)

@@ -36,7 +36,7 @@ class ThesaurusPreparer:
         return features
 
     def _numbers(self, stem: str) -> int:
-        """Its number among the names' words and among the linear model's stems, in one: a text is cut once."""
+        """Its numbers among the names' words and the linear model's stems, in one: a text is cut once."""
         vocabulary, word = self.linear.vocabulary, self._words.get(singular(stem), OTHER_WORD)
         return word * (len(vocabulary.stems) + 1) + vocabulary.numbers.get(stem, -1) + 1
 

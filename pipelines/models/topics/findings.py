@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import BaseModel, JsonValue
 
 from pipelines.models.base import Floats, Scores, TrainingJob
+from pipelines.models.calibration import log_odds_of
 from pipelines.models.topics.recipe import TopicsRecipe
-from pipelines.models.topics.scoring import log_odds_of
 from schemas.taxonomy import Taxonomy
 
 LIKELY = float(log_odds_of(np.array(0.2)))  # a topic attracts the documents that it scores above this

@@ -12,7 +12,8 @@ from more_itertools import chunked
 from pipelines.models.base import Floats
 from pipelines.models.encoder.pretrained import load_encoder, save_tokenizer
 from pipelines.models.encoder.recipe import EncoderRecipe
-from pipelines.models.encoder.runtimes.selection import choose_runtime, write_probe
+from pipelines.models.encoder.runtimes.probe import write_probe
+from pipelines.models.encoder.runtimes.selection import choose_runtime
 from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window
 from pipelines.models.topics.background import OPENINGS, SUBJECTS
 from pipelines.models.topics.openings import SPEC, OpeningTokeniser, read_spec, readable
@@ -38,7 +39,7 @@ def save_encoder(recipe: TopicsRecipe, folder: Path) -> None:
     save_tokenizer(wanted, folder)
     encoder = load_encoder(wanted)
     spec = NetworkSpec(levels=[0], taps=[encoder.config.num_hidden_layers], pooling="mean", pooler=False)
-    torch.nn.Module.half(encoder).save_pretrained(folder, save_original_format=False)  # type: ignore[operator]
+    torch.nn.Module.half(encoder).save_pretrained(folder, save_original_format=False)
     del encoder
     (folder / SPEC).write_text(spec.model_dump_json(), encoding="utf-8")
     write_probe(folder, spec, [OpeningTokeniser(folder, recipe.max_tokens).of_phrase(OPENINGS[0])])
@@ -53,7 +54,8 @@ class SentenceEncoder:
 
     def of_windows(self, windows: Sequence[Window], step: str) -> Floats:
         batches = shown(list(chunked(windows, WINDOWS_AT_ONCE)), step)
-        return unit(np.array([states[0, 0] for batch in batches for states in self._runtime(batch)]))
+        pooled = [states[0, 0] for batch in batches for states in self._runtime(batch)]
+        return unit(np.array(pooled, np.float32))
 
     def of_phrases(self, phrases: Sequence[str], step: str = "Encoding names") -> Floats:
         return self.of_windows([self.tokeniser.of_phrase(as_prose(phrase)) for phrase in phrases], step)

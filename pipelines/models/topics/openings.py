@@ -41,7 +41,8 @@ class OpeningTokeniser:
 
     def of_text(self, text: str, spans: NDArray[np.int32]) -> tuple[Window, NDArray[np.int32]]:
         """The window, and the passage of each of its pieces."""
-        tokens, owners = list(self._first), []
+        tokens = list(self._first)
+        owners: list[int] = []
         for passage, (start, end) in enumerate(spans.tolist()):
             tokens += self._tokenizer.encode(readable(text[start:end]), add_special_tokens=False).ids
             owners += [passage] * (len(tokens) - len(owners))

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.models.base import Floats, Scores
+from pipelines.models.calibration import NEAREST
 from schemas.taxonomy import Taxonomy
 
 # Multiples of the strength and of its lead over its siblings, and a bias: about what calibration finds.
 TOP_LEVEL, BELOW = (0.6, 0.25, -3.0), (0.5, 0.4, -1.5)
-NEAREST = 1e-7  # to a certainty
 
 
 def unit(vectors: Floats) -> Floats:
@@ -23,11 +23,6 @@ def sibling_groups(taxonomy: Taxonomy) -> tuple[NDArray[np.intp], NDArray[np.int
     """Where each run of siblings starts, and each node's run."""
     is_first = np.diff(taxonomy.parents, prepend=-2) != 0
     return np.flatnonzero(is_first), np.cumsum(is_first) - 1
-
-
-def log_odds_of(chances: Floats) -> Scores:
-    chances = chances.clip(NEAREST**2, 1 - NEAREST)
-    return np.asarray(np.log(chances) - np.log1p(-chances), np.float32)
 
 
 class LogOdds:

@@ -19,7 +19,7 @@ from pipelines.models.topics.openings import ENCODER, OpeningTokeniser, read_spe
 from pipelines.models.topics.phrases import GramCounter, PhraseMatcher
 from pipelines.models.topics.recipe import TopicsRecipe
 from pipelines.models.topics.scoring import LogOdds, unit
-from pipelines.models.topics.sources import MappedScores, SourceModel, TopicMapping, source_names
+from pipelines.models.topics.sources import MappedScores, TopicMapping, source_models
 from schemas.manifest import TextProcessing
 from schemas.taxonomy import Taxonomy
 
@@ -30,7 +30,7 @@ class TopicsPreparer:
     def __init__(self, folder: Path, recipe: TopicsRecipe, text: TextProcessing) -> None:
         self.words = LinearPreparer(folder, recipe.of_words, text)
         self.grams = GramCounter.load(folder, text)
-        self.sources = [SourceModel(folder, name) for name in source_names(recipe.topics)]
+        self.sources = source_models(folder, recipe.topics)
         has_encoder = (folder / ENCODER).is_dir()
         self.tokeniser = OpeningTokeniser(folder / ENCODER, recipe.max_tokens) if has_encoder else None
 
@@ -80,7 +80,7 @@ class TopicsPredictor:
 
     def _centred_pieces(self, window: Window, states: Floats) -> Floats:
         """(pieces, width), which add up to the opening's centred vector, of length 1."""
-        whole, pieces = states[0, 0], states[1:, 0]
+        whole, pieces = states[0, 0].astype(np.float32), states[1:, 0].astype(np.float32)
         sizes = (window.pieces / len(window.tokens))[:, None]
         length = np.linalg.norm(unit(whole) - self.arrays["centre"]).clip(min=1e-9)
         return np.asarray(

@@ -5,11 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.models.base import BorderedPreparer, Features, Floats, Prediction, Scores
-from pipelines.models.bundle import Bundle
-from pipelines.models.calibration import Calibrator
-from pipelines.models.topics.phrases import Arrays
-from pipelines.models.topics.scoring import log_odds_of
+from pipelines.models.base import Features, Floats, Prediction, Scores
+from pipelines.models.calibration import log_odds_of
+from pipelines.models.members import Member
 from schemas.corpus import LabelPath
 from schemas.taxonomy import Taxonomy
 from schemas.topics import Topic
@@ -73,35 +71,8 @@ class CodeSet:
         return np.column_stack([scores[:, self.whole], *rests])
 
 
-class SourceModel:
-    """Its arrays travel among the topics model's own, with its name before theirs."""
-
-    def __init__(self, folder: Path, name: str) -> None:
-        self.name, self.bundle = name, Bundle.open(folder / SOURCES / name)
-        manifest = self.bundle.manifest
-        self._calibrator = Calibrator(manifest.taxonomy, manifest.calibration, manifest.calibration_shifts)
-
-    def prepare(self, text: str, language: str, borders: Sequence[int]) -> Arrays:
-        """Nothing, for a language that the model does not read."""
-        if language not in self.bundle.manifest.languages:
-            return {}
-        if borders and isinstance(preparer := self.bundle.preparer, BorderedPreparer):
-            own = preparer.prepare_within(text, language, borders)
-        else:
-            own = self.bundle.preparer.prepare(text, language)
-        added = {"spans": own.passages, "context": self._calibrator.context(len(text), language)}
-        return {f"{self.name}/{key}": array for key, array in (own.arrays | added).items()}
-
-    def features(self, arrays: Arrays) -> Features | None:
-        prefix = f"{self.name}/"
-        own = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
-        return Features(own, own["spans"]) if own else None
-
-    def predict(self, texts: Sequence[Features]) -> tuple[list[Prediction], Scores]:
-        """With the calibrated scores."""
-        predictions = self.bundle.predictor.predict(texts)
-        raw = np.array([prediction.scores for prediction in predictions], np.float32)
-        return predictions, self._calibrator.probabilities(raw, [text.arrays["context"] for text in texts])
+def source_models(folder: Path, topics: Sequence[Topic]) -> list[Member]:
+    return [Member(folder / SOURCES / name) for name in source_names(topics)]
 
 
 class MappedScores:
@@ -124,7 +95,7 @@ class MappedScores:
 
     def support(self, number: int, node: int) -> Floats:
         """That of the source label that gave the topic its score."""
-        spans, best, support = self._texts[number].passages, -np.inf, np.zeros(0)
+        spans, best, support = self._texts[number].passages, -np.inf, np.zeros(0, np.float32)
         owners = np.zeros(0, np.intp)
         for features, prediction, scores, code_sets in self._found[number]:
             if node in code_sets and (chances := code_sets[node].chances(scores[None])[0]).max() > best:
@@ -137,7 +108,7 @@ class TopicMapping:
     def __init__(self, folder: Path, topics: Sequence[Topic]) -> None:
         self.width, self.sources = len(topics), []
         parts = mapped_parts(topics)
-        for source in (SourceModel(folder, name) for name in source_names(topics)):
+        for source in source_models(folder, topics):
             taxonomy = source.bundle.manifest.taxonomy
             sets = {node: CodeSet(own, source.name, taxonomy) for node, own in enumerate(parts) if own}
             self.sources.append((source, {node: codes for node, codes in sets.items() if codes.nodes}))

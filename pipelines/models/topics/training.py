@@ -63,7 +63,7 @@ def train(job: Job) -> TrainingSummary:
     mapping = TopicMapping(job.folder, recipe.ordered)
     truth = _truth(job.taxonomy, job.train, len(job.unlabelled))
     shares = own_shares(recipe.ordered, np.nansum(truth, axis=0))
-    material = _material(job, rows, truth, mapping, needs_encoder=shares.any())
+    material = _material(job, rows, truth, mapping, needs_encoder=bool(shares.any()))
     log.info("Fitting %d topics", len(recipe.topics))
     weights = _fit(job, material, np.ones(len(rows), bool))
     _save(job, weights, material.centre, shares)

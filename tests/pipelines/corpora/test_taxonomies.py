@@ -116,7 +116,8 @@ BEFORE = (
 
 def test_ids_outlive_renames_and_moves_and_no_new_topic_takes_one(read, caplog):
     before = read(BEFORE)
-    edited = "name,parent,keywords\nRevenue,,vat\nMobility,,\nAir,Mobility,\nFish,Energy,\nEnergy,,\nSpace,,\nHealth and care,,\nCulture,,\n"
+    edited = "name,parent,keywords\nRevenue,,vat\nMobility,,\nAir,Mobility,\nFish,Energy,\n"
+    edited += "Energy,,\nSpace,,\nHealth and care,,\nCulture,,\n"
     after = with_ids_kept(read(edited), before)
     was, now = ids(before), ids(after)
     renamed = {

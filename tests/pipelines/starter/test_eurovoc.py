@@ -22,7 +22,7 @@ from tests.support.environment import shared
 from tests.support.starter import rows_of
 
 ON_FISHING = {
-    "de": "Die Fangquoten für Fischereifahrzeuge in der Seefischerei werden auf die Mitgliedstaaten verteilt.",
+    "de": "Die Fangquoten für Fischereifahrzeuge in der Seefischerei werden auf die Staaten verteilt.",
     "el": "Οι αλιευτικές ποσοστώσεις των αλιευτικών σκαφών στη θαλάσσια αλιεία κατανέμονται στα κράτη μέλη.",
     "fr": "Les quotas de pêche des bateaux de pêche dans la pêche maritime sont répartis entre les États.",
 }

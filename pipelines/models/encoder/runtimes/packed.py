@@ -5,6 +5,7 @@ Batches are formed by a budget of tokens, and queued so that the card never wait
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from torch.nn.attention.varlen import varlen_attn
 
 from pipelines.models.base import Floats
 from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer, joined
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, cut
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, cut, row_order
 
 
 class Packed(NamedTuple):
@@ -142,6 +143,7 @@ def _norm(affine: Affine, epsilon: float) -> nn.LayerNorm:
 log = logging.getLogger(__name__)
 
 BATCH_TOKENS = 65_536
+TOKEN_STEP = 64  # a compiled batch has a multiple of so many tokens
 
 
 class PendingStates(NamedTuple):
@@ -163,12 +165,25 @@ class PackedRuntime:
         self.backend = torch.get_device_module(device)
         self.copies = self.backend.Stream()
         self.encoder = PackedEncoder(weights, spec).to(device, dtype)
+        self.step = min(TOKEN_STEP, len(weights.positions)) if compiled else 0
         if compiled:  # layer by layer: they share their code, so it is compiled once, not twelve times
             for layer in self.encoder.layers:
                 layer.compile(dynamic=True, fullgraph=True)
 
-    @torch.inference_mode()
+    def warmed_up(self) -> Self:
+        """The largest batch and the smallest: they compile, claim the memory, and show a card that fails."""
+        longest = len(self.encoder.positions)
+        for windows in ([_filler(longest)] * max(self.budget // longest, 1), [_filler(2)]):
+            self._states(windows)
+        return self
+
     def __call__(self, windows: Sequence[Window]) -> list[Floats]:
+        """A shape that the compiled code does not cover runs uncompiled: no task waits for a compiler."""
+        with torch.compiler.set_stance("eager_on_recompile") if self.step else nullcontext():
+            return self._states(windows)
+
+    @torch.inference_mode()
+    def _states(self, windows: Sequence[Window]) -> list[Floats]:
         ends = np.cumsum([0, *(len(window.tokens) for window in windows)])
         queued, start = [], 0
         while start < len(windows):
@@ -182,21 +197,24 @@ class PackedRuntime:
                 self.budget = int(ends[stop] - ends[start]) // 2
                 log.warning("Out of GPU memory. Batches now hold %d tokens.", self.budget)
         self.backend.synchronize()
-        states = torch.cat([batch.on_host for batch in queued]).float().numpy()
+        states = np.concatenate([batch.on_host.numpy() for batch in queued])
         return cut(states, [1 + len(window.pieces) for window in windows])
 
     def _queue(self, windows: Sequence[Window]) -> PendingStates:
         """Returns before the card has done the work. The result is copied out during the next batch."""
-        order = _row_order(windows, self.device)
-        states = torch.cat(self.encoder(Packed.of(windows, self.device)))[order]
+        # A filler also keeps a batch from having one window, a size that is compiled apart.
+        spare = self.step and self.step - sum(len(window.tokens) for window in windows) % self.step
+        filled = [*windows, _filler(spare)] if spare else windows
+        order = torch.from_numpy(row_order(filled)[: -2 if spare else None])
+        order = (order.pin_memory() if self.device.type == "cuda" else order).to(
+            self.device, non_blocking=True
+        )
+        states = torch.cat(self.encoder(Packed.of(filled, self.device)))[order]
+        states = states.half() if states.dtype == torch.bfloat16 else states  # which numpy lacks
         self.copies.wait_stream(self.backend.current_stream())
         with self.backend.stream(self.copies):
             return PendingStates(states, states.to("cpu", non_blocking=True))
 
 
-def _row_order(windows: Sequence[Window], device: torch.device) -> Tensor:
-    """From all pooled states and then all pieces, to each window's pooled state followed by its pieces."""
-    numbers = np.arange(len(windows))
-    owners = np.concatenate([numbers, np.repeat(numbers, [len(window.pieces) for window in windows])])
-    order = torch.tensor(np.argsort(owners, kind="stable"))
-    return (order.pin_memory() if device.type == "cuda" else order).to(device, non_blocking=True)
+def _filler(length: int) -> Window:
+    return Window(np.zeros(length, np.int32), np.array([length], np.int32))

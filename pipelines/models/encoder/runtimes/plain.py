@@ -8,19 +8,21 @@ import torch
 from torch import Tensor
 
 from pipelines.models.base import Floats
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers, Pooling, Window, piece_means
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers, Pooling, Window, cut, row_order
 
-BATCH_TOKENS = {"cpu": 1_024, "cuda": 8_192}  # on a CPU, what stays in the cache
+BATCH_TOKENS = {"cpu": 1_024, "cuda": 32_768}  # on a CPU, what stays in the cache
 
 
 class PlainRuntime:
-    def __init__(self, folder: Path, spec: NetworkSpec, device: torch.device) -> None:
+    def __init__(
+        self, folder: Path, spec: NetworkSpec, device: torch.device, dtype: torch.dtype = torch.float32
+    ) -> None:
         from transformers import AutoModel  # takes seconds
 
         silence_transformers()
         self.spec, self.device = spec, device
         self.encoder = AutoModel.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+            folder, dtype=dtype, use_safetensors=True, trust_remote_code=False
         ).to(device)
 
     @torch.inference_mode()
@@ -30,16 +32,17 @@ class PlainRuntime:
             states |= zip(batch, self._batch([windows[n] for n in batch]), strict=True)
         return [states[n] for n in range(len(windows))]
 
-    def _batch(self, windows: list[Window]) -> Iterator[Floats]:
+    def _batch(self, windows: list[Window]) -> list[Floats]:
+        """With one copy from the device."""
         tokens, mask = padded([w.tokens for w in windows], self.encoder.config.pad_token_id, self.device)
         layers = self.encoder(tokens, attention_mask=mask, output_hidden_states=True).hidden_states
         last_whole = len(layers) - (2 if self.spec.pooling == "cls" else 1)
-        pooled = torch.stack([pool(layers[tap], mask, self.spec.pooling) for tap in self.spec.taps], 1)
-        tapped = torch.stack([layers[min(tap, last_whole)] for tap in self.spec.taps], 2)
-        for window, whole, states in zip(windows, pooled, tapped, strict=True):
-            means = torch.from_numpy(piece_means(window)).to(self.device)
-            pieces = torch.tensordot(means, states[: len(window.tokens)], 1)
-            yield torch.cat([whole[None], pieces]).cpu().numpy()
+        pooled = [pool(layers[tap].float(), mask, self.spec.pooling) for tap in self.spec.taps]
+        tapped = torch.stack([layers[min(tap, last_whole)] for tap in self.spec.taps], 2)[mask.bool()]
+        lengths = torch.from_numpy(np.concatenate([window.pieces for window in windows])).to(self.device)
+        pieces = torch.segment_reduce(tapped.float(), "mean", lengths=lengths.long())
+        states = torch.cat([torch.stack(pooled, 1), pieces]).cpu().numpy()
+        return cut(states[row_order(windows)], [1 + len(window.pieces) for window in windows])
 
 
 def silence_transformers() -> None:

@@ -21,14 +21,17 @@ from pipelines.models.hardware import cpu_has
 
 
 class QuantisedRuntime:
-    def __init__(self, weights: BertWeights, spec: NetworkSpec) -> None:
+    def __init__(self, weights: BertWeights, spec: NetworkSpec, rounds: bool = True) -> None:
+        """Unless it `rounds`, it runs the same graph in full precision."""
         self.words, self.positions = weights.words, weights.positions
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         # The optimiser would fuse each sum and norm into an operator that is slower than the two.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self.session = onnxruntime.InferenceSession(
-            build_graph(weights, spec).SerializeToString(), options, providers=["CPUExecutionProvider"]
+            build_graph(weights, spec, rounds).SerializeToString(),
+            options,
+            providers=["CPUExecutionProvider"],
         )
 
     def __call__(self, windows: Sequence[Window]) -> list[Floats]:
@@ -47,9 +50,9 @@ OPSETS = {"": 17, FUSED: 1}
 IR_VERSION = 8
 
 
-def build_graph(weights: BertWeights, spec: NetworkSpec) -> onnx.ModelProto:
+def build_graph(weights: BertWeights, spec: NetworkSpec, rounds: bool) -> onnx.ModelProto:
     """From `embedded` (1, tokens, width) and `means` (pieces, tokens) to one window's states."""
-    graph = _Graph(weights)
+    graph = _Graph(weights, rounds)
     first_only = spec.pooling == "cls"
     layers = [graph.add("LayerNormalization", "embedded", *weights.embedding_norm, epsilon=weights.epsilon)]
     for layer in weights.layers:
@@ -71,13 +74,14 @@ class Quantised(NamedTuple):
     step: np.ndarray
     zero_point: np.ndarray
     largest: str
+    exact: str  # the value itself
 
 
 class _Graph:
     """Values are known by their names."""
 
-    def __init__(self, weights: BertWeights) -> None:
-        self.weights = weights
+    def __init__(self, weights: BertWeights, rounds: bool) -> None:
+        self.weights, self.rounds = weights, rounds
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         # Without VNNI, x86 adds two products in 16 bits, which full 8-bit weights overflow.
@@ -112,10 +116,12 @@ class _Graph:
     def _quantise(self, value: str, largest: str, zero: int) -> Quantised:
         step, zero_point = np.array(1 / (255 - zero), np.float32), np.array(zero, np.uint8)
         steps = self.add("QuantizeLinear", self.add("Div", value, largest), step, zero_point)
-        return Quantised(steps, step, zero_point, largest)
+        return Quantised(steps, step, zero_point, largest, value)
 
     def linear(self, value: Quantised, affine: Affine) -> str:
         """The weights have a scale for each output."""
+        if not self.rounds:
+            return self.add("Add", self.add("MatMul", value.exact, affine.weight.T), affine.bias)
         scales = np.maximum(np.abs(affine.weight).max(axis=1), 1e-12) / self.largest_weight
         steps = np.rint(affine.weight.T / scales).astype(np.int8)
         product = self.add("MatMulIntegerToFloat", value.steps, steps, value.step, scales, value.zero_point)

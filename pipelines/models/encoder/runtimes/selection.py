@@ -1,70 +1,72 @@
-"""Chooses the fastest runtime that works on this machine.
-
-A bundle keeps a probe, a few windows with the plain model's answer, so that each machine checks its own
-tuned path when it loads the model, without loading the plain one.
-"""
+"""Chooses the fastest runtime that works on this machine and agrees with the bundle's probe."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
-from safetensors.numpy import load_file, save_file
 
 from pipelines.models.encoder.runtimes.bert import BertWeights, UnknownEncoderError
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Runtime, Window, from_arrays, to_arrays
-from pipelines.models.hardware import best_device
+from pipelines.models.encoder.runtimes.probe import EIGHT_BITS, EXACT, HALF_PRECISION, checked
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Runtime
+from pipelines.models.hardware import fast_dtype, on_best_device
 
 log = logging.getLogger(__name__)
 
 
 def choose_runtime(folder: Path, spec: NetworkSpec) -> Runtime:
-    """The fastest one that works on this machine and agrees with the plain model."""
-    device = best_device()
-    try:
-        candidates = _tuned(BertWeights(folder), spec, device)
-    except UnknownEncoderError as error:
-        log.warning("The tuned path does not know %s.", error)
-        candidates = {}
-    for name, build in candidates.items():
+    return on_best_device(partial(_fastest, folder, spec))
+
+
+def _fastest(folder: Path, spec: NetworkSpec, device: torch.device) -> Runtime:
+    for name, build in candidates(folder, spec, device):
         try:
             runtime = build()
-            check_against_probe(folder, runtime)
         except Exception as error:  # a missing compiler or kernel raises whatever its library likes
             log.warning("The %s path cannot be used here: %s", name, error)
         else:
             log.info("Running the encoder on the %s path.", name)
             return runtime
     log.warning("Running the plain transformers model, which is slower.")
-    return PlainRuntime(folder, spec, device)
+    return checked(PlainRuntime(folder, spec, device), folder, HALF_PRECISION)
 
 
-def _tuned(weights: BertWeights, spec: NetworkSpec, device: torch.device) -> dict[str, Callable[[], Runtime]]:
+def candidates(
+    folder: Path, spec: NetworkSpec, device: torch.device
+) -> Iterator[tuple[str, Callable[[], Runtime]]]:
+    """Fastest first."""
+    dtype = fast_dtype(device)
+    try:
+        weights = BertWeights(folder)
+    except UnknownEncoderError as error:
+        log.warning("The tuned path does not know %s.", error)
+    else:
+        if device.type == "cpu":
+            yield "int8", partial(_quantised, folder, weights, spec)
+        elif dtype == torch.bfloat16:  # the cards that have it are those that have flash attention
+            yield "compiled CUDA", partial(_packed, folder, weights, spec, device, compiled=True)
+            yield "CUDA", partial(_packed, folder, weights, spec, device, compiled=False)
     if device.type == "cuda":
-        from pipelines.models.encoder.runtimes.packed import PackedRuntime
+        yield (
+            "half-precision",
+            lambda: checked(PlainRuntime(folder, spec, device, dtype), folder, HALF_PRECISION),
+        )
 
-        packed = partial(PackedRuntime, weights, spec, device, torch.bfloat16)
-        return {"compiled CUDA": partial(packed, compiled=True), "CUDA": packed}
+
+def _quantised(folder: Path, weights: BertWeights, spec: NetworkSpec) -> Runtime:
+    """Rounding to 8 bits would hide a broken layer, so the same graph is first checked without it."""
     from pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
 
-    return {"int8": partial(QuantisedRuntime, weights, spec)}
+    checked(QuantisedRuntime(weights, spec, rounds=False), folder, EXACT)
+    return checked(QuantisedRuntime(weights, spec), folder, EIGHT_BITS)
 
 
-PROBE = "probe.safetensors"
-TOLERANCE = 0.2  # of the states' norm; 8 bits cost BERT-base about 0.06
+def _packed(
+    folder: Path, weights: BertWeights, spec: NetworkSpec, device: torch.device, compiled: bool
+) -> Runtime:
+    from pipelines.models.encoder.runtimes.packed import PackedRuntime
 
-
-def write_probe(folder: Path, spec: NetworkSpec, windows: Sequence[Window]) -> None:
-    states = PlainRuntime(folder, spec, torch.device("cpu"))(windows)
-    save_file(to_arrays(windows) | {"states": np.concatenate(states)}, folder / PROBE)
-
-
-def check_against_probe(folder: Path, runtime: Runtime) -> None:
-    probe = load_file(folder / PROBE)
-    states = np.concatenate(runtime(from_arrays(probe)))
-    error = np.linalg.norm(states - probe["states"]) / np.linalg.norm(probe["states"])
-    if not error <= TOLERANCE:
-        raise ValueError(f"its states are {error:.0%} off the plain model's")
+    runtime = PackedRuntime(weights, spec, device, torch.bfloat16, compiled=compiled)
+    return checked(runtime.warmed_up(), folder, HALF_PRECISION)

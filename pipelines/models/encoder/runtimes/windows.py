@@ -30,6 +30,7 @@ class Window(NamedTuple):
 
 # For each window, (1 + pieces, taps, width): its pooled state, then the mean state of each piece.
 # With [CLS] pooling the last layer is computed for [CLS] alone, so its pieces are those of the layer before.
+# A GPU gives them in half precision.
 Runtime = Callable[[Sequence[Window]], list[Floats]]
 
 
@@ -48,6 +49,13 @@ def from_arrays(arrays: dict[str, NDArray[Any]]) -> list[Window]:
 
 def cut(array: NDArray[Any], lengths: Sequence[int]) -> list[NDArray[Any]]:
     return [array[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+
+
+def row_order(windows: Sequence[Window]) -> NDArray[np.intp]:
+    """From all pooled states and then all pieces, to each window's pooled state followed by its pieces."""
+    numbers = np.arange(len(windows))
+    owners = np.concatenate([numbers, np.repeat(numbers, [len(window.pieces) for window in windows])])
+    return np.argsort(owners, kind="stable")
 
 
 def shares(windows: Sequence[Window]) -> Floats:

@@ -12,6 +12,7 @@ from pipelines.models.bilstm import files
 from pipelines.models.bilstm.network import Network
 from pipelines.models.bilstm.predictor import LEAST_ROUTED, Batching, ServedNetwork
 from pipelines.models.bundle import Bundle
+from pipelines.models.hardware import best_device
 from tests.support.toy_laws import SUBJECTS, law
 
 FISH, _, TAX, _ = SUBJECTS
@@ -43,7 +44,7 @@ def test_batched_routing_agrees_with_the_whole_network_on_one_document(
     tiny_bilstm, texts, dtype, least_routed, tolerance
 ):
     predictor, network = copy.copy(tiny_bilstm.predictor), network_of(tiny_bilstm)
-    batching = Batching(Batching.for_this_machine().device, dtype, windows_per_pass=5, windows_per_batch=20)
+    batching = Batching(best_device().type, dtype, windows_per_pass=5, windows_per_batch=20)
     predictor.served = ServedNetwork(network_of(tiny_bilstm), batching)
     for text, found in zip(texts, predictor.window_probabilities(texts, least_routed), strict=True):
         vectors = np.concatenate([predictor.table, text.arrays["unseen"]])[text.arrays["windows"].T]

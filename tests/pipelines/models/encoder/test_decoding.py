@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from pipelines.models.encoder.predictor import PathDecoder
+from pipelines.models.encoder.decoding import PathDecoder
 from schemas.taxonomy import Taxonomy
 from tests.support.toy_encoder import PATHS
 

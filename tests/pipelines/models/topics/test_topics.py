@@ -102,7 +102,8 @@ def test_a_bundle_serves_without_its_encoders_source_and_prepares_without_torch(
     assert best(classified(Bundle.open(folder), VAT)) == ["VAT"]
     script = (
         "import sys, pathlib; from pipelines.models.bundle import Bundle;"
-        "Bundle.open(pathlib.Path(sys.argv[1])).preparer.prepare('a law', 'en'); sys.exit('torch' in sys.modules)"
+        "Bundle.open(pathlib.Path(sys.argv[1])).preparer.prepare('a law', 'en');"
+        "sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, folder], check=True)
 

@@ -1,0 +1,93 @@
+"""The two halves of a blend. Its folder holds a whole bundle for each member, and a `Mixture`."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.models.base import Features, Floats, Prediction, Scores
+from pipelines.models.blend.mixing import Mixture, mixed
+from pipelines.models.blend.recipe import BlendRecipe, member_folder
+from pipelines.models.calibration import log_odds_of
+from pipelines.models.members import Arrays, Member
+from pipelines.text.windows import passages, split_at
+from schemas.taxonomy import Taxonomy
+
+Spans = NDArray[np.int32]
+Opinions = dict[int, tuple[Spans, Prediction]]  # on one text, by the member's number
+
+
+def open_members(folder: Path, recipe: BlendRecipe) -> list[Member]:
+    return [Member(folder / member_folder(number)) for number in range(len(recipe.members))]
+
+
+class BlendPreparer:
+    def __init__(self, members: list[Member]) -> None:
+        self.members = members
+        self.loaded = [member.bundle.preparer for member in members]  # now, or a document would be blamed
+
+    def prepare(self, text: str, language: str) -> Features:
+        return self.prepare_within(text, language, ())
+
+    def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
+        """Members cut a text differently, so the blend has passages of its own: all that any reads in."""
+        arrays: Arrays = {}
+        for member in self.members:
+            arrays |= member.prepare(text, language, borders)
+        read = [own for member in self.members if (own := member.features(arrays))]
+        opening = text[: max((own.passages.max(initial=0) for own in read), default=0)]
+        spans = np.array(split_at(passages(opening), borders, opening), np.int32).reshape(-1, 2)
+        is_read = np.zeros(len(spans), bool)
+        for own in read:
+            is_read |= moved(np.ones(len(own.passages), np.float32), own.passages, spans) > 0
+        return Features(arrays, spans[is_read], max((own.coverage for own in read), default=0))
+
+
+class BlendPredictor:
+    def __init__(self, members: list[Member], mixture: Mixture, taxonomy: Taxonomy) -> None:
+        self.members, self.mixture, self.taxonomy = members, mixture, taxonomy
+        self.loaded = [member.bundle.predictor for member in members]  # now, or a document would be blamed
+        self.weights = mixture.by_node(taxonomy)
+        self.own_taxonomies = [member.bundle.manifest.taxonomy for member in members]
+        self.places = [[taxonomy.index[node.path] for node in own.nodes] for own in self.own_taxonomies]
+
+    def predict(self, texts: Sequence[Features]) -> list[Prediction]:
+        log_odds, opinions = self.ask(texts)
+        return [
+            Prediction(scores, partial(self._support, text.passages, own))
+            for scores, text, own in zip(mixed(log_odds, self.weights), texts, opinions, strict=True)
+        ]
+
+    def ask(self, texts: Sequence[Features]) -> tuple[Scores, list[Opinions]]:
+        """The members' calibrated log-odds. Those after the first get only the texts that it doubts."""
+        log_odds = np.full((len(self.members), len(texts), len(self.taxonomy.nodes)), np.nan, np.float32)
+        opinions: list[Opinions] = [{} for _ in texts]
+        for number, member in enumerate(self.members):
+            wanted = np.flatnonzero(self.mixture.is_doubtful(log_odds[0])).tolist()
+            if read := {n: own for n in wanted if (own := member.features(texts[n].arrays))}:
+                predictions, scores = member.predict(list(read.values()))
+                log_odds[number][np.ix_(list(read), self.places[number])] = log_odds_of(scores)
+                for (n, own), prediction in zip(read.items(), predictions, strict=True):
+                    opinions[n][number] = own.passages, prediction
+        return log_odds, opinions
+
+    def _support(self, spans: Spans, opinions: Opinions, node: int) -> Scores:
+        """Families measure support in their own units, so each member's counts as much as its weight."""
+        total = np.zeros(len(spans), np.float32)
+        for number, (own_spans, prediction) in opinions.items():
+            if (own := self.own_taxonomies[number].index.get(self.taxonomy.nodes[node].path)) is not None:
+                support = prediction.support(own)
+                share = self.weights[number, node] / max(np.abs(support).sum(), 1e-12)
+                total += share * moved(support, own_spans, spans)
+        return total
+
+
+def moved(amounts: Floats, spans: Spans, other_spans: Spans) -> Floats:
+    """Each span's amount, shared among the other spans by the characters that they have in common."""
+    if not len(spans):
+        return np.zeros(len(other_spans), np.float32)
+    totals = np.cumsum(amounts, dtype=np.float64)
+    up_to = np.column_stack([np.append(0, totals[:-1]), totals]).ravel()
+    return np.asarray(np.diff(np.interp(other_spans, spans.ravel(), up_to))[:, 0], np.float32)

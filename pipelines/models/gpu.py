@@ -1,0 +1,69 @@
+"""Whether this process is to use a GPU, and what became of that. Without torch, so that any role may ask."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pipelines.errors import GpuError
+
+log = logging.getLogger(__name__)
+
+Policy = Literal["auto", "required", "off"]
+
+DRIVER = Path("/dev/nvidiactl")
+OF_THE_CARD = re.compile(r"cuda|cublas|cudnn|nvidia", re.IGNORECASE)
+OF_THE_INPUT = "device-side assert"  # an index out of range, which a healthy card reports too
+
+
+@dataclass
+class State:
+    policy: Policy = "auto"
+    fault: str = ""  # why the GPU is not used, although there should be one
+    needs_new_process: bool = False  # a CUDA error outlasts the call that caused it
+
+
+state = State()
+
+
+def is_expected() -> bool:
+    """Whether a missing GPU is a fault, and not simply a machine without one."""
+    if state.policy != "auto":
+        return state.policy == "required"
+    return DRIVER.exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+
+
+def give_up(cause: str) -> None:
+    """Returns only if the CPU may stand in."""
+    state.fault = cause
+    if state.policy == "required":
+        raise _outage(cause)
+    log.error("The GPU cannot be used, so neural models run on the CPU, far more slowly: %s", cause)
+
+
+def cause_in(error: BaseException) -> str | None:
+    """If it is a failure of the card or its driver. torch raises most of those as plain RuntimeErrors."""
+    message = str(error)
+    if isinstance(error, RuntimeError) and OF_THE_CARD.search(message) and OF_THE_INPUT not in message:
+        return message.strip().splitlines()[0]
+    return None
+
+
+@contextmanager
+def blamed_for_its_errors() -> Iterator[None]:
+    """A card that fails at work is an outage, which counts against no document."""
+    try:
+        yield
+    except RuntimeError as error:
+        if cause := cause_in(error):
+            raise _outage(cause) from error
+        raise
+
+
+def _outage(cause: str) -> GpuError:
+    state.fault, state.needs_new_process = cause, True
+    return GpuError(f"The GPU cannot be used: {cause}")

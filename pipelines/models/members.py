@@ -1,0 +1,49 @@
+"""A bundle that lies within another's folder and scores for it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores
+from pipelines.models.bundle import Bundle
+from pipelines.models.calibration import Calibrator
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class Member:
+    """Its arrays travel among the outer model's own, with its folder's name before theirs."""
+
+    def __init__(self, folder: Path) -> None:
+        self.name, self.bundle = folder.name, Bundle.open(folder)
+        manifest = self.bundle.manifest
+        self._calibrator = Calibrator(manifest.taxonomy, manifest.calibration, manifest.calibration_shifts)
+
+    def prepare(self, text: str, language: str, borders: Sequence[int]) -> Arrays:
+        """Nothing, for a language that the model does not read."""
+        if language not in self.bundle.manifest.languages:
+            return {}
+        if borders and isinstance(preparer := self.bundle.preparer, BorderedPreparer):
+            own = preparer.prepare_within(text, language, borders)
+        else:
+            own = self.bundle.preparer.prepare(text, language)
+        added = {
+            "spans": own.passages,
+            "context": self._calibrator.context(len(text), language),
+            "coverage": np.array([own.coverage]),
+        }
+        return {f"{self.name}/{key}": array for key, array in (own.arrays | added).items()}
+
+    def features(self, arrays: Arrays) -> Features | None:
+        prefix = f"{self.name}/"
+        own = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+        return Features(own, own["spans"], float(own["coverage"][0])) if own else None
+
+    def predict(self, texts: Sequence[Features]) -> tuple[list[Prediction], Scores]:
+        """With the calibrated scores."""
+        predictions = self.bundle.predictor.predict(texts)
+        raw = np.array([prediction.scores for prediction in predictions], np.float32)
+        return predictions, self._calibrator.probabilities(raw, [text.arrays["context"] for text in texts])

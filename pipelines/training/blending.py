@@ -1,0 +1,83 @@
+"""Readies the members and the rows that the `blend` family trains on."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pipelines.errors import RecipeError
+from pipelines.models.base import TrainingJob
+from pipelines.models.blend.recipe import BlendRecipe, member_folder
+from pipelines.models.bundle import Bundle
+from pipelines.recipes import recipe_from
+from pipelines.training.calibrating import calibration_rows
+from schemas.corpus import CorpusRow
+from schemas.manifest import Manifest
+from schemas.recipe import Recipe
+from schemas.taxonomy import Taxonomy
+
+SHARED_KEYS = ("languages", "taxonomy", "coded_names", "jurisdiction", "seed")
+
+log = logging.getLogger(__name__)
+
+
+def member_recipe(blend: BlendRecipe, keys: dict[str, Any]) -> Recipe:
+    """Where a member sets none of its own, it gets the blend's keys."""
+    own = recipe_from(keys)
+    return own.model_copy(update={key: getattr(own, key) or getattr(blend, key) for key in SHARED_KEYS})
+
+
+def blend_job(
+    recipe: BlendRecipe, members: list[Bundle], rows: Sequence[CorpusRow], folder: Path, checkpoints: Path
+) -> TrainingJob[Recipe]:
+    """Its recipe holds those of the members, so that retraining trains them all again."""
+    manifests = [member.manifest for member in members]
+    taxonomy = common_taxonomy(manifests)
+    recipe = recipe.model_copy(
+        update={
+            "members": [manifest.recipe for manifest in manifests],
+            "jurisdiction": recipe.jurisdiction or members[0].recipe.jurisdiction,
+        }
+    )
+    if not (unseen := calibration_rows(taxonomy, _unseen(rows, manifests))):
+        log.warning("The members trained on every row outside the test split, so they get equal weights.")
+    folders = [member.folder for member in members]
+    return TrainingJob(recipe, taxonomy, unseen, [], folder, checkpoints, manifests[0].text, members=folders)
+
+
+def common_taxonomy(manifests: Sequence[Manifest]) -> Taxonomy:
+    """All members' labels. Where they give one different ids, the first member's stays."""
+    first, *others = manifests
+    for other in others:
+        tops = [{node.path for node in m.taxonomy.nodes if len(node.path) == 1} for m in (first, other)]
+        if 2 * len(tops[0] & tops[1]) <= min(map(len, tops)):
+            only = [min(own - theirs)[0] for own, theirs in (tops, tops[::-1])]
+            raise RecipeError(
+                f"{first.name} and {other.name} have different taxonomies: only the first has "
+                f"{only[0]!r}, and only the second {only[1]!r}. A blend's members need the same labels."
+            )
+    return Taxonomy.of_nodes(node for manifest in reversed(manifests) for node in manifest.taxonomy.nodes)
+
+
+def of_members(job: TrainingJob[Recipe]) -> dict[str, Any]:
+    """The fields of a blend's manifest that come from its members'."""
+    manifests = [Bundle.open(folder).manifest for folder in job.members]
+    familiarity = manifests[0].familiarity
+    reads_all = all({*manifest.languages} <= {*manifests[0].languages} for manifest in manifests)
+    return {
+        "trained_on": sorted({id_ for manifest in manifests for id_ in manifest.trained_on}),
+        "trained_texts": sorted({digest for manifest in manifests for digest in manifest.trained_texts}),
+        "familiarity": familiarity.model_copy(
+            update={
+                "glossaries": f"{member_folder(0)}/{familiarity.glossaries}",
+                "floor": familiarity.floor if reads_all else 0,
+            }
+        ),
+    }
+
+
+def _unseen(rows: Sequence[CorpusRow], manifests: Sequence[Manifest]) -> list[CorpusRow]:
+    seen = {key for manifest in manifests for key in (*manifest.trained_on, *manifest.trained_texts)}
+    languages = {code for manifest in manifests for code in manifest.languages}
+    usable = (row for row in rows if row.labels and row.split != "test" and row.language in languages)
+    return [row for row in usable if row.id not in seen and row.text_digest not in seen]
