@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint format schema install redis
+.PHONY: demo test gpu-check lint format schema install redis
 
 demo: install redis
 	.venv/bin/python examples/demo.py
@@ -9,6 +9,10 @@ demo: install redis
 # Many tests mostly wait for servers, so three processes pay off even on two cores.
 test: .venv/.dev redis
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+# Installs nothing, so that it runs where there is no network. `make test` installs all that it needs.
+gpu-check:
+	$(PYTHON) -m benchmarks.gpu_check
 
 lint: .venv/.dev
 	.venv/bin/ruff check .

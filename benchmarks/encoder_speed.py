@@ -4,40 +4,21 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
-from statistics import NormalDist
 
 import numpy as np
 import torch
-from transformers import BertConfig, BertModel
+from transformers import BertModel
 
+from benchmarks.random_encoder import BASE, LONGEST, random_windows, write_bundle
+from pipelines.models.encoder.layout import Layout, network_folder
 from pipelines.models.encoder.runtimes.plain import padded
-from pipelines.models.encoder.runtimes.probe import write_probe
 from pipelines.models.encoder.runtimes.selection import choose_runtime
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window
 from pipelines.models.hardware import best_device, fast_dtype
 
-SHAPE = BertConfig(vocab_size=35_000)
-LAST_THREE = NetworkSpec(levels=[0, 1, 2], taps=[10, 11, 12], pooling="cls", pooler=False)
-LONGEST = 512
-PIECE_TOKENS = 60
 DEVICE = best_device()
 DOCUMENTS = {"cpu": 16, "cuda": 8_192}
 SORTED_BATCH = {"cpu": 2, "cuda": 128}
 MATRIX_SIDE = {"cpu": 2_048, "cuda": 8_192}
-
-
-def documents(count):
-    """Log-normal lengths cut at 512 tokens, 306 on average."""
-    random = np.random.default_rng(0)
-    quantiles = [NormalDist(5.678, 1).inv_cdf((n + 0.5) / count) for n in range(count)]
-    lengths = random.permutation(np.exp(quantiles).clip(8, LONGEST).astype(int))
-    return [
-        Window(
-            random.integers(1, SHAPE.vocab_size, length, np.int32),
-            np.bincount(np.arange(length) // PIECE_TOKENS).astype(np.int32),
-        )
-        for length in lengths
-    ]
 
 
 def transformers_loop(model, batch_size, *, pad_to_longest=False):
@@ -52,7 +33,7 @@ def transformers_loop(model, batch_size, *, pad_to_longest=False):
             if pad_to_longest:
                 batch = [torch.nn.functional.pad(part, (0, LONGEST - part.shape[1])) for part in batch]
             layers = model(*batch, output_hidden_states=True).hidden_states
-            states.append(torch.stack([layers[tap][:, 0] for tap in LAST_THREE.taps], 1))
+            states.append(torch.stack([layer[:, 0] for layer in layers[-3:]], 1))
         return torch.cat(states).cpu()
 
     return run
@@ -65,24 +46,22 @@ def seconds(work, given):
     return time.perf_counter() - start
 
 
-def limit(windows):
+def limit(windows, shape):
     """The documents' operations, at the rate of one large matrix product."""
-    side, width = MATRIX_SIDE[DEVICE.type], SHAPE.hidden_size
+    side, width = MATRIX_SIDE[DEVICE.type], shape.hidden_size
     matrix = torch.randn(side, side, device=DEVICE).to(fast_dtype(DEVICE))
     fastest = min(seconds(lambda a: [a @ a for _ in range(5)][-1][0, 0].item(), matrix) for _ in range(3))
     lengths = np.array([len(window.tokens) for window in windows])
-    operations = SHAPE.num_hidden_layers * np.mean(24 * width**2 * lengths + 4 * width * lengths**2)
+    operations = shape.num_hidden_layers * np.mean(24 * width**2 * lengths + 4 * width * lengths**2)
     return 5 * 2 * side**3 / fastest / operations
 
 
-def methods(folder, windows):
-    BertModel(SHAPE).half().save_pretrained(folder)
-    write_probe(folder, LAST_THREE, windows[:3])
+def methods(folder, spec):
     full, narrow = (
         BertModel.from_pretrained(folder, dtype=dtype).to(DEVICE)
         for dtype in (torch.float32, fast_dtype(DEVICE))
     )
-    tuned = choose_runtime(folder, LAST_THREE)
+    tuned = choose_runtime(folder, spec)
     return {
         "Thesis loop: fp32, batches of 8 padded to 512": transformers_loop(full, 8, pad_to_longest=True),
         f"transformers, {narrow.dtype}, sorted": transformers_loop(narrow, SORTED_BATCH[DEVICE.type]),
@@ -90,21 +69,31 @@ def methods(folder, windows):
     }
 
 
+def print_rates(bundle, shape, documents, rounds):
+    """Returns lexstream's rate as a multiple of stock transformers'."""
+    windows, compared = (
+        random_windows(documents),
+        methods(network_folder(bundle, 0), Layout.read(bundle).towers[0]),
+    )
+    times = [[seconds(work, windows) for work in compared.values()] for _ in range(rounds)]
+    thesis, stock, ours = measured = len(windows) / np.min(times, axis=0)
+    rates = dict(zip(compared, measured, strict=True)) | {
+        f"Limit in {fast_dtype(DEVICE)}": limit(windows, shape)
+    }
+    tokens = np.mean([len(window.tokens) for window in windows])
+    print(f"{len(windows)} documents of {tokens:.0f} tokens on {DEVICE}, {torch.get_num_threads()} threads")
+    for name, rate in rates.items():
+        print(f"{name:<48}{rate:>10.2f} a second{rate / thesis:>8.1f} x", flush=True)
+    return ours / stock
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--documents", type=int, default=DOCUMENTS[DEVICE.type])
     parser.add_argument("--rounds", type=int, default=3, help="the best of them counts")
     arguments = parser.parse_args()
-    windows = documents(arguments.documents)
     with tempfile.TemporaryDirectory() as folder:
-        compared = methods(Path(folder), windows)
-        rounds = [[seconds(work, windows) for work in compared.values()] for _ in range(arguments.rounds)]
-    rates = dict(zip(compared, len(windows) / np.min(rounds, axis=0), strict=True))
-    rates[f"Limit in {fast_dtype(DEVICE)}"] = limit(windows)
-    tokens, thesis = np.mean([len(window.tokens) for window in windows]), next(iter(rates.values()))
-    print(f"{len(windows)} documents of {tokens:.0f} tokens on {DEVICE}, {torch.get_num_threads()} threads")
-    for name, rate in rates.items():
-        print(f"{name:<48}{rate:>10.2f} a second{rate / thesis:>8.1f} x")
+        print_rates(write_bundle(Path(folder), BASE), BASE, arguments.documents, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Documents a second through the queue, beside `lexstream classify` and one document a task.
+"""Documents a second through the queue, beside `lexstream classify` today and at the release.
 
-Start-up is left out on every side. Exits with 1 if a target is missed.
+The queue's start-up is left out. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -12,34 +12,36 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.system import new_system, running, texts, write_folder
+from tests.release.versions import released, today
 from tests.support.environment import OFFLINE_AWS
 
-SHARE_OF_CLASSIFY, TIMES_UNCHUNKED = 0.7, 3
-CORES = len(os.sched_getaffinity(0))
+SHARE_OF_CLASSIFY, TIMES_UNCHUNKED, TIMES_RELEASE = 0.7, 3, 2.5
+ROUNDS = 2
 
 
-def classify_rate(system, documents, processes):
-    """The documents are shared out between the processes."""
+def classify_seconds(system, version, folder):
+    started = time.monotonic()
+    command = [sys.executable, "-P", "-m", "workers", "classify", "--json", folder]
+    variables = system.env | {"PYTHONPATH": str(version.root)}
+    run = subprocess.run(command, cwd=system.folder, env=variables, stdout=subprocess.DEVNULL)
+    if run.returncode not in (0, 1):
+        sys.exit("lexstream classify failed")
+    return time.monotonic() - started
 
-    def seconds(name, share):
-        folders = [write_folder(system.folder / f"{name}-{n}", share[n::processes]) for n in range(processes)]
-        started = time.monotonic()
-        runs = [
-            subprocess.Popen(
-                [*system.command, "classify", "--json", folder],
-                cwd=system.folder,
-                env=system.env,
-                stdout=subprocess.DEVNULL,
-            )
-            for folder in folders
-        ]
-        if any(run.wait() not in (0, 1) for run in runs):
-            sys.exit("lexstream classify failed")
-        return time.monotonic() - started
 
-    start_up = seconds(f"few-{processes}", documents[: 20 * processes])
-    return (len(documents) - 20 * processes) / (seconds(f"all-{processes}", documents) - start_up)
+def classify_rates(system, versions, documents):
+    """For each version, documents a second with start-up and without. They take turns; the best counts."""
+    folders = [
+        write_folder(system.folder / "one", documents[:1]),
+        write_folder(system.folder / "all", documents),
+    ]
+    rounds = [[[classify_seconds(system, v, f) for f in folders] for v in versions] for _ in range(ROUNDS)]
+    for version, (one, whole) in zip(versions, best := np.min(rounds, axis=0), strict=True):
+        print(f"  classify, {version.name}: {whole:.2f} s for all, {one:.2f} s for one", flush=True)
+    return [(len(documents) / whole, len(documents) / (whole - one)) for one, whole in best]
 
 
 def queue_rate(system, documents, report=False):
@@ -83,14 +85,20 @@ def compare(folder, corpus, count, model, unchunked):
         f"{count} documents of {corpus}, {statistics.mean(map(len, documents)):.0f} characters each",
         flush=True,
     )
-    alone = classify_rate(new_system(folder / "classify", model), documents, 1)
-    everywhere = classify_rate(new_system(folder / "classify", model), documents, CORES)
+    versions = [today()] if model else [released(folder / "release"), today()]
+    system = new_system(folder / "classify", model)
+    system.settings.pop("work")  # the release knows fewer of its keys
+    system.configure()
+    *older, (whole, everywhere) = classify_rates(system, versions, documents)
     queued = queue_rate(new_system(folder / "queue", model), documents, report=True)
     print(f"  through the queue: {queued:.0f}/s")
-    print(f"  lexstream classify: {alone:.0f}/s; the queue reaches {queued / alone:.0%} of it")
-    print(f"  {CORES} of those side by side: {everywhere:.0f}/s; {queued / everywhere:.0%}", flush=True)
+    print(f"  classify without its start-up: {everywhere:.0f}/s; the queue reaches {queued / everywhere:.0%}")
+    print(f"  classify with it: {whole:.0f}/s; the queue reaches {queued / whole:.0%}", flush=True)
+    for before, _ in older:
+        print(f"  that is {whole / before:.2f} times the release's {before:.0f}/s")
     if not unchunked:
-        return queued >= SHARE_OF_CLASSIFY * everywhere
+        is_faster = all(whole >= TIMES_RELEASE * before for before, _ in older)
+        return is_faster and queued >= SHARE_OF_CLASSIFY * everywhere
     single = queue_rate(new_system(folder / "single", model, chunk_documents=1), documents[: count // 10])
     print(f"  one document a task: {single:.0f}/s; chunks are {queued / single:.1f} times as fast")
     return queued >= SHARE_OF_CLASSIFY * everywhere and queued >= TIMES_UNCHUNKED * single
@@ -100,7 +108,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=os.path.abspath, help="a bundle's folder; by default the starter")
     parser.add_argument("--short", type=int, default=20_000, help="how many titles")
-    parser.add_argument("--long", type=int, default=4_000, help="how many whole acts")
+    parser.add_argument("--long", type=int, default=4_220, help="how many whole acts")
     options = parser.parse_args()
     os.environ.update(OFFLINE_AWS)
     with tempfile.TemporaryDirectory(prefix="lexstream-throughput-") as scratch:

@@ -40,9 +40,9 @@ def toy_text(path, random):
     return " ".join(random.permutation([*path, *path, *random.choice(FILLER, random.integers(2, 6))]))
 
 
-def toy_rows(paths=PATHS):
+def toy_rows(paths=PATHS, tests=2):
     random = np.random.default_rng(0)
-    splits = ["train"] * 8 + ["validation"] * 2 + ["test"] * 2
+    splits = ["train"] * 8 + ["validation"] * 2 + ["test"] * tests
     return [
         CorpusRow(
             id=f"{path[-1]}-{n}", language="en", split=split, text=toy_text(path, random), labels=[path]

@@ -209,11 +209,14 @@ class PackedRuntime:
         order = (order.pin_memory() if self.device.type == "cuda" else order).to(
             self.device, non_blocking=True
         )
-        states = torch.cat(self.encoder(Packed.of(filled, self.device)))[order]
-        states = states.half() if states.dtype == torch.bfloat16 else states  # which numpy lacks
+        states = self.on_device(Packed.of(filled, self.device), order)
         self.copies.wait_stream(self.backend.current_stream())
         with self.backend.stream(self.copies):
             return PendingStates(states, states.to("cpu", non_blocking=True))
+
+    def on_device(self, batch: Packed, order: Tensor) -> Tensor:
+        states = torch.cat(self.encoder(batch))[order]
+        return states.half() if states.dtype == torch.bfloat16 else states  # which numpy lacks
 
 
 def _filler(length: int) -> Window:

@@ -1,5 +1,6 @@
 """Each tuned path against the plain transformers model."""
 
+from functools import partial, partialmethod
 from itertools import pairwise
 
 import numpy as np
@@ -8,13 +9,14 @@ import torch
 from torch.nn import functional as F
 
 from pipelines.models.encoder.layout import Layout
-from pipelines.models.encoder.runtimes import packed
+from pipelines.models.encoder.runtimes import packed, selection
 from pipelines.models.encoder.runtimes.bert import BertWeights
 from pipelines.models.encoder.runtimes.packed import Packed, PackedEncoder, PackedRuntime
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
 from pipelines.models.encoder.runtimes.selection import choose_runtime
 from pipelines.models.encoder.runtimes.windows import NetworkSpec
+from pipelines.models.hardware import best_device
 from tests.support.toy_encoder import random_windows, toy_encoder, train_toy
 
 CPU = torch.device("cpu")
@@ -142,3 +144,61 @@ def test_a_tuned_path_that_disagrees_with_the_plain_model_is_not_used(bundle, mo
 
     assert isinstance(choose_runtime(folder / "tower-0", Layout.read(folder).towers[0]), PlainRuntime)
     assert "off the plain model's" in caplog.text
+
+
+def shuffled_heads(layer):
+    return layer._replace(
+        attention_out=layer.attention_out._replace(weight=np.roll(layer.attention_out.weight, 8, 1))
+    )
+
+
+def zeroed(layer):
+    return layer._replace(down=layer.down._replace(weight=0 * layer.down.weight))
+
+
+@pytest.mark.parametrize("damage", [shuffled_heads, zeroed])
+@pytest.mark.parametrize("number", [0, 3])
+def test_the_probe_catches_one_broken_layer_on_each_tuned_path(bundle, damage, number):
+    folder, spec = bundle.folder / "tower-0", Layout.read(bundle.folder).towers[0]
+    weights = BertWeights(folder)
+    paths = [
+        partial(selection._quantised, folder, weights, spec),
+        partial(selection._packed, folder, weights, spec, CPU, compiled=False),
+    ]
+    assert all(build() for build in paths)
+    weights.layers[number] = damage(weights.layers[number])
+    for build in paths:
+        with pytest.raises(ValueError, match="off the plain model's"):
+            build()
+
+
+def test_after_the_warm_up_no_batch_is_compiled_and_fillers_change_no_state(encoder, monkeypatch):
+    graphs, compiled_calls = [], []
+
+    def record(graph, _inputs):
+        graphs.append(graph)
+        return lambda *given: compiled_calls.append(1) or graph(*given)
+
+    torch.compiler.reset()
+    monkeypatch.setattr(packed, "BATCH_TOKENS", 300)
+    monkeypatch.setattr(torch.nn.Module, "compile", partialmethod(torch.nn.Module.compile, backend=record))
+    runtime = PackedRuntime(BertWeights(encoder), CLS, CPU, torch.float32, compiled=True).warmed_up()
+    before = len(graphs)
+    compiled_calls.clear()
+
+    for lengths in ([2], [64], [32], [30, 34], [5] * 31):
+        runtime(random_windows(lengths))
+
+    assert (len(graphs), len(compiled_calls)) == (before, 5 * len(runtime.encoder.layers))
+    assert worst_error(runtime, encoder, CLS) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("dtype", "paths"),
+    [(torch.bfloat16, ["compiled CUDA", "CUDA", "half-precision"]), (torch.float16, ["half-precision"])],
+    ids=["ampere", "t4"],
+)
+def test_every_card_gets_half_precision(encoder, monkeypatch, dtype, paths):
+    monkeypatch.setattr(selection, "fast_dtype", lambda _: dtype)
+    assert [name for name, _ in selection.candidates(encoder, CLS, torch.device("cuda"))] == paths
+    assert worst_error(PlainRuntime(encoder, CLS, best_device(), dtype), encoder, CLS) < 0.03

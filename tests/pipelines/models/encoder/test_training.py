@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel
 
+from pipelines.classification.classifier import Classifier
 from pipelines.errors import RecipeError
 from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
@@ -14,6 +15,8 @@ from pipelines.models.encoder import run
 from pipelines.models.encoder.layout import Layout, network_specs
 from pipelines.models.encoder.network import EncoderNetwork
 from pipelines.models.encoder.pretrained import load_encoder
+from pipelines.training.train import train_bundle
+from schemas.documents import Document
 from tests.support.toy_encoder import PATHS, random_windows, toy_encoder, toy_recipe, toy_rows, train_toy
 
 PERFECT = [100.0, 100.0, 100.0]
@@ -211,3 +214,50 @@ def test_a_recipe_that_cannot_work_says_why(encoder, tmp_path, keys, message):
     keys = {"encoder": encoder} | keys
     with pytest.raises(RecipeError, match=message):
         train_toy(out=tmp_path / "out", **keys)
+
+
+def test_a_resumed_run_in_fp16_goes_on_with_its_gradient_scale(encoder, tmp_path, monkeypatch):
+    step, scales = run.TrainingRun.step, []
+
+    def stopped_once(self, batch, number):
+        if number == 6:
+            scales.append(self.scaler.get_scale())
+            if len(scales) == 1:
+                raise KeyboardInterrupt
+        self.scaler.set_growth_interval(2)
+        return step(self, batch, number)
+
+    monkeypatch.setattr(run, "fast_dtype", lambda _: torch.float16)
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(run.TrainingRun, "step", stopped_once)
+    with pytest.raises(KeyboardInterrupt):
+        train_toy(encoder, tmp_path / "out", epochs=2)
+    train_toy(encoder, tmp_path / "out", epochs=2)
+
+    assert scales[0] == scales[1] != 2.0**16
+
+
+def test_unlabelled_texts_get_the_linear_models_scores_and_test_texts_stay_out(
+    encoder, tmp_path, monkeypatch
+):
+    rows, wanted, seen = toy_rows(), run.NetworkTask.wanted, {}
+    new = rows[0].model_copy(update={"id": "new", "text": "transport air pilot pilot", "labels": []})
+    copies = [row.model_copy(update={"id": f"copy-{row.id}", "labels": []}) for row in rows]
+
+    def recorded(task, examples):
+        targets = wanted(task, examples)
+        seen.update({id(e): own for e, own in zip(examples, targets, strict=True) if not e.labels})
+        return targets
+
+    monkeypatch.setattr(run.NetworkTask, "wanted", recorded)
+    bundle = train_bundle(toy_recipe(encoder), rows, tmp_path / "out", unlabelled=[new, *copies])
+
+    (targets,), index = seen.values(), bundle.manifest.taxonomy.index
+    assert 1 > targets[index["transport", "air", "pilot"]] > 0.5 > targets[index["tax",]]
+    assert "new" not in bundle.manifest.trained_on
+
+
+def test_a_multilingual_encoder_may_read_languages_that_it_has_no_rows_in(encoder, tmp_path):
+    bundle = train_toy(encoder, tmp_path / "out", further_languages=["el"])
+    (found,) = Classifier(bundle).classify([Document(text="νομος περι φορων", language="el")])
+    assert found.labels and not found.warnings

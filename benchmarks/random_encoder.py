@@ -1,0 +1,96 @@
+"""An encoder bundle of GreekBERT's shape and the Greek Legal Code's size, with random weights.
+
+Speed needs no more, and so no download.
+"""
+
+from datetime import UTC, datetime
+from itertools import islice, product
+from statistics import NormalDist
+
+import numpy as np
+from safetensors.numpy import save_file
+from transformers import BertConfig, BertModel, BertTokenizer
+
+from pipelines.models.bundle import MANIFEST, checksums
+from pipelines.models.encoder.layout import HEADS, LAYOUT, TOKENIZER, Layout, network_folder, network_specs
+from pipelines.models.encoder.recipe import EncoderRecipe
+from pipelines.models.encoder.runtimes.probe import write_probe
+from pipelines.models.encoder.runtimes.windows import Window
+from pipelines.text.language import current_processing
+from schemas.manifest import Manifest
+from schemas.taxonomy import Taxonomy
+
+BASE = BertConfig(vocab_size=35_000)
+SMALL = BertConfig(
+    vocab_size=35_000, hidden_size=64, num_hidden_layers=3, num_attention_heads=4, intermediate_size=256
+)
+VOLUMES, CHAPTERS, SUBJECTS = 47, 389, 2_285
+LONGEST = 512
+PIECE_TOKENS = 60
+SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+SYLLABLES = [consonant + vowel for consonant in "βγδκλμνπρστ" for vowel in "αεηιου"]
+WORDS = ["".join(word) for word in islice(product(SYLLABLES, repeat=3), BASE.vocab_size - len(SPECIAL))]
+
+
+def lengths(count):
+    """In tokens: log-normal and cut at 512, 306 on average."""
+    quantiles = [NormalDist(5.678, 1).inv_cdf((n + 0.5) / count) for n in range(count)]
+    return np.random.default_rng(0).permutation(np.exp(quantiles).clip(8, LONGEST).astype(int))
+
+
+def random_windows(count):
+    random = np.random.default_rng(0)
+    return [
+        Window(
+            random.integers(1, BASE.vocab_size, length, np.int32),
+            np.bincount(np.arange(length) // PIECE_TOKENS).astype(np.int32),
+        )
+        for length in lengths(count)
+    ]
+
+
+def random_texts(count):
+    """Of as many tokens as those windows, with words as unevenly common as a language's."""
+    random = np.random.default_rng(0)
+    ranks = (random.zipf(1.2, length - 2) * 7919 % len(WORDS) for length in lengths(count))
+    return [" ".join(WORDS[rank] for rank in own) for own in ranks]
+
+
+def write_encoder(folder, shape):
+    """As a pretrained one is saved."""
+    BertModel(shape).half().save_pretrained(folder)
+    BertTokenizer({word: number for number, word in enumerate(SPECIAL + WORDS)}).save_pretrained(folder)
+    return folder
+
+
+def write_bundle(folder, shape):
+    recipe = EncoderRecipe(name="random", family="encoder", pooling="cls", max_tokens=LONGEST, max_windows=1)
+    paths = ((f"v{n % CHAPTERS % VOLUMES}", f"c{n % CHAPTERS}", f"s{n}") for n in range(SUBJECTS))
+    taxonomy, (spec,) = Taxonomy.from_paths(paths), network_specs(recipe, 3, shape.num_hidden_layers)
+    network = write_encoder(network_folder(folder, 0), shape)
+    (network / TOKENIZER).rename(folder / TOKENIZER)
+    (folder / LAYOUT).write_text(Layout(loss="softmax", towers=[spec]).model_dump_json())
+    save_file(_heads(taxonomy, shape.hidden_size), network / HEADS)
+    write_probe(network, spec, random_windows(3))
+    manifest = Manifest(
+        name=recipe.name,
+        version="1",
+        family=recipe.family,
+        created=datetime.now(UTC),
+        recipe=recipe.model_dump(mode="json"),
+        taxonomy=taxonomy,
+        languages=["el"],
+        text=current_processing(),
+        trained_on=[],
+        checksums=checksums(folder),
+    )
+    (folder / MANIFEST).write_text(manifest.model_dump_json())
+    return folder
+
+
+def _heads(taxonomy, width):
+    random, arrays = np.random.default_rng(0), {"centre": np.zeros((3, width))}
+    for number, level in enumerate(taxonomy.levels):
+        arrays[f"heads.{number}.weight"] = random.normal(0, 0.2, (level.stop - level.start, width))
+        arrays[f"heads.{number}.bias"] = np.zeros(level.stop - level.start)
+    return {name: array.astype(np.float32) for name, array in arrays.items()}

@@ -1,0 +1,95 @@
+"""An encoder through the stages: which worker does what, and whom a failing GPU counts against."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+from prometheus_client import REGISTRY
+
+from pipelines.classification.classifier import Classifier
+from pipelines.models import gpu
+from pipelines.models.encoder.predictor import EncoderPredictor
+from schemas.documents import Document
+from schemas.results import Result
+from tests.support.bench import Bench
+from tests.support.processes import wait_for
+from tests.support.toy_encoder import toy_encoder, train_toy
+from workers.stages import infer
+
+TEXTS = {
+    "air.txt": "The member states shall ensure that the pilot applies air transport. " * 30,
+    "tax.txt": "The member states shall ensure that the excise tax on tobacco applies.",
+}
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inference")
+    return train_toy(toy_encoder(folder / "encoder"), folder / "bundle")
+
+
+@pytest.fixture
+def bench(new_system, redis, bundle, monkeypatch):
+    monkeypatch.setattr(gpu, "state", gpu.State())
+    bench = Bench(new_system(redis=redis, routes=[{"models": [str(bundle.folder), "eu-directory"]}]))
+    for key, text in TEXTS.items():
+        bench.system.put(key, text)
+    bench.list()
+    return bench
+
+
+def blobs(bench):
+    return {key.rpartition(b":")[2].decode() for key in bench.services.redis.keys("lexstream:blob:*")}
+
+
+@pytest.mark.parametrize(("most_bytes", "left"), [(infer.STATE_BYTES, "states"), (100, "verdicts")])
+def test_results_are_the_same_whichever_worker_decides(bench, bundle, monkeypatch, most_bytes, left):
+    monkeypatch.setattr(infer, "STATE_BYTES", most_bytes)
+    bench.work(until="publish")
+    assert blobs(bench) == {"drafts", "features", left}
+
+    results = list(map(Result.model_validate, bench.sync()))
+
+    assert len(results) == 4 and all(result.labels for result in results)
+    for key, text in TEXTS.items():
+        (ours,) = (r for r in results if r.document.id.endswith(key) and r.model.name == "toy")
+        (alone,) = Classifier(bundle).classify([Document(text=text.strip(), language="en")])
+        assert (ours.labels, ours.ranking) == (alone.labels, alone.ranking)
+    assert blobs(bench) == set()
+
+
+def test_deciding_from_states_imports_no_torch(bundle):
+    script = (
+        "import sys, pathlib; from pipelines.models.bundle import Bundle;"
+        "Bundle.open(pathlib.Path(sys.argv[1])).decoder; sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, bundle.folder]).returncode == 0
+
+
+def test_a_card_that_keeps_failing_quarantines_nothing_and_shows(bench, monkeypatch):
+    def fail(*_):
+        raise torch.AcceleratorError("CUDA error: uncorrectable ECC error encountered")
+
+    with monkeypatch.context() as broken:
+        broken.setattr(EncoderPredictor, "states", fail)
+        for _ in range(bench.services.settings.work.max_crashes + 1):
+            wait_for(bench.queued)
+            with pytest.raises(SystemExit, match="Replacing this process"):
+                bench.work()
+    assert REGISTRY.get_sample_value("lexstream_gpu_unusable") == 1
+    assert bench.system.poll() == []
+
+    gpu.state = gpu.State()
+    wait_for(bench.queued)
+
+    assert [result["type"] for result in bench.sync()] == ["classified"] * 4
+    assert REGISTRY.get_sample_value("lexstream_gpu_unusable") == 0
+
+
+def test_a_worker_that_requires_a_gpu_and_has_none_says_so_before_any_task(new_system, redis, bundle):
+    variables, routes = {"CUDA_VISIBLE_DEVICES": ""}, [{"models": [str(bundle.folder)]}]
+    system = new_system(redis=redis, routes=routes, gpu="required", variables=variables)
+    worker = system.start("infer", "--concurrency=1")
+    wait_for(lambda: "The GPU cannot be used" in worker.output(), what=system.logs)
+    assert "The GPU cannot be used" in system.run("doctor", status=1).stdout
