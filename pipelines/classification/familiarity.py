@@ -2,11 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
-from itertools import filterfalse
 
 import numpy as np
 
-from pipelines.text.stems import Stemmer, is_citation
+from pipelines.text.stems import CITATION_MARK, Stemmer
 from schemas.corpus import CorpusRow
 from schemas.manifest import Familiarity
 
@@ -16,7 +15,7 @@ FLOOR = 0.5  # of the median training row's share
 
 
 def opening_stems(stemmer: Stemmer, text: str, language: str) -> list[str]:
-    return list(filterfalse(is_citation, stemmer.stems(text[:OPENING_CHARACTERS], language)))
+    return [stem for stem in stemmer.stems(text[:OPENING_CHARACTERS], language) if CITATION_MARK not in stem]
 
 
 def familiar_share(stems: Sequence[str], familiar: Container[str]) -> float:

@@ -13,6 +13,7 @@ from pipelines.text.normalise import fold
 from schemas.manifest import LanguageRules, TextProcessing
 
 WORD = re.compile(r"(?<!\d)\d{1,4}/\d{1,4}|[^\W\d_]{2,40}")  # an act's number, such as 2006/112, or a word
+CITATION_MARK = "/"
 STEM_LETTERS = 7
 CACHED_TOKENS = 100_000
 _PUNCTUATION = string.punctuation.replace("/", "").encode()
@@ -73,7 +74,7 @@ def content_words(text: str, rules: LanguageRules) -> list[str]:
 
 
 def is_citation(word: str) -> bool:
-    return "/" in word
+    return CITATION_MARK in word
 
 
 @cache
