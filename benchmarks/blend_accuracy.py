@@ -32,7 +32,7 @@ SIX_LAYERS = {"layers": "6", "max_windows": "4"}
 MODELS = {
     "greek_articles": {
         "linear": ("linear", {}),
-        "encoder": ("encoder", SIX_LAYERS),
+        "encoder": ("encoder", SIX_LAYERS | {"layers": "3", "epochs": "4"}),
         "blend": ("blend", {"members": "linear,encoder"}),
         "cascade": ("blend", {"members": "linear,encoder", "cascade": "0.5"}),
     },

@@ -63,7 +63,7 @@ def mark_model_poison(features, _classifier, document, *_):
         features[0].coverage = MODEL_POISON_MARK
 
 
-def poison_model(_, documents):
+def poison_model(_, documents, *_states):
     if any(features[0].coverage == MODEL_POISON_MARK for features in documents):
         os.kill(os.getpid(), signal.SIGKILL)
     with Path("inferred.log").open("a") as log:

@@ -71,7 +71,7 @@ def test_install_upgrade_and_rollback(cluster):
         return specs
 
     trial = release("install", REQUIRED, "--values", CHART / "values-trial.yaml")
-    assert set(trial) == {"beat", "producer", "prepare", "ocr", "infer", "redis"}
+    assert set(trial) == {"beat", "producer", "prepare", "ocr", "infer", "serve", "redis"}
     assert trial["infer"]["containers"][0]["image"].endswith("-cpu")
 
     full = release("upgrade", EVERYTHING)

@@ -75,9 +75,9 @@ def visit(page, system, screen, as_whom="Ελένη", **query):
 
 
 def add(system, word, *texts, title=""):
-    """Documents whose file names have `word`, once they can be found."""
+    """Documents whose file names have `word`, once they can be found. Equal texts would share decisions."""
     for number, text in enumerate(texts):
-        system.put(f"{word}-{number}.json", json.dumps({"title": title or None, "text": text}))
+        system.put(f"{word}-{number}.json", json.dumps({"title": title or None, "text": f"{text}\n{word}"}))
     wait_for(lambda: len(stored(system, word)) == len(texts), what=system.logs)
     return stored(system, word)
 
@@ -153,7 +153,7 @@ def test_the_queue_can_be_worked_through_by_keyboard_alone(page, system):
     for key in "1xl":
         keys.press(key)
     keys.type("fisheries\n")
-    expect(page.get_by_text("Added")).to_be_visible()
+    expect(page.get_by_text("Added", exact=True)).to_be_visible()
     keys.type("rIt is about fish")
     keys.press("Control+Enter")
     expect(page.get_by_text("Nothing to review under these filters")).to_be_visible()

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from pipelines.errors import LexstreamError
 from workers.cli.context import load_services
 from workers.cli.output import plain, print_table, write_report
 
@@ -46,6 +45,8 @@ def diff(
         raise typer.BadParameter(
             "--prefix is for stored documents, and --shadow takes no choice of documents."
         )
+    from pipelines.errors import LexstreamError
+
     services = load_services()
     scorer = _scorer(services, before, after)
     in_shadow = _in_shadow(scorer, services.settings.subscriptions)
@@ -104,6 +105,8 @@ def _scored_now(
     pairs = scorer.pairs(with_progress(scoring.sample(listed, sample) if sample else list(listed)))
     comparison = compare(pairs, str(old), str(new), scorer.slot or old.name, services.settings.subscriptions)
     if not comparison.documents:
+        from pipelines.errors import LexstreamError
+
         where = ", ".join(map(str, paths)) or f"{services.inbox.id_prefix}{prefix} that {old.name} gets"
         raise LexstreamError(f"There are no readable documents in {where}.")
     return comparison

@@ -53,7 +53,8 @@ class StageRunner:
             with suppress(OutageError):  # the sweep dispatches too
                 self.task_sender.dispatch()
         if chunk.stage == "infer" and (report.crashed or gpu.state.needs_new_process):
-            sys.exit("Replacing this process, since a CUDA error outlasts the call that caused it")
+            log.warning("Replacing this process, since a CUDA error outlasts the call that caused it")
+            sys.exit(1)
 
     def _attempt(self, chunk: Chunk) -> StageReport:
         deadline = time.monotonic() + 0.95 * self.ledger.work.task_seconds

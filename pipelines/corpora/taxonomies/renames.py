@@ -1,7 +1,7 @@
 """Keeps the ids of topics whose file states none, when they are renamed or moved."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 
@@ -61,6 +61,8 @@ class _Matches:
         ]
         for sign in signs:
             self._pair(self._sharing(sign))
+        for _ in range(max((len(topic.path) for topic in self.topics), default=1) - 1):
+            self._pair(self._parents_of_known())
         if 2 * len(self.were) >= min(len(self.topics), len(self.earlier)):  # else it is another list
             self._pair(self._alike())
             self._pair(self._in_the_same_rows())
@@ -85,6 +87,17 @@ class _Matches:
             for topic in topics:
                 groups[sign(topic)][side].append(topic)
         return [(new[0], old[0]) for key, (new, old) in groups.items() if key and len(new) == len(old) == 1]
+
+    def _parents_of_known(self) -> list[tuple[Topic, Topic]]:
+        """Where most of a topic's children have gone to a new one, that is the same topic."""
+        new, old = ({topic.path: topic for topic in side} for side in self._left())
+        moves = Counter((path[:-1], was.path[:-1]) for path, was in self.were.items())
+        children = Counter(topic.path[:-1] for topic in self.earlier)
+        return [
+            (new[now], old[before])
+            for (now, before), count in moves.items()
+            if now in new and before in old and not new[now].has_stated_id and 2 * count > children[before]
+        ]
 
     def _alike(self) -> list[tuple[Topic, Topic]]:
         new, old = self._left()

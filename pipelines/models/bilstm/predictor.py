@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -83,7 +83,8 @@ class BilstmPredictor:
         network = Network(self.table.shape[1], self.classes.sizes, recipe)
         network.load_state_dict(load_file(folder / files.NETWORK))
         served = ServedNetwork(network, Batching.for_device(device))
-        arrays = {"windows": np.zeros((1, recipe.window), np.int32), "unseen": self.table[:1]}
+        filling = np.zeros((1, self.table.shape[1]), np.float16)
+        arrays: dict[str, Any] = {"windows": np.zeros((1, recipe.window), np.int32), "unseen": filling}
         served.probabilities(WindowBatch([Features(arrays, np.zeros((0, 2), np.int32))], self.table), 0)
         return served
 

@@ -30,7 +30,7 @@ Mask = NDArray[np.bool_]  # of training rows
 
 
 @dataclass
-class Problem:
+class SvmProblem:
     job: TrainingJob[LinearRecipe]
     vectors: csr_matrix  # (training rows, terms)
 

@@ -17,7 +17,7 @@ from pipelines.models.base import Floats, TrainingJob, TrainingSummary
 from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.serving import WEIGHTS
 from pipelines.models.linear.sparse import keep_largest, pack
-from pipelines.models.linear.svm import Problem
+from pipelines.models.linear.svm import SvmProblem
 from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
 from pipelines.text.glossary import copy_glossaries
 from pipelines.text.stems import Stemmer
@@ -35,7 +35,7 @@ def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
     copy_glossaries(recipe.glossaries, job.folder)
     if recipe.zero_shot:
         job = replace(job, train=[*job.train, *_name_rows(job)])
-    problem = Problem(job, vectorise(job))
+    problem = SvmProblem(job, vectorise(job))
     c = max(recipe.c, key=problem.cross_validate) if len(recipe.c) > 1 else recipe.c[0]
     if problem.has_many_labels:
         _save_sparse(_fit_blocks(problem, c), recipe.max_weights, job.folder)
@@ -98,7 +98,7 @@ def _matrix(vocabulary: Vocabulary, found: list[Occurrences]) -> csr_matrix:
     return csr_matrix((np.concatenate(values), np.concatenate(columns), bounds), shape, np.float64)
 
 
-def _fit_all(problem: Problem, c: float) -> Floats:
+def _fit_all(problem: SvmProblem, c: float) -> Floats:
     """(terms + 1, nodes), with the bias last."""
     weights = np.empty((problem.vectors.shape[1] + 1, len(problem.job.taxonomy.nodes)), np.float32)
     for number, block in enumerate(_fit_blocks(problem, c)):
@@ -106,7 +106,7 @@ def _fit_all(problem: Problem, c: float) -> Floats:
     return weights
 
 
-def _fit_blocks(problem: Problem, c: float) -> Iterator[csr_matrix]:
+def _fit_blocks(problem: SvmProblem, c: float) -> Iterator[csr_matrix]:
     """(some nodes, terms + 1), with the bias last. A block that an earlier run finished is reused."""
     nodes = range(len(problem.job.taxonomy.nodes))
     console = Console(stderr=True)

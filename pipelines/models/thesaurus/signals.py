@@ -25,7 +25,7 @@ SIGNALS = (
     *("votes", "close_votes", "likeness", "best_likeness"),
     *("mentioned", "mentions", "mention_weight", "first_mention", "name_is_preferred"),
     *("reliability", "opening_reliability", "name_words", "opening_name_words"),
-    *("examples", "unseen", "text_length"),
+    *("examples", "unseen", "text_length", "specific_mention", "rare_and_named", "rare_and_specific"),
 )
 
 Signals = dict[str, NDArray[Any]]  # each has a value for every candidate, or one for all
@@ -95,6 +95,9 @@ class SignalReader:
             "mentions": np.log1p(np.bincount(nodes, minlength=count), dtype=np.float32),
             "mention_weight": np.log1p(4 * np.bincount(nodes, earliness, count), dtype=np.float32),
             "first_mention": greatest(nodes, earliness, count),
+            "specific_mention": greatest(
+                nodes, earliness * np.log1p(names.specificity[mentions.names]), count
+            ),
             "name_is_preferred": greatest(nodes, names.preferred[mentions.names], count),
         }
 
@@ -108,6 +111,9 @@ class SignalReader:
             "opening_reliability": early * np.log(self.reliability[1, nodes]),
             "examples": np.log1p(self.examples[nodes]),
             "unseen": self.examples[nodes] == 0,
+            # The other signals know little of a rare concept, so its name must count for more.
+            "rare_and_named": signals["first_mention"] / np.sqrt(1 + self.examples[nodes]),
+            "rare_and_specific": signals["specific_mention"] / np.sqrt(1 + self.examples[nodes]),
             "parent": svm[parents],
             "grandparent": svm[np.where(self.parents[parents] < 0, parents, self.parents[parents])],
             "svm_chance": chances,

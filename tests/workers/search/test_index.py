@@ -89,6 +89,7 @@ def test_filters_find_what_they_name_page_by_page(index, wanted, keys):
 def search(bench, monkeypatch):
     """Lets the index follow, and counts what matches. It compares itself with the store only for a cause."""
     monkeypatch.setattr(following, "FOLDER_SECONDS", (1000, 0))
+    monkeypatch.setattr(following, "COMPARING_SHARE", float("inf"))
     monkeypatch.setattr(following, "ERASING_SHARE", float("inf"))
     backend = Backend(bench.services)
     follower = index_follower(backend)

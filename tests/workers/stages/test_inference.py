@@ -10,7 +10,7 @@ from prometheus_client import REGISTRY
 from pipelines.classification.classifier import Classifier
 from pipelines.models import gpu
 from pipelines.models.encoder.predictor import EncoderPredictor
-from schemas.documents import Document
+from pipelines.reading import read_document
 from schemas.results import Result
 from tests.support.bench import Bench
 from tests.support.processes import wait_for
@@ -54,7 +54,7 @@ def test_results_are_the_same_whichever_worker_decides(bench, bundle, monkeypatc
     assert len(results) == 4 and all(result.labels for result in results)
     for key, text in TEXTS.items():
         (ours,) = (r for r in results if r.document.id.endswith(key) and r.model.name == "toy")
-        (alone,) = Classifier(bundle).classify([Document(text=text.strip(), language="en")])
+        (alone,) = Classifier(bundle).classify([read_document(text.encode())])
         assert (ours.labels, ours.ranking) == (alone.labels, alone.ranking)
     assert blobs(bench) == set()
 
@@ -75,7 +75,7 @@ def test_a_card_that_keeps_failing_quarantines_nothing_and_shows(bench, monkeypa
         broken.setattr(EncoderPredictor, "states", fail)
         for _ in range(bench.services.settings.work.max_crashes + 1):
             wait_for(bench.queued)
-            with pytest.raises(SystemExit, match="Replacing this process"):
+            with pytest.raises(SystemExit):
                 bench.work()
     assert REGISTRY.get_sample_value("lexstream_gpu_unusable") == 1
     assert bench.system.poll() == []

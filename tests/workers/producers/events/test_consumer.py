@@ -9,7 +9,6 @@ from itertools import permutations
 
 import pytest
 from boto3.s3.transfer import TransferConfig
-from redis import RedisError
 
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.bench import Bench
@@ -23,6 +22,7 @@ from tests.support.events import (
 from tests.support.processes import wait_for
 from tests.support.servers import RedisServer
 from tests.support.system import System
+from workers.errors import RedisOutageError
 from workers.queueing.controls import change_controls
 
 KEYS = ["with space.txt", "a+b.txt", "a b.txt", "100%.txt", "a%20b.txt", "Νόμοι/ΦΕΚ Α΄ 1+2 %2B.txt"]
@@ -150,7 +150,7 @@ def test_an_event_that_could_not_be_recorded_comes_again(kind, request, redis):
     bench.system.put("a.txt", AIR)
     wait_for(consumer.queue.backlog)
     redis.client.config_set("maxmemory", 1)
-    with pytest.raises(RedisError):
+    with pytest.raises(RedisOutageError):
         consumer.step()
     redis.client.config_set("maxmemory", 0)
     wait_for(lambda: consume(bench), 30)
@@ -227,7 +227,7 @@ def test_a_mass_deletion_is_held_although_events_tell_of_it(minio_bench, monkeyp
 def test_the_producer_follows_a_bucket_that_the_command_wired(minio_bench):
     system = minio_bench.system
     system.configure(listing={"poll_seconds": 3600})
-    assert "sends no events" in system.run("doctor", status=1).stdout
+    assert "sends the queue no events" in system.run("doctor", status=1).stdout
     system.run("bucket", "wire")
     system.put("listed.txt", AIR)
     system.start("producer")
