@@ -17,10 +17,12 @@ from schemas.taxonomy import Taxonomy
 
 MEANING_WEIGHT, MATCH_WEIGHT = 5.3, 2.3  # strength for a cosine of 1, and for a phrase's score of 1
 SETTLED_BY = 20  # documents, which then count as much as the stand-ins do
-CERTAIN = 25  # the strength that an example should get
+CERTAIN, LEAST_CERTAIN = 25, 4  # the strength that an example should get, if all topics have some, or few
 ROUNDS = 4
 NONE_OF_THESE = 2.25  # the strength that a topic must beat to draw an unlabelled document
 TEMPERATURE = 0.3
+# A topic that draws few documents learns more from each, or the large ones would take them over.
+EVENNESS, RAREST = 0.5, 0.002  # a power of its share of the draws, and the least share that counts
 KEPT, DRAWN = 0.5, 4.0  # of the strengths so far; and what a typical drawn document gains
 TELLING = 0.2  # how well other documents must predict a document's draw for those to apply in full
 TOLERANCE, MOST_STEPS = 0.01, 100
@@ -77,12 +79,15 @@ def learn(texts: Texts, truth: Floats, topics: Floats, any_law: Floats, taxonomy
     """`truth` is (texts, nodes), with NaN for what is not known. `topics` is (nodes, width)."""
     weights = _from_names(texts, topics, any_law)
     is_labelled = ~np.isnan(truth[:, 0])
+    covered = float(truth[is_labelled, taxonomy.levels[0]].any(axis=0).mean())  # topics that have examples
     if is_labelled.any():
+        # Examples of only some topics would win those all other documents too, by the wording of any law.
+        certain = LEAST_CERTAIN + (CERTAIN - LEAST_CERTAIN) * covered**4
         examples = texts[is_labelled]
-        missing = np.nan_to_num(CERTAIN * truth[is_labelled] - weights.strengths(examples))
+        missing = np.nan_to_num(certain * truth[is_labelled] - weights.strengths(examples))
         weights.add(examples, solve(examples, missing, OF_EXAMPLES), OF_EXAMPLES)
     if (~is_labelled).sum() >= SETTLED_BY:
-        _self_train(weights, texts, truth, taxonomy)
+        _self_train(weights, texts, truth, taxonomy, EVENNESS * (1 - covered))
     return weights
 
 
@@ -109,7 +114,9 @@ def _from_names(texts: Texts, topics: Floats, any_law: Floats) -> TopicWeights:
     return weights
 
 
-def _self_train(weights: TopicWeights, texts: Texts, truth: Floats, taxonomy: Taxonomy) -> None:
+def _self_train(
+    weights: TopicWeights, texts: Texts, truth: Floats, taxonomy: Taxonomy, evenness: float
+) -> None:
     """Documents are drawn to their strongest topics, and then each is scored by the others' draws."""
     start = strengths = weights.strengths(texts)
     is_open = np.isnan(truth[:, 0])
@@ -117,6 +124,7 @@ def _self_train(weights: TopicWeights, texts: Texts, truth: Floats, taxonomy: Ta
     own_likeness += OF_DRAWS.meaning * np.square(texts.meanings).sum(axis=1, keepdims=True)
     for _ in range(ROUNDS):
         draws = _draws(strengths, truth, taxonomy)
+        draws *= _relative_shares(draws, taxonomy) ** -evenness
         draws -= draws.mean(axis=0)
         duals = solve(texts, draws, OF_DRAWS)
         by_others = draws - (OF_DRAWS.penalty + own_likeness) * duals
@@ -126,6 +134,14 @@ def _self_train(weights: TopicWeights, texts: Texts, truth: Floats, taxonomy: Ta
         strengths = kept * start + gain * by_others
     weights.scale(kept)
     weights.add(texts, gain * duals, OF_DRAWS)
+
+
+def _relative_shares(draws: Floats, taxonomy: Taxonomy) -> Floats:
+    """How many documents each topic draws, as a multiple of its level's mean."""
+    shares = draws.mean(axis=0) + RAREST
+    for level in taxonomy.levels:
+        shares[level] /= shares[level].mean()
+    return np.asarray(shares, np.float32)
 
 
 def _draws(strengths: Floats, truth: Floats, taxonomy: Taxonomy) -> Floats:

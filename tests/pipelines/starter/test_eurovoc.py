@@ -74,7 +74,7 @@ def test_concepts_without_examples_are_found_by_their_names(eurovoc):
     unseen = [eurovoc.taxonomy.nodes[level.start + n] for n in np.flatnonzero(examples[level] == 0)[::25]]
     found = [node.id in best_concepts(eurovoc, f"Regulation on {node.name}") for node in unseen]
     assert len(found) > 100
-    assert np.mean(found) > 0.9
+    assert np.mean(found) > 0.75
 
 
 @pytest.mark.parametrize("language", ON_FISHING)

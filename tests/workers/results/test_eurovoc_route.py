@@ -1,7 +1,7 @@
 from tests.support.acts import AIR, FISH
 from tests.support.editing import decide
 
-UNSEEN = "@UNSEEN@"  # no training row has it
+UNSEEN = "1138"  # no training row has it
 
 
 def test_any_label_of_eurovoc_serves_filters_and_corrections(new_bench):
@@ -14,7 +14,7 @@ def test_any_label_of_eurovoc_serves_filters_and_corrections(new_bench):
     assert [result["model"]["name"] for result in bench.put("fish", FISH, "fisheries")] == ["eurovoc"]
     assert bench.sync("unseen") == []
 
-    decide(bench.system, "air", "correct", "@NAME@", "air and space transport")
+    decide(bench.system, "air", "correct", "leftism", "air and space transport")
 
     (result,) = bench.sync("unseen")
     assert [label["id"] for label in result["labels"]] == [UNSEEN, "mt-4826"]

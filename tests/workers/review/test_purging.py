@@ -90,7 +90,7 @@ def test_a_purge_names_the_other_name_that_a_decided_text_had(bench):
     corrected(bench, "a.txt", "04")
     bench.system.delete("a.txt")
     bench.put("b.txt", SECRET)
-    while not bench.system.is_settled():
+    while bench.services.redis.exists("lexstream:work"):  # it goes round again, with the decision
         bench.sync()
     bench.system.delete("b.txt")
     bench.sync()

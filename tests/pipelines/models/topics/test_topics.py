@@ -155,5 +155,5 @@ def test_the_solver_agrees_with_the_closed_form():
 
 
 def test_the_encoder_gets_names_as_prose():
-    names = ["07 TRANSPORT POLICY", "VAT", "5G networks", "ΚΟΙΝΩΝΙΚΗ ΠΡΟΝΟΙΑ"]
-    assert list(map(as_prose, names)) == ["transport policy", "VAT", "5G networks", "κοινωνική πρόνοια"]
+    names = ["07 TRANSPORT POLICY", "VAT", "5G networks", "ΚΟΙΝΩΝΙΚΗ ΑΣΦΑΛΙΣΗ"]
+    assert list(map(as_prose, names)) == ["transport policy", "VAT", "5G networks", "κοινωνική ασφάλιση"]
