@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from pipelines.classification.engine import Reading
-from pipelines.errors import RejectedError
+from pipelines.errors import LexstreamError, RejectedError
 from pipelines.models.bundle import MANIFEST
 from schemas.documents import JsonDocument, Notice
 from schemas.limits import Limits
@@ -33,7 +35,12 @@ class Model:
     ) -> None:
         settings = load_settings()
         self._reference = _reference(model) or settings.routes[0].models[0]
-        route = Route(models=[self._reference], articles=articles, label_language=label_language)
+        try:
+            route = Route(models=[self._reference], articles=articles, label_language=label_language)
+        except ValidationError as error:
+            raise LexstreamError(
+                f"Invalid {error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}"
+            ) from None
         self._services = Services(settings.model_copy(update={"routes": [route]}))
         self._services.router.models()  # so that a wrong name fails here
 

@@ -51,8 +51,11 @@ class Subscriber:
         announcer = Services(_stream_settings(redis_url, name) if redis_url else load_settings()).announcer
         self._queue = announcer.queues[announcer.subscription(name).name]
         self._group, self._timeout = group.encode(), math.inf if timeout is None else timeout
-        self._handled = sqlite3.connect(state or "", isolation_level=None, check_same_thread=False)
-        self._handled.execute(SCHEMA)
+        try:
+            self._handled = sqlite3.connect(state or "", isolation_level=None, check_same_thread=False)
+            self._handled.execute(SCHEMA)
+        except sqlite3.Error as error:
+            raise SettingsError(f"Cannot keep the subscriber's state in {state}: {error}") from error
         self._delivery: Iterator[bytes] = iter(())
         self._in_hand: Result | None = None
 
@@ -86,6 +89,10 @@ class Subscriber:
         with suppress(OutageError):  # it will come again, as a repeat
             if failure is None:
                 self._acknowledge()
+        self.close()
+
+    def close(self) -> None:
+        """The result in hand does not count as handled."""
         self._handled.close()
         self._queue.close()
 

@@ -38,8 +38,10 @@ class Access:
         if self._anyone:
             return self._anyone
         if authorization := headers.get("authorization"):
-            held = self.holder(_token_in(authorization))
-            return Caller(held.name, held.role) if held else None
+            if held := self.holder(_token_in(authorization)):
+                return Caller(held.name, held.role)
+            if not authorization.lower().startswith("basic "):  # which may be meant for a proxy
+                return None
         return self.session_caller(cookie_parser(headers.get("cookie", "")).get(COOKIE, ""))
 
     def holder(self, token: str) -> NamedToken | None:

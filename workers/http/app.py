@@ -46,7 +46,7 @@ def create_app(backend: Backend) -> ASGIApp:
     async def page() -> FileResponse:
         return FileResponse(PAGE / "index.html")
 
-    @app.get("/healthz", include_in_schema=False)
+    @app.api_route("/healthz", methods=["GET", "HEAD"], include_in_schema=False)
     async def health() -> dict[str, str]:
         return {"server": "ok"}
 

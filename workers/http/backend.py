@@ -28,7 +28,7 @@ class Backend:
         self.access, self.index = Access(self.settings.http), SearchIndex(self.settings.home / "cache")
         services.models = LoadedModels(services.registry, OPEN_MODELS + len(self.settings.named_models))
         self.label_search = lru_cache(OPEN_MODELS)(_label_search)
-        self._threads = ThreadPoolExecutor(READING_THREADS)
+        self._threads, self._editors_threads = (ThreadPoolExecutor(READING_THREADS) for _ in range(2))
 
     @cached_property
     def decider(self) -> Decider:
@@ -38,6 +38,10 @@ class Backend:
     async def run(self, work: Callable[[], Value]) -> Value:
         """In the threads that classify. They last, and so do their PDF helpers."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+    async def run_for_editor(self, work: Callable[[], Value]) -> Value:
+        """In threads of their own, so that nobody's review waits behind a batch to classify."""
+        return await asyncio.get_running_loop().run_in_executor(self._editors_threads, work)
 
     def reference(self, model: str) -> str:
         """What opens the model that a caller names. Only the settings may name a folder."""

@@ -101,7 +101,8 @@ def _check_origin(headers: Headers) -> None:
 
 def _check_size(size: int, most: int) -> None:
     if size > most:
-        raise HTTPException(413, f"The request is past the limit of {most:,} bytes (http.max_body_bytes).")
+        limit = "for signing in" if most == SIGN_IN_BYTES else "(http.max_body_bytes)"
+        raise HTTPException(413, f"The request is past the limit of {most:,} bytes {limit}.")
 
 
 def _bounded(receive: Receive, most: int) -> Receive:

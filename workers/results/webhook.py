@@ -49,6 +49,7 @@ class FailedPost(NamedTuple):
     cause: str
     is_unavailable: bool = True  # otherwise the endpoint works, and refuses this result
     retry_after: float = 0
+    is_silent: bool = False  # it took the request, and did not answer in time
 
 
 class Redelivery(NamedTuple):
@@ -90,6 +91,12 @@ class WebhookSender:
         for entry in done:
             waiting.pop(entry, None)
         for entry, failure in failed.items():
+            if failure.is_silent and (
+                len(failed) < len(messages) or waiting.get(entry, Redelivery()).refusals
+            ):
+                failure = failed[entry] = failure._replace(
+                    is_unavailable=False
+                )  # it answers for other results
             waiting[entry] = _later(waiting.get(entry, Redelivery()), failure)
         if failed:
             cause = next(iter(failed.values())).cause
@@ -122,7 +129,9 @@ class WebhookSender:
                     list(islice(reply.iter_raw(), 2))
                 return None if reply.is_success else _failure(reply)
         except httpx.HTTPError as error:
-            return FailedPost(f"{type(error).__name__}: {error}")
+            return FailedPost(
+                f"{type(error).__name__}: {error}", is_silent=isinstance(error, httpx.ReadTimeout)
+            )
 
 
 def signed_headers(keys: list[bytes], event_id: str, body: bytes) -> dict[str, str]:

@@ -184,7 +184,9 @@ class Decider:
             raise NoResultError(f"{document_id} has no result from {model or 'a model'} to decide on.")
         if len(found) > 1:
             names = " and ".join(info.name for info, _ in found)
-            raise LexstreamError(f"{document_id} has results from {names}. Choose with --model.")
+            raise LexstreamError(
+                f"{document_id} has results from {names}. Choose with --model, or `model` in the API."
+            )
         if model and not found[0][1].is_from(model):
             raise OutdatedError(f"The result of {document_id} is from {found[0][0]}, not from {model}.")
         return found[0]
@@ -195,7 +197,8 @@ class Decider:
             own = (each for each in later if each.by == request.by.strip() and not each.refused)
             return next((each for each in own if request.seen and each.undoes == request.seen.decision), None)
         last = before.in_force
-        if last and last.action == request.action and not request.remove:
+        is_resent = request.seen and request.seen.decision != before.revision.decision
+        if last and last.action == request.action and (is_resent or not request.remove):
             return last if _is_same(last, self._decision(before, request, refused=False)) else None
         return None
 
@@ -219,9 +222,10 @@ class Decider:
                 raise NoResultError(f"{document.id} has no decision to undo.")
             return decision.model_copy(update={"undoes": undone.number if undone else None})
         if request.action == "correct":
-            present = self.finder(before.model.name).edited(
-                present, request.labels, request.add, request.remove
-            )
+            finder, remove = self.finder(before.model.name), request.remove
+            if refused or (request.seen and request.seen.decision != before.revision.decision):
+                remove = [text for text in remove if finder.is_among(text, present)]  # others are gone since
+            present = finder.edited(present, request.labels, request.add, remove)
         elif before.result.error and not before.in_force:
             raise NoResultError(f"{document.id} was rejected, so it has no labels to approve. Correct it.")
         return decision.model_copy(update={"labels": present, "reviewed": before.model_output})

@@ -67,6 +67,11 @@ class LabelFinder:
             each.model_copy(update={"score": 1.0}) for path, each in distinct.items() if path not in ancestors
         ]
 
+    def is_among(self, text: str, labels: Sequence[Label]) -> bool:
+        """Itself, or as an ancestor."""
+        wanted = (_spelt_as(text, labels) or self.find(text)).id
+        return any(wanted in (label.id, *label.path_ids) for label in labels)
+
     def _labels(self, typed: Iterable[str], present: Sequence[Label]) -> Iterator[Label]:
         for text in typed:
             if own := _spelt_as(text, present):  # even if the model's present version lacks it

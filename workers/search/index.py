@@ -207,6 +207,8 @@ def _matching(wanted: ResultFilter) -> tuple[str, list[Any]]:
 def _expression(wanted: ResultFilter) -> str:
     """Every term is quoted, and none holds a quote, so what was typed is never FTS5's syntax."""
     words = list(dict.fromkeys(words_of(wanted.q or "")))[:MOST_WORDS]
+    if words[1:] and len(words[-1]) == 1 and words[-1].isalpha():
+        words.pop()  # the start of a word that is being typed, and too common to seek
     terms = [f'"{word}"{"*" if len(word) > 1 else ""}' for word in words]
     if (wanted.q or "").strip() and not words:
         terms.append('"§"')  # only signs were typed, and nothing has those

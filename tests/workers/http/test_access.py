@@ -60,6 +60,7 @@ def test_a_session_needs_its_csrf_token_and_ends(guarded, monkeypatch):
         reply = browser.post("v1/session", json={"token": "of-an-editor"})
         assert "HttpOnly" in reply.headers["set-cookie"] and "of-an-editor" not in reply.headers["set-cookie"]
         assert browser.get("v1/session").json()["name"] == "Ελένη"
+        assert browser.get("v1/session", auth=("for", "a proxy")).json()["name"] == "Ελένη"
         others = httpx.post(f"{guarded.base_url}v1/session", json={"token": "of-an-editor"}).json()[
             "csrf_token"
         ]

@@ -207,3 +207,35 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_schema(
             case.call_and_validate(base_url=str(api.base_url), headers=ADA, checks=checks)
 
         check()
+
+
+def test_removing_what_is_gone_since_is_a_repeat_or_a_conflict(bench, api):
+    document = bench.system.id_of("air.txt")
+    item = api.get("v1/review", params={"document": document}).json()
+    sent = {
+        "document": document,
+        "action": "correct",
+        "remove": ["07"],
+        "add": ["04"],
+        "seen": item["revision"],
+    }
+    first, again = (api.post("v1/decisions", json=sent).json() for _ in range(2))
+    bench.sync()
+
+    late = api.post("v1/decisions", json=sent | {"add": ["03"]}, headers=OMAR)
+
+    assert (first["number"], again["number"], late.status_code) == (1, 1, 409)
+    assert "omar" in api.get("v1/history", params={"document": document}).text
+    assert "needs `seen`" in api.post("v1/decisions", json={"document": document, "action": "undo"}).text
+
+
+def test_input_as_a_browser_may_send_it(api):
+    assert api.get("v1/results", params={"q": "air t"}).json()["total"] == 1
+    assert api.post("v1/export", json={"label": ["07"]}).status_code == 422
+    cut_in_an_emoji = b'{"documents": [{"text": "Air passengers", "metadata": {"title": "a\\ud83d"}}]}'
+    reply = api.post(
+        "v1/projects/eu-directory/suggest-batch",
+        content=cut_in_an_emoji,
+        headers={"content-type": "application/json"},
+    )
+    assert reply.status_code == 200

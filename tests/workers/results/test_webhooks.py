@@ -147,3 +147,15 @@ def test_a_mistake_in_the_settings_is_named_without_the_secret(change, cause):
     with pytest.raises(ValueError, match=cause) as raised:
         Subscription.model_validate(hook("https://cms.invalid/hook") | change)
     assert "hunter2" not in str(raised.value) and SECRET not in str(raised.value)
+
+
+def test_a_result_that_the_endpoint_hangs_on_waits_alone(new_bench, endpoint, monkeypatch):
+    monkeypatch.setattr(webhook, "FIRST_WAIT", 1000)
+    bench, released = new_bench(subscriptions=[hook(endpoint.url, timeout_seconds=2)]), threading.Event()
+    endpoint.answer = lambda _, result: (500 if chapter(result) == "07" and released.wait() else 204, {})
+    sender = sender_of(bench)
+    for documents in ({"a": AIR, "b": FISH}, {"c": VAT}):
+        publish(bench, **documents)
+        assert sender.step() == 0
+    released.set()
+    assert endpoint.accepted == ["04", "09"] and len(endpoint.calls) == 3

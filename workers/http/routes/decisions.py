@@ -78,7 +78,7 @@ async def show_for_review(
     backend: Served, document: DocumentId, model: ShortText | None = None
 ) -> ReviewItem:
     """A document's text and labels. 409 if it has changed or gone since its result."""
-    found = await backend.run(lambda: backend.decider.look_up(document, model))
+    found = await backend.run_for_editor(lambda: backend.decider.look_up(document, model))
     text = found.document and ExtractedText.of(found.result.document.id, found.document)
     return ReviewItem(**vars(Standing.of(found)), result=found.result, text=text)
 
@@ -86,7 +86,7 @@ async def show_for_review(
 @router.post("/decisions")
 async def decide(sent: SentDecision, caller: Editor, backend: Served) -> DecisionReceipt:
     """Corrects, approves or undoes, signed with the token's name. 409 if someone else was first."""
-    return await backend.run(lambda: _decide(sent, caller, backend))
+    return await backend.run_for_editor(lambda: _decide(sent, caller, backend))
 
 
 @router.post("/decisions/batch")
@@ -112,6 +112,8 @@ async def decide_many(sent: SentDecisions, caller: Editor, backend: Served) -> l
 def _decide(sent: SentDecision, caller: Caller, backend: Backend) -> DecisionReceipt:
     if (sent.action == "correct") != (sent.labels is not None or bool(sent.add or sent.remove)):
         raise LexstreamError("`correct` takes `labels`, `add` or `remove`, and no other action does.")
+    if sent.action == "undo" and not sent.seen:
+        raise LexstreamError("`undo` needs `seen`, or sending it again would undo the decision before too.")
     by = caller.name if caller.has_token else sent.by or caller.name
     seen = Revision.parse(sent.seen) if sent.seen else None
     request = DecisionRequest(sent.action, by, sent.reason, sent.labels, sent.add, sent.remove, seen)

@@ -72,6 +72,7 @@ def list_labels(
     language: Annotated[ShortText | None, Query(description="Also search the names in this language")] = None,
     limit: Annotated[int | None, Query(ge=1, le=100_000, description="By default, all")] = None,
 ) -> LabelsPage:
+    language = language and language.lower()
     search = backend.label_search(backend.classifier(model), language if language in LANGUAGES else None)
     found = search.find(q)
     return LabelsPage(labels=found[:limit], total=len(found))

@@ -41,7 +41,7 @@ class NamedResult(BaseModel):
     model: ModelName | None
 
 
-class ExportRequest(BaseModel):
+class ExportRequest(BaseModel, extra="forbid"):
     format: Literal["xlsx", "csv"] = "xlsx"
     results: list[NamedResult] | None = Field(None, description="By default, all that meet `filter`")
     filter: ResultFilter = ResultFilter()
