@@ -96,6 +96,20 @@ tests:
               summary: An inference worker's GPU is missing or failing.
               runbook_url: docs/operations.md#lexstreamgpuunusable
 
+  - name: a card loads the models, and keeps failing at work
+    interval: 1m
+    input_series:
+      - series: lexstream_gpu_faults_total{job="lexstream"}
+        values: 0x10 1+1x10
+    alert_rule_test:
+      - alertname: LexstreamGpuUnusable
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: lexstream, severity: critical}
+            exp_annotations:
+              summary: An inference worker's GPU is missing or failing.
+              runbook_url: docs/operations.md#lexstreamgpuunusable
+
   - name: a card fills up
     interval: 1m
     input_series:

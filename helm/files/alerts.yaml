@@ -37,7 +37,7 @@ groups:
           summary: Workers are dying or failing on documents.
           runbook_url: docs/operations.md#lexstreamworkerscrashing
       - alert: LexstreamGpuUnusable
-        expr: lexstream_gpu_unusable{job="lexstream"} == 1
+        expr: lexstream_gpu_unusable{job="lexstream"} == 1 or increase(lexstream_gpu_faults_total{job="lexstream"}[10m]) > 2
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -149,12 +149,14 @@ class Classifier:
         doubts = review.doubts(self.bundle.manifest, scores, recipe.label_threshold)
         chosen = decision.chosen_nodes(self.taxonomy, scores, recipe.label_threshold, recipe.least_score)
         rankings = iter(decision.rankings(self.taxonomy, scores[[SEGMENT not in t.arrays for t in texts]]))
+        is_rough = self.bundle.manifest.is_uncalibrated and recipe.least_score
+        for_segments = recipe.least_score if is_rough else recipe.label_threshold
         confident = max(recipe.review_threshold, recipe.label_threshold)
         for text, prediction, nodes, (error_chance, is_doubtful) in zip(
             texts, predictions, chosen, doubts, strict=False
         ):
             if SEGMENT in text.arrays:
-                yield segments.verdict_on(text, prediction, nodes, recipe.label_threshold)
+                yield segments.verdict_on(text, prediction, nodes, for_segments)
                 continue
             ranking = next(rankings)
             _, best_score = ranking[0][0]

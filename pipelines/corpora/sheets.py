@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import logging
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,6 +33,8 @@ _PADDED_NUMBER = re.compile(r"0+(?:\.(0+))?")
 Cell = str | int | float | date | None
 NumberedCells = tuple[int, list[str]]
 HeaderTest = Callable[[list[str]], bool]
+
+log = logging.getLogger(__name__)
 
 
 class UnreadableError(LexstreamError):
@@ -150,11 +153,17 @@ def _read_workbook(path: Path, is_header: HeaderTest) -> Sheet | None:
             "it is an archive, or a workbook that is damaged, locked or not xlsx. "
             "Save the sheet as CSV or xlsx, or unpack the archive"
         ) from error
-    for rows in tables:
-        for number, cells in rows[:LINES_BEFORE_HEADER]:
-            if is_header(cells):
-                return _sheet("row", number, cells, rows[number:])
-    return None
+    headers = (
+        next((row for row in rows[:LINES_BEFORE_HEADER] if is_header(row[1])), None) for rows in tables
+    )
+    found = [
+        _sheet("row", *header, rows[header[0] :])
+        for header, rows in zip(headers, tables, strict=True)
+        if header
+    ]
+    if any(sheet.rows for sheet in found[1:]):
+        log.warning("%s: %d sheets have the columns, and only the first is read.", path, len(found))
+    return next(iter(found), None)
 
 
 def _cells_of(page: Any) -> list[NumberedCells]:

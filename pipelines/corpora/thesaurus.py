@@ -45,7 +45,7 @@ def respelt(rows: Sequence[CorpusRow], listed: Sequence[Node]) -> list[CorpusRow
 
     def listed_path(path: LabelPath) -> LabelPath:
         last = " ".join(path[-1].casefold().split())
-        if last.startswith(("http:", "https:", "<http")):
+        if last not in known and last.startswith(("http:", "https:", "<http")):
             last = last.rstrip("/>").rpartition("/")[2]
         return path if path in paths else known.get(last, path)
 

@@ -16,7 +16,9 @@ log = logging.getLogger(__name__)
 Policy = Literal["auto", "required", "off"]
 
 DRIVER = Path("/dev/nvidiactl")
-OF_THE_CARD = re.compile(r"cuda|cublas|cudnn|nvidia", re.IGNORECASE)
+OF_THE_CARD = re.compile(
+    r"CUDA (error|unknown|driver|out of memory)|CU(BLAS|DNN)_STATUS|cuDNN error|NVIDIA driver|No CUDA"
+)
 OF_THE_INPUT = "device-side assert"  # an index out of range, which a healthy card reports too
 
 

@@ -27,10 +27,10 @@ def load_recipe(name_or_file: str, overrides: Mapping[str, str] = {}) -> Recipe:
 
 
 def _loaded(written: Mapping[str, Any], file: Path, overrides: Mapping[str, str]) -> Recipe:
-    recipe = recipe_from(written)
+    typed = [name.strip() for name in overrides.get("members", "").split(",") if name.strip()]
+    recipe = recipe_from({**written, "members": typed} if typed else written)
     fields = {key: _beside(file, value) for key, value in recipe if key in recipe.model_fields_set}
     if recipe.family == "blend":
-        typed = [name.strip() for name in overrides.get("members", "").split(",") if name.strip()]
         fields["members"] = _members(typed or written["members"], Path("-") if typed else file, overrides)
         overrides = {key: text for key, text in overrides.items() if key != "members" and "." not in key}
     return recipe_from(fields | {key: _typed(recipe, key, text) for key, text in overrides.items()})
@@ -57,6 +57,10 @@ def _member(written: str | dict[str, Any], file: Path, overrides: Mapping[str, s
     path = file.parent / Path(written).expanduser()
     if written not in built_in_recipes() and path.is_dir():
         return path
+    if written not in built_in_recipes() and not path.is_file():
+        raise RecipeError(f"The member {written} is no bundle's folder, recipe file, or built-in name.")
+    if path.resolve() == file.resolve():
+        raise RecipeError(f"{file} lists itself among its members.")
     return dict(load_recipe(written if written in built_in_recipes() else str(path), overrides))
 
 

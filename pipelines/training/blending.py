@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pipelines.errors import RecipeError
+from pipelines.errors import CorpusError, RecipeError
 from pipelines.models.base import TrainingJob
 from pipelines.models.blend.recipe import BlendRecipe, member_folder
 from pipelines.models.bundle import Bundle
+from pipelines.models.topics.recipe import TopicsRecipe
 from pipelines.recipes import recipe_from
-from pipelines.training.calibrating import calibration_rows
+from pipelines.training.calibrating import FEWEST_ROWS, calibration_rows
 from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
 from schemas.recipe import Recipe
@@ -27,6 +28,18 @@ def member_recipe(blend: BlendRecipe, keys: dict[str, Any]) -> Recipe:
     return own.model_copy(update={key: getattr(own, key) or getattr(blend, key) for key in SHARED_KEYS})
 
 
+def check_members(recipe: BlendRecipe, given: Sequence[Bundle], rows: Sequence[CorpusRow]) -> None:
+    """Before any is trained, which may take hours."""
+    recipes = [member_recipe(recipe, keys) for keys in recipe.members if isinstance(keys, dict)]
+    for own in recipes:
+        if isinstance(own, TopicsRecipe) and not (own.taxonomy or own.topics):
+            raise RecipeError(f"The member {own.name} needs your topics: --set {own.name}.taxonomy=FILE.")
+    if given:
+        known = common_taxonomy([bundle.manifest for bundle in given])
+        if recipes and rows and not any(known.implied(row.labels) for row in rows):
+            raise RecipeError(f"{given[0].manifest.name} has none of the corpus's labels.")
+
+
 def blend_job(
     recipe: BlendRecipe, members: list[Bundle], rows: Sequence[CorpusRow], folder: Path, checkpoints: Path
 ) -> TrainingJob[Recipe]:
@@ -39,8 +52,16 @@ def blend_job(
             "jurisdiction": recipe.jurisdiction or members[0].recipe.jurisdiction,
         }
     )
-    if not (unseen := calibration_rows(taxonomy, _unseen(rows, manifests))):
+    unseen = _unseen(rows, manifests)
+    if unseen and not any(taxonomy.implied(row.labels) for row in unseen):
+        raise CorpusError(
+            f"The members have none of the corpus's labels, such as {unseen[0].labels[0][0]!r}."
+        )
+    unseen = calibration_rows(taxonomy, [row for row in unseen if taxonomy.implied(row.labels)])
+    if not unseen:
         log.warning("The members trained on every row outside the test split, so they get equal weights.")
+    elif len(unseen) < FEWEST_ROWS:
+        log.warning("Only %d rows are new to all members, so weights and scores are rough.", len(unseen))
     folders = [member.folder for member in members]
     return TrainingJob(recipe, taxonomy, unseen, [], folder, checkpoints, manifests[0].text, members=folders)
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pipelines.corpora.taxonomies import read_topics
 from pipelines.corpora.thesaurus import eurovoc_labels
 from pipelines.errors import RecipeError
 from pipelines.training.corpus import label_support, spelled
@@ -19,6 +20,7 @@ from schemas.taxonomy import ListedLabel, Taxonomy
 
 log = logging.getLogger(__name__)
 
+TOPIC_FILES = (".csv", ".tsv", ".xlsx", ".ttl", ".nt", ".rdf", ".xml")
 CODE = re.compile(r"\S*\d\S*")
 
 
@@ -65,6 +67,8 @@ def with_unseen_labels(recipe: Recipe, rows: Sequence[CorpusRow], depth: int) ->
 def read_codes(path: Path) -> list[ListedLabel]:
     try:
         data = path.read_bytes()
+        if path.name.lower().removesuffix(".gz").endswith(TOPIC_FILES):
+            return [ListedLabel(id=t.id, path=t.path, synonyms=tuple(t.keywords)) for t in read_topics(path)]
         content = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
         if "concepts" in content:
             return eurovoc_labels(content)

@@ -1,5 +1,6 @@
 """Checks the codes in `maps_from`, as people and spreadsheets write them, against the built-in models."""
 
+import logging
 import re
 from functools import cache
 
@@ -12,10 +13,12 @@ from schemas.topics import Topic
 DIRECTORY, EUROVOC = SOURCE_MODELS = "eu-directory", "eurovoc"
 _EXCLUSION = r"[-−–!]|(?<![^\W\d])(?:not|except|without)\b"
 _CODE = re.compile(
-    rf"\s*(?P<excluded>{_EXCLUSION})?\s*(?:(?P<model>[a-z-]+)\s*[: ]\s*(?!/)|(?P<uri>https?://eurovoc\.europa\.eu/))?"
+    rf"\s*(?:(?:and|or)\s+)?(?P<excluded>{_EXCLUSION})?\s*(?:(?P<model>[a-z-]+)\s*[: ]\s*(?!/)|(?P<uri>https?://eurovoc\.europa\.eu/))?"
     r"(?P<id>(?:domain-|mt-)?\d+(?:\.\d+)*|c_\w+)\.?(?:\.?\*)?(?![\w-])",
     re.IGNORECASE,
 )
+
+log = logging.getLogger(__name__)
 
 
 def with_checked_codes(topic: Topic) -> Topic:
@@ -26,6 +29,12 @@ def with_checked_codes(topic: Topic) -> Topic:
     except ValueError as error:
         raise RecipeError(f"{topic.place or topic.path[-1]}: in `maps_from`, {error}.") from error
     return topic.model_copy(update={"maps_from": codes})
+
+
+def with_name(code: str) -> str:
+    """A checked code with its label's name, so that a mistaken one shows."""
+    model, _, id_ = code.lstrip("-").partition(":")
+    return f"{code} {_paths(model).get(id_, ('',))[-1].partition(' ')[2]}".strip()
 
 
 @cache
@@ -64,6 +73,12 @@ def _known(model: str, id_: str) -> tuple[str, str]:
     if model == DIRECTORY:
         first, *rest = id_.split(".")
         id_ = re.sub(r"(\.00)+$", "", ".".join([first.zfill(2), *(step.ljust(2, "0") for step in rest)]))
+    namesakes = [known for known in (f"domain-{id_}", f"mt-{id_}") if known in _paths(model)]
+    if namesakes and id_ not in _paths(model):
+        raise ValueError(f"the code {id_} is no concept of {model}. Write {namesakes[0]}")
+    if namesakes:
+        concept, other = (_paths(model)[each][-1] for each in (id_, namesakes[0]))
+        log.warning("%s:%s is the concept %r. For %r, write %s.", model, id_, concept, other, namesakes[0])
     if id_ not in _paths(model):
         above = [known for known in _paths(model) if id_.startswith(f"{known}.")]
         hint = (
@@ -82,5 +97,19 @@ def _check_exclusions(codes: list[str]) -> None:
         lineages[code] = (model, *_paths(model)[id_])
     included = [lineage for code, lineage in lineages.items() if not code.startswith("-")]
     for code, lineage in lineages.items():
-        if code.startswith("-") and not any(lineage[:-1][: len(other)] == other for other in included):
+        if code.startswith("-") and not _is_below(lineage, included):
             raise ValueError(f"the exclusion {code.partition(':')[2]} lies below none of the topic's codes")
+    excluded = [lineage for lineage in lineages.values() if lineage not in included]
+    for code, lineage in lineages.items():
+        if (
+            excluded
+            and lineage in included
+            and _is_below(lineage, included)
+            and not _is_below(lineage, excluded)
+        ):
+            id_ = code.partition(":")[2]
+            raise ValueError(f"{id_} is included already. To exclude it, write -{id_}")
+
+
+def _is_below(lineage: LabelPath, others: list[LabelPath]) -> bool:
+    return any(lineage[:-1][: len(other)] == other for other in others)

@@ -90,7 +90,7 @@ def _best_labels(fits: Floats, source: Taxonomy) -> list[Node]:
 def _cells(topic: Topic, languages: list[str]) -> list[Cell]:
     names = [topic.names.get(code, "") for code in languages]
     details = [topic.description, "; ".join(topic.keywords), *names, topic.uri, "; ".join(topic.maps_from)]
-    return [topic.id, topic.path[-1], spelled(topic.path[:-1]), *details]
+    return [topic.id if topic.has_stated_id else "", topic.path[-1], spelled(topic.path[:-1]), *details]
 
 
 def _proposal(labels: list[Node], model: str) -> list[Cell]:

@@ -14,7 +14,7 @@ from pipelines.models.topics.findings import TopicFindings
 from pipelines.models.topics.recipe import TopicsRecipe
 from pipelines.models.topics.sources import own_shares
 from pipelines.training.corpus import spelled
-from pipelines.training.topic_codes import with_checked_codes
+from pipelines.training.topic_codes import with_checked_codes, with_name
 from schemas.corpus import CorpusRow
 from schemas.manifest import Manifest
 from schemas.taxonomy import Taxonomy
@@ -92,7 +92,7 @@ def grounds(manifest: Manifest) -> Iterator[tuple[str, str, str]]:
             "unlabelled document": 0 if is_only_mapped else found.attracts[topic.id],
         }
         parts = [f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]
-        yield topic.id, spelled(topic.path), ", ".join([*topic.maps_from, *parts])
+        yield topic.id, spelled(topic.path), ", ".join([*map(with_name, topic.maps_from), *parts])
 
 
 def remarks(manifest: Manifest) -> Iterator[str]:

@@ -70,6 +70,7 @@ def _train_blend(
     unlabelled: Sequence[CorpusRow],
 ) -> Bundle:
     given = {member: Bundle.open(member) for member in recipe.members if isinstance(member, Path)}
+    blending.check_members(recipe, list(given.values()), rows)
     with scratch_folder(out) as scratch:
         resumable = (checkpoints or scratch) / _fingerprint(recipe, [*rows, *unlabelled])
         members = [

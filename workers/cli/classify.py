@@ -43,7 +43,9 @@ def classify(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a spreadsheet: .xlsx or .csv.")
     ] = None,
-    processes: Annotated[int | None, typer.Option(min=1, metavar="N", help="[default: one a core]")] = None,
+    processes: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="For many files. [default: one a core]")
+    ] = None,
 ) -> None:
     """Classify files here and now, with no server. Exits with 1 if any was rejected."""
     from pipelines.errors import LexstreamError

@@ -72,10 +72,10 @@ def suggest_codes(
     _begin(out)
     recipe = TopicsRecipe(name="topics", family="topics", taxonomy=taxonomy)
     recipe.encoder = encoder or recipe.encoder
-    header, rows = topic_help.suggest_codes(with_topics_read(recipe, _predecessor(recipe.name)), source.value)
+    header, rows = topic_help.suggest_codes(with_topics_read(recipe), source.value)
     write_sheet(out, header, rows)
     print_table(["Topic", "Suggested codes", "They mean"], [[row[1], *row[-2:]] for row in rows])
-    print(f"Wrote {out}. Copy the codes that you agree with into `maps_from`, and train with that file.")
+    print(f"Wrote {out}. Copy the codes that you agree with into the column `maps_from` of your topics.")
 
 
 @app.command()

@@ -46,14 +46,18 @@ def train(
     from pipelines.corpora import read_corpus
     from pipelines.corpora.summary import summarise
     from pipelines.corpora.unlabelled import read_unlabelled
+    from pipelines.models import gpu
     from pipelines.models.topics.recipe import MOST_UNLABELLED, TopicsRecipe
     from pipelines.recipes import load_recipe
     from pipelines.training.train import train_bundle
+    from workers.settings import load_settings
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pipelines").setLevel(logging.INFO)
     chosen = load_recipe(recipe, dict(map(_key_and_value, overrides or [])))
     chosen = chosen.model_copy(update={"taxonomy": taxonomy or chosen.taxonomy})
+    if chosen.family not in ("linear", "thesaurus"):
+        gpu.state.policy = load_settings().gpu
     if isinstance(chosen, TopicsRecipe):
         chosen.corpus, chosen.unlabelled = corpus or chosen.corpus, unlabelled or chosen.unlabelled
         train_topics(chosen, out or _unused(Path(chosen.name)), corrections)
@@ -83,12 +87,17 @@ def _print_members(metrics: dict[str, Any]) -> None:
         return " / ".join(f"{figure:.{decimals}f}" for figure in figures)
 
     rows = [
-        (each["name"], by_level(each["weights"], 2), by_level(each["alone"]), by_level(each["without"]))
-        for each in metrics["members"]
+        (
+            f"{number}. {each['name']}",
+            by_level(each["weights"], 2),
+            by_level(each["alone"]),
+            by_level(each["without"]),
+        )
+        for number, each in enumerate(metrics["members"], 1)
     ]
     print_table(["Member", "Weight", "R-precision alone", "Of the others"], rows)
     print(
-        f"The blend's R-precision on the same validation rows: {by_level(metrics['validation_r_precision'])}"
+        f"The blend's R-precision on the same {metrics['rows']} rows: {by_level(metrics['validation_r_precision'])}"
     )
 
 

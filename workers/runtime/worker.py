@@ -124,6 +124,7 @@ def _load_models(services: Services) -> None:
             _ = classifier.bundle.predictor
         except Exception as error:
             log.warning("Starting without %s: %s", classifier.info, error)
+    gpu.state.needs_new_process = False  # only once a chunk is held up by it
     report_fault()
 
 

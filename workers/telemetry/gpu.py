@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
-from prometheus_client import Gauge
+from prometheus_client import Counter, Gauge
 
 from pipelines.models import gpu
 
@@ -20,8 +20,9 @@ USE = Gauge(
     "lexstream_gpu_utilisation_ratio", "The share of time in kernels", ["device"], multiprocess_mode="livemax"
 )
 UNUSABLE = Gauge(
-    "lexstream_gpu_unusable", "1 if a GPU is expected, but missing or failing", multiprocess_mode="mostrecent"
+    "lexstream_gpu_unusable", "1 if a GPU is expected, but missing or failing", multiprocess_mode="livemax"
 )
+FAULTS = Counter("lexstream_gpu_faults", "Chunks that met a failing GPU")
 
 
 def watch_gpu() -> None:
@@ -29,7 +30,8 @@ def watch_gpu() -> None:
 
 
 def report_fault() -> None:
-    """The value outlives its process, since one that meets a fault may be replaced at once."""
+    """A process that meets a fault at work is replaced at once, and its gauge with it, so that is counted."""
+    FAULTS.inc(gpu.state.needs_new_process)
     UNUSABLE.set(bool(gpu.state.fault))
 
 

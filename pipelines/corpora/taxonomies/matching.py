@@ -50,6 +50,13 @@ def with_topics_as_labels(rows: Sequence[CorpusRow], topics: Sequence[Topic]) ->
     """A row labelled "none" comes out with no label. One whose labels are all unknown is left out."""
     finder, unknown, kept = TopicFinder(topics), Counter[LabelPath](), []
     meant = {label: finder.find(label) for label in {label for row in rows for label in row.labels}}
+    parents = {topic.path[:-1] for topic in topics}
+    if cut := [label for label, path in meant.items() if path in parents and len(label) > len(path or ())]:
+        log.warning(
+            "%d labels, such as %s, end in no topic and count for the one above.",
+            len(cut),
+            " > ".join(min(cut)),
+        )
     for row in rows:
         paths = list(dict.fromkeys(filter(None, map(meant.get, row.labels))))
         strange = [label for label in row.labels if not meant[label] and match_key(label) not in NONE]

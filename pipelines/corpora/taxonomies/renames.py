@@ -113,7 +113,13 @@ class _Matches:
         for change, start, end, old_start, old_end in rows.get_opcodes():
             if change == "replace" and end - start == old_end - old_start:
                 pairs = zip(self.topics[start:end], self.earlier[old_start:old_end], strict=True)
-                yield from (pair for pair in pairs if not pair[0].has_stated_id)
+                yield from (pair for pair in pairs if not (pair[0].has_stated_id or _is_replaced(*pair)))
+
+
+def _is_replaced(topic: Topic, was: Topic) -> bool:
+    """A topic that was only renamed keeps something else of its row."""
+    details = [[each.description, each.keywords, each.maps_from] for each in (topic, was)]
+    return all(map(any, details)) and not any(new and new == old for new, old in zip(*details, strict=True))
 
 
 def _likeness(topic: Topic, was: Topic) -> float:

@@ -12,6 +12,7 @@ from pipelines.corpora.taxonomies.tree import TopicEntry, tidy
 
 XL = Namespace("http://www.w3.org/2008/05/skos-xl#")
 PREFERRED = SKOS.prefLabel | XL.prefLabel / XL.literalForm
+ABOVE = SKOS.broader | ~SKOS.narrower
 OTHERS = SKOS.altLabel | SKOS.hiddenLabel | XL.altLabel / XL.literalForm
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,10 @@ def read(text: str, syntax: str, language: str) -> list[TopicEntry]:
     except Exception as error:  # each of rdflib's parsers raises its own
         raise UnreadableError(f"it is not valid SKOS: {tidy(str(error))[:200]}") from error
     retired = set(graph.subjects(OWL.deprecated, Literal(True)))
-    concepts = sorted(set(graph.subjects(RDF.type, SKOS.Concept)) - retired, key=str)
+    linked = {end for pair in graph.subject_objects(ABOVE) for end in pair if _by_language(graph, end)}
+    schemes = set(graph.subjects(RDF.type, SKOS.ConceptScheme))
+    known = (set(graph.subjects(RDF.type, SKOS.Concept)) | linked) - retired - schemes
+    concepts = sorted(known, key=str)
     names = {concept: _by_language(graph, concept) for concept in concepts}
     if nameless := [concept for concept in concepts if not names[concept]]:
         raise UnreadableError(f"<{nameless[0]}>: the concept has no skos:prefLabel")
@@ -34,9 +38,12 @@ def read(text: str, syntax: str, language: str) -> list[TopicEntry]:
         [code for code in counts if counts[code] == max(counts.values()) or code == language], language
     )
     parents = {
-        concept: sorted(map(str, set(graph.objects(concept, SKOS.broader | ~SKOS.narrower)) - retired))
-        for concept in concepts
+        concept: sorted(map(str, known.intersection(graph.objects(concept, ABOVE)))) for concept in concepts
     }
+    if outside := set(graph.objects(None, ABOVE)) - known - retired - schemes:
+        log.warning(
+            "The file lacks the parent <%s>, so what lies below it is at the top.", min(map(str, outside))
+        )
     if several := [concept for concept in concepts if len(parents[concept]) > 1]:
         log.warning(
             "%d concepts, such as <%s>, have several parents and keep the first.", len(several), several[0]

@@ -16,9 +16,9 @@ from schemas.corpus import LabelPath
 from schemas.languages import LANGUAGES
 
 HEADINGS = {  # without case, accents, spaces and signs. Of several, the first counts.
-    "name": "name topicname topic topics label preflabel subject term heading title category "
+    "name": "name topicname topictitle topic topics label preflabel subject term heading title category "
     "bezeichnung thema nom ονομα θεμα",
-    "id": "id topicid code notation identifier κωδικοσ",
+    "id": "id topicid code notation identifier topicno topicnr topicnumber κωδικοσ",
     "uri": "uri",
     "parent": "parentid parentcode parent parenttopic parentname broader",
     "description": "description definition scopenote scope beschreibung περιγραφη",
@@ -27,6 +27,7 @@ HEADINGS = {  # without case, accents, spaces and signs. Of several, the first c
 }
 JOINED = ("description", "keywords")  # all of such columns count
 LEVEL_HEADINGS = (("category", "subcategory"), ("topic", "subtopic", "subsubtopic"), ("category", "topic"))
+LEVELS_WITH_NAME = (("name", "subtopic"),)
 SUGGESTIONS = "suggested"  # opens the heading of a column that is for people only
 _KINDS = {alias: (kind, rank) for kind, text in HEADINGS.items() for rank, alias in enumerate(text.split())}
 _BETWEEN_ITEMS = re.compile(r"[,;|\n]")
@@ -43,7 +44,7 @@ class TopicColumn(NamedTuple):
 
 
 def read(path: Path, language: str) -> list[TopicEntry]:
-    sheet = read_sheet(path, _is_header)
+    sheet = read_sheet(path, _is_plainly_header) or read_sheet(path, _is_header)
     if sheet is None:
         raise UnreadableError(
             "found no header row with a column `name`, or with `level 1`, `level 2`. "
@@ -54,7 +55,18 @@ def read(path: Path, language: str) -> list[TopicEntry]:
     headings = [sheet.header[n].strip() or f"column {n + 1}" for n in sorted(unused) if _is_filled(sheet, n)]
     if ignored := [heading for heading in headings if not heading.startswith(SUGGESTIONS)]:
         log.warning("%s: these columns are not used: %s.", path, ", ".join(ignored))
-    return list(_entries(sheet, columns))
+    entries = list(_entries(sheet, columns))
+    if entries and all(entry.steps[-1].isdecimal() for entry in entries):
+        raise UnreadableError(
+            "the topics' names are all numbers. Give the column of names the heading `name`"
+        )
+    ids = {entry.id for entry in entries if entry.id}
+    is_flat = not any(entry.parent or entry.steps[1:] for entry in entries)
+    if is_flat and any(id_.rpartition(".")[0] in ids for id_ in ids):
+        log.warning(
+            "%s: the ids suggest levels, but without a column `parent` the topics stand side by side.", path
+        )
+    return entries
 
 
 def read_annif(text: str) -> list[TopicEntry]:
@@ -76,6 +88,12 @@ def main_language(languages: Sequence[str], wanted: str) -> str:
     return wanted or next((each for each in ("", "en") if each in languages), languages[0])
 
 
+def _is_plainly_header(cells: list[str]) -> bool:
+    """Sought first, since a title such as "Topics" or "Subject, version 3" may stand above it."""
+    known = [column for column in _columns(cells) if column.kind and column.rank < len(_KINDS)]
+    return _is_header(cells) and (len(known) > 1 or "name" in map(_plain, cells))
+
+
 def _is_header(cells: list[str]) -> bool:
     """A title row may say "Topics", so beside empty cells a lone heading must say "name"."""
     filled = [cell for cell in cells if cell.strip()]
@@ -86,7 +104,8 @@ def _is_header(cells: list[str]) -> bool:
 
 def _columns(header: list[str]) -> list[TopicColumn]:
     plain = list(map(_plain, header))
-    levels = next((names for names in LEVEL_HEADINGS if {*names[:2]} <= {*plain} and "name" not in plain), ())
+    usable = LEVELS_WITH_NAME if "name" in plain else LEVEL_HEADINGS
+    levels = next((names for names in usable if {*names[:2]} <= {*plain}), ())
     return [
         TopicColumn("level", levels.index(plain[n]), "", n) if plain[n] in levels else _column(heading, n)
         for n, heading in enumerate(header)

@@ -12,6 +12,8 @@ from schemas.corpus import LabelPath, with_ancestors
 from schemas.taxonomy import derived_id
 from schemas.topics import Topic
 
+NO_PARENT = ("", "0", "-", "null", "n/a")  # as databases and people write it
+
 
 @dataclass(eq=False)
 class TopicEntry:
@@ -95,7 +97,8 @@ def _paths(entries: Sequence[TopicEntry]) -> dict[TopicEntry, LabelPath]:
             raise UnreadableError(f"{entry.place}: the parents form a cycle: {cycle}")
         if entry not in paths:
             chain = [*below, entry]
-            above = path_of(parent_of(entry, chain), chain) if entry.parent else entry.steps[:-1]
+            is_top = entry.parent.lower() in NO_PARENT and entry.parent not in by_id
+            above = entry.steps[:-1] if is_top else path_of(parent_of(entry, chain), chain)
             paths[entry] = (*above, entry.steps[-1])
         return paths[entry]
 

@@ -48,7 +48,7 @@ def train(job: TrainingJob[BlendRecipe]) -> TrainingSummary:
         mixture.weights = fit_weights(job.taxonomy, log_odds, rows)
         names = [member.bundle.manifest.name for member in members]
         found = contributions(job.taxonomy, mixture, log_odds, rows, names)
-        summary.metrics["members"] = [each.model_dump() for each in found]
+        summary.metrics |= {"members": [each.model_dump() for each in found], "rows": len(rows)}
         mixture.least_doubt = least_doubt(log_odds[0], job.recipe.cascade)
         log_odds[1:, ~mixture.is_doubtful(log_odds[0])] = np.nan
         summary.held_out = list(zip(rows, mixed(log_odds, mixture.by_node(job.taxonomy)), strict=True))

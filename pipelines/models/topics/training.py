@@ -23,7 +23,14 @@ from pipelines.models.topics.phrases import GramCounter, phrases_of, weigh_phras
 from pipelines.models.topics.recipe import TopicsRecipe
 from pipelines.models.topics.scoring import LogOdds, unit
 from pipelines.models.topics.serving import TOPICS
-from pipelines.models.topics.sources import SOURCES, MappedScores, TopicMapping, own_shares, source_names
+from pipelines.models.topics.sources import (
+    DESCRIBED_SHARE,
+    SOURCES,
+    MappedScores,
+    TopicMapping,
+    own_shares,
+    source_names,
+)
 from pipelines.progress import shown
 from pipelines.text.language import detect_language
 from pipelines.text.windows import passages
@@ -74,7 +81,7 @@ def train(job: Job) -> TrainingSummary:
         metrics=findings.of_training(job, truth, scores, material.topics),
         languages=_languages(job, rows, mapping, shares),
         held_out=_held_out(job, material) if can_calibrate else [],
-        is_uncalibrated=bool(shares.any()) and not can_calibrate,
+        is_uncalibrated=bool(shares.max() >= DESCRIBED_SHARE) and not can_calibrate,
     )
 
 

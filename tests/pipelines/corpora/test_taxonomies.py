@@ -23,7 +23,11 @@ FORMS = {
     "an outline": "Our topics,\n\nLevel 1,Level 2\nTransport,\n,Air\n,Rail\nTax,\n",
     "subtopics": "Topic\tSubtopic\nTransport\tAir\nTransport\tRail\nTax\t\n",
     "paths": "name\nTransport > Air\nTransport > Rail\nTax\n",
+    "titled": "Subject,List v3\nname,parent\nAir,Transport\nTransport,NULL\nRail,Transport\nTax,0\n",
+    "numbered": "Topic No,Topic Title,Parent\n1,Transport,\n2,Air,1\n3,Rail,1\n4,Tax,\n",
+    "names with subtopics": "name,subtopic\nTransport,Air\nTransport,Rail\nTax,\n",
     "turtle": TURTLE,
+    "loose turtle": TURTLE.replace(":rail a skos:Concept ;", ":rail") + ":tax skos:broader :elsewhere .",
 }
 
 
@@ -96,6 +100,7 @@ def test_annifs_vocabularies_are_read(read):
         ("name;maps_from\nAir;7,4\n", "line 2: .* became a number"),
         ("name,Name\nAir,Tax\n", "line 1: .* several columns named"),
         ("Air\nTax\n", "no header row with a column `name`"),
+        ("Topic,Owner\n1,Air\n2,Tax\n", "names are all numbers"),
         ("name\n", "holds no topics"),
         (TURTLE[:-9], "not valid SKOS"),
     ],
@@ -141,6 +146,12 @@ def test_a_topic_renamed_in_its_row_keeps_its_id_but_another_list_gets_new_ones(
     )
     other = with_ids_kept(read("name\nA\nB\nC\nD\nE\nF\nG\n"), before)
     assert not {*ids(other).values()} & {*ids(before).values()}
+
+
+def test_a_row_that_changes_wholly_is_another_topic(read):
+    before = read(BEFORE)
+    after = with_ids_kept(read(BEFORE.replace("Tax,,vat", "Crime,,theft")), before)
+    assert ids(after)["Crime"] not in ids(before).values()
 
 
 def labelled(topics, *labels):

@@ -66,7 +66,7 @@ def test_a_model_that_does_not_fit_the_card_loads_on_the_cpu(machine):
 
 
 @pytest.mark.parametrize(
-    "message", ["CUDA error: device-side assert triggered", "shapes cannot be multiplied"]
+    "message", ["CUDA error: device-side assert triggered", "Expected all tensors on cuda:0"]
 )
 def test_an_error_that_the_input_may_have_caused_is_no_outage(machine, message):
     machine("required", "working")

@@ -4,6 +4,7 @@ import pytest
 
 from pipelines.classification.classifier import Classifier
 from pipelines.models.bundle import BUILT_IN, Bundle
+from pipelines.reading import read_document
 from pipelines.recipes import load_recipe
 from pipelines.training.topics import topics_of, with_topics_read
 from schemas.documents import Document
@@ -25,6 +26,12 @@ def test_a_greek_law_gets_a_greek_label_with_evidence(model):
 
     assert found.labels[0].path[0] == "ΔΑΣΗ ΚΑΙ ΚΤΗΝΟΤΡΟΦΙΑ" and found.labels[0].evidence
     assert [warning.code for warning in found.warnings] == ["uncalibrated"]
+
+
+def test_articles_get_labels_although_scores_are_rough(model):
+    law = "Νόμος\n" + "".join(f"Άρθρο {n}\nΗ δασική υπηρεσία προστατεύει τα δάση.\n" for n in (1, 2))
+    (found,) = model.classify([read_document(law.encode())], articles=True)
+    assert [bool(each.labels) for each in found.segments if each.kind == "article"] == [True, True]
 
 
 def test_the_recipe_trains_the_same_topics_with_the_same_ids(model):

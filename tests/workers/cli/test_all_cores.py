@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -40,6 +41,14 @@ def test_results_are_the_same_and_in_the_files_order(system, tmp_path, is_neural
         f"{n:03}" for n in range(3 * BATCH_FILES)
     ]
     assert several[100]["type"] == "rejected"
+
+
+def test_a_childs_error_reaches_the_user(system, second_model):
+    Path(second_model, "terms.safetensors").write_bytes(b"")
+    assert (
+        "is corrupt"
+        in system.run("classify", "laws", "--model", second_model, "--processes=2", status=2).stderr
+    )
 
 
 @pytest.mark.parametrize("killed", ["parent", "child"])

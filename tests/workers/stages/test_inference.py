@@ -77,6 +77,7 @@ def test_a_card_that_keeps_failing_quarantines_nothing_and_shows(bench, monkeypa
             wait_for(bench.queued)
             with pytest.raises(SystemExit):
                 bench.work()
+    assert REGISTRY.get_sample_value("lexstream_gpu_faults_total") > 2
     assert REGISTRY.get_sample_value("lexstream_gpu_unusable") == 1
     assert bench.system.poll() == []
 

@@ -45,8 +45,8 @@ def linear(folder, name, rows):
     return train_bundle(load_recipe("linear", {"name": name}), rows, folder / name)
 
 
-def blend(out, members, rows=VALIDATION + TEST, **keys):
-    folders = ",".join(str(member.folder) for member in members)
+def blend(out, bundles, rows=VALIDATION + TEST, **keys):
+    folders = ",".join(str(member.folder) for member in bundles)
     return train_bundle(load_recipe("blend", {"members": folders} | keys), rows, out / "blend")
 
 
@@ -141,6 +141,14 @@ def test_rows_that_a_member_trained_on_or_that_are_for_testing_fit_nothing(halve
 def test_members_with_other_taxonomies_are_refused(halves, tmp_path):
     with pytest.raises(RecipeError, match="transport and other have different taxonomies"):
         blend(tmp_path, [halves[0], linear(tmp_path, "other", toy_rows()[:24] + toy_rows()[36:])])
+
+
+def test_a_corpus_with_other_labels_is_refused_before_anything_is_trained(halves, tmp_path):
+    rows = [row.model_copy(update={"labels": [(f"other {row.labels[0][0]}",)]}) for row in VALIDATION]
+    with pytest.raises(CorpusError, match="none of the corpus's labels"):
+        blend(tmp_path, halves, rows)
+    with pytest.raises(RecipeError, match="transport has none of the corpus's labels"):
+        blend(tmp_path, [], rows, members=f"encoder,{halves[0].folder}")
 
 
 def test_the_command_trains_the_members_and_the_manifest_can_train_them_again(tmp_path):

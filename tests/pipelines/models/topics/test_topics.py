@@ -109,7 +109,7 @@ def test_a_bundle_serves_without_its_encoders_source_and_prepares_without_torch(
 
 
 def test_mapped_topics_score_as_the_source_does_and_need_no_encoder(tmp_path):
-    sheet = "name,maps_from\nTravel,7\nLand,07 except 07.40; -07.30\nMoney,9.3; 10\nFish,04 FISHERIES\n"
+    sheet = "name,maps_from\nTravel,7\nLand,07 except 07.40; -07.30\nMoney,9.3 and 10\nFish,04 FISHERIES\n"
     bundle = train_topics(tmp_path, "absent", sheet)
     rows = [CorpusRow(id="", language="en", split="test", text=text, labels=[]) for text in (AIR, VAT)]
     source = Classifier(Bundle.open(BUILT_IN / "eu-directory"))
@@ -129,6 +129,8 @@ def test_mapped_topics_score_as_the_source_does_and_need_no_encoder(tmp_path):
         ("07.41", "the code 07.41 is unknown to eu-directory. The nearest above it is 07"),
         ("air", "'air' is not a code"),
         ("dewey:12", "the model 'dewey' is unknown"),
+        ("07 except 07.40; 07.30", "07.30 is included already"),
+        ("4826", "the code 4826 is no concept of eurovoc. Write mt-4826"),
         ("09; -07.40", "the exclusion 07.40 lies below none"),
     ],
 )
