@@ -216,7 +216,7 @@ def _minimised(
 
     def with_prior(values: Numbers) -> tuple[float, Numbers]:
         (loss, gradient), drift = objective(values), values - prior
-        return loss + PRIOR_WEIGHT / 2 * drift @ drift, gradient + PRIOR_WEIGHT * drift
+        return loss + PRIOR_WEIGHT / 2 * float(drift @ drift), gradient + PRIOR_WEIGHT * drift
 
     bounds = [(bound, None) for bound in least]
     best = minimize(with_prior, prior, jac=True, bounds=bounds, method="L-BFGS-B")

@@ -96,9 +96,8 @@ def _print_members(metrics: dict[str, Any]) -> None:
         for number, each in enumerate(metrics["members"], 1)
     ]
     print_table(["Member", "Weight", "R-precision alone", "Of the others"], rows)
-    print(
-        f"The blend's R-precision on the same {metrics['rows']} rows: {by_level(metrics['validation_r_precision'])}"
-    )
+    together = by_level(metrics["validation_r_precision"])
+    print(f"The blend's R-precision on the same {metrics['rows']} rows: {together}")
 
 
 def _key_and_value(override: str) -> tuple[str, str]:
