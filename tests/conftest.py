@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import hypothesis
 import pytest
+from filelock import FileLock
 
 from pipelines.models.bundle import BUILT_IN
 from tests.support.environment import OFFLINE_AWS
@@ -50,14 +51,22 @@ def new_system(tmp_path):
         yield lambda **settings: cleanup.enter_context(System(tmp_path / "system", **settings))
 
 
+def trained_once(family, tmp_path_factory):
+    """For all of a run's processes, whose folders have one parent."""
+    own = tmp_path_factory.getbasetemp()
+    out = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / f"small-{family}"
+    with FileLock(out.with_suffix(".lock")):
+        return out if out.exists() else train_small(family, out)
+
+
 @pytest.fixture(scope="session")
 def bilstm_bundle(tmp_path_factory):
-    return train_small("bilstm", tmp_path_factory.mktemp("bilstm") / "bundle")
+    return trained_once("bilstm", tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
 def encoder_bundle(tmp_path_factory):
-    return train_small("encoder", tmp_path_factory.mktemp("encoder") / "bundle")
+    return trained_once("encoder", tmp_path_factory)
 
 
 @pytest.fixture
