@@ -7,8 +7,9 @@ demo: install redis
 	.venv/bin/python examples/demo.py
 
 # Many tests mostly wait for servers, so three processes pay off even on two cores.
+# They start a thousand processes, each of which would compile the source if bytecode were not kept.
 test: .venv/.dev redis
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # Installs nothing, so that it runs where there is no network. `make test` installs all that it needs.
 gpu-check:

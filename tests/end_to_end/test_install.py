@@ -24,9 +24,10 @@ def test_an_installed_copy_classifies_and_serves(origin, tmp_path, new_system):
     requirement = next(tmp_path.glob("*.whl")) if origin == "wheel" else f"git+{ROOT.as_uri()}"
 
     # The dependencies are borrowed, to spare their download. Our editable install is not: it is a .pth file.
-    venv.create(tmp_path / "env", with_pip=True)
+    venv.create(tmp_path / "env")
     python, site = tmp_path / "env/bin/python", next(tmp_path.glob("env/lib/*/site-packages"))
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", requirement], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    subprocess.run([*pip, "install", "--quiet", "--no-deps", requirement], check=True)
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     system = new_system(command=[tmp_path / "env/bin/lexstream"])
     found = subprocess.check_output(
@@ -35,6 +36,8 @@ def test_an_installed_copy_classifies_and_serves(origin, tmp_path, new_system):
     assert found.decode().startswith(str(site))
 
     assert "04 FISHERIES" in system.run("classify", EXAMPLES).stdout
+    if origin == "git":  # pip built the same wheel
+        return
     address = printed_address(system.up())
     system.put("a.txt", AIR)
     assert chapter(system.result()) == "07"

@@ -35,8 +35,9 @@ def test_no_document_is_lost_under_faults(tmp_path, rabbit_server):
 
 def test_the_checker_fails_when_the_sweep_is_off(tmp_path, redis, minio, rabbit_server):
     def kill_a_worker_at_work(run):
+        run.settle()  # so that the chunk that is struck holds new documents
         trap = set_trap(run.system, "claimed", "SIGKILL")
-        run.send_some()
+        run.send_some(deciding=False)
         wait_for(lambda: not trap.exists())
 
     run = FaultRun(tmp_path / "unswept", 0, redis, minio, rabbit_server, 12, variables={"SWEEP": "off"})

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipelines.models.linear import training
-from pipelines.models.linear.training import Problem
+from pipelines.models.linear.svm import SvmProblem
 from pipelines.training import train
 from schemas.corpus import CorpusRow
 from tests.support.acts import AIR as AIR_ACT
@@ -181,7 +181,7 @@ def test_a_run_that_has_lost_its_lease_promotes_nothing(system, weak, monkeypatc
 
 
 def test_a_killed_run_goes_on_from_its_checkpoints_whatever_has_arrived_since(system, monkeypatch):
-    fitted, fit, deaths = [], Problem.fit, [4]
+    fitted, fit, deaths = [], SvmProblem.fit, [4]
 
     def fit_or_die(problem, node, c):
         if node in deaths:
@@ -190,7 +190,7 @@ def test_a_killed_run_goes_on_from_its_checkpoints_whatever_has_arrived_since(sy
         return fit(problem, node, c)
 
     monkeypatch.setattr(training, "LABELS_PER_CHECKPOINT", 2)
-    monkeypatch.setattr(Problem, "fit", fit_or_die)
+    monkeypatch.setattr(SvmProblem, "fit", fit_or_die)
     put_rows(system.services, toy_rows())
     with pytest.raises(Killed):
         retrain_in_process(system.services)

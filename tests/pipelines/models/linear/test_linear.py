@@ -5,7 +5,7 @@ from safetensors.numpy import load_file
 from pipelines.classification.classifier import raw_scores
 from pipelines.errors import CorpusError
 from pipelines.models.linear import svm, training
-from pipelines.models.linear.training import Problem
+from pipelines.models.linear.svm import SvmProblem
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
 
@@ -53,7 +53,7 @@ def test_a_path_that_ends_early_is_no_example_against_what_lies_below(tmp_path):
 
 
 def test_an_interrupted_run_fits_no_label_twice(tmp_path, monkeypatch):
-    fits = spy(monkeypatch, Problem, "fit")
+    fits = spy(monkeypatch, SvmProblem, "fit")
     with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
         broken.setattr(training, "save_dense", lambda *_: 1 / 0)
         train_toy(tmp_path / "model", checkpoints=tmp_path / "checkpoints")
