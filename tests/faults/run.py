@@ -157,7 +157,7 @@ class FaultRun:
     def _keep_roles_running(self):
         """Restarts the dead, and wakes the paused once their leases have passed to others."""
         paused_since = {}
-        while not self.over.wait(0.3):
+        while not self.over.wait(1):
             for role in self.roles.values():
                 with self.restarting:
                     if not role.is_running():

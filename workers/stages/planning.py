@@ -172,6 +172,8 @@ def _editors_cause(state: DocumentState, slot: str) -> Cause | None:
 def _cause(state: DocumentState, slot: str) -> Cause:
     if cause := _editors_cause(state, slot):
         return cause
+    if state.item.interrupted and (own := state.unchanged.get(slot)) and own.sequence > state.item.sequence:
+        return own.cause  # the last attempt wrote it, and this one may write it again under its sequence
     if state.lost:
         return "changed"
     if not state.live:

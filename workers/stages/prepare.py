@@ -254,6 +254,8 @@ def _pending(
     state: DocumentState, prepared: PreparedDocument, fingerprint: str, token: str = ""
 ) -> PendingDocument:
     redone = {slot_of(outcome.model) for outcome in prepared.outcomes}
+    if state.item.interrupted and state.lost:
+        token += "+lost"  # the last attempt may have announced other results, so its sequence is spent
     return PendingDocument(
         **vars(prepared),
         fingerprint=fingerprint,

@@ -5,6 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from schemas.work import StageReport
 from tests.support import backups
 from tests.support.acts import AIR, VAT, chapter
 from tests.support.bench import Bench
@@ -18,6 +19,7 @@ from workers.diagnosis import checks
 from workers.errors import OutageError
 from workers.results import stream_queue
 from workers.results.archive import result_key
+from workers.runtime.worker import stage_runner
 from workers.stages.sweep import sweep
 
 STREAM = "lexstream.results"
@@ -131,6 +133,39 @@ def test_a_restored_store_takes_subscribers_back_with_it(new_system, redis, requ
     taxes = view(bench.system.poll("taxes", into=[]))
     assert {key for key in taxes if taxes[key] == "09"} == {key for key in expected if expected[key] == "09"}
     assert len({r["event_id"] for r in bench.system.received if "untouched" in r["document"]["id"]}) == 1
+
+
+def publish_without_finishing(bench):
+    """The results are announced, but the ledger hears that the stage was cut short."""
+    bench.list()
+    bench.work(until="publish")
+    runner = stage_runner(bench.services)
+    publish = runner.stages["publish"]
+    runner.stages["publish"] = lambda chunk: publish(chunk) and StageReport(crashed=chunk.ids)
+    runner.run(*bench.queued())
+    wait_for(bench.queued)
+    return bench.system.result()
+
+
+def test_a_second_attempt_gives_the_same_result_if_the_first_is_lost_meanwhile(bench):
+    bench.system.put("a", AIR)
+    first = publish_without_finishing(bench)
+    bench.work(until="publish")
+    bench.services.store.delete(result_key(bench.system.id_of("a"), "eu-directory"))
+    assert bench.sync() == [first]
+
+
+@pytest.mark.parametrize("change", ["deleted", "deleted and put back"])
+def test_a_second_attempt_that_must_differ_from_a_lost_first_gets_a_new_sequence(bench, change):
+    bench.put("a", AIR)
+    bench.system.delete("a")
+    if change != "deleted":
+        bench.sync()
+        bench.system.put("a", AIR)
+    first = publish_without_finishing(bench)
+    bench.services.store.delete(result_key(bench.system.id_of("a"), "eu-directory"))
+    (second,) = bench.sync()
+    assert second["type"] == first["type"] and second["sequence"] > first["sequence"]
 
 
 def damage(bench, key):

@@ -77,7 +77,7 @@ TABLE = {
         "a",
         [],
     ),
-    "cut short between models": (state(result(), interrupted=True), "ab", ["a changed", "b new"]),
+    "cut short between models": (state(result(), interrupted=True), "ab", ["a new", "b new"]),
     "a damaged result": (state(result("b"), damaged=["a"], sequence=2), "ab", ["a changed"]),
     "a damaged result, corrected": (state(damaged=["a"], decided=[decision()]), "a", ["a corrected"]),
     "an archive behind the ledger": (state(result(), models=["a"], sequence=2), "a", ["a changed"]),
