@@ -2,8 +2,11 @@
 
 It times whole tasks, from the claim to the message for the next stage, on a real Redis. The model has 2,285
 subjects. A stand-in for the device answers at once, so kernel launches and copies are not counted.
+Then the stand-in takes an H100's time, and two processes share it, as they share a card. The time for which
+it stands idle is the host's serial work.
 """
 
+import multiprocessing
 import os
 import statistics
 import sys
@@ -31,52 +34,103 @@ TARGET_MILLISECONDS = 0.1
 CHUNK = 128
 FULL_WIDTH = BertConfig(vocab_size=BASE.vocab_size, num_hidden_layers=3)  # the host never sees the depth
 STAGES = ("prepare", "infer", "publish")
+CARD_TOKENS_A_SECOND = 7_600 * 306  # what an H100 is reckoned to do at GreekBERT's size
+FORK = multiprocessing.get_context("fork")
 
 
-class InstantDevice(PackedRuntime):
+class StandInDevice(PackedRuntime):
+    busy = None  # if it is to take time: its seconds of work so far, whose lock stands for the card
+
     def __init__(self, folder, spec):
         super().__init__(BertWeights(folder), spec, CPU, torch.float32)
         self.answers = torch.randn(16 * CHUNK, len(spec.taps), FULL_WIDTH.hidden_size).half()
 
     def on_device(self, batch, order):
+        if self.busy:
+            with self.busy.get_lock():
+                start = time.perf_counter()
+                time.sleep(len(batch.tokens) / CARD_TOKENS_A_SECOND)
+                self.busy.value += time.perf_counter() - start
         return self.answers[: len(order)]
+
+
+def submit(bench, name, texts):
+    for number, text in enumerate(texts):
+        bench.system.put(f"{name}/{number}.txt", text)
+    bench.list()
+
+
+def check_results(bench, count):
+    assert {result["type"] for result in bench.system.results(count)} == {"classified"}
 
 
 def milliseconds(bench, runner, name, texts):
     """A document, in each stage."""
-    for number, text in enumerate(texts):
-        bench.system.put(f"{name}/{number}.txt", text)
-    bench.list()
+    submit(bench, name, texts)
     taken = {stage: [] for stage in STAGES}
     while chunks := bench.queued():
         start = time.perf_counter()
         runner.run(chunks[0])
         taken[chunks[0].stage].append(1000 * (time.perf_counter() - start) / len(chunks[0].ids))
-    assert {result["type"] for result in bench.system.results(len(texts))} == {"classified"}
+    check_results(bench, len(texts))
     return {stage: statistics.median(own) for stage, own in taken.items()}
 
 
+def idle_milliseconds(bench, runner, texts, processes):
+    """Of the device, for each document, while the chunks wait ready."""
+    submit(bench, f"shared-by-{processes}", texts)
+    while unprepared := [chunk for chunk in bench.queued() if chunk.stage == "prepare"]:
+        runner.run(unprepared[0])
+    chunks, busy, together = bench.queued(), FORK.Value("d"), FORK.Barrier(processes + 1, timeout=120)
+
+    def work(own):
+        runner.run(own[0])  # opens this process's connections
+        StandInDevice.busy = busy
+        together.wait()
+        for chunk in own[1:]:
+            runner.run(chunk)
+        together.wait()
+
+    children = [FORK.Process(target=work, args=[chunks[n::processes]]) for n in range(processes)]
+    for child in children:
+        child.start()
+    together.wait()
+    start = time.perf_counter()
+    together.wait()
+    idle = time.perf_counter() - start - busy.value
+    for child in children:
+        child.join()
+    while waiting := bench.queued():
+        runner.run(waiting[0])
+    check_results(bench, len(texts))
+    return 1000 * idle / sum(len(chunk.ids) for chunk in chunks[processes:])
+
+
 def print_host_work(folder, chunks):
-    """Returns the infer worker's milliseconds a document."""
+    """Returns the milliseconds a document for which the device stands idle."""
     routes = [{"models": [str(write_bundle(folder / "bundle", FULL_WIDTH))]}]
     with (
         RedisServer(folder / "redis") as redis,
         System(folder / "system", redis=redis, routes=routes, work={"chunk_documents": CHUNK}) as system,
-        mock.patch.object(predictor, "choose_runtime", InstantDevice),
+        mock.patch.object(predictor, "choose_runtime", StandInDevice),
     ):
         bench, texts = Bench(system), random_texts(chunks * CHUNK)
         runner = stage_runner(bench.services)
         with mock.patch.object(infer, "STATE_BYTES", 0):
             figures = {"Deciding on the infer worker": milliseconds(bench, runner, "baseline", texts)}
         figures["lexstream"] = milliseconds(bench, runner, "ours", texts)
+        idle = {processes: idle_milliseconds(bench, runner, texts, processes) for processes in (1, 2)}
     print("| Milliseconds a document |", " | ".join(STAGES), "|")
     for name, own in figures.items():
         print(f"| {name} |", " | ".join(f"{own[stage]:.3f}" for stage in STAGES), "|", flush=True)
-    return figures["lexstream"]["infer"]
+    for processes, waited in idle.items():
+        print(f"With {processes} in the infer worker's pool, the device idles {waited:.3f} ms a document.")
+    return idle[2]
 
 
 if __name__ == "__main__":
     os.environ.update(OFFLINE_AWS)
+    torch.set_num_threads(1)  # its threads would not survive a fork
     with tempfile.TemporaryDirectory(prefix="lexstream-host-") as scratch:
-        met = print_host_work(Path(scratch), chunks=15) < TARGET_MILLISECONDS
+        met = print_host_work(Path(scratch), chunks=16) < TARGET_MILLISECONDS
     sys.exit(0 if met else "The target was missed.")

@@ -27,6 +27,7 @@ from pipelines.corpora import read_corpus
 from pipelines.corpora.sheets import write_sheet
 from pipelines.metrics.ranking import expected_gap, labels_at, r_precision
 from pipelines.models.encoder.runtimes import selection
+from pipelines.models.encoder.runtimes.windows import by_window
 from pipelines.models.topics import meanings, openings, serving, training
 from pipelines.models.topics.scoring import unit
 from pipelines.recipes import load_recipe
@@ -165,9 +166,11 @@ def encode_once(scratch, vectors):
 
     def runtime(windows):
         if new := [window for window in windows if window.tokens.tobytes() not in vectors]:
-            vectors.update((w.tokens.tobytes(), own[0]) for w, own in zip(new, real()(new), strict=True))
+            states = by_window(real()(new), new)
+            vectors.update((w.tokens.tobytes(), own[0]) for w, own in zip(new, states, strict=True))
         # Each piece gets the window's vector, which changes evidence and no score.
-        return [np.tile(vectors[w.tokens.tobytes()], (1 + len(w.pieces), 1, 1)) for w in windows]
+        own = [vectors[window.tokens.tobytes()] for window in windows]
+        return np.repeat(own, [1 + len(window.pieces) for window in windows], axis=0)
 
     def save_encoder(recipe, target):
         target.mkdir()

@@ -156,10 +156,8 @@ class Engine:
                 by_model[job.reference, job.version].append(number)
         inference = Inference([[] for _ in jobs], [])
         for model, numbers in by_model.items():
-            classifier, texts = (
-                self.loaded(*model, "predictor"),
-                [jobs[number].features for number in numbers],
-            )
+            classifier = self.loaded(*model, "predictor")
+            texts = [jobs[number].features for number in numbers]
             states = classifier.states(texts) if most_bytes > 0 else None
             most_bytes -= sum(array.nbytes for batch in states or () for array in batch)
             if states and most_bytes >= 0:

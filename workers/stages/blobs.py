@@ -82,7 +82,8 @@ class Blobs:
         return unpack_inference(self._get("states"))
 
     def _put(self, name: str, data: bytes) -> None:
-        self.redis.set(self.prefix + name, data, ex=LIFETIME_SECONDS)
+        # The client sends a view as it is, and would copy bytes.
+        self.redis.set(self.prefix + name, memoryview(data), ex=LIFETIME_SECONDS)
 
     def _get(self, name: str) -> bytes:
         data: bytes | None = self.redis.get(self.prefix + name)

@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from pipelines.models.base import Features, Floats, Prediction, States
 from pipelines.models.encoder.layout import HEADS, Layout, network_folder
 from pipelines.models.encoder.recipe import Loss
-from pipelines.models.encoder.runtimes.windows import Window, cut, from_arrays, shares
+from pipelines.models.encoder.runtimes.windows import Window, by_window, from_arrays, shares
 from schemas.taxonomy import Taxonomy
 
 SMALLEST = 1e-30
@@ -98,13 +98,13 @@ class StateDecoder:
 
     def predictions(self, texts: Sequence[Features], states: States) -> list[Prediction]:
         documents = [from_arrays(text.arrays) for text in texts]
-        rows = [1 + len(window.pieces) for document in documents for window in document]
-        by_window = [cut(network, rows) for network in states]
+        windows = [window for document in documents for window in document]
+        networks = [by_window(network, windows) for network in states]
         bounds = np.cumsum([0, *map(len, documents)])
         weights = np.concatenate([shares(document) for document in documents])
-        logits = [_logits(*network, weights, bounds) for network in zip(self.heads, by_window, strict=True)]
+        logits = [_logits(*network, weights, bounds) for network in zip(self.heads, networks, strict=True)]
         return [
-            Prediction(scores, partial(self._support, text, [network[start:end] for network in by_window]))
+            Prediction(scores, partial(self._support, text, [network[start:end] for network in networks]))
             for text, scores, start, end in zip(
                 texts, self.decode(np.hstack(logits)), bounds, bounds[1:], strict=False
             )

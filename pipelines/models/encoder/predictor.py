@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from pipelines.models.base import Features, Prediction, States
 from pipelines.models.encoder.decoding import StateDecoder
 from pipelines.models.encoder.layout import Layout, network_folder
@@ -21,7 +19,7 @@ class EncoderPredictor:
 
     def states(self, texts: Sequence[Features]) -> States:
         windows = [window for text in texts for window in from_arrays(text.arrays)]
-        return [np.concatenate(runtime(windows)) for runtime in self.runtimes]
+        return [runtime(windows) for runtime in self.runtimes]
 
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
         return self.decoder.predictions(texts, self.states(texts)) if texts else []

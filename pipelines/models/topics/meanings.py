@@ -14,7 +14,7 @@ from pipelines.models.encoder.pretrained import load_encoder, save_tokenizer
 from pipelines.models.encoder.recipe import EncoderRecipe
 from pipelines.models.encoder.runtimes.probe import write_probe
 from pipelines.models.encoder.runtimes.selection import choose_runtime
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, by_window
 from pipelines.models.topics.background import OPENINGS, SUBJECTS
 from pipelines.models.topics.openings import SPEC, OpeningTokeniser, read_spec, readable
 from pipelines.models.topics.recipe import TopicsRecipe
@@ -54,7 +54,7 @@ class SentenceEncoder:
 
     def of_windows(self, windows: Sequence[Window], step: str) -> Floats:
         batches = shown(list(chunked(windows, WINDOWS_AT_ONCE)), step)
-        pooled = [states[0, 0] for batch in batches for states in self._runtime(batch)]
+        pooled = [states[0, 0] for batch in batches for states in by_window(self._runtime(batch), batch)]
         return unit(np.array(pooled, np.float32))
 
     def of_phrases(self, phrases: Sequence[str], step: str = "Encoding names") -> Floats:

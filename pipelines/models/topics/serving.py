@@ -13,7 +13,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from pipelines.models.base import Features, Floats, Prediction, Scores
-from pipelines.models.encoder.runtimes.windows import Runtime, Window
+from pipelines.models.encoder.runtimes.windows import Runtime, Window, by_window
 from pipelines.models.linear.serving import LinearPredictor, LinearPreparer
 from pipelines.models.topics.openings import ENCODER, OpeningTokeniser, read_spec
 from pipelines.models.topics.phrases import GramCounter, PhraseMatcher
@@ -69,7 +69,7 @@ class TopicsPredictor:
         pieces: list[Floats | None] = [None] * len(texts)
         if self.runtime:
             windows = [Window(text.arrays["tokens"], text.arrays["pieces"]) for text in texts]
-            parts = list(map(self._centred_pieces, windows, self.runtime(windows)))
+            parts = list(map(self._centred_pieces, windows, by_window(self.runtime(windows), windows)))
             strengths += np.array([own.sum(axis=0) for own in parts]) @ self.arrays["directions"]
             pieces = list(parts)
         mapped = MappedScores(self.mapping, texts)

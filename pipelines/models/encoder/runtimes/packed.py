@@ -16,7 +16,7 @@ from torch.nn.attention.varlen import varlen_attn
 
 from pipelines.models.base import Floats
 from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer, joined
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, cut, row_order
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, row_order
 
 
 class Packed(NamedTuple):
@@ -177,13 +177,13 @@ class PackedRuntime:
             self._states(windows)
         return self
 
-    def __call__(self, windows: Sequence[Window]) -> list[Floats]:
+    def __call__(self, windows: Sequence[Window]) -> Floats:
         """A shape that the compiled code does not cover runs uncompiled: no task waits for a compiler."""
         with torch.compiler.set_stance("eager_on_recompile") if self.step else nullcontext():
             return self._states(windows)
 
     @torch.inference_mode()
-    def _states(self, windows: Sequence[Window]) -> list[Floats]:
+    def _states(self, windows: Sequence[Window]) -> Floats:
         ends = np.cumsum([0, *(len(window.tokens) for window in windows)])
         queued, start = [], 0
         while start < len(windows):
@@ -197,8 +197,8 @@ class PackedRuntime:
                 self.budget = int(ends[stop] - ends[start]) // 2
                 log.warning("Out of GPU memory. Batches now hold %d tokens.", self.budget)
         self.backend.synchronize()
-        states = np.concatenate([batch.on_host.numpy() for batch in queued])
-        return cut(states, [1 + len(window.pieces) for window in windows])
+        states: list[Floats] = [batch.on_host.numpy() for batch in queued]
+        return np.concatenate(states) if states[1:] else states[0]  # a chunk mostly fits in one batch
 
     def _queue(self, windows: Sequence[Window]) -> PendingStates:
         """Returns before the card has done the work. The result is copied out during the next batch."""
@@ -206,9 +206,8 @@ class PackedRuntime:
         spare = self.step and self.step - sum(len(window.tokens) for window in windows) % self.step
         filled = [*windows, _filler(spare)] if spare else windows
         order = torch.from_numpy(row_order(filled)[: -2 if spare else None])
-        order = (order.pin_memory() if self.device.type == "cuda" else order).to(
-            self.device, non_blocking=True
-        )
+        if self.device.type == "cuda":
+            order = order.pin_memory().to(self.device, non_blocking=True)
         states = self.on_device(Packed.of(filled, self.device), order)
         self.copies.wait_stream(self.backend.current_stream())
         with self.backend.stream(self.copies):

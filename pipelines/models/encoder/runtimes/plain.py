@@ -8,7 +8,14 @@ import torch
 from torch import Tensor
 
 from pipelines.models.base import Floats
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers, Pooling, Window, cut, row_order
+from pipelines.models.encoder.runtimes.windows import (
+    NetworkSpec,
+    Numbers,
+    Pooling,
+    Window,
+    by_window,
+    row_order,
+)
 
 BATCH_TOKENS = {"cpu": 1_024, "cuda": 32_768}  # on a CPU, what stays in the cache
 
@@ -26,11 +33,11 @@ class PlainRuntime:
         ).to(device)
 
     @torch.inference_mode()
-    def __call__(self, windows: Sequence[Window]) -> list[Floats]:
+    def __call__(self, windows: Sequence[Window]) -> Floats:
         states: dict[int, Floats] = {}
         for batch in sorted_batches([len(window.tokens) for window in windows], self.device):
             states |= zip(batch, self._batch([windows[n] for n in batch]), strict=True)
-        return [states[n] for n in range(len(windows))]
+        return np.concatenate([states[n] for n in range(len(windows))])
 
     def _batch(self, windows: list[Window]) -> list[Floats]:
         """With one copy from the device."""
@@ -42,7 +49,7 @@ class PlainRuntime:
         lengths = torch.from_numpy(np.concatenate([window.pieces for window in windows])).to(self.device)
         pieces = torch.segment_reduce(tapped.float(), "mean", lengths=lengths.long())
         states = torch.cat([torch.stack(pooled, 1), pieces]).cpu().numpy()
-        return cut(states[row_order(windows)], [1 + len(window.pieces) for window in windows])
+        return by_window(states[row_order(windows)], windows)
 
 
 def silence_transformers() -> None:

@@ -18,13 +18,13 @@ EXACT, HALF_PRECISION, EIGHT_BITS = 0.002, 0.03, 0.2
 
 def write_probe(folder: Path, spec: NetworkSpec, windows: Sequence[Window]) -> None:
     states = PlainRuntime(folder, spec, CPU)(windows)
-    save_file(to_arrays(windows) | {"states": np.concatenate(states)}, folder / PROBE)
+    save_file(to_arrays(windows) | {"states": states}, folder / PROBE)
 
 
 def checked(runtime: Runtime, folder: Path, tolerance: float) -> Runtime:
     """Each tapped layer by itself, or the others would hide a fault in the last."""
     probe = load_file(folder / PROBE)
-    states, expected = np.concatenate(runtime(from_arrays(probe))), probe["states"]
+    states, expected = runtime(from_arrays(probe)), probe["states"]
     error = np.max(np.linalg.norm(states - expected, axis=(0, 2)) / np.linalg.norm(expected, axis=(0, 2)))
     if not error <= tolerance:
         raise ValueError(f"its states are {error:.1%} off the plain model's")

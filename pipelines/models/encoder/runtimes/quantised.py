@@ -34,9 +34,9 @@ class QuantisedRuntime:
             providers=["CPUExecutionProvider"],
         )
 
-    def __call__(self, windows: Sequence[Window]) -> list[Floats]:
+    def __call__(self, windows: Sequence[Window]) -> Floats:
         with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            return list(threads.map(self._run, windows))
+            return np.concatenate(list(threads.map(self._run, windows)))
 
     def _run(self, window: Window) -> Floats:
         embedded = self.words[window.tokens].astype(np.float32) + self.positions[: len(window.tokens)]

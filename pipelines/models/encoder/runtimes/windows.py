@@ -28,10 +28,10 @@ class Window(NamedTuple):
     pieces: Numbers  # the lengths of the runs of tokens that come from one passage each
 
 
-# For each window, (1 + pieces, taps, width): its pooled state, then the mean state of each piece.
+# (rows, taps, width). Each window in turn has its pooled state, then the mean state of each of its pieces.
 # With [CLS] pooling the last layer is computed for [CLS] alone, so its pieces are those of the layer before.
 # A GPU gives them in half precision.
-Runtime = Callable[[Sequence[Window]], list[Floats]]
+Runtime = Callable[[Sequence[Window]], Floats]
 
 
 def to_arrays(windows: Sequence[Window]) -> dict[str, NDArray[Any]]:
@@ -43,12 +43,18 @@ def to_arrays(windows: Sequence[Window]) -> dict[str, NDArray[Any]]:
 
 
 def from_arrays(arrays: dict[str, NDArray[Any]]) -> list[Window]:
+    if len(arrays["sizes"]) == 1:
+        return [Window(arrays["tokens"], arrays["pieces"])]
     n_tokens, n_pieces = arrays["sizes"].T.tolist()
     return list(map(Window, cut(arrays["tokens"], n_tokens), cut(arrays["pieces"], n_pieces)))
 
 
 def cut(array: NDArray[Any], lengths: Sequence[int]) -> list[NDArray[Any]]:
     return [array[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+
+
+def by_window(states: Floats, windows: Sequence[Window]) -> list[Floats]:
+    return cut(states, [1 + len(window.pieces) for window in windows])
 
 
 def row_order(windows: Sequence[Window]) -> NDArray[np.intp]:

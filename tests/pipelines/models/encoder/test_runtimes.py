@@ -15,7 +15,7 @@ from pipelines.models.encoder.runtimes.packed import Packed, PackedEncoder, Pack
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
 from pipelines.models.encoder.runtimes.selection import choose_runtime
-from pipelines.models.encoder.runtimes.windows import NetworkSpec
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, by_window
 from pipelines.models.hardware import best_device
 from tests.support.toy_encoder import random_windows, toy_encoder, train_toy
 
@@ -54,8 +54,7 @@ def known(request, tmp_path_factory):
 def worst_error(runtime, folder, spec):
     """Over all rows of all windows, relative to the row's norm."""
     states, expected = runtime(WINDOWS), PlainRuntime(folder, spec, CPU)(WINDOWS)
-    assert [state.shape for state in states] == [state.shape for state in expected]
-    states, expected = np.concatenate(states), np.concatenate(expected)
+    assert states.shape == expected.shape
     return (np.linalg.norm(states - expected, axis=2) / np.linalg.norm(expected, axis=2)).max()
 
 
@@ -79,7 +78,7 @@ class TestAgreesWithThePlainModel:
 
 def test_int8_scores_do_not_depend_on_the_rest_of_the_batch(encoder):
     runtime = QuantisedRuntime(BertWeights(encoder), CLS)
-    np.testing.assert_array_equal(runtime(WINDOWS)[3], runtime(WINDOWS[3:4])[0])
+    np.testing.assert_array_equal(by_window(runtime(WINDOWS), WINDOWS)[3], runtime(WINDOWS[3:4]))
 
 
 def test_the_last_packed_layer_is_computed_for_cls_only(encoder):
@@ -140,7 +139,7 @@ def test_an_unknown_encoder_falls_back_and_says_so(model_type, tmp_path, caplog)
 def test_a_tuned_path_that_disagrees_with_the_plain_model_is_not_used(bundle, monkeypatch, caplog):
     folder = bundle.folder
     run = QuantisedRuntime.__call__
-    monkeypatch.setattr(QuantisedRuntime, "__call__", lambda *given: [s * 1.5 for s in run(*given)])
+    monkeypatch.setattr(QuantisedRuntime, "__call__", lambda *given: 1.5 * run(*given))
 
     assert isinstance(choose_runtime(folder / "tower-0", Layout.read(folder).towers[0]), PlainRuntime)
     assert "off the plain model's" in caplog.text
