@@ -1,10 +1,16 @@
 """Errors whose message is meant for the user. The type decides what a worker does next."""
 
+from typing import Any
+
 from schemas.documents import Notice
 
 
 class LexstreamError(Exception):
     """Printed without a traceback."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickled without `__init__`, whose arguments differ from `args` in some kinds."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class RejectedError(LexstreamError):

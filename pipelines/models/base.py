@@ -18,6 +18,7 @@ from schemas.taxonomy import Taxonomy
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 Floats = NDArray[np.float32]
 Scores = Floats
+Arrays = dict[str, NDArray[Any]]
 States = list[NDArray[Any]]  # what a device makes of a batch of texts
 
 
@@ -25,7 +26,7 @@ States = list[NDArray[Any]]  # what a device makes of a batch of texts
 class Features:
     """One text as a model takes it. Travels between workers as raw arrays, so numbers only."""
 
-    arrays: dict[str, NDArray[Any]]
+    arrays: Arrays
     passages: NDArray[np.int32]  # (n, 2): disjoint [start, end) offsets that may serve as evidence
     coverage: float = 1.0  # the share of the text that the arrays stand for
 

@@ -13,7 +13,7 @@ CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 
 def best_device() -> torch.device:
     """A GPU only if it computes: a build of torch for other cards fails no sooner than its first kernel."""
-    return on_best_device(_tried)
+    return on_best_device(lambda device: device)
 
 
 def on_best_device(load: Callable[[torch.device], T]) -> T:

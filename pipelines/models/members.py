@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores
+from pipelines.models.base import Arrays, BorderedPreparer, Features, Prediction, Scores
 from pipelines.models.bundle import Bundle
 from pipelines.models.calibration import Calibrator
-
-Arrays = dict[str, NDArray[Any]]
 
 
 class Member:

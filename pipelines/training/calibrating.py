@@ -1,12 +1,10 @@
 """Fits a bundle's calibration and its review estimate: logistic regressions on validation rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from pipelines.classification import review
 from pipelines.classification.classifier import ROWS_AT_ONCE, raw_scores
@@ -14,12 +12,11 @@ from pipelines.metrics.ranking import expected_gap, labels_at, r_precision
 from pipelines.models.base import Scores
 from pipelines.models.bundle import Bundle
 from pipelines.models.calibration import LEAST, Calibrator
+from pipelines.models.logistic import Numbers, fit, log_loss, minimised
 from pipelines.text.windows import spread
 from schemas.corpus import CorpusRow
 from schemas.manifest import CalibrationShift, LevelCalibration, ReviewEstimate, ReviewPoint
 from schemas.taxonomy import Taxonomy
-
-Numbers = NDArray[np.float64]
 
 MOST_ROWS = 2_000  # ample for some fifteen numbers a level
 MOST_SCORES = 8_000_000  # rows times labels, which are held at once
@@ -83,7 +80,8 @@ def fit_review(
         {taxonomy.nodes[n].path for n in np.flatnonzero(own)} for own in review.given_labels(top, threshold)
     )
     wrong = np.array([paths != labels_at(rows[n].labels, 1) for paths, n in zip(given, chosen, strict=True)])
-    fitted = _fit(review.signals(top, threshold), wrong, np.array([1.0, 0, 0]), np.array([0.01, 0, -np.inf]))
+    prior, least = np.array([1.0, 0, 0]), np.array([0.01, 0, -np.inf])
+    fitted = fit(review.signals(top, threshold), wrong, prior, least, PRIOR_WEIGHT)
     coefficients = tuple(fitted.tolist())
     chances = np.array(review.error_chances(coefficients, top, threshold))
     limits = np.quantile(chances, np.arange(CURVE_STEPS - 1, 0, -1) / CURVE_STEPS, method="higher")
@@ -168,9 +166,8 @@ def _batches(rows: Sequence[CorpusRow]) -> list[slice]:
 
 def _point(threshold: float, chances: Numbers, wrong: NDArray[np.bool_]) -> ReviewPoint:
     left = chances <= threshold
-    flagged, expected, right = (1 - np.array([left.mean(), chances[left].mean(), wrong[left].mean()])).round(
-        4
-    )
+    shares = 1 - np.array([left.mean(), chances[left].mean(), wrong[left].mean()])
+    flagged, expected, right = shares.round(4)
     return ReviewPoint(threshold=threshold, flagged=flagged, expected_right=expected, right=right)
 
 
@@ -186,38 +183,8 @@ def _fit_level(inputs: Numbers, truth: NDArray[np.bool_], weights: Numbers) -> N
     def loss_and_gradient(fields: Numbers) -> tuple[float, Numbers]:
         plain = fields[: len(inputs)] @ inputs
         slopes = np.where(plain > 0, np.exp(-fields[len(inputs) :] @ contexts), 1)
-        loss, errors = _log_loss(plain * slopes, truth, weights)
+        loss, errors = log_loss(plain * slopes, truth, weights)
         return loss, np.append(inputs @ (errors * slopes), -contexts @ (errors * slopes * plain.clip(min=0)))
 
-    coefficients, dampings = np.split(_minimised(loss_and_gradient, prior, least), [len(inputs)])
+    coefficients, dampings = np.split(minimised(loss_and_gradient, prior, least, PRIOR_WEIGHT), [len(inputs)])
     return np.column_stack([coefficients.reshape(len(contexts), -1), dampings])
-
-
-def _fit(inputs: Numbers, truth: NDArray[np.bool_], prior: Numbers, least: Numbers) -> Numbers:
-    def loss_and_gradient(coefficients: Numbers) -> tuple[float, Numbers]:
-        loss, errors = _log_loss(coefficients @ inputs, truth)
-        return loss, inputs @ errors
-
-    return _minimised(loss_and_gradient, prior, least)
-
-
-def _log_loss(
-    logits: Numbers, truth: NDArray[np.bool_], weights: Numbers | float = 1
-) -> tuple[float, Numbers]:
-    """And its gradient."""
-    losses = weights * (np.logaddexp(0, logits) - logits * truth)
-    return float(np.sum(losses)), weights * (expit(logits) - truth)
-
-
-def _minimised(
-    objective: Callable[[Numbers], tuple[float, Numbers]], prior: Numbers, least: Numbers
-) -> Numbers:
-    """With `least` at 0, a poor validation set can flatten a ranking but never reverse it."""
-
-    def with_prior(values: Numbers) -> tuple[float, Numbers]:
-        (loss, gradient), drift = objective(values), values - prior
-        return loss + PRIOR_WEIGHT / 2 * float(drift @ drift), gradient + PRIOR_WEIGHT * drift
-
-    bounds = [(bound, None) for bound in least]
-    best = minimize(with_prior, prior, jac=True, bounds=bounds, method="L-BFGS-B")
-    return np.asarray(best.x).round(4)

@@ -4,7 +4,8 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -49,16 +50,13 @@ def train_bundle(
     else:
         train, validation, taxonomy = _rows_and_taxonomy(recipe, rows)
         unlabelled = teaching.usable(recipe, unlabelled, rows)
-    with scratch_folder(out) as scratch:
-        resumable = (checkpoints or scratch) / _fingerprint(recipe, [*train, *validation, *unlabelled])
-        job = TrainingJob(recipe, taxonomy, train, validation, scratch / "bundle", resumable)
+    with _building(out, checkpoints, recipe, [*train, *validation, *unlabelled]) as (folder, resumable):
+        job = TrainingJob(recipe, taxonomy, train, validation, folder, resumable)
         job.unlabelled += unlabelled
         if unlabelled and isinstance(recipe, EncoderRecipe):
             teacher = _once(teaching.TEACHER, [*train, *validation], resumable / "teacher")
             job.soft_targets = teaching.soft_targets(teacher, unlabelled)
         _train(job)
-        publish(job.folder, out)
-        shutil.rmtree(resumable, ignore_errors=True)
     return Bundle.open(out)
 
 
@@ -71,18 +69,27 @@ def _train_blend(
 ) -> Bundle:
     given = {member: Bundle.open(member) for member in recipe.members if isinstance(member, Path)}
     blending.check_members(recipe, list(given.values()), rows)
-    with scratch_folder(out) as scratch:
-        resumable = (checkpoints or scratch) / _fingerprint(recipe, [*rows, *unlabelled])
+    with _building(out, checkpoints, recipe, [*rows, *unlabelled]) as (folder, resumable):
         members = [
             given[member]
             if isinstance(member, Path)
             else _once(blending.member_recipe(recipe, member), rows, resumable / str(number), unlabelled)
             for number, member in enumerate(recipe.members)
         ]
-        _train(job := blending.blend_job(recipe, members, rows, scratch / "bundle", resumable))
-        publish(job.folder, out)
-        shutil.rmtree(resumable, ignore_errors=True)
+        _train(blending.blend_job(recipe, members, rows, folder, resumable))
     return Bundle.open(out)
+
+
+@contextmanager
+def _building(
+    out: Path, checkpoints: Path | None, recipe: Recipe, rows: list[CorpusRow]
+) -> Iterator[tuple[Path, Path]]:
+    """A folder for the bundle, which becomes `out` on success, and one for what outlives a kill."""
+    with scratch_folder(out) as scratch:
+        folder, resumable = scratch / "bundle", (checkpoints or scratch) / _fingerprint(recipe, rows)
+        yield folder, resumable
+        publish(folder, out)
+        shutil.rmtree(resumable, ignore_errors=True)
 
 
 def _once(recipe: Recipe, rows: list[CorpusRow], out: Path, unlabelled: Sequence[CorpusRow] = ()) -> Bundle:

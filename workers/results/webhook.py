@@ -91,13 +91,11 @@ class WebhookSender:
         for entry in done:
             waiting.pop(entry, None)
         for entry, failure in failed.items():
-            if failure.is_silent and (
-                len(failed) < len(messages) or waiting.get(entry, Redelivery()).refusals
-            ):
-                failure = failed[entry] = failure._replace(
-                    is_unavailable=False
-                )  # it answers for other results
-            waiting[entry] = _later(waiting.get(entry, Redelivery()), failure)
+            so_far = waiting.get(entry, Redelivery())
+            answers_for_others = len(failed) < len(messages) or so_far.refusals
+            if failure.is_silent and answers_for_others:
+                failed[entry] = failure._replace(is_unavailable=False)
+            waiting[entry] = _later(so_far, failed[entry])
         if failed:
             cause = next(iter(failed.values())).cause
             log.warning("The webhook %s will be tried again: %s", self.name, cause)

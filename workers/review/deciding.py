@@ -197,8 +197,7 @@ class Decider:
             own = (each for each in later if each.by == request.by.strip() and not each.refused)
             return next((each for each in own if request.seen and each.undoes == request.seen.decision), None)
         last = before.in_force
-        is_resent = request.seen and request.seen.decision != before.revision.decision
-        if last and last.action == request.action and (is_resent or not request.remove):
+        if last and last.action == request.action and (_is_behind(request, before) or not request.remove):
             return last if _is_same(last, self._decision(before, request, refused=False)) else None
         return None
 
@@ -223,7 +222,7 @@ class Decider:
             return decision.model_copy(update={"undoes": undone.number if undone else None})
         if request.action == "correct":
             finder, remove = self.finder(before.model.name), request.remove
-            if refused or (request.seen and request.seen.decision != before.revision.decision):
+            if refused or _is_behind(request, before):
                 remove = [text for text in remove if finder.is_among(text, present)]  # others are gone since
             present = finder.edited(present, request.labels, request.add, remove)
         elif before.result.error and not before.in_force:
@@ -251,6 +250,11 @@ def _overtaken_by(before: DocumentUnderReview, request: DecisionRequest) -> Deci
     if seen.labels != now.labels:
         raise OutdatedError(f"{before.result.document.id} has been given other labels since you saw it.")
     return None
+
+
+def _is_behind(request: DecisionRequest, before: DocumentUnderReview) -> bool:
+    """Whether a decision has been made since, as when a request is sent again."""
+    return request.seen is not None and request.seen.decision != before.revision.decision
 
 
 def _is_same(earlier: Decision, later: Decision) -> bool:

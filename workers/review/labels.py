@@ -69,8 +69,11 @@ class LabelFinder:
 
     def is_among(self, text: str, labels: Sequence[Label]) -> bool:
         """Itself, or as an ancestor."""
+        return bool(self._at_or_below(text, labels))
+
+    def _at_or_below(self, text: str, labels: Sequence[Label]) -> list[Label]:
         wanted = (_spelt_as(text, labels) or self.find(text)).id
-        return any(wanted in (label.id, *label.path_ids) for label in labels)
+        return [label for label in labels if wanted in (label.id, *label.path_ids)]
 
     def _labels(self, typed: Iterable[str], present: Sequence[Label]) -> Iterator[Label]:
         for text in typed:
@@ -84,12 +87,10 @@ class LabelFinder:
             yield Label(id=node.id, path=list(node.path), path_ids=steps, score=1.0, evidence=evidence)
 
     def _without(self, labels: list[Label], text: str) -> list[Label]:
-        unwanted = (_spelt_as(text, labels) or self.find(text)).id
-        kept = [label for label in labels if unwanted not in (label.id, *label.path_ids)]
-        if len(kept) == len(labels):
+        if not (unwanted := self._at_or_below(text, labels)):
             have = ", ".join(label.id for label in labels) or "none"
             raise LabelError(f"{text!r} cannot be removed, since it is not among the labels ({have}).")
-        return kept
+        return [label for label in labels if label not in unwanted]
 
 
 def _spelt_as(text: str, labels: Sequence[Label]) -> Label | None:

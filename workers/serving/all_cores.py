@@ -111,10 +111,7 @@ def _end_with_parent() -> None:
 
 
 def _run(files: Files) -> list[Any]:
-    try:
-        return _job(files)
-    except LexstreamError as error:  # some of its kinds cannot be unpickled, which would break the pool
-        raise LexstreamError(str(error)) from None
+    return _job(files)
 
 
 def _size(keyed: tuple[str, Path]) -> int:

@@ -4,33 +4,26 @@ Members' log-odds are (members, texts, nodes), with NaN where one has no say: it
 read the language, or was not asked.
 """
 
-from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
 from scipy.special import expit
 
-from pipelines.errors import NewerBundleError
 from pipelines.models.base import Floats, Scores
 from pipelines.models.calibration import RAW_LIMIT
+from pipelines.models.versioned import VersionedFile
 from schemas.taxonomy import Taxonomy
 
 MIXTURE = "mixture.json"
 
 
-class Mixture(BaseModel):
+class Mixture(VersionedFile):
+    FILE = MIXTURE
+
     version: Literal[1] = 1
     weights: list[list[float]]  # (members, levels), all above 0
     least_doubt: float = 0  # from which the members after the first are asked
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        try:
-            return cls.model_validate_json((folder / MIXTURE).read_bytes())
-        except ValidationError as error:
-            raise NewerBundleError(folder, f"its {MIXTURE}") from error
 
     def by_node(self, taxonomy: Taxonomy) -> Floats:
         """(members, nodes)"""

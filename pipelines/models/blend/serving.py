@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.models.base import Features, Floats, Prediction, Scores
+from pipelines.models.base import Arrays, Features, Floats, Prediction, Scores
 from pipelines.models.blend.mixing import Mixture, mixed
 from pipelines.models.blend.recipe import BlendRecipe, member_folder
 from pipelines.models.calibration import log_odds_of
-from pipelines.models.members import Arrays, Member
+from pipelines.models.members import Member
 from pipelines.text.windows import passages, split_at
 from schemas.taxonomy import Taxonomy
 

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from more_itertools import chunked
 from pydantic import BaseModel
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from pipelines.errors import CorpusError
 from pipelines.metrics.ranking import labels_at, r_precision
-from pipelines.models.base import Floats, Scores, TrainingJob, TrainingSummary
+from pipelines.models import logistic
+from pipelines.models.base import Scores, TrainingJob, TrainingSummary
 from pipelines.models.blend.mixing import MIXTURE, Mixture, doubts, mixed
 from pipelines.models.blend.recipe import BlendRecipe, member_folder
 from pipelines.models.blend.serving import BlendPredictor, BlendPreparer, open_members
@@ -95,18 +94,10 @@ def _log_odds(preparer: BlendPreparer, predictor: BlendPredictor, rows: Sequence
     return np.concatenate([predictor.ask(own)[0] for own in texts], axis=1)
 
 
-def _regression(log_odds: Scores, truth: np.ndarray) -> Floats:
-    """Logistic, on (members, examples), with no weight below 0."""
-
-    def loss_and_gradient(fields: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, bias = fields[:-1], fields[-1]
-        logits, drift = weights @ log_odds + bias, weights - 1 / len(weights)
-        loss, errors = (np.logaddexp(0, logits) - logits * truth).sum(), expit(logits) - truth
-        gradient = np.append(log_odds @ errors + PULL_TO_EQUAL * drift, errors.sum())
-        return loss + PULL_TO_EQUAL / 2 * drift @ drift, gradient
-
-    start = np.append(np.full(len(log_odds), 1 / len(log_odds)), 0)
-    bounds = [(LEAST_WEIGHT, None)] * len(log_odds) + [(None, None)]
-    weights: Floats = minimize(loss_and_gradient, start, jac=True, bounds=bounds, method="L-BFGS-B").x[:-1]
+def _regression(log_odds: Scores, truth: np.ndarray) -> logistic.Numbers:
+    """On (members, examples), with a free bias and no weight below 0."""
+    count, inputs = len(log_odds), np.vstack([log_odds, np.ones(len(truth))])
+    prior, least, pull = np.transpose([(1 / count, LEAST_WEIGHT, PULL_TO_EQUAL)] * count + [(0, -np.inf, 0)])
+    weights = logistic.fit(inputs, truth, prior, least, pull)[:-1]
     weights /= weights.sum()
     return weights

@@ -8,30 +8,23 @@ tower-N/probe.safetensors        windows, and the plain model's states for them
 """
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, ValidationError
-
-from pipelines.errors import NewerBundleError
 from pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from pipelines.models.encoder.runtimes.windows import NetworkSpec
+from pipelines.models.versioned import VersionedFile
 
 LAYOUT = "layout.json"
 TOKENIZER = "tokenizer.json"
 HEADS = "heads.safetensors"
 
 
-class Layout(BaseModel):
+class Layout(VersionedFile):
+    FILE = LAYOUT
+
     version: Literal[1] = 1
     loss: Loss
     towers: list[NetworkSpec]  # the stored name of the networks
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        try:
-            return cls.model_validate_json((folder / LAYOUT).read_bytes())
-        except ValidationError as error:
-            raise NewerBundleError(folder, f"its {LAYOUT}") from error
 
 
 def network_folder(folder: Path, number: int) -> Path:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_matrix, diags
 
-from pipelines.models.base import Features, Floats
+from pipelines.models.base import Arrays, Features, Floats
 from pipelines.text.stems import TokenCache, content_words, is_citation
 from schemas.manifest import LanguageRules, TextProcessing
 from schemas.taxonomy import Taxonomy
@@ -24,8 +24,6 @@ GRAM_LETTERS = 5
 READ_WORDS = 400
 FIRST_WORD_WEIGHT, OPENING_WORDS = 4, 30
 LENGTH_POWER = 1.5  # above 1, so that a long phrase does not outscore a short one for its length
-
-Arrays = dict[str, NDArray[Any]]
 
 
 def grams_of(text: str, rules: LanguageRules) -> list[list[str]]:
