@@ -33,8 +33,10 @@ MODELS = {
     "greek_articles": {
         "linear": ("linear", {}),
         "encoder": ("encoder", SIX_LAYERS | {"layers": "3", "epochs": "4"}),
+        "encoder-deep": ("encoder", {"max_tokens": "96", "max_windows": "3"}),
         "blend": ("blend", {"members": "linear,encoder"}),
-        "cascade": ("blend", {"members": "linear,encoder", "cascade": "0.5"}),
+        "blend-deep": ("blend", {"members": "linear,encoder-deep"}),
+        "cascade": ("blend", {"members": "linear,encoder-deep", "cascade": "0.5"}),
     },
     "eu_summaries": {
         "linear": ("linear", {"c": "0.001,0.01,0.1,1,10,100"}),
