@@ -1,15 +1,20 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test gpu-check lint format schema install redis
+.PHONY: demo test test-all gpu-check lint format schema install redis
 
 demo: install redis
 	.venv/bin/python examples/demo.py
 
 # Many tests mostly wait for servers, so three processes pay off even on two cores.
 # They start a thousand processes, each of which would compile the source if bytecode were not kept.
+PYTEST = OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
 test: .venv/.dev redis
-	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not long"
+
+test-all: .venv/.dev redis
+	$(PYTEST)
 
 # Installs nothing, so that it runs where there is no network. `make test` installs all that it needs.
 gpu-check:
@@ -39,7 +44,7 @@ redis: | .venv
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	.venv/bin/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@ .venv/.installed
 
 schema: install

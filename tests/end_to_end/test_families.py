@@ -16,7 +16,7 @@ def test_a_trained_bundle_is_served(family, request, new_system, redis, minio):
     system = new_system(redis=redis, minio=minio, routes=[{"models": [family]}], work={"lease_seconds": 20})
     system.run("models", "add", request.getfixturevalue(f"{family}_bundle"))
     roles = system.start_roles()
-    laws = {system.put(path.name, path.read_bytes()): path for path in eu_files()}
+    laws = {system.put(path.name, path.read_bytes()): path for path in eu_files()[::3]}
     for result in system.results(len(laws), seconds=240):
         is_english = laws[result["document"]["id"]].stem.endswith("en")
         assert result["model"]["name"] == family

@@ -14,7 +14,7 @@ from tests.support.processes import wait_for
 from tests.support.serving import printed_address
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_copy_classifies_and_serves(origin, tmp_path, new_system):
     program("redis-server")
     if origin == "wheel":
@@ -49,6 +49,7 @@ def test_an_installed_copy_classifies_and_serves(origin, tmp_path, new_system):
     assert (site / "lexstream/py.typed").exists()
 
 
+@pytest.mark.long
 def test_the_demo_shows_a_result_for_each_example():
     program("redis-server")
     shown = subprocess.check_output([sys.executable, ROOT / "examples" / "demo.py"], text=True)

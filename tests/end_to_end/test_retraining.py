@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import contextmanager
 
 import psutil
+import pytest
 
 from pipelines.classification.classifier import Classifier
 from pipelines.reading import read_document
@@ -117,6 +118,7 @@ def ranking(document, preparer, scorer):
     return scorer.describe(document, verdicts).model_dump()["ranking"]
 
 
+@pytest.mark.long
 def test_one_run_outlasts_leases_repeated_messages_a_wiped_redis_and_its_workers(new_system, redis, tmp_path):
     plan = {"model": MODEL, "every_hours": 1000, "threads": 2, "nice": 1}
     system = new_system(redis=redis, routes=ROUTES, retraining=[plan], work={"lease_seconds": 1.5})

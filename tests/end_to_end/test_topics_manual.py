@@ -7,6 +7,8 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from tests.support.environment import LEXSTREAM, ROOT
 
 
@@ -15,6 +17,7 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", walk, re.DOTALL)
 
 
+@pytest.mark.long
 def test_from_a_spreadsheet_to_subscribed_results(new_system):
     system = new_system()
     system.configure(home=str(system.folder / ".lexstream"))

@@ -18,7 +18,7 @@ def eu_files():
     return sorted(path for path in folder.iterdir() if path.suffix in (".xhtml", ".html", ".pdf"))
 
 
-@pytest.mark.parametrize("setup", ["folder", "minio", "rabbitmq"])
+@pytest.mark.parametrize("setup", ["folder", pytest.param("minio", marks=pytest.mark.long), "rabbitmq"])
 def test_each_change_of_a_document_gives_one_result(setup, new_system, request):
     options = {
         "folder": dict,

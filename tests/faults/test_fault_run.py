@@ -33,6 +33,7 @@ def test_no_document_is_lost_under_faults(tmp_path, rabbit_server):
     assert run.restarts > 0 and any(run.decided.values())
 
 
+@pytest.mark.long
 def test_the_checker_fails_when_the_sweep_is_off(tmp_path, redis, minio, rabbit_server):
     def kill_a_worker_at_work(run):
         run.settle()  # so that the chunk that is struck holds new documents

@@ -59,6 +59,7 @@ def test_lost_messages_and_redis_restarts_cost_no_document(running, redis):
     assert all(role.is_running() for role in system.roles.values())
 
 
+@pytest.mark.long
 def test_poison_is_quarantined_and_can_be_retried(running):
     """OasisLMF/OasisPlatform#975 and freelabz/secator#1296: each attempt is a new task, and the cap holds."""
     system = running(work={"lease_seconds": 2})
@@ -89,6 +90,7 @@ def test_poison_is_quarantined_and_can_be_retried(running):
     assert "POISON" not in system.run("dead-letters", "list").stdout
 
 
+@pytest.mark.long
 def test_a_task_that_outlasts_heartbeats_and_leases_runs_once(running, rabbit_server):
     """celery/celery#3430."""
     system = running(3.3 * rabbit_server.HEARTBEAT_SECONDS, broker_url=rabbit_server.url)
@@ -98,6 +100,7 @@ def test_a_task_that_outlasts_heartbeats_and_leases_runs_once(running, rabbit_se
     assert documents_inferred(system) == 1
 
 
+@pytest.mark.long
 def test_a_backlog_of_ten_leases_repeats_no_inference(running):
     system = running(0.1, work={"lease_seconds": 2, "chunk_documents": 5})
     for number in range(200):

@@ -62,6 +62,7 @@ def pod_specs(cluster):
     return specs
 
 
+@pytest.mark.long
 def test_install_upgrade_and_rollback(cluster):
     def release(action, values, *options):
         done = cluster.helm(action, "lexstream", CHART, *options, "--values", "-", stdin=json.dumps(values))

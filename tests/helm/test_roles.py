@@ -5,6 +5,7 @@ import re
 from urllib.parse import urlsplit
 
 import httpx
+import pytest
 
 from tests.pipelines.reading.builders import SCAN, pdf_with_scans
 from tests.support.acts import AIR, chapter
@@ -51,6 +52,7 @@ def start_pod(folder, container, secret, settings, redis):
     return start_container(folder, ["lexstream", *arguments], variables, swaps)
 
 
+@pytest.mark.long
 def test_a_text_and_a_scan_pass_through_the_roles_of_the_chart(new_system, minio, tmp_path):
     program("tesseract")
     secret, system = minio.variables | {"REDIS_PASSWORD": PASSWORD}, new_system(minio=minio)

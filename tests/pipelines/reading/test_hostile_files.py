@@ -133,7 +133,12 @@ HOSTILE = {
 }
 
 
-@pytest.mark.parametrize("kind", HOSTILE)
+SLOW = ("endless elements", "endless attributes", "text just under the unpacked limit", "endless comment")
+
+
+@pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=pytest.mark.long) if kind in SLOW else kind for kind in HOSTILE]
+)
 def test_a_hostile_file_is_dealt_with_inside_the_caps(kind):
     build, code = HOSTILE[kind]
     assert outcome(build()).split()[0] == code

@@ -15,7 +15,7 @@ from workers.serving.loaded_models import POINTER_SECONDS
 BILSTM = {"dimension": "16", "hidden": "8", "clusters": "2", "learning_rate": "0.03", "epochs": "12"}
 
 
-@pytest.mark.parametrize("family", ["bilstm", "encoder"])
+@pytest.mark.parametrize("family", [pytest.param("bilstm", marks=pytest.mark.long), "encoder"])
 def test_a_schedule_replaces_a_model_that_learnt_wrong_labels(new_system, tmp_path, family):
     recipe = load_recipe("bilstm", BILSTM) if family == "bilstm" else toy_recipe(toy_encoder(tmp_path / "e"))
     rows, opposite = toy_rows(tests=10), dict(zip(PATHS, reversed(PATHS), strict=True))

@@ -54,8 +54,9 @@ def saved_by_libreoffice(file, as_format, folder):
     return next(folder.iterdir())
 
 
-def test_a_thousand_edited_rows_survive_libreoffice(bench, tmp_path):
-    fill(bench, 1000)
+@pytest.mark.parametrize("count", [20, pytest.param(1000, marks=pytest.mark.long)])
+def test_edited_rows_survive_libreoffice(bench, tmp_path, count):
+    fill(bench, count)
     typed = ["07.40", 7.4, "07.40; 04", "Air\nfisheries", "09 Taxation > 09.30 VAT"]
     meant = ["07.40", "07.40", "07.40, 04", "07.40, 04", "09.30"]
     file = exported(bench, "review.xlsx", lambda n: {"labels": typed[n % 5], "reason": "Ότι; έτσι"})
@@ -63,7 +64,7 @@ def test_a_thousand_edited_rows_survive_libreoffice(bench, tmp_path):
     cells = [cell for row in openpyxl.load_workbook(workbook).active.iter_rows() for cell in row]
     assert HOSTILE[0] in {cell.value for cell in cells} and not any(cell.data_type == "f" for cell in cells)
 
-    expected = [("recorded", f"ana corrected it to {meant[number % 5]}") for number in range(1000)]
+    expected = [("recorded", f"ana corrected it to {meant[number % 5]}") for number in range(count)]
     assert [(row.outcome, row.remark) for row in imported(bench, workbook, dry_run=True)] == expected
     assert list(bench.services.store.scan("decisions/")) == []
     text = saved_by_libreoffice(workbook, SEMICOLON_CSV, tmp_path / "csv")

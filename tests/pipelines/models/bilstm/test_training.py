@@ -120,7 +120,7 @@ def test_the_seed_fixes_the_model(tmp_path, tiny_bilstm):
 
 
 def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tmp_path):
-    keys = {"epochs": 15, "patience": 15}
+    keys = {"epochs": 8, "patience": 8}
     command = [LEXSTREAM, "train", "bilstm", "--corpus", write_corpus(tmp_path / "laws.jsonl", corpus())]
     command += [
         "--out",

@@ -19,7 +19,7 @@ from tests.support.small_bundles import lead_over_commonest_label
 from tests.support.toy_encoder import VOCABULARY, train_toy
 
 MULTILINGUAL = [
-    "google-bert/bert-base-multilingual-cased",
+    pytest.param("google-bert/bert-base-multilingual-cased", marks=pytest.mark.long),
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 ]
 FISHING = "Fishing vessels must land all catches, and quotas protect fish stocks in the North Sea fisheries."
