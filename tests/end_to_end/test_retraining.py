@@ -136,7 +136,7 @@ def test_one_run_outlasts_leases_repeated_messages_a_wiped_redis_and_its_workers
     training = frozen_training(system, *workers)
     assert training.nice() == psutil.Process().nice() + 1
     assert training.environ()["OMP_NUM_THREADS"] == "2"
-    wait_for(lambda: not redis.client.hlen("unacked"), 30)  # so no visibility timeout can deliver it again
+    assert not redis.client.exists("unacked")  # so no visibility timeout can deliver it again
     beat.signal_group(signal.SIGCONT)
 
     redis.client.flushall()

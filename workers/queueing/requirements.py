@@ -55,11 +55,6 @@ BROKER_USES = [
     RedisUse("", f"{SCRIPTS}, EXEC, MULTI, PING"),
     RedisUse("lexstream-*", "BRPOP KEY 0, EXISTS KEY, LLEN KEY, LPUSH KEY 0, RPUSH KEY 0"),
     RedisUse("_kombu.*", "SADD KEY 0, SMEMBERS KEY"),
-    RedisUse(
-        "unacked*",
-        """DEL KEY, GET KEY, HDEL KEY 0, HGET KEY 0, HSET KEY 0 0, SET KEY 0, WATCH KEY, ZADD KEY 0 0,
-        ZRANGE KEY 0 0, ZREM KEY 0""",
-    ),
 ]
 
 

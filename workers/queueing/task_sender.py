@@ -24,7 +24,8 @@ class TaskSender:
         self.app = Celery("lexstream", broker=options["hostname"], set_as_current=False)
         self.app.conf.update(
             broker_transport=options["transport"],
-            broker_transport_options=options["transport_options"],
+            # An acknowledgement that failed on Redis would use up the worker's prefetch credit for good.
+            broker_transport_options=options["transport_options"] | {"ack_emulation": False},
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             broker_channel_error_retry=True,

@@ -1,5 +1,8 @@
-"""Notices a worker whose event loop turns but which takes no work, as can follow a broker's restart."""
+"""Ends a worker whose event loop turns but which takes no work, as can follow a broker's restart."""
 
+import logging
+import os
+import signal
 import threading
 import time
 from collections.abc import Sequence
@@ -11,8 +14,11 @@ from workers.errors import OutageError
 from workers.queueing.task_sender import TaskSender
 from workers.telemetry import health
 
+log = logging.getLogger(__name__)
+
 CHECK_SECONDS = 15
-MISSED_CHECKS = 6
+MISSED_CHECKS = 6  # then the probes fail
+MISSED_CHECKS_TO_END = 12  # for supervisors that ask no probe, as `up` and Compose
 
 
 def watch_consumption(task_sender: TaskSender, queues: Sequence[str]) -> None:
@@ -21,10 +27,13 @@ def watch_consumption(task_sender: TaskSender, queues: Sequence[str]) -> None:
 
 
 def _watch(task_sender: TaskSender, queues: Sequence[str]) -> None:
-    while True:
-        health.turned("consumption", next_within=MISSED_CHECKS * CHECK_SECONDS)
-        while _stays_idle() and _work_waits(task_sender, queues):
-            continue
+    missed = 0
+    while missed < MISSED_CHECKS_TO_END:
+        if not missed:
+            health.turned("consumption", next_within=MISSED_CHECKS * CHECK_SECONDS)
+        missed = missed + 1 if _stays_idle() and _work_waits(task_sender, queues) else 0
+    log.error("This worker takes no work although some waits, so it ends in order to be restarted")
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _stays_idle() -> bool:

@@ -85,7 +85,8 @@ class PrepareStage:
             except LargeFileError as large:
                 report.large[item.id] = large.size
             except (OutageError, BundleError) as outage:
-                log.warning("Will try again: %s", outage, extra={"document": item.id})
+                if str(outage) not in report.causes.values():  # one outage fails a whole chunk alike
+                    log.warning("Will try again: %s", outage, extra={"document": item.id})
                 report.postpone(item.id, outage, refused=isinstance(outage, ObjectRefusedError))
             except Exception:
                 log.exception("Preparing failed", extra={"document": item.id})

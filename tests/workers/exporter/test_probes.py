@@ -15,6 +15,7 @@ from workers.runtime import consumption
 from workers.runtime import worker
 
 worker.HEARTBEAT_SECONDS, consumption.CHECK_SECONDS = 0.15, 0.2
+consumption.MISSED_CHECKS_TO_END = 1000
 
 @signals.worker_ready.connect
 def prepare_to_break(sender, **_):
