@@ -41,7 +41,7 @@ MODELS = {
     "eu_summaries": {
         "linear": ("linear", {"c": "0.001,0.01,0.1,1,10,100"}),
         "bilstm": ("bilstm", {}),
-        "vala": ("vala", {}),
+        "vala": ("vala", {"epochs": "12"}),
         "encoder": ("encoder", SIX_LAYERS),
         "encoder-taught": ("encoder", SIX_LAYERS),
         "blend": ("blend", {"members": "linear,encoder"}),
@@ -50,7 +50,7 @@ MODELS = {
         "cascade": ("blend", {"members": "linear,bilstm,encoder", "cascade": "0.5"}),
     },
 }
-UNLABELLED = {"encoder-taught": "eu_acts"}  # the train split's texts
+UNLABELLED = {"encoder-taught": "eu_acts"}  # every fifth text of the train split
 
 
 def rows_in(corpus):
@@ -64,9 +64,8 @@ def trained(name, corpus, rows, folder):
     if "members" in keys:
         members = [trained(member, corpus, rows, folder) for member in keys["members"].split(",")]
         keys = keys | {"members": ",".join(str(member.folder) for member in members)}
-    unlabelled = (
-        [row for row in rows_in(UNLABELLED[name]) if row.split == "train"] if name in UNLABELLED else []
-    )
+    others = rows_in(UNLABELLED[name]) if name in UNLABELLED else []
+    unlabelled = [row for row in others if row.split == "train"][::5]
     start = time.process_time()
     bundle = train_bundle(load_recipe(recipe, keys | {"name": name}), rows, out, unlabelled=unlabelled)
     print(f"  trained {name} in {time.process_time() - start:.0f} s of processor time", flush=True)

@@ -20,7 +20,7 @@ from pipelines.metrics.ranking import r_precision
 from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 
-BUDGET = {"layers": "4", "max_tokens": "48", "max_windows": "1", "epochs": "4", "fit_heads": "false"}
+BUDGET = {"layers": "3", "max_tokens": "32", "max_windows": "1", "epochs": "4", "fit_heads": "false"}
 VARIANTS = ["fine-tuned", "label-augmented", "vanilla"]
 
 

@@ -14,13 +14,15 @@ from tests.support.environment import OFFLINE_AWS
 from tests.support.fallible_redis import FallibleRedis
 from tests.support.servers import MinioServer, RabbitServer
 
+SLOWEST_RATE = 50  # documents a second; a backlog that drains more slowly counts as lost
+
 
 def play(folder, seed, documents, rabbit):
     started, in_bucket = time.monotonic(), seed % 4 < 2
     bucket = MinioServer(folder / "minio") if in_bucket else nullcontext()
     with bucket as minio, FallibleRedis(folder / "redis") as redis:
         run = FaultRun(folder / f"seed-{seed}", seed, redis, minio, rabbit, documents)
-        problems = run.play()
+        problems = run.play(patience=max(600, documents / SLOWEST_RATE))
     results = run.received["online"]
     print(
         f"seed {seed}, in a {'bucket' if in_bucket else 'folder'}: {documents} documents, "
