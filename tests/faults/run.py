@@ -75,12 +75,12 @@ class FaultRun:
                 helper.start()
             try:
                 self._break_things(faults)
-                self._wait_until_quiet(patience)
+                is_at_rest = self._wait_until_quiet(patience)
             finally:
                 self.over.set()
                 for helper in helpers:
                     helper.join()
-        return self._findings()
+        return self._findings() + ([] if is_at_rest else ["work or deliveries never came to an end"])
 
     def send_some(self, deciding=True):
         for poison in [self.unsent.pop() for _ in self.unsent[: self.portion]]:
@@ -185,9 +185,12 @@ class FaultRun:
     def _wait_until_quiet(self, patience):
         self.settle(patience)
         self.online.add("offline")
-        with suppress(TimeoutError):
+        try:
             wait_for(self._is_delivered, patience, ignoring=[OutageError], interval=1)
+        except TimeoutError:
+            return False
         time.sleep(0.5)  # for the batch in the subscriber's hands
+        return True
 
     def _is_delivered(self):
         announcer = self.system.services.announcer

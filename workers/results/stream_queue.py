@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 GROUP, CONSUMER = b"lexstream", "cli"  # of `lexstream results`
 KEPT_AFTER_READING = 1000  # a while, for a look with XRANGE
+COUNTED_ENTRIES = 5  # a backlog below this is counted, not taken from Redis
 AWAY_MS, COMMAND_AWAY_MS = 30_000, 3_000  # a group that has not read for so long is not waited for
 
 # Deletes the entries up to ARGV[1], except those that one of the groups ARGV[2...] has yet to acknowledge.
@@ -54,7 +55,7 @@ class StreamQueue:
         length = self._length()
         groups = self._groups() if length else []
         away = self.redis.hkeys(self.passed_over)
-        behind = (_unacknowledged(group, length) for group in groups if group["name"] not in away)
+        behind = (self._unacknowledged(group, length) for group in groups if group["name"] not in away)
         return min(length, max(behind, default=length))
 
     def room(self) -> Room:
@@ -172,7 +173,7 @@ class StreamQueue:
         groups = sorted(self._groups(), key=lambda group: _position(group["last-delivered-id"]))
         lead = groups[-1]["last-delivered-id"] if groups else None
         slowest = next((g for g in groups if g["last-delivered-id"] == lead or not self._is_away(g)), None)
-        if slowest is None or _unacknowledged(slowest, 0) >= length:
+        if slowest is None or self._unacknowledged(slowest, 0) >= length:
             return
         end = slowest["last-delivered-id"]
         if passed := [group for group in groups if _position(group["last-delivered-id"]) < _position(end)]:
@@ -182,15 +183,18 @@ class StreamQueue:
             end = b"(" + end  # one entry stays, by reading which a group shows that it is back
         self.redis.eval(REMOVE_READ, 1, self.key, end, *(group["name"] for group in groups))
 
+    def _unacknowledged(self, group: Group, if_unknown: int) -> int:
+        """Redis's `lag` is unknown after a deletion, and can stay too high for good after a restart."""
+        unread = len(self.redis.xrange(self.key, b"(" + group["last-delivered-id"], count=COUNTED_ENTRIES))
+        if unread < COUNTED_ENTRIES:
+            return int(unread + group["pending"])
+        return if_unknown if group["lag"] is None else int(group["lag"] + group["pending"])
+
     def _is_away(self, group: Group) -> bool:
         consumers = self.redis.xinfo_consumers(self.key, group["name"])
         return all(
             each["idle"] > (COMMAND_AWAY_MS if group["name"] == GROUP else AWAY_MS) for each in consumers
         )
-
-
-def _unacknowledged(group: Group, if_unknown: int) -> int:
-    return if_unknown if group["lag"] is None else int(group["lag"] + group["pending"])
 
 
 def _position(entry_id: bytes) -> tuple[int, int]:

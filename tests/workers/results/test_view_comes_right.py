@@ -293,6 +293,15 @@ def test_an_entry_that_is_never_acknowledged_stops_nothing_and_stays(small, redi
     assert chapter(json.loads(fields[b"json"])) == "09"
 
 
+def test_a_wrong_lag_in_redis_stops_nothing_and_is_no_backlog(small, redis):
+    """Redis 7 replays its append-only file without counting what a group has read."""
+    publish_and_read(small, redis, 10)
+    redis.client.xgroup_setid(STREAM, "editor", "$", entries_read=1)
+    redis.client.xgroup_create(STREAM, "away", id="0")
+    assert len(publish_and_read(small, redis, 20)) == 10  # the first ten are unchanged
+    assert small.services.announcer.queues["results"].backlog() == 0
+
+
 def test_one_look_with_the_command_stops_nothing(small, redis, monkeypatch):
     small.system.run("results", "--count", 1)
     monkeypatch.setattr(stream_queue, "COMMAND_AWAY_MS", -1)
