@@ -10,9 +10,18 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import simplemma
+
 from benchmarks.bilstm_questions import C_VALUES, Experiments, figures, print_table
 
 BUDGET = {"clusters": 1, "epochs": 8, "learning_rate": 0.006}
+
+
+def dictionary_words(vectors, out):
+    """Only a file's first 200,000 words are read, and this one is in no order of frequency."""
+    with vectors.open(encoding="utf-8") as lines, out.open("w", encoding="utf-8") as kept:
+        kept.writelines(line for line in lines if simplemma.is_known(line.partition(" ")[0], "en"))
+    return out
 
 
 def main():
@@ -24,7 +33,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         summaries = Experiments("eu_summaries", options.keep or Path(scratch))
         bundles = {"linear": [summaries.train("svm", "linear", c=C_VALUES)]}
-        for kind, vectors in {"general": options.general, "legal": summaries.vectors("summaries")}.items():
+        general = dictionary_words(options.general, Path(scratch, "general.vec"))
+        for kind, vectors in {"general": general, "legal": summaries.vectors("summaries")}.items():
             for state, trainable in {"frozen": "false", "trainable": "true"}.items():
                 keys = BUDGET | {"vectors": vectors, "trainable": trainable}
                 bundles[f"{kind}, {state}"] = [
