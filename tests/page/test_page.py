@@ -61,6 +61,8 @@ def tab():
 def page(system, tab):
     """After each test: no script failed, the policy refused nothing, and no other host was asked."""
     yield tab
+    # The next test would take a lingering message for its own.
+    tab.evaluate("document.getElementById('toast')?.replaceChildren()")
     mishaps, tab.mishaps[:] = tab.mishaps[:], []
     assert mishaps == [] and tab.locator("main img, main script").count() == 0
 
