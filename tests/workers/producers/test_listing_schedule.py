@@ -113,6 +113,21 @@ def test_documents_that_arrive_during_a_listing_raise_no_alarm(new_bench, monkey
     assert bench.services.ledger.count_present("inbox") == 3
 
 
+@pytest.mark.parametrize("is_finished", [False, True])
+def test_a_document_that_arrives_during_a_listing_gets_one_result(bench, monkeypatch, is_finished):
+    """The listing takes it for gone, and a worker finds it there."""
+
+    def overtaken(_):
+        bench.services.intake.submit([DocumentHint(id=bench.system.put("late.txt", AIR), fingerprint="f")])
+        if is_finished:
+            bench.work()
+        yield from ()
+
+    monkeypatch.setattr(bench.services.inbox.store, "scan_readable", overtaken)
+    assert [(each["type"], each["cause"]) for each in bench.sync()] == [("classified", "new")]
+    assert bench.services.ledger.count_present("inbox") == 1
+
+
 @pytest.mark.parametrize(("last_change", "requested_at"), [(10, [12]), (70, [61, 72])])
 def test_a_burst_asks_for_a_listing_when_it_ends_and_each_minute(
     bench, monkeypatch, last_change, requested_at

@@ -225,18 +225,15 @@ def test_a_mass_deletion_is_held_although_events_tell_of_it(minio_bench, monkeyp
 
 
 def test_the_producer_follows_a_bucket_that_the_command_wired(minio_bench):
-    system = minio_bench.system
+    system, ledger = minio_bench.system, minio_bench.services.ledger
     system.configure(listing={"poll_seconds": 3600})
     assert "sends the queue no events" in system.run("doctor", status=1).stdout
+    listed = system.put("listed.txt", AIR)  # too early for an event
     system.run("bucket", "wire")
-    system.put("listed.txt", AIR)
     system.start("producer")
-    for count, key in enumerate(["second.txt", "third.txt"], 1):
-        wait_for(
-            lambda count=count: minio_bench.services.ledger.count_present("inbox") == count, what=system.logs
-        )
-        system.put(key, AIR)
-    wait_for(lambda: minio_bench.services.ledger.count_present("inbox") == 3, what=system.logs)
+    wait_for(lambda: ledger.is_in_flight(listed), what=system.logs)
+    heard = system.put("heard.txt", AIR)  # too late for the listing
+    wait_for(lambda: ledger.is_in_flight(heard), what=system.logs)
 
 
 def test_a_marked_upload_is_backfill_though_its_events_are_read_after_its_end(minio_bench):
