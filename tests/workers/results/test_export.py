@@ -36,7 +36,9 @@ def test_results_export_as_csv_parquet_and_xlsx(bench, tmp_path):
 @pytest.mark.parametrize("write", [export_results, write_review_sheet])
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
 def test_no_cell_is_a_formula_whatever_separator_a_spreadsheet_expects(bench, tmp_path, separator, write):
-    bench.put('a;=1+1;"=2; @x\t+3\n-4\r=5,=6.txt', AIR)
+    """The title matters most: quotes shield a row's first cell, the id, under any separator."""
+    text = 'a;=1+1;"=2; @x\t+3\n-4\r=5,=6'
+    bench.put(f"{text}.json", json.dumps({"title": text, "text": AIR}))
     write((result for _, result in bench.services.archive.scan()), tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
