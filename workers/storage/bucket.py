@@ -31,6 +31,7 @@ REFUSALS = {
     "KMS.NotFoundException",
 }
 WITNESSES = 8  # objects that are tried before the whole store is taken to refuse
+THREADS_SHARING = 8  # a producer's loops, each of which may make its requests side by side
 PROBE = "doctor/probe"
 FAILURES = (BotoCoreError, Boto3Error, ClientError, OSError)
 BUSY = {429, 500, 502, 503, 504}
@@ -177,7 +178,7 @@ class BucketStore(Store):
                 "mode": "standard",
                 "total_max_attempts": 2,
             },  # see BusyRetries; the ledger does the rest
-            max_pool_connections=self.parallel_requests,
+            max_pool_connections=THREADS_SHARING * self.parallel_requests,  # each opens only if needed
         )
         if not (os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT_URL_S3")):
             return config

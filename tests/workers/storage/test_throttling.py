@@ -1,6 +1,8 @@
 """S3 that is busy, down or loses replies: real MinIO behind a proxy."""
 
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -92,3 +94,17 @@ def test_a_repeated_conditional_put_still_loses_to_another_writer(bench, proxy, 
     proxy.rule = failing(1, LOST_REPLY)
     assert store.put_if([Put("pointer", data, None)]) == [False]
     assert store.get("pointer").data == b"theirs"
+
+
+def test_loops_that_read_at_once_keep_their_connections(bench, proxy, caplog):
+    store = bench.services.store
+    keys = [str(number) for number in range(store.parallel_requests)]
+    all_in_flight = threading.Barrier(3 * len(keys), timeout=30)
+
+    def hold_until_all_came(_):
+        all_in_flight.wait()
+
+    proxy.rule = hold_until_all_came
+    with ThreadPoolExecutor(3) as loops:
+        assert list(loops.map(lambda _: store.map(store.get, keys), range(3))) == [[None] * len(keys)] * 3
+    assert "Connection pool is full" not in caplog.text
