@@ -77,7 +77,7 @@ def score_once(known):
     predict = EncoderPredictor.predict
 
     def remembering(predictor, texts):
-        model = predictor.decoder.heads[0].biases[0].tobytes()
+        model = predictor.heads[0].biases[0].cpu().numpy().tobytes()
         keys = [hashlib.sha256(model + text.arrays["tokens"].tobytes()).hexdigest() for text in texts]
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
         known.update(zip(new, (each.scores for each in predict(predictor, [*new.values()])), strict=True))

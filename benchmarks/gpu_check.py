@@ -27,6 +27,7 @@ from tests.support.toy_encoder import toy_encoder, toy_recipe, toy_rows
 HAS_GPU = DEVICE.type == "cuda"
 TESTS = [
     "tests/pipelines/models/test_gpu.py",
+    "tests/pipelines/models/encoder/test_heads.py",
     "tests/pipelines/models/encoder/test_runtimes.py",
     "tests/pipelines/models/encoder/test_training.py",
     "tests/pipelines/models/bilstm/test_serving.py",

@@ -12,14 +12,16 @@ import statistics
 import sys
 import tempfile
 import time
+from itertools import cycle
 from pathlib import Path
 from unittest import mock
 
 import torch
 from transformers import BertConfig
 
-from benchmarks.random_encoder import BASE, random_texts, write_bundle
+from benchmarks.random_encoder import BASE, random_texts, random_windows, write_bundle
 from pipelines.models.encoder import predictor
+from pipelines.models.encoder.heads import Heads, Rows
 from pipelines.models.encoder.runtimes.bert import BertWeights
 from pipelines.models.encoder.runtimes.packed import PackedRuntime
 from pipelines.models.hardware import CPU
@@ -45,13 +47,29 @@ class StandInDevice(PackedRuntime):
         super().__init__(BertWeights(folder), spec, CPU, torch.float32)
         self.answers = torch.randn(16 * CHUNK, len(spec.taps), FULL_WIDTH.hidden_size).half()
 
-    def on_device(self, batch, order):
+    def encode(self, batch, order):
         if self.busy:
             with self.busy.get_lock():
                 start = time.perf_counter()
                 time.sleep(len(batch.tokens) / CARD_TOKENS_A_SECOND)
                 self.busy.value += time.perf_counter() - start
         return self.answers[: len(order)]
+
+
+class StandInHeads(Heads):
+    """They are the device's work too. It answers in the sizes and types that a card does."""
+
+    def __init__(self, folder, device):
+        super().__init__(folder, device)
+        windows = random_windows(CHUNK)
+        rows = Rows.of([[window] for window in windows], device)
+        outputs = super().__call__(torch.randn(len(rows.texts), *self.centre.shape), rows)
+        self.answers = [torch.cat([own] * 4) for own in outputs]
+        self.answers = [own.half() if own.is_floating_point() else own for own in self.answers]
+
+    def __call__(self, states, rows):
+        lengths = cycle([len(rows.window_counts), len(rows.window_counts), len(states)])
+        return [own[:length] for own, length in zip(self.answers, lengths, strict=False)]
 
 
 def submit(bench, name, texts):
@@ -113,6 +131,7 @@ def print_host_work(folder, chunks):
         RedisServer(folder / "redis") as redis,
         System(folder / "system", redis=redis, routes=routes, work={"chunk_documents": CHUNK}) as system,
         mock.patch.object(predictor, "choose_runtime", StandInDevice),
+        mock.patch.object(predictor, "Heads", StandInHeads),
     ):
         bench, texts = Bench(system), random_texts(chunks * CHUNK)
         runner = stage_runner(bench.services)

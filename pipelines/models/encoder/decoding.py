@@ -1,17 +1,19 @@
-"""From the encoder's states to scores and evidence, through the heads and the taxonomy's paths. No torch."""
+"""From the heads' logits to scores and evidence, through the taxonomy's paths. No torch."""
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate, starmap
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from safetensors.numpy import load_file
+from more_itertools import chunked
 from scipy.special import expit, softmax
 
 from pipelines.models.base import Features, Floats, Prediction, States
-from pipelines.models.encoder.layout import HEADS, Layout, network_folder
+from pipelines.models.encoder.layout import Layout
 from pipelines.models.encoder.recipe import Loss
-from pipelines.models.encoder.runtimes.windows import Window, by_window, from_arrays, shares
+from pipelines.models.encoder.runtimes.windows import Numbers, Window, by_window, from_arrays, shares
 from schemas.taxonomy import Taxonomy
 
 SMALLEST = 1e-30
@@ -59,79 +61,46 @@ class PathDecoder:
         paths[:, parents] = combine(paths[:, parents], combine.reduceat(paths[:, level], starts, axis=1))
 
 
-class Heads:
-    """The trained heads, in numpy. Head n gives `weights[n] @ (features[n] - centre[n]) + biases[n]`."""
+class HeadOutput(NamedTuple):
+    """What one level's head gives for a batch of texts."""
 
-    def __init__(self, folder: Path) -> None:
-        arrays = load_file(folder / HEADS)
-        self.centre: Floats = arrays["centre"]  # (taps, width): the average training text's features
-        self.weights = [arrays[f"heads.{n}.weight"] for n in range(len(self.centre))]
-        self.biases = [arrays[f"heads.{n}.bias"] for n in range(len(self.centre))]
-        self.pooler = (arrays["pooler.weight"], arrays["pooler.bias"]) if "pooler.weight" in arrays else None
-
-    def features(self, states: Floats) -> Floats:
-        """(rows, taps, width), centred."""
-        if self.pooler:
-            weight, bias = self.pooler
-            states = np.tanh(np.tensordot(states, weight.T, 1) + bias)
-        return states - self.centre
-
-    def logits(self, features: Floats) -> Floats:
-        """(rows, the nodes of the network's levels)"""
-        heads = enumerate(zip(self.weights, self.biases, strict=True))
-        return np.hstack([features[:, n] @ weight.T + bias for n, (weight, bias) in heads])
+    logits: Floats  # (texts, the level's nodes)
+    candidates: Numbers  # (texts, candidates): the places of the highest logits
+    by_row: Floats  # (rows, candidates): for each row of the encoder's states, its text's candidates' logits
 
 
 class StateDecoder:
-    """The states hold one array for each network, with the rows of all windows of all texts end to end."""
+    """The states are the fields of each level's `HeadOutput` in turn."""
 
     def __init__(self, folder: Path, taxonomy: Taxonomy) -> None:
-        layout = Layout.read(folder)
-        self.taxonomy = taxonomy
-        self.heads = [Heads(network_folder(folder, number)) for number in range(len(layout.towers))]
-        self.decode = PathDecoder(taxonomy, layout.loss)
-        self.head_of = {
-            level: (network, head)
-            for network, spec in enumerate(layout.towers)
-            for head, level in enumerate(spec.levels)
-        }
+        self.taxonomy, self.decode = taxonomy, PathDecoder(taxonomy, Layout.read(folder).loss)
 
     def predictions(self, texts: Sequence[Features], states: States) -> list[Prediction]:
-        documents = [from_arrays(text.arrays) for text in texts]
-        windows = [window for document in documents for window in document]
-        networks = [by_window(network, windows) for network in states]
-        bounds = np.cumsum([0, *map(len, documents)])
-        weights = np.concatenate([shares(document) for document in documents])
-        logits = [_logits(*network, weights, bounds) for network in zip(self.heads, networks, strict=True)]
+        levels = list(starmap(HeadOutput, chunked(states, len(HeadOutput._fields))))
+        scores = self.decode(np.hstack([level.logits for level in levels], dtype=np.float32))
+        sizes = (len(text.arrays["sizes"]) + len(text.arrays["pieces"]) for text in texts)
+        first_rows = list(accumulate(sizes, initial=0))
         return [
-            Prediction(scores, partial(self._support, text, [network[start:end] for network in networks]))
-            for text, scores, start, end in zip(
-                texts, self.decode(np.hstack(logits)), bounds, bounds[1:], strict=False
-            )
+            Prediction(scores[number], partial(self._support, text, levels, number, first_rows[number]))
+            for number, text in enumerate(texts)
         ]
 
-    def _support(self, text: Features, states: list[list[Floats]], node: int) -> Floats:
-        """Each passage's part in the logit that the node's head gives."""
-        level = len(self.taxonomy.nodes[node].path) - 1
-        network, head = self.head_of[level]
-        heads, windows = self.heads[network], from_arrays(text.arrays)
-        direction = heads.weights[head][node - self.taxonomy.levels[level].start]
+    def _support(
+        self, text: Features, levels: list[HeadOutput], number: int, first_row: int, node: int
+    ) -> Floats:
+        """Each passage's part in the logit that the node's head gives. None, unless it is a candidate."""
+        depth = len(self.taxonomy.nodes[node].path) - 1
+        level, windows = levels[depth], from_arrays(text.arrays)
+        (columns,) = np.nonzero(level.candidates[number] == node - self.taxonomy.levels[depth].start)
+        if not len(columns):
+            return np.zeros(len(text.passages), np.float32)
+        logits = by_window(level.by_row[first_row:, columns[0]], windows)
         parts = [
-            share * _share_out(window, heads.features(state)[:, head] @ direction)
-            for window, share, state in zip(windows, shares(windows), states[network], strict=True)
+            share * _share_out(window, own.astype(np.float32))
+            for window, share, own in zip(windows, shares(windows), logits, strict=True)
         ]
         totals = np.bincount(text.arrays["owners"], np.concatenate(parts), len(text.passages))
         return totals.astype(np.float32)
-
-
-def _logits(heads: Heads, states: list[Floats], weights: Floats, bounds: np.ndarray) -> Floats:
-    """Averaging windows shortens their features. The heads were trained on single windows, and would then
-    favour common labels, so each document's features get their windows' length back.
-    """
-    features = heads.features(np.array([state[0] for state in states], np.float32)) * weights[:, None, None]
-    means = np.add.reduceat(features, bounds[:-1])
-    lengths = np.add.reduceat(np.linalg.norm(features, axis=2), bounds[:-1])
-    return heads.logits(means * (lengths / np.linalg.norm(means, axis=2).clip(min=1e-12))[..., None])
 
 
 def _share_out(window: Window, logits: Floats) -> Floats:

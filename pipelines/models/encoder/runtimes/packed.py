@@ -146,11 +146,6 @@ BATCH_TOKENS = 65_536
 TOKEN_STEP = 64  # a compiled batch has a multiple of so many tokens
 
 
-class PendingStates(NamedTuple):
-    on_device: Tensor  # held, so that its memory is not reused before the copy ends
-    on_host: Tensor
-
-
 class PackedRuntime:
     def __init__(
         self,
@@ -162,8 +157,6 @@ class PackedRuntime:
         compiled: bool = False,
     ) -> None:
         self.device, self.budget = device, BATCH_TOKENS
-        self.backend = torch.get_device_module(device)
-        self.copies = self.backend.Stream()
         self.encoder = PackedEncoder(weights, spec).to(device, dtype)
         self.step = min(TOKEN_STEP, len(weights.positions)) if compiled else 0
         if compiled:  # layer by layer: they share their code, so it is compiled once, not twelve times
@@ -174,16 +167,19 @@ class PackedRuntime:
         """The largest batch and the smallest: they compile, claim the memory, and show a card that fails."""
         longest = len(self.encoder.positions)
         for windows in ([_filler(longest)] * max(self.budget // longest, 1), [_filler(2)]):
-            self._states(windows)
+            self._states(windows).cpu()
         return self
 
     def __call__(self, windows: Sequence[Window]) -> Floats:
+        return self.on_device(windows).float().cpu().numpy()
+
+    def on_device(self, windows: Sequence[Window]) -> Tensor:
         """A shape that the compiled code does not cover runs uncompiled: no task waits for a compiler."""
         with torch.compiler.set_stance("eager_on_recompile") if self.step else nullcontext():
             return self._states(windows)
 
     @torch.inference_mode()
-    def _states(self, windows: Sequence[Window]) -> Floats:
+    def _states(self, windows: Sequence[Window]) -> Tensor:
         ends = np.cumsum([0, *(len(window.tokens) for window in windows)])
         queued, start = [], 0
         while start < len(windows):
@@ -196,26 +192,20 @@ class PackedRuntime:
                     raise
                 self.budget = int(ends[stop] - ends[start]) // 2
                 log.warning("Out of GPU memory. Batches now hold %d tokens.", self.budget)
-        self.backend.synchronize()
-        states: list[Floats] = [batch.on_host.numpy() for batch in queued]
-        return np.concatenate(states) if states[1:] else states[0]  # a chunk mostly fits in one batch
+        return torch.cat(queued) if queued[1:] else queued[0]  # a chunk mostly fits in one batch
 
-    def _queue(self, windows: Sequence[Window]) -> PendingStates:
-        """Returns before the card has done the work. The result is copied out during the next batch."""
+    def _queue(self, windows: Sequence[Window]) -> Tensor:
+        """Returns before the card has done the work."""
         # A filler also keeps a batch from having one window, a size that is compiled apart.
         spare = self.step and self.step - sum(len(window.tokens) for window in windows) % self.step
         filled = [*windows, _filler(spare)] if spare else windows
         order = torch.from_numpy(row_order(filled)[: -2 if spare else None])
         if self.device.type == "cuda":
             order = order.pin_memory().to(self.device, non_blocking=True)
-        states = self.on_device(Packed.of(filled, self.device), order)
-        self.copies.wait_stream(self.backend.current_stream())
-        with self.backend.stream(self.copies):
-            return PendingStates(states, states.to("cpu", non_blocking=True))
+        return self.encode(Packed.of(filled, self.device), order)
 
-    def on_device(self, batch: Packed, order: Tensor) -> Tensor:
-        states = torch.cat(self.encoder(batch))[order]
-        return states.half() if states.dtype == torch.bfloat16 else states  # which numpy lacks
+    def encode(self, batch: Packed, order: Tensor) -> Tensor:
+        return torch.cat(self.encoder(batch))[order]
 
 
 def _filler(length: int) -> Window:

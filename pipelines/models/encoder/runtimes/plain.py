@@ -8,14 +8,7 @@ import torch
 from torch import Tensor
 
 from pipelines.models.base import Floats
-from pipelines.models.encoder.runtimes.windows import (
-    NetworkSpec,
-    Numbers,
-    Pooling,
-    Window,
-    by_window,
-    row_order,
-)
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers, Pooling, Window, row_order
 
 BATCH_TOKENS = {"cpu": 1_024, "cuda": 32_768}  # on a CPU, what stays in the cache
 
@@ -32,15 +25,17 @@ class PlainRuntime:
             folder, dtype=dtype, use_safetensors=True, trust_remote_code=False
         ).to(device)
 
-    @torch.inference_mode()
     def __call__(self, windows: Sequence[Window]) -> Floats:
-        states: dict[int, Floats] = {}
+        return self.on_device(windows).cpu().numpy()
+
+    @torch.inference_mode()
+    def on_device(self, windows: Sequence[Window]) -> Tensor:
+        states: dict[int, Tensor] = {}
         for batch in sorted_batches([len(window.tokens) for window in windows], self.device):
             states |= zip(batch, self._batch([windows[n] for n in batch]), strict=True)
-        return np.concatenate([states[n] for n in range(len(windows))])
+        return torch.cat([states[n] for n in range(len(windows))])
 
-    def _batch(self, windows: list[Window]) -> list[Floats]:
-        """With one copy from the device."""
+    def _batch(self, windows: list[Window]) -> Sequence[Tensor]:
         tokens, mask = padded([w.tokens for w in windows], self.encoder.config.pad_token_id, self.device)
         layers = self.encoder(tokens, attention_mask=mask, output_hidden_states=True).hidden_states
         last_whole = len(layers) - (2 if self.spec.pooling == "cls" else 1)
@@ -48,8 +43,8 @@ class PlainRuntime:
         tapped = torch.stack([layers[min(tap, last_whole)] for tap in self.spec.taps], 2)[mask.bool()]
         lengths = torch.from_numpy(np.concatenate([window.pieces for window in windows])).to(self.device)
         pieces = torch.segment_reduce(tapped.float(), "mean", lengths=lengths.long())
-        states = torch.cat([torch.stack(pooled, 1), pieces]).cpu().numpy()
-        return by_window(states[row_order(windows)], windows)
+        states = torch.cat([torch.stack(pooled, 1), pieces])[torch.from_numpy(row_order(windows))]
+        return torch.split(states, [1 + len(window.pieces) for window in windows])
 
 
 def silence_transformers() -> None:

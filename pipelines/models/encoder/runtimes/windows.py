@@ -30,7 +30,6 @@ class Window(NamedTuple):
 
 # (rows, taps, width). Each window in turn has its pooled state, then the mean state of each of its pieces.
 # With [CLS] pooling the last layer is computed for [CLS] alone, so its pieces are those of the layer before.
-# A GPU gives them in half precision.
 Runtime = Callable[[Sequence[Window]], Floats]
 
 
@@ -66,6 +65,8 @@ def row_order(windows: Sequence[Window]) -> NDArray[np.intp]:
 
 def shares(windows: Sequence[Window]) -> Floats:
     """How much each of a document's windows counts. A law says what it is about early on."""
+    if len(windows) == 1:
+        return np.ones(1, np.float32)
     weights = np.array([len(window.tokens) / rank**1.5 for rank, window in enumerate(windows, 1)], np.float32)
     weights /= weights.sum()
     return weights

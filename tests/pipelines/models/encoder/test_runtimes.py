@@ -121,6 +121,18 @@ def test_packed_layers_compile_whole_and_once_for_all_batch_sizes(encoder):
     assert len(graphs) == 2  # the whole layers' and the last one's
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_the_heads_read_the_packed_states_where_they_lie(bundle, monkeypatch, dtype):
+    folder, spec = bundle.folder / "tower-0", Layout.read(bundle.folder).towers[0]
+    texts = [bundle.preparer.prepare(text, "en") for text in ("air transport pilot", "excise tax tobacco")]
+    logits = []
+    for runtime in (PlainRuntime(folder, spec, CPU), PackedRuntime(BertWeights(folder), spec, CPU, dtype)):
+        monkeypatch.setattr(type(runtime), "__call__", None)  # which would copy them to the host
+        monkeypatch.setattr(bundle.predictor, "runtimes", [runtime])
+        logits.append(np.hstack(bundle.predictor.states(texts)[::3], dtype=np.float32))
+    assert np.linalg.norm(logits[1] - logits[0]) < 0.05 * np.linalg.norm(logits[0])
+
+
 @on_the_cpu
 def test_a_known_encoder_gets_the_tuned_path(bundle):
     assert isinstance(bundle.predictor.runtimes[0], QuantisedRuntime)

@@ -1,0 +1,68 @@
+"""The heads, which run on the encoder's device, and the evidence that can be had from what they give."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file
+
+from pipelines.models.encoder import heads
+from pipelines.models.encoder.decoding import HeadOutput
+from pipelines.models.encoder.heads import Heads, Rows
+from pipelines.models.encoder.layout import HEADS
+from pipelines.models.encoder.runtimes.windows import by_window, shares
+from pipelines.models.hardware import CPU, CUDA
+from tests.support.toy_encoder import random_windows
+
+WINDOWS = random_windows([7, 30, 2, 23, 11, 9])
+TEXTS = [WINDOWS[:1], WINDOWS[1:4], WINDOWS[4:]]
+LONG_TEXT = "The member states shall ensure that the pilot applies air transport. " * 30
+
+
+@pytest.mark.parametrize(
+    ("device", "tolerance"),
+    [
+        (CPU, 1e-5),
+        pytest.param(
+            CUDA, 2e-3, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+        ),
+    ],
+    ids=str,
+)
+def test_each_text_gets_the_logits_of_its_own_windows(bundle, monkeypatch, device, tolerance):
+    monkeypatch.setattr(heads, "CANDIDATES", 2)
+    monkeypatch.setattr(heads, "ROWS_AT_ONCE", 5)
+    folder, states = bundle.folder / "tower-0", bundle.predictor.runtimes[0](WINDOWS)
+    arrays = load_file(folder / HEADS)
+    weight, bias = arrays["heads.2.weight"], arrays["heads.2.bias"]
+
+    outputs = Heads(folder, device)(torch.from_numpy(states), Rows.of(TEXTS, device))
+
+    subjects = HeadOutput(*(each.cpu().numpy() for each in outputs[-3:]))
+    features = iter(by_window((states - arrays["centre"])[:, 2], WINDOWS))
+    by_row = []
+    for windows, logits, candidates in zip(TEXTS, subjects.logits, subjects.candidates, strict=True):
+        own = [next(features) for _ in windows]
+        pooled = np.array([rows[0] for rows in own])
+        mean, length = shares(windows) @ pooled, shares(windows) @ np.linalg.norm(pooled, axis=1)
+        expected = weight @ (mean * length / np.linalg.norm(mean)) + bias
+        np.testing.assert_allclose(logits, expected, atol=tolerance * np.abs(expected).max())
+        assert candidates.tolist() == np.argsort(-expected)[:2].tolist()
+        by_row.append(np.concatenate(own) @ weight[candidates].T)
+    expected = np.concatenate(by_row)
+    np.testing.assert_allclose(subjects.by_row, expected, atol=tolerance * np.abs(expected).max())
+
+
+def test_fewer_candidates_change_no_score_and_no_candidates_evidence(bundle, monkeypatch):
+    texts = [bundle.preparer.prepare(text, "en") for text in ("excise tax on tobacco", LONG_TEXT)]
+    _, of_all = bundle.predictor.predict(texts)
+    monkeypatch.setattr(heads, "CANDIDATES", 1)
+
+    (of_one,) = bundle.predictor.predict(texts[1:])
+
+    np.testing.assert_allclose(of_one.scores, of_all.scores, atol=0.1)
+    nodes = range(len(bundle.manifest.taxonomy.nodes))
+    supported = [node for node in nodes if of_one.support(node).any()]
+    assert len(supported) == len(bundle.manifest.taxonomy.levels)
+    assert all(of_all.support(node).any() for node in nodes)
+    for node in supported:
+        np.testing.assert_allclose(of_one.support(node), of_all.support(node), rtol=0.05, atol=1e-3)
