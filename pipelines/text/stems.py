@@ -16,8 +16,9 @@ WORD = re.compile(r"(?<!\d)\d{1,4}/\d{1,4}|[^\W\d_]{2,40}")  # an act's number, 
 CITATION_MARK = "/"
 STEM_LETTERS = 7
 CACHED_TOKENS = 100_000
-_PUNCTUATION = string.punctuation.replace("/", "").encode()
-_PUNCTUATION_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))  # far fewer distinct tokens
+# With punctuation, there are far fewer distinct tokens. A NUL would add nothing to a token's hash.
+_SEPARATORS = (string.punctuation.replace("/", "") + string.whitespace + "\0").encode()
+_SEPARATORS_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 
 T = TypeVar("T")
 
@@ -38,7 +39,7 @@ class TokenCache(dict[bytes, T]):
         return value
 
     def each_of(self, text: str) -> Iterator[T]:
-        return map(self.__getitem__, text.encode(errors="replace").translate(_PUNCTUATION_TO_SPACES).split())
+        return map(self.__getitem__, spaced(text).split())
 
 
 class Stemmer:
@@ -66,6 +67,11 @@ class Stemmer:
     def _read_glossary(self, language: str) -> Glossary | None:
         path = glossary_file(self._folder, language)
         return Glossary(path, self._rules(language)) if path.exists() else None
+
+
+def spaced(text: str) -> bytes:
+    """With only spaces between its tokens."""
+    return text.encode(errors="replace").translate(_SEPARATORS_TO_SPACES)
 
 
 def content_words(text: str, rules: LanguageRules) -> list[str]:

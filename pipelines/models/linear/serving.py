@@ -17,7 +17,8 @@ from safetensors.numpy import load_file
 
 from pipelines.models.base import Features, Floats, Prediction, Scores
 from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.linear.terms import Integers, Occurrences, StemNumbering, Vocabulary
+from pipelines.models.linear.terms import Occurrences, Vocabulary
+from pipelines.text.stem_numbers import Integers, StemNumbering
 from pipelines.text.stems import Stemmer
 from pipelines.text.windows import passages, split_at
 from schemas.manifest import TextProcessing

@@ -4,10 +4,7 @@ Training and serving share this code. A term is a number: a stem's own, or one m
 """
 
 import json
-from array import array
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -16,35 +13,13 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from pipelines.models.base import Floats
-from pipelines.text.stems import Stemmer, TokenCache, is_citation
-
-Integers = NDArray[np.int64]
+from pipelines.text.stem_numbers import Integers
+from pipelines.text.stems import is_citation
 
 FIRST_WORD_WEIGHT = 4
 PAIRED_WORDS = 300  # further on, pairs add more noise than meaning
 PAIR_WEIGHT = 0.4
 CITATION_WEIGHT = 0.35  # the length of the citations' part of a vector; the words' part has 1
-
-
-class StemNumbering:
-    """Turns texts into numbers, one for each stem that `number_of` knows."""
-
-    def __init__(self, stemmer: Stemmer, number_of: Callable[[str], int | None]) -> None:
-        self._stemmer, self._number_of = stemmer, number_of
-        self._caches = cache(lambda language: TokenCache(partial(self._packed, language=language)))
-
-    def of(self, pieces: list[str], language: str) -> tuple[Integers, Integers]:
-        """The numbers, and the piece that each is in."""
-        tokens = self._caches(language)
-        packed = [b"".join(tokens.each_of(piece)) for piece in pieces]
-        numbers = np.frombuffer(b"".join(packed), np.int64)
-        counts = np.fromiter(map(len, packed), np.int64) // numbers.itemsize
-        return numbers, np.repeat(np.arange(len(pieces)), counts)
-
-    def _packed(self, token: str, language: str) -> bytes:
-        """As bytes, which join far faster than lists of numbers become an array."""
-        numbers = map(self._number_of, self._stemmer.token_stems(token, language))
-        return array("q", [number for number in numbers if number is not None]).tobytes()
 
 
 @dataclass

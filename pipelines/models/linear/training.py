@@ -18,8 +18,9 @@ from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.serving import WEIGHTS
 from pipelines.models.linear.sparse import keep_largest, pack
 from pipelines.models.linear.svm import SvmProblem
-from pipelines.models.linear.terms import Integers, Occurrences, Vocabulary
+from pipelines.models.linear.terms import Occurrences, Vocabulary
 from pipelines.text.glossary import copy_glossaries
+from pipelines.text.stem_numbers import Integers
 from pipelines.text.stems import Stemmer
 from schemas.corpus import CorpusRow
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.models.base import Floats
-from pipelines.models.linear.terms import Integers
 from pipelines.models.thesaurus.preparer import OTHER_WORD
+from pipelines.text.stem_numbers import Integers
 
 LONGEST_NAME = 6  # in words; a longer one is known by its rarest
 _OFFSETS = np.arange(-LONGEST_NAME, LONGEST_NAME + 1)

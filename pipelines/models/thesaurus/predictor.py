@@ -9,9 +9,9 @@ from safetensors.numpy import load_file
 
 from pipelines.models.base import Features, Prediction, Scores
 from pipelines.models.linear.serving import LinearPredictor
-from pipelines.models.linear.terms import Integers
 from pipelines.models.thesaurus.names import Mentions
 from pipelines.models.thesaurus.signals import SignalReader
+from pipelines.text.stem_numbers import Integers
 from schemas.taxonomy import Taxonomy
 
 RANKER = "ranker.safetensors"  # `weights` (signals,) and `bias` (1,)

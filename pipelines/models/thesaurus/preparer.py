@@ -10,7 +10,7 @@ import numpy as np
 from pipelines.models.base import Features
 from pipelines.models.linear.recipe import LinearRecipe
 from pipelines.models.linear.serving import LinearPreparer
-from pipelines.models.linear.terms import StemNumbering
+from pipelines.text.stem_numbers import StemNumbering
 from schemas.manifest import TextProcessing
 
 NAME_WORDS = "name-words.json"

@@ -10,8 +10,8 @@ from safetensors.numpy import load_file
 
 from pipelines.models.base import Features, Floats, Scores
 from pipelines.models.linear.sparse import unpack
-from pipelines.models.linear.terms import Integers
 from pipelines.models.thesaurus.names import Mentions, NameIndex, greatest, members
+from pipelines.text.stem_numbers import Integers
 from schemas.taxonomy import Taxonomy
 
 INDEX = "index.safetensors"

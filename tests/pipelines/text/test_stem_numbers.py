@@ -1,0 +1,60 @@
+"""Looking tokens up in arrays gives what the stemmer gives one by one."""
+
+import zlib
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from pipelines.text import stem_numbers
+from pipelines.text.glossary import FOLDER
+from pipelines.text.language import current_processing
+from pipelines.text.stem_numbers import StemNumbering
+from pipelines.text.stems import Stemmer
+
+STEMMER = Stemmer(FOLDER, current_processing())
+WORDS = ["fish", "fishing", "the", "Zuckereinfuhren", "2006/112/EC", "air/sea", "κυβερνήσεως", "a" * 90]
+PIECES = st.lists(
+    st.lists(st.sampled_from([*WORDS, *" \n\t.,’\0\ud800", " ", " "]) | st.text(max_size=5)).map("".join),
+    max_size=4,
+)
+
+
+def number_of(stem):
+    """Some stems are unknown, and many are 0."""
+    number = zlib.crc32(stem.encode())
+    return None if number % 5 == 0 else number * (number % 5 > 1)
+
+
+@pytest.mark.parametrize(
+    ("shortest", "slot_bits"), [(10**9, 1), (1, 1), (1, 10)], ids=["dict", "crowded", "roomy"]
+)
+def test_the_numbers_are_those_of_the_stems_whatever_was_read_before(monkeypatch, shortest, slot_bits):
+    monkeypatch.setattr(stem_numbers, "SHORTEST_IN_ARRAYS", shortest)
+    monkeypatch.setattr(stem_numbers, "SLOT_BITS", slot_bits)
+    numbering = StemNumbering(STEMMER, number_of)
+
+    @given(PIECES, st.sampled_from(["en", "de", "el"]))
+    @example(["", " ", "fish", "", "fish", "."], "en")
+    def check(pieces, language):
+        expected = [
+            (number, place)
+            for place, piece in enumerate(pieces)
+            for number in map(number_of, STEMMER.stems(piece, language))
+            if number is not None
+        ]
+        for _ in ("new", "known"):
+            assert list(zip(*numbering.of(pieces, language), strict=True)) == expected
+
+    check()
+
+
+def test_a_known_token_is_found_in_the_table_wherever_it_stands():
+    numbering = StemNumbering(STEMMER, len)
+    numbering.of(["fishing " * 1000], "en")
+    numbering._caches("en").clear()
+
+    numbers, _ = numbering.of(["fishing,\n" * 1000], "en")
+
+    assert numbers.tolist() == [7] * 1000
+    assert not numbering._caches("en")
