@@ -15,10 +15,10 @@ from pipelines.text.stems import Stemmer, TokenCache, spaced
 Integers = NDArray[np.int64]
 
 SHORTEST_IN_ARRAYS = 4_000  # characters; with fewer, numpy's cost for each call outweighs what it saves
-SLOT_BITS = 18
+SLOT_BITS = 18  # 4 MB
+LONGEST_REMEMBERED = 64  # bytes; a far longer token can be written to have another's hash under any base
 NO_NUMBER = -1
-# Drawn anew in each process, so that nobody can write a token that is taken for another.
-_BASE = secrets.randbits(64) | 1
+_BASE = secrets.randbits(64) | 1  # not fixed, or any text could plant a token that passes for another
 
 
 class StemNumbering:
@@ -27,12 +27,12 @@ class StemNumbering:
     def __init__(self, stemmer: Stemmer, number_of: Callable[[str], int | None]) -> None:
         self._stemmer, self._number_of = stemmer, number_of
         self._caches = cache(lambda language: TokenCache(partial(self._packed, language=language)))
-        self._tables = cache(lambda language: TokenTable(self._caches(language)))
+        self._table = TokenTable(self._caches)
 
     def of(self, pieces: list[str], language: str) -> tuple[Integers, Integers]:
         """The numbers, and the piece that each is in."""
         if sum(map(len, pieces)) >= SHORTEST_IN_ARRAYS:
-            return self._tables(language).numbers(pieces)
+            return self._table.numbers(pieces, language)
         tokens = self._caches(language)
         numbers, counts = _unpacked([b"".join(tokens.each_of(piece)) for piece in pieces])
         return numbers, np.repeat(np.arange(len(pieces)), counts)
@@ -44,28 +44,29 @@ class StemNumbering:
 
 
 class TokenTable:
-    """Looks all tokens of a text up at once, by their hashes, and asks `tokens` for the few that it lacks.
+    """Looks all tokens of a text up at once, by their hashes, and asks a cache for the few that it lacks.
 
     A slot holds the hash and the number of the last token that fell into it. A token of several stems is
     asked for each time.
     """
 
-    def __init__(self, tokens: TokenCache[bytes]) -> None:
+    def __init__(self, tokens: Callable[[str], TokenCache[bytes]]) -> None:
         self._tokens, self._slots = tokens, np.zeros((1 << SLOT_BITS, 2), np.int64)
         self._lock = threading.Lock()  # numpy lets other threads run while it copies
 
-    def numbers(self, pieces: list[str]) -> tuple[Integers, Integers]:
+    def numbers(self, pieces: list[str], language: str) -> tuple[Integers, Integers]:
         encoded = list(map(spaced, pieces))
         text = b" ".join([b"", *encoded, b""])
         starts, ends, hashes = _hashed_tokens(text)
+        hashes ^= hash(language)  # all languages share the table
         with self._lock:
             held, numbers = self._slots.take(_slots_of(hashes), axis=0).T
         is_lacking, counts = held != hashes, (numbers != NO_NUMBER).astype(np.int64)
 
-        lacking = np.flatnonzero(is_lacking)
+        lacking, tokens = np.flatnonzero(is_lacking), self._tokens(language)
         spans = map(slice, starts[lacking].tolist(), ends[lacking].tolist())
-        asked, counts[lacking] = _unpacked([self._tokens[text[span]] for span in spans])
-        self._remember(hashes[lacking], asked, counts[lacking])
+        asked, counts[lacking] = _unpacked([tokens[text[span]] for span in spans])
+        self._remember(hashes[lacking], ends[lacking] - starts[lacking], asked, counts[lacking])
         found = np.repeat(numbers, counts)
         found[np.repeat(is_lacking, counts)] = asked
 
@@ -73,10 +74,11 @@ class TokenTable:
         numbers_before = np.append(0, counts.cumsum())[starts.searchsorted(borders)]
         return found, np.repeat(np.arange(len(pieces)), np.diff(numbers_before))
 
-    def _remember(self, hashes: Integers, numbers: Integers, counts: Integers) -> None:
+    def _remember(self, hashes: Integers, lengths: Integers, numbers: Integers, counts: Integers) -> None:
         """`numbers` are those of all the tokens, end to end."""
         last = np.append(NO_NUMBER, numbers)[counts.cumsum()]
-        rows = np.column_stack([hashes, np.where(counts, last, NO_NUMBER)])[counts <= 1]
+        rows = np.column_stack([hashes, np.where(counts, last, NO_NUMBER)])
+        rows = rows[(counts <= 1) & (lengths <= LONGEST_REMEMBERED)]
         with self._lock:
             self._slots[_slots_of(rows[:, 0])] = rows
 

@@ -58,3 +58,11 @@ def test_a_known_token_is_found_in_the_table_wherever_it_stands():
 
     assert numbers.tolist() == [7] * 1000
     assert not numbering._caches("en")
+
+
+def test_long_tokens_with_one_hash_are_told_apart():
+    """The Thue-Morse sequence and its opposite have the same polynomial hash modulo 2^64."""
+    numbering = StemNumbering(STEMMER, lambda stem: len(stem) if stem in ("ab", "ba") else None)
+    bits = [number.bit_count() % 2 for number in range(2048)]
+    first, second = ("ab" + "".join(pair[bit] for bit in bits) for pair in ("1c", "c1"))
+    assert [numbering.of([f"{token} " * 2], "en")[0].tolist() for token in (first, second)] == [[2, 2], []]
