@@ -10,9 +10,11 @@ import torch
 from transformers import BertModel
 
 from benchmarks.random_encoder import BASE, LONGEST, random_windows, write_bundle
-from pipelines.models.encoder.layout import Layout, network_folder
+from pipelines.models.base import Features
+from pipelines.models.bundle import Bundle
+from pipelines.models.encoder.layout import network_folder
 from pipelines.models.encoder.runtimes.plain import padded
-from pipelines.models.encoder.runtimes.selection import choose_runtime
+from pipelines.models.encoder.runtimes.windows import to_arrays
 from pipelines.models.hardware import best_device, fast_dtype
 
 DEVICE = best_device()
@@ -56,25 +58,29 @@ def limit(windows, shape):
     return 5 * 2 * side**3 / fastest / operations
 
 
-def methods(folder, spec):
+def as_served(predictor, windows):
+    """With the heads, and all that a task copies from the device."""
+    texts = [Features(to_arrays([window]), None, 1.0) for window in windows]
+    return lambda _windows: predictor.states(texts)
+
+
+def methods(bundle, windows):
+    folder, predictor = network_folder(bundle, 0), Bundle.open(bundle).predictor
     full, narrow = (
         BertModel.from_pretrained(folder, dtype=dtype).to(DEVICE)
         for dtype in (torch.float32, fast_dtype(DEVICE))
     )
-    tuned = choose_runtime(folder, spec)
     return {
         "Thesis loop: fp32, batches of 8 padded to 512": transformers_loop(full, 8, pad_to_longest=True),
         f"transformers, {narrow.dtype}, sorted": transformers_loop(narrow, SORTED_BATCH[DEVICE.type]),
-        f"lexstream, {type(tuned).__name__}": tuned,
+        f"lexstream, {type(predictor.runtimes[0]).__name__}": as_served(predictor, windows),
     }
 
 
 def print_rates(bundle, shape, documents, rounds):
     """Returns lexstream's rate as a multiple of stock transformers'."""
-    windows, compared = (
-        random_windows(documents),
-        methods(network_folder(bundle, 0), Layout.read(bundle).towers[0]),
-    )
+    windows = random_windows(documents)
+    compared = methods(bundle, windows)
     times = [[seconds(work, windows) for work in compared.values()] for _ in range(rounds)]
     thesis, stock, ours = measured = len(windows) / np.min(times, axis=0)
     rates = dict(zip(compared, measured, strict=True)) | {

@@ -43,7 +43,7 @@ FORK = multiprocessing.get_context("fork")
 class StandInDevice(PackedRuntime):
     busy = None  # if it is to take time: its seconds of work so far, whose lock stands for the card
 
-    def __init__(self, folder, spec):
+    def __init__(self, folder, spec, _device):
         super().__init__(BertWeights(folder), spec, CPU, torch.float32)
         self.answers = torch.randn(16 * CHUNK, len(spec.taps), FULL_WIDTH.hidden_size).half()
 
@@ -59,10 +59,10 @@ class StandInDevice(PackedRuntime):
 class StandInHeads(Heads):
     """They are the device's work too. It answers in the sizes and types that a card does."""
 
-    def __init__(self, folder, device):
-        super().__init__(folder, device)
+    def __init__(self, folder, _device):
+        super().__init__(folder, CPU)
         windows = random_windows(CHUNK)
-        rows = Rows.of([[window] for window in windows], device)
+        rows = Rows.of([[window] for window in windows], CPU)
         outputs = super().__call__(torch.randn(len(rows.texts), *self.centre.shape), rows)
         self.answers = [torch.cat([own] * 4) for own in outputs]
         self.answers = [own.half() if own.is_floating_point() else own for own in self.answers]
@@ -130,7 +130,7 @@ def print_host_work(folder, chunks):
     with (
         RedisServer(folder / "redis") as redis,
         System(folder / "system", redis=redis, routes=routes, work={"chunk_documents": CHUNK}) as system,
-        mock.patch.object(predictor, "choose_runtime", StandInDevice),
+        mock.patch.object(predictor, "fastest_runtime", StandInDevice),
         mock.patch.object(predictor, "Heads", StandInHeads),
     ):
         bench, texts = Bench(system), random_texts(chunks * CHUNK)

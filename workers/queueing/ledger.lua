@@ -110,7 +110,7 @@ end
 local function drop(chunk)
   call('HDEL', 'chunks', chunk.chunk)
   call('SREM', 'chunks:' .. chunk.lane, chunk.chunk)
-  for _, blob in ipairs({'drafts', 'features', 'states', 'verdicts'}) do
+  for _, blob in ipairs({'drafts', 'features', 'outputs', 'verdicts'}) do
     call('UNLINK', 'blob:' .. chunk.chunk .. ':' .. blob)
   end
 end

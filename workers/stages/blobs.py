@@ -72,14 +72,14 @@ class Blobs:
     def put_inference(self, inference: Inference) -> None:
         """An older worker knows only "verdicts". Not finding them, it has the chunk prepared again."""
         if inference.unfinished:
-            self._put("states", pack_inference(inference))
+            self._put("outputs", pack_inference(inference))
         else:
             self._put("verdicts", VERDICTS.dump_json(inference.verdicts))
 
     def inference(self) -> Inference:
         if verdicts := self.redis.get(self.prefix + "verdicts"):
             return Inference(VERDICTS.validate_json(verdicts), [])
-        return unpack_inference(self._get("states"))
+        return unpack_inference(self._get("outputs"))
 
     def _put(self, name: str, data: bytes) -> None:
         # The client sends a view as it is, and would copy bytes.

@@ -88,7 +88,7 @@ class StateDecoder:
     def _support(
         self, text: Features, levels: list[HeadOutput], number: int, first_row: int, node: int
     ) -> Floats:
-        """Each passage's part in the logit that the node's head gives. None, unless it is a candidate."""
+        """Each passage's part in the logit that the node's head gives. Zeros, unless it is a candidate."""
         depth = len(self.taxonomy.nodes[node].path) - 1
         level, windows = levels[depth], from_arrays(text.arrays)
         (columns,) = np.nonzero(level.candidates[number] == node - self.taxonomy.levels[depth].start)

@@ -68,6 +68,8 @@ def _text_means(features: Tensor, rows: Rows) -> Tensor:
     favour common labels, so each text's features get their windows' length back.
     """
     weighted = features[rows.pooled] * rows.shares[:, None, None]
-    means = torch.segment_reduce(weighted, "sum", lengths=rows.window_counts)
-    lengths = torch.segment_reduce(weighted.norm(dim=2), "sum", lengths=rows.window_counts)
+    means, lengths = (  # checking the counts would wait for the encoder
+        torch.segment_reduce(each, "sum", lengths=rows.window_counts, unsafe=True)
+        for each in (weighted, weighted.norm(dim=2))
+    )
     return F.normalize(means, dim=2) * lengths[..., None]

@@ -43,7 +43,7 @@ def blobs(bench):
     return {key.rpartition(b":")[2].decode() for key in bench.services.redis.keys("lexstream:blob:*")}
 
 
-@pytest.mark.parametrize(("most_bytes", "left"), [(infer.STATE_BYTES, "states"), (100, "verdicts")])
+@pytest.mark.parametrize(("most_bytes", "left"), [(infer.STATE_BYTES, "outputs"), (100, "verdicts")])
 def test_results_are_the_same_whichever_worker_decides(bench, bundle, monkeypatch, most_bytes, left):
     monkeypatch.setattr(infer, "STATE_BYTES", most_bytes)
     bench.work(until="publish")

@@ -16,7 +16,7 @@ from torch.nn.attention.varlen import varlen_attn
 
 from pipelines.models.base import Floats
 from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer, joined
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, row_order
+from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, filler, row_order
 
 
 class Packed(NamedTuple):
@@ -166,7 +166,7 @@ class PackedRuntime:
     def warmed_up(self) -> Self:
         """The largest batch and the smallest: they compile, claim the memory, and show a card that fails."""
         longest = len(self.encoder.positions)
-        for windows in ([_filler(longest)] * max(self.budget // longest, 1), [_filler(2)]):
+        for windows in ([filler(longest)] * max(self.budget // longest, 1), [filler(2)]):
             self._states(windows).cpu()
         return self
 
@@ -198,7 +198,7 @@ class PackedRuntime:
         """Returns before the card has done the work."""
         # A filler also keeps a batch from having one window, a size that is compiled apart.
         spare = self.step and self.step - sum(len(window.tokens) for window in windows) % self.step
-        filled = [*windows, _filler(spare)] if spare else windows
+        filled = [*windows, filler(spare)] if spare else windows
         order = torch.from_numpy(row_order(filled)[: -2 if spare else None])
         if self.device.type == "cuda":
             order = order.pin_memory().to(self.device, non_blocking=True)
@@ -206,7 +206,3 @@ class PackedRuntime:
 
     def encode(self, batch: Packed, order: Tensor) -> Tensor:
         return torch.cat(self.encoder(batch))[order]
-
-
-def _filler(length: int) -> Window:
-    return Window(np.zeros(length, np.int32), np.array([length], np.int32))

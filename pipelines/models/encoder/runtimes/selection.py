@@ -17,10 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def choose_runtime(folder: Path, spec: NetworkSpec) -> Runtime:
-    return on_best_device(partial(_fastest, folder, spec))
+    return on_best_device(partial(fastest_runtime, folder, spec))
 
 
-def _fastest(folder: Path, spec: NetworkSpec, device: torch.device) -> Runtime:
+def fastest_runtime(folder: Path, spec: NetworkSpec, device: torch.device) -> Runtime:
     for name, build in candidates(folder, spec, device):
         try:
             runtime = build()

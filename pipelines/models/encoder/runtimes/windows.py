@@ -33,6 +33,10 @@ class Window(NamedTuple):
 Runtime = Callable[[Sequence[Window]], Floats]
 
 
+def filler(length: int) -> Window:
+    return Window(np.zeros(length, np.int32), np.array([length], np.int32))
+
+
 def to_arrays(windows: Sequence[Window]) -> dict[str, NDArray[Any]]:
     return {
         "tokens": np.concatenate([window.tokens for window in windows]),

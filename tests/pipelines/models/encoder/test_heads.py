@@ -1,11 +1,15 @@
 """The heads, which run on the encoder's device, and the evidence that can be had from what they give."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file
 
-from pipelines.models.encoder import heads
+from pipelines.errors import GpuError
+from pipelines.models import gpu, hardware
+from pipelines.models.encoder import heads, predictor
 from pipelines.models.encoder.decoding import HeadOutput
 from pipelines.models.encoder.heads import Heads, Rows
 from pipelines.models.encoder.layout import HEADS
@@ -66,3 +70,26 @@ def test_fewer_candidates_change_no_score_and_no_candidates_evidence(bundle, mon
     assert all(of_all.support(node).any() for node in nodes)
     for node in supported:
         np.testing.assert_allclose(of_one.support(node), of_all.support(node), rtol=0.05, atol=1e-3)
+
+
+@pytest.mark.parametrize("policy", ["auto", "required"])
+def test_a_card_without_room_for_the_heads_is_a_fault_of_the_gpu(bundle, monkeypatch, policy):
+    def heads_on(folder, device):
+        if device == CUDA:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
+        return Heads(folder, device)
+
+    runtime = bundle.predictor.runtimes[0]
+    load = partial(predictor.EncoderPredictor, bundle.folder, bundle.manifest.taxonomy)
+    monkeypatch.setattr(gpu, "state", gpu.State(policy))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(hardware, "_tried", lambda device: device)
+    monkeypatch.setattr(predictor, "fastest_runtime", lambda *_: runtime)
+    monkeypatch.setattr(predictor, "Heads", heads_on)
+
+    if policy == "auto":
+        assert load().device == CPU
+    else:
+        with pytest.raises(GpuError):
+            load()
+    assert "out of memory" in gpu.state.fault
