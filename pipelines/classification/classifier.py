@@ -10,7 +10,7 @@ from more_itertools import chunked
 from pydantic import TypeAdapter
 
 from pipelines.classification import decision, review, segments
-from pipelines.classification.familiarity import FamiliarWords
+from pipelines.classification.familiarity import familiar_share, opening_stems
 from pipelines.classification.locations import Locations
 from pipelines.classification.segments import SEGMENT
 from pipelines.classification.verdict import Choice, Verdict
@@ -42,8 +42,8 @@ class Classifier:
         self._calibrator = Calibrator(
             self.taxonomy, bundle.manifest.calibration, bundle.manifest.calibration_shifts
         )
-        stemmer = Stemmer(bundle.folder / bundle.manifest.familiarity.glossaries, bundle.manifest.text)
-        self._familiar = FamiliarWords(stemmer, bundle.manifest.familiarity.stems)
+        self._stemmer = Stemmer(bundle.folder / bundle.manifest.familiarity.glossaries, bundle.manifest.text)
+        self._familiar = frozenset(bundle.manifest.familiarity.stems)
 
     def covers(self, language: str) -> bool:
         return language in self.bundle.manifest.languages
@@ -124,7 +124,8 @@ class Classifier:
             features = self.bundle.preparer.prepare(text, language)
         features.arrays[ZONES] = locations.zones(features.passages, offset)
         features.arrays[CONTEXT] = self._calibrator.context(len(text), language)
-        if self._familiar.share_in(text, language) < self.bundle.manifest.familiarity.floor:
+        share = familiar_share(opening_stems(self._stemmer, text, language), self._familiar)
+        if share < self.bundle.manifest.familiarity.floor:
             features.arrays[OFF_TOPIC] = np.ones(1, np.uint8)
         return features
 

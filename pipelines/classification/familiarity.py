@@ -1,12 +1,11 @@
 """Tells off-topic text by its words. A model's scores cannot: to one trained on law, soup is agriculture."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
-from pipelines.text.stem_numbers import StemNumbering
-from pipelines.text.stems import Stemmer, is_citation
+from pipelines.text.stems import CITATION_MARK, Stemmer
 from schemas.corpus import CorpusRow
 from schemas.manifest import Familiarity
 
@@ -15,18 +14,8 @@ COMMON_IN = 0.005  # of a language's training rows
 FLOOR = 0.5  # of the median training row's share
 
 
-class FamiliarWords:
-    def __init__(self, stemmer: Stemmer, stems: Iterable[str]) -> None:
-        familiar = frozenset(stems)
-        self._flags = StemNumbering(stemmer, lambda stem: None if is_citation(stem) else stem in familiar)
-
-    def share_in(self, text: str, language: str) -> float:
-        flags, _ = self._flags.of([text[:OPENING_CHARACTERS]], language)
-        return np.count_nonzero(flags) / max(len(flags), 1)
-
-
 def opening_stems(stemmer: Stemmer, text: str, language: str) -> list[str]:
-    return [stem for stem in stemmer.stems(text[:OPENING_CHARACTERS], language) if not is_citation(stem)]
+    return [stem for stem in stemmer.stems(text[:OPENING_CHARACTERS], language) if CITATION_MARK not in stem]
 
 
 def familiar_share(stems: Sequence[str], familiar: Container[str]) -> float:
