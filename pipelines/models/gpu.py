@@ -1,5 +1,6 @@
 """Whether this process is to use a GPU, and what became of that. Without torch, so that any role may ask."""
 
+import ctypes
 import logging
 import os
 import re
@@ -16,9 +17,13 @@ log = logging.getLogger(__name__)
 Policy = Literal["auto", "required", "off"]
 
 DRIVER = Path("/dev/nvidiactl")
+DRIVER_LIBRARY = "libcuda.so.1"
 OF_THE_CARD = re.compile(
-    r"CUDA (error|unknown|driver|out of memory)|CU(BLAS|DNN)_STATUS|cuDNN error|NVIDIA driver|No CUDA"
+    r"CUDA (error|unknown|driver|out of memory)|CU(BLAS|DNN)_STATUS|NVIDIA driver|No CUDA"
+    r"|cuDNN (error|Frontend error|version incompatibility)|Triton Error \[CUDA\]"
+    r"|NVML_SUCCESS"
 )
+OUT_OF_MEMORY = re.compile("CUDA out of memory|NVML_SUCCESS")  # the second is how a MIG slice says it
 OF_THE_INPUT = "device-side assert"  # an index out of range, which a healthy card reports too
 
 
@@ -27,6 +32,7 @@ class State:
     policy: Policy = "auto"
     fault: str = ""  # why the GPU is not used, although there should be one
     needs_new_process: bool = False  # a CUDA error outlasts the call that caused it
+    compiles: bool = False  # it takes a minute, which only a process that runs for long gains back
 
 
 state = State()
@@ -36,7 +42,16 @@ def is_expected() -> bool:
     """Whether a missing GPU is a fault, and not simply a machine without one."""
     if state.policy != "auto":
         return state.policy == "required"
-    return DRIVER.exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    return DRIVER.exists() and not _is_hidden()
+
+
+def may_be_used() -> bool:
+    """Whether it is worth importing torch to look for a GPU."""
+    if state.policy != "auto":
+        return state.policy == "required"
+    if state.fault or _is_hidden():
+        return False
+    return DRIVER.exists() or _has_driver_library()
 
 
 def give_up(cause: str) -> None:
@@ -64,6 +79,19 @@ def blamed_for_its_errors() -> Iterator[None]:
         if cause := cause_in(error):
             raise _outage(cause) from error
         raise
+
+
+def _is_hidden() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+
+
+def _has_driver_library() -> bool:
+    """WSL has the library without the device file. Loading it does not start CUDA, so a fork stays safe."""
+    try:
+        ctypes.CDLL(DRIVER_LIBRARY)
+    except OSError:
+        return False
+    return True
 
 
 def _outage(cause: str) -> GpuError:

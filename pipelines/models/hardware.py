@@ -18,7 +18,7 @@ def best_device() -> torch.device:
 
 def on_best_device(load: Callable[[torch.device], T]) -> T:
     """If the GPU fails at it, the policy says whether that is an outage or the CPU stands in."""
-    if gpu.state.policy == "off" or (gpu.state.fault and gpu.state.policy == "auto"):
+    if not gpu.may_be_used():
         return load(CPU)
     if torch.cuda.is_available():
         try:

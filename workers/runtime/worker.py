@@ -114,6 +114,7 @@ def _default_concurrency(role: str) -> int:
 
 def _load_models(services: Services) -> None:
     """Compiled and warmed up before the first task. What fails here is tried again by the task."""
+    gpu.state.compiles = True
     try:
         classifiers = services.router.models().values()
     except LexstreamError as error:

@@ -1,11 +1,15 @@
 """What becomes of a GPU that is missing or fails, against a stand-in for the card."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 
 from pipelines.errors import GpuError
 from pipelines.models import gpu, hardware
-from pipelines.models.hardware import CPU, CUDA, best_device, on_best_device
+from pipelines.models.devices import load_on_best
+from pipelines.models.hardware import CPU, CUDA, best_device
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nSearch for help."
 
@@ -20,8 +24,9 @@ def machine(monkeypatch, tmp_path):
 
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         monkeypatch.setattr(gpu, "state", gpu.State(policy))
-        monkeypatch.setattr(gpu, "DRIVER", tmp_path / "absent" if card == "none" else tmp_path)
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: card in ("working", "broken"))
+        monkeypatch.setattr(gpu, "DRIVER", tmp_path / "absent" if card in ("none", "wsl") else tmp_path)
+        monkeypatch.setattr(gpu, "_has_driver_library", lambda: card != "none")
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: card in ("working", "broken", "wsl"))
         monkeypatch.setattr(hardware, "_tried", tried)
 
     return make
@@ -32,6 +37,7 @@ def machine(monkeypatch, tmp_path):
     [
         ("auto", "working", CUDA, ""),
         ("required", "working", CUDA, ""),
+        ("auto", "wsl", CUDA, ""),
         ("off", "working", CPU, ""),
         ("auto", "none", CPU, ""),
         ("auto", "unseen", CPU, "finds none"),
@@ -55,14 +61,43 @@ def test_a_required_gpu_that_cannot_be_used_is_an_outage(machine, card):
     assert gpu.state.needs_new_process
 
 
-def test_a_model_that_does_not_fit_the_card_loads_on_the_cpu(machine):
-    def load(device):
-        if device == CUDA:
-            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
-        return device
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA out of memory. Tried to allocate 20.00 MiB",
+        'NVML_SUCCESS == r INTERNAL ASSERT FAILED at "../c10/cuda/CUDACachingAllocator.cpp":830',
+        "cuDNN version incompatibility: PyTorch was compiled against (9, 8, 0) but found (9, 1, 0)",
+        "cuDNN Frontend error: [cudnn_frontend] Error: No execution plans support the graph.",
+        "Triton Error [CUDA]: device kernel image is invalid",
+    ],
+)
+def test_a_model_that_fails_on_the_card_loads_on_the_cpu_and_so_does_the_next(machine, message):
+    def fail(_device):
+        raise RuntimeError(message)
 
     machine("auto", "working")
-    assert on_best_device(load) == CPU
+    assert load_on_best(lambda device: device, lambda: "cpu") == CUDA
+    assert load_on_best(fail, lambda: "cpu") == "cpu"
+    assert gpu.state.fault == message
+    assert load_on_best(lambda device: device, lambda: "cpu") == "cpu"
+
+
+@pytest.mark.parametrize(("policy", "may"), [("auto", False), ("required", True)])
+def test_a_hidden_card_is_looked_for_only_if_it_is_required(machine, monkeypatch, policy, may):
+    machine(policy, "working")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert gpu.may_be_used() == may
+
+
+def test_without_a_driver_torch_is_not_imported(tmp_path):
+    script = f"""
+import sys
+from pathlib import Path
+from pipelines.models import devices, gpu
+gpu.DRIVER, gpu.DRIVER_LIBRARY = Path("{tmp_path}/absent"), "libabsent.so"
+print(devices.load_on_best(str, lambda: "cpu"), "torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["cpu", "False"]
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,7 @@ def test_a_card_without_room_for_the_heads_is_a_fault_of_the_gpu(bundle, monkeyp
     runtime = bundle.predictor.runtimes[0]
     load = partial(predictor.EncoderPredictor, bundle.folder, bundle.manifest.taxonomy)
     monkeypatch.setattr(gpu, "state", gpu.State(policy))
+    monkeypatch.setattr(gpu, "may_be_used", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(hardware, "_tried", lambda device: device)
     monkeypatch.setattr(predictor, "fastest_runtime", lambda *_: runtime)

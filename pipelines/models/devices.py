@@ -1,0 +1,23 @@
+"""Loads a network on the GPU or on the CPU. It imports torch only where there may be a GPU."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from pipelines.models import gpu
+
+if TYPE_CHECKING:
+    import torch
+
+T = TypeVar("T")
+
+
+def load_on_best(on_card: Callable[["torch.device"], T], on_cpu: Callable[[], T]) -> T:
+    """If the card fails in `on_card`, the policy says whether that is an outage or the CPU stands in."""
+    if not gpu.may_be_used():
+        return on_cpu()
+    from pipelines.models.hardware import on_best_device
+
+    def load(device: "torch.device") -> T:
+        return on_card(device) if device.type == "cuda" else on_cpu()
+
+    return on_best_device(load)
