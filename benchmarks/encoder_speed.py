@@ -10,6 +10,7 @@ import torch
 from transformers import BertModel
 
 from benchmarks.random_encoder import BASE, LONGEST, random_windows, write_bundle
+from pipelines.models import gpu
 from pipelines.models.base import Features
 from pipelines.models.bundle import Bundle
 from pipelines.models.encoder.layout import network_folder
@@ -65,6 +66,7 @@ def as_served(predictor, windows):
 
 
 def methods(bundle, windows):
+    gpu.state.compiles = True  # as an inference worker does
     folder, predictor = network_folder(bundle, 0), Bundle.open(bundle).predictor
     full, narrow = (
         BertModel.from_pretrained(folder, dtype=dtype).to(DEVICE)

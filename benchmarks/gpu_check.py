@@ -29,6 +29,7 @@ TESTS = [
     "tests/pipelines/models/test_gpu.py",
     "tests/pipelines/models/encoder/test_heads.py",
     "tests/pipelines/models/encoder/test_runtimes.py",
+    "tests/pipelines/models/encoder/test_stored.py",
     "tests/pipelines/models/encoder/test_training.py",
     "tests/pipelines/models/bilstm/test_serving.py",
 ]

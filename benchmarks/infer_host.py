@@ -59,16 +59,15 @@ class StandInDevice(PackedRuntime):
 class StandInHeads(Heads):
     """They are the device's work too. It answers in the sizes and types that a card does."""
 
-    def __init__(self, folder, _device):
-        super().__init__(folder, CPU)
+    def __init__(self, folder, backend):
+        super().__init__(folder, backend)
         windows = random_windows(CHUNK)
-        rows = Rows.of([[window] for window in windows], CPU)
+        rows = Rows.of([[window] for window in windows], backend)
         outputs = super().__call__(torch.randn(len(rows.texts), *self.centre.shape), rows)
         self.answers = [torch.cat([own] * 4) for own in outputs]
-        self.answers = [own.half() if own.is_floating_point() else own for own in self.answers]
 
     def __call__(self, states, rows):
-        lengths = cycle([len(rows.window_counts), len(rows.window_counts), len(states)])
+        lengths = cycle([len(rows.pooled), len(rows.pooled), len(states)])
         return [own[:length] for own, length in zip(self.answers, lengths, strict=False)]
 
 
@@ -130,7 +129,8 @@ def print_host_work(folder, chunks):
     with (
         RedisServer(folder / "redis") as redis,
         System(folder / "system", redis=redis, routes=routes, work={"chunk_documents": CHUNK}) as system,
-        mock.patch.object(predictor, "fastest_runtime", StandInDevice),
+        mock.patch.object(predictor, "load_on_best", lambda on_card, _on_cpu: on_card(CPU)),
+        mock.patch.object(predictor, "card_runtime", StandInDevice),
         mock.patch.object(predictor, "Heads", StandInHeads),
     ):
         bench, texts = Bench(system), random_texts(chunks * CHUNK)

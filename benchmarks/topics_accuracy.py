@@ -177,7 +177,7 @@ def encode_once(scratch, vectors):
         os.link(folder / openings.SPEC, target / openings.SPEC)
 
     meanings.save_encoder = save_encoder
-    meanings.choose_runtime = selection.choose_runtime = lambda *_: runtime
+    meanings.choose_runtime = serving.choose_runtime = lambda *_: runtime
     meanings.OpeningTokeniser = serving.OpeningTokeniser = lambda _, max_tokens: tokeniser(max_tokens)
 
 

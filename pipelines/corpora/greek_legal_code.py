@@ -1,6 +1,7 @@
 """The Greek Legal Code (Papaloukas et al. 2021), as Zenodo's JSON Lines or Hugging Face's parquet."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,8 @@ from pipelines.corpora import json_lines
 from pipelines.corpora.records import SPLITS
 from pipelines.corpora.sheets import open_corpus_text
 from pipelines.errors import CorpusError
+
+log = logging.getLogger(__name__)
 
 LEVELS = ("volume", "chapter", "subject")
 # The printed page's header, such as 15.Λ.β.3 or 18Α.2.Γ.αα.10-12, which spells out the label.
@@ -39,12 +42,21 @@ def recognises(path: Path) -> bool:
 def read_rows(path: Path) -> Iterator[dict[str, Any]]:
     """Rows in corpus form. A label is its whole path, since subjects' names repeat across chapters."""
     for file in _files_in(path) if path.is_dir() else [path]:
-        stem = file.name.split(".")[0]
-        split = SPLITS.get(stem.split("-")[0].lower())
-        read = _read_parquet if file.suffix == ".parquet" else _read_lines
-        for number, (text, label) in enumerate(read(file), 1):
-            row = {"language": "el", "text": POSITION_CODE.sub(" ", text), "labels": [label]}
-            yield (row | {"id": f"glc-{split}-{number}", "split": split}) if split else row
+        yield from _rows_of(file)
+
+
+def _rows_of(file: Path) -> Iterator[dict[str, Any]]:
+    """A published corpus cannot be mended by its user, so a blank text is left out and is no error."""
+    stem = file.name.split(".")[0]
+    split = SPLITS.get(stem.split("-")[0].lower())
+    read = _read_parquet if file.suffix == ".parquet" else _read_lines
+    for number, (printed, label) in enumerate(read(file), 1):
+        text = POSITION_CODE.sub(" ", printed)
+        if not text.strip():
+            log.warning("%s: document %d has no text, and is left out.", file, number)
+            continue
+        row = {"language": "el", "text": text, "labels": [label]}
+        yield (row | {"id": f"glc-{split}-{number}", "split": split}) if split else row
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -54,6 +66,8 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _read_lines(path: Path) -> Iterator[TextAndPath]:
     for place, row in json_lines.read_lines(path):
+        if "text" in row and row["text"] is None:
+            row["text"] = ""
         if faulty := [key for key in ("text", *LEVELS) if not isinstance(row.get(key), str)]:
             raise CorpusError(f"{path}, {place}: {faulty[0]!r} is missing or is not text.")
         yield row["text"].strip(), [row[level].strip() for level in LEVELS]
@@ -79,6 +93,7 @@ def _texts_and_names(path: Path) -> tuple[list[str], list[str]]:
         table = pyarrow.parquet.read_table(path)
         names = json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]["label"]["names"]
         by_number = dict(enumerate(names))
-        return table["text"].to_pylist(), [by_number[label] for label in table["label"].to_pylist()]
+        texts = [text or "" for text in table["text"].to_pylist()]
+        return texts, [by_number[label] for label in table["label"].to_pylist()]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise CorpusError(f"{path} is not a parquet file of the Greek Legal Code ({error!r}).") from error

@@ -1,5 +1,6 @@
 """Loads a network on the GPU or on the CPU. It imports torch only where there may be a GPU."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -21,3 +22,12 @@ def load_on_best(on_card: Callable[["torch.device"], T], on_cpu: Callable[[], T]
         return on_card(device) if device.type == "cuda" else on_cpu()
 
     return on_best_device(load)
+
+
+def cpu_threads() -> int:
+    """The cores that this process may use, limited by OMP_NUM_THREADS as it is now."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # it may list nested levels
+    if limit.isdecimal() and int(limit) > 0:
+        return min(cores, int(limit))
+    return cores

@@ -18,12 +18,12 @@ Policy = Literal["auto", "required", "off"]
 
 DRIVER = Path("/dev/nvidiactl")
 DRIVER_LIBRARY = "libcuda.so.1"
+FULL_SLICE = "NVML_SUCCESS"  # in the error of a MIG slice that is out of memory
 OF_THE_CARD = re.compile(
     r"CUDA (error|unknown|driver|out of memory)|CU(BLAS|DNN)_STATUS|NVIDIA driver|No CUDA"
     r"|cuDNN (error|Frontend error|version incompatibility)|Triton Error \[CUDA\]"
-    r"|NVML_SUCCESS"
+    f"|{FULL_SLICE}"
 )
-OUT_OF_MEMORY = re.compile("CUDA out of memory|NVML_SUCCESS")  # the second is how a MIG slice says it
 OF_THE_INPUT = "device-side assert"  # an index out of range, which a healthy card reports too
 
 

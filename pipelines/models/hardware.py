@@ -1,9 +1,12 @@
 """Detects the device that torch should run on, and the number types that it is fast with."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
 
 import torch
+from numpy.typing import NDArray
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pipelines.models import gpu
 
@@ -42,7 +45,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     """The narrowest type that the device multiplies in hardware."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if cpu_has("avx512_bf16", "amx_bf16") else torch.float32
+    features = torch.cpu.get_capabilities()
+    return torch.bfloat16 if features.get("avx512_bf16") or features.get("amx_bf16") else torch.float32
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -50,6 +54,18 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
 
 
-def cpu_has(*features: str) -> bool:
-    """Whether it has any of them."""
-    return any(torch.cpu.get_capabilities().get(feature) for feature in features)
+def without_cudnn_attention() -> AbstractContextManager[None]:
+    """torch prefers it on Hopper and later, but it plans anew for each shape, for up to a second."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
+
+
+def to_device(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+    """Through pinned memory, since any other copy waits until the card has done all earlier work."""
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or gpu.FULL_SLICE in str(error)

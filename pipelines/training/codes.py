@@ -16,7 +16,7 @@ from pipelines.errors import RecipeError
 from pipelines.training.corpus import label_support, spelled
 from schemas.corpus import CorpusRow, LabelPath
 from schemas.recipe import Recipe
-from schemas.taxonomy import ListedLabel, Taxonomy
+from schemas.taxonomy import ListedLabel, Node, Taxonomy, derived_id
 
 log = logging.getLogger(__name__)
 
@@ -54,14 +54,20 @@ def with_unseen_labels(recipe: Recipe, rows: Sequence[CorpusRow], depth: int) ->
     listed = recipe.taxonomy if isinstance(recipe.taxonomy, list) else []
     # A corpus may spell a label otherwise than the file does, so a label is known by its code.
     spelt = {node.path: paths[node.id] for node in listed if node.id in paths}
-    coded_names = known[0].path[-1].startswith(f"{known[0].id} ")
+    coded_names = _opens_with_code(known[0])
     for node in sorted(listed, key=lambda node: len(node.path)):
         parent = spelt.get(node.path[:-1], node.path[:-1])
-        name = f"{node.id} {node.path[-1]}" if coded_names else node.path[-1]
+        name = node.path[-1]
+        if coded_names and not _opens_with_code(node) and node.id != derived_id(node.path):
+            name = f"{node.id} {name}"
         paths[node.id] = spelt.setdefault(node.path, (*parent, name))
     return Taxonomy.from_paths(
         (path[:depth] for path in paths.values()), {path: code for code, path in paths.items()}
     )
+
+
+def _opens_with_code(node: Node) -> bool:
+    return node.path[-1].startswith(f"{node.id} ")
 
 
 def read_codes(path: Path) -> list[ListedLabel]:
@@ -73,14 +79,15 @@ def read_codes(path: Path) -> list[ListedLabel]:
         if "concepts" in content:
             return eurovoc_labels(content)
         if "recipe" in content:  # a bundle's manifest
-            return [ListedLabel(**label) for label in content["recipe"]["taxonomy"]]
+            labels = content["recipe"].get("taxonomy") or content["taxonomy"]["nodes"]
+            return [ListedLabel(**label) for label in labels]
         return _from_tree(content["paths"]) if "paths" in content else _from_names(content)
     except OSError as error:
         raise RecipeError(f"Cannot read the taxonomy {path}: {error.strerror or error}.") from error
     except (ValueError, LookupError, TypeError, AttributeError, EOFError, zlib.error) as error:
         raise RecipeError(
             f'The taxonomy {path} must be JSON, either {{"07.40": "Air transport", …}} '
-            f'or {{"paths": [{{"path": […], "codes": […]}}, …]}}, or EuroVoc, or a manifest that has one.'
+            f'or {{"paths": [{{"path": […], "codes": […]}}, …]}}, or EuroVoc, or a bundle\'s manifest.'
         ) from error
 
 

@@ -1,5 +1,7 @@
 """Encoders of a few thousand random weights, and a corpus that they can learn in a second."""
 
+import tempfile
+
 import numpy as np
 import torch
 from transformers import AutoConfig, AutoModel, BertTokenizer
@@ -33,6 +35,25 @@ def toy_encoder(folder, model_type="bert", **settings):
         weight.data += torch.randn_like(weight) * (1 if "word_embeddings" in name else 0.1)
     encoder.save_pretrained(folder)
     BertTokenizer({word: number for number, word in enumerate(VOCABULARY)}).save_pretrained(folder)
+    return folder
+
+
+def toy_greekbert(folder):
+    """Laid out as a conversion from TensorFlow: a pickle with old names, in which dense weights are
+    transposed views, and no tokenizer but vocab.txt.
+    """
+    with tempfile.TemporaryDirectory() as usual:
+        encoder = AutoModel.from_pretrained(toy_encoder(usual))
+    weights = {"cls.predictions.bias": torch.zeros(len(VOCABULARY))}
+    for name, weight in encoder.state_dict().items():
+        is_dense = weight.ndim == 2 and "embeddings" not in name
+        old_name = name.replace("LayerNorm.weight", "LayerNorm.gamma").replace(
+            "LayerNorm.bias", "LayerNorm.beta"
+        )
+        weights[f"bert.{old_name}"] = weight.T.contiguous().T if is_dense else weight
+    encoder.config.save_pretrained(folder)
+    torch.save(weights, folder / "pytorch_model.bin")
+    (folder / "vocab.txt").write_text("\n".join(VOCABULARY), encoding="utf-8")
     return folder
 
 

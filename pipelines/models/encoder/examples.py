@@ -39,17 +39,18 @@ TrainingBatch = list[tuple[Numbers, Example]]  # a window's tokens, and whose it
 
 
 def name_examples(taxonomy: Taxonomy, rows: Sequence[CorpusRow], preparer: EncoderPreparer) -> list[Example]:
-    """Each label's name as a document with that label, in the taxonomy's order.
-
-    Names tend to be in capitals, which in Greek have no accents, so each word is spelt as the corpus does.
-    """
-    spelling = _spellings(rows)
-    names = (normalise(node.path[-1]).lower() for node in taxonomy.nodes)
-    texts = (WORD.sub(lambda word: spelling.get(fold(word[0]), word[0]), name) for name in names)
+    """Each label's name as a document with that label, in the taxonomy's order."""
     return [
         Example(from_arrays(preparer.prepare(text, rows[0].language).arrays)[:1], [node.path])
-        for text, node in zip(texts, taxonomy.nodes, strict=True)
+        for text, node in zip(spelt_names(taxonomy, rows), taxonomy.nodes, strict=True)
     ]
+
+
+def spelt_names(taxonomy: Taxonomy, rows: Sequence[CorpusRow]) -> list[str]:
+    """Names tend to be in capitals, which in Greek have no accents. Each word is spelt as the rows do."""
+    spelling = _spellings(rows)
+    names = (normalise(node.path[-1]).lower() for node in taxonomy.nodes)
+    return [WORD.sub(lambda word: spelling.get(fold(word[0]), word[0]), name) for name in names]
 
 
 def _spellings(rows: Sequence[CorpusRow]) -> dict[str, str]:

@@ -5,6 +5,8 @@ tokenizer.json
 tower-N/config.json, model.safetensors    the encoder, as transformers saves it
 tower-N/heads.safetensors        `Heads`
 tower-N/probe.safetensors        windows, and the plain model's states for them
+
+With int8 weights, each large matrix of the encoder and the heads has NAME.scales beside it.
 """
 
 from pathlib import Path
@@ -22,7 +24,7 @@ HEADS = "heads.safetensors"
 class Layout(VersionedFile):
     FILE = LAYOUT
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1  # 2 has int8 weights
     loss: Loss
     towers: list[NetworkSpec]  # the stored name of the networks
 

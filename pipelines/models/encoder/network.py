@@ -10,9 +10,11 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from pipelines.models.encoder.layout import HEADS
+from pipelines.models.encoder.pretrained import save_in_half_precision
+from pipelines.models.encoder.runtimes.bert import MODEL_TYPES
 from pipelines.models.encoder.runtimes.plain import padded, pool, sorted_batches
 from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers
-from pipelines.models.hardware import mixed_precision
+from pipelines.models.hardware import mixed_precision, to_device, without_cudnn_attention
 
 POOLER_DROPOUT = 0.1  # as in transformers' sequence classifiers
 
@@ -45,8 +47,9 @@ class EncoderNetwork(nn.Module):
     def features(self, windows: Sequence[Numbers]) -> Tensor:
         """(windows, taps, width): what the heads read."""
         tokens, mask = padded(windows, self.encoder.config.pad_token_id, self.device)
-        with mixed_precision(self.device):
-            layers = self.encoder(self.rows[tokens], attention_mask=mask, output_hidden_states=True)
+        attention_mask = self._attention_mask(mask)
+        with mixed_precision(self.device), without_cudnn_attention():
+            layers = self.encoder(self.rows[tokens], attention_mask=attention_mask, output_hidden_states=True)
         taps = [pool(layers.hidden_states[tap].float(), mask, self.spec.pooling) for tap in self.spec.taps]
         states = torch.stack(taps, dim=1)
         if self.pooler:
@@ -59,7 +62,7 @@ class EncoderNetwork(nn.Module):
         self.eval()
         features = self.centre.new_empty(len(windows), *self.centre.shape)
         for batch in sorted_batches([len(window) for window in windows], self.device):
-            features[batch] = self.features([windows[n] for n in batch])
+            features[to_device(np.array(batch), self.device)] = self.features([windows[n] for n in batch])
         return features
 
     def save(self, folder: Path) -> None:
@@ -69,8 +72,7 @@ class EncoderNetwork(nn.Module):
             self.vocabulary[self.in_use] = self.embeddings.weight
         self.embeddings.weight = nn.Parameter(self.vocabulary)
         heads = {name: value for name, value in self.state_dict().items() if not name.startswith("encoder.")}
-        self.encoder.to(torch.float16)
-        self.encoder.save_pretrained(folder, save_original_format=False)  # no old names, as "gamma"
+        save_in_half_precision(self.encoder, folder)
         save_file(heads, folder / HEADS)
 
     @property
@@ -78,6 +80,14 @@ class EncoderNetwork(nn.Module):
         embeddings = self.encoder.get_input_embeddings()
         assert isinstance(embeddings, nn.Embedding)
         return embeddings
+
+    def _attention_mask(self, mask: Tensor) -> Tensor:
+        """transformers waits for the card to see whether a plain mask hides anything. It takes a finished
+        one as it is: 0 for a token and minus infinity for padding. Other encoders may mask more than that.
+        """
+        if self.encoder.config.model_type not in MODEL_TYPES:
+            return mask
+        return mask.float().log()[:, None, None]
 
     def _shrink_vocabulary(self, tokens: Numbers) -> None:
         """Most of a multilingual encoder's weights are embeddings that a corpus never uses. Without them,

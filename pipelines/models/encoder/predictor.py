@@ -1,33 +1,36 @@
 """Runs each of a bundle's encoders, and its heads, over windows of tokens."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol, runtime_checkable
-
-import torch
+from typing import TYPE_CHECKING, cast
 
 from pipelines.models.base import Features, Prediction, States
+from pipelines.models.devices import load_on_best
 from pipelines.models.encoder.decoding import StateDecoder
-from pipelines.models.encoder.heads import Heads, Rows
+from pipelines.models.encoder.heads import NUMPY, Array, Backend, Heads, Rows
 from pipelines.models.encoder.layout import Layout, network_folder
-from pipelines.models.encoder.runtimes.selection import fastest_runtime
-from pipelines.models.encoder.runtimes.windows import Runtime, Window, filler, from_arrays
-from pipelines.models.hardware import on_best_device
+from pipelines.models.encoder.runtimes.selection import card_runtime, cpu_runtime
+from pipelines.models.encoder.runtimes.windows import (
+    DeviceRuntime,
+    NetworkSpec,
+    Runtime,
+    Window,
+    filler,
+    from_arrays,
+)
 from schemas.taxonomy import Taxonomy
 
-
-@runtime_checkable
-class DeviceRuntime(Protocol):
-    """A runtime that can leave its states where it computed them."""
-
-    def on_device(self, windows: Sequence[Window]) -> torch.Tensor: ...
+if TYPE_CHECKING:
+    import torch
 
 
 class EncoderPredictor:
+    """On a card through torch, and on a CPU through ONNX Runtime and numpy."""
+
     def __init__(self, folder: Path, taxonomy: Taxonomy) -> None:
         self.decoder = StateDecoder(folder, taxonomy)
-        on_best_device(partial(self._load, folder))
+        self.towers = {network_folder(folder, n): spec for n, spec in enumerate(Layout.read(folder).towers)}
+        load_on_best(self._load_on_card, lambda: self._load(cpu_runtime, NUMPY))
 
     def states(self, texts: Sequence[Features]) -> States:
         return self._outputs([from_arrays(text.arrays) for text in texts])
@@ -35,23 +38,28 @@ class EncoderPredictor:
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
         return self.decoder.predictions(texts, self.states(texts)) if texts else []
 
-    def _load(self, folder: Path, device: torch.device) -> None:
+    def _load_on_card(self, device: "torch.device") -> None:
+        import torch
+
+        backend = Backend(torch, device, torch.float16)  # a card's states are no finer than that
+        self._load(lambda folder, spec: card_runtime(folder, spec, device), backend)
+
+    def _load(self, load_runtime: Callable[[Path, NetworkSpec], Runtime], backend: Backend) -> None:
         """All of it runs once, so that a card which fails at any part shows before the first task."""
-        towers = {network_folder(folder, n): spec for n, spec in enumerate(Layout.read(folder).towers)}
-        self.device = device
-        self.runtimes = [fastest_runtime(own, spec, device) for own, spec in towers.items()]
-        self.heads = [Heads(own, device) for own in towers]
+        self.backend = backend
+        self.runtimes = [load_runtime(folder, spec) for folder, spec in self.towers.items()]
+        self.heads = [Heads(folder, backend) for folder in self.towers]
         self._outputs([[filler(2)]])
 
     def _outputs(self, texts: Sequence[Sequence[Window]]) -> States:
-        rows = Rows.of(texts, self.device)  # first, since a copy would wait for the encoder
+        rows = Rows.of(texts, self.backend)  # first, since a copy would wait for the encoder
         windows = [window for own in texts for window in own]
-        towers = zip(self.runtimes, self.heads, strict=True)
-        outputs = [output for runtime, heads in towers for output in heads(_encoded(runtime, windows), rows)]
-        return [output.cpu().numpy() for output in outputs]
+        outputs = []
+        for runtime, heads in zip(self.runtimes, self.heads, strict=True):
+            outputs += heads(self._encoded(runtime, windows), rows)
+        return list(map(self.backend.to_host, outputs))
 
-
-def _encoded(runtime: Runtime, windows: Sequence[Window]) -> torch.Tensor:
-    if isinstance(runtime, DeviceRuntime):
-        return runtime.on_device(windows)
-    return torch.from_numpy(runtime(windows))
+    def _encoded(self, runtime: Runtime, windows: Sequence[Window]) -> Array:
+        if self.backend is NUMPY:
+            return runtime(windows)
+        return cast(DeviceRuntime, runtime).on_device(windows)

@@ -71,6 +71,13 @@ class EncoderPreparer:
             text = ACCENT.sub("", unicodedata.normalize("NFD", text))
         return " ".join(LONG_WORD.findall(text) if self.recipe.drop_short_tokens else text.split())
 
+    def tokens_of(self, text: str) -> list[int]:
+        """Of the text once it is cleaned, without the special ones."""
+        cleaned = self.clean(text)
+        if self._known_words is None:
+            return self._encode(cleaned)
+        return list(chain.from_iterable(map(self._known_words, cleaned.split(" ")))) if cleaned else []
+
     def _stretches(self, n_characters: int, n_passages: int) -> list[tuple[int, int]]:
         """The ranges of passages worth tokenising: all, or for a long text one range for each window."""
         size = max(self.room * CHARACTERS_PER_TOKEN * n_passages // max(n_characters, 1), 1) + 1
@@ -82,16 +89,11 @@ class EncoderPreparer:
         """Tokens, each token's passage, and how many passages it took to have more than are `wanted`."""
         ids: list[list[int]] = []
         for start, end in spans.tolist():
-            ids.append(self._ids(self.clean(text[start:end])))
+            ids.append(self.tokens_of(text[start:end]))
             if (wanted := wanted - len(ids[-1])) < 0:
                 break
         owners = np.repeat(np.arange(len(ids), dtype=np.int32), [len(passage) for passage in ids])
         return np.fromiter(chain.from_iterable(ids), np.int32), owners, len(ids)
-
-    def _ids(self, cleaned: str) -> list[int]:
-        if self._known_words is None:
-            return self._encode(cleaned)
-        return list(chain.from_iterable(map(self._known_words, cleaned.split(" ")))) if cleaned else []
 
     def _encode(self, text: str) -> list[int]:
         ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False).ids

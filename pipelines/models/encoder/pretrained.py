@@ -24,7 +24,7 @@ def save_tokenizer(recipe: EncoderRecipe, folder: Path) -> None:
         tokenizer: Any = AutoTokenizer.from_pretrained(_source(recipe), trust_remote_code=False)
     if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise RecipeError(f"The encoder {recipe.encoder} has no tokenizer that can be saved as {TOKENIZER}.")
-    tokenizer.backend_tokenizer.save(str(folder / TOKENIZER))
+    tokenizer.backend_tokenizer.save(str(folder / TOKENIZER), pretty=False)
 
 
 def load_config(recipe: EncoderRecipe) -> Any:
@@ -55,8 +55,17 @@ def load_encoder(recipe: EncoderRecipe) -> PreTrainedModel:
         raise RecipeError(f"The encoder {recipe.encoder} lacks pretrained weights, such as {missing[0]}.")
     if recipe.max_tokens > (longest := _longest_input(encoder)):
         raise RecipeError(f"`max_tokens` is {recipe.max_tokens}; {recipe.encoder} reads at most {longest}.")
+    # A checkpoint converted from TensorFlow holds transposed views, which safetensors refuses to save.
+    # Mending them only on saving would corrupt a resumed run: fused AdamW goes by memory position.
+    for weight in encoder.parameters():
+        weight.data = weight.data.contiguous()
     loaded: PreTrainedModel = encoder
     return loaded
+
+
+def save_in_half_precision(encoder: PreTrainedModel, folder: Path) -> None:
+    """As one file, and without old names such as "gamma". The encoder stays in half precision."""
+    torch.nn.Module.half(encoder).save_pretrained(folder, save_original_format=False)
 
 
 def _longest_input(encoder: PreTrainedModel) -> float:

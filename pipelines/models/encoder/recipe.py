@@ -15,6 +15,8 @@ class EncoderRecipe(Recipe):
     layers: PositiveInt | None = None
     variant: Literal["vanilla", "fine-tuned", "label-augmented"] = "label-augmented"
     pooling: Pooling = "mean"
+    weights: Literal["float16", "int8"] = "float16"
+    vocabulary: Literal["all", "corpus"] = "all"
 
     lower_case: bool = True
     strip_accents: bool = False

@@ -22,7 +22,7 @@ from pipelines.models.encoder.objective import LevelLoss, set_unseen, start_at_p
 from pipelines.models.encoder.pretrained import load_encoder
 from pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from pipelines.models.encoder.runtimes.windows import NetworkSpec
-from pipelines.models.hardware import fast_dtype
+from pipelines.models.hardware import fast_dtype, to_device
 from schemas.corpus import CorpusRow
 from schemas.taxonomy import Taxonomy
 
@@ -62,7 +62,7 @@ class NetworkTask:
         for row, example in zip(targets, examples, strict=True):
             for path in example.soft_targets.keys() & self.taxonomy.index.keys():
                 row[self.taxonomy.index[path]] = example.soft_targets[path]
-        return torch.from_numpy(targets).to(self.device)
+        return to_device(targets, self.device)
 
     def new_network(self) -> EncoderNetwork:
         encoder = load_encoder(self.recipe)
@@ -119,6 +119,7 @@ WARM_UP = 0.06  # of all steps; then the rates fall to zero in a straight line
 WEIGHT_DECAY = 0.01
 GRADIENT_NORM = 1.0
 CHECKPOINT_SECONDS = 120
+LOSSES_AT_ONCE = 50  # reading a loss waits for the card
 
 
 @dataclass
@@ -161,7 +162,8 @@ class TrainingRun:
         recipe, random = self.task.recipe, np.random.default_rng([abs(self.seed), epoch])
         return draw_epoch(self.task.examples, recipe.batch_size, recipe.token_dropout, random)
 
-    def step(self, batch: TrainingBatch, number: int) -> float:
+    def step(self, batch: TrainingBatch, number: int) -> Tensor:
+        """Gives the loss, which a card may not have computed yet."""
         torch.manual_seed(self.seed * self.steps + number)  # dropout that a resumed run repeats
         warm_up = WARM_UP * self.steps
         factor = min((number + 1) / warm_up, (self.steps - number) / (self.steps - warm_up), 1)
@@ -174,7 +176,7 @@ class TrainingRun:
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.optimiser.zero_grad()
-        return loss.item()
+        return loss.detach()
 
     def _save(self, progress: Progress, checkpoint: Checkpoint) -> None:
         progress.scaler = self.scaler.state_dict()
@@ -187,15 +189,24 @@ class TrainingRun:
         return torch.stack([loss.weight * loss(logits, true) for loss, logits in levels]).sum()
 
     def _epoch(self, epoch: int, progress: Progress, save: Callable[[], None]) -> None:
-        saved = time.monotonic()
+        saved, losses = time.monotonic(), []
         for batch in self.batches(epoch)[progress.step - epoch * self.steps_per_epoch :]:
-            progress.loss_sum += self.step(batch, progress.step)
+            losses.append(self.step(batch, progress.step))
             progress.step += 1
-            if not math.isfinite(progress.loss_sum):
-                raise RecipeError(f"Training diverged at the rate {self.rate:g}. Set lower `rates`.")
-            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+            is_due = time.monotonic() - saved >= CHECKPOINT_SECONDS
+            if is_due or len(losses) == LOSSES_AT_ONCE:
+                self._add_losses(losses, progress)
+                losses = []
+            if is_due:
                 save()
                 saved = time.monotonic()
+        self._add_losses(losses, progress)
+
+    def _add_losses(self, losses: list[Tensor], progress: Progress) -> None:
+        for loss in losses:
+            progress.loss_sum += loss.item()
+        if not math.isfinite(progress.loss_sum):
+            raise RecipeError(f"Training diverged at the rate {self.rate:g}. Set lower `rates`.")
 
     def _validate(self, progress: Progress, checkpoint: Checkpoint) -> None:
         """Without validation rows, the last epoch counts as the best."""

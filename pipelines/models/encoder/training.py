@@ -1,7 +1,9 @@
 """Trains each network at every rate, repeats the best rate over the seeds, and keeps the best run."""
 
 import logging
+import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median, stdev
 
@@ -9,13 +11,15 @@ from pydantic import JsonValue
 
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.checkpoint import Checkpoint
-from pipelines.models.encoder.examples import Example, name_examples
-from pipelines.models.encoder.layout import LAYOUT, Layout, network_folder, network_specs
+from pipelines.models.encoder.cutting import cut
+from pipelines.models.encoder.examples import Example, name_examples, spelt_names
+from pipelines.models.encoder.layout import HEADS, LAYOUT, Layout, network_folder, network_specs
 from pipelines.models.encoder.preparer import EncoderPreparer
 from pipelines.models.encoder.pretrained import load_config, save_tokenizer
 from pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun
 from pipelines.models.encoder.runtimes.probe import write_probe
+from pipelines.models.encoder.runtimes.stored import WEIGHTS, rewrite_as_int8
 from pipelines.models.encoder.runtimes.windows import Window, from_arrays
 from pipelines.models.hardware import best_device
 
@@ -27,8 +31,10 @@ SLOW_SECONDS = 6 * 3600
 
 
 def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
+    if job.recipe.vocabulary == "corpus":
+        job = _with_cut_encoder(job)
     specs = network_specs(job.recipe, len(job.taxonomy.levels), load_config(job.recipe).num_hidden_layers)
-    layout = Layout(loss=_loss(job), towers=specs)
+    layout = Layout(version=2 if job.recipe.weights == "int8" else 1, loss=_loss(job), towers=specs)
     (job.folder / LAYOUT).write_text(layout.model_dump_json(), encoding="utf-8")
     save_tokenizer(job.recipe, job.folder)
     preparer = EncoderPreparer(job.folder, job.recipe)
@@ -42,6 +48,16 @@ def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
     deepest = _best(searches[-1]).progress
     languages = sorted({*job.recipe.further_languages, *(row.language for row in job.train)})
     return TrainingSummary({"towers": metrics, "best_epoch": deepest.best_epoch}, deepest.history, languages)
+
+
+def _with_cut_encoder(job: TrainingJob[EncoderRecipe]) -> TrainingJob[EncoderRecipe]:
+    texts = [row.full_text for row in (*job.train, *job.validation, *job.unlabelled)]
+    texts += [node.path[-1] for node in job.taxonomy.nodes]
+    texts += spelt_names(job.taxonomy, job.train)
+    folder = job.checkpoints / "encoder"
+    shutil.rmtree(folder, ignore_errors=True)  # a killed run may have left half of it
+    cut(job.recipe, texts, folder)
+    return replace(job, recipe=job.recipe.model_copy(update={"encoder": str(folder)}))
 
 
 def _loss(job: TrainingJob[EncoderRecipe]) -> Loss:
@@ -69,7 +85,7 @@ def _announce_duration(tasks: list[NetworkTask]) -> None:
     batches, paces = run.batches(0), []
     for number, batch in enumerate(batches[:TIMED_STEPS]):
         start = time.perf_counter()
-        run.step(batch, number)
+        run.step(batch, number).item()  # waits for the card
         paces.append((time.perf_counter() - start) / sum(len(tokens) for tokens, _ in batch))
     trained = recipe.epochs * sum(len(tokens) for batch in batches for tokens, _ in batch)
     read = sum(len(e.opening) for e in task.validation * recipe.epochs + task.examples * recipe.fit_heads)
@@ -111,6 +127,9 @@ def _save(task: NetworkTask, run: RunResult, folder: Path) -> None:
     if task.recipe.zero_shot:
         task.set_unseen_heads(network)
     network.save(folder)
+    if task.recipe.weights == "int8":
+        rewrite_as_int8(folder / WEIGHTS)
+        rewrite_as_int8(folder / HEADS)
 
 
 def _probe_windows(job: TrainingJob[EncoderRecipe], preparer: EncoderPreparer) -> list[Window]:

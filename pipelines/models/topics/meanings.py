@@ -6,11 +6,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
 from more_itertools import chunked
 
 from pipelines.models.base import Floats
-from pipelines.models.encoder.pretrained import load_encoder, save_tokenizer
+from pipelines.models.encoder.pretrained import load_encoder, save_in_half_precision, save_tokenizer
 from pipelines.models.encoder.recipe import EncoderRecipe
 from pipelines.models.encoder.runtimes.probe import write_probe
 from pipelines.models.encoder.runtimes.selection import choose_runtime
@@ -39,7 +38,7 @@ def save_encoder(recipe: TopicsRecipe, folder: Path) -> None:
     save_tokenizer(wanted, folder)
     encoder = load_encoder(wanted)
     spec = NetworkSpec(levels=[0], taps=[encoder.config.num_hidden_layers], pooling="mean", pooler=False)
-    torch.nn.Module.half(encoder).save_pretrained(folder, save_original_format=False)
+    save_in_half_precision(encoder, folder)
     del encoder
     (folder / SPEC).write_text(spec.model_dump_json(), encoding="utf-8")
     write_probe(folder, spec, [OpeningTokeniser(folder, recipe.max_tokens).of_phrase(OPENINGS[0])])

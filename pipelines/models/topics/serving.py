@@ -13,6 +13,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from pipelines.models.base import Features, Floats, Prediction, Scores
+from pipelines.models.encoder.runtimes.selection import choose_runtime
 from pipelines.models.encoder.runtimes.windows import Runtime, Window, by_window
 from pipelines.models.linear.serving import LinearPredictor, LinearPreparer
 from pipelines.models.topics.openings import ENCODER, OpeningTokeniser, read_spec
@@ -56,8 +57,6 @@ class TopicsPredictor:
         self.log_odds = LogOdds(taxonomy, self.arrays["own_shares"])
         self.runtime: Runtime | None = None
         if (folder / ENCODER).is_dir():
-            from pipelines.models.encoder.runtimes.selection import choose_runtime  # imports torch
-
             self.runtime = choose_runtime(folder / ENCODER, read_spec(folder / ENCODER))
 
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:

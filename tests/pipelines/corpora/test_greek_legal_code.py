@@ -84,3 +84,17 @@ def test_levels_whose_rows_do_not_align_are_refused(hub):
     pyarrow.parquet.write_table(table.take([1, 0]), hub / "volume" / TRAIN)
     with pytest.raises(CorpusError, match="do not hold the same documents"):
         read_corpus([hub / "subject" / TRAIN])
+
+
+@pytest.mark.parametrize("blank", ["", " \n", " 15.Λ.β.3 ", None])
+def test_a_blank_text_is_left_out_of_either_form_and_the_others_keep_their_ids(zenodo, hub, caplog, blank):
+    first, second = (zenodo / "train.jsonl").read_text(encoding="utf-8").splitlines()
+    lines = hub / "train.jsonl"
+    lines.write_text(f"{json.dumps(json.loads(first) | {'text': blank})}\n{second}", encoding="utf-8")
+    for file in hub.glob(f"*/{TRAIN}"):
+        table = pyarrow.parquet.read_table(file)
+        texts = pyarrow.array([blank, table["text"][1].as_py()])
+        pyarrow.parquet.write_table(table.set_column(0, "text", texts), file)
+
+    assert by_id([lines]) == by_id([hub / "subject" / TRAIN]) == by_id([zenodo / "train.jsonl"])[1:]
+    assert caplog.text.count("document 1 has no text") == 2

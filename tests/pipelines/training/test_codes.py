@@ -4,21 +4,30 @@ import pytest
 
 from pipelines.errors import RecipeError
 from pipelines.recipes import load_recipe, recipe_from
-from pipelines.training.codes import build_taxonomy, with_inline_codes
+from pipelines.training.codes import build_taxonomy, read_codes, with_inline_codes, with_unseen_labels
 from pipelines.training.train import train_bundle
 from schemas.corpus import CorpusRow
-from schemas.taxonomy import derived_id
+from schemas.taxonomy import Taxonomy, derived_id
 from tests.support.environment import shared
 from tests.support.toy_directory import AIR, VAT, toy_rows, train_toy
 
 
-def ids(paths, **keys):
-    recipe = with_inline_codes(load_recipe("linear", {key: str(value) for key, value in keys.items()}))
-    rows = [
+def rows_of(paths):
+    return [
         CorpusRow(id=str(number), language="en", split="train", text="", labels=[path])
         for number, path in enumerate(paths)
     ]
-    return {node.path: node.id for node in build_taxonomy(recipe, rows).nodes}
+
+
+def ids(paths, **keys):
+    recipe = with_inline_codes(load_recipe("linear", {key: str(value) for key, value in keys.items()}))
+    return {node.path: node.id for node in build_taxonomy(recipe, rows_of(paths)).nodes}
+
+
+def recipe_with_ids_of(taxonomy, folder):
+    manifest = {"recipe": {"family": "blend", "taxonomy": None}, "taxonomy": taxonomy.model_dump()}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    return with_inline_codes(load_recipe("encoder", {"taxonomy": str(folder / "manifest.json")}))
 
 
 @pytest.mark.parametrize("path", [("TRANSPORT POLICY", "Air transport"), ("07 Verkehr", "07.40 Luftverkehr")])
@@ -64,3 +73,21 @@ def test_a_taxonomy_of_another_shape_is_an_error_showing_the_shapes(tmp_path, co
     (tmp_path / "codes.json").write_text(content)
     with pytest.raises(RecipeError, match=r"codes\.json must be JSON, either"):
         ids([AIR], taxonomy=tmp_path / "codes.json")
+
+
+@pytest.mark.parametrize("step", [1, 500])
+def test_a_manifest_of_the_greek_code_gives_its_very_paths_and_ids(tmp_path, step):
+    file = shared("data/taxonomies/glc_tree.json")
+    paths = [tuple(leaf["path"]) for leaf in json.loads(file.read_bytes())["paths"]]
+    whole = Taxonomy.from_paths(paths, {label.path: label.id for label in read_codes(file)})
+    recipe, rows = recipe_with_ids_of(whole, tmp_path), rows_of(paths[::step])
+
+    assert all(node == whole.nodes[whole.index[node.path]] for node in build_taxonomy(recipe, rows).nodes)
+    assert with_unseen_labels(recipe, rows, 3).nodes == whole.nodes
+
+
+def test_unseen_labels_from_a_manifest_get_no_second_code_and_no_derived_id_in_their_names(tmp_path):
+    paths = [("1 tax", "1.1 income"), ("1 tax", "1.2 excise"), ("1 tax", "other")]
+    whole = Taxonomy.from_paths(paths, {("1 tax",): "1", paths[0]: "1.1", paths[1]: "1.2"})
+    recipe = recipe_with_ids_of(whole, tmp_path)
+    assert with_unseen_labels(recipe, rows_of(paths[:1]), 2).nodes == whole.nodes

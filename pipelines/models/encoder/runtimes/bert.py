@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from pipelines.models.base import Floats
+from pipelines.models.encoder.runtimes.stored import WEIGHTS, read_arrays
 
 FROM_AFTER_PADDING = {"bert": False, "camembert": True, "roberta": True, "xlm-roberta": True}  # positions
+MODEL_TYPES = FROM_AFTER_PADDING.keys()
 EXPECTED = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
 
 
@@ -48,20 +49,20 @@ LAYER_PARTS = (
 class BertWeights:
     def __init__(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_bytes())
-        if config["model_type"] not in FROM_AFTER_PADDING:
+        if config["model_type"] not in MODEL_TYPES:
             raise UnknownEncoderError(f"encoders of the type {config['model_type']}")
         for key, expected in EXPECTED.items():
             if config.get(key, expected) != expected:
                 raise UnknownEncoderError(f"encoders whose {key} is {config[key]}")
-        arrays = load_file(folder / "model.safetensors")
+        arrays = read_arrays(folder / WEIGHTS)
 
         def affine(name: str) -> Affine:
-            return Affine(*(arrays[f"{name}.{part}"].astype(np.float32) for part in Affine._fields))
+            return Affine(*(arrays[f"{name}.{part}"].floats() for part in Affine._fields))
 
         first = config["pad_token_id"] + 1 if FROM_AFTER_PADDING[config["model_type"]] else 0
-        positions = arrays["embeddings.position_embeddings.weight"][first:].astype(np.float32)
-        self.words = arrays["embeddings.word_embeddings.weight"]  # in half precision: it is most of the model
-        self.positions = positions + arrays["embeddings.token_type_embeddings.weight"][0]
+        positions = arrays["embeddings.position_embeddings.weight"].floats()[first:]
+        self.words = arrays["embeddings.word_embeddings.weight"]  # as stored: it may be most of the model
+        self.positions = positions + arrays["embeddings.token_type_embeddings.weight"].floats()[0]
         self.embedding_norm = affine("embeddings.LayerNorm")
         self.layers = [
             Layer(*(affine(f"encoder.layer.{number}.{part}") for part in LAYER_PARTS))

@@ -17,6 +17,7 @@ from torch.nn.attention.varlen import varlen_attn
 from pipelines.models.base import Floats
 from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer, joined
 from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, filler, row_order
+from pipelines.models.hardware import is_out_of_memory, to_device
 
 
 class Packed(NamedTuple):
@@ -48,7 +49,7 @@ class PackedEncoder(nn.Module):
     def __init__(self, weights: BertWeights, spec: NetworkSpec) -> None:
         super().__init__()
         self.taps, self.first_only = spec.taps, spec.pooling == "cls"
-        self.words, self.positions = _frozen(weights.words), _frozen(weights.positions)
+        self.words, self.positions = _frozen(weights.words.floats()), _frozen(weights.positions)
         self.norm = _norm(weights.embedding_norm, weights.epsilon)
         last = NarrowLayer if self.first_only else WholeLayer
         kinds = [WholeLayer] * (len(weights.layers) - 1) + [last]
@@ -187,8 +188,8 @@ class PackedRuntime:
             try:
                 queued.append(self._queue(windows[start:stop]))
                 start = stop
-            except torch.OutOfMemoryError:
-                if stop - start == 1:
+            except RuntimeError as error:
+                if stop - start == 1 or not is_out_of_memory(error):
                     raise
                 self.budget = int(ends[stop] - ends[start]) // 2
                 log.warning("Out of GPU memory. Batches now hold %d tokens.", self.budget)
@@ -199,9 +200,7 @@ class PackedRuntime:
         # A filler also keeps a batch from having one window, a size that is compiled apart.
         spare = self.step and self.step - sum(len(window.tokens) for window in windows) % self.step
         filled = [*windows, filler(spare)] if spare else windows
-        order = torch.from_numpy(row_order(filled)[: -2 if spare else None])
-        if self.device.type == "cuda":
-            order = order.pin_memory().to(self.device, non_blocking=True)
+        order = to_device(row_order(filled)[: -2 if spare else None], self.device)
         return self.encode(Packed.of(filled, self.device), order)
 
     def encode(self, batch: Packed, order: Tensor) -> Tensor:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pipelines.models.base import Floats
+from pipelines.models.encoder.runtimes.stored import WEIGHTS, read_arrays
 from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers, Pooling, Window, row_order
+from pipelines.models.hardware import to_device, without_cudnn_attention
 
 BATCH_TOKENS = {"cpu": 1_024, "cuda": 32_768}  # on a CPU, what stays in the cache
 
@@ -17,13 +20,8 @@ class PlainRuntime:
     def __init__(
         self, folder: Path, spec: NetworkSpec, device: torch.device, dtype: torch.dtype = torch.float32
     ) -> None:
-        from transformers import AutoModel  # takes seconds
-
-        silence_transformers()
         self.spec, self.device = spec, device
-        self.encoder = AutoModel.from_pretrained(
-            folder, dtype=dtype, use_safetensors=True, trust_remote_code=False
-        ).to(device)
+        self.encoder = _stored_encoder(folder, dtype).to(device)
 
     def __call__(self, windows: Sequence[Window]) -> Floats:
         return self.on_device(windows).cpu().numpy()
@@ -37,7 +35,8 @@ class PlainRuntime:
 
     def _batch(self, windows: list[Window]) -> Sequence[Tensor]:
         tokens, mask = padded([w.tokens for w in windows], self.encoder.config.pad_token_id, self.device)
-        layers = self.encoder(tokens, attention_mask=mask, output_hidden_states=True).hidden_states
+        with without_cudnn_attention():
+            layers = self.encoder(tokens, attention_mask=mask, output_hidden_states=True).hidden_states
         last_whole = len(layers) - (2 if self.spec.pooling == "cls" else 1)
         pooled = [pool(layers[tap].float(), mask, self.spec.pooling) for tap in self.spec.taps]
         tapped = torch.stack([layers[min(tap, last_whole)] for tap in self.spec.taps], 2)[mask.bool()]
@@ -45,6 +44,17 @@ class PlainRuntime:
         pieces = torch.segment_reduce(tapped.float(), "mean", lengths=lengths.long())
         states = torch.cat([torch.stack(pooled, 1), pieces])[torch.from_numpy(row_order(windows))]
         return torch.split(states, [1 + len(window.pieces) for window in windows])
+
+
+def _stored_encoder(folder: Path, dtype: torch.dtype) -> Any:
+    """transformers cannot read int8 weights, so it is handed them."""
+    from transformers import MODEL_MAPPING, AutoConfig  # takes seconds
+
+    silence_transformers()
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    weights = {name: torch.from_numpy(own.floats()) for name, own in read_arrays(folder / WEIGHTS).items()}
+    model_type: Any = MODEL_MAPPING[type(config)]
+    return model_type.from_pretrained(None, config=config, state_dict=weights, dtype=dtype)
 
 
 def silence_transformers() -> None:
@@ -71,7 +81,7 @@ def padded(windows: Sequence[Numbers], padding: int | None, device: torch.device
     mask = np.arange(lengths.max()) < lengths[:, None]
     tokens = np.full(mask.shape, padding or 0)
     tokens[mask] = np.concatenate(windows)
-    return torch.from_numpy(tokens).to(device), torch.from_numpy(mask).to(device).long()
+    return to_device(tokens, device), to_device(mask, device).long()
 
 
 def pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.models.encoder.runtimes.windows import NetworkSpec, Runtime, Window, from_arrays, to_arrays
-from pipelines.models.hardware import CPU
+
+RuntimeT = TypeVar("RuntimeT", bound=Runtime)
 
 PROBE = "probe.safetensors"
 # Tolerances, as shares of the states' norm. In MiniLM and BERT-base, shuffling one layer's heads or zeroing
@@ -17,11 +18,15 @@ EXACT, HALF_PRECISION, EIGHT_BITS = 0.002, 0.03, 0.2
 
 
 def write_probe(folder: Path, spec: NetworkSpec, windows: Sequence[Window]) -> None:
+    """From the weights as they are stored, so that their rounding counts against no runtime."""
+    from pipelines.models.encoder.runtimes.plain import PlainRuntime  # `checked` must not import torch
+    from pipelines.models.hardware import CPU
+
     states = PlainRuntime(folder, spec, CPU)(windows)
     save_file(to_arrays(windows) | {"states": states}, folder / PROBE)
 
 
-def checked(runtime: Runtime, folder: Path, tolerance: float) -> Runtime:
+def checked(runtime: RuntimeT, folder: Path, tolerance: float) -> RuntimeT:
     """Each tapped layer by itself, or the others would hide a fault in the last."""
     probe = load_file(folder / PROBE)
     states, expected = runtime(from_arrays(probe)), probe["states"]

@@ -6,65 +6,52 @@ library, and it states the fused operators instead of hoping that the optimiser 
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-import onnx
-import onnxruntime
-import torch
-from onnx import TensorProto, helper, numpy_helper
 
 from pipelines.models.base import Floats
+from pipelines.models.devices import cpu_threads
 from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer
+from pipelines.models.encoder.runtimes.graph import Graph
+from pipelines.models.encoder.runtimes.stored import StoredArray
 from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, piece_means
-from pipelines.models.hardware import cpu_has
 
 
 class QuantisedRuntime:
     def __init__(self, weights: BertWeights, spec: NetworkSpec, rounds: bool = True) -> None:
         """Unless it `rounds`, it runs the same graph in full precision."""
         self.words, self.positions = weights.words, weights.positions
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        # The optimiser would fuse each sum and norm into an operator that is slower than the two.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        self.session = onnxruntime.InferenceSession(
-            build_graph(weights, spec, rounds).SerializeToString(),
-            options,
-            providers=["CPUExecutionProvider"],
+        graph = _BertGraph(weights, rounds)
+        output = graph.states(spec)
+        width = weights.positions.shape[1]
+        self.given = graph.given
+        self.session = graph.session(
+            {"embedded": [1, "tokens", width], "means": ["pieces", "tokens"]}, output
         )
 
     def __call__(self, windows: Sequence[Window]) -> Floats:
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        with ThreadPoolExecutor(cpu_threads()) as threads:
             return np.concatenate(list(threads.map(self._run, windows)))
 
     def _run(self, window: Window) -> Floats:
-        embedded = self.words[window.tokens].astype(np.float32) + self.positions[: len(window.tokens)]
-        states: Floats = self.session.run(None, {"embedded": embedded[None], "means": piece_means(window)})[0]
+        embedded = self.words.floats(window.tokens) + self.positions[: len(window.tokens)]
+        inputs = {"embedded": embedded[None], "means": piece_means(window)}
+        states: Floats = self.session.run(None, inputs | self.given)[0]
         return states
 
 
-FUSED = "com.microsoft"
-FUSED_OPERATORS = {"Gelu", "MatMulIntegerToFloat", "MultiHeadAttention"}
-OPSETS = {"": 17, FUSED: 1}
-IR_VERSION = 8
-
-
-def build_graph(weights: BertWeights, spec: NetworkSpec, rounds: bool) -> onnx.ModelProto:
-    """From `embedded` (1, tokens, width) and `means` (pieces, tokens) to one window's states."""
-    graph = _Graph(weights, rounds)
-    first_only = spec.pooling == "cls"
-    layers = [graph.add("LayerNormalization", "embedded", *weights.embedding_norm, epsilon=weights.epsilon)]
-    for layer in weights.layers:
-        narrow = first_only and layer is weights.layers[-1]
-        layers.append(graph.layer(layer, graph.first(layers[-1]) if narrow else layers[-1], layers[-1]))
-    last_whole = len(weights.layers) - first_only
-    taps = []
-    for tap in spec.taps:
-        pooled = graph.first(layers[tap]) if first_only else graph.add("ReduceMean", layers[tap], axes=[1])
-        pieces = graph.add("MatMul", "means", layers[min(tap, last_whole)])
-        taps.append(graph.add("Concat", pooled, pieces, axis=1))
-    return graph.finish(graph.add("Transpose", graph.add("Concat", *taps, axis=0), perm=[1, 0, 2]))
+@cache
+def largest_weight() -> int:
+    """Without VNNI, x86 adds two products in 16 bits, which full 8-bit weights overflow. So try some."""
+    side, one, zero = 64, np.array(1, np.float32), np.array(0, np.uint8)
+    graph = Graph()
+    steps = graph.add("QuantizeLinear", "values", one, zero)
+    product = graph.add("MatMulIntegerToFloat", steps, np.full((side, side), 127, np.int8), one, one, zero)
+    session = graph.session({"values": [side, side]}, product)
+    (sums,) = session.run(None, {"values": np.full((side, side), 255, np.float32)})
+    return 127 if (sums == side * 255 * 127).all() else 63
 
 
 class Quantised(NamedTuple):
@@ -77,21 +64,27 @@ class Quantised(NamedTuple):
     exact: str  # the value itself
 
 
-class _Graph:
-    """Values are known by their names."""
-
+class _BertGraph(Graph):
     def __init__(self, weights: BertWeights, rounds: bool) -> None:
+        super().__init__()
         self.weights, self.rounds = weights, rounds
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-        # Without VNNI, x86 adds two products in 16 bits, which full 8-bit weights overflow.
-        self.largest_weight = 63 if cpu_has("avx2") and not cpu_has("avx512_vnni", "avx_vnni") else 127
 
-    def add(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output, domain = f"value{len(self.nodes)}", FUSED if operator in FUSED_OPERATORS else ""
-        self.nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
-        return output
+    def states(self, spec: NetworkSpec) -> str:
+        """From `embedded` (1, tokens, width) and `means` (pieces, tokens) to one window's states."""
+        weights, first_only = self.weights, spec.pooling == "cls"
+        layers = [
+            self.add("LayerNormalization", "embedded", *weights.embedding_norm, epsilon=weights.epsilon)
+        ]
+        for layer in weights.layers:
+            narrow = first_only and layer is weights.layers[-1]
+            layers.append(self.layer(layer, self.first(layers[-1]) if narrow else layers[-1], layers[-1]))
+        last_whole = len(weights.layers) - first_only
+        taps = []
+        for tap in spec.taps:
+            pooled = self.first(layers[tap]) if first_only else self.add("ReduceMean", layers[tap], axes=[1])
+            pieces = self.add("MatMul", "means", layers[min(tap, last_whole)])
+            taps.append(self.add("Concat", pooled, pieces, axis=1))
+        return self.add("Transpose", self.add("Concat", *taps, axis=0), perm=[1, 0, 2])
 
     def layer(self, layer: Layer, wanted: str, context: str) -> str:
         """The layer's output for the `wanted` tokens, which attend to all of the `context`."""
@@ -121,10 +114,11 @@ class _Graph:
     def linear(self, value: Quantised, affine: Affine) -> str:
         """The weights have a scale for each output."""
         if not self.rounds:
-            return self.add("Add", self.add("MatMul", value.exact, affine.weight.T), affine.bias)
-        scales = np.maximum(np.abs(affine.weight).max(axis=1), 1e-12) / self.largest_weight
-        steps = np.rint(affine.weight.T / scales).astype(np.int8)
-        product = self.add("MatMulIntegerToFloat", value.steps, steps, value.step, scales, value.zero_point)
+            product = self.add("FusedMatMul", value.exact, self.give(affine.weight), transB=1)
+            return self.add("Add", product, affine.bias)
+        steps, scales = StoredArray.rounded(affine.weight, largest_weight())
+        assert scales is not None
+        product = self.add("MatMulIntegerToFloat", value.steps, steps.T, value.step, scales, value.zero_point)
         return self.add("Add", self.add("Mul", product, value.largest), affine.bias)
 
     def add_norm(self, value: str, residual: str, norm: Affine) -> str:
@@ -133,20 +127,3 @@ class _Graph:
 
     def first(self, value: str) -> str:
         return self.add("Gather", value, np.array([0]), axis=1)
-
-    def finish(self, output: str) -> onnx.ModelProto:
-        shapes: dict[str, list[int | str]] = {
-            "embedded": [1, "tokens", self.weights.positions.shape[1]],
-            "means": ["pieces", "tokens"],
-        }
-        inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, s) for name, s in shapes.items()]
-        outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
-        return helper.make_model(
-            helper.make_graph(self.nodes, "encoder", inputs, outputs, self.constants),
-            opset_imports=[helper.make_opsetid(domain, version) for domain, version in OPSETS.items()],
-            ir_version=IR_VERSION,
-        )
-
-    def _constant(self, array: np.ndarray) -> str:
-        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
-        return self.constants[-1].name

@@ -1,27 +1,68 @@
-"""Chooses the fastest runtime that works on this machine and agrees with the bundle's probe."""
+"""Chooses the fastest runtime that works on this machine and agrees with the bundle's probe.
+
+Each runtime is imported when it is tried, so that the CPU's tuned path needs no torch.
+"""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-import torch
-
+from pipelines.models import gpu
+from pipelines.models.devices import load_on_best
 from pipelines.models.encoder.runtimes.bert import BertWeights, UnknownEncoderError
-from pipelines.models.encoder.runtimes.plain import PlainRuntime
 from pipelines.models.encoder.runtimes.probe import EIGHT_BITS, EXACT, HALF_PRECISION, checked
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Runtime
-from pipelines.models.hardware import fast_dtype, on_best_device
+from pipelines.models.encoder.runtimes.windows import DeviceRuntime, NetworkSpec, Runtime
+
+if TYPE_CHECKING:
+    import torch
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 
 def choose_runtime(folder: Path, spec: NetworkSpec) -> Runtime:
-    return on_best_device(partial(fastest_runtime, folder, spec))
+    return load_on_best(partial(card_runtime, folder, spec), partial(cpu_runtime, folder, spec))
 
 
-def fastest_runtime(folder: Path, spec: NetworkSpec, device: torch.device) -> Runtime:
-    for name, build in candidates(folder, spec, device):
+def cpu_runtime(folder: Path, spec: NetworkSpec) -> Runtime:
+    weights = _known_weights(folder)
+    candidates = [("int8", partial(_quantised, folder, weights, spec))] if weights else []
+    return _first_working(candidates) or _plain(folder, spec)
+
+
+def card_runtime(folder: Path, spec: NetworkSpec, device: "torch.device") -> DeviceRuntime:
+    return _first_working(card_candidates(folder, spec, device)) or _plain(folder, spec, device)
+
+
+def card_candidates(
+    folder: Path, spec: NetworkSpec, device: "torch.device"
+) -> Iterator[tuple[str, Callable[[], DeviceRuntime]]]:
+    """Fastest first."""
+    import torch
+
+    from pipelines.models.hardware import fast_dtype
+
+    dtype, weights = fast_dtype(device), _known_weights(folder)
+    if weights and dtype == torch.bfloat16:  # the cards that have it are those that have flash attention
+        if gpu.state.compiles:
+            yield "compiled CUDA", partial(_packed, folder, weights, spec, device, compiled=True)
+        yield "CUDA", partial(_packed, folder, weights, spec, device, compiled=False)
+    yield "half-precision", partial(_plain, folder, spec, device, dtype)
+
+
+def _known_weights(folder: Path) -> BertWeights | None:
+    try:
+        return BertWeights(folder)
+    except UnknownEncoderError as error:
+        log.warning("The tuned path does not know %s.", error)
+        return None
+
+
+def _first_working(candidates: Iterable[tuple[str, Callable[[], T]]]) -> T | None:
+    for name, build in candidates:
         try:
             runtime = build()
         except Exception as error:  # a missing compiler or kernel raises whatever its library likes
@@ -30,29 +71,7 @@ def fastest_runtime(folder: Path, spec: NetworkSpec, device: torch.device) -> Ru
             log.info("Running the encoder on the %s path.", name)
             return runtime
     log.warning("Running the plain transformers model, which is slower.")
-    return checked(PlainRuntime(folder, spec, device), folder, HALF_PRECISION)
-
-
-def candidates(
-    folder: Path, spec: NetworkSpec, device: torch.device
-) -> Iterator[tuple[str, Callable[[], Runtime]]]:
-    """Fastest first."""
-    dtype = fast_dtype(device)
-    try:
-        weights = BertWeights(folder)
-    except UnknownEncoderError as error:
-        log.warning("The tuned path does not know %s.", error)
-    else:
-        if device.type == "cpu":
-            yield "int8", partial(_quantised, folder, weights, spec)
-        elif dtype == torch.bfloat16:  # the cards that have it are those that have flash attention
-            yield "compiled CUDA", partial(_packed, folder, weights, spec, device, compiled=True)
-            yield "CUDA", partial(_packed, folder, weights, spec, device, compiled=False)
-    if device.type == "cuda":
-        yield (
-            "half-precision",
-            lambda: checked(PlainRuntime(folder, spec, device, dtype), folder, HALF_PRECISION),
-        )
+    return None
 
 
 def _quantised(folder: Path, weights: BertWeights, spec: NetworkSpec) -> Runtime:
@@ -64,9 +83,23 @@ def _quantised(folder: Path, weights: BertWeights, spec: NetworkSpec) -> Runtime
 
 
 def _packed(
-    folder: Path, weights: BertWeights, spec: NetworkSpec, device: torch.device, compiled: bool
-) -> Runtime:
+    folder: Path, weights: BertWeights, spec: NetworkSpec, device: "torch.device", compiled: bool
+) -> DeviceRuntime:
+    import torch
+
     from pipelines.models.encoder.runtimes.packed import PackedRuntime
 
     runtime = PackedRuntime(weights, spec, device, torch.bfloat16, compiled=compiled)
     return checked(runtime.warmed_up(), folder, HALF_PRECISION)
+
+
+def _plain(
+    folder: Path, spec: NetworkSpec, device: "torch.device | None" = None, dtype: "torch.dtype | None" = None
+) -> DeviceRuntime:
+    """By default on the CPU and in full precision."""
+    import torch
+
+    from pipelines.models.encoder.runtimes.plain import PlainRuntime
+    from pipelines.models.hardware import CPU
+
+    return checked(PlainRuntime(folder, spec, device or CPU, dtype or torch.float32), folder, HALF_PRECISION)

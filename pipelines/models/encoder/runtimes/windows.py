@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,14 @@ class Window(NamedTuple):
 # (rows, taps, width). Each window in turn has its pooled state, then the mean state of each of its pieces.
 # With [CLS] pooling the last layer is computed for [CLS] alone, so its pieces are those of the layer before.
 Runtime = Callable[[Sequence[Window]], Floats]
+
+
+class DeviceRuntime(Protocol):
+    """A runtime that can also leave its states where it computed them, as a torch tensor."""
+
+    def __call__(self, windows: Sequence[Window], /) -> Floats: ...
+
+    def on_device(self, windows: Sequence[Window]) -> Any: ...
 
 
 def filler(length: int) -> Window:

@@ -11,7 +11,7 @@ from pipelines.errors import GpuError
 from pipelines.models import gpu, hardware
 from pipelines.models.encoder import heads, predictor
 from pipelines.models.encoder.decoding import HeadOutput
-from pipelines.models.encoder.heads import Heads, Rows
+from pipelines.models.encoder.heads import NUMPY, Backend, Heads, Rows
 from pipelines.models.encoder.layout import HEADS
 from pipelines.models.encoder.runtimes.windows import by_window, shares
 from pipelines.models.hardware import CPU, CUDA
@@ -23,25 +23,28 @@ LONG_TEXT = "The member states shall ensure that the pilot applies air transport
 
 
 @pytest.mark.parametrize(
-    ("device", "tolerance"),
+    ("backend", "tolerance"),
     [
-        (CPU, 1e-5),
+        pytest.param(NUMPY, 1e-5, id="numpy"),
+        pytest.param(Backend(torch, CPU, torch.float16), 2e-3, id="torch"),
         pytest.param(
-            CUDA, 2e-3, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+            Backend(torch, CUDA, torch.float16),
+            2e-3,
+            id="cuda",
+            marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
         ),
     ],
-    ids=str,
 )
-def test_each_text_gets_the_logits_of_its_own_windows(bundle, monkeypatch, device, tolerance):
+def test_each_text_gets_the_logits_of_its_own_windows(bundle, monkeypatch, backend, tolerance):
     monkeypatch.setattr(heads, "CANDIDATES", 2)
     monkeypatch.setattr(heads, "ROWS_AT_ONCE", 5)
     folder, states = bundle.folder / "tower-0", bundle.predictor.runtimes[0](WINDOWS)
     arrays = load_file(folder / HEADS)
     weight, bias = arrays["heads.2.weight"], arrays["heads.2.bias"]
 
-    outputs = Heads(folder, device)(torch.from_numpy(states), Rows.of(TEXTS, device))
+    outputs = Heads(folder, backend)(states, Rows.of(TEXTS, backend))
 
-    subjects = HeadOutput(*(each.cpu().numpy() for each in outputs[-3:]))
+    subjects = HeadOutput(*map(backend.to_host, outputs[-3:]))
     features = iter(by_window((states - arrays["centre"])[:, 2], WINDOWS))
     by_row = []
     for windows, logits, candidates in zip(TEXTS, subjects.logits, subjects.candidates, strict=True):
@@ -74,10 +77,10 @@ def test_fewer_candidates_change_no_score_and_no_candidates_evidence(bundle, mon
 
 @pytest.mark.parametrize("policy", ["auto", "required"])
 def test_a_card_without_room_for_the_heads_is_a_fault_of_the_gpu(bundle, monkeypatch, policy):
-    def heads_on(folder, device):
-        if device == CUDA:
+    def heads_on(folder, backend):
+        if backend.device == CUDA:
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
-        return Heads(folder, device)
+        return Heads(folder, backend)
 
     runtime = bundle.predictor.runtimes[0]
     load = partial(predictor.EncoderPredictor, bundle.folder, bundle.manifest.taxonomy)
@@ -85,11 +88,11 @@ def test_a_card_without_room_for_the_heads_is_a_fault_of_the_gpu(bundle, monkeyp
     monkeypatch.setattr(gpu, "may_be_used", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(hardware, "_tried", lambda device: device)
-    monkeypatch.setattr(predictor, "fastest_runtime", lambda *_: runtime)
+    monkeypatch.setattr(predictor, "card_runtime", lambda *_: runtime)
     monkeypatch.setattr(predictor, "Heads", heads_on)
 
     if policy == "auto":
-        assert load().device == CPU
+        assert load().backend is NUMPY
     else:
         with pytest.raises(GpuError):
             load()

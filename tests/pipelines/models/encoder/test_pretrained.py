@@ -1,11 +1,6 @@
 """Real pretrained encoders, loaded by name as a user would."""
 
-import json
-import shutil
-
 import pytest
-import torch
-from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
 from pipelines.corpora import read_corpus
@@ -16,7 +11,6 @@ from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 from tests.support.environment import shared
 from tests.support.small_bundles import lead_over_commonest_label
-from tests.support.toy_encoder import VOCABULARY, train_toy
 
 MULTILINGUAL = [
     pytest.param("google-bert/bert-base-multilingual-cased", marks=pytest.mark.long),
@@ -51,7 +45,8 @@ def test_the_passage_behind_a_label_has_the_most_support(small, place):
 @pytest.mark.parametrize("name", MULTILINGUAL)
 def test_the_preset_trains_on_the_greek_legal_code_and_reports_beside_the_thesis(name, tmp_path):
     overrides = {"encoder": name, "layers": "1", "max_tokens": "32", "epochs": "1", "rates": "2e-5"}
-    recipe = load_recipe("greek-legal-code", overrides)
+    # Without the built-in model's thousands of labels, whose names would take minutes to learn.
+    recipe = load_recipe("greek-legal-code", overrides).model_copy(update={"taxonomy": None})
     rows = read_corpus(sorted(shared("data/glc-sample").glob("*.jsonl")))
     bundle = train_bundle(recipe, rows, tmp_path / "out")
     lines = [line.split() for line in preset.report(bundle, rows).splitlines()]
@@ -62,19 +57,3 @@ def test_the_preset_trains_on_the_greek_legal_code_and_reports_beside_the_thesis
     text = "περι απαγορευσεως της χρησεως των χρωματων"
     tokens = bundle.preparer.prepare(text, "el").arrays["tokens"]
     assert tokens.tolist() == AutoTokenizer.from_pretrained(name)(text)["input_ids"]
-
-
-def test_an_encoder_published_as_vocab_txt_and_pytorch_model_bin_loads(encoder, tmp_path):
-    old = tmp_path / "old"
-    old.mkdir()
-    shutil.copy(encoder / "config.json", old)
-    (old / "vocab.txt").write_text("\n".join(VOCABULARY), encoding="utf-8")
-    (old / "tokenizer_config.json").write_text(json.dumps({}))
-    weights = {f"bert.{name}": value for name, value in load_file(encoder / "model.safetensors").items()}
-    torch.save(weights, old / "pytorch_model.bin")
-
-    bundle = train_toy(old, tmp_path / "out", strip_accents=True)
-
-    tokens = bundle.preparer.prepare("ΝΟΜΟΣ περί φόρων", "el").arrays["tokens"]
-    assert [VOCABULARY[token] for token in tokens] == ["[CLS]", "νομος", "περι", "φορων", "[SEP]"]
-    assert {path.suffix for path in bundle.folder.rglob("*.*")} == {".json", ".safetensors"}

@@ -1,5 +1,6 @@
 """Each tuned path against the plain transformers model."""
 
+import os
 from functools import partial, partialmethod
 from itertools import pairwise
 
@@ -8,8 +9,11 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from pipelines.models import gpu, hardware
+from pipelines.models.devices import cpu_threads
+from pipelines.models.encoder import predictor
 from pipelines.models.encoder.layout import Layout
-from pipelines.models.encoder.runtimes import packed, selection
+from pipelines.models.encoder.runtimes import packed, quantised, selection
 from pipelines.models.encoder.runtimes.bert import BertWeights
 from pipelines.models.encoder.runtimes.packed import Packed, PackedEncoder, PackedRuntime
 from pipelines.models.encoder.runtimes.plain import PlainRuntime
@@ -89,20 +93,25 @@ def test_the_last_packed_layer_is_computed_for_cls_only(encoder):
     assert rows == [147, 147, 147, 6]
 
 
-def test_packed_batches_keep_to_the_budget_and_shrink_when_memory_runs_out(encoder, monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [torch.OutOfMemoryError(), RuntimeError("NVML_SUCCESS == r INTERNAL ASSERT FAILED")],
+    ids=["card", "mig"],
+)
+def test_packed_batches_keep_to_the_budget_and_shrink_when_memory_runs_out(encoder, monkeypatch, error):
     monkeypatch.setattr(packed, "BATCH_TOKENS", 100)
     runtime, sizes = PackedRuntime(BertWeights(encoder), CLS, CPU, torch.float32), []
 
     def small_card(_module, inputs):
         sizes.append(len(inputs[0].tokens))
         if sizes[-1] > 64:
-            raise torch.OutOfMemoryError
+            raise error
 
     runtime.encoder.register_forward_pre_hook(small_card)
 
     assert worst_error(runtime, encoder, CLS) < 1e-5
     assert sizes == [96, 7, 64, 36, 40]
-    with pytest.raises(torch.OutOfMemoryError):
+    with pytest.raises(type(error)):
         runtime(random_windows([65]))
 
 
@@ -125,11 +134,13 @@ def test_packed_layers_compile_whole_and_once_for_all_batch_sizes(encoder):
 def test_the_heads_read_the_packed_states_where_they_lie(bundle, monkeypatch, dtype):
     folder, spec = bundle.folder / "tower-0", Layout.read(bundle.folder).towers[0]
     texts = [bundle.preparer.prepare(text, "en") for text in ("air transport pilot", "excise tax tobacco")]
+    monkeypatch.setattr(predictor, "load_on_best", lambda on_card, _on_cpu: on_card(CPU))
     logits = []
     for runtime in (PlainRuntime(folder, spec, CPU), PackedRuntime(BertWeights(folder), spec, CPU, dtype)):
         monkeypatch.setattr(type(runtime), "__call__", None)  # which would copy them to the host
-        monkeypatch.setattr(bundle.predictor, "runtimes", [runtime])
-        logits.append(np.hstack(bundle.predictor.states(texts)[::3], dtype=np.float32))
+        monkeypatch.setattr(predictor, "card_runtime", lambda *_, runtime=runtime: runtime)
+        states = predictor.EncoderPredictor(bundle.folder, bundle.manifest.taxonomy).states(texts)
+        logits.append(np.hstack(states[::3], dtype=np.float32))
     assert np.linalg.norm(logits[1] - logits[0]) < 0.05 * np.linalg.norm(logits[0])
 
 
@@ -141,9 +152,9 @@ def test_a_known_encoder_gets_the_tuned_path(bundle):
 @pytest.mark.parametrize("model_type", ["distilbert", "modernbert"])
 def test_an_unknown_encoder_falls_back_and_says_so(model_type, tmp_path, caplog):
     encoder = toy_encoder(tmp_path / "encoder", model_type)
-    predictor = train_toy(encoder, tmp_path / "out", variant="vanilla", layers=1).predictor
+    trained = train_toy(encoder, tmp_path / "out", variant="vanilla", layers=1)
 
-    assert isinstance(predictor.runtimes[0], PlainRuntime)
+    assert isinstance(trained.predictor.runtimes[0], PlainRuntime)
     assert f"does not know encoders of the type {model_type}" in caplog.text
 
 
@@ -205,11 +216,47 @@ def test_after_the_warm_up_no_batch_is_compiled_and_fillers_change_no_state(enco
 
 
 @pytest.mark.parametrize(
-    ("dtype", "paths"),
-    [(torch.bfloat16, ["compiled CUDA", "CUDA", "half-precision"]), (torch.float16, ["half-precision"])],
-    ids=["ampere", "t4"],
+    ("dtype", "compiles", "paths"),
+    [
+        (torch.bfloat16, True, ["compiled CUDA", "CUDA", "half-precision"]),
+        (torch.bfloat16, False, ["CUDA", "half-precision"]),
+        (torch.float16, True, ["half-precision"]),
+    ],
+    ids=["ampere-worker", "ampere", "t4"],
 )
-def test_every_card_gets_half_precision(encoder, monkeypatch, dtype, paths):
-    monkeypatch.setattr(selection, "fast_dtype", lambda _: dtype)
-    assert [name for name, _ in selection.candidates(encoder, CLS, torch.device("cuda"))] == paths
+def test_every_card_gets_half_precision_and_only_a_worker_compiles(
+    encoder, monkeypatch, dtype, compiles, paths
+):
+    monkeypatch.setattr(hardware, "fast_dtype", lambda _: dtype)
+    monkeypatch.setattr(gpu.state, "compiles", compiles)
+    assert [name for name, _ in selection.card_candidates(encoder, CLS, torch.device("cuda"))] == paths
     assert worst_error(PlainRuntime(encoder, CLS, best_device(), dtype), encoder, CLS) < 0.03
+
+
+def test_the_plain_model_never_takes_cudnns_attention(encoder):
+    runtime, allowed = PlainRuntime(encoder, CLS, CPU), []
+    runtime.encoder.register_forward_pre_hook(
+        lambda *_: allowed.append(torch.backends.cuda.cudnn_sdp_enabled())
+    )
+    runtime(WINDOWS)
+    assert allowed == [False]
+    assert torch.backends.cuda.cudnn_sdp_enabled()  # a caller's own models keep their choice
+
+
+def test_the_smaller_weights_of_a_processor_without_vnni_are_close_too(encoder, monkeypatch):
+    monkeypatch.setattr(quantised, "largest_weight", lambda: 63)
+    assert worst_error(QuantisedRuntime(BertWeights(encoder), CLS), encoder, CLS) < 0.04
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs an x86 processor")
+def test_only_a_processor_with_vnni_gets_all_eight_bits():
+    features = torch.cpu.get_capabilities()
+    has_vnni = features.get("avx512_vnni") or features.get("avx_vnni")
+    assert quantised.largest_weight() == (127 if has_vnni else 63)
+
+
+@pytest.mark.parametrize(("limit", "threads"), [("1", 1), ("2,1", 2), ("64", 4), ("", 4), ("0", 4), ("x", 4)])
+def test_the_cpu_path_takes_the_cores_that_omp_num_threads_leaves_it(monkeypatch, limit, threads):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2, 3}, raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", limit)
+    assert cpu_threads() == threads

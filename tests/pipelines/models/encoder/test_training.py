@@ -15,6 +15,7 @@ from pipelines.models.encoder import run
 from pipelines.models.encoder.layout import Layout, network_specs
 from pipelines.models.encoder.network import EncoderNetwork
 from pipelines.models.encoder.pretrained import load_encoder
+from pipelines.models.hardware import best_device
 from pipelines.training.train import train_bundle
 from schemas.documents import Document
 from tests.support.toy_encoder import PATHS, random_windows, toy_encoder, toy_recipe, toy_rows, train_toy
@@ -261,3 +262,16 @@ def test_a_multilingual_encoder_may_read_languages_that_it_has_no_rows_in(encode
     bundle = train_toy(encoder, tmp_path / "out", further_languages=["el"])
     (found,) = Classifier(bundle).classify([Document(text="νομος περι φορων", language="el")])
     assert found.labels and not found.warnings
+
+
+@pytest.mark.parametrize("attention", ["eager", "sdpa"])
+def test_training_attends_to_no_padding_and_never_through_cudnn(encoder, attention):
+    recipe, windows, allowed = toy_recipe(encoder), [window.tokens for window in random_windows([30, 4])], []
+    pretrained = load_encoder(recipe)
+    pretrained.set_attn_implementation(attention)
+    pretrained.register_forward_pre_hook(lambda *_: allowed.append(torch.backends.cuda.cudnn_sdp_enabled()))
+    network = EncoderNetwork(pretrained, *network_specs(recipe, 3, 4), [2, 4, 5], np.concatenate(windows))
+    network.to(best_device())
+
+    torch.testing.assert_close(network.read(windows)[1:], network.read(windows[1:]), atol=0.05, rtol=0)
+    assert allowed == [False, False]

@@ -1,0 +1,99 @@
+"""Cuts a tokenizer's vocabulary to what a corpus needs.
+
+Unigram takes the likeliest pieces and WordPiece the longest. So a text is cut as before if its pieces stay.
+"""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from pipelines.errors import RecipeError
+from pipelines.models.encoder.preparer import EncoderPreparer
+
+KINDS = ("Unigram", "WordPiece")
+SCRIPT_CHARACTERS = 2_000  # of each text
+WORD_START = "▁"
+# What Latin text has beside letters: digits, accents, punctuation and currency signs.
+COMMON_SIGN = re.compile("[\u0020-\u036f\u2000-\u20cf]")
+BYTE = re.compile("<0x[0-9A-F]{2}>")  # some tokenizers spell an unknown character with these
+
+
+def tokens_needed(preparer: EncoderPreparer, texts: Sequence[str]) -> set[int]:
+    """The texts' tokens, the special ones, and those that unseen words of the same script will need."""
+    tokenizer = preparer.tokenizer
+    kind = type(tokenizer.model).__name__
+    if kind not in KINDS:
+        raise RecipeError(
+            f'`vocabulary = "corpus"` needs a {" or ".join(KINDS)} tokenizer, '
+            f"but that of {preparer.recipe.encoder} is {kind}."
+        )
+    needed = {*tokenizer.get_added_tokens_decoder(), *tokenizer.encode("", "").ids}
+    for text in texts:
+        needed.update(preparer.tokens_of(text))
+    script = _main_script(texts)
+    continuation = getattr(tokenizer.model, "continuing_subword_prefix", "")
+    for piece, number in tokenizer.get_vocab().items():
+        if _is_basic(piece.removeprefix(WORD_START).removeprefix(continuation), script):
+            needed.add(number)
+    return needed | {_unknown_token(json.loads(tokenizer.to_str())["model"])}
+
+
+def renumbered(tokenizer: Tokenizer, numbers: Mapping[int, int]) -> Tokenizer:
+    """With only the tokens in `numbers`, which gives each its new number and keeps their order."""
+    content = json.loads(tokenizer.to_str())
+    model = content["model"]
+    if model["type"] == "Unigram":
+        model["vocab"] = [entry for old, entry in enumerate(model["vocab"]) if old in numbers]
+        model["unk_id"] = numbers.get(model["unk_id"])
+    else:
+        model["vocab"] = {piece: numbers[old] for piece, old in model["vocab"].items() if old in numbers}
+    for token in content["added_tokens"]:
+        token["id"] = numbers[token["id"]]
+    _renumber_frame(content["post_processor"] or {}, numbers)
+    cut: Tokenizer = Tokenizer.from_str(json.dumps(content))
+    return cut
+
+
+def _renumber_frame(processor: dict[str, Any], numbers: Mapping[int, int]) -> None:
+    """The tokens that are put around a text, in each of the forms that tokenizer.json has for them."""
+    for inner in processor.get("processors", []):
+        _renumber_frame(inner, numbers)
+    for token in processor.get("special_tokens", {}).values():
+        token["ids"] = [numbers[old] for old in token["ids"]]
+    for role in processor.keys() & {"cls", "sep"}:
+        piece, old = processor[role]
+        processor[role] = [piece, numbers[old]]
+
+
+def _unknown_token(model: dict[str, Any]) -> int:
+    if model["type"] == "Unigram":
+        return int(model["unk_id"] or 0)
+    return int(model["vocab"][model["unk_token"]])
+
+
+def _is_basic(piece: str, script: str) -> bool:
+    """Latin's longer pieces are left to the corpus, since they are most of any vocabulary."""
+    if len(piece) == 1:
+        return bool(COMMON_SIGN.match(piece)) or _script_of(piece) in ("LATIN", script)
+    if not piece or BYTE.fullmatch(piece):
+        return True
+    return script != "LATIN" and {_script_of(letter) for letter in piece if letter.isalpha()} == {script}
+
+
+def _main_script(texts: Sequence[str]) -> str:
+    characters = Counter("".join(text[:SCRIPT_CHARACTERS] for text in texts))
+    scripts: Counter[str] = Counter()
+    for character, count in characters.items():
+        if character.isalpha():
+            scripts[_script_of(character)] += count
+    return max(scripts, key=lambda script: scripts[script], default="LATIN")
+
+
+def _script_of(character: str) -> str:
+    """Unicode's names begin with it, as in GREEK SMALL LETTER ALPHA."""
+    return unicodedata.name(character, "").partition(" ")[0]
