@@ -24,7 +24,8 @@ T = TypeVar("T")
 
 
 def choose_runtime(folder: Path, spec: NetworkSpec) -> Runtime:
-    return load_on_best(partial(card_runtime, folder, spec), partial(cpu_runtime, folder, spec))
+    on_card: Callable[[torch.device], Runtime] = partial(card_runtime, folder, spec)
+    return load_on_best(on_card, partial(cpu_runtime, folder, spec))
 
 
 def cpu_runtime(folder: Path, spec: NetworkSpec) -> Runtime:

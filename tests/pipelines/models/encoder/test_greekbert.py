@@ -78,3 +78,4 @@ def test_the_manuals_command_replaces_the_built_in_greek_topics_and_keeps_its_id
     assert (result["model"]["name"], result["model"]["version"]) == ("greek-topics", trained.version)
     ids = {node.path: node.id for node in trained.taxonomy.nodes}
     assert {node.path: node.id for node in built_in.taxonomy.nodes}.items() <= ids.items()
+    assert built_in.version in system.run("models", "rollback", "greek-topics").stdout
