@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 2_048  # each has a logit for every label until its candidates ar
 Array = Any  # numpy's or torch's
 
 
-class Backend(NamedTuple):
+class HeadBackend(NamedTuple):
     """The library that computes the heads, and its device."""
 
     library: ModuleType
@@ -35,7 +35,7 @@ class Backend(NamedTuple):
         return np.asarray(self.library.asarray(values, device="cpu"))
 
 
-NUMPY = Backend(np, "cpu", np.float32)
+NUMPY = HeadBackend(np, "cpu", np.float32)
 
 
 class Rows(NamedTuple):
@@ -46,7 +46,7 @@ class Rows(NamedTuple):
     texts: Array  # of each row
 
     @classmethod
-    def of(cls, texts: Sequence[Sequence[Window]], backend: Backend) -> Self:
+    def of(cls, texts: Sequence[Sequence[Window]], backend: HeadBackend) -> Self:
         counts = np.array([len(windows) for windows in texts])
         sizes = np.array([1 + len(window.pieces) for windows in texts for window in windows])
         places = np.arange(counts.max())
@@ -63,7 +63,7 @@ class Rows(NamedTuple):
 class Heads:
     """Head n gives `weights[n] @ (features[n] - centre[n]) + biases[n]`."""
 
-    def __init__(self, folder: Path, backend: Backend) -> None:
+    def __init__(self, folder: Path, backend: HeadBackend) -> None:
         arrays = {name: backend.array(own.floats()) for name, own in read_arrays(folder / HEADS).items()}
         self.backend = backend
         self.centre = arrays["centre"]  # (taps, width): the average training text's features

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 from pipelines.models.base import Features, Prediction, States
 from pipelines.models.devices import load_on_best
 from pipelines.models.encoder.decoding import StateDecoder
-from pipelines.models.encoder.heads import NUMPY, Array, Backend, Heads, Rows
+from pipelines.models.encoder.heads import NUMPY, Array, HeadBackend, Heads, Rows
 from pipelines.models.encoder.layout import Layout, network_folder
 from pipelines.models.encoder.runtimes.selection import card_runtime, cpu_runtime
 from pipelines.models.encoder.runtimes.windows import (
@@ -41,10 +41,10 @@ class EncoderPredictor:
     def _load_on_card(self, device: "torch.device") -> None:
         import torch
 
-        backend = Backend(torch, device, torch.float16)  # a card's states are no finer than that
+        backend = HeadBackend(torch, device, torch.float16)  # a card's states are no finer than that
         self._load(lambda folder, spec: card_runtime(folder, spec, device), backend)
 
-    def _load(self, load_runtime: Callable[[Path, NetworkSpec], Runtime], backend: Backend) -> None:
+    def _load(self, load_runtime: Callable[[Path, NetworkSpec], Runtime], backend: HeadBackend) -> None:
         """All of it runs once, so that a card which fails at any part shows before the first task."""
         self.backend = backend
         self.runtimes = [load_runtime(folder, spec) for folder, spec in self.towers.items()]

@@ -11,7 +11,7 @@ from pipelines.errors import GpuError
 from pipelines.models import gpu, hardware
 from pipelines.models.encoder import heads, predictor
 from pipelines.models.encoder.decoding import HeadOutput
-from pipelines.models.encoder.heads import NUMPY, Backend, Heads, Rows
+from pipelines.models.encoder.heads import NUMPY, HeadBackend, Heads, Rows
 from pipelines.models.encoder.layout import HEADS
 from pipelines.models.encoder.runtimes.windows import by_window, shares
 from pipelines.models.hardware import CPU, CUDA
@@ -26,9 +26,9 @@ LONG_TEXT = "The member states shall ensure that the pilot applies air transport
     ("backend", "tolerance"),
     [
         pytest.param(NUMPY, 1e-5, id="numpy"),
-        pytest.param(Backend(torch, CPU, torch.float16), 2e-3, id="torch"),
+        pytest.param(HeadBackend(torch, CPU, torch.float16), 2e-3, id="torch"),
         pytest.param(
-            Backend(torch, CUDA, torch.float16),
+            HeadBackend(torch, CUDA, torch.float16),
             2e-3,
             id="cuda",
             marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
