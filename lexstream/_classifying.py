@@ -8,14 +8,15 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pipelines.classification.engine import Reading
+from pipelines.classification.engine import Reading, RoutedModel
 from pipelines.errors import LexstreamError, RejectedError
 from pipelines.models.bundle import MANIFEST
 from schemas.documents import JsonDocument, Notice
 from schemas.limits import Limits
-from schemas.results import Result
+from schemas.results import DocumentInfo, Result
 from workers.services import Services
 from workers.serving.local_files import classify_paths, classify_readings, read_data, read_local, read_text
+from workers.serving.routing import Router
 from workers.settings import load_settings
 from workers.settings.work import Route
 
@@ -26,6 +27,7 @@ class Model:
     """A model that stays loaded. Threads may share it.
 
     `model` is a name, `name@version` or a bundle's folder. By default it is the first routed one.
+    Where routes go by jurisdiction, each document then gets the first one for its own.
     A name follows promotions, as it does in the workers. With `articles`, results have `segments`.
     `label_language` gives labels `names` in that language, or in the "document"'s.
     """
@@ -34,15 +36,27 @@ class Model:
         self, model: AnyPath | None = None, *, articles: bool = False, label_language: str | None = None
     ) -> None:
         settings = load_settings()
-        self._reference = _reference(model) or settings.routes[0].models[0]
+        reference = _reference(model)
+        choices = [Route(models=[reference])] if reference else settings.routes
+        self._reference = choices[0].models[0]
         try:
-            route = Route(models=[self._reference], articles=articles, label_language=label_language)
+            routes = [
+                Route(
+                    models=choice.models[:1],
+                    jurisdictions=choice.jurisdictions,
+                    except_jurisdictions=choice.except_jurisdictions,
+                    articles=articles,
+                    label_language=label_language,
+                )
+                for choice in choices
+            ]
         except ValidationError as error:
             raise LexstreamError(
                 f"Invalid {error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}"
             ) from None
-        self._services = Services(settings.model_copy(update={"routes": [route]}))
-        self._services.router.models()  # so that a wrong name fails here
+        self._services = Services(settings.model_copy(update={"routes": routes}))
+        self._services.router = _FirstRoute(routes, self._services.models)
+        self._services.models.current(self._reference)  # so that a wrong name fails here
 
     @property
     def name(self) -> str:
@@ -102,6 +116,14 @@ def extract(file: AnyPath | bytes) -> str:
     if isinstance(content, Notice):
         raise RejectedError(content.code, content.message)
     return content.text
+
+
+class _FirstRoute(Router):
+    """Sends a document along the first route that takes it, and no other."""
+
+    def route(self, source: str, key: str, document: DocumentInfo) -> dict[str, RoutedModel]:
+        taking = [route for route in self.routes if route.takes(source, key, document)]
+        return self._named(taking[:1])
 
 
 class _SameServices(Services):

@@ -5,8 +5,6 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue
 
-NOT_EU = "non-EU"  # the jurisdiction of a text that is not the EU's, where nothing says whose it is
-
 PieceKind = Literal["preamble", "article", "annex"]
 
 

@@ -28,6 +28,11 @@ class Recipe(BaseModel):
     seed: int = Field(0, ge=0, lt=2**31)
 
     @property
+    def families(self) -> list[str]:
+        """Every family in the model, each once: its own, then those of any members."""
+        return [self.family]
+
+    @property
     def least_score(self) -> float:
         """Below this not even the best label is given: the answer is "none of these"."""
         return 0.0

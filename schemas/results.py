@@ -20,6 +20,11 @@ class DocumentInfo(BaseModel):
     id: str = Field(description="s3://bucket/key, eurlex:CELEX:language, or a local path")
     sha256: str | None = None
     language: str | None = None
+    jurisdiction: str | None = Field(
+        None,
+        exclude_if=is_none,
+        description="EU, a country's ISO code or non-EU, where the document shows it",
+    )
     title: str | None = None
     celex: str | None = None
     published: date | None = None

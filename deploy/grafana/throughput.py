@@ -137,6 +137,12 @@ INFERENCE = [
         {"{{model}}": rate("lexstream_inferred_documents_total", "model")},
     ),
     graph(
+        "Documents each network saw",
+        "A second, by model and family. In a cascade, a later member sees only what the first one doubts.",
+        "short",
+        {"{{model}}: {{family}}": rate("lexstream_family_documents_total", "model, family")},
+    ),
+    graph(
         "Tokens a second",
         "Word pieces for an encoder, words for a BiLSTM and terms for a linear model.",
         "short",
@@ -156,13 +162,13 @@ INFERENCE = [
         "The share of time in which a kernel ran.",
         "percentunit",
         {"{{instance}}": "lexstream_gpu_utilisation_ratio"},
-    ).span(12),
+    ),
     graph(
         "GPU memory",
         "What torch has reserved, and what the card has.",
         "bytes",
         {"{{instance}}": "lexstream_gpu_memory_bytes", "{{instance}}, card": "lexstream_gpu_capacity_bytes"},
-    ).span(12),
+    ),
 ]
 
 HEALTH = [

@@ -15,10 +15,11 @@ LISTS = ("segments", "parts")  # what grows with the document, in the order in w
 
 
 def bounded_document(document: Document, limits: Limits) -> Document:
-    """The text stays whole, and so do the labels of the document as a whole."""
+    """The text stays whole. Acts past the limit are neither listed nor classified."""
     check_limit(limits, "metadata_depth", _depth(document.metadata))
     if (count := len(document.acts)) > limits.parts:
-        message = f"Of {count:,} parts, the first {limits.parts:,} are listed, which is the limit `parts`."
+        message = f"Of {count:,} parts, the first {limits.parts:,} are read, which is the limit `parts`."
+        document.coverage *= document.acts[limits.parts].start / len(document.text)
         document.acts = document.acts[: limits.parts]
         document.warnings = [*document.warnings, Notice(code="parts_cut", message=message)]
     return document

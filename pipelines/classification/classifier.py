@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from pipelines.classification import decision, review, segments
 from pipelines.classification.familiarity import familiar_share, opening_stems
 from pipelines.classification.locations import Locations
+from pipelines.classification.parts import joint_verdict
 from pipelines.classification.segments import SEGMENT
 from pipelines.classification.verdict import Choice, Verdict
 from pipelines.errors import RejectedError
@@ -20,7 +21,8 @@ from pipelines.models.bundle import Bundle
 from pipelines.models.calibration import Calibrator
 from pipelines.text.stems import Stemmer
 from schemas.corpus import CorpusRow
-from schemas.documents import NOT_EU, Document, Notice
+from schemas.documents import Document, Notice
+from schemas.jurisdictions import NOT_EU
 from schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
 
 OFF_TOPIC = "off_topic"  # a flag that travels among the family's own arrays, and a warning's code
@@ -33,7 +35,7 @@ SCORES_AT_ONCE = 1_000_000  # texts times labels: a chunk of acts may have many 
 
 
 class Classifier:
-    """Lists of features and of verdicts hold the whole document first, then its acts, then its segments."""
+    """Lists of features and of verdicts hold the whole document, or else its acts, and then its segments."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -61,7 +63,7 @@ class Classifier:
                 "unsupported_language",
                 f"The document's language is {document.language}; {self.info.name} covers {known}.",
             )
-        spans = [(0, len(document.text)), *((act.start, act.end) for act in document.acts)]
+        spans = [(act.start, act.end) for act in document.acts] or [(0, len(document.text))]
         locations = Locations(document)
         return [
             *(self._features(document.text[a:b], document.language, locations, a) for a, b in spans),
@@ -83,7 +85,11 @@ class Classifier:
 
     def describe(self, document: Document, verdicts: list[Verdict], articles: bool = False) -> Classification:
         """Needs neither weights nor any text past the end of the last passage."""
-        whole, *of_acts = verdicts[: 1 + len(document.acts)]
+        of_segments = [verdict for verdict in verdicts if not verdict.ranking]
+        of_texts = verdicts[: len(verdicts) - len(of_segments)]
+        # Counted from the end: work in flight across an upgrade has a verdict on the whole before them.
+        of_acts = of_texts[len(of_texts) - len(document.acts) :]
+        whole = joint_verdict(document.acts, of_acts) if document.acts else of_texts[0]
         label = partial(self._label, Locations(document))
         described = Classification(
             labels=[label(0, choice) for choice in whole.choices],
@@ -98,7 +104,7 @@ class Classifier:
             warnings=[*document.warnings, *self._warnings(document, whole)],
         )
         if articles:
-            described.segments = segments.segments_of(document, verdicts[1 + len(of_acts) :], label)
+            described.segments = segments.segments_of(document, of_segments, label)
             described.warnings += segments.warnings_of(document)
         return described
 
@@ -109,7 +115,7 @@ class Classifier:
 
     def scores(self, document: Document) -> Scores:
         """(nodes,): those from which `classify` ranks, without the cost of evidence."""
-        scores: Scores = self._scored(self.prepare(document)[:1])[1][0]
+        scores: Scores = self._scored(self.prepare(document))[1].max(axis=0)
         return scores
 
     def rank(self, rows: Sequence[CorpusRow]) -> Scores:
@@ -171,6 +177,7 @@ class Classifier:
                 needs_review=OFF_TOPIC in text.arrays or is_doubtful,
                 error_chance=error_chance,
                 off_topic=OFF_TOPIC in text.arrays,
+                families=prediction.families,
             )
 
     @cached_property

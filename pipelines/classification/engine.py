@@ -37,6 +37,7 @@ from schemas.results import (
 )
 
 UNCLASSIFIED = Classification(coverage=0)
+NOT_ROUTED = "not_routed"  # an error's code
 
 
 class Models(Protocol):
@@ -110,7 +111,9 @@ def read_bytes(known: DocumentInfo, data: bytes, size: int, limits: Limits, ocr:
         document = bounded_document(read_document(data, limits, ocr=ocr, language=known.language), limits)
     except RejectedError as rejection:
         return Reading(known, rejection.notice)
-    found = document.model_dump(include={"language", "title", "celex", "published", "metadata"})
+    found = document.model_dump(
+        include={"language", "jurisdiction", "title", "celex", "published", "metadata"}
+    )
     return Reading(DocumentInfo(**found | known.model_dump(exclude_defaults=True)), document)
 
 
@@ -225,6 +228,8 @@ class Engine:
             return outcome
         if isinstance(content, Notice):
             return Outcome(type="rejected", cause=cause, model=model, error=content)
+        if routed is None and assigned.earlier and assigned.earlier.carried_over:  # a decision needs no route
+            return Outcome(type="classified", cause=cause, model=model, earlier=assigned.earlier)
         if routed is None:
             return Outcome(type="rejected", cause=cause, model=model, error=_not_routed(content, model))
         try:
@@ -276,7 +281,7 @@ def batches(
 
 def _not_routed(document: Document, former: ModelInfo | None) -> Notice:
     which = "this model." if former else f"a model. Its language is {document.language}."
-    return Notice(code="not_routed", message=f"No route sends this document to {which}")
+    return Notice(code=NOT_ROUTED, message=f"No route sends this document to {which}")
 
 
 def _characters(work: tuple[Reading, Sequence[Assignment]]) -> int:

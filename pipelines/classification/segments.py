@@ -35,7 +35,9 @@ def verdict_on(
         for node, score in nodes[:LABELS_EACH]
         if score >= threshold
     ]
-    return Verdict(choices=choices, ranking=[], coverage=text.coverage, needs_review=False)
+    return Verdict(
+        choices=choices, ranking=[], coverage=text.coverage, needs_review=False, families=prediction.families
+    )
 
 
 def segments_of(

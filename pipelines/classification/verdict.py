@@ -1,6 +1,6 @@
 """A decision in node numbers and offsets, small enough for the inference worker to hand on."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class Choice(BaseModel):
@@ -16,3 +16,4 @@ class Verdict(BaseModel):
     needs_review: bool
     off_topic: bool = False
     error_chance: float | None = None
+    families: tuple[str, ...] = Field((), exclude=True)  # the prediction's; counted where it is made

@@ -35,6 +35,7 @@ class Features:
 class Prediction:
     scores: Scores  # (nodes,) in taxonomy order; uncalibrated margins or log-odds
     support: Callable[[int], Scores]  # node -> (n,): how much each passage drove that node's score
+    families: tuple[str, ...] = ()  # of the members that scored the text, in a model that has members
 
 
 class Preparer(Protocol):

@@ -45,8 +45,7 @@ class Bundle:
 
     @cached_property
     def recipe(self) -> Recipe:
-        recipe: Recipe = get_family(self.manifest.family).recipe_type.model_validate(self.manifest.recipe)
-        return recipe
+        return recipe_of(self.manifest)
 
     @cached_property
     def preparer(self) -> Preparer:
@@ -64,6 +63,11 @@ class Bundle:
         family: Any = get_family(self.manifest.family)
         decoder: Decoder = family.load_decoder(self.folder, self.manifest.taxonomy)
         return decoder
+
+
+def recipe_of(manifest: Manifest) -> Recipe:
+    recipe: Recipe = get_family(manifest.family).recipe_type.model_validate(manifest.recipe)
+    return recipe
 
 
 def parse_manifest(data: bytes, origin: str) -> Manifest:
@@ -90,7 +94,7 @@ def _unknown_feature(manifest: Manifest) -> str | None:
     if manifest.text.version > TEXT_VERSION:
         return f"text processing {manifest.text.version}"
     try:
-        get_family(manifest.family).recipe_type.model_validate(manifest.recipe)
+        recipe_of(manifest)
     except ValidationError as error:
         for problem in error.errors():
             if problem["type"] in ("extra_forbidden", "literal_error"):  # a new key, or a new choice

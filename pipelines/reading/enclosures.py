@@ -13,6 +13,8 @@ SEPARATOR = "\n\n"
 def with_enclosures(main: Document, enclosures: list[Draft], finish: Callable[[Draft], Document]) -> Document:
     """Where several of the texts have articles, each of those is one of the document's acts."""
     acts = _acts_of(main, 0)
+    # Only acts are classified, and the longest text must not be left out for want of articles.
+    unstructured = [] if acts else [_whole(main)]
     for draft in enclosures:
         try:
             enclosure = finish(draft)
@@ -23,13 +25,17 @@ def with_enclosures(main: Document, enclosures: list[Draft], finish: Callable[[D
         else:
             acts += _acts_of(enclosure, len(main.text) + len(SEPARATOR))
             _append(main, enclosure)
-    main.acts = acts if len(acts) > 1 else []
+    main.acts = unstructured + acts if len(acts) > 1 else []
     return main
+
+
+def _whole(document: Document) -> Act:
+    return Act(title=document.title or "", start=0, end=len(document.text))
 
 
 def _acts_of(document: Document, start: int) -> list[Act]:
     has_articles = any(piece.kind == "article" for piece in document.outline.pieces)
-    whole = [Act(title=document.title or "", start=0, end=len(document.text))] if has_articles else []
+    whole = [_whole(document)] if has_articles else []
     return [
         Act(title=act.title, start=start + act.start, end=start + act.end) for act in document.acts or whole
     ]

@@ -58,20 +58,10 @@ _AUTHORITY = re.compile(
     r"^(?:(?:[ΟοΗ]|ΟΙ|ΤΟ) [Α-Ω]{4}|Ο ?ΠΡΟΕΔΡΟΣ|Η ?ΙΕΡΑ|[ΈΕἜ]χο(?:ντας|υσα) υπ|Εκδίδο)", re.MULTILINE
 )
 _NAME_IN_CAPITALS = re.compile(r"[Α-Ω]{3,}[ .]+[Α-Ω]")
-_CITED_NAME = re.compile(r"Εφημερ[ίι]δ?\w{1,2}\s{1,3}της\s{1,3}Κυβ[εέ]ρν")
-_NAMES_A_GREEK_LAW = re.compile(r"\bΦΕΚ\b|\b(?:ΝΟΜΟΣ|ΠΡΟΕΔΡΙΚΟ ΔΙΑΤΑΓΜΑ) (?:ΥΠ|\d)")
 
 
 def is_gazette(text: str) -> bool:
     return "Σ" in text and _SIGN.search(text, 0, FIRST_PAGE_CHARACTERS) is not None and is_mostly_greek(text)
-
-
-def opens_as_greek_law(text: str) -> bool:
-    return _NAMES_A_GREEK_LAW.search(text, 0, 300) is not None
-
-
-def is_named_in(text: str) -> bool:
-    return _CITED_NAME.search(text) is not None
 
 
 def without_page_furniture(draft: Draft) -> Draft:

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from more_itertools import ilen
 
-from pipelines.reading import gazette
+from pipelines.reading.greek_law import is_greek_law, opens_in_greek
 from pipelines.reading.structure.wording import has_routine_clause
-from schemas.documents import NOT_EU
+from schemas.jurisdictions import GREECE, NOT_EU
 
 OPENING_CHARACTERS = 8_000
 SHORTEST_JUDGED = 400  # a title or a sentence may well not mention the Union, but a whole act does
@@ -25,15 +25,15 @@ PLAINLY_EU_MENTIONS = 6.0  # past this, a national act that is named is one that
 
 def jurisdiction_of(text: str, language: str) -> str | None:
     """None if the text may be the EU's."""
-    if gazette.opens_as_greek_law(text):
-        return "GR"
     opening = text[:OPENING_CHARACTERS]
     union, national = _patterns(language)
     mentions = _mentions(union, opening)
-    if mentions >= PLAINLY_EU_MENTIONS:
+    speaks_of_the_union = mentions >= PLAINLY_EU_MENTIONS
+    is_in_greek = language == "el" or opens_in_greek(text)
+    if is_in_greek and is_greek_law(text, opening, speaks_of_the_union=speaks_of_the_union):
+        return GREECE
+    if speaks_of_the_union:
         return None
-    if language == "el" and gazette.is_named_in(text):
-        return "GR"
     if mentions < FEWEST_MENTIONS and (
         len(opening) >= SHORTEST_JUDGED or has_routine_clause(opening, language)
     ):

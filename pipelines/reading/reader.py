@@ -7,6 +7,7 @@ from pipelines.reading import formats, gazette
 from pipelines.reading.cleaning import clean
 from pipelines.reading.enclosures import with_enclosures
 from pipelines.reading.garbage import is_garbled
+from pipelines.reading.greek_law import opens_in_greek
 from pipelines.reading.jurisdiction import jurisdiction_of
 from pipelines.reading.ocr import Ocr
 from pipelines.reading.rejections import check_limit
@@ -15,6 +16,7 @@ from pipelines.reading.structure import outline_of
 from pipelines.reading.titles import body_start, with_title_first
 from pipelines.text.language import plausible_languages
 from schemas.documents import Document
+from schemas.jurisdictions import GREECE
 from schemas.limits import Limits
 
 DEFAULT_LIMITS = Limits()
@@ -43,6 +45,9 @@ def _document(draft: Draft, language: str | None = None) -> Document:
     title, text = with_title_first(draft)
     stated = language or draft.language
     language, *other_languages = [stated] if stated else plausible_languages(text)
+    jurisdiction = draft.jurisdiction or jurisdiction_of(text, language)
+    if jurisdiction == GREECE and not stated and opens_in_greek(text):
+        language, other_languages = "el", []  # a ratification may be mostly its treaty, in English or French
     document = Document(
         text=text,
         body_start=body_start(draft.text, text),
@@ -51,9 +56,9 @@ def _document(draft: Draft, language: str | None = None) -> Document:
         title=title,
         celex=draft.celex,
         published=draft.published,
-        jurisdiction=draft.jurisdiction or jurisdiction_of(text, language),
+        jurisdiction=jurisdiction,
         metadata=draft.metadata,
-        acts=gazette.acts_of(text) if draft.jurisdiction == "GR" else [],
+        acts=gazette.acts_of(text) if draft.jurisdiction == GREECE else [],
         coverage=draft.coverage,
         warnings=draft.warnings,
     )

@@ -54,3 +54,4 @@ def test_the_demo_shows_a_result_for_each_example():
     program("redis-server")
     shown = subprocess.check_output([sys.executable, ROOT / "examples" / "demo.py"], text=True)
     assert all(name in shown for name in ("07 TRANSPORT POLICY", "04 FISHERIES", "09 TAXATION"))
+    assert "greek-forest-fires.txt  (greek-topics, new)" in shown

@@ -38,6 +38,13 @@ def test_the_chart_has_the_version_and_defaults_of_the_code():
     assert settings_of(render(REQUIRED)) == Settings()
 
 
+def test_a_start_does_not_change_the_owner_of_every_file(everything):
+    workloads = [each for kind in ("Deployment", "StatefulSet") for each in everything[kind].values()]
+    contexts = [each["spec"]["template"]["spec"]["securityContext"] for each in workloads]
+
+    assert {context["fsGroupChangePolicy"] for context in contexts} == {"OnRootMismatch"}
+
+
 def test_settings_arrive_as_given_and_restart_the_pods(everything):
     settings = {
         "limits": {"object_bytes": 250_000_000},

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import lexstream
-from tests.support.acts import AIR, EXAMPLES, FISH, OMNIBUS, VAT
+from tests.support.acts import AIR, EXAMPLES, FISH, GREEK_LAW, OMNIBUS, VAT
 from tests.support.bench import Bench
 from tests.support.environment import ROOT
 
@@ -65,11 +65,23 @@ def test_bad_input_is_a_rejected_result_and_a_mistake_is_an_exception():
 def test_a_model_takes_batches_and_threads():
     model = lexstream.Model(articles=True)
     assert model.name == "eu-directory" and model.version == model.classify(text=VAT).model.version
-    assert list(map(top, model.classify_files([EXAMPLES]))) == ["07", "04", "09"]
+    air, fish, greek, vat = model.classify_files([EXAMPLES])
+    assert (top(air), top(fish), greek.model.name, top(vat)) == ("07", "04", "greek-topics", "09")
     assert len(next(model.classify_texts([OMNIBUS])).segments) == 4
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda text: model.classify(text=text), [AIR, VAT] * 8)
     assert list(map(top, results)) == ["07", "09"] * 8
+
+
+def test_greek_law_gets_greek_topics_unless_a_model_is_named():
+    assert lexstream.classify(text=GREEK_LAW).model.name == "greek-topics"
+    assert lexstream.Model("eu-directory").classify(text=GREEK_LAW).model.name == "eu-directory"
+
+
+def test_a_model_without_a_name_is_the_first_routed_one_whatever_the_prefix(second_model, monkeypatch):
+    routes = [{"models": [second_model, "absent"], "prefix": "new/"}, {"models": ["absent"]}]
+    monkeypatch.setenv("LEXSTREAM_ROUTES", json.dumps(routes))
+    assert [result.model.name for result in lexstream.Model().classify_texts([AIR])] == ["second"]
 
 
 def test_a_bundle_that_was_trained_again_is_loaded_again(second_model, tmp_path):

@@ -6,6 +6,11 @@ EXAMPLES = ROOT / "examples" / "acts"
 AIR = (EXAMPLES / "air-passengers.txt").read_text()  # 07
 FISH = (EXAMPLES / "cod-quota.html").read_text()  # 04
 VAT = (EXAMPLES / "vat-on-books.txt").read_text()  # 09
+GREEK_LAW = (EXAMPLES / "greek-forest-fires.txt").read_text()
+EU_ACT_IN_GREEK = (  # 04
+    "Κανονισμός (ΕΕ) 2020/9999 του Συμβουλίου για την αλιεία του μπακαλιάρου\n\nΤα κράτη μέλη μεριμνούν ώστε "
+    "τα αλιευτικά σκάφη να δηλώνουν τα αλιεύματά τους και να τηρούν τις ποσοστώσεις κάθε έτους."
+)
 FRENCH = (
     "Règlement fictif sur la pêche du cabillaud\n\nLes États membres veillent à ce que les navires de pêche "
     "déclarent leurs captures et respectent les quotas qui leur sont attribués pour chaque année."

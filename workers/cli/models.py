@@ -170,11 +170,13 @@ def _runs(store: "Store", name: str, version: str | None) -> list["RetrainingRun
 def _show_model(
     registry: "Registry", manifest: "Manifest", runs: list["RetrainingRun"], as_json: bool
 ) -> None:
+    from pipelines.models.bundle import recipe_of
     from workers.retraining.queue import RetrainingQueue
 
     facts = manifest.model_dump(
         mode="json", include={"name", "version", "family", "created", "languages"}
     ) | {
+        "families": recipe_of(manifest).families,
         "state": _state(manifest.version, registry.promoted(manifest.name)),
         "labels": [level.stop - level.start for level in manifest.taxonomy.levels],
         "trained_on": len(manifest.trained_on),

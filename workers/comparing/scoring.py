@@ -115,9 +115,7 @@ class PairScorer:
                 self.unreadable += 1
                 continue
             routed = (
-                self.router.route(document.source or "inbox", document.key, reading.info.language)
-                if self.slot
-                else {}
+                self.router.route(document.source or "inbox", document.key, reading.info) if self.slot else {}
             )
             if self.slot in routed or not (self.slot and document.source):
                 served = routed.get(self.slot or "")

@@ -69,13 +69,14 @@ class ShadowScorer:
             for route, name, shadow in shadows
             if (live := published.get(name))
             and _is_comparable(live, shadow.info)
-            and route.takes(source.name, document.key, live.document.language)
+            and route.takes(source.name, document.key, live.document)
         }
         if not due or isinstance((reading := document.read()).content, Notice):
             return
-        routed = self.router.route(source.name, document.key, reading.info.language)
+        routed = self.router.route(source.name, document.key, reading.info)
         for (name, _), (live, shadow) in due.items():
-            if reading.info.sha256 == live.document.sha256:  # or its next result will bring it here again
+            # If it has changed, its next result will bring it here again.
+            if reading.info.sha256 == live.document.sha256 and name in routed:
                 assigned = Assignment(live.cause, in_place_of(routed[name], shadow))
                 (result,) = Engine(self.router.loaded, self.limits).classify([(reading, [assigned])], 1, 1)
                 ShadowRecords(self.archive.store, shadow.info).add(live, result)

@@ -115,7 +115,8 @@ def _respond(
 
 
 def _probe(passes: Callable[[], bool]) -> PageReply:
-    return HTTPStatus.OK if passes() else HTTPStatus.SERVICE_UNAVAILABLE, health.states()
+    status = HTTPStatus.OK if passes() else HTTPStatus.SERVICE_UNAVAILABLE
+    return status, health.states() | dict.fromkeys(health.loading(), "loading")
 
 
 def _unless_outage(read: Callable[[], object]) -> PageReply:

@@ -1,6 +1,6 @@
 """Which subscriptions a result matches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 from pipelines.classification.classifier import Classifier
@@ -37,7 +37,9 @@ def check_filters(subscriptions: Sequence[Subscription], models: Mapping[str, Cl
                 f"The subscription {name} names the model {min(unknown)}, which no route has."
             )
         candidates = wanted.model_names or list(models)
-        known = {node.id for model in candidates for node in models[model].taxonomy.nodes}
+        known: set[str] = set()
+        for model in candidates:
+            known |= spellings(model, (node.id for node in models[model].taxonomy.nodes))
         if unknown := set(wanted.labels) - known:
             raise SettingsError(
                 f"The subscription {name} names the label {min(unknown)!r}, which is not an id in "
@@ -45,7 +47,12 @@ def check_filters(subscriptions: Sequence[Subscription], models: Mapping[str, Cl
             )
 
 
+def spellings(model: str | None, label_ids: Iterable[str]) -> set[str]:
+    """The ways in which a filter may name these labels of a model."""
+    return {spelling for id_ in label_ids for spelling in (id_, f"{model}:{id_}")}
+
+
 def _label_ids(result: Result) -> set[str]:
     of_pieces = [piece.labels for piece in result.parts] + [piece.labels for piece in result.segments or []]
     labels = chain(result.labels, *of_pieces)
-    return {step for label in labels for step in label.path_ids}
+    return spellings(result.model_name, (step for label in labels for step in label.path_ids))

@@ -132,7 +132,7 @@ class RetrainingJob:
     def _subscribed_ids(self) -> set[str]:
         filters = [each.filter for each in self.settings.subscriptions if each.filter]
         return {
-            id_
+            id_.removeprefix(f"{self.model}:")
             for wanted in filters
             if self.model in (wanted.model_names or [self.model])
             for id_ in wanted.labels

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from pipelines.classification.engine import NOT_ROUTED
 from pipelines.errors import LexstreamError
 from schemas.decisions import Action, ContentHashes, Decision, in_force, shown_in, standing
 from schemas.documents import Document
@@ -180,6 +181,7 @@ class Decider:
         found = [
             (r.model, r) for r in archived.values() if r.model and (may_be_gone or r.type != "withdrawn")
         ]
+        found = [pair for pair in found if not _has_lost_its_route(pair[1])] or found
         if not found:
             raise NoResultError(f"{document_id} has no result from {model or 'a model'} to decide on.")
         if len(found) > 1:
@@ -235,6 +237,10 @@ def signature(decision: Decision) -> str:
     ids = ", ".join(label.id for label in decision.labels) or "no label"
     what = {"correct": f"corrected it to {ids}", "approve": f"approved {ids}", "undo": "undid a decision"}
     return f"{decision.by} {what[decision.action]} at {decision.at:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _has_lost_its_route(result: Result) -> bool:
+    return result.error is not None and result.error.code == NOT_ROUTED
 
 
 def _overtaken_by(before: DocumentUnderReview, request: DecisionRequest) -> Decision | None:

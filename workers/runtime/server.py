@@ -12,6 +12,9 @@ from workers.runtime.loops import repeat, stop_on_signal
 from workers.search.following import IndexFollower
 from workers.services import Services
 
+# Past a load balancer's 60 s. If we closed an idle connection first, a request sent on it would get a 502.
+KEEP_ALIVE_SECONDS = 75
+
 
 def index_follower(backend: Backend) -> IndexFollower:
     services = backend.services
@@ -29,6 +32,7 @@ def new_server(backend: Backend) -> uvicorn.Server:
         access_log=False,  # its lines would hold what editors search for
         proxy_headers=False,
         server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=round(backend.settings.work.drain_seconds),
     )
     return uvicorn.Server(options)

@@ -1,15 +1,18 @@
 """`lexstream worker`: a Celery worker for one role. The parent forks, so only its children may load torch."""
 
 import logging
+import mmap
 import os
 import signal
 import threading
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+from billiard.process import current_process
 from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 from pydantic import ValidationError
@@ -35,6 +38,7 @@ from workers.stages.runner import StageRunner
 from workers.storage.ocr_cache import cached_ocr
 from workers.telemetry import health
 from workers.telemetry.gpu import report_fault
+from workers.telemetry.model_metrics import observe_families
 
 log = logging.getLogger(__name__)
 
@@ -86,13 +90,14 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     app.steps["consumer"].add(ConsumerHeartbeat)
     watch_consumption(services.task_sender, QUEUES[role])
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing our handlers
+    children = concurrency or _default_concurrency(role)
     if role == "infer":
         app.conf.worker_proc_alive_timeout = settings.work.task_seconds  # compiling takes a minute
-        signals.worker_process_init.connect(lambda **_: _load_models(own_services()), weak=False)
+        _load_before_ready(children, lambda: _load_models(own_services()))
     worker = app.Worker(
         hostname=f"{role}-{os.getpid()}@%h",
         queues=QUEUES[role],
-        concurrency=concurrency or _default_concurrency(role),
+        concurrency=children,
         pool_cls="prefork",
         quiet=True,
         without_mingle=True,
@@ -112,6 +117,20 @@ def _default_concurrency(role: str) -> int:
     return cores() if role == "prepare" else 1
 
 
+def _load_before_ready(children: int, load: Callable[[], None]) -> None:
+    """Celery starts the consumer without waiting for its children, so they tell the parent themselves."""
+    has_loaded = mmap.mmap(-1, children)  # shared across the fork: a byte for each place in the pool
+
+    def load_in_child(**_: Any) -> None:
+        place = current_process().index
+        has_loaded[place] = False  # it may replace a child that had
+        load()
+        has_loaded[place] = True
+
+    signals.worker_process_init.connect(load_in_child, weak=False)
+    health.ready_only_when("models", lambda: all(has_loaded[:]))
+
+
 def _load_models(services: Services) -> None:
     """Compiled and warmed up before the first task. What fails here is tried again by the task."""
     gpu.state.compiles = True
@@ -121,6 +140,7 @@ def _load_models(services: Services) -> None:
         log.warning("Starting without the models: %s", error)
         return
     for classifier in classifiers:
+        observe_families(classifier, [])  # or Prometheus would miss the first
         try:
             _ = classifier.bundle.predictor
         except Exception as error:

@@ -33,7 +33,7 @@ def classify_readings(
     """Each reading comes with the key that routes see. Threads may share the router."""
 
     def assigned(key: str, reading: Reading) -> tuple[Reading, list[Assignment]]:
-        routed = router.route("inbox", key, reading.info.language).values()
+        routed = router.route("inbox", key, reading.info).values()
         return reading, [Assignment(routed=model) for model in routed] or [Assignment()]
 
     engine = Engine(router.loaded, limits)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pipelines.classification.classifier import Classifier
 from pipelines.classification.engine import RoutedModel
 from pipelines.errors import LexstreamError
+from schemas.results import DocumentInfo
 from workers.errors import SettingsError
 from workers.serving.loaded_models import LoadedModels
 from workers.serving.registry import split_version
@@ -16,9 +17,13 @@ class Router:
         self.routes = routes
         self.loaded = models
 
-    def route(self, source: str, key: str, language: str | None) -> dict[str, RoutedModel]:
-        """Each routed model, by its name. An unreadable document has no language."""
-        return self._named(route for route in self.routes if route.takes(source, key, language))
+    def route(self, source: str, key: str, document: DocumentInfo) -> dict[str, RoutedModel]:
+        """Each routed model, by its name. No other model is opened."""
+        return self._named(route for route in self.routes if route.takes(source, key, document))
+
+    @property
+    def goes_by_jurisdiction(self) -> bool:
+        return any(route.goes_by_jurisdiction for route in self.routes)
 
     def references(self) -> list[str]:
         return list(dict.fromkeys(reference for route in self.routes for reference in route.models))

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
+from schemas.jurisdictions import GREECE
 from schemas.limits import Limits
 from workers.settings.editing import DecisionSettings, HistorySettings
 from workers.settings.http import Http
@@ -19,6 +20,12 @@ from workers.settings.urls import BrokerUrl, RedisUrl
 from workers.settings.work import Listing, Monitoring, Route, Work
 
 STARTER = "eu-directory"
+GREEK_STARTER = "greek-topics"
+DEFAULT_ROUTES = [
+    Route(models=[STARTER], except_jurisdictions=[GREECE]),
+    Route(models=[GREEK_STARTER], jurisdictions=[GREECE]),
+]
+DIRECTORY_CHAPTERS = {f"{number:02}" for number in range(1, 21)}  # the starter's ids
 
 
 class Settings(Section):
@@ -29,7 +36,7 @@ class Settings(Section):
     redis_url: RedisUrl | None = None
     broker_url: BrokerUrl | None = None
 
-    routes: list[Route] = Field([Route(models=[STARTER])], min_length=1)
+    routes: list[Route] = Field(DEFAULT_ROUTES, min_length=1)
     subscriptions: list[Subscription] = [Subscription(name="results")]
     retraining: list[Retraining] = []
 
@@ -101,6 +108,15 @@ class Settings(Section):
 
     @field_validator("subscriptions")
     @classmethod
+    def _unambiguous_labels(cls, given: list[Subscription], info: ValidationInfo) -> list[Subscription]:
+        """15 is the environment in the Directory and labour in the Greek Code. Alone, it is the former."""
+        routed = {model.partition("@")[0] for route in info.data.get("routes", []) for model in route.models}
+        if not {STARTER, GREEK_STARTER} <= routed:
+            return given
+        return [_with_directory_chapters(each) for each in given]
+
+    @field_validator("subscriptions")
+    @classmethod
     def _distinct_names(cls, subscriptions: list[Subscription]) -> list[Subscription]:
         for name, count in Counter(subscription.name for subscription in subscriptions).items():
             if count > 1:
@@ -115,6 +131,14 @@ class Settings(Section):
                     f"the {name}, {location}, lies within the inbox, so results would be classified"
                 )
         return self
+
+
+def _with_directory_chapters(subscription: Subscription) -> Subscription:
+    wanted = subscription.filter
+    if wanted is None or wanted.models:
+        return subscription
+    labels = [f"{STARTER}:{label}" if label in DIRECTORY_CHAPTERS else label for label in wanted.labels]
+    return subscription.model_copy(update={"filter": wanted.model_copy(update={"labels": labels})})
 
 
 def _secrets_in(value: object) -> Iterator[str]:

@@ -29,7 +29,7 @@ class Filter(Section):
     types: list[ResultType] = []
     causes: list[Cause] = []
     languages: list[Language] = []
-    labels: list[str] = []  # ids; each stands for its descendants too
+    labels: list[str] = []  # each an id, or `MODEL:ID`; it stands for its descendants too
     needs_review: bool | None = None
 
     @property

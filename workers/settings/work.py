@@ -4,15 +4,26 @@ import math
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
 
+from schemas.jurisdictions import EU, jurisdiction_code
 from schemas.options import ResultOptions
+from schemas.results import DocumentInfo
 from schemas.work import SourceName
 from workers.settings.section import Section
 
 Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_lower=True)]
+Jurisdiction = Annotated[str, AfterValidator(jurisdiction_code)]
 
 
 class Route(ResultOptions, Section):
@@ -22,15 +33,31 @@ class Route(ResultOptions, Section):
     sources: list[SourceName] = []
     prefix: str = ""
     languages: list[Language] = []
+    jurisdictions: list[Jurisdiction] = []
+    except_jurisdictions: list[Jurisdiction] = []  # all the rest, unreadable files too
     articles: bool = False  # label each article too
     shadow: str | None = Field(None, min_length=1)  # a model that scores its live documents too, unpublished
 
-    def takes(self, source: str, key: str, language: str | None) -> bool:
+    @property
+    def goes_by_jurisdiction(self) -> bool:
+        return bool(self.jurisdictions or self.except_jurisdictions)
+
+    def takes(self, source: str, key: str, document: DocumentInfo) -> bool:
+        """A text that may be the EU's counts as such. An unreadable file has no language, and does not."""
+        jurisdiction = document.jurisdiction or (EU if document.language else None)
         return (
             key.startswith(self.prefix)
             and (not self.sources or source in self.sources)
-            and (not self.languages or language in self.languages)
+            and (not self.languages or document.language in self.languages)
+            and (not self.jurisdictions or jurisdiction in self.jurisdictions)
+            and jurisdiction not in self.except_jurisdictions
         )
+
+    @model_validator(mode="after")
+    def _one_list_of_jurisdictions(self) -> Self:
+        if self.jurisdictions and self.except_jurisdictions:
+            raise ValueError("give jurisdictions or except_jurisdictions, not both")
+        return self
 
 
 class Listing(Section):

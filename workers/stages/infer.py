@@ -19,11 +19,11 @@ def infer(redis: Any, engine: Engine, chunk: Chunk) -> StageReport:
     blobs = Blobs(redis, chunk)
     jobs = blobs.jobs()
     report, failures = StageReport(next_stage="publish"), _load_failures(engine, jobs)
-    runnable = [job for number, job in enumerate(jobs) if number not in failures]
     with gpu.blamed_for_its_errors():
         inference = engine.infer(jobs, STATE_BYTES, skipped=failures)
     blobs.put_inference(inference)
-    observe_inference(engine.models, runnable)
+    scored = zip(jobs, inference.verdicts, strict=True)
+    observe_inference(engine.models, [pair for number, pair in enumerate(scored) if number not in failures])
     if failures:  # the documents of other models go on
         documents = blobs.documents()
         for document in documents:

@@ -13,7 +13,7 @@ from schemas.decisions import ContentHashes, Decision, in_force, shown_in, stand
 from schemas.results import UNKNOWN_VERSION, Cause, EarlierReview, ModelInfo, Result, Review
 from schemas.work import ALL_MODELS, IF_CHANGED, WorkItem
 from workers.results.archive import NO_MODEL
-from workers.results.changes import label_digest
+from workers.results.changes import is_decided, label_digest
 
 RoutedModels = Mapping[str, RoutedModel]
 
@@ -27,6 +27,7 @@ class DocumentState:
     damaged: Collection[str] = ()  # slots
     content: ContentHashes | None = None  # once it has been read, if it has decisions
     carry_over: bool = False
+    served: Collection[str] = ()  # the models that any route names, if the document is redone
 
     @cached_property
     def lost(self) -> list[str]:
@@ -147,6 +148,8 @@ def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None) -> bool
         return True
     if decided:
         return bool(old.earlier_review or (old.review and old.review.carried_over))
+    if routed is None and slot in state.served and old.type == "classified":
+        return not is_decided(old)  # it now goes to other models, whichever of them is redone
     return is_redone and (old.type == "rejected" or bool(routed and old.model != routed.info))
 
 

@@ -146,8 +146,10 @@ class PrepareStage:
         if not source.has_settled(stored.entry):
             raise OutageError("The file is still being written.")
         route = partial(self.router.route, source.name, stored.entry.key.removeprefix(source.folder))
-        known = next(iter(state.unchanged.values()), None)
-        if known and not state.decisions and not plan(state, route(known.document.language)):
+        if item.redo:
+            state.served = self.router.names([])
+        known = self._known(state)
+        if known and not state.decisions and not plan(state, route(known)):
             return _pending(state, PreparedDocument(info=info), stored.entry.fingerprint)
         info.sha256 = state.sha256
         reading = self._read(item, info, stored)
@@ -155,12 +157,21 @@ class PrepareStage:
             state.content = ContentHashes.of(state.sha256, reading.content)
         elif isinstance(reading.content, Document) and not state.archived:
             new_texts[item.id] = text_hash(reading.content.text)
-        routed = route(reading.info.language)
+        routed = route(reading.info)
         prepared = Engine(self.router.loaded).prepare(reading, plan(state, routed), jobs)
         prepared.outcomes = without_repeats(state, prepared.outcomes)
         pending = _pending(state, prepared, stored.entry.fingerprint, write_token(state, routed))
         pending.needless = needless_labels(state, routed)
         return pending
+
+    def _known(self, state: DocumentState) -> DocumentInfo | None:
+        """What the latest result on this content says of the document, if the routes need no more."""
+        latest = max(state.unchanged.values(), key=lambda old: old.sequence, default=None)
+        if latest is None:
+            return None
+        # Results of earlier releases have no jurisdiction, even where the document shows one.
+        is_in_doubt = self.router.goes_by_jurisdiction and latest.document.jurisdiction is None
+        return None if is_in_doubt and state.item.redo else latest.document
 
     def _unread(self, source: DocumentSource, state: DocumentState, refusal: Exception) -> PendingDocument:
         """A document whose object the store refuses is rejected for now. Labels that it has, it keeps."""
@@ -172,7 +183,7 @@ class PrepareStage:
             entry = source.store.listed(key)
             if entry and entry.modified * 1000 <= min(labelled) and not state.item.interrupted:
                 return _pending(state, prepared, entry.fingerprint)  # archived since, and not changed
-        routed = self.router.route(source.name, key.removeprefix(source.folder), prepared.info.language)
+        routed = self.router.route(source.name, key.removeprefix(source.folder), prepared.info)
         if not labelled:
             reading = Reading(prepared.info, Notice(code="unreadable", message=str(refusal)))
             outcomes = Engine(self.router.loaded).prepare(reading, plan(state, routed), []).outcomes

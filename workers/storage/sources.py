@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from schemas.jurisdictions import EU
 from schemas.results import DocumentInfo
 from workers.storage.folder import printable
 from workers.storage.store import Entry, Store, Stored
@@ -71,7 +72,7 @@ class EurlexSource(DocumentSource):
     def describe(self, document_id: str) -> DocumentInfo:
         celex, _, language = document_id.removeprefix(self.id_prefix).rpartition(":")
         url = f"{EURLEX_PAGES}/{language.upper()}/TXT/?uri=CELEX:{quote(celex, safe='')}"
-        return DocumentInfo(id=document_id, celex=celex, language=language, url=url)
+        return DocumentInfo(id=document_id, celex=celex, language=language, jurisdiction=EU, url=url)
 
 
 class Sources(NamedTuple):

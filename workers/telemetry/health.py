@@ -1,10 +1,12 @@
 """Whether this process's loops are turning. Each promises, whenever it turns, when it will next."""
 
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 _deadlines: dict[str, float] = {}
 _failing: set[str] = set()
+_awaited: dict[str, Callable[[], bool]] = {}
 _feed_position: datetime | None = None
 
 
@@ -22,12 +24,21 @@ def states() -> dict[str, str]:
     }
 
 
+def ready_only_when(name: str, is_loaded: Callable[[], bool]) -> None:
+    """For what is no loop, and so is never stuck: however long it takes, a restart would not help."""
+    _awaited[name] = is_loaded
+
+
+def loading() -> list[str]:
+    return [name for name, is_loaded in _awaited.copy().items() if not is_loaded()]
+
+
 def is_alive() -> bool:
     return "stuck" not in states().values()
 
 
 def is_ready() -> bool:
-    return set(states().values()) == {"ok"}
+    return set(states().values()) == {"ok"} and not loading()
 
 
 def feed_reached(position: datetime) -> None:

@@ -8,12 +8,16 @@ from prometheus_client import Counter, Histogram
 
 from pipelines.classification.classifier import Classifier
 from pipelines.classification.engine import InferenceJob, Models, Outcome
+from pipelines.classification.verdict import Verdict
 from pipelines.models.base import Features
 from schemas.results import Result
 
 MAX_LABELS = 100  # a flat taxonomy may have thousands at its top level
 
 INFERRED = Counter("lexstream_inferred_documents", "Documents that a model scored", ["model"])
+BY_FAMILY = Counter(
+    "lexstream_family_documents", "Documents that a family within a model scored", ["model", "family"]
+)
 TOKENS = Counter("lexstream_inferred_tokens", "Tokens that a model was given", ["model"])
 BATCH = Histogram(
     "lexstream_batch_documents",
@@ -34,15 +38,28 @@ SHADOWED = Counter(
 )
 
 
-def observe_inference(models: Models, jobs: Sequence[InferenceJob]) -> None:
+def observe_inference(models: Models, scored: Iterable[tuple[InferenceJob, Sequence[Verdict]]]) -> None:
+    """Each job comes with its verdicts, which are none yet if a CPU worker is to finish it."""
     batches = defaultdict(list)
-    for job in jobs:
-        batches[job.reference, job.version].append(sum(map(_tokens, job.features)))
-    for model, tokens in batches.items():
-        name = models.exact(*model).info.name
-        INFERRED.labels(name).inc(len(tokens))
-        TOKENS.labels(name).inc(sum(tokens))
-        BATCH.labels(name).observe(len(tokens))
+    for job, verdicts in scored:
+        batches[job.reference, job.version].append((job.features, verdicts))
+    for model, batch in batches.items():
+        classifier = models.exact(*model)
+        name = classifier.info.name
+        INFERRED.labels(name).inc(len(batch))
+        TOKENS.labels(name).inc(sum(_tokens(text) for texts, _ in batch for text in texts))
+        BATCH.labels(name).observe(len(batch))
+        observe_families(classifier, [verdicts for _, verdicts in batch])
+
+
+def observe_families(classifier: Classifier, documents: Iterable[Sequence[Verdict]]) -> None:
+    """A document counts once for each family that scored any of its acts or segments. The others get a 0."""
+    counts = Tally(dict.fromkeys(classifier.bundle.recipe.families, 0))
+    for verdicts in documents:
+        members = {family for verdict in verdicts for family in verdict.families}
+        counts.update({classifier.bundle.manifest.family, *members})
+    for family, count in counts.items():
+        BY_FAMILY.labels(classifier.info.name, family).inc(count)
 
 
 def _tokens(text: Features) -> int:

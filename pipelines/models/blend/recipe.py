@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from pipelines.models import get_family
 from schemas.recipe import Recipe
 
 
@@ -12,6 +13,15 @@ class BlendRecipe(Recipe):
     # Once loaded, each is a recipe's keys or a bundle's folder. A manifest has only the keys.
     members: list[dict[str, Any] | Path] = Field(min_length=2)
     cascade: float = Field(1, gt=0, le=1)
+
+    @property
+    def families(self) -> list[str]:
+        """As a manifest has them. A member that is still a bundle's folder is not opened."""
+        families = [self.family]
+        for member in self.members:
+            if isinstance(member, dict):
+                families += get_family(member["family"]).recipe_type.model_validate(member).families
+        return list(dict.fromkeys(families))
 
 
 def member_folder(number: int) -> str:

@@ -56,7 +56,7 @@ class BlendPredictor:
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
         log_odds, opinions = self.ask(texts)
         return [
-            Prediction(scores, partial(self._support, text.passages, own))
+            Prediction(scores, partial(self._support, text.passages, own), self._families(own))
             for scores, text, own in zip(mixed(log_odds, self.weights), texts, opinions, strict=True)
         ]
 
@@ -72,6 +72,12 @@ class BlendPredictor:
                 for (n, own), prediction in zip(read.items(), predictions, strict=True):
                     opinions[n][number] = own.passages, prediction
         return log_odds, opinions
+
+    def _families(self, opinions: Opinions) -> tuple[str, ...]:
+        families: list[str] = []
+        for number, (_, prediction) in opinions.items():
+            families += [self.members[number].bundle.manifest.family, *prediction.families]
+        return tuple(families)
 
     def _support(self, spans: Spans, opinions: Opinions, node: int) -> Scores:
         """Families measure support in their own units, so each member's counts as much as its weight."""

@@ -21,6 +21,7 @@ from pipelines.reading.markup import (
 )
 from pipelines.reading.rejections import metadata_only
 from pipelines.reading.source import Draft, Source
+from schemas.jurisdictions import ISO_CODES
 
 _WORDS = """ref rref mref date time def term entity organization person role location quantity concept event
     quotedText mod docType docNumber docDate docStage docPurpose docProponent shortTitle inline"""
@@ -51,7 +52,7 @@ def read(source: Source) -> Draft:
         title,
         celex=act.first("celex") or (celex_from_title(title) if country == "EU" else None),
         published=find_date(act.first("publication")),
-        jurisdiction=found[0] if (found := _COUNTRY.match(country)) else None,
+        jurisdiction=_jurisdiction(country),
         article_openings=list(filter(None, act.fields["article"])),
     )
 
@@ -63,3 +64,8 @@ def _role(tag: str, attributes: Mapping[str, str]) -> Role:
     if name == "FRBRalias" and attributes.get("name", "").upper() == "CELEX":
         return noted("celex", attributes.get("value", ""))
     return _ROLES.get(name, BLOCK)
+
+
+def _jurisdiction(country: str) -> str | None:
+    found = _COUNTRY.match(country)
+    return ISO_CODES.get(found[0], found[0]) if found else None

@@ -96,6 +96,16 @@ def test_a_forwarded_email_gives_its_attachment():
     assert read_document(outer).text == f"{ENGLISH}\n\n{NOTE}\n\n{NOTE}"
 
 
+def test_the_longest_attachment_is_a_part_even_without_articles():
+    texts = ["Guidelines on herring\n" + "The herring is counted at sea. " * 20]
+    texts += [
+        f"Act on {fish}\nArticle 1\nThe {fish} is a fish.\nArticle 2\nIt is caught."
+        for fish in ("sprat", "cod")
+    ]
+    document = read_document(mail(multipart(BODY, *(attached(text.encode()) for text in texts))))
+    assert [act.title for act in document.acts] == ["Guidelines on herring", "Act on sprat", "Act on cod"]
+
+
 def test_each_attached_act_keeps_its_own_articles():
     acts = [
         f"Act on {fish}\nArticle 1\nThe {fish} is a fish.\nArticle 2\nIt is caught."

@@ -24,6 +24,21 @@ def prepare_to_break(sender, **_):
 main()
 """
 
+# A real worker, each of whose children loads its models only once there is a file named for its place.
+SLOW_TO_LOAD = """
+import pathlib, time
+from billiard.process import current_process
+from celery import signals
+from workers.cli import main
+
+@signals.worker_process_init.connect
+def wait(**_):
+    while not pathlib.Path(f"load-{current_process().index}").exists():
+        time.sleep(0.05)
+
+main()
+"""
+
 
 def await_probes(worker, live, ready):
     def statuses():
@@ -50,6 +65,20 @@ def test_a_stuck_consumer_fails_both_probes(fault, stuck, new_system, redis):
 
     wait_for(is_noticed, what=worker.output, interval=0.3)
     await_probes(worker, live=503, ready=503)
+
+
+def test_an_inference_worker_is_ready_only_once_every_child_has_loaded_its_models(new_system, redis):
+    system = new_system(redis=redis, command=[sys.executable, "-c", SLOW_TO_LOAD])
+    (system.folder / "load-0").touch()
+    worker = system.start("infer", "--concurrency", "2")
+    wait_for(lambda: 'model="greek-topics"' in get(worker, "/metrics").text, what=worker.output, interval=0.2)
+    only_loading = {"consumer": "ok", "consumption": "ok", "models": "loading"}
+    wait_for(lambda: get(worker, "/readyz").json() == only_loading, what=worker.output, interval=0.2)
+    await_probes(worker, live=200, ready=503)
+
+    (system.folder / "load-1").touch()
+
+    await_probes(worker, live=200, ready=200)
 
 
 def test_an_outage_makes_roles_unready_but_has_none_restarted(new_system, redis):

@@ -1,4 +1,7 @@
+import http.client
 import json
+import socket
+import time
 
 import pytest
 import schemathesis
@@ -6,9 +9,10 @@ from annif_client import AnnifClient
 
 import lexstream
 from tests.pipelines.reading.builders import docx, word_paragraphs
-from tests.support.acts import AIR, EXAMPLES, FISH, OMNIBUS, VAT, chapter
+from tests.support.acts import AIR, EXAMPLES, FISH, GREEK_LAW, OMNIBUS, VAT, chapter
 from tests.support.environment import SERVICES, missing
 from tests.support.serving import TOKENS, conformance_checks
+from workers.runtime.server import new_server
 
 SUGGEST = "v1/projects/eu-directory/suggest"
 
@@ -33,7 +37,7 @@ def test_command_queue_http_and_library_give_the_same_labels(bench, alone, tmp_p
         [lexstream.classify(path).model_dump(mode="json") for path in folder.iterdir()],
     ]
     said = [{r["document"]["sha256"]: (r["labels"], r["ranking"]) for r in results} for results in ways]
-    assert len(said[0]) == 4 and said == [said[0]] * 4
+    assert len(said[0]) == 5 and said == [said[0]] * 4
 
 
 @pytest.mark.parametrize(
@@ -155,3 +159,21 @@ def test_replies_conform_to_annifs_openapi_file(alone):
         reply = case.call(base_url=f"{alone.base_url}v1")
         assert reply.status_code == status, (path, reply.text)
         case.validate_response(reply, checks=conformance_checks())
+
+
+def test_greek_law_gets_greek_topics_which_is_an_annif_project_too(alone):
+    (result,) = alone.post("v1/classify", json={"text": GREEK_LAW}).json()["results"]
+    suggested = alone.post("v1/projects/greek-topics/suggest", data={"text": GREEK_LAW}).json()["results"]
+    assert result["model"]["name"] == "greek-topics"
+    assert suggested[0]["notation"] == result["ranking"][0][0]["id"]
+
+
+def test_an_idle_connection_outlasts_a_load_balancers(alone):
+    assert new_server(alone.backend).config.timeout_keep_alive > 60
+    with socket.create_connection((alone.base_url.host, alone.base_url.port), timeout=30) as connection:
+        for idle_seconds in (0, 6):  # uvicorn's own limit is 5
+            time.sleep(idle_seconds)
+            connection.sendall(b"GET /v1/ HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+            reply = http.client.HTTPResponse(connection)
+            reply.begin()
+            assert reply.status == 200 and b"lexstream" in reply.read()

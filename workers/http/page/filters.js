@@ -38,9 +38,9 @@ export function filterControls(screen, values, changed) {
       title: "Label",
       value: values.label_name ?? values.label,
       models: async () => (values.model ? [values.model] : (await routedModels()).map((model) => model.name)),
-      pick: (found) => set({ label: found.id, label_name: (input.value = labelName(found)) }),
+      pick: (found) => set({ label: found.id, label_model: found.model, label_name: (input.value = labelName(found)) }),
     });
-    input.addEventListener("input", () => values.label && set({ label: "", label_name: "" }));
+    input.addEventListener("input", () => values.label && set({ label: "", label_model: "", label_name: "" }));
     return element;
   }
 
@@ -60,5 +60,6 @@ export function filterControls(screen, values, changed) {
 
 export function conditionsOf(values) {
   const names = ["q", "label", "language", "model", "published_from", "published_to"];
-  return Object.fromEntries(names.filter((name) => values[name]).map((name) => [name, values[name]]));
+  const given = { ...values, model: values.model || (values.label && values.label_model) }; // two models may share an id
+  return Object.fromEntries(names.filter((name) => given[name]).map((name) => [name, given[name]]));
 }

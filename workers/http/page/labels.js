@@ -81,10 +81,10 @@ export function labelSearch({ title, models, language, pick, value }) {
     let message = "";
     if (q === searched && !popup.hidden) return;
     try {
-      const ask = (model) => get(`models/${encodeURIComponent(model)}/labels`, { q, language, limit: 20 });
+      const ask = async (model) => ({ model, ...(await get(`models/${encodeURIComponent(model)}/labels`, { q, language, limit: 20 })) });
       const pages = q ? await Promise.all((await models()).map(ask)) : [];
       if (q !== input.value.trim()) return;
-      found = pages.flatMap((page) => page.labels);
+      found = pages.flatMap((page) => page.labels.map((label) => ({ ...label, model: page.model })));
       const rest = pages.reduce((sum, page) => sum + page.total, 0) - found.length;
       if (rest) message = `${number(rest)} more. Type on to narrow them.`;
       if (!found.length) message = "No label matches. Try fewer letters, or another word.";

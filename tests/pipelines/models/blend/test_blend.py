@@ -1,9 +1,11 @@
 """A blend, against members that each know what the other does not."""
 
+import json
 import shutil
 
 import numpy as np
 import pytest
+from prometheus_client import REGISTRY
 from typer.testing import CliRunner
 
 from pipelines.classification.classifier import Classifier
@@ -16,7 +18,9 @@ from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 from schemas.corpus import CorpusRow
 from schemas.documents import Document
+from tests.support.bench import Bench
 from tests.support.toy_encoder import toy_encoder, toy_rows
+from tests.support.toy_laws import train_tiny
 from workers.cli.app import app
 
 WORDS = {"air": "airport pilot", "sea": "harbour ferry", "tax": "invoice levy", "farm": "cattle wheat"}
@@ -103,6 +107,30 @@ def test_a_cascade_asks_the_later_members_only_about_what_the_first_doubts(halve
 
     assert {row.labels[0][0] for row, own in zip(TEST, opinions, strict=True) if 1 in own} == {"tax", "farm"}
     assert accuracy(bundle) == 100
+
+
+def test_nested_families_are_listed_and_each_counts_the_documents_that_it_saw(
+    halves, tmp_path, new_system, redis
+):
+    network = train_tiny(tmp_path / "network", rows_with(WORDS) + VALIDATION)
+    later = blend(tmp_path / "later", [halves[1], network])
+    cascade = blend(tmp_path, [halves[0], later], name="cascade", cascade="0.5")
+    bench = Bench(new_system(redis=redis, routes=[{"models": [str(cascade.folder)]}]))
+    shown = json.loads(bench.system.run("models", "show", cascade.folder, "--json").stdout)
+    assert shown["families"] == ["blend", "linear", "bilstm"]
+
+    def counts():
+        labels = ({"model": "cascade", "family": family} for family in shown["families"])
+        return [REGISTRY.get_sample_value("lexstream_family_documents_total", each) for each in labels]
+
+    sure, doubted = (next(row for row in TEST if row.labels == [(name,)]).text for name in ("air", "tax"))
+    bench.put("sure.txt", sure)
+    assert counts() == [1, 1, 0]
+    bench.put("doubted.txt", doubted)
+    assert counts() == [2, 2, 1]
+    bench.system.configure(routes=[{"models": [str(cascade.folder)], "articles": True}])
+    (result,) = bench.put("articles.txt", f"Taxes\nArticle 1\n{doubted}\nArticle 2\n{doubted}")
+    assert len(result["segments"]) >= 2 and counts() == [3, 3, 2]
 
 
 def test_a_label_or_language_that_one_member_lacks_is_left_to_the_other(tmp_path):
