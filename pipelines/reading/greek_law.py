@@ -56,6 +56,9 @@ _GREEK_WORDING = _any_of(
     r"\b[Νν](?:όμ\w{0,3})?\.? ?\d{3,4}/ ?\d{2,4}\b",
     rf"\b(?:(?i:[πνβ]\. ?δ\.?|α\. ?ν\.|κ\.?υ\.?α\.?)|ΠΔ|{_DECREE}\w*){_NUMBER}",
     r"\A(?i:ν[οό]μος (?:για|περ[ιί]) )",  # a title without a number, which Cyprus may have too
+    # Bodies and divisions that only Greece has.
+    r"Ν\.Π\.[ΔΙ]\.Δ|Ο\.Τ\.Α\b|\bΝομού [Α-Ω]|Αποκεντρωμέν\w+ Διο[ιί]κ|Συμβο\w+ της Επικρατείας",
+    r"Ελληνικ\w+ (?:Αστυνομ|Δημ[οό]σ|Ακτοφυλακ)|Λιμενικ\w+ Σώμα|Πυροσβεστικ\w+ Σώμα",
     # Cyprus leaves such matters to its Council of Ministers, and writes its "Law" with a capital.
     r"απόφαση\s+(?:του\s+Υπουργού|των\s+Υπουργών)",
     r"(?:προεδρικ\w+\s+δι[αά]τ[αά]γμ|υπουργικ\w+\s+απ[οό]φ[αά]σ|παρόντος\s+(?:νόμου|διατάγματος))",

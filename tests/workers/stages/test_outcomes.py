@@ -175,8 +175,9 @@ def test_a_scan_goes_to_the_ocr_queue_and_is_recognised_once(new_bench, monkeypa
     bench.touch("a.pdf", redo=[ALL_MODELS])
     bench.work(until="ocr")
     assert [chunk.queue for chunk in bench.queued()] == ["lexstream-ocr"]
-    (result,) = bench.sync()
-    assert result["document"]["language"] == "el"
+    result, former = bench.sync()
+    assert (result["model"]["name"], result["document"]["language"]) == ("greek-topics", "el")
+    assert (former["model"]["name"], former["error"]["code"]) == ("eu-directory", "not_routed")
     assert "ocr" in [warning["code"] for warning in result["warnings"]]
     assert 0 < result["coverage"] < 1
 

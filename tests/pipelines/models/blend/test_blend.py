@@ -109,9 +109,7 @@ def test_a_cascade_asks_the_later_members_only_about_what_the_first_doubts(halve
     assert accuracy(bundle) == 100
 
 
-def test_nested_families_are_listed_and_each_counts_the_documents_that_it_saw(
-    halves, tmp_path, new_system, redis
-):
+def test_nested_families_are_listed_and_count_the_documents_they_saw(halves, tmp_path, new_system, redis):
     network = train_tiny(tmp_path / "network", rows_with(WORDS) + VALIDATION)
     later = blend(tmp_path / "later", [halves[1], network])
     cascade = blend(tmp_path, [halves[0], later], name="cascade", cascade="0.5")
