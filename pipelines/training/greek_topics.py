@@ -1,46 +1,63 @@
-"""Trains the built-in `greek-topics`, which has seen no labelled document.
+"""Trains the built-in `greek-topics`.
 
     python -m pipelines.training.greek_topics DATA OUT
 
-Its topics are the Greek Legal Code's volumes and chapters. A chapter's keywords are its subjects' names.
+The acts of `greek_acts_unlabelled` are model-labelled in `greek_labels.tsv`, by the ids of the Greek Legal
+Code's tree. Only `label` is learnt. `also_accepted` has other defensible chapters, for measuring.
 """
 
+import csv
+import hashlib
 import json
 import sys
-from collections import defaultdict
 from pathlib import Path
 
-from pipelines.corpora import read_corpus
-from pipelines.models.topics.recipe import TopicsRecipe
+from pipelines.corpora import json_lines
+from pipelines.models.bundle import Bundle
 from pipelines.recipes import load_recipe
-from pipelines.text.windows import spread
 from pipelines.training.codes import read_codes
 from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.taxonomy import Taxonomy
-from schemas.topics import Topic
+from schemas.corpus import CorpusRow, Split
+from schemas.recipe import Recipe
+from schemas.taxonomy import ListedLabel, Taxonomy
 
-UNLABELLED = 2_000
-SMALL = {"speed": "fast", "max_terms": "10000", "languages": "el"}  # enough so to ship in the package
-
-
-def code_topics(tree: Path) -> list[Topic]:
-    subjects: dict[LabelPath, list[str]] = defaultdict(list)
-    for leaf in json.loads(tree.read_bytes())["paths"]:
-        subjects[tuple(leaf["path"][:2])] += leaf["path"][2:]
-    nodes = Taxonomy.from_paths(subjects, {label.path: label.id for label in read_codes(tree)}).nodes
-    return [Topic(id=node.id, path=node.path, keywords=subjects.get(node.path, [])) for node in nodes]
+LABELS = Path(__file__).with_name("greek_labels.tsv")
+VALIDATION_ONE_IN = 8
 
 
-def unlabelled_articles(data: Path) -> list[CorpusRow]:
-    rows = [row for row in read_corpus([data / "corpora/greek_articles.jsonl.gz"]) if row.split == "train"]
-    return [rows[number].model_copy(update={"labels": []}) for number in spread(len(rows), UNLABELLED)]
+def train_greek_topics(data: Path, out: Path) -> Bundle:
+    tree = code_tree(data)
+    return train_bundle(recipe_over(tree), labelled_acts(data, tree), out)
 
 
-def train_greek_topics(data: Path, out: Path) -> None:
-    topics = code_topics(data / "taxonomies/glc_tree.json")
-    recipe = TopicsRecipe(**dict(load_recipe("greek-topics", SMALL)) | {"taxonomy": None, "topics": topics})
-    train_bundle(recipe, [], out, unlabelled=unlabelled_articles(data))
+def code_tree(data: Path) -> Taxonomy:
+    file = data / "taxonomies/glc_tree.json"
+    paths = [tuple(leaf["path"]) for leaf in json.loads(file.read_bytes())["paths"]]
+    return Taxonomy.from_paths(paths, {label.path: label.id for label in read_codes(file)})
+
+
+def recipe_over(tree: Taxonomy) -> Recipe:
+    labels = [ListedLabel(id=node.id, path=node.path) for node in tree.nodes]
+    return load_recipe("greek-topics").model_copy(update={"taxonomy": labels})
+
+
+def read_labels() -> dict[str, dict[str, str]]:
+    """The file's lines, by act."""
+    with LABELS.open(encoding="utf-8", newline="") as file:
+        return {line["act"]: line for line in csv.DictReader(file, delimiter="\t")}
+
+
+def labelled_acts(data: Path, tree: Taxonomy) -> list[CorpusRow]:
+    labels, paths = read_labels(), {node.id: node.path for node in tree.nodes}
+    acts = (act for _, act in json_lines.read_lines(data / "corpora/greek_acts_unlabelled.jsonl.gz"))
+    return [
+        CorpusRow(**act, split=_split_of(act["id"]), labels=[paths[labels[act["id"]]["label"]]])
+        for act in acts
+    ]
+
+
+def _split_of(act: str) -> Split:
+    return "train" if hashlib.sha256(act.encode()).digest()[0] % VALIDATION_ONE_IN else "validation"
 
 
 if __name__ == "__main__":
