@@ -18,7 +18,9 @@ from safetensors.torch import load_file
 from pipelines.corpora import read_corpus
 from pipelines.models.bilstm import files
 from pipelines.models.bilstm.network import Network
+from pipelines.models.bilstm.preparer import window_shares
 from pipelines.models.bundle import Bundle
+from pipelines.models.hardware import best_device
 from pipelines.recipes import load_recipe
 from pipelines.training.train import train_bundle
 from tests.support.environment import shared
@@ -30,7 +32,7 @@ ROUNDS = 3
 
 class PlainLoop:
     def __init__(self, bundle, device):
-        self.classes = bundle.predictor.classes
+        self.classes, self.decay = bundle.predictor.classes, bundle.recipe.place_decay
         self.table = torch.tensor(bundle.predictor.table, device=device)
         self.network = Network(self.table.shape[1], self.classes.sizes, bundle.recipe).eval().to(device)
         self.network.load_state_dict(load_file(bundle.folder / files.NETWORK))
@@ -47,7 +49,7 @@ class PlainLoop:
         is_unseen = windows >= len(self.table)
         vectors[is_unseen] = unseen[windows[is_unseen] - len(self.table)].float()
         batches = [self.network(batch.transpose(0, 1)) for batch in vectors.split(32)]
-        return torch.cat(batches).mean(dim=0).cpu().numpy()
+        return window_shares(text, self.decay) @ torch.cat(batches).cpu().numpy()
 
 
 def timed(work):
@@ -57,13 +59,13 @@ def timed(work):
 
 def compare(bundle, rows):
     """Whether both targets are met. The two sides take turns, and each one's best round counts."""
-    batching, preparer = bundle.predictor.served.batching, bundle.preparer
+    device, preparer = best_device().type, bundle.preparer
     texts, seconds = timed(lambda: [preparer.prepare(row.full_text, row.language) for row in rows])
     windows = sum(len(text.arrays["windows"]) for text in texts)
     print(f"{len(rows)} documents, {windows} windows, clusters of {bundle.predictor.classes.sizes}")
-    print(f"{batching.device}, {batching.dtype}, {torch.get_num_threads()} threads")
+    print(f"{device}, {torch.get_num_threads()} threads")
     print(f"{'prepare':12}{len(rows) / seconds:8.0f} documents/s")
-    loop = PlainLoop(bundle, batching.device)
+    loop = PlainLoop(bundle, device)
     sides = {
         "plain loop": lambda: loop.scores(texts),
         "lexstream": lambda: np.array([prediction.scores for prediction in bundle.predictor.predict(texts)]),
@@ -74,9 +76,9 @@ def compare(bundle, rows):
         print(f"{name:12}{len(rows) / seconds:8.0f} documents/s{windows / seconds:10.0f} windows/s")
     plain, fast = (scores.argmax(axis=1) for scores, _ in rounds[0].values())
     speed_up, agreement = best["plain loop"] / best["lexstream"], 100 * np.mean(plain == fast)
-    print(f"speed-up {speed_up:.2f} (target {TARGET_SPEED_UP[batching.device]})")
+    print(f"speed-up {speed_up:.2f} (target {TARGET_SPEED_UP[device]})")
     print(f"same top label {agreement:.1f}% (target {TARGET_AGREEMENT}%)")
-    return speed_up >= TARGET_SPEED_UP[batching.device] and agreement >= TARGET_AGREEMENT
+    return speed_up >= TARGET_SPEED_UP[device] and agreement >= TARGET_AGREEMENT
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ class CorpusRow(BaseModel):
     title: str | None = None
     text: str
     labels: list[LabelPath]
-    weight: float = Field(1.0, exclude=True)  # in a linear model's training; no file sets it
+    weight: float = Field(1.0, exclude=True)  # in the training of `linear` and `bilstm`; no file sets it
 
     @property
     def full_text(self) -> str:

@@ -3,12 +3,21 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from schemas.languages import LANGUAGES, OfficialLanguage
 from schemas.taxonomy import ListedLabel
 
 # A model's name is part of object keys and metric labels.
 ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+
+
+def _all_spelt_out(value: object) -> object:
+    return sorted(LANGUAGES.keys() - {"en"}) if value in ("all", ["all"]) else value
+
+
+# The languages that a model reads as English.
+Glossaries = Annotated[list[OfficialLanguage], BeforeValidator(_all_spelt_out)]
 
 
 class Recipe(BaseModel):

@@ -55,7 +55,7 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
         confusion=confusion(rows, predicted),
     )
     if bundle.manifest.family == "bilstm":
-        from pipelines.evaluation.windows import window_figures  # imports torch
+        from pipelines.evaluation.windows import window_figures
 
         evaluation.window_level, evaluation.routing = window_figures(bundle, rows)
     return evaluation

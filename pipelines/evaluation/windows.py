@@ -20,13 +20,14 @@ def window_figures(bundle: Bundle, rows: Sequence[CorpusRow]) -> tuple[list[Aver
     predictor = cast(BilstmPredictor, bundle.predictor)
     classes, levels = predictor.classes, tallies(rows)
     routed, unrouted = [], []
-    texts = (bundle.preparer.prepare(row.full_text, row.language) for row in rows)
-    for row, windows in zip(rows, predictor.window_probabilities(texts, least_routed=0), strict=True):
+    texts = [bundle.preparer.prepare(row.full_text, row.language) for row in rows]
+    by_text = predictor.window_probabilities(texts, least_routed=0)
+    for row, text, windows in zip(rows, texts, by_text, strict=True):
         for best in windows.argmax(axis=1):
             for tally in levels:
                 tally.add(row, [classes.paths[best]])
-        routed.append(windows.mean(axis=0))
-        unrouted.append(_within_clusters(windows, classes).mean(axis=0))
+        routed.append(predictor.votes(text, windows).sum(axis=0))
+        unrouted.append(predictor.votes(text, _within_clusters(windows, classes)).sum(axis=0))
     routing = _routing(classes, rows, np.array(routed), np.array(unrouted))
     return [tally.averages() for tally in levels], routing
 

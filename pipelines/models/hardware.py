@@ -59,6 +59,14 @@ def without_cudnn_attention() -> AbstractContextManager[None]:
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
+def without_tf32() -> AbstractContextManager[None]:
+    """cuDNN's LSTM would round fp32 to ten bits, so that a card's scores differ from a CPU's."""
+    flags: AbstractContextManager[None] = torch.backends.cudnn.flags(
+        enabled=True, deterministic=True, allow_tf32=False
+    )
+    return flags
+
+
 def to_device(array: NDArray[Any], device: torch.device) -> torch.Tensor:
     """Through pinned memory, since any other copy waits until the card has done all earlier work."""
     tensor = torch.from_numpy(array)

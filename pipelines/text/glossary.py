@@ -46,6 +46,11 @@ def copy_glossaries(languages: Iterable[str], folder: Path) -> None:
         shutil.copy(path, folder)
 
 
+def languages_read(trained_on: set[str], glossaries: Iterable[str]) -> list[str]:
+    """A glossary is of use only to a model that has learnt English."""
+    return sorted(trained_on.union(glossaries) if "en" in trained_on else trained_on)
+
+
 def stem_of(word: str, rules: LanguageRules) -> str:
     return re.sub(rules.endings, "", word)
 

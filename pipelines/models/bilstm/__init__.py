@@ -22,7 +22,7 @@ class BilstmFamily:
     def load_preparer(
         self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy, text: TextProcessing
     ) -> Preparer:
-        return BilstmPreparer(load_vectors(folder / files.VECTORS), recipe, text)
+        return BilstmPreparer(folder, load_vectors(folder / files.VECTORS), recipe, text)
 
     def load_predictor(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> Predictor:
         from pipelines.models.bilstm.predictor import BilstmPredictor

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from pipelines.corpora import read_corpus
 from pipelines.embeddings.bilingual import (
     Translations,
@@ -17,6 +19,7 @@ from pipelines.embeddings.sources import SkipGram, read_vectors
 from pipelines.embeddings.vectors import Texts, WordVectors
 from pipelines.errors import LexstreamError, RecipeError
 from pipelines.models.bilstm.recipe import BilstmRecipe
+from pipelines.models.bilstm.words import SHARED_SPACE
 from pipelines.reading import read_document
 from pipelines.text.lemmas import lemmas
 from schemas.corpus import CorpusRow
@@ -24,6 +27,8 @@ from schemas.corpus import CorpusRow
 log = logging.getLogger(__name__)
 
 NEW_WORD_COUNT = 2  # a word that the vectors lack joins them once the training rows use it this often
+MOST_STEMS = 20_000
+RANDOM_SPREAD = 0.1
 
 
 def build_embeddings(
@@ -49,6 +54,14 @@ def build_embeddings(
     else:
         spaces = learn_by_substitution(texts, _dictionary(recipe, by_id, pivot), skipgram)
     return {language: _with_new_words(spaces[language], counts[language]) for language in texts}
+
+
+def random_embeddings(recipe: BilstmRecipe, cleaned: Texts) -> dict[str, WordVectors]:
+    """For stems, in the one space that all languages share. Training gives them their meaning."""
+    counts = Counter(stem for text in cleaned for stem in dict.fromkeys(text))
+    stems = [stem for stem, count in counts.most_common(MOST_STEMS) if count >= NEW_WORD_COUNT]
+    matrix = np.random.default_rng(recipe.seed).normal(0, RANDOM_SPREAD, (len(stems), recipe.dimension))
+    return {SHARED_SPACE: WordVectors(stems, matrix.astype(np.float32))}
 
 
 def _unlabelled(paths: Sequence[Path], held_out: set[str]) -> Iterator[tuple[str, str]]:

@@ -1,18 +1,21 @@
 """The files of a BiLSTM bundle, and the classes that its network's outputs stand for."""
 
-from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
 
+from pipelines.models.base import Floats
 from schemas.taxonomy import Taxonomy
 
 VECTORS = "vectors.safetensors"
 NETWORK = "network.safetensors"
 CLUSTERS = "clusters.json"  # a list of the taxonomy's node numbers for each cluster
+ROOT = "root"  # its name among the network's weights
+
+
+def specialist(cluster: int) -> str:
+    """Its name among the network's weights."""
+    return f"specialists.{cluster}"
 
 
 class Classes:
@@ -20,20 +23,25 @@ class Classes:
 
     def __init__(self, clusters: list[list[int]], taxonomy: Taxonomy) -> None:
         self.clusters = clusters  # each one's classes, as numbers of taxonomy nodes
-        self.paths = [taxonomy.nodes[node].path for cluster in clusters for node in cluster]
+        self.nodes = [node for cluster in clusters for node in cluster]
+        self.paths = [taxonomy.nodes[node].path for node in self.nodes]
         self.sizes = [len(cluster) for cluster in clusters]
         self.spans = [slice(*ends) for ends in pairwise(accumulate(self.sizes, initial=0))]
         self.taxonomy = taxonomy
+        # Each pair is a node, and a class that is that node or lies under it.
+        pairs = sorted((node, n) for n, path in enumerate(self.paths) for node in taxonomy.implied([path]))
+        self._pair_nodes, self._pair_classes = np.transpose(pairs)
+        self._with_classes, self._first_pairs = np.unique(self._pair_nodes, return_index=True)
 
-    @cached_property
-    def beneath(self) -> Any:
-        """Sparse (nodes, classes): 1 where the class is the node or one of its descendants."""
-        lineages = [self.taxonomy.implied([path]) for path in self.paths]
-        nodes = np.concatenate(lineages)
-        classes = np.repeat(np.arange(len(lineages)), [len(lineage) for lineage in lineages])
-        shape = (len(self.taxonomy.nodes), len(self.paths))
-        return sparse.csr_array((np.ones(len(nodes), np.float32), (nodes, classes)), shape)
+    def beneath(self, node: int) -> Floats:
+        """(classes,): 1 where the class is the node or one of its descendants."""
+        found = np.zeros(len(self.paths), np.float32)
+        found[self._pair_classes[self._pair_nodes == node]] = 1
+        return found
 
-    def of_nodes(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+    def of_nodes(self, probabilities: Floats) -> Floats:
         """(n, classes) to (n, nodes)."""
-        return np.asarray(self.beneath @ probabilities.T).T
+        by_pair = probabilities[:, self._pair_classes]
+        sums = np.zeros((len(probabilities), len(self.taxonomy.nodes)), np.float32)
+        sums[:, self._with_classes] = np.add.reduceat(by_pair, self._first_pairs, axis=1)
+        return sums

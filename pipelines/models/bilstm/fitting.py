@@ -5,17 +5,21 @@ import logging
 
 import numpy as np
 import torch
+from more_itertools import chunked
 from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipelines.models.bilstm.batches import Examples, WindowBatch
+from pipelines.models.base import Floats
+from pipelines.models.bilstm.batches import WindowBatch
+from pipelines.models.bilstm.examples import Bag, BagBatch, Examples
+from pipelines.models.bilstm.files import Classes
 from pipelines.models.bilstm.network import Network
 from pipelines.models.bilstm.recipe import BilstmRecipe
 from pipelines.models.checkpoint import Checkpoint, Progress
-from pipelines.models.hardware import best_device
+from pipelines.models.hardware import best_device, to_device, without_tf32
 from pipelines.text.windows import spread
 
 log = logging.getLogger(__name__)
@@ -23,6 +27,7 @@ log = logging.getLogger(__name__)
 MAX_GRADIENT_NORM = 5.0
 LOSS_FLOOR = 0.05  # without it a few hopeless documents stop training while the rest still improve
 VALIDATION_WINDOWS = 48  # of a document
+VALIDATED_AT_ONCE = 32  # documents
 
 
 class EmbeddedNetwork(nn.Module):
@@ -37,20 +42,26 @@ class EmbeddedNetwork(nn.Module):
 
     def embed(self, windows: NDArray[np.intp]) -> Tensor:
         """(..., size) to (size, ..., dimension). In training, some words are blanked."""
-        vectors = F.embedding(torch.tensor(windows, device=self.vectors.device).movedim(-1, 0), self.vectors)
+        vectors = F.embedding(to_device(windows, self.vectors.device).movedim(-1, 0), self.vectors)
         return vectors * F.dropout(torch.ones_like(vectors[..., :1]), self.word_dropout, self.training)
 
 
 class Fitting:
     """Validation sees a moving average of the weights over about an epoch, and the best of those is kept."""
 
-    def __init__(self, model: EmbeddedNetwork, recipe: BilstmRecipe, checkpoint: Checkpoint) -> None:
+    def __init__(
+        self, model: EmbeddedNetwork, classes: Classes, recipe: BilstmRecipe, checkpoint: Checkpoint
+    ) -> None:
         self.recipe = recipe
         self.checkpoint = checkpoint
         self.device = best_device()
         self.model, self.average = (copy.deepcopy(model).to(self.device) for _ in range(2))
-        trained = [weights for weights in self.model.parameters() if weights.requires_grad]
-        self.optimiser = torch.optim.Adam(trained, recipe.learning_rate, fused=True)
+        self.beneath = to_device(np.array([classes.beneath(node) for node in classes.nodes]), self.device)
+        groups: list[dict[str, object]] = [
+            {"params": [self.model.vectors], "lr": recipe.learning_rate * recipe.embedding_boost},
+            {"params": self.model.network.parameters()},
+        ]
+        self.optimiser = torch.optim.Adam(groups, recipe.learning_rate, fused=True)
         self.history = checkpoint.progress().history
 
     def run(self, train: Examples, validation: Examples) -> EmbeddedNetwork:
@@ -60,7 +71,8 @@ class Fitting:
             log.info("Resuming after epoch %d.", len(self.history))
         while len(self.history) < min(self.recipe.epochs, self.best_epoch + self.recipe.patience):
             epoch = len(self.history) + 1
-            figures = {"train_loss": self._train(train, epoch), **self._validate(validation)}
+            with without_tf32():
+                figures = {"train_loss": self._train(train, epoch), **self._validate(validation)}
             self.history.append({"epoch": epoch, **{key: round(value, 4) for key, value in figures.items()}})
             if self.best_epoch == epoch:
                 self.checkpoint.save_best(self.average)
@@ -79,20 +91,21 @@ class Fitting:
         # Seeded by the epoch, so that a resumed run draws what an unbroken one would.
         chance = np.random.default_rng([self.recipe.seed, epoch])
         torch.manual_seed(int(chance.integers(2**63)))
-        bags, documents = examples.draw(self.recipe.windows_per_epoch, self.recipe.bag, chance)
-        targets = examples.targets(sum(self.model.network.sizes), self.recipe.balance)[documents]
-        per_step = max(1, self.recipe.batch_size // self.recipe.bag)
-        steps = [slice(start, start + per_step) for start in range(0, len(bags), per_step)]
+        bags = examples.draw(self.recipe.windows_per_epoch, self.recipe.bag, chance)
+        targets = examples.targets(len(self.beneath), self.recipe.balance)
+        steps = list(chunked(bags, max(1, self.recipe.batch_size // self.recipe.bag)))
         console, losses = Console(stderr=True), []
         for step in track(
             steps, f"Epoch {epoch}", console=console, transient=True, disable=not console.is_terminal
         ):
-            losses.append(self._step(bags[step], torch.tensor(targets[step].toarray(), device=self.device)))
+            losses.append(self._step(step, targets[[bag.document for bag in step]].toarray()))
             self._update_average(1 / len(steps) if self.recipe.average_weights else 1)
         return torch.stack(losses).mean().item()
 
-    def _step(self, bags: NDArray[np.intp], targets: Tensor) -> Tensor:
-        loss = self.model.network.loss(self.model.embed(bags), targets)
+    def _step(self, bags: list[Bag], targets: Floats) -> Tensor:
+        batch = BagBatch.of(bags)
+        shares, wanted = to_device(batch.shares, self.device), to_device(targets, self.device)
+        loss = self.model.network.loss(self.model.embed(batch.windows), shares, wanted, self.beneath)
         self.optimiser.zero_grad()
         torch.autograd.backward(
             [loss, *(classifier.penalty() for classifier in self.model.network.classifiers)]
@@ -114,11 +127,18 @@ class Fitting:
         """By documents, as the model will be used. The loss is smooth where accuracy on few rows jumps."""
         self.average.eval()
         losses, hits = [], []
-        for windows, classes in zip(examples.windows, examples.classes, strict=True):
-            vectors = self.average.embed(windows[spread(len(windows), VALIDATION_WINDOWS)])
-            probabilities = self.average.network(vectors).mean(dim=0)
-            losses.append(-(probabilities[classes] + LOSS_FLOOR).log().mean().item())
-            hits.append(100.0 * (probabilities.argmax().item() in classes))
+        bags = (
+            examples.bag(document, np.array(spread(len(windows), VALIDATION_WINDOWS)))
+            for document, windows in enumerate(examples.windows)
+        )
+        for some in chunked(bags, VALIDATED_AT_ONCE):
+            batch = BagBatch.of(some)
+            by_window = self.average.network(self.average.embed(batch.windows))
+            means = to_device(batch.shares, self.device) @ by_window
+            for bag, probabilities in zip(some, means, strict=True):
+                right = self.beneath[examples.classes[bag.document]]
+                losses.append(-(right @ probabilities + LOSS_FLOOR).log().mean().item())
+                hits.append(100.0 * right[:, probabilities.argmax()].max().item())
         if not losses:
             return {}
         return {"validation_loss": float(np.mean(losses)), "validation_accuracy": float(np.mean(hits))}

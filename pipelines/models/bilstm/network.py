@@ -1,6 +1,5 @@
 """The network as it is trained: a root that picks a window's cluster, and a specialist for each cluster."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -8,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipelines.models.bilstm.recipe import BilstmRecipe
+
+LEAST_CHANCE = 1e-20
 
 
 class WindowClassifier(nn.Module):
@@ -71,22 +72,21 @@ class Network(nn.Module):
         within = torch.cat([specialist(vectors).softmax(dim=1) for specialist in self.specialists], dim=1)
         return within * self.root(vectors).softmax(dim=1)[:, self.cluster_of] if self.root else within
 
-    def loss(self, bags: Tensor, targets: Tensor) -> Tensor:
+    def loss(self, vectors: Tensor, shares: Tensor, targets: Tensor, beneath: Tensor) -> Tensor:
         """Cross-entropy of each bag's mean probabilities, which is how a document is scored.
 
-        `bags` is (size, bags, windows, dimension) and `targets` (bags, classes). A specialist reads only
-        the bags that have a class in its cluster.
+        `shares` is (bags, windows) and `targets` (bags, classes). A label is also right by any class under
+        it, which `beneath` (classes, classes) says. A specialist reads only the bags that have a right class
+        in its cluster.
         """
-        routes = _log_probabilities(self.root, bags) if self.root else bags.new_zeros(*bags.shape[1:3], 1)
-        total = bags.new_zeros(())
-        for cluster, wanted in enumerate(torch.split(targets, self.sizes, dim=1)):
-            if len(own := wanted.any(dim=1).nonzero()[:, 0]):
-                within = _log_probabilities(self.specialists[cluster], bags.index_select(1, own))
-                means = (routes[own, :, cluster, None] + within).logsumexp(dim=1) - math.log(bags.shape[2])
-                total = total - (wanted[own] * means).sum()
-        return total / len(targets)
-
-
-def _log_probabilities(classifier: nn.Module, bags: Tensor) -> Tensor:
-    """(size, bags, windows, dimension) to (bags, windows, outputs)."""
-    return F.log_softmax(classifier(bags.flatten(1, 2)), dim=1).view(*bags.shape[1:3], -1)
+        routes = self.root(vectors).softmax(dim=1) if self.root else vectors.new_ones(vectors.shape[1], 1)
+        means = []
+        for cluster, right in enumerate(torch.split(targets @ beneath, self.sizes, dim=1)):
+            own = shares[right.any(dim=1)].any(dim=0).nonzero()[:, 0]
+            if len(own):
+                within = self.specialists[cluster](vectors.index_select(1, own)).softmax(dim=1)
+                means.append(shares[:, own] @ (routes[own, cluster, None] * within))
+            else:
+                means.append(torch.zeros_like(right))
+        chances = torch.cat(means, dim=1) @ beneath.T
+        return -(targets * (chances + LEAST_CHANCE).log()).sum() / len(targets)

@@ -1,116 +1,99 @@
-"""Serves the network: in half precision, across documents, asking only the specialists that matter."""
+"""Serves the network: across documents, asking only the specialists that matter."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-import torch
-from safetensors.torch import load_file
-from torch import Tensor, nn
-from torch.nn import functional as F
+from numpy.typing import NDArray
 
 from pipelines.embeddings.vectors import load_vectors, stack
-from pipelines.models.base import Features, Prediction, Scores
+from pipelines.models.base import Features, Floats, Prediction, Scores
 from pipelines.models.bilstm import files
 from pipelines.models.bilstm.batches import WindowBatch
 from pipelines.models.bilstm.files import Classes
-from pipelines.models.bilstm.network import Network
+from pipelines.models.bilstm.preparer import window_shares
 from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.hardware import fast_dtype, on_best_device
+from pipelines.models.devices import load_on_best
 from schemas.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    import torch
 
 # A specialist is spared a window that the root gives its cluster less than this. The cluster keeps its share.
 LEAST_ROUTED = 0.05
+LEAST_PROBABILITY = 1e-6
 
 
-@dataclass(frozen=True)
-class Batching:
-    device: str
-    dtype: torch.dtype
-    windows_per_pass: int  # through one classifier: what fills a GPU, or stays in a CPU's cache
+class Classifiers(Protocol):
+    """The root and the specialists, on one device."""
+
     windows_per_batch: int  # gathered across documents and routed together
 
-    @classmethod
-    def for_device(cls, device: torch.device) -> Self:
-        if device.type == "cuda":
-            return cls("cuda", torch.float16, 16_384, 32_768)
-        return cls("cpu", fast_dtype(device), 128, 4_096)
-
-
-class ServedNetwork:
-    def __init__(self, network: Network, batching: Batching) -> None:
-        self.network = network.eval().to(batching.device, batching.dtype)
-        self.batching = batching
-
-    @torch.inference_mode()
-    def probabilities(self, batch: WindowBatch, least_routed: float) -> Scores:
-        """P(cluster) × P(class | cluster), as (windows, classes)."""
-        vectors = torch.from_numpy(batch.vectors).to(self.batching.device, self.batching.dtype)
-        windows = torch.from_numpy(batch.windows).to(self.batching.device)
-        if self.network.root is None:
-            return self._run(self.network.specialists[0], vectors, windows).cpu().numpy()
-        shares = self._run(self.network.root, vectors, windows)
-        parts = []
-        for share, specialist, size in zip(
-            shares.T, self.network.specialists, self.network.sizes, strict=True
-        ):
-            within = share.new_full((len(windows), size), 1 / size)
-            if size > 1 and len(routed := (share >= least_routed).nonzero()[:, 0]):
-                within[routed] = self._run(specialist, vectors, windows[routed])
-            parts.append(share[:, None] * within)
-        return torch.cat(parts, dim=1).cpu().numpy()
-
-    def _run(self, classifier: nn.Module, vectors: Tensor, windows: Tensor) -> Tensor:
-        passes = torch.split(windows, self.batching.windows_per_pass)
-        return torch.cat([classifier(F.embedding(part.T, vectors)) for part in passes]).float().softmax(dim=1)
-
-
-LEAST_PROBABILITY = 1e-6
+    def probabilities(self, name: str, vectors: Floats, windows: NDArray[np.intp]) -> Floats:
+        """(windows, outputs) of the classifier of that name. `windows` holds rows of `vectors`."""
 
 
 class BilstmPredictor:
     def __init__(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> None:
+        self.folder, self.recipe = folder, recipe
         self.table = stack(load_vectors(folder / files.VECTORS))
         self.classes = Classes(json.loads((folder / files.CLUSTERS).read_bytes()), taxonomy)
-        self.served = on_best_device(partial(self._load, folder, recipe))
-
-    def _load(self, folder: Path, recipe: BilstmRecipe, device: torch.device) -> ServedNetwork:
-        """With one window, so that a card on which cuDNN fails does so now."""
-        network = Network(self.table.shape[1], self.classes.sizes, recipe)
-        network.load_state_dict(load_file(folder / files.NETWORK))
-        served = ServedNetwork(network, Batching.for_device(device))
-        filling = np.zeros((1, self.table.shape[1]), np.float16)
-        arrays: dict[str, Any] = {"windows": np.zeros((1, recipe.window), np.int32), "unseen": filling}
-        served.probabilities(WindowBatch([Features(arrays, np.zeros((0, 2), np.int32))], self.table), 0)
-        return served
+        self.classifiers = load_on_best(self._on_card, self._on_cpu)
 
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
         if not texts:
             return []
-        by_text = list(self.window_probabilities(texts, LEAST_ROUTED))
-        nodes = self.classes.of_nodes(np.array([windows.mean(axis=0) for windows in by_text]))
+        by_text = zip(texts, self.window_probabilities(texts, LEAST_ROUTED), strict=True)
+        votes = [self.votes(text, windows) for text, windows in by_text]
+        nodes = self.classes.of_nodes(np.array([own.sum(axis=0) for own in votes]))
         return [
-            Prediction(scores, partial(self._support, text, windows))
-            for scores, text, windows in zip(_log_odds(nodes), texts, by_text, strict=True)
+            Prediction(scores, partial(self._support, text, own))
+            for scores, text, own in zip(_log_odds(nodes), texts, votes, strict=True)
         ]
 
     def window_probabilities(self, texts: Iterable[Features], least_routed: float) -> Iterator[Scores]:
         """For each text, (windows, classes). With `least_routed` 0, every specialist reads every window."""
-        for group in _groups(texts, self.served.batching.windows_per_batch):
+        for group in _groups(texts, self.classifiers.windows_per_batch):
             batch = WindowBatch(group, self.table)
-            yield from np.split(self.served.probabilities(batch, least_routed), batch.starts[1:-1])
+            yield from np.split(self._probabilities(batch, least_routed), batch.starts[1:-1])
 
-    def _support(self, text: Features, windows: Scores, node: int) -> Scores:
+    def votes(self, text: Features, windows: Scores) -> Scores:
+        """Each window's part in the text's probabilities."""
+        return windows * window_shares(text, self.recipe.place_decay)[:, None]
+
+    def _probabilities(self, batch: WindowBatch, least_routed: float) -> Scores:
+        """P(cluster) × P(class | cluster), as (windows, classes)."""
+        ask = self.classifiers.probabilities
+        if len(self.classes.sizes) == 1:
+            return ask(files.specialist(0), batch.vectors, batch.windows)
+        shares, parts = ask(files.ROOT, batch.vectors, batch.windows), []
+        for cluster, size in enumerate(self.classes.sizes):
+            within = np.full((len(shares), size), 1 / size, np.float32)
+            routed = shares[:, cluster] >= least_routed
+            if size > 1 and routed.any():
+                within[routed] = ask(files.specialist(cluster), batch.vectors, batch.windows[routed])
+            parts.append(shares[:, cluster, None] * within)
+        return np.hstack(parts)
+
+    def _support(self, text: Features, votes: Scores, node: int) -> Scores:
         """Each window shares its vote among its words, so support adds up to the node's probability."""
-        votes = windows[:, self.classes.beneath[[node]].indices].sum(axis=1) / len(windows)
         sources = text.arrays["sources"]
         words = (sources >= 0).sum(axis=1)
-        shares = np.repeat(votes / np.maximum(words, 1), words)
+        shares = np.repeat(votes @ self.classes.beneath(node) / np.maximum(words, 1), words)
         return np.bincount(sources[sources >= 0], shares, len(text.passages)).astype(np.float32)
+
+    def _on_card(self, device: "torch.device") -> Classifiers:
+        from pipelines.models.bilstm.on_card import CardClassifiers
+
+        return CardClassifiers(self.folder, self.recipe, self.table.shape[1], self.classes.sizes, device)
+
+    def _on_cpu(self) -> Classifiers:
+        from pipelines.models.bilstm.on_cpu import CpuClassifiers
+
+        return CpuClassifiers(self.folder, self.recipe)
 
 
 def _groups(texts: Iterable[Features], windows: int) -> Iterator[list[Features]]:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from schemas.recipe import Recipe
+from schemas.recipe import Glossaries, Recipe
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -13,7 +13,9 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 class BilstmRecipe(Recipe):
     resample: Literal["rarest", "none"] = "none"
     clusters: list[PositiveInt] = Field([2, 3, 4, 5, 6, 7, 8], min_length=1)
+    even_clusters: bool = False
 
+    glossaries: Glossaries = []
     embeddings: Literal["monolingual", "substituted", "aligned"] = "monolingual"
     vectors: list[Path] = Field(default_factory=list)
     dictionary: list[Path] = Field(default_factory=list)
@@ -25,6 +27,8 @@ class BilstmRecipe(Recipe):
 
     window: PositiveInt = 30
     stride: PositiveInt = 15
+    opening_characters: PositiveInt | None = None
+    place_decay: NonNegativeFloat = 0
     max_characters: Annotated[int, Field(ge=1_000)] = 200_000
 
     hidden: PositiveInt = 40
@@ -35,6 +39,7 @@ class BilstmRecipe(Recipe):
     l2: tuple[NonNegativeFloat, NonNegativeFloat] = (0.001, 0.001)
 
     learning_rate: PositiveFloat = 0.003
+    embedding_boost: PositiveFloat = 1
     batch_size: PositiveInt = 128
     bag: PositiveInt = 8
     windows_per_epoch: PositiveInt = 16
@@ -53,4 +58,7 @@ class BilstmRecipe(Recipe):
             raise ValueError("`unlabelled` text is for learning vectors, and `vectors` are already learnt")
         if self.dictionary and self.embeddings == "monolingual":
             raise ValueError('a `dictionary` needs embeddings = "substituted" or "aligned"')
+        has_vector_keys = self.vectors or self.unlabelled or self.embeddings != "monolingual"
+        if self.glossaries and (has_vector_keys or not self.trainable):
+            raise ValueError("with `glossaries`, the vectors are learnt with the network alone")
         return self

@@ -22,15 +22,18 @@ from pipelines.embeddings.vectors import (
 from pipelines.errors import CorpusError
 from pipelines.models.base import TrainingJob, TrainingSummary
 from pipelines.models.bilstm import files
-from pipelines.models.bilstm.batches import Examples, WindowBatch
+from pipelines.models.bilstm.batches import WindowBatch
 from pipelines.models.bilstm.clustering import Clustering, cluster_classes
-from pipelines.models.bilstm.embedding import build_embeddings
+from pipelines.models.bilstm.embedding import build_embeddings, random_embeddings
+from pipelines.models.bilstm.examples import Examples
 from pipelines.models.bilstm.files import Classes
 from pipelines.models.bilstm.fitting import EmbeddedNetwork, Fitting
-from pipelines.models.bilstm.preparer import BilstmPreparer
+from pipelines.models.bilstm.preparer import BilstmPreparer, window_shares
 from pipelines.models.bilstm.recipe import BilstmRecipe
 from pipelines.models.checkpoint import Checkpoint
+from pipelines.text.glossary import copy_glossaries, languages_read
 from pipelines.text.lemmas import lemmas
+from pipelines.text.stems import Stemmer
 from schemas.corpus import CorpusRow
 
 log = logging.getLogger(__name__)
@@ -39,7 +42,8 @@ BilstmJob = TrainingJob[BilstmRecipe]
 
 
 def train(job: BilstmJob) -> TrainingSummary:
-    cleaned = [lemmas(row.full_text, row.language) for row in job.train]
+    copy_glossaries(job.recipe.glossaries, job.folder)
+    cleaned = _words(job)
     if not any(cleaned):
         raise CorpusError("The train split has no words to learn from, only numbers, symbols and stop words.")
     spaces = _embeddings(job, cleaned)
@@ -52,7 +56,7 @@ def train(job: BilstmJob) -> TrainingSummary:
     batch, examples = _examples(job, [rows, job.validation], spaces, table, classes)
     torch.manual_seed(job.recipe.seed)
     fitting = Fitting(
-        EmbeddedNetwork(batch, classes.sizes, job.recipe), job.recipe, Checkpoint(job.checkpoints)
+        EmbeddedNetwork(batch, classes.sizes, job.recipe), classes, job.recipe, Checkpoint(job.checkpoints)
     )
     model = fitting.run(*examples)
 
@@ -65,10 +69,21 @@ def train(job: BilstmJob) -> TrainingSummary:
         "k": len(classes.sizes),
         "k_trials": clustering.trials,
     }
-    return TrainingSummary(metrics=metrics, history=fitting.history)
+    return TrainingSummary(metrics=metrics, history=fitting.history, languages=_languages(job))
+
+
+def _languages(job: BilstmJob) -> list[str]:
+    return languages_read({row.language for row in job.train}, job.recipe.glossaries)
+
+
+def _words(job: BilstmJob) -> Texts:
+    read = Stemmer(job.folder, job.text).stems if job.recipe.glossaries else lemmas
+    return [list(read(row.full_text[: job.recipe.opening_characters], row.language)) for row in job.train]
 
 
 def _embeddings(job: BilstmJob, cleaned: Texts) -> dict[str, WordVectors]:
+    if job.recipe.glossaries:
+        return random_embeddings(job.recipe, cleaned)
     checkpoint = job.checkpoints / files.VECTORS
     if not checkpoint.exists():
         log.info("Building word vectors for %d words of labelled text.", sum(map(len, cleaned)))
@@ -91,7 +106,9 @@ def _cluster(job: BilstmJob, rows: Sequence[CorpusRow], cleaned: Texts) -> Clust
         for path in dict.fromkeys(row.labels):
             documents.setdefault((row.id, job.taxonomy.index[path]), []).extend(words)
     nodes = [node for _, node in documents]
-    return cluster_classes(list(documents.values()), nodes, job.recipe.clusters, job.recipe.seed)
+    return cluster_classes(
+        list(documents.values()), nodes, job.recipe.clusters, job.recipe.seed, job.recipe.even_clusters
+    )
 
 
 def _examples(
@@ -103,16 +120,19 @@ def _examples(
 ) -> tuple[WindowBatch, list[Examples]]:
     """Each split's windows, over one batch. A row with no class or language of the model's is left out."""
     numbers = {path: number for number, path in enumerate(classes.paths)}
+    languages = _languages(job)
     usable = [
         (split, row, known)
         for split, rows in enumerate(splits)
         for row in rows
-        if row.language in spaces and (known := [numbers[path] for path in row.labels if path in numbers])
+        if row.language in languages and (known := [numbers[path] for path in row.labels if path in numbers])
     ]
-    preparer = BilstmPreparer(spaces, job.recipe, job.text)
-    batch = WindowBatch([preparer.prepare(row.full_text, row.language) for _, row, _ in usable], table)
-    examples = [Examples([], []) for _ in splits]
-    for (split, _, known), (start, end) in zip(usable, pairwise(batch.starts), strict=True):
+    preparer = BilstmPreparer(job.folder, spaces, job.recipe, job.text)
+    texts = [preparer.prepare(row.full_text, row.language) for _, row, _ in usable]
+    batch, examples = WindowBatch(texts, table), [Examples() for _ in splits]
+    for (split, row, known), text, (start, end) in zip(usable, texts, pairwise(batch.starts), strict=True):
         examples[split].windows.append(batch.windows[start:end])
+        examples[split].shares.append(window_shares(text, job.recipe.place_decay))
         examples[split].classes.append(known)
+        examples[split].weights.append(row.weight)
     return batch, examples

@@ -4,13 +4,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from schemas.languages import LANGUAGES, OfficialLanguage
-from schemas.recipe import Recipe
+from schemas.recipe import Glossaries, Recipe
 
 OneOrSeveral = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-OrAll = BeforeValidator(
-    lambda value: sorted(LANGUAGES.keys() - {"en"}) if value in ("all", ["all"]) else value
-)
 
 
 class LinearRecipe(Recipe):
@@ -20,7 +16,7 @@ class LinearRecipe(Recipe):
     max_terms: PositiveInt = 30_000
     max_weights: PositiveInt = 3_000_000
     max_characters: PositiveInt = 200_000
-    glossaries: Annotated[list[OfficialLanguage], OrAll] = []
+    glossaries: Glossaries = []
     zero_shot: bool = False
 
     @property

@@ -19,7 +19,7 @@ from pipelines.models.linear.serving import WEIGHTS
 from pipelines.models.linear.sparse import keep_largest, pack
 from pipelines.models.linear.svm import SvmProblem
 from pipelines.models.linear.terms import Occurrences, Vocabulary
-from pipelines.text.glossary import copy_glossaries
+from pipelines.text.glossary import copy_glossaries, languages_read
 from pipelines.text.stem_numbers import Integers
 from pipelines.text.stems import Stemmer
 from schemas.corpus import CorpusRow
@@ -42,9 +42,8 @@ def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
         _save_sparse(_fit_blocks(problem, c), recipe.max_weights, job.folder)
     else:
         save_dense(_fit_all(problem, c), recipe.max_terms, job.folder)
-    languages = {row.language for row in job.train}
-    translated = recipe.glossaries if "en" in languages else []
-    return TrainingSummary(metrics={"c": c}, languages=sorted(languages.union(translated)))
+    languages = languages_read({row.language for row in job.train}, recipe.glossaries)
+    return TrainingSummary(metrics={"c": c}, languages=languages)
 
 
 def vectorise(job: TrainingJob[LinearRecipe]) -> csr_matrix:

@@ -14,9 +14,9 @@ import numpy as np
 from pipelines.models.base import Floats
 from pipelines.models.devices import cpu_threads
 from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer
-from pipelines.models.encoder.runtimes.graph import Graph
 from pipelines.models.encoder.runtimes.stored import StoredArray
 from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, piece_means
+from pipelines.models.onnx_graph import Graph
 
 
 class QuantisedRuntime:

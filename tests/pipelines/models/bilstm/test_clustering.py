@@ -35,3 +35,10 @@ def test_the_silhouette_chooses_k():
 
 def test_two_classes_stay_in_one_cluster():
     assert cluster_classes([["tax"], ["fish"]], [4, 7], range(2, 9), seed=0).clusters == [[4, 7]]
+
+
+def test_even_clusters_do_not_spend_a_specialist_on_one_odd_class():
+    classes = list(range(6)) * 4
+    texts = [["odd"] if c == 5 else [*"abcdefgh", f"field{c // 3}", f"class{c}"] for c in classes]
+    assert sorted(cluster_classes(texts, classes, [2], seed=0).clusters) == [[0, 1, 2, 3, 4], [5]]
+    assert sorted(cluster_classes(texts, classes, [2], seed=0, even=True).clusters) == [[0, 1, 2], [3, 4, 5]]

@@ -1,4 +1,5 @@
 import copy
+import os
 import subprocess
 import sys
 
@@ -8,12 +9,12 @@ import torch
 from safetensors.torch import load_file
 
 from pipelines.errors import BundleError
-from pipelines.models.bilstm import files
+from pipelines.models.bilstm import files, on_card, on_cpu
 from pipelines.models.bilstm.network import Network
-from pipelines.models.bilstm.predictor import LEAST_ROUTED, Batching, ServedNetwork
+from pipelines.models.bilstm.predictor import LEAST_ROUTED
 from pipelines.models.bundle import Bundle
 from pipelines.models.hardware import best_device
-from tests.support.toy_laws import SUBJECTS, law
+from tests.support.toy_laws import SUBJECTS, law, train_tiny
 
 FISH, _, TAX, _ = SUBJECTS
 
@@ -31,24 +32,41 @@ def network_of(bundle):
     return network
 
 
-@pytest.mark.parametrize(
-    ("dtype", "least_routed", "tolerance"),
-    [
-        (torch.float32, 0, 1e-5),
-        (torch.float32, LEAST_ROUTED, LEAST_ROUTED),
-        (torch.float16, 0, 0.01),
-        (torch.bfloat16, 0, 0.04),
-    ],
-)
-def test_batched_routing_agrees_with_the_whole_network_on_one_document(
-    tiny_bilstm, texts, dtype, least_routed, tolerance
-):
-    predictor, network = copy.copy(tiny_bilstm.predictor), network_of(tiny_bilstm)
-    batching = Batching(best_device().type, dtype, windows_per_pass=5, windows_per_batch=20)
-    predictor.served = ServedNetwork(network_of(tiny_bilstm), batching)
+def assert_agrees_with_the_whole_network(bundle, predictor, texts, least_routed, tolerance):
+    network = network_of(bundle)
     for text, found in zip(texts, predictor.window_probabilities(texts, least_routed), strict=True):
         vectors = np.concatenate([predictor.table, text.arrays["unseen"]])[text.arrays["windows"].T]
         assert found == pytest.approx(network(torch.tensor(vectors)).detach().numpy(), abs=tolerance)
+
+
+def served_by(bundle, classifiers):
+    predictor = copy.copy(bundle.predictor)
+    predictor.classifiers = classifiers
+    classifiers.windows_per_batch = 20
+    return predictor
+
+
+@pytest.mark.parametrize(("least_routed", "tolerance"), [(0, 1e-5), (LEAST_ROUTED, LEAST_ROUTED)])
+def test_onnx_runtime_agrees_with_the_whole_network(tiny_bilstm, texts, least_routed, tolerance, monkeypatch):
+    monkeypatch.setattr(on_cpu, "WINDOWS_PER_PASS", 5)
+    predictor = served_by(tiny_bilstm, on_cpu.CpuClassifiers(tiny_bilstm.folder, tiny_bilstm.recipe))
+    assert_agrees_with_the_whole_network(tiny_bilstm, predictor, texts, least_routed, tolerance)
+
+
+def test_onnx_runtime_agrees_with_the_thesis_network_too(tmp_path):
+    bundle = train_tiny(tmp_path / "vala", pooling="last", shortcut="false", epochs=1)
+    texts = [bundle.preparer.prepare(law(subject), "en") for subject in SUBJECTS]
+    predictor = served_by(bundle, on_cpu.CpuClassifiers(bundle.folder, bundle.recipe))
+    assert_agrees_with_the_whole_network(bundle, predictor, texts, 0, 1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float16, 0.01)])
+def test_the_cards_path_agrees_with_the_whole_network(tiny_bilstm, texts, dtype, tolerance, monkeypatch):
+    """Where there is no card, on the CPU. TF32 would miss the first tolerance."""
+    monkeypatch.setattr(on_card, "WINDOWS_PER_PASS", 5)
+    recipe, sizes = tiny_bilstm.recipe, tiny_bilstm.predictor.classes.sizes
+    card = on_card.CardClassifiers(tiny_bilstm.folder, recipe, recipe.dimension, sizes, best_device(), dtype)
+    assert_agrees_with_the_whole_network(tiny_bilstm, served_by(tiny_bilstm, card), texts, 0, tolerance)
 
 
 def test_every_node_is_scored_and_a_parent_is_the_sum_of_its_children(tiny_bilstm, texts):
@@ -92,13 +110,17 @@ def test_a_text_ten_times_as_long_takes_no_more_room_and_is_read_to_its_end(tiny
     assert (longer.passages[0, 0], longer.passages[-1, 1]) == (0, 10_000 * len(paragraph) - 1)
 
 
-def test_preparing_does_not_import_torch(tiny_bilstm):
+def test_serving_on_a_cpu_does_not_import_torch(tiny_bilstm):
     script = (
         "import sys, pathlib; from pipelines.models.bundle import Bundle;"
-        "Bundle.open(pathlib.Path(sys.argv[1])).preparer.prepare('herring', 'en');"
+        "bundle = Bundle.open(pathlib.Path(sys.argv[1]));"
+        "bundle.predictor.predict([bundle.preparer.prepare('herring', 'en')]);"
         "sys.exit('torch' in sys.modules)"
     )
-    assert subprocess.run([sys.executable, "-c", script, tiny_bilstm.folder]).returncode == 0
+    without_card = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    assert (
+        subprocess.run([sys.executable, "-c", script, tiny_bilstm.folder], env=without_card).returncode == 0
+    )
 
 
 def test_another_simplemma_is_refused_by_name(tiny_bilstm):

@@ -41,7 +41,7 @@ class Graph:
         inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, s) for name, s in shapes.items()]
         outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
         model = helper.make_model(
-            helper.make_graph(self.nodes, "encoder", inputs, outputs, self.constants),
+            helper.make_graph(self.nodes, "network", inputs, outputs, self.constants),
             opset_imports=[helper.make_opsetid(domain, version) for domain, version in OPSETS.items()],
             ir_version=IR_VERSION,
         ).SerializeToString()
