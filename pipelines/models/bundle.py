@@ -29,11 +29,7 @@ class Bundle:
     @classmethod
     def open(cls, folder: Path) -> Self:
         """Check the format and every checksum. The weights load on first use."""
-        try:
-            manifest = parse_manifest((folder / MANIFEST).read_bytes(), str(folder))
-        except OSError as error:
-            raise BundleError(f"{folder} is not a bundle: cannot read its {MANIFEST}.") from error
-        return cls.checked(folder, manifest)
+        return cls.checked(folder, read_manifest(folder))
 
     @classmethod
     def checked(cls, folder: Path, manifest: Manifest) -> Self:
@@ -68,6 +64,13 @@ class Bundle:
 def recipe_of(manifest: Manifest) -> Recipe:
     recipe: Recipe = get_family(manifest.family).recipe_type.model_validate(manifest.recipe)
     return recipe
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        return parse_manifest((folder / MANIFEST).read_bytes(), str(folder))
+    except OSError as error:
+        raise BundleError(f"{folder} is not a bundle: cannot read its {MANIFEST}.") from error
 
 
 def parse_manifest(data: bytes, origin: str) -> Manifest:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.models.base import Arrays, BorderedPreparer, Features, Prediction, Scores
-from pipelines.models.bundle import Bundle
+from pipelines.models.bundle import Bundle, read_manifest
 from pipelines.models.calibration import Calibrator
 
 
@@ -14,8 +14,8 @@ class Member:
     """Its arrays travel among the outer model's own, with its folder's name before theirs."""
 
     def __init__(self, folder: Path) -> None:
-        self.name, self.bundle = folder.name, Bundle.open(folder)
-        manifest = self.bundle.manifest
+        manifest = read_manifest(folder)  # the outer bundle's checksums cover its files
+        self.name, self.bundle = folder.name, Bundle(folder, manifest)
         self._calibrator = Calibrator(manifest.taxonomy, manifest.calibration, manifest.calibration_shifts)
 
     def prepare(self, text: str, language: str, borders: Sequence[int]) -> Arrays:

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from pipelines.errors import RecipeError
 from pipelines.models import FAMILIES, get_family
+from pipelines.models.blend.recipe import BlendRecipe
 from pipelines.models.bundle import BUILT_IN
 from schemas.recipe import Recipe
 
@@ -33,20 +34,34 @@ def _loaded(written: Mapping[str, Any], file: Path, overrides: Mapping[str, str]
     if recipe.family == "blend":
         fields["members"] = _members(typed or written["members"], Path("-") if typed else file, overrides)
         overrides = {key: text for key, text in overrides.items() if key != "members" and "." not in key}
+        overrides = {key: text for key, text in overrides.items() if not _names_with(key, fields["members"])}
     return recipe_from(fields | {key: _typed(recipe, key, text) for key, text in overrides.items()})
 
 
 def _members(written: Sequence[Any], file: Path, overrides: Mapping[str, str]) -> list[dict[str, Any] | Path]:
-    """Each as a recipe's keys or a bundle's folder. The override `NAME.KEY` is for those of that name."""
+    """Each as a recipe's keys or a bundle's folder. The override `NAME.KEY` is for those of that name.
+
+    A bare key that the blend itself lacks is for all members that have it.
+    """
     members = [_member(each, file, {}) for each in written]
     names = [member["name"] if isinstance(member, dict) else None for member in members]
     by_name: dict[str | None, dict[str, str]] = defaultdict(dict)
+    for key, text in overrides.items():
+        for name in _names_with(key, members):
+            by_name[name][key] = text
     for name, _, key in (dotted.rpartition(".") for dotted in overrides if "." in dotted):
         if name not in names:
             trained = ", ".join(filter(None, names)) or "none"
             raise RecipeError(f"The blend trains no member named {name}. It trains: {trained}.")
         by_name[name][key] = overrides[f"{name}.{key}"]
     return [_member(each, file, by_name[name]) for each, name in zip(written, names, strict=True)]
+
+
+def _names_with(key: str, members: Any) -> list[str]:
+    """Of the members to be trained, those that have a key which is not also the blend's."""
+    if key in BlendRecipe.model_fields:
+        return []
+    return [member["name"] for member in members if isinstance(member, dict) and key in member]
 
 
 def _member(written: str | dict[str, Any], file: Path, overrides: Mapping[str, str]) -> dict[str, Any] | Path:

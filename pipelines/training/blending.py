@@ -8,7 +8,7 @@ from typing import Any
 from pipelines.errors import CorpusError, RecipeError
 from pipelines.models.base import TrainingJob
 from pipelines.models.blend.recipe import BlendRecipe, member_folder
-from pipelines.models.bundle import Bundle
+from pipelines.models.bundle import Bundle, read_manifest
 from pipelines.models.topics.recipe import TopicsRecipe
 from pipelines.recipes import recipe_from
 from pipelines.training.calibrating import FEWEST_ROWS, calibration_rows
@@ -48,7 +48,7 @@ def blend_job(
     taxonomy = common_taxonomy(manifests)
     recipe = recipe.model_copy(
         update={
-            "members": [manifest.recipe for manifest in manifests],
+            "members": [_own_keys(member, recipe) for member in members],
             "jurisdiction": recipe.jurisdiction or members[0].recipe.jurisdiction,
         }
     )
@@ -59,7 +59,9 @@ def blend_job(
         )
     unseen = calibration_rows(taxonomy, [row for row in unseen if taxonomy.implied(row.labels)])
     if not unseen:
-        log.warning("The members trained on every row outside the test split, so they get equal weights.")
+        log.warning(
+            "No row outside the test split is new to all members, so all count alike."
+        )
     elif len(unseen) < FEWEST_ROWS:
         log.warning("Only %d rows are new to all members, so weights and scores are rough.", len(unseen))
     folders = [member.folder for member in members]
@@ -82,7 +84,7 @@ def common_taxonomy(manifests: Sequence[Manifest]) -> Taxonomy:
 
 def of_members(job: TrainingJob[Recipe]) -> dict[str, Any]:
     """The fields of a blend's manifest that come from its members'."""
-    manifests = [Bundle.open(folder).manifest for folder in job.members]
+    manifests = [read_manifest(folder) for folder in job.members]
     familiarity = manifests[0].familiarity
     reads_all = all({*manifest.languages} <= {*manifests[0].languages} for manifest in manifests)
     return {
@@ -95,6 +97,13 @@ def of_members(job: TrainingJob[Recipe]) -> dict[str, Any]:
             }
         ),
     }
+
+
+def _own_keys(member: Bundle, blend: BlendRecipe) -> dict[str, Any]:
+    """Without a second copy of the blend's taxonomy, which may be most of a manifest."""
+    if member.recipe.taxonomy == blend.taxonomy:
+        return member.manifest.recipe | {"taxonomy": None}
+    return member.manifest.recipe
 
 
 def _unseen(rows: Sequence[CorpusRow], manifests: Sequence[Manifest]) -> list[CorpusRow]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from workers.cli import models
 from workers.cli.output import print_table
 from workers.cli.topics import train_topics
 
@@ -39,41 +40,53 @@ def train(
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Changes a key of the recipe.")
     ] = None,
+    promote: Annotated[
+        bool, typer.Option("--promote", help="Also add it to the registry, as the current version.")
+    ] = False,
 ) -> None:
     """Train a model and write its bundle."""
     import logging
 
-    from pipelines.corpora import read_corpus
-    from pipelines.corpora.summary import summarise
-    from pipelines.corpora.unlabelled import read_unlabelled
     from pipelines.models import gpu
-    from pipelines.models.topics.recipe import MOST_UNLABELLED, TopicsRecipe
+    from pipelines.models.topics.recipe import TopicsRecipe
     from pipelines.recipes import load_recipe
-    from pipelines.training.train import train_bundle
     from workers.settings import load_settings
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pipelines").setLevel(logging.INFO)
     chosen = load_recipe(recipe, dict(map(_key_and_value, overrides or [])))
     chosen = chosen.model_copy(update={"taxonomy": taxonomy or chosen.taxonomy})
-    if chosen.family not in ("linear", "thesaurus"):
+    if promote or chosen.family not in ("linear", "thesaurus"):  # faulty settings show before the training
         gpu.state.policy = load_settings().gpu
+    out = out or _unused(Path(chosen.name))
     if isinstance(chosen, TopicsRecipe):
         chosen.corpus, chosen.unlabelled = corpus or chosen.corpus, unlabelled or chosen.unlabelled
-        train_topics(chosen, out or _unused(Path(chosen.name)), corrections)
-        return
-    if corrections:
+        train_topics(chosen, out, corrections)
+    elif corrections:
         raise typer.BadParameter("Only a `topics` recipe takes --corrections.")
-    if unlabelled and chosen.family not in ("encoder", "blend"):
+    elif unlabelled and chosen.family not in ("encoder", "blend"):
         raise typer.BadParameter("Only `topics`, `encoder` and `blend` recipes take --unlabelled.")
-    rows = read_corpus(corpus or chosen.corpus or _fetched_corpus(chosen, FETCHABLE.get(recipe)))
-    print(summarise(rows, chosen.languages), file=sys.stderr)
-    others = read_unlabelled(unlabelled or [], MOST_UNLABELLED)
-    bundle = train_bundle(chosen, rows, out or _unused(Path(chosen.name)), unlabelled=others)
+    else:
+        corpus = corpus or chosen.corpus or _fetched_corpus(chosen, FETCHABLE.get(recipe))
+        _train_on(corpus, chosen, out, unlabelled or [])
+    if promote:
+        models.add(out, promote=True)
+
+
+def _train_on(corpus: list[Path], recipe: "Recipe", out: Path, unlabelled: list[Path]) -> None:
+    from pipelines.corpora import read_corpus
+    from pipelines.corpora.summary import summarise
+    from pipelines.corpora.unlabelled import read_unlabelled
+    from pipelines.models.topics.recipe import MOST_UNLABELLED
+    from pipelines.training.train import train_bundle
+
+    rows = read_corpus(corpus)
+    print(summarise(rows, recipe.languages), file=sys.stderr)
+    bundle = train_bundle(recipe, rows, out, unlabelled=read_unlabelled(unlabelled, MOST_UNLABELLED))
     if "members" in bundle.manifest.metrics:
         _print_members(bundle.manifest.metrics)
     print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
-    if getattr(chosen, "benchmark", None):
+    if getattr(recipe, "benchmark", None):
         from pipelines.evaluation import preset
 
         if report := preset.report(bundle, rows):

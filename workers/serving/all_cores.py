@@ -10,16 +10,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from more_itertools import constrained_batches
 
-from pipelines.classification.engine import Engine, Reading
-from pipelines.errors import BundleError, LexstreamError
+from pipelines.classification.engine import Reading
+from pipelines.errors import LexstreamError
+from pipelines.models import gpu
 from schemas.limits import Limits
 from schemas.results import Result
 from workers.serving.local_files import classify_readings, files_in, read_local
@@ -53,20 +52,14 @@ def classify_on_all_cores(
     batches = list(constrained_batches(files_in(paths), BATCH_BYTES, BATCH_FILES, _size, strict=False))
     if (processes := min(cores, len(batches))) < 2:
         return classify((key, read_local(file, limits)) for key, file in chain.from_iterable(batches))
-    _load_models(router)
-    if "torch" in sys.modules:  # it uses all cores or the GPU already, and cannot be used after a fork
+    if gpu.may_be_used():  # one process feeds the card, and CUDA cannot be used after a fork
         return classify(_in_children(read, batches, processes))
-    return _in_children(lambda files: list(classify(read(files))), batches, processes)
-
-
-def _load_models(router: Router) -> None:
-    """Once for all children. One that does not load fails only if a document is routed to it."""
-    engine = Engine(router.loaded)
-    for reference in router.references():
-        with suppress(BundleError):
-            load = partial(engine.loaded, reference, router.loaded.current(reference).info.version)
-            load("preparer")
-            load("predictor")
+    # Here, so that the children share what it loads. Any other model, each loads if it meets its documents.
+    first = list(classify(read(batches[0][:1])))
+    batches[0] = batches[0][1:]
+    if "torch" in sys.modules:  # it uses all cores already, and cannot be used after a fork
+        return chain(first, classify(_in_children(read, batches, processes)))
+    return chain(first, _in_children(lambda files: list(classify(read(files))), batches, processes))
 
 
 def _in_children(job: Callable[[Files], list[T]], batches: Iterable[Files], processes: int) -> Iterator[T]:
@@ -100,6 +93,7 @@ def _start_child(job: Callable[[Files], list[Any]]) -> None:
     _job = job
     signal.signal(signal.SIGINT, lambda *_: os._exit(1))  # the parent reports it
     threadpool_limits(1)
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the networks, and for a library that is loaded later
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

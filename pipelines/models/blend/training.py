@@ -7,7 +7,6 @@ import numpy as np
 from more_itertools import chunked
 from pydantic import BaseModel
 
-from pipelines.errors import CorpusError
 from pipelines.metrics.ranking import labels_at, r_precision
 from pipelines.models import logistic
 from pipelines.models.base import Scores, TrainingJob, TrainingSummary
@@ -51,8 +50,6 @@ def train(job: TrainingJob[BlendRecipe]) -> TrainingSummary:
         mixture.least_doubt = least_doubt(log_odds[0], job.recipe.cascade)
         log_odds[1:, ~mixture.is_doubtful(log_odds[0])] = np.nan
         summary.held_out = list(zip(rows, mixed(log_odds, mixture.by_node(job.taxonomy)), strict=True))
-    elif job.recipe.cascade < 1:
-        raise CorpusError("A cascade needs validation rows that none of its members trained on.")
     (job.folder / MIXTURE).write_text(mixture.model_dump_json(), encoding="utf-8")
     return summary
 

@@ -160,8 +160,8 @@ def test_the_first_members_glossaries_keep_other_languages_from_seeming_off_topi
 def test_rows_that_a_member_trained_on_or_that_are_for_testing_fit_nothing(halves, tmp_path):
     rows = rows_with(WORDS) + TEST
     assert blend(tmp_path, halves, rows).manifest.is_uncalibrated
-    with pytest.raises(CorpusError, match="none of its members trained on"):
-        blend(tmp_path, halves, rows, cascade="0.3")
+    cascade = blend(tmp_path, halves, rows, cascade="0.3")
+    assert cascade.manifest.is_uncalibrated and accuracy(cascade) == 100  # both halves are asked
 
 
 def test_members_with_other_taxonomies_are_refused(halves, tmp_path):
@@ -209,6 +209,15 @@ def test_a_recipe_file_names_members_beside_itself_or_spells_them_out(halves, tm
     assert (folder, mine["balance"], inline["epochs"]) == (tmp_path / "trained", 0, 2)
     with pytest.raises(RecipeError, match=r"no member named encoder\. It trains: mine, bilstm"):
         load_recipe(str(tmp_path / "mix.toml"), {"encoder.layers": "3"})
+
+
+def test_a_bare_key_goes_to_the_members_that_have_it():
+    keys = {"c": "2", "balance": "0.1", "bilstm.balance": "0.9", "seed": "3"}
+    recipe = load_recipe("eu-directory", keys)
+    linear, network = recipe.members
+    assert (linear["c"], linear["balance"], network["balance"], recipe.seed) == ([2], 0.1, 0.9, 3)
+    with pytest.raises(RecipeError, match="Unknown recipe key `colour`"):
+        load_recipe("eu-directory", {"colour": "red"})
 
 
 def test_support_moves_to_other_passages_by_shared_characters():

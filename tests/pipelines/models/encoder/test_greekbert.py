@@ -59,7 +59,7 @@ def test_a_topics_model_can_read_with_it(greekbert, tmp_path):
 
 
 def test_the_manuals_command_replaces_the_built_in_greek_topics_and_keeps_its_ids(greekbert, new_system):
-    system = new_system(routes=[{"models": ["greek-topics"]}])
+    system = new_system()
     corpus = shared("data/glc-sample")
     small = [f"encoder={greekbert}", "layers=1", "max_tokens=32", "epochs=1", "rates=2e-5", "batch_size=256"]
     law = system.folder / "law.txt"
@@ -67,9 +67,8 @@ def test_the_manuals_command_replaces_the_built_in_greek_topics_and_keeps_its_id
         json.loads((corpus / "train.jsonl").read_bytes().splitlines()[0])["text"], encoding="utf-8"
     )
 
-    command = ["train", "greek-legal-code", "--set", "name=greek-topics", "--out", "greekbert"]
+    command = ["train", "greek-legal-code", "--set", "name=greek-topics", "--promote", "--out", "greekbert"]
     system.run(*command, "--corpus", corpus, *(f"--set={each}" for each in small))
-    system.run("models", "add", "greekbert", "--promote")
     result = json.loads(system.run("classify", law, "--json").stdout)
 
     trained, built_in = (
