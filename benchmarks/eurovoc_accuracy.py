@@ -19,10 +19,10 @@ from pipelines.evaluation.evaluate import evaluate
 from pipelines.metrics.ranking import best_paths, r_precision, ranking_scores
 from pipelines.models.bundle import BUILT_IN, Bundle
 from pipelines.training.corpus import label_support
+from pipelines.training.starter import INDEXED
 from tests.support.environment import shared
 from tests.support.starter import rows_of
 
-CORPORA = ["eurovoc_acts", "eurovoc_titles", "eurovoc_summaries"]
 PROJECTS = {"omikuji": BONSAI | {"ngram": 2, "min_df": 2}, "mllm": {"backend": "mllm"}}
 SKOS = "http://www.w3.org/2004/02/skos/core#"
 TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
@@ -96,7 +96,7 @@ def rivals(arguments, bundle, train, splits):
 
 
 def print_comparison(arguments, bundle):
-    train = [row for name in CORPORA for row in rows_of(name, "train")]
+    train = [row for name in INDEXED for row in rows_of(name, "train")]
     assert bundle.manifest.trained_on == sorted({row.id for row in train})
     splits = {split: rows_of("eurovoc_acts", split) for split in ("validation", "test")}
     taxonomy, acts, support = bundle.manifest.taxonomy, splits["test"], label_support(train)
@@ -128,7 +128,7 @@ def print_comparison(arguments, bundle):
 
 def print_levels(arguments, bundle):
     print("| Test set | Documents | R-precision | Micro F1 | Calibration error | P@5 of concepts |")
-    for name in CORPORA:
+    for name in INDEXED:
         found = evaluate(bundle, rows_of(name))
         f1 = [round(level.micro.f1, 1) for level in found.document_level]
         cells = (

@@ -1,11 +1,19 @@
 """Every accuracy figure of docs/starter.md, on the test splits: python -m benchmarks.starter_accuracy"""
 
+import tempfile
 from collections import defaultdict
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
+from benchmarks.starter_cost import LAST_RELEASE, STARTER
+from pipelines.classification.classifier import Classifier
 from pipelines.evaluation.evaluate import evaluate
+from pipelines.metrics.ranking import r_precision
+from pipelines.models.bundle import Bundle
+from pipelines.training.starter import CODED
+from tests.release.versions import released
 from tests.support.starter import agreement_with_english, classify_rows, open_starter, rows_of, score_drops
 
 HEADING_CHARACTERS = 1_000  # cut from an act that has no "Having regard"
@@ -30,6 +38,7 @@ def print_rankings(starter, acts):
         "eu_summaries": rows_of("eu_summaries"),
         "eu_acts_fr": french,
         "the same acts in English": [row for row in acts if row.id in in_french],
+        "eu_acts_nl": rows_of("eu_acts_nl"),
     }
     print("| Test set | Documents | R-precision by level | Calibration error by level | Needs review |")
     print("|---|---|---|---|---|")
@@ -39,6 +48,20 @@ def print_rankings(starter, acts):
         error = " / ".join(f"{error:.3f}" for error in found.calibration_error if error is not None)
         review = np.mean([result.needs_review for result in classify_rows(starter, rows)])
         print(f"| {name} | {len(rows)} | {levels} | {error} | {review:.0%} |")
+
+
+def print_members(starter, _acts):
+    """R-precision, as the mean of the first three levels."""
+    sets = {name: rows_of(name) for name in CODED}
+    members = [member.bundle for member in starter.bundle.predictor.members]
+    print(f"\n| | {' | '.join(sets)} | Mean |\n|---|{'---|' * (len(sets) + 1)}")
+    with tempfile.TemporaryDirectory() as folder:
+        earlier = Bundle.open(released(Path(folder, "code"), LAST_RELEASE).root / STARTER)
+        for bundle in (earlier, *members, starter.bundle):
+            model = Classifier(bundle)
+            means = [fmean(r_precision(model.taxonomy, model.rank(rows), rows)[:3]) for rows in sets.values()]
+            name = LAST_RELEASE if bundle is earlier else bundle.manifest.name
+            print(f"| {name} |", *(f"{mean:.2f} |" for mean in (*means, fmean(means))))
 
 
 def print_chapters(starter, acts):
@@ -93,7 +116,7 @@ def _share(hits):
 
 def main():
     starter, acts = open_starter(), rows_of("eu_acts")
-    for report in (print_rankings, print_chapters, print_review, print_evidence):
+    for report in (print_rankings, print_members, print_chapters, print_review, print_evidence):
         report(starter, acts)
     print_languages(starter)
 

@@ -18,10 +18,11 @@ import numpy as np
 
 from benchmarks.annif_baseline import BONSAI, URI, Annif, add_annif_options, write_texts
 from pipelines.metrics.ranking import r_precision
+from pipelines.training.starter import CODED
 from schemas.documents import Document
 from schemas.taxonomy import Taxonomy
 from tests.support.environment import LEXSTREAM
-from tests.support.starter import TRAINING_CORPORA, open_starter, rows_of
+from tests.support.starter import open_starter, rows_of
 
 PROJECTS = {"omikuji": BONSAI}
 CHUNK = 64
@@ -29,7 +30,7 @@ ROUNDS = 3
 
 
 def trained_annif(program, work):
-    rows = [row for name in TRAINING_CORPORA for row in rows_of(name, "train")]
+    rows = [row for name in CODED for row in rows_of(name, "train")]
     annif = Annif(program, work, Taxonomy.from_paths(path for row in rows for path in row.labels), PROJECTS)
     names = (f"<{URI}{number}>\t{node.path[-1]}\n" for number, node in enumerate(annif.taxonomy.nodes))
     annif.load_vocabulary("labels.tsv", "".join(names))

@@ -10,7 +10,7 @@ from schemas.corpus import CorpusRow
 from schemas.manifest import Familiarity
 
 OPENING_CHARACTERS = 3_000
-COMMON_IN = 0.005  # of a language's training rows
+COMMON_IN = 0.005  # of a language's training rows; translated ones count as English
 FLOOR = 0.5  # of the median training row's share
 
 
@@ -25,7 +25,8 @@ def familiar_share(stems: Sequence[str], familiar: Container[str]) -> float:
 def learn_familiarity(stemmer: Stemmer, rows: Sequence[CorpusRow]) -> Familiarity:
     by_language = defaultdict(list)
     for row in rows:
-        by_language[row.language].append(opening_stems(stemmer, row.full_text, row.language))
+        stems = opening_stems(stemmer, row.full_text, row.language)
+        by_language[stemmer.read_as(row.language)].append(stems)
     common: set[str] = set()
     medians = []
     for texts in by_language.values():

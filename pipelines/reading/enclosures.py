@@ -8,13 +8,16 @@ from pipelines.reading.structure import MOST_PIECES, MOST_RECITALS
 from schemas.documents import Act, Document, Notice
 
 SEPARATOR = "\n\n"
+LONGEST_NOTE = 200  # characters
 
 
 def with_enclosures(main: Document, enclosures: list[Draft], finish: Callable[[Draft], Document]) -> Document:
-    """Where several of the texts have articles, each of those is one of the document's acts."""
+    """Where several of the texts have articles, those are the document's acts.
+
+    Only acts are classified, so any other text that is more than a covering note then counts as one too.
+    """
     acts = _acts_of(main, 0)
-    # Only acts are classified, and the longest text must not be left out for want of articles.
-    unstructured = [] if acts else [_whole(main)]
+    others = [] if acts else [_whole(main, 0)]
     for draft in enclosures:
         try:
             enclosure = finish(draft)
@@ -23,19 +26,23 @@ def with_enclosures(main: Document, enclosures: list[Draft], finish: Callable[[D
                 message = f"A part of the e-mail was not read. {error}"
                 main.warnings.append(Notice(code="attachment_not_read", message=message))
         else:
-            acts += _acts_of(enclosure, len(main.text) + len(SEPARATOR))
+            start = len(main.text) + len(SEPARATOR)
+            own = _acts_of(enclosure, start)
+            acts += own
+            if not own and len(enclosure.text) > LONGEST_NOTE:
+                others.append(_whole(enclosure, start))
             _append(main, enclosure)
-    main.acts = unstructured + acts if len(acts) > 1 else []
+    main.acts = sorted(acts + others, key=lambda act: act.start) if len(acts) > 1 else []
     return main
 
 
-def _whole(document: Document) -> Act:
-    return Act(title=document.title or "", start=0, end=len(document.text))
+def _whole(document: Document, start: int) -> Act:
+    return Act(title=document.title or "", start=start, end=start + len(document.text))
 
 
 def _acts_of(document: Document, start: int) -> list[Act]:
     has_articles = any(piece.kind == "article" for piece in document.outline.pieces)
-    whole = [_whole(document)] if has_articles else []
+    whole = [_whole(document, 0)] if has_articles else []
     return [
         Act(title=act.title, start=start + act.start, end=start + act.end) for act in document.acts or whole
     ]

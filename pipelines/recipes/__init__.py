@@ -66,7 +66,7 @@ def _names_with(key: str, members: Any) -> list[str]:
 
 def _member(written: str | dict[str, Any], file: Path, overrides: Mapping[str, str]) -> dict[str, Any] | Path:
     if isinstance(written, dict):
-        return dict(_loaded({"name": written.get("family"), **written}, file, overrides))
+        return _loaded({"name": written.get("family"), **written}, file, overrides).model_dump(mode="json")
     if (BUILT_IN / written).is_dir() and written == Path(written).name:
         return BUILT_IN / written
     path = file.parent / Path(written).expanduser()
@@ -76,7 +76,8 @@ def _member(written: str | dict[str, Any], file: Path, overrides: Mapping[str, s
         raise RecipeError(f"The member {written} is no bundle's folder, recipe file, or built-in name.")
     if path.resolve() == file.resolve():
         raise RecipeError(f"{file} lists itself among its members.")
-    return dict(load_recipe(written if written in built_in_recipes() else str(path), overrides))
+    recipe = load_recipe(written if written in built_in_recipes() else str(path), overrides)
+    return recipe.model_dump(mode="json")
 
 
 def recipe_from(fields: Mapping[str, Any]) -> Recipe:

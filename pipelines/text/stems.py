@@ -53,6 +53,10 @@ class Stemmer:
     def stems(self, text: str, language: str) -> Iterator[str]:
         return chain.from_iterable(self._caches(language).each_of(text))
 
+    def read_as(self, language: str) -> str:
+        """The language of its stems."""
+        return "en" if self._glossaries(language) else language
+
     def token_stems(self, token: str, language: str) -> list[str]:
         words = content_words(token, self._rules(language))
         if glossary := self._glossaries(language):

@@ -59,9 +59,7 @@ def blend_job(
         )
     unseen = calibration_rows(taxonomy, [row for row in unseen if taxonomy.implied(row.labels)])
     if not unseen:
-        log.warning(
-            "No row outside the test split is new to all members, so all count alike."
-        )
+        log.warning("No row outside the test split is new to all members, so nothing is fitted.")
     elif len(unseen) < FEWEST_ROWS:
         log.warning("Only %d rows are new to all members, so weights and scores are rough.", len(unseen))
     folders = [member.folder for member in members]

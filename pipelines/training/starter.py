@@ -3,12 +3,12 @@
     python -m pipelines.training.starter DATA OUT
 
 Far more acts have EuroVoc concepts than directory codes. A first model reads each act's concepts with its
-text, and gives codes to the acts that lack them. The starter learns from those too, where a code is rare.
+text, and gives codes to the acts that lack them. The network learns from those too. `linear` would
+gain nothing from them.
 """
 
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -17,22 +17,39 @@ from more_itertools import chunked
 from pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
 from pipelines.classification.decision import chosen_nodes
 from pipelines.corpora import read_corpus
+from pipelines.models.blend.recipe import BlendRecipe
 from pipelines.models.bundle import Bundle
 from pipelines.recipes import load_recipe
-from pipelines.training.corpus import label_support
+from pipelines.training.blending import member_recipe
 from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow, LabelPath
+from schemas.corpus import CorpusRow
+from schemas.recipe import Recipe
 
+CODED = ("eu_acts", "eu_titles", "eu_summaries", "eu_acts_fr", "eu_acts_nl")
+INDEXED = ("eurovoc_acts", "eurovoc_titles", "eurovoc_summaries", "eurovoc_acts_nl")
 FIRST_MODEL_READS = 1_000  # characters: the concepts say what the rest would
 MODEL_LABELLED_WEIGHT = 0.2
-ADDED_UP_TO = 100  # documents of a label; one that has more gains nothing from model-labelled ones
 OPENING_WORDS = 12  # with equal concepts, titles that open alike are routine repeats
 SITE_MENU = "Skip to main content"  # a few texts are the EUR-Lex site's menus, not law
 
 
 def train_starter(data: Path, out: Path) -> Bundle:
     recipe = load_recipe("eu-directory", {"taxonomy": str(data / "taxonomies/directory_codes_en.json")})
-    coded, indexed = _rows(data, "eu"), _rows(data, "eurovoc")
+    assert isinstance(recipe, BlendRecipe)
+    linear, network = (member_recipe(recipe, keys) for keys in recipe.members if isinstance(keys, dict))
+    coded = _rows(data, CODED)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        added = _model_labelled_acts(data, linear, coded, folder / "first")
+        members = [
+            train_bundle(linear, coded, folder / "linear").folder,
+            train_bundle(network, [*coded, *added], folder / "network").folder,
+        ]
+        return train_bundle(recipe.model_copy(update={"members": members}), coded, out)
+
+
+def _model_labelled_acts(data: Path, linear: Recipe, coded: list[CorpusRow], out: Path) -> list[CorpusRow]:
+    indexed = _rows(data, INDEXED)
     concepts = {row.id: ", ".join(path[-1] for path in row.labels) for row in indexed}
 
     def with_concepts(rows: Sequence[CorpusRow]) -> list[CorpusRow]:
@@ -42,24 +59,20 @@ def train_starter(data: Path, out: Path) -> Bundle:
 
     known = {row.id for row in coded}
     others = _without_repeats([row for row in indexed if row.split == "train" and row.id not in known])
-    with tempfile.TemporaryDirectory() as folder:
-        brief = recipe.model_copy(update={"max_characters": FIRST_MODEL_READS})
-        first = Classifier(train_bundle(brief, with_concepts(coded), Path(folder, "first")))
-        labelled = list(_model_labelled(first, others, with_concepts(others)))
-    added = _of_rare_labels(labelled, label_support([row for row in coded if row.split == "train"]))
-    french = [row for row in _read(data, "eu_acts_fr") if row.split == "validation"]  # for translated text
-    return train_bundle(recipe, [*coded, *added, *french], out)
+    brief = linear.model_copy(update={"max_characters": FIRST_MODEL_READS})
+    examples = [row for row in coded if row.language != "fr"]  # the French acts are there in English too
+    first = Classifier(train_bundle(brief, with_concepts(examples), out))
+    return list(_model_labelled(first, others, with_concepts(others)))
 
 
-def _rows(data: Path, corpus: str) -> list[CorpusRow]:
+def _rows(data: Path, corpora: Sequence[str]) -> list[CorpusRow]:
     """Summaries do not calibrate: they are as long as acts, and would pass for them."""
-    summaries = [row for row in _read(data, f"{corpus}_summaries") if row.split == "train"]
-    return [*_read(data, f"{corpus}_acts"), *_read(data, f"{corpus}_titles"), *summaries]
-
-
-def _read(data: Path, name: str) -> list[CorpusRow]:
-    rows = read_corpus([data / f"corpora/{name}.jsonl.gz"])
-    return [row for row in rows if row.split != "test" and SITE_MENU not in row.text]
+    rows = []
+    for name in corpora:
+        splits = ("train",) if name.endswith("summaries") else ("train", "validation")
+        read = read_corpus([data / f"corpora/{name}.jsonl.gz"])
+        rows += [row for row in read if row.split in splits and SITE_MENU not in row.text]
+    return rows
 
 
 def _without_repeats(rows: list[CorpusRow]) -> list[CorpusRow]:
@@ -77,13 +90,6 @@ def _model_labelled(model: Classifier, rows: list[CorpusRow], shown: list[Corpus
         for row, nodes in zip(batch, chosen_nodes(model.taxonomy, model.rank(seen), threshold), strict=True):
             if labels := [model.taxonomy.nodes[node].path for node, score in nodes if score >= threshold]:
                 yield row.model_copy(update={"labels": labels, "weight": MODEL_LABELLED_WEIGHT})
-
-
-def _of_rare_labels(rows: list[CorpusRow], support: Counter[LabelPath]) -> Iterator[CorpusRow]:
-    for row in rows:
-        if any(support[path] < ADDED_UP_TO for path in row.labels):
-            support.update(row.labels)
-            yield row
 
 
 if __name__ == "__main__":

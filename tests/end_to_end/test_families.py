@@ -3,6 +3,7 @@
 import psutil
 import pytest
 
+from pipelines.models import gpu
 from tests.end_to_end.test_up import eu_files
 from tests.support.acts import AIR, VAT
 
@@ -35,5 +36,4 @@ def test_a_trained_bundle_is_served(family, request, new_system, redis, minio):
     # apecloud/ApeRAG#331: CUDA cannot start in the child of a process that has touched it.
     infer, prepare = psutil.Process(roles["infer"].pid), psutil.Process(roles["prepare"].pid)
     assert not any(map(has_torch, [infer, prepare, *prepare.children()]))
-    if family == "bilstm":  # on a CPU the encoder runs on ONNX Runtime
-        assert any(map(has_torch, infer.children()))
+    assert any(map(has_torch, infer.children())) == gpu.may_be_used()  # else ONNX Runtime serves

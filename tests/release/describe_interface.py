@@ -16,7 +16,7 @@ from celery import signals
 from pydantic import TypeAdapter
 
 from pipelines.errors import LexstreamError
-from pipelines.recipes import built_in_recipes, load_recipe
+from pipelines.recipes import built_in_recipes, load_recipe, recipe_from
 from schemas.results import Result
 from workers.cli.app import app
 from workers.settings import Settings, load_settings
@@ -97,11 +97,14 @@ def variables(settings):
 
 
 def recipes():
-    """Without their defaults, which may be tuned."""
+    """Without their defaults, which may be tuned. A blend also takes the keys of its members."""
     for name in built_in_recipes():
-        for key, entry in fields(type(load_recipe(name)), name).items():
-            entry.pop("default", None)
-            yield key, entry
+        recipe = load_recipe(name)
+        for own in (*map(recipe_from, getattr(recipe, "members", [])[::-1]), recipe):
+            for key, entry in fields(type(own), name).items():
+                entry.pop("default", None)
+                entry["required"] = False  # the preset gives it
+                yield key, entry
 
 
 def tasks_and_queues(role):

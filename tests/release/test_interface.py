@@ -19,6 +19,9 @@ PARTS = {
     "results": output_breaks,
 }
 
+# Breaks that were made on purpose, each with the words that open its entry in CHANGELOG.md.
+ANNOUNCED = {"settings.routes": "With no routes, Greek law goes to `greek-topics`."}
+
 # Edits of the released source: a file, a text in it, its replacement, and the names that this breaks.
 EDITS = {
     "commands": [
@@ -107,7 +110,13 @@ def edited(released, tmp_path_factory):
 
 @pytest.mark.parametrize("part", PARTS)
 def test_what_was_released_is_still_offered(promised, offered, part):
-    assert PARTS[part](promised[part], offered[part]) == {}
+    breaks = PARTS[part](promised[part], offered[part])
+    assert set(breaks) == set(ANNOUNCED) & set(promised[part]), breaks
+
+
+def test_every_break_is_in_the_changelog():
+    changelog = (versions.ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert [words for words in ANNOUNCED.values() if words not in changelog] == []
 
 
 @pytest.mark.parametrize("part", PARTS)

@@ -52,15 +52,15 @@ def today():
     return Version("today", ROOT).verified()
 
 
-def released(folder):
-    """Unpacks the released commit from git into a new folder."""
+def released(folder, commit=RELEASE):
+    """Unpacks a released commit from git into a new folder."""
     git = [shutil.which("git") or missing("git, to get the released code"), "-C", ROOT]
-    if subprocess.run([*git, "cat-file", "-e", f"{RELEASE}^{{commit}}"], capture_output=True).returncode:
-        missing(f"the released commit {RELEASE}, which a shallow clone lacks: run `git fetch --unshallow`")
-    archive = subprocess.run([*git, "archive", RELEASE], capture_output=True, check=True).stdout
+    if subprocess.run([*git, "cat-file", "-e", f"{commit}^{{commit}}"], capture_output=True).returncode:
+        missing(f"the released commit {commit}, which a shallow clone lacks: run `git fetch --unshallow`")
+    archive = subprocess.run([*git, "archive", commit], capture_output=True, check=True).stdout
     folder.mkdir(parents=True)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return Version(RELEASE, folder.resolve()).verified()
+    return Version(commit, folder.resolve()).verified()
 
 
 class Installation:

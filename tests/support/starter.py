@@ -12,8 +12,6 @@ from pipelines.text.windows import passages
 from schemas.documents import Document
 from tests.support.environment import shared
 
-TRAINING_CORPORA = ["eu_acts", "eu_titles", "eu_summaries"]
-
 
 def open_starter():
     return Classifier(Bundle.open(BUILT_IN / "eu-directory"))

@@ -10,14 +10,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from more_itertools import constrained_batches
 
-from pipelines.classification.engine import Reading
-from pipelines.errors import LexstreamError
+from pipelines.classification.engine import Engine, Reading
+from pipelines.errors import BundleError, LexstreamError
 from pipelines.models import gpu
 from schemas.limits import Limits
 from schemas.results import Result
@@ -52,14 +53,22 @@ def classify_on_all_cores(
     batches = list(constrained_batches(files_in(paths), BATCH_BYTES, BATCH_FILES, _size, strict=False))
     if (processes := min(cores, len(batches))) < 2:
         return classify((key, read_local(file, limits)) for key, file in chain.from_iterable(batches))
-    if gpu.may_be_used():  # one process feeds the card, and CUDA cannot be used after a fork
-        return classify(_in_children(read, batches, processes))
+    if gpu.may_be_used():  # any model may take the card, which one process must feed
+        _load_models(router)
     # Here, so that the children share what it loads. Any other model, each loads if it meets its documents.
     first = list(classify(read(batches[0][:1])))
-    batches[0] = batches[0][1:]
-    if "torch" in sys.modules:  # it uses all cores already, and cannot be used after a fork
-        return chain(first, classify(_in_children(read, batches, processes)))
-    return chain(first, _in_children(lambda files: list(classify(read(files))), batches, processes))
+    rest: list[Files] = [batches[0][1:], *batches[1:]]
+    if "torch" in sys.modules:  # it uses all cores or the GPU already, and cannot be used after a fork
+        return chain(first, classify(_in_children(read, rest, processes)))
+    return chain(first, _in_children(lambda files: list(classify(read(files))), rest, processes))
+
+
+def _load_models(router: Router) -> None:
+    """One that does not load fails only if a document is routed to it."""
+    engine = Engine(router.loaded)
+    for reference in router.references():
+        with suppress(BundleError):
+            engine.loaded(reference, router.loaded.current(reference).info.version, "predictor")
 
 
 def _in_children(job: Callable[[Files], list[T]], batches: Iterable[Files], processes: int) -> Iterator[T]:

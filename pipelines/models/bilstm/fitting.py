@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import os
 
 import numpy as np
 import torch
@@ -23,6 +24,9 @@ from pipelines.models.hardware import best_device, to_device, without_tf32
 from pipelines.text.windows import spread
 
 log = logging.getLogger(__name__)
+
+# Nearly every step has another number of windows, and oneDNN would keep a plan of megabytes for each.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
 
 MAX_GRADIENT_NORM = 5.0
 LOSS_FLOOR = 0.05  # without it a few hopeless documents stop training while the rest still improve

@@ -29,7 +29,7 @@ class BilstmRecipe(Recipe):
     stride: PositiveInt = 15
     opening_characters: PositiveInt | None = None
     place_decay: NonNegativeFloat = 0
-    max_characters: Annotated[int, Field(ge=1_000)] = 200_000
+    max_characters: int = Field(200_000, ge=1)
 
     hidden: PositiveInt = 40
     pooling: Literal["mean", "last"] = "mean"

@@ -36,14 +36,16 @@ def train(job: TrainingJob[BlendRecipe]) -> TrainingSummary:
     for number, folder in enumerate(job.members):
         shutil.copytree(folder, job.folder / member_folder(number), copy_function=shutil.copyfile)
     members, rows = open_members(job.folder, job.recipe), job.train
-    mixture = Mixture(weights=[[1 / len(members)] * len(job.taxonomy.levels)] * len(members))
+    shares = job.recipe.shares or [1] * len(members)
+    mixture = Mixture(weights=[[share / sum(shares)] * len(job.taxonomy.levels) for share in shares])
     summary = TrainingSummary(
         languages=sorted({code for member in members for code in member.bundle.manifest.languages}),
         is_uncalibrated=not rows,
     )
     if rows:
         log_odds = _log_odds(BlendPreparer(members), BlendPredictor(members, mixture, job.taxonomy), rows)
-        mixture.weights = fit_weights(job.taxonomy, log_odds, rows)
+        if not job.recipe.shares:
+            mixture.weights = fit_weights(job.taxonomy, log_odds, rows)
         names = [member.bundle.manifest.name for member in members]
         found = contributions(job.taxonomy, mixture, log_odds, rows, names)
         summary.metrics |= {"members": [each.model_dump() for each in found], "rows": len(rows)}

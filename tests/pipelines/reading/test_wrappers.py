@@ -106,6 +106,14 @@ def test_the_longest_attachment_is_a_part_even_without_articles():
     assert [act.title for act in document.acts] == ["Guidelines on herring", "Act on sprat", "Act on cod"]
 
 
+def test_an_attachment_without_articles_beside_acts_is_a_part_and_the_covering_note_is_none():
+    acts = [f"Regulation on {name}\nArticle 1\n{ENGLISH}\nArticle 2\n{ENGLISH}" for name in ("bus", "rail")]
+    decision = "The quota for cod in the North Sea is closed to all fishing vessels. " * 4
+    texts = [*acts, decision.strip()]
+    document = read_document(mail(multipart(BODY, *(attached(text.encode()) for text in texts))))
+    assert sorted(document.text[act.start : act.end] for act in document.acts) == sorted(texts)
+
+
 def test_each_attached_act_keeps_its_own_articles():
     acts = [
         f"Act on {fish}\nArticle 1\nThe {fish} is a fish.\nArticle 2\nIt is caught."

@@ -44,7 +44,7 @@ def test_results_are_the_same_and_in_the_files_order(system, tmp_path, is_neural
 
 
 def test_a_childs_error_reaches_the_user(system, second_model):
-    Path(second_model, "terms.safetensors").write_bytes(b"")
+    Path(second_model, "members/0/terms.safetensors").write_bytes(b"")
     assert (
         "is corrupt"
         in system.run("classify", "laws", "--model", second_model, "--processes=2", status=2).stderr

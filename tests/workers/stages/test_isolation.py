@@ -288,7 +288,7 @@ def promoted(bench, tmp_path):
     bench.system.put("a.txt", AIR)
     bench.list()
     bench.work(until="infer")
-    return lambda models: (models / "eu-directory/v2/weights.safetensors").write_bytes(b"rot")
+    return lambda models: (models / "eu-directory/v2/members/0/weights.safetensors").write_bytes(b"rot")
 
 
 @pytest.mark.parametrize("cache_is_damaged_too", [False, True])

@@ -86,6 +86,12 @@ def test_a_member_that_misleads_gets_little_weight(tmp_path):
     assert accuracy(bundle) == 100
 
 
+def test_given_shares_take_the_place_of_fitted_weights(halves, tmp_path):
+    assert Mixture.read(blend(tmp_path, halves, shares="3,1").folder).weights == [[0.75], [0.25]]
+    with pytest.raises(RecipeError, match="one number for each of the 2 members"):
+        blend(tmp_path, halves, shares="1")
+
+
 def test_evidence_comes_from_the_member_that_knows_and_outlives_its_folder(halves, tmp_path):
     copies = [Bundle.open(shutil.copytree(each.folder, tmp_path / each.folder.name)) for each in halves]
     bundle = blend(tmp_path, copies)
