@@ -1,10 +1,9 @@
-"""Writes an ONNX graph operator by operator, and opens it in ONNX Runtime."""
+"""Writes an ONNX graph operator by operator."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from pipelines.models.base import Floats
@@ -35,21 +34,17 @@ class Graph:
         self.given[name] = array
         return name
 
-    def session(self, shapes: Mapping[str, Sequence[int | str]], output: str) -> onnxruntime.InferenceSession:
-        """It starts no thread, so it survives a fork. `shapes` has those of the inputs."""
+    def serialised(self, shapes: Mapping[str, Sequence[int | str]], output: str) -> bytes:
+        """`shapes` has those of the inputs."""
         shapes = {**shapes, **{name: array.shape for name, array in self.given.items()}}
         inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, s) for name, s in shapes.items()]
         outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
-        model = helper.make_model(
+        model: bytes = helper.make_model(
             helper.make_graph(self.nodes, "network", inputs, outputs, self.constants),
             opset_imports=[helper.make_opsetid(domain, version) for domain, version in OPSETS.items()],
             ir_version=IR_VERSION,
         ).SerializeToString()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        # The optimiser would fuse each sum and norm into an operator that is slower than the two.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        return model
 
     def _constant(self, array: np.ndarray) -> str:
         self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))

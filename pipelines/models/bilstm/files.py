@@ -9,6 +9,7 @@ from schemas.taxonomy import Taxonomy
 
 VECTORS = "vectors.safetensors"
 NETWORK = "network.safetensors"
+GRAPH_SUFFIX = ".onnx"  # after a classifier's name: the same weights, ready for ONNX Runtime
 CLUSTERS = "clusters.json"  # a list of the taxonomy's node numbers for each cluster
 ROOT = "root"  # its name among the network's weights
 

@@ -28,6 +28,7 @@ from pipelines.models.bilstm.embedding import build_embeddings, random_embedding
 from pipelines.models.bilstm.examples import Examples
 from pipelines.models.bilstm.files import Classes
 from pipelines.models.bilstm.fitting import EmbeddedNetwork, Fitting
+from pipelines.models.bilstm.graphs import save_graphs
 from pipelines.models.bilstm.preparer import BilstmPreparer, window_shares
 from pipelines.models.bilstm.recipe import BilstmRecipe
 from pipelines.models.checkpoint import Checkpoint
@@ -63,6 +64,7 @@ def train(job: BilstmJob) -> TrainingSummary:
     table[batch.table_rows] = model.vectors[: model.known_words].detach().numpy()
     save_vectors(unstack(table, spaces), job.folder / files.VECTORS)
     save_file(model.network.state_dict(), job.folder / files.NETWORK)
+    save_graphs(job.folder, job.recipe)
     (job.folder / files.CLUSTERS).write_text(json.dumps(classes.clusters), encoding="utf-8")
     metrics: dict[str, Any] = {
         "best_epoch": fitting.best_epoch,

@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from pipelines.models.base import Floats, Scores
 from pipelines.models.calibration import RAW_LIMIT
@@ -44,5 +43,5 @@ def mixed(log_odds: Scores, weights: Floats) -> Scores:
 
 def doubts(log_odds: Scores) -> Floats:
     """For each text, how many labels one member expects to get wrong. Infinite if it has no say."""
-    expected = np.nansum(expit(-np.abs(log_odds)), axis=1)
+    expected = np.nansum(1 / (1 + np.exp(np.abs(log_odds))), axis=1)
     return np.where(np.isnan(log_odds).all(axis=1), np.inf, expected).astype(np.float32)

@@ -11,6 +11,7 @@ from pipelines.recipes import load_recipe, recipe_from
 from pipelines.training.blending import member_recipe
 from tests.support.environment import ROOT
 
+WITHOUT_CARD = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
 CLASSIFY_ALL_EXAMPLES = """
 import sys
 import lexstream
@@ -37,7 +38,13 @@ def test_a_blend_was_trained_with_the_packages_recipe(name, network):
     assert [keys(recipe_from(own)) for own in shipped.members] == members
 
 
+def test_an_eu_act_does_not_wait_for_slow_imports():
+    script = "import sys, lexstream; lexstream.classify(text='Fischerei', language='de'); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, env=WITHOUT_CARD)
+    assert {"onnxruntime", "onnx", "scipy", "simplemma"} & set(printed.split()) == {"onnxruntime"}
+
+
 def test_on_a_cpu_both_networks_serve_without_torch():
     command = [sys.executable, "-c", CLASSIFY_ALL_EXAMPLES, *(ROOT / "examples/acts").iterdir()]
-    printed = subprocess.check_output(command, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    printed = subprocess.check_output(command, text=True, env=WITHOUT_CARD)
     assert printed.splitlines() == ["eu-directory greek-topics True", ""]

@@ -17,6 +17,7 @@ from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer
 from pipelines.models.encoder.runtimes.stored import StoredArray
 from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, piece_means
 from pipelines.models.onnx_graph import Graph
+from pipelines.models.onnx_session import open_session
 
 
 class QuantisedRuntime:
@@ -27,9 +28,8 @@ class QuantisedRuntime:
         output = graph.states(spec)
         width = weights.positions.shape[1]
         self.given = graph.given
-        self.session = graph.session(
-            {"embedded": [1, "tokens", width], "means": ["pieces", "tokens"]}, output
-        )
+        shapes: dict[str, list[int | str]] = {"embedded": [1, "tokens", width], "means": ["pieces", "tokens"]}
+        self.session = open_session(graph.serialised(shapes, output))
 
     def __call__(self, windows: Sequence[Window]) -> Floats:
         with ThreadPoolExecutor(cpu_threads()) as threads:
@@ -49,7 +49,7 @@ def largest_weight() -> int:
     graph = Graph()
     steps = graph.add("QuantizeLinear", "values", one, zero)
     product = graph.add("MatMulIntegerToFloat", steps, np.full((side, side), 127, np.int8), one, one, zero)
-    session = graph.session({"values": [side, side]}, product)
+    session = open_session(graph.serialised({"values": [side, side]}, product))
     (sums,) = session.run(None, {"values": np.full((side, side), 255, np.float32)})
     return 127 if (sums == side * 255 * 127).all() else 63
 
