@@ -1,6 +1,7 @@
 """The `lexstream` command. Each module imports what is heavy inside its commands, so help is instant."""
 
 import gc
+import io
 import logging
 import re
 import sys
@@ -9,6 +10,8 @@ import sys
 def main() -> None:
     # A chunk's results are thousands of small objects, which the default would have traversed many times.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Greek labels must print under any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     from workers.cli.app import app
 
     try:

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from tests.support.acts import AIR, EXAMPLES, chapter
-from tests.support.environment import shared
+from tests.support.environment import ROOT, shared
 
 
 def test_bad_files_are_rejected_and_their_neighbours_classified(new_system, tmp_path):
@@ -55,3 +55,8 @@ def test_help_imports_nothing_heavy():
     script = "import sys, workers.cli.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"boto3", "celery", "numpy", "pydantic", "redis", "torch"} & set(loaded.split())
+
+
+def test_greek_labels_print_under_an_ascii_locale(new_system):
+    system = new_system(variables={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert "ΔΑΣΗ" in system.run("classify", ROOT / "examples/acts/greek-forest-fires.txt", "--json").stdout
