@@ -96,8 +96,10 @@ def rivals(arguments, bundle, train, splits):
 
 
 def print_comparison(arguments, bundle):
-    train = [row for name in INDEXED for row in rows_of(name, "train")]
-    assert bundle.manifest.trained_on == sorted({row.id for row in train})
+    train = [row for name in INDEXED for row in rows_of(name, "train", "en")]
+    if bundle.manifest.trained_on != sorted({row.id for row in train}):
+        print("Annif's projects are English, so the comparison needs a --model from the English rows alone.")
+        return
     splits = {split: rows_of("eurovoc_acts", split) for split in ("validation", "test")}
     taxonomy, acts, support = bundle.manifest.taxonomy, splits["test"], label_support(train)
     models = {"`eurovoc`": Classifier(bundle).rank(acts), **rivals(arguments, bundle, train, splits)}
