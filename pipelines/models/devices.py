@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
+from pipelines.cores import cores
 from pipelines.models import gpu
 
 if TYPE_CHECKING:
@@ -26,8 +27,7 @@ def load_on_best(on_card: Callable[["torch.device"], T], on_cpu: Callable[[], T]
 
 def cpu_threads() -> int:
     """The cores that this process may use, limited by OMP_NUM_THREADS as it is now."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # it may list nested levels
     if limit.isdecimal() and int(limit) > 0:
-        return min(cores, int(limit))
-    return cores
+        return min(cores(), int(limit))
+    return cores()

@@ -48,11 +48,12 @@ def classify(
     ] = None,
 ) -> None:
     """Classify files here and now, with no server. Exits with 1 if any was rejected."""
+    from pipelines.cores import cores
     from pipelines.errors import LexstreamError
     from workers.services import Services
     from workers.serving.all_cores import classify_on_all_cores
     from workers.settings import load_settings
-    from workers.settings.work import Route, cores
+    from workers.settings.work import Route
 
     settings = load_settings()
     routes = [Route(models=[model])] if model else settings.routes

@@ -15,6 +15,7 @@ from pathlib import Path
 from billiard.util import set_pdeathsig
 from filelock import FileLock, Timeout
 
+from pipelines.cores import cores
 from workers.errors import OutageError, RedisOutageError, SettingsError
 from workers.queueing.controls import controls_in_force, copy_controls
 from workers.queueing.ledger import OLDEST_REDIS, Ledger
@@ -24,7 +25,7 @@ from workers.runtime.listening import listen, page_address
 from workers.runtime.loops import stop_on_signal
 from workers.runtime.startup import check_models, make_first_folders
 from workers.services import Services
-from workers.settings.work import Monitoring, cores
+from workers.settings.work import Monitoring
 
 log = logging.getLogger(__name__)
 

@@ -18,6 +18,7 @@ from celery.exceptions import SecurityWarning
 from pydantic import ValidationError
 
 from pipelines.classification.engine import Engine
+from pipelines.cores import cores
 from pipelines.errors import LexstreamError
 from pipelines.models import gpu
 from schemas.work import WORK_FORMAT, ChunkMessage, queue_name
@@ -29,7 +30,6 @@ from workers.retraining.runner import run_next_request
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from workers.runtime.consumption import watch_consumption
 from workers.services import Services
-from workers.settings.work import cores
 from workers.stages.decided import DecisionLookup
 from workers.stages.infer import infer
 from workers.stages.prepare import PrepareStage

@@ -1,9 +1,5 @@
 """How documents are found, routed and moved."""
 
-import math
-import os
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -86,12 +82,3 @@ class Monitoring(Section):
     port: int = Field(9400, ge=0, le=65000)  # 0 takes any free port
     log_format: Literal["json", "text"] | None = None  # by default text under `up`, else JSON
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
-
-
-def cores() -> int:
-    """Within a container's quota, which leaves all of its host's cores in sight."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # no such file, or "max"
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text(encoding="ascii").split())
-        return min(count, math.ceil(quota / period))
-    return count
