@@ -27,6 +27,7 @@ class ListedLabel(Node):
     """A label as a taxonomy file gives it."""
 
     synonyms: tuple[str, ...] = Field((), exclude_if=lambda synonyms: not synonyms)
+    broader: tuple[str, ...] = Field((), exclude_if=lambda ids: not ids)  # its parents outside its path
 
 
 class Taxonomy(BaseModel):

@@ -74,7 +74,10 @@ def read_codes(path: Path) -> list[ListedLabel]:
     try:
         data = path.read_bytes()
         if path.name.lower().removesuffix(".gz").endswith(TOPIC_FILES):
-            return [ListedLabel(id=t.id, path=t.path, synonyms=tuple(t.keywords)) for t in read_topics(path)]
+            return [
+                ListedLabel(id=each.id, path=each.path, synonyms=tuple(each.keywords), broader=each.broader)
+                for each in read_topics(path)
+            ]
         content = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
         if "concepts" in content:
             return eurovoc_labels(content)

@@ -4,8 +4,10 @@ import logging
 import re
 from functools import cache
 
+from pipelines.corpora.hierarchy import LabelHierarchy
 from pipelines.errors import RecipeError
-from pipelines.models.bundle import BUILT_IN, MANIFEST, parse_manifest
+from pipelines.models.bundle import BUILT_IN, MANIFEST, parse_manifest, read_manifest
+from pipelines.models.topics.sources import mapped_ids
 from schemas.corpus import LabelPath
 from schemas.taxonomy import Taxonomy
 from schemas.topics import Topic
@@ -96,8 +98,8 @@ def _check_exclusions(codes: list[str]) -> None:
         model, _, id_ = code.lstrip("-").partition(":")
         lineages[code] = (model, *_paths(model)[id_])
     included = [lineage for code, lineage in lineages.items() if not code.startswith("-")]
-    for code, lineage in lineages.items():
-        if code.startswith("-") and not _is_below(lineage, included):
+    for code in codes:
+        if code.startswith("-") and not _excludes_any(code, codes):
             raise ValueError(f"the exclusion {code.partition(':')[2]} lies below none of the topic's codes")
     excluded = [lineage for lineage in lineages.values() if lineage not in included]
     for code, lineage in lineages.items():
@@ -105,10 +107,28 @@ def _check_exclusions(codes: list[str]) -> None:
             excluded
             and lineage in included
             and _is_below(lineage, included)
-            and not _is_below(lineage, excluded)
+            and not _is_excluded(code, codes)
         ):
             id_ = code.partition(":")[2]
             raise ValueError(f"{id_} is included already. To exclude it, write -{id_}")
+
+
+def _excludes_any(exclusion: str, codes: list[str]) -> bool:
+    model = exclusion[1:].partition(":")[0]
+    included = [code for code in codes if not code.startswith("-")]
+    return bool(mapped_ids([*included, exclusion], model, _hierarchy(model))[1])
+
+
+def _is_excluded(code: str, codes: list[str]) -> bool:
+    """Whether the topic would lack this label without its code."""
+    model, _, id_ = code.partition(":")
+    others = [other for other in codes if other != code]
+    return id_ in mapped_ids(others, model, _hierarchy(model))[1]
+
+
+@cache
+def _hierarchy(model: str) -> LabelHierarchy:
+    return LabelHierarchy(read_manifest(BUILT_IN / model))
 
 
 def _is_below(lineage: LabelPath, others: list[LabelPath]) -> bool:

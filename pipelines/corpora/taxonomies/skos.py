@@ -44,17 +44,15 @@ def read(text: str, syntax: str, language: str) -> list[TopicEntry]:
         log.warning(
             "The file lacks the parent <%s>, so what lies below it is at the top.", min(map(str, outside))
         )
-    if several := [concept for concept in concepts if len(parents[concept]) > 1]:
-        log.warning(
-            "%d concepts, such as <%s>, have several parents and keep the first.", len(several), several[0]
-        )
+    notations = {str(each): min(_texts(graph, each, SKOS.notation), default="") for each in concepts}
     return [
         TopicEntry(
             f"<{concept}>",
             (names[concept].get(main) or next(iter(names[concept].values())),),
-            id=min(_texts(graph, concept, SKOS.notation), default=""),
+            id=notations[str(concept)],
             uri=str(concept),
             parent=min(parents[concept], default=""),
+            broader=tuple(notations[uri] or uri for uri in parents[concept][1:]),
             description=" ".join(_texts(graph, concept, SKOS.definition | SKOS.scopeNote)),
             keywords=_texts(graph, concept, OTHERS),
             names={code: name for code, name in names[concept].items() if code},

@@ -24,6 +24,7 @@ class TopicEntry:
     id: str = ""
     uri: str = ""
     parent: str = ""  # an id, a URI, a name or a path
+    broader: tuple[str, ...] = ()  # the ids of further parents
     description: str = ""
     keywords: list[str] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)

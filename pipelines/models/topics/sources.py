@@ -1,10 +1,12 @@
 """The models that topics map from. A bundle holds a copy of each, so that it never changes with them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from pipelines.corpora.hierarchy import LabelHierarchy, split_label
 from pipelines.models.base import Features, Floats, Prediction, Scores
 from pipelines.models.calibration import log_odds_of
 from pipelines.models.members import Member
@@ -43,27 +45,44 @@ def own_shares(topics: Sequence[Topic], examples: Floats) -> Floats:
     return np.where(list(map(bool, mapped_parts(topics))), shares, 1).astype(np.float32)
 
 
+def mapped_ids(codes: Sequence[str], model: str, hierarchy: LabelHierarchy) -> tuple[set[str], set[str]]:
+    """The ids that a topic's codes take of one model, and those that its exclusions leave out."""
+    named = [split_label(code) for code in codes]
+    exclusions = [hierarchy.stands_for(id_) for owner, id_ in named if owner == f"-{model}"]
+    taken, reached = set[str](), set[str]()
+    for label_id in (id_ for owner, id_ in named if owner == model):
+        below = hierarchy.stands_for(label_id)
+        reached |= below
+        # A code below an exclusion takes its own branch back.
+        taken |= below.difference(*(excluded for excluded in exclusions if label_id not in excluded))
+    return taken, reached - taken
+
+
 class CodeSet:
     """One topic's codes of one model: whole branches, and labels that have an exclusion below them."""
 
-    def __init__(self, topics: Sequence[Topic], model: str, taxonomy: Taxonomy) -> None:
-        paths = {f"{model}:{node.id}": node.path for node in taxonomy.nodes}
-        self.whole: list[int] = []
-        self.partial: list[tuple[int, list[int]]] = []
+    def __init__(
+        self, topics: Sequence[Topic], model: str, taxonomy: Taxonomy, hierarchy: LabelHierarchy
+    ) -> None:
+        taken, excluded = set[int](), set[int]()
         for topic in topics:
-            excluded = [paths[code[1:]] for code in topic.maps_from if code[1:] in paths]
-            for path in (paths[code] for code in topic.maps_from if code in paths):
-                self._add(path, excluded, taxonomy)
+            for ids, nodes in zip(
+                mapped_ids(topic.maps_from, model, hierarchy), (taken, excluded), strict=True
+            ):
+                nodes.update(
+                    taxonomy.index[hierarchy.nodes[id_].path] for id_ in ids & hierarchy.nodes.keys()
+                )
+        # The model scores a label together with all that its own tree has below it.
+        gaps: dict[int, list[int]] = defaultdict(list)
+        for node in sorted(excluded - taken):
+            above = taxonomy.parents[node]
+            while above in taken:
+                gaps[above].append(node)
+                above = taxonomy.parents[above]
+        whole = taken - gaps.keys()
+        self.whole = sorted(node for node in whole if taxonomy.parents[node] not in whole)
+        self.partial = sorted(gaps.items())
         self.nodes = self.whole + [node for node, _ in self.partial]
-
-    def _add(self, path: LabelPath, excluded: list[LabelPath], taxonomy: Taxonomy) -> None:
-        node = taxonomy.index[path]
-        if not (inside := [taxonomy.index[other] for other in excluded if other[: len(path)] == path]):
-            self.whole.append(node)
-        elif node not in inside:
-            self.partial.append((node, inside))
-            for child in np.flatnonzero(np.equal(taxonomy.parents, node)):
-                self._add(taxonomy.nodes[child].path, excluded, taxonomy)
 
     def chances(self, scores: Scores) -> Floats:
         """(texts, `nodes`). A label's chance less that of its exclusion is the chance of the rest of it."""
@@ -109,6 +128,8 @@ class TopicMapping:
         self.width, self.sources = len(topics), []
         parts = mapped_parts(topics)
         for source in source_models(folder, topics):
-            taxonomy = source.bundle.manifest.taxonomy
-            sets = {node: CodeSet(own, source.name, taxonomy) for node, own in enumerate(parts) if own}
+            taxonomy, hierarchy = source.bundle.manifest.taxonomy, LabelHierarchy(source.bundle.manifest)
+            sets = {
+                node: CodeSet(own, source.name, taxonomy, hierarchy) for node, own in enumerate(parts) if own
+            }
             self.sources.append((source, {node: codes for node, codes in sets.items() if codes.nodes}))
