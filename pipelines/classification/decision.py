@@ -78,7 +78,8 @@ def _best_of_body(support: Scores, zones: NDArray[np.uint8]) -> int | None:
 def _best_of_each(scores: Scores) -> NDArray[np.intp]:
     if scores.shape[1] <= SORTED_UP_TO:
         return np.argsort(-scores, axis=1, kind="stable")[:, :RANKING_LENGTH]
-    return np.array([best_places(row, RANKING_LENGTH) for row in scores])
+    places = [best_places(row, RANKING_LENGTH) for row in scores]
+    return np.array(places, np.intp).reshape(-1, RANKING_LENGTH)  # a batch of segments has no row to rank
 
 
 def _rounded(scores: Scores) -> Any:

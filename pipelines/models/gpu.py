@@ -78,6 +78,8 @@ def blamed_for_its_errors() -> Iterator[None]:
     except RuntimeError as error:
         if cause := cause_in(error):
             raise _outage(cause) from error
+        if OF_THE_INPUT in str(error):
+            state.needs_new_process = True
         raise
 
 

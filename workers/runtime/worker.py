@@ -5,6 +5,7 @@ import mmap
 import os
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -50,6 +51,7 @@ QUEUES = {
     "train": [TRAIN_QUEUE],
 }
 HEARTBEAT_SECONDS = 5
+FIRST_RELOAD_SECONDS, LAST_RELOAD_SECONDS = 2, 300  # the wait doubles from the one to the other
 
 
 class ConsumerHeartbeat(bootsteps.StartStopStep):  # type: ignore[misc]
@@ -75,11 +77,13 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     # First called in a child, so that no connection is shared.
     own_services = cache(lambda: Services(settings, store_may_be_new=False))
     runner = cache(lambda: stage_runner(own_services()))
+    busy = threading.Lock()  # with a task, or with loading models
 
     @app.task(name=CHUNK_TASK, time_limit=settings.work.task_seconds, shared=False)  # type: ignore[untyped-decorator]
     def work_on_chunk(*arguments: Any, **_: Any) -> None:
         if message := _parse(arguments):
-            runner().run(message)
+            with busy:
+                runner().run(message)
 
     @app.task(name=TRAIN_TASK, shared=False)  # type: ignore[untyped-decorator]
     def retrain(*_: Any, **__: Any) -> None:
@@ -93,7 +97,7 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     children = concurrency or _default_concurrency(role)
     if role == "infer":
         app.conf.worker_proc_alive_timeout = settings.work.task_seconds  # compiling takes a minute
-        _load_before_ready(children, lambda: _load_models(own_services()))
+        _load_before_ready(children, lambda: _load_models(own_services()), busy)
     worker = app.Worker(
         hostname=f"{role}-{os.getpid()}@%h",
         queues=QUEUES[role],
@@ -117,36 +121,48 @@ def _default_concurrency(role: str) -> int:
     return cores() if role == "prepare" else 1
 
 
-def _load_before_ready(children: int, load: Callable[[], None]) -> None:
+def _load_before_ready(children: int, load: Callable[[], bool], busy: threading.Lock) -> None:
     """Celery starts the consumer without waiting for its children, so they tell the parent themselves."""
     has_loaded = mmap.mmap(-1, children)  # shared across the fork: a byte for each place in the pool
 
     def load_in_child(**_: Any) -> None:
         place = current_process().index
         has_loaded[place] = False  # it may replace a child that had
-        load()
-        has_loaded[place] = True
+        has_loaded[place] = load()
+        if not has_loaded[place]:
+            threading.Thread(target=keep_trying, args=[place], name="models", daemon=True).start()
+
+    def keep_trying(place: int) -> None:
+        seconds = FIRST_RELOAD_SECONDS
+        while not has_loaded[place]:
+            time.sleep(seconds)
+            seconds = min(2 * seconds, LAST_RELOAD_SECONDS)
+            with busy:
+                has_loaded[place] = load()
 
     signals.worker_process_init.connect(load_in_child, weak=False)
     health.ready_only_when("models", lambda: all(has_loaded[:]))
 
 
-def _load_models(services: Services) -> None:
-    """Compiled and warmed up before the first task. What fails here is tried again by the task."""
+def _load_models(services: Services) -> bool:
+    """Compiles and warms them up, and says whether all loaded. Those that did are served either way."""
     gpu.state.compiles = True
     try:
         classifiers = services.router.models().values()
     except LexstreamError as error:
-        log.warning("Starting without the models: %s", error)
-        return
+        log.warning("Not ready, since the models cannot be opened: %s", error)
+        return False
+    has_all = True
     for classifier in classifiers:
         observe_families(classifier, [])  # or Prometheus would miss the first
         try:
             _ = classifier.bundle.predictor
         except Exception as error:
-            log.warning("Starting without %s: %s", classifier.info, error)
+            log.warning("Not ready, since %s cannot be loaded: %s", classifier.info, error)
+            has_all = False
     gpu.state.needs_new_process = False  # only once a chunk is held up by it
     report_fault()
+    return has_all
 
 
 def ocr_stage(services: Services) -> PrepareStage:

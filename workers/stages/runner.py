@@ -52,7 +52,7 @@ class StageRunner:
         if not report.next_stage or report.needs_ocr or report.large or chunk.stage == "ocr":
             with suppress(OutageError):  # the sweep dispatches too
                 self.task_sender.dispatch()
-        if chunk.stage == "infer" and (report.crashed or gpu.state.needs_new_process):
+        if chunk.stage == "infer" and gpu.state.needs_new_process:
             log.warning("Replacing this process, since a CUDA error outlasts the call that caused it")
             sys.exit(1)
 
@@ -67,7 +67,11 @@ class StageRunner:
                 report.postpone(document_id, outage)
             return report
         except Exception:
-            log.exception("The %s stage failed", chunk.stage, extra={"document": chunk.ids[0]})
+            if len(chunk.ids) == 1:
+                log.exception("The %s stage failed", chunk.stage, extra={"document": chunk.ids[0]})
+            else:  # any of them may be the cause
+                message = "The %s stage failed on a chunk of %d documents, so each will be tried alone"
+                log.exception(message, chunk.stage, len(chunk.ids))
             return StageReport(crashed=chunk.ids)
         except SystemExit:
             # SIGTERM: from the time limit, which counts against the documents, or from a shutdown.

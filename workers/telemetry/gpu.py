@@ -31,7 +31,7 @@ def watch_gpu() -> None:
 
 def report_fault() -> None:
     """A process that meets a fault at work is replaced at once, and its gauge with it, so that is counted."""
-    FAULTS.inc(gpu.state.needs_new_process)
+    FAULTS.inc(bool(gpu.state.fault) and gpu.state.needs_new_process)
     UNUSABLE.set(bool(gpu.state.fault))
 
 

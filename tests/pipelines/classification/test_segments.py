@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from pipelines.classification import classifier as classifier_module
 from pipelines.classification import decision, segments
 from pipelines.classification.classifier import Classifier
 from pipelines.classification.locations import Locations, Zone
@@ -43,6 +44,27 @@ def test_neither_structure_nor_segments_change_a_documents_labels(classifier, om
     without, plain = classifier.classify([unstructured, omnibus])
     assert scores(without) == scores(plain) == scores(classifier.classify([omnibus], articles=True)[0])
     assert "segments" not in plain.model_dump()
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        ("eu-directory", "eu/pre2004-html_31958R0001_en.html"),
+        ("eurovoc", "eu/pre2004-html_31958R0001_en.html"),
+        ("greek-topics", "greek/fek_A54_2008_pd29.pdf"),
+    ],
+)
+def test_a_batch_may_hold_nothing_but_segments(model, name, monkeypatch):
+    classifier = Classifier(Bundle.open(BUILT_IN / model))
+    documents = [read_document(shared(f"data/files/{name}").read_bytes())] * 2
+
+    def label_ids():
+        results = classifier.classify(documents, articles=True)
+        return [[label.id for label in each.labels] for own in results for each in (own, *own.segments)]
+
+    together = label_ids()
+    monkeypatch.setattr(classifier_module, "SCORES_AT_ONCE", 1)
+    assert len(together) > 2 and label_ids() == together
 
 
 def test_a_text_without_articles_has_no_segments_and_its_evidence_has_a_line(classifier):

@@ -39,6 +39,16 @@ def wait(**_):
 main()
 """
 
+# A real worker whose models cannot be loaded until there is a file named `mended`.
+FAILS_TO_LOAD = """
+import pathlib
+from pipelines.models.bundle import Bundle
+from workers.cli import main
+
+Bundle.predictor = property(lambda _: pathlib.Path("mended").read_text())
+main()
+"""
+
 
 def await_probes(worker, live, ready):
     def statuses():
@@ -77,6 +87,18 @@ def test_an_inference_worker_is_ready_only_once_every_child_has_loaded_its_model
     await_probes(worker, live=200, ready=503)
 
     (system.folder / "load-1").touch()
+
+    await_probes(worker, live=200, ready=200)
+
+
+def test_an_inference_worker_is_not_ready_while_a_model_fails_to_load(new_system, redis):
+    system = new_system(redis=redis, command=[sys.executable, "-c", FAILS_TO_LOAD])
+    worker = system.start("infer", "--concurrency", "1")
+    wait_for(lambda: "cannot be loaded" in worker.output(), what=worker.output, interval=0.2)
+    only_loading = {"consumer": "ok", "consumption": "ok", "models": "loading"}
+    wait_for(lambda: get(worker, "/readyz").json() == only_loading, what=worker.output, interval=0.2)
+
+    (system.folder / "mended").touch()
 
     await_probes(worker, live=200, ready=200)
 

@@ -88,6 +88,34 @@ def test_a_card_that_keeps_failing_quarantines_nothing_and_shows(bench, monkeypa
     assert REGISTRY.get_sample_value("lexstream_gpu_unusable") == 0
 
 
+def test_an_error_that_is_not_the_cards_ends_no_process_and_names_its_document(bench, monkeypatch, caplog):
+    states = EncoderPredictor.states
+
+    def fail_on_the_short_text(predictor, texts):
+        if any(text.passages.max() < 100 for text in texts):
+            raise IndexError("index 7 is out of bounds")
+        return states(predictor, texts)
+
+    monkeypatch.setattr(EncoderPredictor, "states", fail_on_the_short_text)
+
+    results = bench.sync()
+
+    assert "air.txt" in results[0]["document"]["id"]
+    blamed = {record.document for record in caplog.records if record.exc_info and hasattr(record, "document")}
+    assert blamed == {bench.system.id_of("tax.txt")}
+    assert "CUDA" not in caplog.text
+
+
+def test_an_assertion_on_the_card_replaces_the_process_and_is_no_outage(bench, monkeypatch):
+    def fail(*_):
+        raise torch.AcceleratorError("CUDA error: device-side assert triggered")
+
+    monkeypatch.setattr(EncoderPredictor, "states", fail)
+    with pytest.raises(SystemExit):
+        bench.work()
+    assert not gpu.state.fault
+
+
 def test_a_worker_that_requires_a_gpu_and_has_none_says_so_before_any_task(new_system, redis, bundle):
     variables, routes = {"CUDA_VISIBLE_DEVICES": ""}, [{"models": [str(bundle.folder)]}]
     system = new_system(redis=redis, routes=routes, gpu="required", variables=variables)
