@@ -10,10 +10,10 @@ x-confined: &confined
 x-variables: &variables
   LEXSTREAM_CONFIG: /etc/lexstream/lexstream.toml
   LEXSTREAM_STORE: s3://lexstream
-  LEXSTREAM_REDIS_URL: redis://:${REDIS_PASSWORD:-change-me-redis}@redis:6379/0
+  LEXSTREAM_REDIS_URL: redis://:${REDIS_PASSWORD:?run ./make-secrets in the deploy folder}@redis:6379/0
   AWS_ENDPOINT_URL: http://minio:9000
   AWS_ACCESS_KEY_ID: lexstream
-  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:-change-me-s3}
+  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?run ./make-secrets in the deploy folder}
   AWS_DEFAULT_REGION: us-east-1
 
 x-role: &role
@@ -64,7 +64,7 @@ services:
     environment:
       <<: *variables
       LEXSTREAM_HTTP__HOST: 0.0.0.0
-      LEXSTREAM_HTTP__TOKEN: ${HTTP_TOKEN:-change-me-http}
+      LEXSTREAM_HTTP__TOKEN: ${HTTP_TOKEN:?run ./make-secrets in the deploy folder}
     ports: ["127.0.0.1:8470:8470"]
   infer-gpu: {<<: [*gpu, *role], command: [worker, infer]}
   train-gpu: {<<: [*gpu, *checkpoints, *role], command: [worker, train]}
@@ -75,9 +75,9 @@ services:
     user: redis
     command: [
       redis-server, --port, "6379", --dir, /data, --appendonly, "yes", --save, "",
-      --maxmemory, 2gb, --maxmemory-policy, noeviction, --requirepass, "${REDIS_PASSWORD:-change-me-redis}"]
+      --maxmemory, 2gb, --maxmemory-policy, noeviction, --requirepass, "${REDIS_PASSWORD:?run ./make-secrets in the deploy folder}"]
     environment:
-      REDISCLI_AUTH: ${REDIS_PASSWORD:-change-me-redis}
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?run ./make-secrets in the deploy folder}
     ports: ["127.0.0.1:6379:6379"]
     volumes: ["redis:/data"]
     healthcheck:
@@ -91,7 +91,7 @@ services:
     command: [server, /var/lib/lexstream/data, --address, "0.0.0.0:9000"]
     environment:
       MINIO_ROOT_USER: lexstream
-      MINIO_ROOT_PASSWORD: ${S3_SECRET_KEY:-change-me-s3}
+      MINIO_ROOT_PASSWORD: ${S3_SECRET_KEY:?run ./make-secrets in the deploy folder}
       MINIO_BROWSER: "off"
       MINIO_UPDATE: "off"
     ports: ["127.0.0.1:9000:9000"]
@@ -125,7 +125,7 @@ services:
     <<: *confined
     image: grafana/grafana:12.3.1
     environment:
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-change-me-grafana}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run ./make-secrets in the deploy folder}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/lexstream-throughput.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
     ports: ["127.0.0.1:3000:3000"]

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,14 +19,41 @@ from tests.support.serving import printed_address
 from tests.support.tools import run
 
 DEPLOY = ROOT / "deploy"
+SECRETS = ["REDIS_PASSWORD", "S3_SECRET_KEY", "GRAFANA_PASSWORD", "HTTP_TOKEN"]
 
 
 @pytest.fixture(scope="module")
 def services():
     options = ["--file", DEPLOY / "compose.yaml", "--env-file", "/dev/null", "--profile", "*"]
     secrets = {"REDIS_PASSWORD": "of-redis", "S3_SECRET_KEY": OFFLINE_AWS["AWS_SECRET_ACCESS_KEY"]}
+    secrets |= {"HTTP_TOKEN": "of-an-admin", "GRAFANA_PASSWORD": "of-grafana"}
     rendered = run("docker-compose", *options, "config", "--format", "json", variables=secrets)
     return json.loads(rendered.stdout)["services"]
+
+
+@pytest.mark.parametrize("absent", SECRETS)
+def test_the_stack_does_not_start_without_a_secret_and_says_how_to_make_it(absent):
+    variables = dict.fromkeys(SECRETS, "given") | {absent: ""}
+    options = ["--file", DEPLOY / "compose.yaml", "--env-file", "/dev/null"]
+
+    refusal = run("docker-compose", *options, "config", variables=variables, succeeds=False).stderr
+
+    assert absent in refusal and "./make-secrets" in refusal
+
+
+def test_make_secrets_adds_those_that_are_missing_to_a_private_file(tmp_path):
+    script, file = shutil.copy(DEPLOY / "make-secrets", tmp_path), tmp_path / ".env"
+    file.write_text("REDIS_PASSWORD=mine")
+    file.chmod(0o644)
+
+    subprocess.run([script], check=True)
+    made = dict(line.split("=") for line in file.read_text().splitlines())
+
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert sorted(made) == sorted(SECRETS) and len(set(made.values())) == len(SECRETS)
+    assert made.pop("REDIS_PASSWORD") == "mine"
+    assert all(re.fullmatch("[0-9a-f]{48}", secret) for secret in made.values())
+    run("docker-compose", "--file", DEPLOY / "compose.yaml", "--env-file", file, "config")
 
 
 def test_the_dockerfile_passes_hadolint():
@@ -93,7 +122,7 @@ def test_a_document_passes_through_the_commands_of_the_stack(services, new_syste
             assert start("bucket", services["bucket"]["entrypoint"]).popen.wait(120) == 0, system.logs()
         for role in ("beat", "producer", "prepare", "infer"):
             start(role, ["lexstream"])
-        inbox, token = f"{printed_address(start('serve', ['lexstream']))}v1/inbox", "Bearer change-me-http"
+        inbox, token = f"{printed_address(start('serve', ['lexstream']))}v1/inbox", "Bearer of-an-admin"
         httpx.put(
             f"{inbox}/air.txt", content=AIR, headers={"authorization": token}, timeout=120
         ).raise_for_status()
