@@ -29,7 +29,7 @@ from benchmarks.system import new_system, running, texts, write_folder
 from schemas.results import DocumentInfo
 from tests.support.environment import OFFLINE_AWS
 from tests.support.processes import Process, free_port, wait_for
-from tests.support.serving import printed_address
+from tests.support.serving import as_owner, printed_address
 from tests.support.starter import rows_of
 from tests.support.system import System
 from workers.results.archive import result_key
@@ -78,7 +78,7 @@ def listing(folder, arguments):
     with System(folder, http={"port": 0}) as system:
         write_results(folder / "home", arguments.results)
         server = system.start("serve")
-        client = httpx.Client(base_url=printed_address(server), timeout=600)
+        client = httpx.Client(base_url=printed_address(server), headers=as_owner(system), timeout=600)
         wait_for(lambda: client.get("v1/results?celex=none").json()["is_complete"], 3600, interval=2)
         size = sum(file.stat().st_size for file in (folder / "home/cache").glob("search*")) / 1e6
         print(

@@ -22,7 +22,8 @@ FROM base AS runtime
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends tesseract-ocr tesseract-ocr-deu tesseract-ocr-ell tini \
     && rm -rf /var/lib/apt/lists/*
-ENV LEXSTREAM_HOME=/var/lib/lexstream LEXSTREAM_MONITORING__HOST=0.0.0.0
+# A container's output is a log that others read, so it gets no link that signs in.
+ENV LEXSTREAM_HOME=/var/lib/lexstream LEXSTREAM_MONITORING__HOST=0.0.0.0 LEXSTREAM_HTTP__PRINT_LINK=false
 EXPOSE 8470 9400
 ENTRYPOINT ["tini", "--", "lexstream"]
 CMD ["--help"]

@@ -11,18 +11,19 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.acts import EXAMPLES, OMNIBUS
 from tests.support.environment import program
-from tests.support.serving import printed_address
+from tests.support.serving import printed_address, printed_link
 from tests.support.system import System
 
 LAPTOP, TABLET = {"width": 1280, "height": 800}, {"width": 768, "height": 1024}
 
 
-def take(page, address, folder):
+def take(page, server, folder):
     def save(name):
         page.wait_for_timeout(1500)
         page.screenshot(path=folder / f"{name}.png")
 
-    page.goto(f"{address}#review")
+    address = printed_address(server)
+    page.goto(printed_link(server))
     page.get_by_label("Signing as").fill("editor")
     page.get_by_label("Signing as").blur()
     save("review")
@@ -42,11 +43,11 @@ if __name__ == "__main__":
         "routes": [{"models": ["eu-directory"], "articles": True}],
     }
     with tempfile.TemporaryDirectory() as scratch, System(Path(scratch), **settings) as system:
-        address = printed_address(system.up())
+        server = system.up()
         acts = {"omnibus.txt": OMNIBUS} | {file.name: file.read_bytes() for file in EXAMPLES.iterdir()}
         for name, content in acts.items():
             system.put(name, content)
         system.results(len(acts))
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-gpu"])
-            take(browser.new_page(viewport=LAPTOP), address, Path(sys.argv[1]))
+            take(browser.new_page(viewport=LAPTOP), server, Path(sys.argv[1]))

@@ -113,6 +113,7 @@ volumeMounts:
 {{- end }}
 {{- if eq .name "serve" }}
 - {name: LEXSTREAM_HTTP__PORT, value: "8470"}
+- {name: LEXSTREAM_HTTP__PRINT_LINK, value: "false"}
 {{- if ($values.http).service }}
 {{- $name := printf "%s-serve" (include "lexstream.name" .root) }}
 {{- $hosts := list $name }}

@@ -11,7 +11,7 @@ import pytest
 from tests.support.acts import AIR, EXAMPLES, chapter
 from tests.support.environment import ROOT, missing, program
 from tests.support.processes import wait_for
-from tests.support.serving import printed_address
+from tests.support.serving import as_owner, printed_address
 
 
 @pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.long)])
@@ -41,7 +41,7 @@ def test_an_installed_copy_classifies_and_serves(origin, tmp_path, new_system):
     address = printed_address(system.up())
     system.put("a.txt", AIR)
     assert chapter(system.result()) == "07"
-    with httpx.Client(base_url=address, timeout=120) as page:
+    with httpx.Client(base_url=address, headers=as_owner(system), timeout=120) as page:
         assert "lexstream" in page.get("").text
         for file in (ROOT / "workers/http/page").iterdir():
             assert page.get(f"page/{file.name}").content == file.read_bytes()

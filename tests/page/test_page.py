@@ -15,7 +15,7 @@ from tests.support.acts import AIR, EXAMPLES, FISH, OMNIBUS, VAT
 from tests.support.editing import decide
 from tests.support.environment import program
 from tests.support.processes import wait_for
-from tests.support.serving import TOKENS, bearer, printed_address
+from tests.support.serving import TOKENS, as_owner, bearer, printed_address, serving
 from tests.support.system import System
 from workers.retraining.runs import RetrainingRun, RetrainingRuns
 
@@ -263,3 +263,17 @@ def test_a_reader_is_offered_no_decision_and_an_outage_says_what_to_do(page, sys
     page.context.set_offline(False)
     page.get_by_role("button", name="Try again").click()
     expect(page.locator("tbody tr").first).to_be_visible()
+
+
+def test_the_link_signs_in_leaves_no_token_in_the_tab_and_lets_an_editor_name_herself(page, new_system):
+    own = new_system()
+    token = as_owner(own)["authorization"].split()[1]
+    with serving(own.services) as server:
+        page.goto("about:blank")
+        page.goto(f"{server.base_url}?token={token}#try")
+        expect(page.get_by_label("Signing as")).to_be_editable()
+        assert page.url == f"{server.base_url}#try"
+        assert token not in page.evaluate("document.referrer + navigation.entries().map((each) => each.url)")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("Token")).to_be_visible()
+        page.goto("about:blank")

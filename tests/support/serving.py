@@ -10,6 +10,7 @@ from tests.support.processes import wait_for
 from workers.http.backend import Backend
 from workers.runtime.listening import listen, page_address
 from workers.runtime.server import index_follower, new_server
+from workers.storage.own_token import own_token
 
 TOKENS = [
     {"name": "rita", "role": "reader", "token": "of-a-reader"},
@@ -22,6 +23,15 @@ TOKENS = [
 def bearer(name):
     (token,) = [each["token"] for each in TOKENS if each["name"] == name]
     return {"authorization": f"Bearer {token}"}
+
+
+def as_owner(system):
+    """The header with the token that a server makes where the settings have none."""
+    return {"authorization": f"Bearer {own_token(system.services.settings.home)}"}
+
+
+def printed_link(process):
+    return wait_for(lambda: re.search(r"signs you in: (\S+)", process.output()), what=process.output)[1]
 
 
 def printed_address(process):
@@ -37,7 +47,10 @@ def settle_index(follower):
 
 @contextmanager
 def serving(services):
-    """A client. Its `follow()` brings the index up to date, and its `backend` is the server's."""
+    """A client. Its `follow()` brings the index up to date, and its `backend` is the server's.
+
+    Where the settings have no tokens, it sends the server's own.
+    """
     backend = Backend(services)
     server, follower = new_server(backend), index_follower(backend)
     listening = listen(services.settings.http.model_copy(update={"port": 0}))
@@ -45,6 +58,8 @@ def serving(services):
         thread = threading.Thread(target=server.run, args=([listening],), daemon=True)
         thread.start()
         client.backend, client.follow = backend, lambda: settle_index(follower)
+        if not backend.access.is_configured:
+            client.headers["authorization"] = f"Bearer {own_token(services.settings.home)}"
         try:
             yield client
         finally:

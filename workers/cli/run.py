@@ -1,4 +1,4 @@
-"""`lexstream up`, `worker`, `producer`, `beat` and `serve`."""
+"""`lexstream up`, `worker`, `producer`, `beat`, `serve` and `token`."""
 
 import os
 from enum import StrEnum
@@ -75,7 +75,7 @@ def serve(inherited_socket: Annotated[int | None, typer.Option(hidden=True)] = N
     """Serve the API and the editors' page. Classifying needs no Redis."""
     import socket
 
-    from workers.runtime.listening import listen, page_address
+    from workers.runtime.listening import invitation, listen
     from workers.runtime.startup import started_serving
 
     with started_serving() as services:
@@ -83,7 +83,18 @@ def serve(inherited_socket: Annotated[int | None, typer.Option(hidden=True)] = N
 
         if inherited_socket is None:
             listening = listen(services.settings.http)
-            print(f"The page and the API are at {page_address(listening)}", flush=True)
+            print(invitation(listening, services.settings), flush=True)
         else:
             listening = socket.socket(fileno=inherited_socket)
         run_server(services, listening)
+
+
+def token() -> None:
+    """Print the token for the API and the page, where the settings have none."""
+    from workers.errors import SettingsError
+    from workers.storage.own_token import own_token
+
+    settings = load_services().settings
+    if settings.http.named_tokens:
+        raise SettingsError("The settings have tokens (http.token or http.tokens), and only those are taken.")
+    print(own_token(settings.home))

@@ -1,8 +1,9 @@
-"""Who is calling: a token's holder, a browser that has signed in with one, or anyone on this machine."""
+"""Who is calling: a token's holder, a browser that has signed in with one, or a stranger who classifies."""
 
 import base64
 import getpass
 import hmac
+import re
 import secrets
 import time
 from collections.abc import Awaitable, Callable
@@ -10,55 +11,118 @@ from contextlib import suppress
 from typing import Annotated, NamedTuple, get_args
 
 from fastapi import Depends, HTTPException, Request
+from pydantic import BaseModel, SecretStr
 from starlette.datastructures import Headers
 from starlette.requests import cookie_parser
 
-from workers.settings.http import AccessRole, Http, NamedToken
+from workers.settings import Settings
+from workers.settings.http import AccessRole, NamedToken
+from workers.storage.own_token import own_token
+from workers.storage.records import Records
+from workers.storage.store import Store
 
 COOKIE, CSRF_HEADER = "lexstream_session", "x-csrf-token"
 SESSION_SECONDS = 12 * 3600
 ROLES = get_args(AccessRole)
+# They store nothing and read no document: classifying, and Annif's API, whose `learn` only refuses.
+OPEN_ROUTES = re.compile(
+    r"POST /v1/(classify|projects/[^/]+/(suggest|suggest-batch|learn))|GET /v1(/|/vocabs|/projects(/[^/]+)?)?"
+)
+SIGNED_OUT_KEY = "signed-out.json"
+SIGNED_OUT_POLL_SECONDS = 5
 
 
 class Caller(NamedTuple):
+    """Whom a request speaks for."""
+
     name: str
     role: AccessRole
-    has_token: bool = True
+    has_token: bool = True  # one of the settings, whose name signs the caller's decisions
     csrf_token: str | None = None  # set if a cookie speaks for the caller
 
 
+STRANGER = Caller("a caller without a token", "reader", has_token=False)
+
+
+class SignedOut(BaseModel):
+    """The sessions that were ended before their time, by their terms."""
+
+    format_version: int = 1
+    sessions: set[str] = set()
+
+
 class Access:
-    """A session is signed with its token, so it needs no storage and ends when the token is changed."""
+    """Knows the tokens of the settings, or else the home folder's own, and the sessions made from them.
 
-    def __init__(self, settings: Http) -> None:
-        self.tokens = settings.named_tokens
-        self._anyone = None if self.tokens else Caller(_login_name(), "admin", has_token=False)
+    A session is signed with its token, so it works on every server and ends when the token is changed.
+    Only signing out is stored.
+    """
 
-    def caller(self, headers: Headers) -> Caller | None:
-        if self._anyone:
-            return self._anyone
-        if authorization := headers.get("authorization"):
-            if held := self.holder(_token_in(authorization)):
-                return Caller(held.name, held.role)
-            if not authorization.lower().startswith("basic "):  # which may be meant for a proxy
-                return None
-        return self.session_caller(cookie_parser(headers.get("cookie", "")).get(COOKIE, ""))
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.tokens, self.cookie = settings.http.named_tokens, COOKIE
+        self.is_configured = bool(self.tokens)
+        if not self.is_configured:
+            own = NamedToken(name=_login_name(), role="admin", token=SecretStr(own_token(settings.home)))
+            self.tokens = [own]
+            # A browser keeps one cookie of a name for all ports, and a machine may have several homes.
+            self.cookie += "_" + _signature(own, "cookie", "")[:8]
+        self._records = Records(store, SignedOut)
+        self._signed_out: set[str] = set()
 
-    def holder(self, token: str) -> NamedToken | None:
-        return next((each for each in self.tokens if is_same(token, each.token.get_secret_value())), None)
+    def caller(self, method: str, path: str, headers: Headers) -> Caller | None:
+        """Without configured tokens the server is on loopback, and only then is any route open."""
+        caller = self._known_caller(headers)
+        if caller is None and not self.is_configured and OPEN_ROUTES.fullmatch(f"{method} {path}"):
+            return STRANGER
+        return caller
 
-    def new_session(self, held: NamedToken) -> str:
+    def new_session(self, token: str) -> str:
+        """The value of its cookie, or nothing if the token is not known."""
+        held = self._holder(token.strip())
+        if held is None:
+            return ""
         terms = f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(8)}"
         return f"{terms}.{_signature(held, 'session', terms)}"
 
     def session_caller(self, cookie: str) -> Caller | None:
         terms, _, signature = cookie.rpartition(".")
+        if terms in self._signed_out:
+            return None
         for held in self.tokens:
-            if is_same(signature, _signature(held, "session", terms)) and time.time() < int(
-                terms.split(".")[0]
-            ):
-                return Caller(held.name, held.role, csrf_token=_signature(held, "csrf", terms))
+            if is_same(signature, _signature(held, "session", terms)) and _is_in_time(terms):
+                return Caller(held.name, held.role, self.is_configured, _signature(held, "csrf", terms))
         return None
+
+    def end_session(self, cookie: str) -> None:
+        """Here at once, and on the other servers when they next read the store."""
+        if self.session_caller(cookie) is None:
+            return
+        terms = cookie.rpartition(".")[0]
+        self._signed_out.add(terms)
+
+        def add(stored: SignedOut) -> None:
+            stored.sessions = {terms, *filter(_is_in_time, stored.sessions)}
+
+        self._records.update(SIGNED_OUT_KEY, add)
+
+    def learn_of_sign_outs(self) -> float:
+        """Returns the seconds until it is due again."""
+        stored = self._records.get(SIGNED_OUT_KEY) or SignedOut()
+        self._signed_out |= stored.sessions
+        return SIGNED_OUT_POLL_SECONDS
+
+    def _known_caller(self, headers: Headers) -> Caller | None:
+        authorization = headers.get("authorization")
+        if authorization:
+            held = self._holder(_token_in(authorization))
+            if held:
+                return Caller(held.name, held.role, self.is_configured)
+            if not authorization.lower().startswith("basic "):  # which may be meant for a proxy
+                return None
+        return self.session_caller(cookie_parser(headers.get("cookie", "")).get(self.cookie, ""))
+
+    def _holder(self, token: str) -> NamedToken | None:
+        return next((each for each in self.tokens if is_same(token, each.token.get_secret_value())), None)
 
 
 def at_least(role: AccessRole) -> Callable[[Request], Awaitable[Caller]]:
@@ -77,6 +141,10 @@ EDITORS, ADMINS = [Depends(at_least("editor"))], [Depends(at_least("admin"))]
 
 def is_same(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+def _is_in_time(terms: str) -> bool:
+    return time.time() < int(terms.partition(".")[0])
 
 
 def _token_in(authorization: str) -> str:

@@ -4,7 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
@@ -23,7 +23,7 @@ class Api(FastAPI):
         """Adds what the guard asks for, which no route declares."""
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        schema["security"] = [{"token": []}] if self.state.backend.access.tokens else []
+        schema["security"] = [{"token": []}]
         return schema
 
 
@@ -43,7 +43,9 @@ def create_app(backend: Backend) -> ASGIApp:
         app.include_router(module.router, prefix="/v1")
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
-    async def page() -> FileResponse:
+    async def page(request: Request, token: str | None = None) -> Response:
+        if token is not None:
+            return session.sign_in_by_link(token, request, backend.access)
         return FileResponse(PAGE / "index.html")
 
     @app.api_route("/healthz", methods=["GET", "HEAD"], include_in_schema=False)

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import cached_property, lru_cache
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
 from pipelines.classification.classifier import Classifier
-from workers.http.access import Access
+from workers.http.access import STRANGER, Access
 from workers.review.deciding import Decider
 from workers.search.index import SearchIndex
 from workers.search.labels import LabelSearch
@@ -23,9 +24,12 @@ OPEN_MODELS = 8
 
 
 class Backend:
+    is_for_stranger = False  # who knows only the routed models and those that come with lexstream
+
     def __init__(self, services: Services) -> None:
         self.services, self.settings = services, services.settings
-        self.access, self.index = Access(self.settings.http), SearchIndex(self.settings.home / "cache")
+        self.access = Access(self.settings, services.store)
+        self.index = SearchIndex(self.settings.home / "cache")
         services.models = LoadedModels(services.registry, OPEN_MODELS + len(self.settings.named_models))
         self.label_search = lru_cache(OPEN_MODELS)(_label_search)
         self._threads, self._editors_threads = (ThreadPoolExecutor(READING_THREADS) for _ in range(2))
@@ -51,23 +55,25 @@ class Backend:
                 return routed
         name, version = split_version(model)
         registry = self.services.registry
-        if (
-            is_name(name)
-            and registry.promoted(name)
-            and version in (None, *registry.versions().get(name, []))
-        ):
+        if self._offers(name, version) and version in (None, *registry.versions().get(name, [])):
             return model
-        raise HTTPException(404, f"There is no model {model[:140]!r}. GET /v1/models lists them.")
+        hint = "Some need the token." if self.is_for_stranger else "GET /v1/models lists them."
+        raise HTTPException(404, f"There is no model {model[:140]!r}. {hint}")
 
     def classifier(self, model: str) -> Classifier:
         return self.services.models.current(self.reference(model))
 
     def model_names(self) -> list[str]:
         """The routed ones first."""
+        registered = filter(self._offers, self.services.registry.versions())
+        return list(dict.fromkeys([*self.services.router.names([]), *registered]))
+
+    def _offers(self, name: str, version: str | None = None) -> bool:
+        """A model of the registry holds its owner's topics, and words of the texts that it learnt from."""
         registry = self.services.registry
-        return list(
-            dict.fromkeys([*self.services.router.names([]), *filter(registry.promoted, registry.versions())])
-        )
+        if not is_name(name) or not registry.promoted(name):
+            return False
+        return not self.is_for_stranger or registry.is_built_in(name, version or registry.current(name))
 
     def check_batch(self, count: int) -> None:
         if count > (most := self.settings.http.max_batch):
@@ -76,6 +82,9 @@ class Backend:
 
 async def _backend(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
+    if getattr(request.state, "caller", None) is STRANGER:
+        backend = copy(backend)
+        backend.is_for_stranger = True
     return backend
 
 

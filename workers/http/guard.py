@@ -80,7 +80,7 @@ class Guard:
         raise HTTPException(400, f"This server is not known as {host[:100]!r}. See http.allowed_hosts.")
 
     def _identify(self, scope: Scope, headers: Headers) -> None:
-        caller = self.access.caller(headers)
+        caller = self.access.caller(scope["method"], scope["path"], headers)
         if caller is None:
             raise HTTPException(401, "This needs a valid token, as `Authorization: Bearer TOKEN`.")
         needs_proof = caller.csrf_token if scope["method"] not in SAFE_METHODS else None
@@ -90,7 +90,7 @@ class Guard:
 
 
 def _check_origin(headers: Headers) -> None:
-    """Without tokens, only this keeps another site's page from posting to a server on loopback."""
+    """Only this keeps another site's page from posting to the routes that need no token."""
     if site := headers.get("sec-fetch-site"):
         is_own = site in ("same-origin", "none")
     else:

@@ -2,16 +2,26 @@
 
 import errno
 import logging
+import os
 import socket
+import stat
+import sys
 
 from workers.errors import SettingsError
+from workers.settings import Settings
 from workers.settings.http import Http, is_loopback
+from workers.storage.own_token import own_token
 
 log = logging.getLogger(__name__)
+
+SHORTEST_TOKEN = 10
+FEWEST_DISTINCT_CHARACTERS = 5
+PLACEHOLDERS = ("change-me", "change_me", "changeme", "password")
 
 
 def listen(settings: Http, *, or_any_port: bool = False) -> socket.socket:
     check_exposure(settings)
+    check_tokens(settings)
     host, port = settings.host, settings.port
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -36,6 +46,41 @@ def check_exposure(settings: Http) -> None:
             f"Other machines can reach {outside[0]}, so the API needs a token. "
             "Set LEXSTREAM_HTTP__TOKEN, or [[http.tokens]] in the settings."
         )
+
+
+def check_tokens(settings: Http) -> None:
+    """Here and not in the settings, so that a weak token stops no worker that shares them."""
+    for held in settings.named_tokens:
+        token = held.token.get_secret_value()
+        is_short = len(token) < SHORTEST_TOKEN or len(set(token)) < FEWEST_DISTINCT_CHARACTERS
+        if is_short or token.lower().startswith(PLACEHOLDERS):
+            raise SettingsError(
+                f"The token of {held.name} is easy to guess. Make one with `openssl rand -hex 24`."
+            )
+
+
+def invitation(listening: socket.socket, settings: Settings) -> str:
+    """What `up` and `serve` print: the address, and with the home folder's token a link that signs in."""
+    address = page_address(listening)
+    where = f"The page and the API are at {address}"
+    if settings.http.named_tokens:
+        return where
+    token = own_token(settings.home)
+    if settings.http.print_link and _keep_output_private():
+        return f"{where}\nThis link signs you in: {address}?token={token}"
+    return f"{where}\nSign in with the token that `lexstream token` prints."
+
+
+def _keep_output_private() -> bool:
+    """Closes a file that takes the output to other users. A socket leads to the system's journal."""
+    try:
+        output = sys.stdout.fileno()
+        mode = os.fstat(output).st_mode
+        if stat.S_ISREG(mode):
+            os.fchmod(output, stat.S_IMODE(mode) & 0o700)
+    except OSError:
+        return False
+    return not stat.S_ISSOCK(mode)
 
 
 def page_address(listening: socket.socket) -> str:

@@ -1,4 +1,4 @@
-"""`lexstream serve`: the API and the page, and the loop that keeps their index."""
+"""`lexstream serve`: the API and the page, and the loops that keep them in step with the store."""
 
 import socket
 import threading
@@ -40,6 +40,7 @@ def new_server(backend: Backend) -> uvicorn.Server:
 
 def run_server(services: Services, listening: socket.socket) -> None:
     backend, stop = Backend(services), stop_on_signal()
-    following = ("search index", index_follower(backend).step, stop)
-    threading.Thread(target=repeat, args=following, daemon=True).start()
+    loops = {"search index": index_follower(backend).step, "sign-outs": backend.access.learn_of_sign_outs}
+    for name, step in loops.items():
+        threading.Thread(target=repeat, args=(name, step, stop), daemon=True).start()
     new_server(backend).run([listening])

@@ -21,11 +21,12 @@ from workers.queueing.controls import controls_in_force, copy_controls
 from workers.queueing.ledger import OLDEST_REDIS, Ledger
 from workers.queueing.private_redis import redis_command
 from workers.queueing.requirements import check_servers
-from workers.runtime.listening import listen, page_address
+from workers.runtime.listening import invitation, listen
 from workers.runtime.loops import stop_on_signal
 from workers.runtime.startup import check_models, make_first_folders
 from workers.services import Services
 from workers.settings.work import Monitoring
+from workers.storage.private import make_folder
 
 log = logging.getLogger(__name__)
 
@@ -74,16 +75,17 @@ class Child:
 
 def run_everything(services: Services) -> None:
     settings, stop = services.settings, stop_on_signal()
-    settings.home.mkdir(parents=True, exist_ok=True)
+    make_folder(settings.home)
     check_models(services)
     with ExitStack() as cleanup:
         try:
-            cleanup.enter_context(FileLock(settings.home / "up.lock", timeout=0))
+            cleanup.enter_context(FileLock(settings.home / "up.lock", timeout=0, mode=0o600))
         except Timeout:
             raise SettingsError(f"`lexstream up` is already running in {settings.home}.") from None
         page = (
             cleanup.enter_context(listen(settings.http, or_any_port=True)) if settings.http.enabled else None
         )
+        where = f"\n{invitation(page, settings)}" if page else ""
         servers = [] if settings.redis_url else [Child("redis-server", redis_command(settings.home))]
         cleanup.callback(_stop, servers, 60)
         _await_redis(services.ledger, settings.home, servers, stop)
@@ -96,7 +98,6 @@ def run_everything(services: Services) -> None:
         }
         roles = [_role(settings.monitoring, role, page) for role in ROLES if is_needed.get(role, True)]
         cleanup.callback(_stop, roles, settings.work.drain_seconds + 10)
-        where = f"\nThe page and the API are at {page_address(page)}" if page else ""
         print(f"lexstream is up. Put documents into {services.inbox.id_prefix}{where}", flush=True)
         print("`lexstream results` shows their results. Ctrl-C stops.", flush=True)
         with suppress(OutageError):

@@ -46,6 +46,7 @@ class Http(Section):
     allowed_hosts: list[Annotated[str, AfterValidator(_host_name)]] = []
     token: TokenText | None = None  # an admin's
     tokens: list[NamedToken] = []
+    print_link: bool = True  # which signs in with the home folder's token; off where output goes to a log
     write_inbox: bool = False  # also where `inbox` names a place of its own
 
     max_body_bytes: PositiveInt = 50_000_000

@@ -13,7 +13,7 @@ from tests.support.serving import TOKENS, bearer, printed_address, serving
 from tests.support.system import System
 from workers.errors import SettingsError
 from workers.http import access, guard
-from workers.runtime.listening import check_exposure
+from workers.runtime.listening import check_exposure, listen
 from workers.settings.http import Http
 
 NEEDED = {
@@ -107,6 +107,35 @@ def test_any_address_but_loopback_needs_a_token(outside):
     with pytest.raises(SettingsError, match="LEXSTREAM_HTTP__TOKEN"):
         check_exposure(Http(**outside))
     check_exposure(Http(**outside, token="secret\n"))
+
+
+@pytest.mark.parametrize("token", ["change-me-http", "Password2027!", "secret", "a" * 48])
+def test_a_token_that_is_easy_to_guess_is_refused(token):
+    with pytest.raises(SettingsError, match="token of admin is easy to guess"):
+        listen(Http(port=0, token=token))
+
+
+def test_signing_out_ends_that_session_on_every_server_and_no_other_session(new_system, serve):
+    system = new_system(http={"tokens": TOKENS})
+    first, second = serve(system), serve(system)
+    ended, kept = (first.backend.access.new_session("of-an-editor") for _ in range(2))
+
+    def ask(server, cookie, method="GET", proof=""):
+        headers = {"cookie": f"{access.COOKIE}={cookie}", "x-csrf-token": proof}
+        return server.request(method, "v1/session", headers=headers)
+
+    assert ask(first, ended, "DELETE", ask(second, ended).json()["csrf_token"]).status_code == 204
+    second.backend.access.learn_of_sign_outs()
+
+    assert [ask(server, ended).status_code for server in (first, second)] == [401, 401]
+    assert [ask(server, kept).status_code for server in (first, second)] == [200, 200]
+
+
+def test_a_configured_token_is_not_taken_from_a_link_and_no_other_is_made(guarded):
+    reply = guarded.get("", params={"token": "of-an-admin"})
+
+    assert reply.status_code == 303 and "set-cookie" not in reply.headers
+    assert not (guarded.backend.settings.home / ".http-token").exists()
 
 
 @pytest.mark.parametrize("path", ["v1/classify", "v1/decisions", "v1/projects/eu-directory/suggest"])

@@ -58,7 +58,7 @@ def test_command_queue_http_and_library_give_the_same_labels(bench, alone, tmp_p
 )
 def test_a_text_may_be_sent_in_any_usual_way_and_nothing_is_stored(alone, sent):
     assert chapters(alone.post("v1/classify", **sent)) == ["07"]
-    assert not alone.backend.settings.home.exists()
+    assert [path.name for path in alone.backend.settings.home.iterdir()] == [".http-token"]
 
 
 def test_a_batch_keeps_its_order_and_one_bad_document_fails_no_other(alone):

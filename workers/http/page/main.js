@@ -33,12 +33,11 @@ function show() {
 }
 
 function showAccount() {
-  const account = document.getElementById("account");
-  if (session.has_token) {
-    return fill(account, h("span", session.name, h("span.quiet", ` · ${session.role}`)), button(".plain", "Sign out", signOut));
-  }
   const remember = (event) => localStorage.setItem("name", event.target.value.trim());
-  fill(account, field("Signing as", h("input", { value: signature(), placeholder: session.name, maxlength: 200, oninput: remember })));
+  const who = session.has_token
+    ? h("span", session.name, h("span.quiet", ` · ${session.role}`))
+    : field("Signing as", h("input", { value: signature(), placeholder: session.name, maxlength: 200, oninput: remember }));
+  fill(document.getElementById("account"), who, button(".plain", "Sign out", signOut));
 }
 
 async function signOut() {
@@ -59,7 +58,7 @@ function signInForm(then) {
       fill(outcome, failure(error));
     }
   }
-  const advice = h("p.quiet", "Paste the token that you were given. Your decisions are signed with its name.");
+  const advice = h("p.quiet", "Paste the token that you were given. If you run lexstream yourself, the command “lexstream token” prints it.");
   return h("form.stack", { onsubmit: submit }, advice, field("Token", token), outcome, h("button.primary", "Sign in"));
 }
 
