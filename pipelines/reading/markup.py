@@ -17,12 +17,26 @@ from pipelines.reading.rejections import check_limit, corrupt
 from schemas.limits import Limits
 
 MAX_DEPTH = 250
-CHUNK_CHARACTERS = 1 << 18
+MAX_HTML_DEPTH = 1_000_000  # old pages close nothing
+MAX_SEARCH_STEPS = 4_000_000_000  # the HTML parser takes about ten seconds for them
+INLINE_DEPTH = 20
+CHUNK_CHARACTERS = 1 << 15
 OPENING_PARTS = 40
 OPENING_CHARACTERS = 60
 BREAK = "\0"  # ends a line, where the source's own line ends are mere spaces
 GAP = "\1"  # a space, but only where two words would otherwise touch
 
+_ENDED_BY = {  # in HTML, an element that is left open ends where one of these starts
+    "p": {"p", "div", "center", "blockquote", "pre", "table", "ul", "ol", "dl", "h1", "h2", "h3", "h4", "hr"},
+    "h1": {"p", "h1", "h2", "h3", "h4"},
+    "li": {"li"},
+    "dt": {"dt", "dd"},
+    "dd": {"dt", "dd"},
+    "td": {"td", "th", "tr"},
+    "th": {"td", "th", "tr"},
+}
+_ENDING = frozenset().union(*_ENDED_BY.values())
+_SEARCHING_TAG = re.compile("<(?:/|body|head|html)", re.IGNORECASE)
 _GAP_BETWEEN_WORDS = re.compile(r"\x01(?<=\w[\w,;:.)’”“»\"]\x01)\x01*+(?=\w\w|[\d(‘„«])")
 _LONE_NUMBER = re.compile(r"\n(\(?\w{1,4}\)|\d{1,3}[a-z]?\.|[—–•-])\n")
 
@@ -77,13 +91,15 @@ class Flattener:
         self.characters = 0
 
     def xml(self, stream: IO[str], dialect: Dialect) -> Flattened:
-        return self._run(partial(etree.XMLParser, resolve_entities=False), "XML", stream, dialect)
+        collector = _Collector(dialect, self.nodes, self.characters)
+        return self._run(partial(etree.XMLParser, resolve_entities=False), "XML", stream, collector)
 
     def html(self, stream: IO[str], dialect: Dialect) -> Flattened:
-        return self._run(etree.HTMLParser, "HTML", stream, dialect)
+        return self._run(
+            etree.HTMLParser, "HTML", stream, _HtmlCollector(dialect, self.nodes, self.characters)
+        )
 
-    def _run(self, new_parser: Any, kind: str, stream: IO[str], dialect: Dialect) -> Flattened:
-        collector = _Collector(dialect, self.nodes, self.characters)
+    def _run(self, new_parser: Any, kind: str, stream: IO[str], collector: "_Collector") -> Flattened:
         parser = new_parser(target=collector, encoding="utf-8", no_network=True)
         try:
             self._feed(parser, collector, stream)
@@ -105,6 +121,7 @@ class Flattener:
                 )
             nodes = collector.nodes
             parser.feed(chunk.encode())
+            collector.check_work(chunk)
             pending = pending + len(chunk) if collector.nodes == nodes else 0
             check_limit(self.limits, "markup_nodes", collector.nodes)
             check_limit(self.limits, "characters", collector.characters + pending)
@@ -114,6 +131,8 @@ class Flattener:
 
 class _Collector:
     """The parser's target."""
+
+    max_depth = MAX_DEPTH
 
     def __init__(self, dialect: Dialect, nodes: int, characters: int) -> None:
         self.dialect = dialect
@@ -135,8 +154,8 @@ class _Collector:
         if role.unit:
             self.open_units += 1
         self.open_elements.append((role, len(self.parts)))
-        if len(self.open_elements) > MAX_DEPTH:
-            raise RejectedError("unsafe_markup", f"The markup is nested more than {MAX_DEPTH} levels deep.")
+        if len(self.open_elements) > self.max_depth:
+            raise RejectedError("unsafe_markup", f"The markup is nested over {self.max_depth:,} levels deep.")
         if role.before:
             self.parts.append(role.before)
 
@@ -168,6 +187,60 @@ class _Collector:
 
     def close(self) -> None:
         pass
+
+    def check_work(self, chunk: str) -> None:
+        """Called after each chunk, for a parser whose time may grow faster than its input."""
+
+
+class _HtmlCollector(_Collector):
+    """Ends elements where a browser does. The parser nests each `<p><font>` that is left open in the last."""
+
+    max_depth = MAX_HTML_DEPTH
+
+    def __init__(self, dialect: Dialect, nodes: int, characters: int) -> None:
+        super().__init__(dialect, nodes, characters)
+        self.tags: list[str] = []  # of `open_elements`; empty for one that only the parser still holds open
+        self.rewriting_depth = 0
+        self.search_steps = 0
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        if (
+            tag in _ENDING and self.tags and self.open_elements[-1][0] is INLINE
+        ):  # else the parser has ended it
+            self._end_block_before(tag)
+        super().start(tag, attributes)
+        self.tags.append(tag)
+        role, start = self.open_elements[-1]
+        if role.rewrite and self.rewriting_depth:  # rewriting it again at every depth would be quadratic
+            self.open_elements[-1] = (role._replace(rewrite=None), start)
+        elif role.rewrite:
+            self.rewriting_depth = len(self.tags)
+
+    def end(self, tag: str) -> None:
+        if self.rewriting_depth == len(self.tags):
+            self.rewriting_depth = 0
+        self.tags.pop()
+        super().end(tag)
+
+    def _end_block_before(self, tag: str) -> None:
+        inline = self.open_elements[-INLINE_DEPTH:]
+        count = 1
+        while count < len(inline) and self.tags[-count] and inline[-count][0] is INLINE:
+            count += 1
+        if tag in _ENDED_BY.get(self.tags[-count], ()):
+            for _ in range(count):
+                self.end("")
+            self.tags += [""] * count
+            self.open_elements += [(INLINE, 0)] * count
+
+    def check_work(self, chunk: str) -> None:
+        """For some tags, the parser may search all that is open."""
+        if len(self.tags) > MAX_DEPTH:
+            self.search_steps += len(self.tags) * len(_SEARCHING_TAG.findall(chunk))
+        if self.search_steps > MAX_SEARCH_STEPS:
+            raise RejectedError(
+                "unsafe_markup", f"The page leaves {len(self.tags):,} elements open. Close them."
+            )
 
 
 def _opening(parts: list[str]) -> str:

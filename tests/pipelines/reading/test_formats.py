@@ -139,6 +139,20 @@ def test_a_page_has_the_lines_that_a_browser_shows(page):
     assert read_document(page.encode()).text == "Cod act\nThe quota is shared."
 
 
+@pytest.mark.parametrize(
+    "tags", ["<p><font>", "<p><font><b>", "<br><b>", "<div>", "<li><i>", "<center>", "<pre>"]
+)
+def test_an_old_page_that_closes_nothing_is_read_whole(tags):
+    lines = [f"The quota of vessel {number} is ten tonnes." for number in range(3000)]
+    assert read_document(html("".join(tags + line for line in lines))).text.split("\n") == lines
+
+
+@pytest.mark.parametrize("block", ["p", "li", "dd", "td"])
+def test_a_hidden_block_that_is_left_open_does_not_hide_the_next(block):
+    body = f"<{block} hidden><font><b>Menu<{block}><font>The act<{block}><font>On cod."
+    assert read_document(html(body)).text.split() == ["The", "act", "On", "cod."]
+
+
 def test_what_a_reader_would_not_see_stays_out():
     unseen = '<nav>Home</nav><p hidden>A</p><p style="display: none">B</p><style>p {}</style><!-- C -->'
     assert read_document(html(unseen + paragraphs(ENGLISH))).text == ENGLISH
@@ -196,6 +210,32 @@ def test_markdown_keeps_the_lines_numbers_and_cells_of_a_law():
     source = "# Cod act\n\n2. The *quota*\n   of cod\n\n- nets\n\n| a | b |\n|---|---|\n| 1 | `x_y_` |"
     text = "Cod act\n\n2. The quota\n   of cod\n\n- nets\n\na | b\n\n1 | x_y_"
     assert read_document(source.encode()).text == text
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        (
+            "***All*** of **the *cod* quota** and __the _net___ ~~fee~~",
+            "All of the cod quota and the net fee",
+        ),
+        ("> > * The *quota\n> of* cod", "The quota\nof cod"),
+        ("Cod (*) and ling (*) at 2 * 3, in net_size_two", "Cod (*) and ling (*) at 2 * 3, in net_size_two"),
+        ("[![The map](m.png)](http://x.test/a_(b) 'c') and [it][r] [1]\n\n[r]: /a", "The map and it [1]"),
+        ("\\*The\\* `<b>` <http://x.test/*a*> &amp; &copy", "*The* <b> http://x.test/*a* & &copy"),
+        ("**<i>The</i>** act<!-- desk:\n\nfisheries -->", "The  act"),
+        ("```xml\n# <a>*b*</a>\n```\nThe act\n===\n## Its scope ##", "# <a>*b*</a>\n\nThe act\n\nIts scope"),
+        ("|a \\| b|c|\n|:-|-:|\n|*the*|fee|more|", "a | b | c\n\nthe | fee | more"),
+    ],
+)
+def test_markdown_loses_only_what_is_a_mark(source, text):
+    assert read_document(f"# Cod act\n\nIt says:\n{source}".encode()).text.partition(":")[2].strip() == text
+
+
+def test_long_markdown_loses_its_marks_throughout():
+    source = "# Cod act\n" + "See **the** [list](/a). " * 5000 + "\n" + "| the | *fee* |\n" * 9000
+    expected = ["Cod act", ("See the list. " * 5000).strip(), *["the | fee"] * 9000]
+    assert read_document(source.encode()).text.split("\n") == expected
 
 
 def test_a_json_document_passes_its_fields_through():
