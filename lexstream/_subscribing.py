@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
 from pydantic import ValidationError
@@ -16,6 +17,7 @@ from workers.errors import OutageError, SettingsError
 from workers.results.stream_queue import StreamQueue
 from workers.services import Services
 from workers.settings import Settings, load_settings
+from workers.storage.private import close_to_others
 
 log = logging.getLogger("lexstream")
 
@@ -52,9 +54,12 @@ class Subscriber:
         self._queue = announcer.queues[announcer.subscription(name).name]
         self._group, self._timeout = group.encode(), math.inf if timeout is None else timeout
         try:
+            if state and state != ":memory:":  # it names every document
+                Path(state).touch(0o600)
+                close_to_others(Path(state))
             self._handled = sqlite3.connect(state or "", isolation_level=None, check_same_thread=False)
             self._handled.execute(SCHEMA)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise SettingsError(f"Cannot keep the subscriber's state in {state}: {error}") from error
         self._delivery: Iterator[bytes] = iter(())
         self._in_hand: Result | None = None

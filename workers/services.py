@@ -16,6 +16,7 @@ from workers.results.history import History
 from workers.settings import Settings
 from workers.storage import open_store
 from workers.storage.places import Places
+from workers.storage.private import protect
 from workers.storage.sources import DocumentSource, EurlexSource, Sources
 from workers.storage.store import Store
 from workers.telemetry.logs import configure_logging
@@ -38,6 +39,7 @@ class Services:
         self.settings, self._store_may_be_new = settings, store_may_be_new
         self._store_holds = store_holds
         gpu.state.policy = settings.gpu
+        protect(settings.home, settings.store_location, settings.inbox)
 
     def start_logging(self, role: str, default_format: str = "json") -> None:
         wanted, redact = self.settings.monitoring, Redactor(self.settings.secret_urls)

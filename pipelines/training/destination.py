@@ -18,7 +18,7 @@ def scratch_folder(out: Path) -> Iterator[Path]:
     folder = out.with_name(f".{out.name}.training")
     lock = FileLock(folder / "lock", blocking=False)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)  # checkpoints hold what was learnt from the texts
         lock.acquire()
     except Timeout as error:
         raise BundleError(f"Another training is writing {out}.") from error

@@ -115,6 +115,7 @@ def publish(bench, **documents):
 def test_a_subscriber_drops_repeats_and_superseded_results_across_runs(subscribed, tmp_path):
     def run():
         with lexstream.Subscriber(timeout=0.1, state=tmp_path / "state") as results:
+            assert (tmp_path / "state").stat().st_mode & 0o077 == 0
             return list(map(top, results))
 
     (old,), (new,) = publish(subscribed, a=AIR), publish(subscribed, a=FISH)

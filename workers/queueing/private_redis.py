@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from workers.errors import SettingsError
+from workers.storage.private import make_folder
 
 MAX_SOCKET_PATH = 100  # the kernel's limit, less a margin
 
@@ -46,7 +47,7 @@ def redis_command(home: Path) -> list[str]:
 
 
 def _private(folder: Path) -> Path:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(folder)
     if folder.lstat().st_uid != os.getuid():
         raise SettingsError(f"{folder} belongs to another user, so it cannot hold a private Redis.")
     folder.chmod(0o700)

@@ -23,6 +23,7 @@ from workers.retraining.runs import RetrainingRun, RetrainingRuns, RunOutcome
 from workers.retraining.sufficiency import shortcomings
 from workers.serving.registry import Registry, SupersededError
 from workers.settings import Settings
+from workers.storage.private import make_folder
 
 NAMELESS = {"id": "", "split": "train"}  # an unlabelled file's id is its path, which differs from run to run
 
@@ -52,7 +53,7 @@ class RetrainingJob:
         self.folder = self.checkpoints.with_name("requests") / self.request.id
         if not self.folder.exists():
             shutil.rmtree(self.folder.parent, ignore_errors=True)  # of requests that ended elsewhere
-            self.folder.mkdir(parents=True)
+            make_folder(self.folder)
 
     def run(self) -> RetrainingRun:
         chosen = self._chosen_recipe()

@@ -16,6 +16,7 @@ from workers.serving.loaded_models import pin_of
 from workers.serving.registry import StoredBundleError
 from workers.settings import load_settings
 from workers.storage.folder import FolderStore
+from workers.storage.private import make_folder, mode_within
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ def make_first_folders(services: Services) -> None:
     if not isinstance(inbox, FolderStore) or inbox.root.exists():
         return
     if not services.ledger.count_present(services.inbox.name) and not any(services.store.scan("results/")):
-        inbox.root.mkdir(parents=True, exist_ok=True)
+        make_folder(inbox.root, mode_within(inbox.root.parent))
 
 
 def _make_first_store(services: Services) -> None:
@@ -79,4 +80,4 @@ def _make_first_store(services: Services) -> None:
     if not isinstance(store, FolderStore) or store.was_mounted():
         return
     if not services.ledger.remembers_results():
-        (store.root / "results").mkdir(parents=True, exist_ok=True)
+        make_folder(store.root / "results", mode_within(store.root))

@@ -11,6 +11,7 @@ from schemas.results import Result
 from workers.errors import OutageError
 from workers.results.archive import StoredResult, result_key
 from workers.search.query import ResultFilter, ReviewState, words_of
+from workers.storage.private import make_folder
 from workers.storage.records import Versioned
 
 log = logging.getLogger(__name__)
@@ -114,7 +115,7 @@ class SearchIndex:
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         try:
-            self.file.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(self.file.parent)
             with closing(sqlite3.connect(self.file, timeout=30)) as db, db:
                 if not db.execute("PRAGMA user_version").fetchone()[0]:
                     db.executescript(SCHEMA)

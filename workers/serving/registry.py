@@ -25,6 +25,7 @@ from schemas.documents import Document
 from schemas.manifest import Manifest
 from schemas.recipe import ModelName
 from workers.errors import AccessRefusedError, ObjectRefusedError
+from workers.storage.private import make_folder
 from workers.storage.records import DAMAGED, Records
 from workers.storage.store import Put, Store
 
@@ -88,7 +89,7 @@ class Registry:
         folder = self.cache / _path(name, version)
         with suppress(BundleError):
             return Bundle.open(folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(folder.parent)
         with FileLock(folder.parent / ".lock"):  # one download for all of a machine's processes
             with suppress(BundleError):
                 return Bundle.open(folder)
@@ -190,7 +191,7 @@ class Registry:
         """Checks the store's copy, which is what other machines will get, and not our cache."""
         if _is_built_in(name, version):
             return
-        self.cache.mkdir(parents=True, exist_ok=True)
+        make_folder(self.cache)
         with self._fetched(name, version, self.cache) as bundle:
             try:
                 Classifier(bundle).classify([Document(text=name, language=bundle.manifest.languages[0])])

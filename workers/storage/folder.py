@@ -12,6 +12,7 @@ from pathlib import Path
 from stat import S_ISREG
 
 from workers.errors import AccessRefusedError, ObjectRefusedError, StoreOutageError
+from workers.storage.private import make_folder, mode_within
 from workers.storage.store import Entry, Put, Store, Stored
 
 ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
@@ -81,13 +82,14 @@ class FolderStore(Store):
 
     def put(self, key: str, data: bytes) -> None:
         with self._staging([key]) as (staged,):
-            Path(staged).write_bytes(data)
+            with open(staged, "wb", opener=self._open_privately) as file:
+                file.write(data)
             self._publish(staged, key)
 
     def put_if(self, puts: Sequence[Put]) -> list[bool]:
         with self._staging([put.key for put in puts]) as staged:
             for path, put in zip(staged, puts, strict=True):
-                with open(path, "wb") as file:
+                with open(path, "wb", opener=self._open_privately) as file:
                     file.write(put.data)
             _flush(staged)
             written = [self._rename_if(path, put) for path, put in zip(staged, puts, strict=True)]
@@ -100,6 +102,7 @@ class FolderStore(Store):
 
     def upload(self, key: str, file: Path) -> None:
         with self._staging([key]) as (staged,):
+            os.close(self._open_privately(staged, os.O_WRONLY | os.O_CREAT))
             shutil.copyfile(file, staged)
             self._publish(staged, key)
 
@@ -159,12 +162,15 @@ class FolderStore(Store):
 
     def _rename_if(self, staged: str, put: Put) -> bool:
         target = self.path(put.key)
-        with open(f"{os.path.dirname(target)}/.lock", "ab", buffering=0) as lock:
+        with open(f"{os.path.dirname(target)}/.lock", "ab", buffering=0, opener=self._open_privately) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             present = _entry(put.key, os.stat(target)).fingerprint if os.path.isfile(target) else None
             if present == put.replaces:
                 os.replace(staged, target)
             return present == put.replaces
+
+    def _open_privately(self, path: str, flags: int) -> int:
+        return os.open(path, flags, mode_within(self.root) & 0o666)
 
     def _require_root(self) -> None:
         """An unmounted volume must never pass for an empty one."""
@@ -178,7 +184,7 @@ class FolderStore(Store):
             folders = [os.path.dirname(self.path(key)) for key in keys]
             for folder in {folder for folder in folders if not os.path.isdir(folder)}:
                 self._require_root()
-                os.makedirs(folder, exist_ok=True)
+                make_folder(Path(folder), mode_within(self.root))
             batch = os.urandom(8).hex()
             staged = [f"{folder}/.{batch}-{number}.tmp" for number, folder in enumerate(folders)]
             try:

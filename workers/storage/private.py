@@ -1,6 +1,22 @@
 """Keeps what lexstream writes on this machine from the machine's other users."""
 
+import logging
+import os
+import stat
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+NOT_OWNER = stat.S_IRWXG | stat.S_IRWXO
+# What may stand open at the top of a folder: written before folders were private, or put back from a backup.
+IN_HOME = {"cache", "redis", "up.lock"}
+IN_STORE = {
+    *("inbox", "results", "dead-letters", "text", "eurlex", "cellar", "decisions", "corrections", "history"),
+    *("models", "training", "retraining", "damaged", "unreadable", "controls", "shadow", "doctor"),
+    "inboxes.json",
+}
 
 
 def make_folder(folder: Path, mode: int = 0o700) -> None:
@@ -9,3 +25,63 @@ def make_folder(folder: Path, mode: int = 0o700) -> None:
         return
     make_folder(folder.parent, mode)
     folder.mkdir(mode, exist_ok=True)
+
+
+def mode_within(root: Path) -> int:
+    """The mode of a new folder in a store. `chmod 2770` on its root shares a store with that group."""
+    with suppress(OSError):
+        mode = root.stat().st_mode
+        if mode & stat.S_ISGID and mode & stat.S_IRWXG and not mode & stat.S_IRWXO:
+            return 0o770
+    return 0o700
+
+
+def protect(home: Path, store: str, inbox: str | None) -> None:
+    """Closes what stands open in the home folder and a folder store. An inbox that is named is the user's."""
+    names_by_root = {home: IN_HOME}
+    if not store.startswith("s3://"):
+        root = Path(store).expanduser().resolve()
+        names = IN_STORE - {"inbox"} if inbox else IN_STORE
+        names_by_root[root] = names | names_by_root.get(root, set())
+    for root, names in names_by_root.items():
+        with suppress(OSError):  # whatever needs the folder says what is wrong with it
+            _protect_folder(root, names)
+
+
+def _protect_folder(root: Path, names: Collection[str]) -> None:
+    if not root.stat().st_mode & NOT_OWNER or mode_within(root) & stat.S_IRWXG:
+        return
+    exposed = [root / name for name in names if _is_open(root / name)]
+    for path in exposed:
+        if not path.is_mount():
+            close_to_others(path)
+    if (exposed or root.name == ".lexstream") and _is_only_ours(root, names):
+        close_to_others(root)
+
+
+def close_to_others(path: Path) -> None:
+    try:
+        path.chmod(stat.S_IMODE(path.stat().st_mode) & ~NOT_OWNER)
+    except OSError as error:
+        log.warning("Other users can read %s, and its mode cannot be changed: %s", path, error.strerror)
+
+
+def _is_open(path: Path) -> bool:
+    """What is another user's, or where a link leads, is not ours to change."""
+    try:
+        found = path.lstat()
+    except OSError:
+        return False
+    is_ours = found.st_uid == os.geteuid() and not stat.S_ISLNK(found.st_mode)
+    return is_ours and bool(found.st_mode & NOT_OWNER)
+
+
+def _is_only_ours(root: Path, names: Collection[str]) -> bool:
+    """Not a volume, nor a folder that its owner works in or keeps other things in."""
+    if root.stat().st_uid != os.geteuid() or root.is_mount():
+        return False
+    if root.name == ".lexstream":
+        return True
+    if root in (Path.cwd(), Path("~").expanduser().resolve()):
+        return False
+    return all(path.name in names or path.name in (".lock", ".http-token") for path in root.iterdir())
