@@ -152,6 +152,12 @@ def test_without_a_service_the_page_stays_on_the_pods_loopback():
     assert "LEXSTREAM_HTTP__HOST" not in yaml.dump(objects)
 
 
+def test_the_token_stays_out_of_the_clusters_logs():
+    (container,) = render(REQUIRED)["Deployment"]["serve"]["spec"]["template"]["spec"]["containers"]
+
+    assert {"name": "LEXSTREAM_HTTP__PRINT_LINK", "value": "false"} in container["env"]
+
+
 def test_without_scrapers_nobody_is_admitted():
     policy = render(REQUIRED | {"networkPolicy": {"scrapers": []}})["NetworkPolicy"][""]["spec"]
 
