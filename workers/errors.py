@@ -30,6 +30,10 @@ class ObjectArchivedError(ObjectRefusedError):
     """The object lies in Glacier, and must be restored before it can be read."""
 
 
+class LinkLeadsOutError(ObjectRefusedError):
+    """The object is a link to a file outside its folder, or lies behind a link to a folder outside."""
+
+
 class RedisOutageError(OutageError):
     """Redis does not answer, or refuses."""
 

@@ -4,6 +4,7 @@ Only the edge sees this: commands, processes and their wiring. All else is hande
 """
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipelines.models import gpu
@@ -14,7 +15,7 @@ from workers.results.dead_letters import DeadLetters
 from workers.results.decisions import Decisions
 from workers.results.history import History
 from workers.settings import Settings
-from workers.storage import open_store
+from workers.storage import open_inbox, open_store
 from workers.storage.places import Places
 from workers.storage.private import protect
 from workers.storage.sources import DocumentSource, EurlexSource, Sources
@@ -93,7 +94,8 @@ class Services:
     def inbox(self) -> DocumentSource:
         location = self.settings.inbox_location
         settle_seconds = 0 if location.startswith("s3://") else self.settings.listing.settle_seconds
-        return DocumentSource(open_store(location), settle_seconds)
+        own_folders = [self.settings.home, Path(self.settings.store_location)]
+        return DocumentSource(open_inbox(location, own_folders), settle_seconds)
 
     @cached_property
     def sources(self) -> Sources:

@@ -1,8 +1,8 @@
 """The whole path in the test's own process, on a real Redis, one stage at a time."""
 
 from schemas.work import DocumentHint
-from workers.producers.listing import Lister
 from workers.producers.reconciling import Reconciler
+from workers.runtime.producer import inbox_lister
 from workers.runtime.startup import make_first_folders
 from workers.runtime.worker import stage_runner
 
@@ -31,7 +31,7 @@ class Bench:
         reconciler(self.services).step()
 
     def list(self):
-        Lister(self.services.intake, self.services.inbox, self.services.settings.listing, 1).step()
+        inbox_lister(self.services).step()
 
     def touch(self, key, **options):
         self.services.intake.submit([DocumentHint(id=self.system.id_of(key))], **options)

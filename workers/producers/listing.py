@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from schemas.work import DocumentHint, Lane
 from workers.errors import OutageError
+from workers.producers.moves import Moves
 from workers.producers.withdrawals import Withdrawals
 from workers.queueing.controls import controls_in_force
 from workers.queueing.intake import Intake
@@ -25,9 +26,16 @@ QUIET_SECONDS = 2  # a burst of changes has ended
 
 
 class Lister:
-    def __init__(self, intake: Intake, source: DocumentSource, rules: Listing, poll_seconds: float) -> None:
+    def __init__(
+        self,
+        intake: Intake,
+        source: DocumentSource,
+        rules: Listing,
+        poll_seconds: float,
+        moves: Moves | None = None,
+    ) -> None:
         self.intake, self.ledger, self.source = intake, intake.ledger, source
-        self.rules, self.poll_seconds = rules, poll_seconds
+        self.rules, self.poll_seconds, self.moves = rules, poll_seconds, moves
         self.fresh_since = 0.0
         self.left: Counter[Lane] = Counter()  # for a later pass, because the lane was full
         self._submitting = threading.Lock()  # so that the listing and a watcher do not both submit a change
@@ -39,7 +47,7 @@ class Lister:
         for page in self._pages():
             listed.extend(hash(self.source.id_of(entry.key)) for entry in page)
             known += self.submit_changes(page)
-        is_done = Withdrawals(self.intake, self.source, self.rules).submit_missing(listed, known)
+        is_done = Withdrawals(self.intake, self.source, self.rules).submit_missing(listed, known, self.moves)
         self.fresh_since = started - self.source.settle_seconds - CLOCK_SLACK_SECONDS
         slowed = (time.time() - started) * (1 if self.left else 10)
         rest = max(self.poll_seconds, min(slowed, max(MAX_REST_SECONDS, 10 * self.poll_seconds)))

@@ -14,7 +14,7 @@ from workers.errors import NewerFormatError, StoreOutageError
 from workers.queueing.controls import copy_controls
 from workers.queueing.intake import Intake
 from workers.results.announcer import Announcement, Announcer
-from workers.results.archive import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult
+from workers.results.archive import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
 from workers.results.corrections import CorrectionMigration
 from workers.results.decided import DecidedIndex
 from workers.results.decisions import DOCUMENTS, Decisions
@@ -22,6 +22,7 @@ from workers.storage.records import UNREADABLE, digest_path
 
 log = logging.getLogger(__name__)
 
+RECALLED = "lexstream:recalled"
 STEPS_PER_LEASE = 10
 LEASES_BETWEEN_SEARCHES = 3  # for damaged results, since a listing is billed
 SECONDS_A_RECORD = 0.1  # of further rest for each that stays unreadable, since each try is billed
@@ -42,6 +43,7 @@ class Reconciler:
                 self._learn_decisions()
             self._repair_older_ledger()
             self._repair_older_store()
+            self._recall_former_inboxes()
             if time.monotonic() >= self._next_search:
                 self._replace_damaged_results()
                 self._next_search = (
@@ -118,6 +120,20 @@ class Reconciler:
             self.ledger.request_listing()
             self.ledger.mark_store_older(False)
 
+    def _recall_former_inboxes(self) -> None:
+        """Earlier releases struck a former inbox's documents off the ledger without withdrawing them."""
+        sources, ledger = self.intake.sources, self.ledger
+        if ledger.redis.get(RECALLED) == sources.inbox.id_prefix.encode():
+            return
+        for some in chunked((id_ for id_ in ledger.documents_with_results() if not sources.of(id_)), 500):
+            known = ledger.fingerprints(sources.inbox.name, some)
+            struck_off = [id_ for id_, fingerprint in zip(some, known, strict=True) if fingerprint is None]
+            keys = [result_key(id_, slot) for id_ in struck_off for slot in ledger.slots_of(id_)]
+            if memories := [self._memory_of(result) for _, result in self.archive.records.each(keys)]:
+                ledger.restore(memories)
+                ledger.request_listing()
+        ledger.redis.set(RECALLED, sources.inbox.id_prefix)
+
     def _replace_damaged_results(self) -> None:
         """A result's key is a hash, so its document is searched for in the ledger."""
         damaged = self.archive.damaged()
@@ -149,7 +165,7 @@ class Reconciler:
         return count
 
     def _memory_of(self, result: StoredResult) -> dict[str, str | int]:
-        source = None if result.type == "withdrawn" else self.intake.sources.of(result.document.id)
+        source = None if result.type == "withdrawn" else self.intake.sources.owner_of(result.document.id)
         memory: dict[str, str | int] = {"id": result.document.id, "sequence": result.sequence}
         return memory | {"model": result.model_name or NO_MODEL} | ({"source": source.name} if source else {})
 

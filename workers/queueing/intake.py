@@ -23,7 +23,7 @@ class Intake:
         Whoever has many more to submit asks `ledger.room(lane)` first, or calls `submit_all`.
         """
         for source in self.sources:
-            own = (hint for hint in hints if hint.id.startswith(source.id_prefix))
+            own = (hint for hint in hints if self.sources.owner_of(hint.id) is source)
             for batch in chunked(own, RECORDED_AT_ONCE):
                 self.ledger.record(source.name, batch, lane, redo)
                 metrics.RECORDED.labels(source.name, lane).inc(len(batch))

@@ -28,6 +28,7 @@
 --   missed, catch-up  Subscriptions that are behind: see results/undelivered.py.
 --   decided           Documents that may have decisions: see results/decided.py.
 --   held:<source>     Withdrawals on hold: see producers/withdrawals.py.
+--   recalled          The inbox for which former inboxes' documents were recalled: see producers/reconciling.py.
 
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)

@@ -70,9 +70,6 @@ class Ledger:
         """The ids of a source's documents. One may come twice."""
         return (name.decode() for name, _ in self.redis.hscan_iter(f"lexstream:present:{source}", count=1000))
 
-    def forget(self, source: str, ids: Sequence[str]) -> None:
-        self.redis.hdel(f"lexstream:present:{source}", *ids)
-
     def room(self, lane: Lane) -> int:
         """How many more documents may wait in a lane."""
         return max(0, self.work.max_backlog - self.count_waiting(lane))

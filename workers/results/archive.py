@@ -91,6 +91,12 @@ class Archive:
                 return [saved[number] for number in range(len(results))]
         raise StoreOutageError(f"Cannot write {self.store.location}{keys[min(unsaved)]}: it keeps changing.")
 
+    def amend(self, result: StoredResult, replaces: str | None) -> None:
+        """Writes the same result with other followers."""
+        key = result_key(result.document.id, result.model_name)
+        if not self.store.put_if([Put(key, result.stored, replaces)])[0]:
+            raise StoreOutageError(f"Cannot write {self.store.location}{key}: it has just changed.")
+
     def lacks(self, write: ArchiveWrite) -> bool:
         """Whether a result is gone, or an earlier one is back in its place."""
         if (found := self.records.read_or_skip(write.key)) is None:

@@ -10,6 +10,7 @@ from pipelines.errors import CorpusError
 from pipelines.models.topics.recipe import TopicsRecipe
 from schemas.corpus import CorpusRow
 from schemas.recipe import Recipe
+from workers.errors import LinkLeadsOutError
 from workers.results.training_rows import ROWS_FOLDER, training_folder
 from workers.storage.sources import is_document
 from workers.storage.store import Store
@@ -27,7 +28,10 @@ class Snapshot:
     def rows(self, recipe: Recipe, train_all_below: int = 0) -> list[CorpusRow]:
         """With those of the files that the recipe itself names."""
         if not self.folder.exists():
-            self._download(has_unlabelled=isinstance(recipe, TopicsRecipe))
+            try:
+                self._download(has_unlabelled=isinstance(recipe, TopicsRecipe))
+            except LinkLeadsOutError as error:  # waiting would not mend it
+                raise CorpusError(str(error)) from error
         files = sorted(path for path in (self.folder / CORPUS_FILES).rglob("*") if path.is_file())
         corrections = {
             file for file in files if file.is_relative_to(self.folder / CORPUS_FILES / ROWS_FOLDER)

@@ -13,7 +13,7 @@ from schemas.documents import Document
 from schemas.limits import Limits
 from schemas.results import DocumentInfo
 from schemas.work import DocumentHint
-from workers.errors import OutageError
+from workers.errors import LinkLeadsOutError, OutageError
 from workers.queueing.intake import Intake
 from workers.results.archive import Archive
 from workers.results.corrections import CorrectionMigration
@@ -70,7 +70,10 @@ class DecisionForwarder:
 
     def read(self, known: DocumentInfo) -> tuple[bool, Document | None]:
         """Whether the inbox still has this content, and its text unless it is rejected."""
-        stored = self.intake.sources.get(known.id, self.limits.object_bytes)
+        try:
+            stored = self.intake.sources.get(known.id, self.limits.object_bytes)
+        except LinkLeadsOutError:
+            return False, None
         if not stored or hashlib.sha256(stored.data).hexdigest() != known.sha256:
             return False, None
         ocr = partial(cached_ocr, self.decisions.store, within=known.sha256)

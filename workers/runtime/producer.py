@@ -9,6 +9,7 @@ from workers.producers.eurlex.followers import FeedFollower, configured_follower
 from workers.producers.eurlex.texts import TextLister
 from workers.producers.folder_watcher import FolderWatcher
 from workers.producers.listing import Lister, ListingSchedule
+from workers.producers.moves import Moves
 from workers.producers.reconciling import Reconciler
 from workers.review.forwarding import DecisionForwarder
 from workers.runtime.loops import Step, run_loops
@@ -25,9 +26,16 @@ def run_producer(services: Services) -> None:
     run_loops(_inbox_steps(services) | _event_steps(services) | _eurlex_steps(services))
 
 
-def _inbox_steps(services: Services) -> dict[str, Step]:
+def inbox_lister(services: Services) -> Lister:
     rules = services.settings.listing
-    lister = Lister(services.intake, services.inbox, rules, rules.poll_seconds or _default_poll(services))
+    moves = Moves(services.intake, services.archive, services.decisions.places, services.announcer)
+    return Lister(
+        services.intake, services.inbox, rules, rules.poll_seconds or _default_poll(services), moves
+    )
+
+
+def _inbox_steps(services: Services) -> dict[str, Step]:
+    lister = inbox_lister(services)
     reconciler = Reconciler(services.intake, services.archive, services.decisions, services.announcer)
 
     def build_ledger() -> bool:

@@ -22,8 +22,14 @@ from schemas.decisions import ContentHashes, text_hash
 from schemas.documents import Document, Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo
-from schemas.work import Chunk, StageReport, WorkItem
-from workers.errors import NewerFormatError, ObjectArchivedError, ObjectRefusedError, OutageError
+from schemas.work import ALL_MODELS, Chunk, StageReport, WorkItem
+from workers.errors import (
+    LinkLeadsOutError,
+    NewerFormatError,
+    ObjectArchivedError,
+    ObjectRefusedError,
+    OutageError,
+)
 from workers.queueing.ledger import Ledger
 from workers.results.archive import Archive
 from workers.results.changes import is_decided
@@ -128,19 +134,20 @@ class PrepareStage:
     def _prepare(
         self,
         item: WorkItem,
-        fetched: Fetched | Exception | None,
+        fetched: Fetched | Exception,
         jobs: list[InferenceJob],
         new_texts: dict[str, str],
     ) -> PendingDocument:
         if isinstance(fetched, Exception):
             raise fetched
-        if fetched is None:
-            log.warning("Dropped: it lies outside the configured inbox", extra={"document": item.id})
-            return PendingDocument(info=DocumentInfo(id=item.id))
         source, stored, state, refusal = fetched
         info = source.describe(item.id)
+        if isinstance(refusal, LinkLeadsOutError):
+            return self._linked(source, state, refusal)
         if refusal:
             return self._unread(source, state, refusal)
+        if state.lost and not (self.sources.of(item.id) or item.gone or item.interrupted):
+            return _pending(state, PreparedDocument(info=info), UNACCOUNTED_FOR)  # a move needs its proof
         if stored is None:
             return _withdrawal(state, info)
         if not source.has_settled(stored.entry):
@@ -173,6 +180,19 @@ class PrepareStage:
         is_in_doubt = self.router.goes_by_jurisdiction and latest.document.jurisdiction is None
         return None if is_in_doubt and state.item.redo else latest.document
 
+    def _linked(self, source: DocumentSource, state: DocumentState, refusal: Exception) -> PendingDocument:
+        """A link that leads out is rejected, whatever labels it has: they are of a text that is not ours."""
+        info, key = source.describe(state.item.id), source.key_of(state.item.id)
+        link = source.store.listed(key)
+        if link is None:
+            return _withdrawal(state, info).model_copy(update={"info": info})  # without the text's title
+        state.item.redo = [ALL_MODELS]  # an earlier rejection may tell of the link's target
+        routed = self.router.route(source.name, key.removeprefix(source.folder), info)
+        reading = Reading(info, Notice(code="link_not_followed", message=str(refusal)))
+        prepared = Engine(self.router.loaded).prepare(reading, plan(state, routed), [])
+        prepared.outcomes = without_repeats(state, prepared.outcomes)
+        return _pending(state, prepared, link.fingerprint, write_token(state, routed))
+
     def _unread(self, source: DocumentSource, state: DocumentState, refusal: Exception) -> PendingDocument:
         """A document whose object the store refuses is rejected for now. Labels that it has, it keeps."""
         prepared, key = PreparedDocument(info=source.describe(state.item.id)), source.key_of(state.item.id)
@@ -198,7 +218,7 @@ class PrepareStage:
         ocr = partial(self.ocr, within=info.sha256) if self.ocr else None
         return read_bytes(info, stored.data, stored.entry.size, self.limits, ocr)
 
-    def _fetch_all(self, items: list[WorkItem]) -> Iterator[tuple[WorkItem, Fetched | Exception | None]]:
+    def _fetch_all(self, items: list[WorkItem]) -> Iterator[tuple[WorkItem, Fetched | Exception]]:
         """Stops early if the objects are far larger than the ledger was told, as after `reclassify`."""
         slowest = max(self.sources.inbox.store, self.archive.store, key=lambda store: store.parallel_requests)
         allowance = 2 * self.ledger.work.chunk_bytes
@@ -212,10 +232,8 @@ class PrepareStage:
             if allowance < 0:
                 return
 
-    def _fetch(self, maybe_decided: set[str], item: WorkItem) -> Fetched | Exception | None:
+    def _fetch(self, maybe_decided: set[str], item: WorkItem) -> Fetched | Exception:
         """An error is returned, not raised, so that one forbidden object does not hold up its neighbours."""
-        if (source := self.sources.of(item.id)) is None:
-            return None
         try:
             stored, refusal = self._get(item)
             is_read = stored and stored.entry.size <= self.limits.object_bytes
@@ -230,7 +248,7 @@ class PrepareStage:
                 state.decisions = self.decisions.of(item)
         except Exception as error:
             return error
-        return Fetched(source, stored, state, refusal)
+        return Fetched(self.sources.owner_of(item.id), stored, state, refusal)
 
     def _get(self, item: WorkItem) -> tuple[Stored | None, ObjectRefusedError | None]:
         try:

@@ -22,8 +22,8 @@ from workers.errors import (
 from workers.retrying import backoff
 from workers.storage.store import Entry, Put, Store, Stored
 
-# 409 is a concurrent write; NoSuchKey answers If-Match on an object that has been deleted.
-CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
+# NoSuchKey answers If-Match on an object that has been deleted.
+CONDITION_FAILED = {"PreconditionFailed", "NoSuchKey"}
 # What S3 may say of one object alone. A HEAD's reply has no code but its status; InvalidRequest is SSE-C.
 REFUSALS = {
     *("AccessDenied", "403", "InvalidRequest", "XMinioObjectExistsAsDirectory", "XMinioParentIsObject"),
@@ -34,7 +34,7 @@ WITNESSES = 8  # objects that are tried before the whole store is taken to refus
 THREADS_SHARING = 8  # a producer's loops, each of which may make its requests side by side
 PROBE = "doctor/probe"
 FAILURES = (BotoCoreError, Boto3Error, ClientError, OSError)
-BUSY = {429, 500, 502, 503, 504}
+BUSY = {409, 429, 500, 502, 503, 504}  # 409: another write was under way, and may have failed too
 ATTEMPTS_WHILE_BUSY = 10  # about 5 seconds; if a fifth of all attempts fail, one request in ten million does
 
 

@@ -8,10 +8,13 @@ import re
 import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from stat import S_ISREG
+from stat import S_ISLNK, S_ISREG
+from typing import BinaryIO
 
 from workers.errors import AccessRefusedError, ObjectRefusedError, StoreOutageError
+from workers.storage.fence import Fence
 from workers.storage.private import make_folder, mode_within
 from workers.storage.store import Entry, Put, Store, Stored
 
@@ -32,6 +35,8 @@ FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of
 
 
 class FolderStore(Store):
+    """Each folder at its top may be a link to another volume. No link within one may lead out of it."""
+
     def __init__(self, root: Path, *, may_be_new: bool = False, always_holds: str = "") -> None:
         self.root = root.expanduser().resolve()
         self.location = os.path.join(self.root, "")
@@ -41,6 +46,7 @@ class FolderStore(Store):
 
     def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
         with self._accessing("list", prefix):
+            self._fence(prefix).check(self.path(prefix))
             yield from self._walk(self.location + prefix, prefix, after.split("/"), _fail)
 
     def starting_with(self, start: str) -> Iterator[Entry]:
@@ -53,7 +59,17 @@ class FolderStore(Store):
                 return
             for key in (f"{folder}/{each}" for each in names):
                 with suppress(FileNotFoundError):
-                    yield _entry(key, os.stat(self.path(key)))
+                    yield _entry(key, os.lstat(self.path(key)))
+
+    def listed(self, key: str) -> Entry | None:
+        path = self.path(key)
+        with self._accessing("list", key):
+            try:
+                is_behind_link = self._fence(key).leads_out(os.path.dirname(path))
+                return None if is_behind_link else self._shown(key, path)
+            except OSError as error:
+                self._require_absent(error)
+                return None
 
     def scan_readable(self, prefix: str) -> Iterator[Entry]:
         failures: list[OSError] = []
@@ -63,18 +79,18 @@ class FolderStore(Store):
                 raise failures[0]
 
     def get(self, key: str, max_bytes: int | None = None) -> Stored | None:
+        if not self.is_listed(key):
+            return None
         with self._accessing("read", key):
             try:
-                with open(self.path(key), "rb", buffering=0, opener=open_without_waiting) as file:
+                with self._reading(key) as file:
                     if not S_ISREG((status := os.fstat(file.fileno())).st_mode):
                         return None  # nor does a listing show a pipe or a device
                     entry = _entry(key, status)
                     too_large = max_bytes is not None and entry.size > max_bytes
                     return Stored(entry, b"" if too_large else file.read())
             except OSError as error:
-                if error.errno not in NO_FILE:
-                    raise
-                self._require_root()
+                self._require_absent(error)
                 return None
 
     def works_apart_from(self, key: str) -> bool:
@@ -82,14 +98,14 @@ class FolderStore(Store):
 
     def put(self, key: str, data: bytes) -> None:
         with self._staging([key]) as (staged,):
-            with open(staged, "wb", opener=self._open_privately) as file:
+            with self._creating(staged, key) as file:
                 file.write(data)
             self._publish(staged, key)
 
     def put_if(self, puts: Sequence[Put]) -> list[bool]:
         with self._staging([put.key for put in puts]) as staged:
             for path, put in zip(staged, puts, strict=True):
-                with open(path, "wb", opener=self._open_privately) as file:
+                with self._creating(path, put.key) as file:
                     file.write(put.data)
             _flush(staged)
             written = [self._rename_if(path, put) for path, put in zip(staged, puts, strict=True)]
@@ -97,19 +113,25 @@ class FolderStore(Store):
             return written
 
     def delete(self, key: str) -> None:
-        with self._accessing("delete", key), suppress(FileNotFoundError):
-            os.unlink(self.path(key))
+        path = self.path(key)
+        with (
+            self._accessing("delete", key),
+            suppress(FileNotFoundError),
+            self._fence(key).folder_of(path) as folder,
+        ):
+            os.unlink(os.path.basename(path), dir_fd=folder)
 
     def upload(self, key: str, file: Path) -> None:
         with self._staging([key]) as (staged,):
-            os.close(self._open_privately(staged, os.O_WRONLY | os.O_CREAT))
-            shutil.copyfile(file, staged)
+            with file.open("rb") as original, self._creating(staged, key) as copy:
+                shutil.copyfileobj(original, copy)
             self._publish(staged, key)
 
     def download(self, key: str, file: Path) -> None:
         with self._accessing("read", key):
             file.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(self.path(key), file)
+            with self._reading(key) as original, file.open("wb") as copy:
+                shutil.copyfileobj(original, copy)
 
     def is_listed(self, relative_path: str) -> bool:
         return not any(step.startswith(".") or step == "lost+found" for step in relative_path.split("/"))
@@ -117,8 +139,7 @@ class FolderStore(Store):
     def entry_at(self, relative_path: str) -> Entry | None:
         """What a listing would say of a file, or None if there is none that can be examined."""
         with suppress(OSError):
-            if S_ISREG((status := os.stat(self.location + relative_path)).st_mode):
-                return _entry(printable(relative_path), status)
+            return self._shown(printable(relative_path), self.location + relative_path)
         return None
 
     def was_mounted(self) -> bool:
@@ -132,6 +153,22 @@ class FolderStore(Store):
         if "\\x" in key and not os.path.exists(self.location + key):  # undo `printable`
             return self.location + ESCAPED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), key)
         return self.location + key
+
+    def _fence(self, key: str) -> Fence:
+        return Fence(self.location + key[: key.find("/") + 1])
+
+    def _shown(self, key: str, path: str) -> Entry | None:
+        """A link that leads out is shown as itself: it is refused when read, and tells nothing till then."""
+        status = os.lstat(path)
+        if S_ISLNK(status.st_mode):
+            if self._fence(key).leads_out(path):
+                return _entry(key, status) if os.path.isfile(path) else None
+            status = os.stat(path)
+        return _entry(key, status) if S_ISREG(status.st_mode) else None
+
+    def _reading(self, key: str) -> BinaryIO:
+        opener = partial(open_without_waiting, opener=self._fence(key).open)
+        return open(self.path(key), "rb", buffering=0, opener=opener)
 
     def _walk(
         self, folder: str, prefix: str, after: list[str], on_error: Callable[[OSError], None]
@@ -149,28 +186,48 @@ class FolderStore(Store):
                 if item.is_dir(follow_symlinks=False):
                     if steps >= after[: len(steps)]:
                         yield from self._walk(item.path, f"{prefix}{name}/", after, on_error)
-                elif steps > after and item.is_file():
-                    yield _entry(prefix + name, item.stat())
+                elif steps > after:
+                    yield from filter(None, [self._shown(prefix + name, item.path)])
             except OSError as error:
                 if error.errno not in NO_FILE:
                     on_error(error)
 
+    def _creating(self, staged: str, key: str) -> BinaryIO:
+        fence, mode = self._fence(key), mode_within(self.root)
+        if not os.path.isdir(fence.root):
+            self._require_root()
+            make_folder(Path(fence.root), mode)
+        with fence.folder_of(staged, make_with=mode) as folder:
+            return open(os.path.basename(staged), "xb", opener=partial(self._open_in, folder))
+
     def _publish(self, staged: str, key: str) -> None:
         _flush([staged])
-        os.replace(staged, self.path(key))
+        with self._fence(key).folder_of(staged) as folder:
+            _rename_in(folder, staged, self.path(key))
         _flush([os.path.dirname(staged)])
 
     def _rename_if(self, staged: str, put: Put) -> bool:
         target = self.path(put.key)
-        with open(f"{os.path.dirname(target)}/.lock", "ab", buffering=0, opener=self._open_privately) as lock:
+        with (
+            self._fence(put.key).folder_of(staged) as folder,
+            open(".lock", "ab", buffering=0, opener=partial(self._open_in, folder)) as lock,
+        ):
             fcntl.flock(lock, fcntl.LOCK_EX)
-            present = _entry(put.key, os.stat(target)).fingerprint if os.path.isfile(target) else None
-            if present == put.replaces:
-                os.replace(staged, target)
-            return present == put.replaces
+            present = self._shown(put.key, target) if os.path.isfile(target) else None
+            is_as_read = (present.fingerprint if present else None) == put.replaces
+            if is_as_read:
+                _rename_in(folder, staged, target)
+            return is_as_read
 
-    def _open_privately(self, path: str, flags: int) -> int:
-        return os.open(path, flags, mode_within(self.root) & 0o666)
+    def _require_absent(self, error: OSError) -> None:
+        """Raises unless the error only says that there is no such file."""
+        if error.errno not in NO_FILE:
+            raise error
+        self._require_root()
+
+    def _open_in(self, folder: int, name: str, flags: int) -> int:
+        mode = mode_within(self.root) & 0o666
+        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=folder)
 
     def _require_root(self) -> None:
         """An unmounted volume must never pass for an empty one."""
@@ -182,9 +239,6 @@ class FolderStore(Store):
         """A temporary name beside each key's file."""
         with self._accessing("write", keys[0] if keys else ""):
             folders = [os.path.dirname(self.path(key)) for key in keys]
-            for folder in {folder for folder in folders if not os.path.isdir(folder)}:
-                self._require_root()
-                make_folder(Path(folder), mode_within(self.root))
             batch = os.urandom(8).hex()
             staged = [f"{folder}/.{batch}-{number}.tmp" for number, folder in enumerate(folders)]
             try:
@@ -205,9 +259,22 @@ class FolderStore(Store):
             raise kind(f"Cannot {action} {self.location}{key}: {error}") from error
 
 
-def open_without_waiting(path: str, flags: int) -> int:
+class InboxFolder(FolderStore):
+    """A folder of documents. Its links may lead anywhere within it, except into lexstream's own folders."""
+
+    def __init__(self, root: Path, own_folders: Sequence[Path]) -> None:
+        super().__init__(root)
+        resolved = (folder.expanduser().resolve() for folder in own_folders)
+        within = [os.path.join(folder, "") for folder in resolved if folder.is_relative_to(self.root)]
+        self.fence = Fence(self.location, within)
+
+    def _fence(self, key: str) -> Fence:
+        return self.fence
+
+
+def open_without_waiting(path: str, flags: int, opener: Callable[[str, int], int] = os.open) -> int:
     """An opener for `open`, which by itself would wait for ever for a named pipe's writer."""
-    descriptor = os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
+    descriptor = opener(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
     os.set_blocking(descriptor, True)
     return descriptor
 
@@ -215,6 +282,10 @@ def open_without_waiting(path: str, flags: int) -> int:
 def printable(name: str) -> str:
     r"""A file name fit for JSON: bytes that are not UTF-8 are spelt `\xNN`."""
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _rename_in(folder: int, staged: str, target: str) -> None:
+    os.replace(os.path.basename(staged), os.path.basename(target), src_dir_fd=folder, dst_dir_fd=folder)
 
 
 def _fail(error: OSError) -> None:

@@ -83,6 +83,10 @@ class Sources(NamedTuple):
         """None for a document of an inbox that is no longer the configured one."""
         return next((source for source in self if document_id.startswith(source.id_prefix)), None)
 
+    def owner_of(self, document_id: str) -> DocumentSource:
+        """The inbox also answers for its former places, whose documents its listing withdraws."""
+        return self.of(document_id) or self.inbox
+
     def get(self, document_id: str, max_bytes: int) -> Stored | None:
         source = self.of(document_id)
         return source.store.get(source.key_of(document_id), max_bytes) if source else None

@@ -108,3 +108,16 @@ def test_loops_that_read_at_once_keep_their_connections(bench, proxy, caplog):
     with ThreadPoolExecutor(3) as loops:
         assert list(loops.map(lambda _: store.map(store.get, keys), range(3))) == [[None] * len(keys)] * 3
     assert "Connection pool is full" not in caplog.text
+
+
+def test_a_conflict_is_tried_again_and_never_taken_for_a_failed_condition(bench, proxy):
+    conflict = S3Error(409, "ConditionalRequestConflict")
+    bench.put("a.txt", AIR)
+    twice = failing(2, conflict)
+    proxy.rule = lambda request: twice(request) if "/history/" in request.path else None
+    bench.put("a.txt", f"{AIR} Amended.")
+    past = bench.services.history.of(bench.system.id_of("a.txt"), ["eu-directory"])
+    assert [entry.cause for entry in past] == ["new", "changed"]
+    proxy.rule = lambda _: conflict
+    with pytest.raises(StoreOutageError, match="Conflict"):
+        bench.services.store.put_if([Put("k", b"1", None)])

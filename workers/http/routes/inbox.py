@@ -48,7 +48,7 @@ async def submit(
 def delete(key: str, backend: Served) -> None:
     """Its results are then withdrawn."""
     store = _writable(backend, key)
-    if store.get(key, max_bytes=0) is None:
+    if store.listed(key) is None:
         raise HTTPException(404, f"The inbox has no {key}.")
     store.delete(key)
     _hint(backend, DocumentHint(id=backend.services.inbox.id_of(key), gone=True))
