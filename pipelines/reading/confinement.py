@@ -12,6 +12,7 @@ import signal
 import sys
 
 _ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000  # libseccomp's SCMP_ACT_ALLOW and SCMP_ACT_ERRNO
+_PR_SET_PDEATHSIG = 1
 _WAYS_TO_A_SOCKET = (b"socket", b"socketcall", b"io_uring_setup")
 
 
@@ -31,6 +32,12 @@ def forbid_network() -> bool:
     return bool(seccomp.seccomp_load(rules) == 0)
 
 
+def end_with_parent() -> None:
+    """On Linux, has this process killed when the thread that started it ends, even by SIGKILL."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
 def _cap(kind: int, amount: int, grace: int = 0) -> None:
     try:  # noqa: SIM105  (contextlib would add to every start)
         resource.setrlimit(kind, (amount, amount + grace))
@@ -39,6 +46,7 @@ def _cap(kind: int, amount: int, grace: int = 0) -> None:
 
 
 def _become(command: list[str], seconds: int, memory_bytes: int, file_bytes: int) -> None:
+    end_with_parent()
     forbid_network()
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

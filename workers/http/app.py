@@ -10,7 +10,9 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from workers.http.backend import Backend
+from workers.http.bounds import Bounds
 from workers.http.guard import Guard
+from workers.http.lanes import Lanes
 from workers.http.problems import DOCUMENTED, answer_errors
 from workers.http.routes import annif, classify, decisions, inbox, models, results, session, system
 from workers.telemetry.redaction import Redactor
@@ -27,7 +29,7 @@ class Api(FastAPI):
         return schema
 
 
-def create_app(backend: Backend) -> ASGIApp:
+def create_app(backend: Backend, lanes: Lanes) -> ASGIApp:
     app = Api(
         title="lexstream",
         version=version("lexstream"),
@@ -37,7 +39,7 @@ def create_app(backend: Backend) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
     )
-    app.state.backend = backend
+    app.state.backend, app.state.lanes = backend, lanes
     answer_errors(app, Redactor(backend.settings.secret_urls))
     for module in (annif, classify, results, decisions, inbox, models, system, session):
         app.include_router(module.router, prefix="/v1")
@@ -53,4 +55,4 @@ def create_app(backend: Backend) -> ASGIApp:
         return {"server": "ok"}
 
     app.mount("/page", StaticFiles(directory=PAGE))
-    return Guard(app, backend.settings.http, backend.access)
+    return Guard(Bounds(app, backend.settings.http), backend.settings.http, backend.access)

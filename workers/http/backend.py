@@ -10,6 +10,8 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, HTTPException, Request
 
 from pipelines.classification.classifier import Classifier
+from pipelines.corpora.hierarchy import LabelHierarchy
+from pipelines.reading.ocr import Ocr
 from workers.http.access import STRANGER, Access
 from workers.review.deciding import Decider
 from workers.search.index import SearchIndex
@@ -19,32 +21,36 @@ from workers.serving.loaded_models import LoadedModels
 from workers.serving.registry import is_name, split_version
 
 Value = TypeVar("Value")
-READING_THREADS = 4  # they mostly wait, for the PDF helper or for OCR
+EDITORS_THREADS = 4  # they mostly wait, for the store or for the PDF helper
 OPEN_MODELS = 8
 
 
 class Backend:
+    """The services, the index and the models of the server, or of one of its children."""
+
     is_for_stranger = False  # who knows only the routed models and those that come with lexstream
+    may_be_slow = False  # true in a child
+    ocr: Ocr | None = None  # set in the lane for scans
 
     def __init__(self, services: Services) -> None:
         self.services, self.settings = services, services.settings
-        self.access = Access(self.settings, services.store)
         self.index = SearchIndex(self.settings.home / "cache")
         services.models = LoadedModels(services.registry, OPEN_MODELS + len(self.settings.named_models))
         self.label_search = lru_cache(OPEN_MODELS)(_label_search)
-        self._threads, self._editors_threads = (ThreadPoolExecutor(READING_THREADS) for _ in range(2))
+        self.hierarchy = lru_cache(OPEN_MODELS)(_hierarchy)
+        self._editors_threads = ThreadPoolExecutor(EDITORS_THREADS)
+
+    @cached_property
+    def access(self) -> Access:
+        return Access(self.settings, self.services.store)
 
     @cached_property
     def decider(self) -> Decider:
         own = self.services
         return Decider(own.decisions, own.archive, own.intake, own.router, self.settings.limits)
 
-    async def run(self, work: Callable[[], Value]) -> Value:
-        """In the threads that classify. They last, and so do their PDF helpers."""
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-
     async def run_for_editor(self, work: Callable[[], Value]) -> Value:
-        """In threads of their own, so that nobody's review waits behind a batch to classify."""
+        """In threads of their own. They last, and so do their PDF helpers."""
         return await asyncio.get_running_loop().run_in_executor(self._editors_threads, work)
 
     def reference(self, model: str) -> str:
@@ -80,7 +86,7 @@ class Backend:
             raise HTTPException(413, f"{count} documents are past the limit of {most} (http.max_batch).")
 
 
-async def _backend(request: Request) -> Backend:
+async def backend_for(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
     if getattr(request.state, "caller", None) is STRANGER:
         backend = copy(backend)
@@ -88,8 +94,12 @@ async def _backend(request: Request) -> Backend:
     return backend
 
 
+def _hierarchy(classifier: Classifier) -> LabelHierarchy:
+    return LabelHierarchy(classifier.bundle.manifest)
+
+
 def _label_search(classifier: Classifier, language: str | None) -> LabelSearch:
     return LabelSearch(classifier.bundle.manifest, language)
 
 
-Served = Annotated[Backend, Depends(_backend)]
+Served = Annotated[Backend, Depends(backend_for)]

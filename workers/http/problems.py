@@ -58,9 +58,9 @@ def answer_errors(app: FastAPI, redact: Redactor) -> None:
         app.add_exception_handler(kind, answer)
 
 
-def invalid(error: ValidationError) -> RequestValidationError:
+def invalid(error: ValidationError, status: int = 422) -> HTTPException:
     """For a body that a route parses itself."""
-    return RequestValidationError(error.errors(include_input=False))
+    return HTTPException(status, _described(error.errors(include_input=False)))
 
 
 def _described(errors: Sequence[Any]) -> str:

@@ -7,6 +7,8 @@ import uvicorn
 
 from workers.http.app import create_app
 from workers.http.backend import Backend
+from workers.http.connection import BoundedConnection
+from workers.http.lanes import Lanes
 from workers.results.hints import WrittenKeys
 from workers.runtime.loops import repeat, stop_on_signal
 from workers.search.following import IndexFollower
@@ -14,6 +16,18 @@ from workers.services import Services
 
 # Past a load balancer's 60 s. If we closed an idle connection first, a request sent on it would get a 502.
 KEEP_ALIVE_SECONDS = 75
+
+
+class Server(uvicorn.Server):
+    """Ends slow work when it stops, instead of waiting for it."""
+
+    def __init__(self, options: uvicorn.Config, lanes: Lanes) -> None:
+        super().__init__(options)
+        self._lanes = lanes
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._lanes.stop()
+        await super().shutdown(sockets)
 
 
 def index_follower(backend: Backend) -> IndexFollower:
@@ -24,8 +38,10 @@ def index_follower(backend: Backend) -> IndexFollower:
 
 
 def new_server(backend: Backend) -> uvicorn.Server:
+    lanes = Lanes(backend.settings.http)
     options = uvicorn.Config(
-        create_app(backend),
+        create_app(backend, lanes),
+        http=BoundedConnection,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -35,7 +51,7 @@ def new_server(backend: Backend) -> uvicorn.Server:
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=round(backend.settings.work.drain_seconds),
     )
-    return uvicorn.Server(options)
+    return Server(options, lanes)
 
 
 def run_server(services: Services, listening: socket.socket) -> None:

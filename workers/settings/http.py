@@ -51,7 +51,9 @@ class Http(Section):
 
     max_body_bytes: PositiveInt = 50_000_000
     max_batch: PositiveInt = 100  # documents in one request
-    max_concurrent: PositiveInt = 32  # requests that classify, and as many others
+    max_concurrent: PositiveInt = 32  # requests in each lane, and as many others
+    max_bytes_in_flight: PositiveInt = 200_000_000  # of all bodies and replies together
+    lane_processes: PositiveInt = 1  # for each of the slow lanes
 
     @property
     def named_tokens(self) -> list[NamedToken]:

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from pipelines.errors import RejectedError
-from pipelines.reading.confinement import forbid_network
+from pipelines.reading.confinement import end_with_parent, forbid_network
 from pipelines.reading.decoding import PICTURE, Page
 from pipelines.reading.decoding.frames import receive, send
 from pipelines.reading.rejections import check_limit
@@ -24,6 +24,7 @@ SECONDS_TO_RENDER = 30.0
 
 
 def serve() -> None:
+    end_with_parent()
     forbid_network()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # a lower cap is already set, or the system has none

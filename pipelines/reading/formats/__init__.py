@@ -6,11 +6,13 @@ The first pattern that matches decides. A module is imported only when a file ne
 import re
 from importlib import import_module
 
+from pipelines.errors import RejectedError
 from pipelines.reading.decoding import PICTURE
 from pipelines.reading.rejections import unsupported
 from pipelines.reading.source import Draft, Source
 from pipelines.text.encoding import CODE_PAGES, SAMPLE_BYTES
 from schemas.documents import Notice
+from schemas.limits import Limits
 
 BY_BYTES = {
     "gzip": re.compile(rb"\x1f\x8b"),
@@ -90,6 +92,14 @@ def format_of(source: Source) -> str:
     if _is_binary(source.head):
         raise unsupported("binary data of an unknown kind")
     return next((name for name, opening in BY_TEXT.items() if opening.match(source.head)), "plain")
+
+
+def is_packed(data: bytes) -> bool:
+    """Whether the file's size says little about how long it takes to read, as that of an archive or a PDF."""
+    try:
+        return format_of(Source(data, Limits())) in (*BY_BYTES, "mail")
+    except RejectedError:
+        return False
 
 
 def _is_mail_around_pdf(source: Source) -> bool:

@@ -12,7 +12,7 @@ from tests.support.processes import wait_for
 from tests.support.serving import TOKENS, bearer, printed_address, serving
 from tests.support.system import System
 from workers.errors import SettingsError
-from workers.http import access, guard
+from workers.http import access, bounds, guard
 from workers.runtime.listening import check_exposure, listen
 from workers.settings.http import Http
 
@@ -161,7 +161,7 @@ def test_too_many_requests_get_429_and_do_not_crowd_out_the_page(guarded):
 
 
 def test_a_body_that_stalls_gives_up_its_place(guarded, monkeypatch):
-    monkeypatch.setattr(guard, "SILENT_SECONDS", 0.05)
+    monkeypatch.setattr(bounds, "SILENT_SECONDS", 0.05)
     head = "POST /v1/classify HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer of-a-reader"
     with socket.create_connection(("127.0.0.1", guarded.base_url.port)) as connection:
         connection.sendall(f"{head}\r\nContent-Length: 9\r\n\r\n".encode())

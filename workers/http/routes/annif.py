@@ -1,14 +1,16 @@
 """Annif's API for projects and suggestions. A project is a model, and a notation is a label's id."""
 
+import json
 from datetime import datetime
 from functools import partial
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import to_json
 
 from pipelines.classification.classifier import Classifier
 from pipelines.errors import RejectedError
@@ -19,7 +21,9 @@ from schemas.languages import LANGUAGES
 from schemas.options import is_none
 from schemas.taxonomy import Node
 from workers.http.backend import Backend, Served
-from workers.http.forms import URLENCODED, read_form
+from workers.http.bounds import check_json_items
+from workers.http.forms import URLENCODED, SentBody, read_body
+from workers.http.lanes import ServedLanes
 from workers.http.problems import invalid
 from workers.serving.local_files import read_text
 
@@ -65,7 +69,7 @@ class SuggestForm(SuggestOptions):
 class SuggestDocument(BaseModel):
     text: str
     document_id: str | None = None
-    metadata: dict[str, str] = {}
+    metadata: dict[str, str] = Field({}, fail_fast=True)
 
 
 class SuggestBatch(BaseModel):
@@ -125,43 +129,71 @@ def show_project(project_id: str, backend: Served) -> Project:
     )
 
 
+def _described(kind: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """A body that is parsed in a lane, and so is no parameter of its route."""
+    return {"requestBody": {"required": True, "content": {kind: {"schema": schema}}}}
+
+
+def _batch_schema() -> dict[str, Any]:
+    schema = SuggestBatch.model_json_schema()
+    schema["properties"]["documents"]["items"] = schema.pop("$defs")["SuggestDocument"]
+    return schema
+
+
 @router.post(
     "/projects/{project_id}/suggest",
     response_model=Suggestions,
-    openapi_extra={
-        "requestBody": {
-            "required": True,
-            "content": {URLENCODED: {"schema": SuggestForm.model_json_schema()}},
-        }
-    },
+    openapi_extra=_described(URLENCODED, SuggestForm.model_json_schema()),
 )
-async def suggest(project_id: str, request: Request, backend: Served) -> Response:
+async def suggest(project_id: str, request: Request, lanes: ServedLanes) -> Response:
     """The best labels for a text, whose language is detected."""
-    try:
-        form = SuggestForm.model_validate((await read_form(request)).fields)
-    except ValidationError as error:
-        raise invalid(error) from None
-    document = JsonDocument(text=form.text, title=form.metadata_title or None)
-    (only,) = await backend.run(partial(_suggest, backend, project_id, [document], form))
+    body = await read_body(request)
+    only = await lanes.classify(request, partial(_suggest_for_form, project_id, body), body.size)
     return Response(only.model_dump_json(), media_type="application/json")
 
 
-@router.post("/projects/{project_id}/suggest-batch")
+@router.post(
+    "/projects/{project_id}/suggest-batch",
+    openapi_extra=_described("application/json", _batch_schema()),
+    response_model=list[DocumentSuggestions],
+)
 async def suggest_batch(
-    project_id: str, batch: SuggestBatch, options: Annotated[SuggestOptions, Query()], backend: Served
-) -> list[DocumentSuggestions]:
-    backend.check_batch(len(batch.documents))
-    documents = [JsonDocument(text=each.text, title=each.metadata.get("title")) for each in batch.documents]
-    found = await backend.run(partial(_suggest, backend, project_id, documents, options))
-    ids = (
-        each.document_id and each.document_id.encode(errors="replace").decode() for each in batch.documents
-    )
-    return [DocumentSuggestions(**vars(each), document_id=id_) for each, id_ in zip(found, ids, strict=True)]
+    project_id: str, request: Request, options: Annotated[SuggestOptions, Query()], lanes: ServedLanes
+) -> Response:
+    body = await request.body()
+    found = await lanes.classify(request, partial(_suggest_for_batch, project_id, body, options), len(body))
+    return Response(found, media_type="application/json")
 
 
 @router.post("/projects/{project_id}/learn", include_in_schema=False)
 async def learn() -> None:
     raise HTTPException(403, "Models learn from decisions, when they are retrained. See POST /v1/decisions.")
+
+
+def _suggest_for_form(project_id: str, body: SentBody, backend: Backend) -> Suggestions:
+    try:
+        form = SuggestForm.model_validate(body.form().fields)
+    except ValidationError as error:
+        raise invalid(error, 400) from None
+    document = JsonDocument(text=form.text, title=form.metadata_title or None)
+    return _suggest(backend, project_id, [document], form)[0]
+
+
+def _suggest_for_batch(project_id: str, body: bytes, options: SuggestOptions, backend: Backend) -> bytes:
+    check_json_items(body)
+    try:
+        # Unlike pydantic's parser, Python's takes a text that a browser has cut within an emoji.
+        sent = SuggestBatch.model_validate(json.loads(body.decode("utf-8-sig"))).documents
+    except ValidationError as error:
+        raise invalid(error, 400) from None
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"The body is not JSON in UTF-8: {error}.") from None
+    backend.check_batch(len(sent))
+    documents = [JsonDocument(text=each.text, title=each.metadata.get("title")) for each in sent]
+    found = _suggest(backend, project_id, documents, options)
+    ids = (each.document_id and each.document_id.encode(errors="replace").decode() for each in sent)
+    pairs = zip(found, ids, strict=True)
+    return to_json([DocumentSuggestions(**vars(each), document_id=id_) for each, id_ in pairs])
 
 
 def _suggest(

@@ -6,15 +6,19 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import to_json
 
-from pipelines.classification.engine import Reading
+from pipelines.classification.engine import Reading, read_bytes
+from pipelines.reading.formats import is_packed
 from schemas.documents import Document, JsonDocument, Piece
 from schemas.options import ResultOptions, is_none
-from schemas.results import Result
-from workers.http.backend import Backend, Served
-from workers.http.forms import MULTIPART, URLENCODED, media_type, read_form
+from schemas.results import DocumentInfo, Result
+from workers.http.backend import Backend
+from workers.http.bounds import check_json_items
+from workers.http.forms import MULTIPART, URLENCODED, SentBody, read_body
+from workers.http.lanes import ServedLanes, SlowWorkError
 from workers.http.problems import invalid
-from workers.serving.local_files import classify_readings, read_data, read_text
+from workers.serving.local_files import classify_readings, read_text
 from workers.serving.routing import Router
 from workers.settings.work import Route
 
@@ -22,6 +26,7 @@ router = APIRouter(tags=["Classifying"])
 
 TEXT_FIELD = re.compile(rb"(?:\w+=[^&]*&){0,20}text=")  # curl sends any body as a form unless told otherwise
 SentFile = tuple[str, bytes]
+REPLY_BYTES = 100_000_000  # a few small archives can unpack to far more
 
 
 class ClassifyOptions(ResultOptions):
@@ -35,7 +40,7 @@ class SentText(JsonDocument):
 
 
 class SentBatch(ClassifyOptions):
-    documents: list[SentText] | None = None
+    documents: Annotated[list[SentText], Field(fail_fast=True)] | None = None
     text: str | None = None
 
 
@@ -52,6 +57,25 @@ class ExtractedText(BaseModel):
 class Classified(BaseModel):
     results: list[Result] = Field(description="In the documents' order, one for each routed model")
     texts: list[ExtractedText] | None = Field(None, exclude_if=is_none)
+
+
+class Reply:
+    """`Classified` as JSON. It is written item by item, so that it is refused before it outgrows memory."""
+
+    def __init__(self, has_texts: bool) -> None:
+        self._lists: dict[str, list[bytes]] = {"results": [], "texts": []} if has_texts else {"results": []}
+        self._size = 0
+
+    def add(self, name: str, item: BaseModel) -> None:
+        written = item.model_dump_json().encode()
+        self._size += len(written)
+        if self._size > REPLY_BYTES:
+            raise HTTPException(413, f"The reply would pass {REPLY_BYTES:,} bytes. Send fewer documents.")
+        self._lists[name].append(written)
+
+    def json(self) -> bytes:
+        lists = (b"%s:[%s]" % (to_json(name), b",".join(items)) for name, items in self._lists.items())
+        return b"{%s}" % b",".join(lists)
 
 
 def _bodies() -> dict[str, Any]:
@@ -73,43 +97,50 @@ def _object(key: str, value: dict[str, Any]) -> dict[str, Any]:
 
 @router.post("/classify", response_model=Classified, openapi_extra={"requestBody": _bodies()})
 async def classify(
-    request: Request, options: Annotated[ClassifyOptions, Query()], backend: Served
+    request: Request, options: Annotated[ClassifyOptions, Query()], lanes: ServedLanes
 ) -> Response:
     """A text, a file, or several of either. The options may also stand in the JSON or the form.
 
     A document that cannot be classified gets a result of the type `rejected`.
     """
-    try:
-        in_body, sent = await _sent(request)
-    except ValidationError as error:
-        raise invalid(error) from None
-    backend.check_batch(len(sent))
-    given = in_body.model_dump(include=in_body.model_fields_set & set(ClassifyOptions.model_fields))
-    classified = await backend.run(partial(_classified, backend, options.model_copy(update=given), sent))
+    body = await read_body(request)
+    classified = await lanes.classify(request, partial(_classify, options, body), body.size)
     return Response(classified, media_type="application/json")
 
 
-async def _sent(request: Request) -> tuple[ClassifyOptions, list[SentText] | list[SentFile]]:
-    kind = media_type(request)
-    if kind == MULTIPART or (kind == URLENCODED and TEXT_FIELD.match(await request.body())):
-        fields, files = await read_form(request)
+def _classify(in_query: ClassifyOptions, body: SentBody, backend: Backend) -> bytes:
+    try:
+        in_body, sent = _sent(body)
+    except ValidationError as error:
+        raise invalid(error) from None
+    backend.check_batch(len(sent))
+    if not backend.may_be_slow and any(isinstance(each, tuple) and is_packed(each[1]) for each in sent):
+        raise SlowWorkError
+    given = in_body.model_dump(include=in_body.model_fields_set & set(ClassifyOptions.model_fields))
+    return _classified(backend, in_query.model_copy(update=given), sent)
+
+
+def _sent(body: SentBody) -> tuple[ClassifyOptions, list[SentText] | list[SentFile]]:
+    kind, data = body.kind, body.data
+    if kind == MULTIPART or (kind == URLENCODED and TEXT_FIELD.match(data)):
+        fields, files = body.form()
         if files and fields.get("text"):
             raise HTTPException(422, "Send a text or files, not both.")
         return ClassifyOptions.model_validate(fields), files or [SentText.model_validate(fields)]
-    body = await request.body()
-    if kind == "application/json" or (kind == URLENCODED and body.startswith(b"{")):
-        body = body.removeprefix(b"\xef\xbb\xbf")
-        batch = SentBatch.model_validate_json(body)
+    if kind == "application/json" or (kind == URLENCODED and data.startswith(b"{")):
+        data = data.removeprefix(b"\xef\xbb\xbf")
+        check_json_items(data)
+        batch = SentBatch.model_validate_json(data)
         if (batch.text is None) == (batch.documents is None):
             raise HTTPException(422, "Give either `text`, or `documents` with a `text` each.")
-        return batch, [SentText.model_validate_json(body)] if batch.documents is None else batch.documents
-    if not body:
+        return batch, [SentText.model_validate_json(data)] if batch.documents is None else batch.documents
+    if not data:
         raise HTTPException(422, 'The body is empty. Send a file, or JSON such as {"text": "…"}.')
-    return ClassifyOptions(), [("file", body)]
+    return ClassifyOptions(), [("file", data)]
 
 
-def _classified(backend: Backend, options: ClassifyOptions, sent: list[SentText] | list[SentFile]) -> str:
-    settings, texts = backend.settings, list[ExtractedText]()
+def _classified(backend: Backend, options: ClassifyOptions, sent: list[SentText] | list[SentFile]) -> bytes:
+    settings = backend.settings
     routes = [Route(models=[backend.reference(options.model)])] if options.model else settings.routes
     routes = [
         route.model_copy(
@@ -117,20 +148,19 @@ def _classified(backend: Backend, options: ClassifyOptions, sent: list[SentText]
         )
         for route in routes
     ]
+    reply = Reply(options.include_text)
 
     def read(each: SentText | SentFile) -> tuple[str, Reading]:
-        reading = (
-            read_text(each, settings.limits, each.id)
-            if isinstance(each, SentText)
-            else read_data(*each, settings.limits)
-        )
+        if isinstance(each, SentText):
+            reading = read_text(each, settings.limits, each.id)
+        else:
+            name, data = each
+            reading = read_bytes(DocumentInfo(id=name), data, len(data), settings.limits, backend.ocr)
         if options.include_text and isinstance(reading.content, Document):
-            texts.append(ExtractedText.of(reading.info.id, reading.content))
+            reply.add("texts", ExtractedText.of(reading.info.id, reading.content))
         return reading.info.id, reading
 
-    results = list(
-        classify_readings(
-            map(read, sent), Router(routes, backend.services.models), settings.limits, settings.work
-        )
-    )
-    return Classified(results=results, texts=texts if options.include_text else None).model_dump_json()
+    routed = Router(routes, backend.services.models)
+    for result in classify_readings(map(read, sent), routed, settings.limits, settings.work):
+        reply.add("results", result)
+    return reply.json()

@@ -64,7 +64,7 @@ class DecisionReceipt(Standing):
 
 
 class SentDecisions(BaseModel):
-    decisions: list[SentDecision]
+    decisions: list[SentDecision] = Field(fail_fast=True)
 
 
 class BatchOutcome(BaseModel):

@@ -13,7 +13,7 @@ from schemas.work import DocumentHint
 from workers.errors import OutageError
 from workers.http.access import EDITORS
 from workers.http.backend import Backend, Served
-from workers.http.forms import MULTIPART, media_type, read_form
+from workers.http.forms import read_body
 from workers.storage.folder import FolderStore
 from workers.storage.sources import is_document
 from workers.storage.store import Put, Store
@@ -34,12 +34,12 @@ async def submit(
     key: str, request: Request, backend: Served, if_none_match: Annotated[str | None, Header()] = None
 ) -> Submitted:
     """The body is the file. It replaces any of that key, unless `If-None-Match: *` is sent."""
-    if media_type(request) == MULTIPART:
-        files = (await read_form(request)).files
-        if len(files) != 1:
+    _, data, parts = await read_body(request)
+    if parts:
+        if len(parts.files) != 1:
             raise HTTPException(422, "Send one file for each key.")
-        data = files[0][1]
-    elif not (data := await request.body()):
+        data = parts.files[0][1]
+    elif not data:
         raise HTTPException(422, "The body is empty. Send the file's bytes.")
     return await run_in_threadpool(_put, backend, key, data, if_none_match == "*")
 

@@ -1,10 +1,11 @@
 """Models, their labels, the gate's verdicts, and what another version would change."""
 
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
 from pipelines.classification.engine import Engine, RoutedModel
@@ -13,6 +14,7 @@ from workers.comparing import scoring
 from workers.comparing.comparison import Comparison, compare
 from workers.http.access import EDITORS
 from workers.http.backend import Backend, Served
+from workers.http.lanes import ServedLanes
 from workers.retraining.runs import RetrainingRun, RetrainingRuns
 from workers.search.labels import LabelMatch
 from workers.search.query import ShortText
@@ -79,13 +81,13 @@ def list_labels(
 
 
 @router.post("/models/{model}/diff", dependencies=EDITORS)
-async def diff_models(model: str, asked: DiffRequest, backend: Served) -> Comparison:
+async def diff_models(model: str, asked: DiffRequest, request: Request, lanes: ServedLanes) -> Comparison:
     """What would change if the candidate served instead, as `lexstream models diff` shows it."""
-    return await backend.run(lambda: _compare(backend, [model, asked.candidate], asked.sample))
+    return await lanes.run("scans", request, partial(_compare, [model, asked.candidate], asked.sample))
 
 
-def _compare(backend: Backend, names: list[str], sample: int) -> Comparison:
-    """With models of its own, so that classifying need not wait for it."""
+def _compare(names: list[str], sample: int, backend: Backend) -> Comparison:
+    """With models of its own, which are closed afterwards."""
     services, settings, references = backend.services, backend.settings, list(map(backend.reference, names))
     opened = LoadedModels(services.registry, len(references) + len(settings.named_models))
     before, after = models = [RoutedModel(each, opened.current(each).info) for each in references]

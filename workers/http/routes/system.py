@@ -22,7 +22,7 @@ class DeadLettersPage(BaseModel):
 
 
 class RetryRequest(BaseModel):
-    documents: list[DocumentId] = Field(min_length=1)
+    documents: list[DocumentId] = Field(min_length=1, fail_fast=True)
 
 
 @router.get("/status")

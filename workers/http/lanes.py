@@ -1,0 +1,137 @@
+"""Where a request's work is done, so that slow work holds up only its own kind.
+
+Short texts are classified in the server's threads. All else goes to a child process, which shares no lock
+with them, and is killed when the client goes or the server stops.
+"""
+
+import asyncio
+import os
+import tempfile
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar, get_args
+
+from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
+from fastapi import Depends, HTTPException, Request
+from starlette.requests import ClientDisconnect
+
+from pipelines.errors import NeedsOcrError
+from pipelines.reading.confinement import end_with_parent
+from pipelines.reading.ocr import tesseract
+from workers.http.backend import Backend, backend_for
+from workers.http.bounds import Places
+from workers.services import Services
+from workers.settings import Settings
+from workers.settings.http import Http
+
+Value = TypeVar("Value")
+Job = Callable[[Backend], Value]  # it must pickle, and so must its value and its errors
+SlowLane = Literal["files", "scans", "exports"]
+
+QUICK_BYTES, QUICK_THREADS = 128_000, 4
+LAST_SECONDS = 2  # that slow work still gets when the server stops
+_childs_backend: Backend | None = None
+
+
+class SlowWorkError(Exception):
+    """A small request turns out to hold a file that may take long to read."""
+
+
+class Lanes:
+    """Each lane has its own places, and its requests take turns in the order in which they came."""
+
+    def __init__(self, settings: Http) -> None:
+        slow = get_args(SlowLane)
+        self.places = {lane: Places(settings.max_concurrent) for lane in ("quick", *slow)}
+        self._threads = ThreadPoolExecutor(QUICK_THREADS)
+        self._turns = {lane: asyncio.Semaphore(settings.lane_processes) for lane in slow}
+        self._processes = len(slow) * settings.lane_processes
+        self._stopped = asyncio.Event()
+
+    async def classify(self, request: Request, job: Job[Value], size: int) -> Value:
+        """In the quickest lane that can do it. `size` is that of what was sent."""
+        if size <= QUICK_BYTES:
+            backend = await backend_for(request)
+            with suppress(SlowWorkError, NeedsOcrError), self.places["quick"]:
+                return await asyncio.get_running_loop().run_in_executor(self._threads, job, backend)
+        with suppress(NeedsOcrError):
+            return await self.run("files", request, job)
+        return await self.run("scans", request, job)
+
+    async def run(self, lane: SlowLane, request: Request, job: Job[Value]) -> Value:
+        with self.places[lane]:
+            work = asyncio.create_task(self._in_child(lane, await backend_for(request), job))
+            gone = asyncio.create_task(_until_client_goes(request))
+            stopped = asyncio.create_task(self._stopped.wait())
+            tasks = (work, gone, stopped)
+            try:
+                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+        if work in done:
+            return work.result()
+        if gone in done:
+            raise ClientDisconnect
+        raise HTTPException(503, "The server is stopping. Try again.")
+
+    def stop(self) -> None:
+        asyncio.get_running_loop().call_later(LAST_SECONDS, self._stopped.set)
+
+    async def _in_child(self, lane: SlowLane, backend: Backend, job: Job[Value]) -> Value:
+        async with self._turns[lane]:
+            # The server's own, since a child that is killed cannot remove what it has written.
+            with tempfile.TemporaryDirectory(prefix="lexstream-", ignore_cleanup_errors=True) as scratch:
+                arguments = (backend.settings, backend.is_for_stranger, lane, scratch, job)
+                unlimited = CapacityLimiter(self._processes)
+                try:
+                    return await to_process.run_sync(_work, *arguments, cancellable=True, limiter=unlimited)
+                except (BrokenWorkerProcess, MemoryError) as error:
+                    raise HTTPException(
+                        503, "The process that worked on this request died, perhaps for want of memory."
+                    ) from error
+
+
+async def _until_client_goes(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _work(settings: Settings, is_for_stranger: bool, lane: SlowLane, scratch: str, job: Job[Value]) -> Value:
+    """In a child. It lasts, and so do its models and its PDF helper."""
+    global _childs_backend
+    if _childs_backend is None:
+        _stand_back()
+        _childs_backend = Backend(Services(settings))
+        _childs_backend.may_be_slow = True
+    _childs_backend.is_for_stranger = is_for_stranger
+    _childs_backend.ocr = tesseract if lane == "scans" else None
+    tempfile.tempdir = scratch
+    try:
+        return job(_childs_backend)
+    except Exception as error:
+        error.add_note(traceback.format_exc())  # for the server's log, since a traceback does not pickle
+        raise
+
+
+def _stand_back() -> None:
+    """The server goes first for the processor, and last when the system runs out of memory."""
+    end_with_parent()
+    os.setpgid(0, 0)  # Ctrl-C is for the server to handle
+    os.nice(10)
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    with Path(os.devnull).open("w") as nowhere:  # nobody reads the pipe that it was, which would fill up
+        os.dup2(nowhere.fileno(), 2)
+
+
+async def _lanes(request: Request) -> Lanes:
+    lanes: Lanes = request.app.state.lanes
+    return lanes
+
+
+ServedLanes = Annotated[Lanes, Depends(_lanes)]
