@@ -17,6 +17,7 @@ POLL_SECONDS = 0.2
 FOLDER_SECONDS, BUCKET_SECONDS = (5, 1), (300, 30)
 COMPARING_SHARE, ERASING_SHARE = 0.01, 0.05  # of the time, at most
 BUSY_DOCUMENTS, BUSY_SHARE = 500, 0.02  # while so many wait for the workers, the index takes this share
+HURRY_SECONDS = 60  # but not for this long after a caller has needed it whole
 
 
 class IndexFollower:
@@ -27,6 +28,7 @@ class IndexFollower:
         self._rests = BUCKET_SECONDS if archive.store.parallel_requests > 1 else FOLDER_SECONDS
         self._comparison: Iterator[None] | None = None
         self._has_missed_hints, self._has_hints = True, False
+        self._is_catching_up = False
         self._compared_at = self._listing_seconds = self._erase_at = 0.0
         self._unread: list[str] = []
         self._owed_rest = 0.0
@@ -34,18 +36,29 @@ class IndexFollower:
     def step(self) -> float:
         """Returns the seconds to rest. After an outage, the next step goes on from there."""
         started, is_busy = time.process_time(), self._read_hints()
-        if is_busy and self._owed_rest > 0:
+        if is_busy and self._owed_rest > 0 and not self._is_needed():
+            self._tell_whether_behind()
             self._owed_rest -= POLL_SECONDS
             return POLL_SECONDS
         had_news = bool(self._unread)
+        self.index.is_behind |= self._has_missed_hints or len(self._unread) > PAGE
         self._refresh(self._unread[:PAGE])
         del self._unread[:PAGE]
         if self._comparison is None and self._is_comparison_due():
+            self._is_catching_up = self._has_missed_hints
             self._has_missed_hints, self._comparison = False, self._compare()
         self._go_on_comparing()
+        self._tell_whether_behind()
         self._erase_if_due()
         self._owed_rest = (time.process_time() - started) / BUSY_SHARE if is_busy else 0
         return 0 if had_news or self._comparison else POLL_SECONDS
+
+    def _is_needed(self) -> bool:
+        needed_at = self.index.needed_at
+        return needed_at is not None and time.monotonic() < needed_at + HURRY_SECONDS
+
+    def _tell_whether_behind(self) -> None:
+        self.index.is_behind = self._has_missed_hints or self._is_catching_up or bool(self._unread)
 
     def _read_hints(self) -> bool:
         """Returns whether the workers are busy."""
@@ -72,7 +85,7 @@ class IndexFollower:
         try:
             next(self._comparison or iter(()))
         except StopIteration:
-            self._comparison = None
+            self._comparison, self._is_catching_up = None, False
         except BaseException:
             self._comparison, self._has_missed_hints = None, True
             raise

@@ -1,7 +1,9 @@
 """Finds the keys of results, from a SQLite file. It holds nothing that the store cannot give again."""
 
+import hashlib
 import logging
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,16 +18,19 @@ from workers.storage.records import Versioned
 
 log = logging.getLogger(__name__)
 
-FILE_NAME = "search-1.sqlite3"  # another layout takes another name
+FILE_NAME = "search-2.sqlite3"  # another layout takes another name
+FORMER_FILES = "search-1.sqlite3*"
 # `facts` is narrow, since a filter reads all of it. `words` holds folded words, and a token for each label.
+# `id` differs from server to server, so results that sort alike go by `tie`, a hash of their key.
 SCHEMA = """
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS keys (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, fingerprint TEXT);
 CREATE TABLE IF NOT EXISTS facts (
-    id INTEGER PRIMARY KEY, sequence, doubt, published, type, needs_review, review, model, version, language
+    id INTEGER PRIMARY KEY, tie,
+    sequence, doubt, published, type, needs_review, review, model, version, language
 );
-CREATE INDEX IF NOT EXISTS by_sequence ON facts (sequence);
+CREATE INDEX IF NOT EXISTS by_sequence ON facts (sequence, tie);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (text, tokenize = ascii, detail = none, columnsize = 0);
 CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY);
 PRAGMA user_version = 1;
@@ -41,6 +46,7 @@ class FoundKeys(NamedTuple):
     keys: list[str]
     total: int
     next: str | None
+    is_complete: bool  # if not, results that the store has may be missing
 
 
 class SearchIndex:
@@ -48,21 +54,35 @@ class SearchIndex:
 
     def __init__(self, folder: Path) -> None:
         self.file = folder / FILE_NAME
+        self.is_behind = True  # until its follower has caught up, since the store may have changed meanwhile
+        self.needed_at: float | None = None  # when a caller was last refused for that
 
     def find(self, wanted: ResultFilter, limit: int, cursor: str | None = None) -> FoundKeys:
+        """Each label is `MODEL:ID`, and takes those that have it in their path."""
         (matching, values), column = _matching(wanted), SORTED_BY[wanted.sort]
-        after = f"AND ({column}, id) < (?, ?)" if cursor else ""
-        page = f"SELECT {column}, id {matching} {after} ORDER BY {column} DESC, id DESC LIMIT ?"
+        after = f"AND ({column}, tie) < (?, ?)" if cursor else ""
+        page = f"SELECT {column}, tie, id {matching} {after} ORDER BY {column} DESC, tie DESC LIMIT ?"
         position = map(int, cursor.split("-")) if cursor else ()
         with self._opened() as db:
+            is_complete = not self.is_behind and _has_note(db, COMPLETE)
             rows = db.execute(
-                f"SELECT key, {column}, id FROM ({page}) CROSS JOIN keys USING (id) ORDER BY 2 DESC, 3 DESC",
+                f"SELECT key, {column}, tie FROM ({page}) CROSS JOIN keys USING (id) ORDER BY 2 DESC, 3 DESC",
                 [*values, *position, limit + 1],
             ).fetchall()
             is_all = len(rows) <= limit and not cursor
             total = len(rows) if is_all else db.execute(f"SELECT count(*) {matching}", values).fetchone()[0]
         following = "{1}-{2}".format(*rows[limit - 1]) if len(rows) > limit else None
-        return FoundKeys([row[0] for row in rows[:limit]], total, following)
+        return FoundKeys([row[0] for row in rows[:limit]], total, following, is_complete)
+
+    def find_all(self, wanted: ResultFilter, limit: int, cursor: str | None = None) -> FoundKeys:
+        """For a caller who would not notice that some are missing."""
+        found = self.find(wanted, limit, cursor)
+        if not found.is_complete:
+            self.needed_at = time.monotonic()
+            raise OutageError(
+                "The stored results are still being indexed, so some would be missing. Try again."
+            )
+        return found
 
     def update(self, found: Mapping[str, Versioned[StoredResult]]) -> None:
         """A key without a result is removed."""
@@ -99,6 +119,8 @@ class SearchIndex:
             return _has_note(db, COMPLETE)
 
     def mark_complete(self) -> None:
+        for former in self.file.parent.glob(FORMER_FILES):  # no purge would reach its words
+            former.unlink(missing_ok=True)
         with self._opened() as db:
             db.execute("INSERT OR IGNORE INTO notes VALUES (?)", [COMPLETE])
 
@@ -144,7 +166,8 @@ def _replace(db: sqlite3.Connection, key: str, result: Result | None, fingerprin
     if result is None:
         return
     number = db.execute("INSERT INTO keys VALUES (?, ?, ?)", [old and old[0], key, fingerprint]).lastrowid
-    db.execute("INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [number, *_facts(result)])
+    tie = int.from_bytes(hashlib.sha256(key.encode()).digest()[:7])
+    db.execute("INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [number, tie, *_facts(result)])
     if result.type != "withdrawn":  # so a purge, which only follows a withdrawal, finds nothing here
         db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [number, _searchable(result)])
 
@@ -172,7 +195,8 @@ def _searchable(result: Result) -> str:
     of_pieces = [*(part.labels for part in result.parts), *(each.labels for each in result.segments or [])]
     labels = [label for own in (result.labels, *of_pieces) for label in own]
     labels = result.labels if result.review else labels  # an editor decides on the whole
-    tokens = {_token("label", step) for label in labels for step in (label.id, *label.path_ids)}
+    ids = {step for label in labels for step in (label.id, *label.path_ids)}
+    tokens = {_token("label", f"{result.model_name}:{label_id}") for label_id in ids}
     tokens |= {_token("celex", document.celex.upper())} if document.celex else set()
     named = f"{document.title or ''} {document.celex or ''} {document.id.rpartition('/')[2]}"
     return " ".join([*dict.fromkeys(words_of(named)), *tokens])

@@ -1,15 +1,20 @@
-"""Finds a model's labels as an editor types: by code, name, synonym or the names above them."""
+"""Finds a model's labels as an editor types, and those that a listing's `label` stands for."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from pipelines.corpora.hierarchy import LabelHierarchy, split_label
 from pipelines.text.names import translated_name
 from schemas.manifest import Manifest
 from workers.search.query import words_of
 
 
 class LabelMatch(BaseModel):
+    """A label that fits what was typed."""
+
+    model: str = Field(description="Whose label it is. A filter names it as `MODEL:ID`.")
     id: str
     path: list[str]
     path_ids: list[str]
@@ -24,8 +29,11 @@ class Spelling(NamedTuple):
 
 
 class LabelSearch:
+    """Searches one model's labels by code, name, synonym or the names above them."""
+
     def __init__(self, manifest: Manifest, language: str | None = None) -> None:
         """With `language`, the labels' names in it count as synonyms."""
+        self.model = manifest.name
         self.taxonomy, listed = manifest.taxonomy, manifest.recipe.get("taxonomy")
         inline: list[Any] = listed if isinstance(listed, list) else []
         synonyms = {tuple(label["path"]): label.get("synonyms", []) for label in inline}
@@ -61,7 +69,24 @@ class LabelSearch:
     def _match(self, number: int, synonym: str | None) -> LabelMatch:
         nodes = self.taxonomy.nodes
         steps = [nodes[step].id for step in self.taxonomy.implied([nodes[number].path])]
-        return LabelMatch(id=nodes[number].id, path=list(nodes[number].path), path_ids=steps, synonym=synonym)
+        node = nodes[number]
+        return LabelMatch(model=self.model, id=node.id, path=list(node.path), path_ids=steps, synonym=synonym)
+
+
+def labels_meant(named: Iterable[str], models: Mapping[str, LabelHierarchy], default: str) -> list[str]:
+    """These labels and all below them, each as `MODEL:ID`.
+
+    A bare id is that of the first of `models` that has it, or else of `default`.
+    """
+    meant = set[str]()
+    for label in named:
+        model, label_id = split_label(label)
+        owners = [name for name, hierarchy in models.items() if label in hierarchy.nodes]
+        if model is None or (owners and model not in models):  # an id may hold a colon itself
+            model, label_id = next(iter(owners), default), label
+        ids = models[model].stands_for(label_id) if model in models else {label_id}
+        meant.update(f"{model}:{each}" for each in ids)
+    return sorted(meant)
 
 
 def _closeness(spelling: Spelling, phrase: str, starts: list[str]) -> int | None:

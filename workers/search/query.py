@@ -24,7 +24,9 @@ class ResultFilter(BaseModel):
         None, description="The starts of words in its title, CELEX number or file name"
     )
     celex: ShortText | None = None
-    label: list[ShortText] = Field([], max_length=50, description="Any of these ids, or their descendants")
+    label: list[ShortText] = Field(
+        [], max_length=50, description="Any of these, each as `MODEL:ID`, or a label below one"
+    )
     model: ShortText | None = Field(None, description="A name, or name@version")
     language: ShortText | None = None
     type: ResultType | None = Field(None, description="By default, all but withdrawn")

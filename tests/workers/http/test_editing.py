@@ -166,6 +166,35 @@ def test_an_export_holds_the_selection_or_all_that_meet_the_filter(bench, api):
     assert documents(filter={"label": ["04"]}) == [fish]
 
 
+def test_a_server_that_has_not_caught_up_with_the_store_neither_exports_nor_turns_a_page(bench, api, serve):
+    cursor = api.get("v1/results", params={"limit": 1}).json()["next"]
+    bench.put("later.txt", AIR)
+    restarted = serve(bench.system)
+    restarted.headers.update(ELENI)
+    assert restarted.get("v1/results").json()["is_complete"] is False
+    for reply in (restarted.post("v1/export", json={}), restarted.get(f"v1/results?cursor={cursor}")):
+        assert reply.status_code == 503 and "being indexed" in reply.text
+    restarted.follow()
+    assert "later.txt" in restarted.post("v1/export", json={"format": "csv"}).text
+
+
+def test_a_label_lists_only_its_own_models_results(new_bench, second_model, serve):
+    bench = new_bench(routes=[{"models": ["eu-directory", second_model]}], http={"tokens": TOKENS})
+    bench.system.put("air.txt", AIR)
+    bench.sync()
+    api = serve(bench.system)
+    api.headers.update(ELENI)
+    api.follow()
+
+    def models(**wanted):
+        return [each["model"]["name"] for each in api.get("v1/results", params=wanted).json()["results"]]
+
+    assert models(label="second:07") == models(label="07", model="second") == ["second"]
+    assert models(label="eu-directory:07") == models(label="07") == ["eu-directory"]
+    assert models(label="eurovoc:07") == models(label="second:07", model="eu-directory") == []
+    assert api.get("v1/models/second/labels?q=07").json()["labels"][0]["model"] == "second"
+
+
 def test_status_dead_letters_and_their_retry(bench, api):
     assert api.get("v1/status").json()["documents"]["total"] == 4
     (letter,) = api.get("v1/dead-letters").json()["dead_letters"]

@@ -64,10 +64,11 @@ def index(tmp_path_factory):
         ({"q": "*"}, ""),
         ({"q": "32004r02"}, "ca"),
         ({"celex": "32004r0261"}, "a"),
-        ({"label": ["07"]}, "ca"),
-        ({"label": ["07.40", "04"]}, "ba"),
-        ({"label": ["07.4"]}, ""),
-        ({"label": ["07"], "q": "air", "model": "m@1"}, "a"),
+        ({"label": ["m:07"]}, "ca"),
+        ({"label": ["other:07"]}, ""),
+        ({"label": ["m:07.40", "m:04"]}, "ba"),
+        ({"label": ["m:07.4"]}, ""),
+        ({"label": ["m:07"], "q": "air", "model": "m@1"}, "a"),
         ({"language": "EL"}, "b"),
         ({"needs_review": False}, "ca"),
         ({"published_to": "2004-02-17"}, "a"),
@@ -83,6 +84,19 @@ def test_filters_find_what_they_name_page_by_page(index, wanted, keys):
         cursor = found[-1].next
     assert "".join(key for page in found for key in page.keys) == keys
     assert {page.total for page in found} == {len(keys)}
+
+
+@pytest.mark.parametrize("sort", ["newest", "doubt", "published"])
+def test_a_cursor_leads_on_at_another_server(tmp_path, sort):
+    results = [stored(str(number), number % 3, "Act", "07") for number in range(500)]
+    servers = [SearchIndex(tmp_path / name) for name in "ab"]
+    servers[0].update(dict(results))
+    servers[1].update(dict(reversed(results)))
+    keys, cursor = [], None
+    for server in servers * 5:
+        found = server.find(ResultFilter(sort=sort), 50, cursor)
+        keys, cursor = keys + found.keys, found.next
+    assert cursor is None and sorted(keys) == sorted(dict(results))
 
 
 @pytest.fixture
@@ -109,7 +123,7 @@ def test_hints_bring_new_results_without_a_listing_and_cost_nothing_unread(bench
     assert search() == 1
     monkeypatch.setattr(search.follower, "_compare", None)
     bench.put("b", VAT)
-    assert search(label=["09"]) == 1
+    assert search(label=["eu-directory:09"]) == 1
 
 
 def test_it_catches_up_after_missed_hints_a_wipe_and_without_redis(bench, search, redis, monkeypatch):
@@ -133,7 +147,7 @@ def test_it_follows_a_restored_store_and_keeps_its_rows_through_an_outage(bench,
     shutil.copytree(results, tmp_path / "backup")
     bench.put("a", VAT)
     bench.put("b", VAT)
-    assert search(label=["09"]) == 2
+    assert search(label=["eu-directory:09"]) == 2
     bench.services.store.sign_of_mount, bench.services.store._is_new = results, False
     shutil.rmtree(results)
     search.follower._compared_at = -1e9
@@ -141,7 +155,7 @@ def test_it_follows_a_restored_store_and_keeps_its_rows_through_an_outage(bench,
         search()
     assert search.follower.index.find(ResultFilter(), 10).total == 2
     shutil.copytree(tmp_path / "backup", results)
-    assert (search(), search(label=["07"])) == (1, 1)
+    assert (search(), search(label=["eu-directory:07"])) == (1, 1)
 
 
 def test_a_deleted_or_damaged_index_is_built_again(bench, search):
@@ -190,3 +204,22 @@ def test_it_stands_back_while_the_workers_are_busy(bench, search, monkeypatch):
     assert search() == 1
     monkeypatch.setattr(search.follower, "unfinished", lambda: 0)
     assert search() == 2
+
+
+def test_it_says_when_it_has_stood_back_and_hurries_for_a_caller_who_needs_all(bench, search, monkeypatch):
+    monkeypatch.setattr(search.follower, "unfinished", lambda: following.BUSY_DOCUMENTS)
+    monkeypatch.setattr(following, "BUSY_SHARE", 1e-9)
+    assert search() == 0
+    bench.put("a", AIR)
+    assert search() == 0
+    with pytest.raises(OutageError, match="being indexed"):
+        search.follower.index.find_all(ResultFilter(), 10)
+    search()
+    assert search.follower.index.find_all(ResultFilter(), 10).total == 1
+
+
+def test_an_index_of_an_earlier_layout_is_removed(search):
+    former = search.file.with_name("search-1.sqlite3")
+    former.parent.mkdir(parents=True, exist_ok=True)
+    former.write_text("the title of a purged act")
+    assert search() == 0 and not former.exists()

@@ -1,7 +1,8 @@
 import pytest
 
-from pipelines.models.bundle import BUILT_IN, Bundle
-from workers.search.labels import LabelSearch
+from pipelines.corpora.hierarchy import LabelHierarchy
+from pipelines.models.bundle import BUILT_IN, Bundle, read_manifest
+from workers.search.labels import LabelSearch, labels_meant
 
 
 @pytest.fixture(scope="module")
@@ -31,3 +32,25 @@ def test_a_label_is_found_by_code_name_synonym_translation_or_path(search, typed
 def test_the_synonym_is_shown_and_signs_alone_match_nothing(search):
     assert search.find("civil avi")[0].synonym == "civil aviation"
     assert search.find("%") == []
+
+
+@pytest.fixture(scope="module")
+def models():
+    return {name: LabelHierarchy(read_manifest(BUILT_IN / name)) for name in ("eu-directory", "eurovoc")}
+
+
+@pytest.mark.parametrize(
+    ("named", "taken"),
+    [
+        ("eurovoc:13", "eurovoc:13"),
+        ("eu-directory:13", "eu-directory:13.10"),
+        ("13", "eu-directory:13"),
+        ("4505", "eurovoc:4438"),  # air transport, and aircraft
+        ("eurovoc:mt-7206", "eurovoc:1085"),  # Europe, and France
+        ("retired:13", "retired:13"),
+        ("no such id", "eu-directory:no such id"),
+    ],
+)
+def test_a_label_stands_for_those_below_it_in_one_model_only(models, named, taken):
+    meant = labels_meant([named], models, "eu-directory")
+    assert taken in meant and {each.partition(":")[0] for each in meant} == {taken.partition(":")[0]}

@@ -38,9 +38,12 @@ export function filterControls(screen, values, changed) {
       title: "Label",
       value: values.label_name ?? values.label,
       models: async () => (values.model ? [values.model] : (await routedModels()).map((model) => model.name)),
-      pick: (found) => set({ label: found.id, label_model: found.model, label_name: (input.value = labelName(found)) }),
+      pick: (found) => {
+        input.value = found.isAmongModels ? `${labelName(found)} (${found.model})` : labelName(found);
+        set({ label: `${found.model}:${found.id}`, label_name: input.value }); // two models may share an id
+      },
     });
-    input.addEventListener("input", () => values.label && set({ label: "", label_model: "", label_name: "" }));
+    input.addEventListener("input", () => values.label && set({ label: "", label_name: "" }));
     return element;
   }
 
@@ -60,6 +63,5 @@ export function filterControls(screen, values, changed) {
 
 export function conditionsOf(values) {
   const names = ["q", "label", "language", "model", "published_from", "published_to"];
-  const given = { ...values, model: values.model || (values.label && values.label_model) }; // two models may share an id
-  return Object.fromEntries(names.filter((name) => given[name]).map((name) => [name, given[name]]));
+  return Object.fromEntries(names.filter((name) => values[name]).map((name) => [name, values[name]]));
 }

@@ -81,10 +81,10 @@ export function labelSearch({ title, models, language, pick, value }) {
     let message = "";
     if (q === searched && !popup.hidden) return;
     try {
-      const ask = async (model) => ({ model, ...(await get(`models/${encodeURIComponent(model)}/labels`, { q, language, limit: 20 })) });
+      const ask = (model) => get(`models/${encodeURIComponent(model)}/labels`, { q, language, limit: 20 });
       const pages = q ? await Promise.all((await models()).map(ask)) : [];
       if (q !== input.value.trim()) return;
-      found = pages.flatMap((page) => page.labels.map((label) => ({ ...label, model: page.model })));
+      found = pages.flatMap((page) => page.labels.map((label) => ({ ...label, isAmongModels: pages.length > 1 })));
       const rest = pages.reduce((sum, page) => sum + page.total, 0) - found.length;
       if (rest) message = `${number(rest)} more. Type on to narrow them.`;
       if (!found.length) message = "No label matches. Try fewer letters, or another word.";
@@ -104,6 +104,7 @@ export function labelSearch({ title, models, language, pick, value }) {
         { id: `${id}-${position}`, role: "option", "aria-selected": String(position === active), onclick: () => take(label) },
         h("strong", labelName(label)),
         label.synonym && h("span.quiet", ` · ${label.synonym}`),
+        label.isAmongModels && h("span.quiet", ` · ${label.model}`),
         above(label),
       );
     fill(list, found.map(option)).hidden = !found.length;

@@ -2,23 +2,29 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
+from pipelines.corpora.hierarchy import split_label
 from schemas.history import HistoryEntry
 from schemas.recipe import ModelName
 from schemas.results import Result
 from workers.http.backend import Backend, Served
+from workers.http.lanes import ServedLanes
 from workers.results.archive import NO_MODEL, result_key
 from workers.review.revisions import Revision
 from workers.review.sheet import write_review_sheet
+from workers.search.labels import labels_meant
 from workers.search.query import DocumentId, PagedFilter, ResultFilter
 
 router = APIRouter(tags=["Results"])
 
+Wanted = TypeVar("Wanted", bound=ResultFilter)
 MOST_EXPORTED = 10_000
 SHEET_TYPES = {"xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "csv": "text/csv"}
 
@@ -28,7 +34,7 @@ class ResultsPage(BaseModel):
     revisions: list[str] = Field(description="Of each result, to send as `seen` with a decision")
     total: int = Field(description="On all pages")
     next: str | None = Field(description="The `cursor` of the next page")
-    is_complete: bool = Field(description="False while the index is first being built")
+    is_complete: bool = Field(description="False while the index is catching up with the store")
 
 
 class DocumentRecord(BaseModel):
@@ -43,21 +49,27 @@ class NamedResult(BaseModel):
 
 class ExportRequest(BaseModel, extra="forbid"):
     format: Literal["xlsx", "csv"] = "xlsx"
-    results: list[NamedResult] | None = Field(None, description="By default, all that meet `filter`")
+    results: list[NamedResult] | None = Field(
+        None, fail_fast=True, description="By default, all that meet `filter`"
+    )
     filter: ResultFilter = ResultFilter()
 
 
 @router.get("/results")
 def list_results(wanted: Annotated[PagedFilter, Query()], backend: Served) -> ResultsPage:
-    """The current results. One shows here a moment after it is published."""
-    found = backend.index.find(wanted, wanted.limit, wanted.cursor)
+    """The current results. One shows here a moment after it is published.
+
+    While the index is incomplete, a first page says so, and a later one gets 503.
+    """
+    find = backend.index.find_all if wanted.cursor else backend.index.find
+    found = find(_with_labels_meant(wanted, backend), wanted.limit, wanted.cursor)
     results = list(_stored(backend, found.keys))
     return ResultsPage(
         results=results,
         revisions=[str(Revision.of_result(result)) for result in results],
         total=found.total,
         next=found.next,
-        is_complete=backend.index.is_complete(),
+        is_complete=found.is_complete,
     )
 
 
@@ -77,10 +89,23 @@ def show_history(document: DocumentId, backend: Served) -> DocumentRecord:
     response_class=Response,
     responses={200: {"content": {kind: {} for kind in SHEET_TYPES.values()}}},
 )
-def export_results(asked: ExportRequest, backend: Served) -> Response:
-    """The spreadsheet of `lexstream review export`, which can be edited and imported."""
+async def export_results(
+    asked: ExportRequest, request: Request, backend: Served, lanes: ServedLanes
+) -> Response:
+    """The spreadsheet of `lexstream review export`, which can be edited and imported.
+
+    That of a filter gets 503 while the index is incomplete.
+    """
+    keys = await run_in_threadpool(_exported_keys, asked, backend)
+    name = f"lexstream-review.{asked.format}"
+    sheet = await lanes.run("exports", request, partial(_sheet, name, keys))
+    download = {"content-disposition": f'attachment; filename="{name}"'}
+    return Response(sheet, headers=download, media_type=SHEET_TYPES[asked.format])
+
+
+def _exported_keys(asked: ExportRequest, backend: Backend) -> list[str]:
     if asked.results is None:
-        keys, count, _ = backend.index.find(asked.filter, MOST_EXPORTED)
+        keys, count, *_ = backend.index.find_all(_with_labels_meant(asked.filter, backend), MOST_EXPORTED)
     else:
         keys, count = [result_key(each.document, each.model) for each in asked.results], len(asked.results)
     if count > MOST_EXPORTED:
@@ -88,11 +113,25 @@ def export_results(asked: ExportRequest, backend: Served) -> Response:
             413,
             f"{count:,} results are past the limit of {MOST_EXPORTED:,}. Use `lexstream review export`.",
         )
+    return keys
+
+
+def _sheet(name: str, keys: list[str], backend: Backend) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, f"lexstream-review.{asked.format}")
+        file = Path(folder, name)
         write_review_sheet(_stored(backend, keys), file)
-        download = {"content-disposition": f'attachment; filename="{file.name}"'}
-        return Response(file.read_bytes(), headers=download, media_type=SHEET_TYPES[asked.format])
+        return file.read_bytes()
+
+
+def _with_labels_meant(wanted: Wanted, backend: Backend) -> Wanted:
+    """A bare id is looked for in the model that is asked for, or else in the routed ones."""
+    if not wanted.label:
+        return wanted
+    known = backend.model_names()
+    searched = [wanted.model.partition("@")[0]] if wanted.model else backend.services.router.names([])
+    named = [model for model, _ in map(split_label, wanted.label) if model]
+    models = {name: backend.hierarchy(backend.classifier(name)) for name in searched + named if name in known}
+    return wanted.model_copy(update={"label": labels_meant(wanted.label, models, searched[0])})
 
 
 def _stored(backend: Backend, keys: Iterable[str]) -> Iterator[Result]:
