@@ -14,10 +14,10 @@ from pydantic import ValidationError
 
 from schemas.results import Result
 from workers.errors import OutageError, SettingsError
-from workers.results.stream_queue import StreamQueue
 from workers.services import Services
 from workers.settings import Settings, load_settings
 from workers.storage.private import close_to_others
+from workers.subscriptions.stream_queue import StreamQueue
 
 log = logging.getLogger("lexstream")
 
@@ -51,7 +51,7 @@ class Subscriber:
         group: str = "subscriber",
     ) -> None:
         announcer = Services(_stream_settings(redis_url, name) if redis_url else load_settings()).announcer
-        self._queue = announcer.queues[announcer.subscription(name).name]
+        self._queue = announcer.queues[announcer.subscriptions.named(name).name]
         self._group, self._timeout = group.encode(), math.inf if timeout is None else timeout
         try:
             if state and state != ":memory:":  # it names every document

@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import date, datetime
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, JsonValue
 
@@ -145,6 +145,16 @@ class Result(Classification, Envelope):
     def is_from(self, model: str) -> bool:
         """`model` is a name, or `name@version`."""
         return self.model is not None and model in (self.model.name, str(self.model))
+
+    def without_reasons(self) -> Self:
+        """As subscribers and readers get it, since an editor's reason is an internal note."""
+        reviews = {"review": self.review, "earlier_review": self.earlier_review}
+        blanked = {
+            field: review.model_copy(update={"reason": None})
+            for field, review in reviews.items()
+            if review and review.reason
+        }
+        return self.model_copy(update=blanked) if blanked else self
 
 
 def event_id(document_id: str, model_name: str | None, sequence: int) -> str:

@@ -26,10 +26,11 @@ from workers.telemetry.redaction import Redactor
 if TYPE_CHECKING:  # slow to import, and most commands need only some
     from workers.queueing.intake import Intake
     from workers.queueing.task_sender import TaskSender
-    from workers.results.announcer import Announcer
     from workers.serving.loaded_models import LoadedModels
     from workers.serving.registry import Registry
     from workers.serving.routing import Router
+    from workers.subscriptions.announcer import Announcer
+    from workers.subscriptions.roster import Subscriptions
 
 
 class Services:
@@ -79,10 +80,16 @@ class Services:
         return Intake(self.task_sender, self.sources)
 
     @cached_property
-    def announcer(self) -> "Announcer":
-        from workers.results.announcer import Announcer
+    def subscriptions(self) -> "Subscriptions":
+        from workers.subscriptions.roster import Subscriptions
 
-        return Announcer(self.settings.subscriptions, self.redis, self.broker_url)
+        return Subscriptions(self.settings.subscriptions, lambda: self.router)
+
+    @cached_property
+    def announcer(self) -> "Announcer":
+        from workers.subscriptions.announcer import Announcer
+
+        return Announcer(self.subscriptions, self.redis, self.broker_url)
 
     @cached_property
     def store(self) -> Store:
@@ -128,7 +135,7 @@ class Services:
         from workers.serving.loaded_models import LoadedModels
 
         # Across a promotion, two versions of a model are in use.
-        routed = sum(len(route.models) for route in self.settings.routes)
+        routed = len(self.settings.routed_models)
         return LoadedModels(self.registry, 2 * routed + len(self.settings.shadows))
 
     @cached_property

@@ -47,9 +47,9 @@ class FaultRun:
             variables=sabotage.VARIABLES | (variables or {}),
             broker_url=rabbit.url if seed % 2 else redis.url,
             subscriptions=[
-                {"name": "online", "cap": cap},
-                {"name": "offline", "cap": cap},
-                {"name": folder.name, "transport": "kombu", "url": rabbit.url},
+                {"name": "online", "cap": cap, "reasons": True},
+                {"name": "offline", "cap": cap, "reasons": True},
+                {"name": folder.name, "transport": "kombu", "url": rabbit.url, "reasons": True},
             ],
             work={"lease_seconds": LEASE_SECONDS, "task_seconds": 12, "chunk_documents": chunk_documents},
             listing={"poll_seconds": 0.5},

@@ -47,7 +47,7 @@ def retrain_in_process(services, model=MODEL, force=False, promote=None):
         queue.request(model, force=force, promote=promote)
     request, holder = queue.claim()
     try:
-        retrain(services.settings, services.registry, holder)
+        retrain(services.settings, services.registry, services.subscriptions, holder)
     finally:
         run = RetrainingRuns(services.store, model).get(request.id)
         queue.release(holder, finished=bool(run))

@@ -111,7 +111,7 @@ class System:
     def poll(self, subscription=None, seconds=0.05, into=None):
         """Consumes what a subscription holds now. Each result is kept before it is acknowledged."""
         announcer = self.services.announcer
-        queue = announcer.queues[announcer.subscription(subscription).name]
+        queue = announcer.queues[announcer.subscriptions.named(subscription).name]
         kept = self.received if into is None else into
         before = len(kept)
         for message in queue.receive(1000, seconds):

@@ -1,6 +1,10 @@
 import pytest
 
 from tests.support.bench import Bench
+from tests.support.retraining import ROUTES, install
+from tests.support.versions import two_versions
+from workers.review import reclassifying
+from workers.serving import loaded_models
 
 
 @pytest.fixture
@@ -11,3 +15,24 @@ def new_bench(new_system, redis):
 @pytest.fixture
 def bench(new_bench):
     return new_bench()
+
+
+@pytest.fixture(scope="session")
+def laws(tmp_path_factory):
+    return two_versions(tmp_path_factory.mktemp("laws"))
+
+
+@pytest.fixture
+def new_laws_bench(new_system, redis, laws, monkeypatch):
+    """laws@v1 serves and takes air for rail. laws@v2 is stored, and does not."""
+
+    def make(**settings):
+        system = new_system(**{"redis": redis, "routes": ROUTES} | settings)
+        install(system.services, laws[0])
+        system.services.registry.add(laws[1])
+        monkeypatch.chdir(system.folder)
+        for module in (loaded_models, reclassifying):
+            monkeypatch.setattr(module, "POINTER_SECONDS", 0)
+        return Bench(system)
+
+    return make

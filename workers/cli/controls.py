@@ -33,7 +33,7 @@ def pause(subscription: PausedSubscription = None) -> None:
 
     services = with_mounted_store()
     if subscription is not None:
-        services.announcer.subscription(subscription)
+        services.subscriptions.named(subscription)
     change_controls(services.store, services.redis, switch)
     if subscription is None:
         print("The intake is paused. Work in hand is finished, and the rest waits for `lexstream resume`.")
@@ -57,7 +57,7 @@ def resume(subscription: PausedSubscription = None) -> None:
     services = with_mounted_store()
     since, still_paused = change_controls(services.store, services.redis, switch)
     if not since and subscription is not None:
-        services.announcer.subscription(subscription)
+        services.subscriptions.named(subscription)
     print(plain(f"{subscription or 'The intake'} {'goes on' if since else 'was not paused'}."))
     for name in still_paused:
         print(f"{name} stays paused until `lexstream resume --subscription {name}`.")

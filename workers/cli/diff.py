@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from workers.comparing.comparison import Comparison
     from workers.comparing.scoring import PairScorer
     from workers.services import Services
-    from workers.settings.subscriptions import Subscription
+    from workers.subscriptions.roster import Subscriptions
 
 Step = TypeVar("Step")
 ROWS_SHOWN = {"Label": 15, "Example": 5}  # by a table's first heading
@@ -49,7 +49,7 @@ def diff(
 
     services = load_services()
     scorer = _scorer(services, before, after)
-    in_shadow = _in_shadow(scorer, services.settings.subscriptions)
+    in_shadow = _in_shadow(scorer, services.subscriptions)
     if shadow and not in_shadow.documents:
         raise LexstreamError(
             f'Nothing has been scored in shadow. Give a route of {in_shadow.before} `shadow = "{after}"`, '
@@ -103,7 +103,7 @@ def _scored_now(
         else scoring.stored_documents(services.sources, prefix, limits)
     )
     pairs = scorer.pairs(with_progress(scoring.sample(listed, sample) if sample else list(listed)))
-    comparison = compare(pairs, str(old), str(new), scorer.slot or old.name, services.settings.subscriptions)
+    comparison = compare(pairs, str(old), str(new), scorer.slot or old.name, services.subscriptions)
     if not comparison.documents:
         from pipelines.errors import LexstreamError
 
@@ -112,7 +112,7 @@ def _scored_now(
     return comparison
 
 
-def _in_shadow(scorer: "PairScorer", subscriptions: Sequence["Subscription"]) -> "Comparison":
+def _in_shadow(scorer: "PairScorer", subscriptions: "Subscriptions") -> "Comparison":
     """Against whichever version served, unless one is named."""
     from workers.comparing.comparison import compare
 

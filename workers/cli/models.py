@@ -25,6 +25,7 @@ app = typer.Typer(help="The registry of models.", no_args_is_help=True, rich_mar
 
 RUNS_SHOWN = 5
 Name = Annotated[str, typer.Argument(help="A model's name, or NAME@VERSION.")]
+Force = Annotated[bool, typer.Option("--force", help="Even if a subscription's filter would lose a label.")]
 
 
 @app.command("list")
@@ -67,6 +68,7 @@ def show(
 def add(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A bundle, as `lexstream train` writes it.")],
     promote: Annotated[bool, typer.Option("--promote", help="Make it the current version.")] = False,
+    force: Force = False,
 ) -> None:
     """Copy a bundle into the registry. The first version of a new name serves at once."""
     from pipelines.models.bundle import Bundle
@@ -75,6 +77,7 @@ def add(
     name, version = bundle.manifest.name, bundle.manifest.version
     registry.add(bundle)
     if promote or not registry.promoted(name):
+        _spare_filters(name, version, force)
         registry.promote(name, version)
         print(f"Added {name} {version}, which is now current.")
         _warn_of_pins(name, version)
@@ -85,7 +88,9 @@ def add(
 
 @app.command()
 def promote(
-    name: Name, version: Annotated[str | None, typer.Argument(help="See `models list`.")] = None
+    name: Name,
+    version: Annotated[str | None, typer.Argument(help="See `models list`.")] = None,
+    force: Force = False,
 ) -> None:
     """Make a version the current one. Running workers switch within seconds."""
     name, version = _name_and_version(name, version)
@@ -93,6 +98,7 @@ def promote(
         raise typer.BadParameter(
             f"Say which version, as in {name}@VERSION. `lexstream models list` has them."
         )
+    _spare_filters(name, version, force)
     load_services().registry.promote(name, version)
     print(f"{name} {version} is now current.")
     _warn_of_pins(name, version)
@@ -100,10 +106,12 @@ def promote(
 
 
 @app.command()
-def rollback(name: Name) -> None:
+def rollback(name: Name, force: Force = False) -> None:
     """Go back to the version that was current before, or to the earlier one named."""
     name, version = _name_and_version(name)
-    version = load_services().registry.rollback(name, version)
+    version = load_services().registry.rollback(
+        name, version, lambda earlier: _spare_filters(name, earlier, force)
+    )
     print(f"{name} {version} is current again.")
     _warn_of_pins(name, version)
     _warn_of_broken_filters()
@@ -123,21 +131,32 @@ def _name_and_version(reference: str, version: str | None = None) -> tuple[str, 
 
 
 def _warn_of_pins(name: str, version: str) -> None:
-    routed = {model for route in load_services().settings.routes for model in route.models}
+    routed = set(load_services().settings.routed_models)
     for reference in routed - {f"{name}@{version}"}:
         if reference.startswith(f"{name}@"):
             print(f"Warning: a route names {reference}, which therefore keeps serving.", file=sys.stderr)
 
 
+def _spare_filters(name: str, version: str, force: bool) -> None:
+    from pipelines.errors import LexstreamError
+
+    services = load_services()
+    harm = services.subscriptions.harm_from(services.registry.manifest(name, version))
+    if harm and not force:
+        raise LexstreamError(
+            f"{name} {version} was not made current. {' '.join(harm)} "
+            "Change the filter first, or give --force to `lexstream models promote` or `rollback`."
+        )
+
+
 def _warn_of_broken_filters() -> None:
     from pipelines.errors import BundleError
     from workers.errors import SettingsError
-    from workers.results.filters import check_filters
 
-    services = load_services()
     try:
         with suppress(BundleError):  # another routed model may have yet to be added
-            check_filters(services.settings.subscriptions, services.router.models())
+            for warning in load_services().subscriptions.check():
+                print(f"Warning: {warning}", file=sys.stderr)
     except SettingsError as error:
         print(f"Warning: {error} No process will start until that is mended.", file=sys.stderr)
 

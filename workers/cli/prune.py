@@ -26,11 +26,12 @@ def prune(
 ) -> None:
     """Delete old versions from the store. The current one and those that the settings name always stay."""
     services = with_mounted_store()
-    versions = list(
-        _versions(
-            services.registry, [*services.settings.named_models, *services.settings.shadows], model, keep
-        )
-    )
+    named = [
+        *services.settings.routed_models,
+        *services.settings.shadows,
+        *services.subscriptions.named_models,
+    ]
+    versions = list(_versions(services.registry, named, model, keep))
     rows = [
         (*each[:2], _size(each.size), f"stays: {each.kept_as}" if each.kept_as else "goes")
         for each in versions

@@ -59,9 +59,7 @@ def _dry_run(
     for old, new in preview(ocr_stage(services), with_progress(list(hints)), redo):
         name = new.model_name or "no model"
         if name not in tallies:
-            tallies[name] = ChangeTally(
-                "Stored", str(new.model or name), name, services.settings.subscriptions
-            )
+            tallies[name] = ChangeTally("Stored", str(new.model or name), name, services.subscriptions)
         tallies[name].add(ResultPair(old, new))
         count += not (only_changed and same_labels(old, new) and old.document.sha256 == new.document.sha256)
     for tally in tallies.values():

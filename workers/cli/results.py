@@ -29,16 +29,21 @@ def results(
         float | None,
         typer.Option(min=0, metavar="S", help="Stop after S seconds; with 1 if short of --count."),
     ] = None,
+    consume: Annotated[
+        bool, typer.Option("--consume", help="Acknowledge them, as the subscriber would.")
+    ] = False,
 ) -> None:
-    """Consume a subscription, or show, replay or export stored results."""
+    """Print a subscription's next results without taking them, or show, replay or export stored results."""
     if context.invoked_subcommand:
-        if subscription or as_json or count or timeout is not None:
+        if subscription or as_json or count or consume or timeout is not None:
             context.fail(f"The options of `{context.invoked_subcommand}` go after it.")
         return
     from workers.errors import OutageError
+    from workers.subscriptions.looking import Look
 
-    announcer = load_services().announcer
-    queue = announcer.queues[announcer.subscription(subscription).name]
+    services = load_services()
+    announcer, chosen = services.announcer, services.subscriptions.named(subscription)
+    queue = announcer.queues[chosen.name] if consume else Look(announcer, services.archive, chosen)
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     left, failure = count or sys.maxsize, None
     while left:
@@ -81,8 +86,11 @@ def replay(
     since: Annotated[datetime | None, typer.Option(help="Only results from this time on (UTC).")] = None,
 ) -> None:
     """Send the current results to a subscription again, unchanged."""
+    from workers.subscriptions.looking import Look
+
     services = with_mounted_store()
-    announcer, chosen = services.announcer, services.announcer.subscription(subscription)
+    announcer, chosen = services.announcer, services.subscriptions.named(subscription)
+    Look(announcer, services.archive, chosen).forget()
     announcer.undelivered.add(
         chosen.name, round(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0
     )

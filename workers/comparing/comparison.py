@@ -1,7 +1,7 @@
 """Sums up how two models' results differ, one document at a time, in memory that does not grow with them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -10,9 +10,8 @@ from pipelines.training.corpus import spelled
 from schemas.corpus import LabelPath, with_ancestors
 from schemas.results import ModelInfo, Result
 from workers.results.changes import same_labels
-from workers.results.filters import selective_matches
-from workers.settings.subscriptions import Subscription
 from workers.storage.records import digest_path
+from workers.subscriptions.roster import Subscriptions
 
 EXAMPLES = 50
 
@@ -76,13 +75,10 @@ class Comparison(BaseModel):
 
 
 class ChangeTally:
-    def __init__(self, before: str, after: str, slot: str, subscriptions: Sequence[Subscription]) -> None:
+    def __init__(self, before: str, after: str, slot: str, subscriptions: Subscriptions) -> None:
         """Filters see both results as those of the model named `slot`, whatever their cause."""
         self._totals, self._model = Comparison(before=before, after=after), ModelInfo(name=slot, version="")
-        self._subscriptions = [
-            each.model_copy(update={"filter": each.filter and each.filter.on_content})
-            for each in subscriptions
-        ]
+        self._filters = subscriptions.filters()
         self._shifts = {each.name: SubscriptionShift(name=each.name) for each in subscriptions}
         self._labels: dict[LabelPath, Counter[str]] = defaultdict(Counter)
         self._agreements = Counter[str](), Counter[str]()
@@ -142,10 +138,8 @@ class ChangeTally:
     def _takers(self, result: Result) -> set[str]:
         if result.type == "withdrawn":
             return set()
-        unfiltered = {each.name for each in self._subscriptions if not each.filter and not each.unmatched}
-        return unfiltered | selective_matches(
-            self._subscriptions, result.model_copy(update={"model": self._model})
-        )
+        in_slot = result.model_copy(update={"model": self._model})
+        return self._filters.unfiltered | self._filters.takers_of_content(in_slot)
 
     def _add_example(self, before: Result, after: Result) -> None:
         """Chosen by the id's hash, since the first of a listing all come from one folder."""
@@ -164,7 +158,7 @@ def compare(
     before: str,
     after: str,
     slot: str,
-    subscriptions: Sequence[Subscription],
+    subscriptions: Subscriptions,
 ) -> Comparison:
     tally = ChangeTally(before, after, slot, subscriptions)
     for pair in pairs:

@@ -22,7 +22,7 @@ def checks(services: Services) -> dict[str, tuple[Check, str]]:
         "redis": (lambda: servers.check_redis(settings, services.ledger), servers.REDIS_FIX),
         "broker": (lambda: servers.check_broker(settings.broker_url), servers.BROKER_FIX),
         "subscriptions": (
-            lambda: servers.check_subscriptions(settings.subscriptions),
+            lambda: servers.check_subscriptions(services.subscriptions),
             servers.SUBSCRIPTION_FIX,
         ),
         "store": (lambda: storage.check_store(services.store, services.ledger), storage.STORE_RIGHTS),
@@ -35,7 +35,7 @@ def checks(services: Services) -> dict[str, tuple[Check, str]]:
         ),
         "eurlex": (lambda: sources.check_eurlex(settings, services.store), sources.EURLEX_FIX),
         "models": (
-            lambda: machine.check_routed_models(settings, services.router),
+            lambda: machine.check_routed_models(settings, services.router, services.subscriptions),
             "`lexstream models list` shows what the settings may name.",
         ),
         "gpu": (machine.check_gpu, "Reinstall NVIDIA's driver and torch."),

@@ -9,14 +9,17 @@ from pipelines.models import gpu
 from pipelines.reading.ocr import USUAL_PACKS
 from pipelines.reading.tesseract_packs import INSTALL, languages_among
 from workers.diagnosis.finding import Finding, Severity
-from workers.results.filters import check_filters
 from workers.retraining.schedule import check_plans
 from workers.serving.routing import Router
 from workers.settings import Settings
+from workers.subscriptions.roster import Subscriptions
 
 
-def check_routed_models(settings: Settings, router: Router) -> Iterator[Finding]:
-    check_filters(settings.subscriptions, router.models())
+def check_routed_models(
+    settings: Settings, router: Router, subscriptions: Subscriptions
+) -> Iterator[Finding]:
+    for warning in subscriptions.check():
+        yield Finding(Severity.WARNING, warning, "Change the filter, or roll back.")
     check_plans(settings.retraining, router.loaded.registry)
     for name, model in router.models().items():
         yield Finding(Severity.OK, f"{name} {model.info.version} opens, and its checksums hold.")

@@ -23,8 +23,8 @@ from workers.queueing.requirements import (
     refuse_cluster,
 )
 from workers.settings import Settings
-from workers.settings.subscriptions import Subscription
 from workers.settings.tls import is_unverified
+from workers.subscriptions.roster import Subscriptions
 
 REDIS_FIX = "Check that Redis runs, and the address and password in redis_url."
 BROKER_FIX = "Check that the broker runs, and the address and password in broker_url."
@@ -73,7 +73,7 @@ def check_broker(url: SecretStr | None) -> Iterator[Finding]:
             yield from _rights(connection.default_channel.client, BROKER_USES)
 
 
-def check_subscriptions(subscriptions: list[Subscription]) -> Iterator[Finding]:
+def check_subscriptions(subscriptions: Subscriptions) -> Iterator[Finding]:
     for subscription in subscriptions:
         if subscription.transport == "webhook":
             yield Finding(Severity.OK, f"{subscription.name}: not called. `lexstream status` shows failures.")

@@ -8,12 +8,12 @@ from workers.errors import OutageError
 from workers.producers.eurlex.progress import read_progress
 from workers.queueing.backlog import read_backlog, read_stuck, read_totals
 from workers.queueing.controls import controls_in_force
-from workers.results.announcer import Announcer
 from workers.results.census import take_census
-from workers.results.webhook import WebhookQueue
 from workers.services import Services
 from workers.serving.routing import Router
 from workers.storage.records import DAMAGED, UNREADABLE, count_in
+from workers.subscriptions.announcer import Announcer
+from workers.subscriptions.webhook import WebhookQueue
 
 CAUSES_SHOWN = 10
 

@@ -14,12 +14,12 @@ from workers.queueing.backlog import Total, read_backlog, read_totals
 from workers.queueing.controls import controls_in_force
 from workers.queueing.ledger import Ledger
 from workers.queueing.shadow_queue import ShadowQueue
-from workers.results.announcer import Announcer
 from workers.results.dead_letters import DeadLetters
 from workers.services import Services
 from workers.settings.subscriptions import Subscription
 from workers.storage.records import DAMAGED, UNREADABLE, count_in
 from workers.storage.store import Store
+from workers.subscriptions.announcer import Announcer
 from workers.telemetry.metrics import ROLE_OF_STAGE
 
 STORE_SECONDS = 15
@@ -40,7 +40,7 @@ def system_collector(services: Services) -> ServiceCollector:
             ),
             *(
                 ServiceMetrics(f"subscription {each.name}", partial(_subscription, services.announcer, each))
-                for each in services.settings.subscriptions
+                for each in services.subscriptions
             ),
         ]
     )

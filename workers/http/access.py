@@ -40,6 +40,11 @@ class Caller(NamedTuple):
     has_token: bool = True  # one of the settings, whose name signs the caller's decisions
     csrf_token: str | None = None  # set if a cookie speaks for the caller
 
+    @property
+    def sees_reasons(self) -> bool:
+        """An editor's reason is an internal note."""
+        return self.role != "reader"
+
 
 STRANGER = Caller("a caller without a token", "reader", has_token=False)
 
@@ -135,6 +140,7 @@ def at_least(role: AccessRole) -> Callable[[Request], Awaitable[Caller]]:
     return check
 
 
+Reader = Annotated[Caller, Depends(at_least("reader"))]
 Editor = Annotated[Caller, Depends(at_least("editor"))]
 EDITORS, ADMINS = [Depends(at_least("editor"))], [Depends(at_least("admin"))]
 

@@ -35,7 +35,7 @@ class Backend:
     def __init__(self, services: Services) -> None:
         self.services, self.settings = services, services.settings
         self.index = SearchIndex(self.settings.home / "cache")
-        services.models = LoadedModels(services.registry, OPEN_MODELS + len(self.settings.named_models))
+        services.models = LoadedModels(services.registry, OPEN_MODELS + len(self.settings.routed_models))
         self.label_search = lru_cache(OPEN_MODELS)(_label_search)
         self.hierarchy = lru_cache(OPEN_MODELS)(_hierarchy)
         self._editors_threads = ThreadPoolExecutor(EDITORS_THREADS)

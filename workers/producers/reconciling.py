@@ -13,12 +13,12 @@ from schemas.work import ArchiveWrite, DocumentHint
 from workers.errors import NewerFormatError, StoreOutageError
 from workers.queueing.controls import copy_controls
 from workers.queueing.intake import Intake
-from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
 from workers.results.corrections import CorrectionMigration
 from workers.results.decided import DecidedIndex
 from workers.results.decisions import DOCUMENTS, Decisions
 from workers.storage.records import UNREADABLE, digest_path
+from workers.subscriptions.announcer import Announcement, Announcer
 
 log = logging.getLogger(__name__)
 

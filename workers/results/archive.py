@@ -17,12 +17,19 @@ from workers.storage.store import Put, Store
 NO_MODEL = "_"  # no model's name starts with it
 WRITE_ROUNDS = 10  # each lost race takes one
 CLOCK_SKEW_SECONDS = 900  # S3 refuses requests from a clock that is further off
+NEWS_CAUSES = frozenset({"new", "changed"})
+LATER_CAUSES = frozenset({"corrected", "reclassified"})  # of further results for the same text
 
 
 class StoredResult(Result):
+    """A result with what the archive notes beside it."""
+
     # The filtered subscriptions that an earlier result of the document matched. After a pause or a
     # crash, this is how they learn that it has been replaced.
     followers: list[str] = Field(default_factory=list, exclude_if=lambda followers: not followers)
+
+    # It revises a result that was `new` or `changed`, and not one of a backfill.
+    revises_news: bool = Field(False, exclude_if=lambda revises: not revises)
 
     # When it was archived, in milliseconds, since `sequence` may come from a clock that was wrong.
     archived_at: int = Field(default_factory=lambda: time.time_ns() // 10**6, exclude=True)
@@ -30,11 +37,26 @@ class StoredResult(Result):
     @cached_property
     def message(self) -> bytes:
         """One that was stored without `review` is announced again without it."""
-        return to_json(self, exclude={"followers", *({"review"} - self.model_fields_set)})
+        return to_json(self, exclude={"followers", "revises_news", *({"review"} - self.model_fields_set)})
+
+    @property
+    def message_without_reasons(self) -> bytes:
+        public = self.without_reasons()
+        if public is self:
+            return self.message
+        return to_json(public, exclude={"followers", "revises_news"})
 
     @property
     def stored(self) -> bytes:
-        return to_json(self) if self.followers else self.message
+        return to_json(self) if self.followers or self.revises_news else self.message
+
+    @property
+    def key(self) -> str:
+        return result_key(self.document.id, self.model_name)
+
+    @property
+    def came_as_news(self) -> bool:
+        return self.cause in NEWS_CAUSES or self.revises_news
 
 
 class Saved(NamedTuple):
@@ -47,6 +69,8 @@ def result_key(document_id: str, model: str | None) -> str:
 
 
 class Archive:
+    """Reads and replaces each document's current results."""
+
     def __init__(self, store: Store) -> None:
         self.store, self.records = store, Records(store, StoredResult, "schema_version")
 
@@ -60,11 +84,11 @@ class Archive:
     def save(
         self,
         results: Sequence[tuple[StoredResult, bool]],
-        followers: Callable[[StoredResult], list[str]],
+        followers: Callable[[StoredResult, StoredResult], list[str]],
         before_replacing: Callable[[list[StoredResult]], None],
     ) -> list[Saved]:
         """Each result comes with whether an older one is expected, which only saves a request."""
-        keys = [result_key(result.document.id, result.model_name) for result, _ in results]
+        keys = [result.key for result, _ in results]
         saved: dict[int, Saved] = {}
         unsaved = dict(enumerate(expected for _, expected in results))
         for _ in range(WRITE_ROUNDS):
@@ -81,7 +105,8 @@ class Archive:
                     saved[number] = Saved(old, None)
                     continue
                 if old:
-                    new.followers = sorted({*new.followers, *followers(old)})
+                    new.followers = sorted({*new.followers, *followers(old, new)})
+                    new.revises_news = old.came_as_news and new.cause in LATER_CAUSES
                 saved[number] = Saved(new, old)
                 puts[number] = Put(keys[number], new.stored, present.fingerprint)
             before_replacing([old for number in puts if (old := saved[number].replaced)])

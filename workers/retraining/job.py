@@ -24,15 +24,16 @@ from workers.retraining.sufficiency import shortcomings
 from workers.serving.registry import Registry, SupersededError
 from workers.settings import Settings
 from workers.storage.private import make_folder
+from workers.subscriptions.roster import Subscriptions
 
 NAMELESS = {"id": "", "split": "train"}  # an unlabelled file's id is its path, which differs from run to run
 
 log = logging.getLogger(__name__)
 
 
-def retrain(settings: Settings, registry: Registry, holder: str) -> None:
+def retrain(settings: Settings, registry: Registry, subscriptions: Subscriptions, holder: str) -> None:
     """Carries out the request that `holder` has the lease on, and records the run."""
-    job = RetrainingJob(settings, registry, holder)
+    job = RetrainingJob(settings, registry, subscriptions, holder)
     try:
         run = job.run()
     except OutageError:
@@ -43,8 +44,11 @@ def retrain(settings: Settings, registry: Registry, holder: str) -> None:
 
 
 class RetrainingJob:
-    def __init__(self, settings: Settings, registry: Registry, holder: str) -> None:
+    def __init__(
+        self, settings: Settings, registry: Registry, subscriptions: Subscriptions, holder: str
+    ) -> None:
         self.settings, self.registry, self.store, self.holder = settings, registry, registry.store, holder
+        self.subscriptions = subscriptions
         self.request = self._require_lease()
         self.model = self.request.model
         self.plan = settings.retraining_of(self.model)
@@ -107,11 +111,13 @@ class RetrainingJob:
     def _decide(self, candidate: Bundle, rows: list[CorpusRow], inputs: str) -> RetrainingRun:
         seen = {*self.current.manifest.trained_on, *candidate.manifest.trained_on}
         held_out = [row for row in rows if row.split == "test" and row.id not in seen]
-        gate = judge(self.current, candidate, held_out, self._subscribed_ids(), self.plan.tolerance)
+        subscribed = self.subscriptions.label_ids(self.model)
+        gate = judge(self.current, candidate, held_out, subscribed, self.plan.tolerance)
         self.registry.add(candidate)
         details = {"gate": gate, "report": self._report(candidate, held_out) if gate.held_out else None}
-        if not gate.promote:
-            return self.ended("refused", gate.reasons, inputs=inputs, **details)
+        reasons = gate.reasons or self.subscriptions.harm_from(candidate.manifest)
+        if reasons:
+            return self.ended("refused", reasons, inputs=inputs, **details)
         if not (self.plan.promote if self.request.promote is None else self.request.promote):
             command = f"lexstream models promote {self.model}@{gate.candidate.version}"
             advice = f"It passed the gate, and is left for you to promote: `{command}`."
@@ -129,15 +135,6 @@ class RetrainingJob:
 
         page = render_report(evaluate(candidate, held_out), candidate.manifest)
         return self.runs.add_report(self.request.id, page)
-
-    def _subscribed_ids(self) -> set[str]:
-        filters = [each.filter for each in self.settings.subscriptions if each.filter]
-        return {
-            id_.removeprefix(f"{self.model}:")
-            for wanted in filters
-            if self.model in (wanted.model_names or [self.model])
-            for id_ in wanted.labels
-        }
 
     def _require_lease(self) -> RetrainingRequest:
         request = RetrainingQueue(self.store).read().held_by(self.holder)

@@ -137,7 +137,8 @@ class Decider:
     def decide(
         self, document_id: str, model: str | None, request: DecisionRequest, *, dry_run: bool = False
     ) -> Recorded:
-        """`model` may be left out if only one has a result."""
+        """`model` may be left out if only one has a result, or a label is typed as `MODEL:ID`."""
+        model = model or self._model_named_in([*(request.labels or ()), *request.add, *request.remove])
         while True:
             before = self.look_up(document_id, model, may_be_gone=request.action == "undo")
             if repeated := self._repeated(before, request):
@@ -175,6 +176,10 @@ class Decider:
         if name not in self._finders or self._finders[name].taxonomy is not classifier.taxonomy:
             self._finders[name] = LabelFinder(name, classifier.taxonomy)
         return self._finders[name]
+
+    def _model_named_in(self, typed: list[str]) -> str | None:
+        prefixes = [text.strip().partition(":")[0] for text in typed if ":" in text]
+        return next((prefix for prefix in prefixes if prefix in self.router.names([])), None)
 
     def _result(self, document_id: str, model: str | None, may_be_gone: bool) -> tuple[ModelInfo, Result]:
         archived = self.archive.current(document_id, self.router.names_of(model))

@@ -33,6 +33,7 @@ class LabelFinder:
 
     def matches(self, text: str) -> list[Node]:
         """The last resort is an id as a spreadsheet leaves it: 7.4 for 07.40."""
+        text = self._unprefixed(text)
         if node := self.by_id.get(text.strip()):
             return [node]
         wanted = _plain(text)
@@ -71,13 +72,19 @@ class LabelFinder:
         """Itself, or as an ancestor."""
         return bool(self._at_or_below(text, labels))
 
+    def _unprefixed(self, text: str) -> str:
+        """`MODEL:ID` without the model, if it is this one. Another's names no label here."""
+        return text.strip().removeprefix(f"{self.model}:")
+
     def _at_or_below(self, text: str, labels: Sequence[Label]) -> list[Label]:
-        wanted = (_spelt_as(text, labels) or self.find(text)).id
+        wanted = (_spelt_as(self._unprefixed(text), labels) or self.find(text)).id
         return [label for label in labels if wanted in (label.id, *label.path_ids)]
 
     def _labels(self, typed: Iterable[str], present: Sequence[Label]) -> Iterator[Label]:
         for text in typed:
-            if own := _spelt_as(text, present):  # even if the model's present version lacks it
+            if own := _spelt_as(
+                self._unprefixed(text), present
+            ):  # even if the model's present version lacks it
                 yield own
                 continue
             node = self.find(text)

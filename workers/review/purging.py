@@ -12,7 +12,6 @@ from schemas.history import HistoryEntry
 from schemas.results import Classification, DocumentInfo, Result, event_id
 from schemas.work import DocumentHint
 from workers.queueing.intake import Intake
-from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import NO_MODEL, StoredResult, result_key
 from workers.results.corrections import CorrectionMigration, correction_keys
 from workers.results.dead_letters import dead_letter_key
@@ -22,6 +21,7 @@ from workers.results.training_rows import TrainingRows
 from workers.review.deciding import check_signature
 from workers.storage.ocr_cache import forget_ocr
 from workers.storage.records import DAMAGED
+from workers.subscriptions.announcer import Announcement, Announcer
 
 WITHDRAWAL_SECONDS = 30
 OUT_OF_REACH = [

@@ -2,19 +2,19 @@
 
 from functools import partial
 
-from workers.results.announcer import Announcer
 from workers.results.archive import Archive
-from workers.results.webhook import WebhookQueue, WebhookSender
 from workers.retraining.schedule import Scheduler
 from workers.runtime.loops import Step, run_loops
 from workers.services import Services
 from workers.settings.subscriptions import Subscription
 from workers.stages.sweep import sweep
+from workers.subscriptions.announcer import Announcer
+from workers.subscriptions.webhook import WebhookQueue, WebhookSender
 
 
 def run_beat(services: Services) -> None:
     steps: dict[str, Step] = {"sweep": partial(sweep, services.task_sender)}
-    for subscription in services.announcer.subscriptions:
+    for subscription in services.subscriptions:
         steps[f"catch-up of {subscription.name}"] = partial(
             _catch_up, services.announcer, services.archive, subscription
         )

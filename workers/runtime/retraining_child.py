@@ -13,7 +13,7 @@ from workers.settings import load_settings
 services = Services(load_settings(), store_may_be_new=False, store_holds="retraining")
 services.start_logging("train")
 try:
-    retrain(services.settings, services.registry, holder=sys.argv[1])
+    retrain(services.settings, services.registry, services.subscriptions, holder=sys.argv[1])
 except OutageError as outage:
     logging.getLogger("workers.retraining").warning("Retraining will be resumed: %s", outage)
     sys.exit(TRY_AGAIN)

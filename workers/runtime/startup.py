@@ -9,10 +9,8 @@ from workers.errors import OutageError
 from workers.exporter.server import monitored
 from workers.queueing.controls import copy_controls
 from workers.queueing.requirements import check_servers
-from workers.results.filters import check_filters
 from workers.retraining.schedule import check_plans
 from workers.services import Services
-from workers.serving.loaded_models import pin_of
 from workers.serving.registry import StoredBundleError
 from workers.settings import load_settings
 from workers.storage.folder import FolderStore
@@ -57,11 +55,8 @@ def _unless_outage() -> Iterator[None]:
 
 def check_models(services: Services) -> None:
     """Every routed model must open, and every filter must name what those models have."""
-    check_filters(services.settings.subscriptions, services.router.models())
-    served = [str(model.info) for model in services.router.models().values()]
-    for name, version in map(pin_of, set(services.settings.named_models).difference(served)):
-        if version:  # a misspelt one would match nothing, in silence
-            services.registry.manifest(name, version)
+    for warning in services.subscriptions.check():
+        log.warning("%s", warning)
     check_plans(services.settings.retraining, services.registry)
 
 

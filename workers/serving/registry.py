@@ -1,7 +1,7 @@
 """Models under `models/` in the store: immutable versions, and one pointer a name to the current one.
 
 models/<name>/<version>/   a bundle; its manifest is written last
-models/<name>/current.json the promoted versions, oldest first
+models/<name>/current.json the promoted versions, oldest first, and the pruned ones
 
 A process that finds a promoted version damaged says so at `damaged/models/<name>/<version>`, for the others.
 """
@@ -9,14 +9,14 @@ A process that finds a promoted version damaged says so at `damaged/models/<name
 import logging
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
 from filelock import FileLock
 from more_itertools import rstrip, unique_justseen
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
 from pipelines.classification.classifier import Classifier
 from pipelines.errors import BundleError, DamagedBundleError, NewerBundleError
@@ -44,14 +44,20 @@ class StoredBundleError(BundleError):
 
 
 class Pointer(BaseModel):
+    """Which version of a model is current, and which came before it."""
+
     format_version: int = 1
     promoted: list[ModelName] = []
+    # The versions that were deleted, each with the label ids on which it differed from the current one.
+    pruned: dict[str, list[str]] = Field({}, exclude_if=lambda pruned: not pruned)
 
     def forget(self, version: str) -> None:
         self.promoted = list(unique_justseen(each for each in self.promoted if each != version))
 
 
 class Registry:
+    """Adds, fetches, promotes and removes the versions of models."""
+
     def __init__(self, store: Store, cache: Path) -> None:
         self.store, self.cache, self.pointers = store, cache, Records(store, Pointer)
         self.pinned: set[tuple[str, str]] = set()  # names and versions that stay cached, promoted or not
@@ -73,6 +79,22 @@ class Registry:
         if promoted := self.promoted(name):
             return promoted[-1]
         raise BundleError(f"No model is named {name!r} and promoted. See `lexstream models list`.")
+
+    def pruned(self, name: str) -> dict[str, list[str]]:
+        return (self.pointers.get(_pointer_key(name)) or Pointer()).pruned
+
+    def varying_ids(self, name: str) -> set[str]:
+        """The label ids that a version lacks or uses otherwise than another, pruned versions included."""
+        pruned = {label_id for ids in self.pruned(name).values() for label_id in ids}
+        return pruned | self._differing_ids(name, self.versions().get(name, []))
+
+    def _differing_ids(self, name: str, versions: list[str]) -> set[str]:
+        labels = []
+        for version in versions:
+            with suppress(BundleError):
+                nodes = self.manifest(name, version).taxonomy.nodes
+                labels.append({(node.id, node.name) for node in nodes})
+        return {label_id for each in labels[1:] for label_id, _ in each ^ labels[0]}
 
     def is_built_in(self, name: str, version: str) -> bool:
         return _is_built_in(name, version)
@@ -156,6 +178,9 @@ class Registry:
         if not self._forget(name, version):
             return False
         manifest = self.store.get(prefix + MANIFEST)
+        if manifest and self.pointers.get(_pointer_key(name)):  # by this a filter is told from a misspelt one
+            ids = sorted(self._differing_ids(name, [*self.promoted(name)[-1:], version]))
+            self.pointers.update(_pointer_key(name), lambda pointer: pointer.pruned.update({version: ids}))
         self.store.delete(prefix + MANIFEST)
         if manifest and version in self.promoted(name):
             self.store.put(prefix + MANIFEST, manifest.data)
@@ -174,13 +199,18 @@ class Registry:
             if version not in promoted or self._point(name, pointer.promoted, fingerprint):
                 return True
 
-    def rollback(self, name: str, to: str | None = None) -> str:
-        """Makes the version before the current one current, or an earlier one, and returns it."""
+    def rollback(self, name: str, to: str | None = None, check: Callable[[str], None] | None = None) -> str:
+        """Makes the version before the current one current, or an earlier one, and returns it.
+
+        `check` is given that version first, and may refuse it by raising.
+        """
         self.current(name)
         promoted, fingerprint = self._pointer(name)
         earlier = list(rstrip(promoted[:-1], lambda version: to not in (None, version)))
         if not earlier:
             raise BundleError(f"{name} has no earlier version {to + ' ' if to else ''}to go back to.")
+        if check:
+            check(earlier[-1])
         self._try_out(name, earlier[-1])
         # Never tried again: after a write whose reply was lost, that would go back two versions.
         if not self._point(name, earlier, fingerprint) and self.promoted(name) != earlier:
@@ -242,7 +272,8 @@ class Registry:
         return [_built_in(name).version] if name in _built_in_names() else [], None
 
     def _point(self, name: str, promoted: list[str], replaces: str | None) -> bool:
-        return self.pointers.put_if(_pointer_key(name), Pointer(promoted=promoted), replaces)
+        pointer = Pointer(promoted=promoted, pruned=self.pruned(name))
+        return self.pointers.put_if(_pointer_key(name), pointer, replaces)
 
     def _manifest_bytes(self, name: str, version: str) -> bytes:
         if stored := self.store.get(_prefix(name, version) + MANIFEST):

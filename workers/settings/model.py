@@ -25,7 +25,6 @@ DEFAULT_ROUTES = [
     Route(models=[STARTER], except_jurisdictions=[GREECE]),
     Route(models=[GREEK_STARTER], jurisdictions=[GREECE]),
 ]
-DIRECTORY_CHAPTERS = {f"{number:02}" for number in range(1, 21)}  # the starter's ids
 
 
 class Settings(Section):
@@ -64,11 +63,9 @@ class Settings(Section):
         return list(_secrets_in(self.model_dump()))
 
     @property
-    def named_models(self) -> list[str]:
-        """As the routes and filters spell them."""
-        filters = [each.filter for each in self.subscriptions if each.filter]
-        routed = [model for route in self.routes for model in route.models]
-        return routed + [model for wanted in filters for model in wanted.models]
+    def routed_models(self) -> list[str]:
+        """As the routes spell them."""
+        return [model for route in self.routes for model in route.models]
 
     @property
     def shadows(self) -> list[str]:
@@ -108,15 +105,6 @@ class Settings(Section):
 
     @field_validator("subscriptions")
     @classmethod
-    def _unambiguous_labels(cls, given: list[Subscription], info: ValidationInfo) -> list[Subscription]:
-        """15 is the environment in the Directory and labour in the Greek Code. Alone, it is the former."""
-        routed = {model.partition("@")[0] for route in info.data.get("routes", []) for model in route.models}
-        if not {STARTER, GREEK_STARTER} <= routed:
-            return given
-        return [_with_directory_chapters(each) for each in given]
-
-    @field_validator("subscriptions")
-    @classmethod
     def _distinct_names(cls, subscriptions: list[Subscription]) -> list[Subscription]:
         for name, count in Counter(subscription.name for subscription in subscriptions).items():
             if count > 1:
@@ -131,14 +119,6 @@ class Settings(Section):
                     f"the {name}, {location}, lies within the inbox, so results would be classified"
                 )
         return self
-
-
-def _with_directory_chapters(subscription: Subscription) -> Subscription:
-    wanted = subscription.filter
-    if wanted is None or wanted.models:
-        return subscription
-    labels = [f"{STARTER}:{label}" if label in DIRECTORY_CHAPTERS else label for label in wanted.labels]
-    return subscription.model_copy(update={"filter": wanted.model_copy(update={"labels": labels})})
 
 
 def _secrets_in(value: object) -> Iterator[str]:

@@ -43,6 +43,8 @@ class Filter(Section):
 
 
 class Subscription(Section):
+    """One subscriber's stream, queue or webhook, and which results go there."""
+
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")
     transport: Literal["stream", "kombu", "webhook"] = "stream"
     url: SecretStr | None = None  # a webhook's endpoint, or a kombu queue's broker if not the work's own
@@ -51,6 +53,7 @@ class Subscription(Section):
     filter: Filter | None = None
     unmatched: bool = False
     label_changes_only: bool = False  # leaves out a result that says the same as the one it replaces
+    reasons: bool = False  # whether it gets editors' reasons, which are internal notes
     cap: PositiveInt = 10_000
     cap_bytes: PositiveInt = 100_000_000
 

@@ -15,13 +15,13 @@ from schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
 from workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from workers.queueing.ledger import Ledger
 from workers.queueing.shadow_queue import ShadowQueue
-from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import NO_MODEL, Archive, Saved, StoredResult, result_key
 from workers.results.changes import label_digest
 from workers.results.dead_letters import DeadLetter, DeadLetters
 from workers.results.history import History
 from workers.stages.blobs import Blobs, PendingDocument
 from workers.stages.planning import slot_of
+from workers.subscriptions.announcer import Announcement, Announcer
 from workers.telemetry import metrics
 from workers.telemetry.model_metrics import observe_drift
 

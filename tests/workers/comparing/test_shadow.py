@@ -80,7 +80,9 @@ def test_a_shadow_that_is_missing_or_slow_holds_up_no_result_and_fills_no_redis(
     assert scorer.queue.length() == 2
     assert (
         "no version v9"
-        in list(check_routed_models(bench.services.settings, bench.services.router))[-1].message
+        in list(
+            check_routed_models(bench.services.settings, bench.services.router, bench.services.subscriptions)
+        )[-1].message
     )
 
 

@@ -45,6 +45,23 @@ def unreviewed(api):
     return api.get("v1/results", params={"review": "none", "type": "classified"}).json()
 
 
+def test_a_reader_sees_who_decided_but_not_why(bench, api):
+    document = bench.system.id_of("air.txt")
+    api.post("v1/decisions", json={"document": document, "action": "approve", "reason": "The minister rang"})
+    for text in (AIR, VAT):  # as `review`, and then as `earlier_review`
+        bench.put("air.txt", text)
+        api.follow()
+        for path in ("results", "history", "review"):
+            asked = {} if path == "results" else {"document": document}
+            seen = [
+                api.get(f"v1/{path}", params=asked, headers=bearer(who)).text
+                for who in ("rita", "omar", "ada")
+            ]
+            assert ["minister" in each for each in seen] == [False, True, True]
+            assert "Ελένη" in seen[0]
+        assert "minister" not in api.post("v1/export", json={"format": "csv"}, headers=bearer("rita")).text
+
+
 def test_a_decision_is_signed_with_the_tokens_name_published_and_kept_in_the_history(bench, api):
     document = bench.system.id_of("νόμοι/vat #1.txt")
     item = api.get("v1/review", params={"document": document}).json()

@@ -87,7 +87,8 @@ def test_a_decision_outlives_all_but_a_change_of_text_and_the_history_shows_it(
         ("new", "corrected by ana", "09.30"),
         bench.system.id_of("a.json"),
     )
-    assert (moved["model"]["version"], moved["review"]["reason"]) == (weak.manifest.version, "Tax")
+    assert moved["model"]["version"] == weak.manifest.version
+    assert {result.review.reason for _, result in bench.services.archive.scan() if result.review} == {"Tax"}
 
     assert decided(bench, "a.json", "undo", by="bo") == ("reclassified", None, "07.40")
     assert decided(bench, "a.json", "approve", by="bo") == ("corrected", "approved by bo", "07.40")

@@ -7,13 +7,11 @@ import tomllib
 import pytest
 from pydantic import ValidationError
 
-from schemas.results import DocumentInfo, Label, ModelInfo, Result
+from schemas.results import DocumentInfo
 from tests.support.acts import AIR, EU_ACT_IN_GREEK, GREEK_LAW
 from tests.support.editing import corrected, decide
 from tests.support.environment import ROOT
-from workers.results.filters import check_filters, matches
 from workers.review import reclassifying
-from workers.services import Services
 from workers.settings import Settings
 from workers.settings.work import Route
 
@@ -161,31 +159,3 @@ def test_an_editors_eu_labels_stay_beside_the_greek_topics_until_they_are_undone
 def test_reclassify_leaves_the_results_of_a_model_that_no_route_names_any_more(before_upgrade):
     before_upgrade.system.configure(routes=DEFAULT_ROUTES[1:])
     assert outcomes(reclassified(before_upgrade)) == [("greek-topics", "classified")]
-
-
-@pytest.mark.parametrize(
-    ("wanted", "matched"),
-    [
-        ({"labels": ["15"]}, ["eu-directory"]),
-        ({"labels": ["greek-topics:15"]}, ["greek-topics"]),
-        ({"labels": ["15"], "models": ["greek-topics"]}, ["greek-topics"]),
-        ({"labels": ["eu-directory:15", "greek-topics:15"]}, ["eu-directory", "greek-topics"]),
-    ],
-)
-def test_a_subscriber_to_a_chapter_does_not_get_the_greek_volume_with_its_id(wanted, matched, tmp_path):
-    settings = Settings(home=tmp_path, subscriptions=[{"name": "some", "filter": wanted}])
-    models = Services(settings).router.models()
-    check_filters(settings.subscriptions, models)
-
-    def result(model):
-        return Result(
-            type="classified",
-            cause="new",
-            event_id="",
-            sequence=1,
-            document=DocumentInfo(id=""),
-            model=ModelInfo(name=model, version="1"),
-            labels=[Label(id="15", path=["…"], path_ids=["15"], score=1)],
-        )
-
-    assert [name for name in models if matches(settings.subscriptions[0].filter, result(name))] == matched

@@ -14,9 +14,9 @@ from schemas.work import ALL_MODELS, DocumentHint, StageReport
 from tests.support.acts import AIR, TURKISH, VAT, chapter
 from tests.support.environment import program, shared
 from workers.errors import OutageError, RedisOutageError
-from workers.results.announcer import Announcer
 from workers.storage.ocr_cache import cached_ocr
 from workers.storage.records import digest_path
+from workers.subscriptions.announcer import Announcer
 
 
 def summary(results):

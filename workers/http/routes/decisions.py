@@ -10,7 +10,7 @@ from pipelines.errors import LexstreamError
 from schemas.decisions import Action
 from schemas.results import Label, Result, Review
 from workers.errors import OutageError
-from workers.http.access import Caller, Editor
+from workers.http.access import Caller, Editor, Reader
 from workers.http.backend import Backend, Served
 from workers.http.routes.classify import ExtractedText
 from workers.review.deciding import DecisionRequest, DocumentUnderReview, OutdatedError
@@ -75,12 +75,16 @@ class BatchOutcome(BaseModel):
 
 @router.get("/review")
 async def show_for_review(
-    backend: Served, document: DocumentId, model: ShortText | None = None
+    backend: Served, caller: Reader, document: DocumentId, model: ShortText | None = None
 ) -> ReviewItem:
     """A document's text and labels. 409 if it has changed or gone since its result."""
     found = await backend.run_for_editor(lambda: backend.decider.look_up(document, model))
     text = found.document and ExtractedText.of(found.result.document.id, found.document)
-    return ReviewItem(**vars(Standing.of(found)), result=found.result, text=text)
+    item = ReviewItem(**vars(Standing.of(found)), result=found.result, text=text)
+    if not caller.sees_reasons:
+        item.result = item.result.without_reasons()
+        item.review = item.review and item.review.model_copy(update={"reason": None})
+    return item
 
 
 @router.post("/decisions")

@@ -89,7 +89,7 @@ async def diff_models(model: str, asked: DiffRequest, request: Request, lanes: S
 def _compare(names: list[str], sample: int, backend: Backend) -> Comparison:
     """With models of its own, which are closed afterwards."""
     services, settings, references = backend.services, backend.settings, list(map(backend.reference, names))
-    opened = LoadedModels(services.registry, len(references) + len(settings.named_models))
+    opened = LoadedModels(services.registry, len(references) + len(settings.routed_models))
     before, after = models = [RoutedModel(each, opened.current(each).info) for each in references]
     routes = Router(settings.routes, opened)
     slot = next((each.info.name for each in models if each.info.name in routes.names([])), None)
@@ -100,7 +100,7 @@ def _compare(names: list[str], sample: int, backend: Backend) -> Comparison:
         str(before.info),
         str(after.info),
         slot or before.info.name,
-        settings.subscriptions,
+        services.subscriptions,
     )
     if not found.documents:
         raise HTTPException(409, f"There are no readable documents that {before.info.name} gets.")

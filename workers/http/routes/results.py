@@ -14,6 +14,7 @@ from pipelines.corpora.hierarchy import split_label
 from schemas.history import HistoryEntry
 from schemas.recipe import ModelName
 from schemas.results import Result
+from workers.http.access import Caller, Reader
 from workers.http.backend import Backend, Served
 from workers.http.lanes import ServedLanes
 from workers.results.archive import NO_MODEL, result_key
@@ -56,7 +57,7 @@ class ExportRequest(BaseModel, extra="forbid"):
 
 
 @router.get("/results")
-def list_results(wanted: Annotated[PagedFilter, Query()], backend: Served) -> ResultsPage:
+def list_results(wanted: Annotated[PagedFilter, Query()], caller: Reader, backend: Served) -> ResultsPage:
     """The current results. One shows here a moment after it is published.
 
     While the index is incomplete, a first page says so, and a later one gets 503.
@@ -65,7 +66,7 @@ def list_results(wanted: Annotated[PagedFilter, Query()], backend: Served) -> Re
     found = find(_with_labels_meant(wanted, backend), wanted.limit, wanted.cursor)
     results = list(_stored(backend, found.keys))
     return ResultsPage(
-        results=results,
+        results=_as_seen_by(caller, results),
         revisions=[str(Revision.of_result(result)) for result in results],
         total=found.total,
         next=found.next,
@@ -74,14 +75,16 @@ def list_results(wanted: Annotated[PagedFilter, Query()], backend: Served) -> Re
 
 
 @router.get("/history")
-def show_history(document: DocumentId, backend: Served) -> DocumentRecord:
+def show_history(document: DocumentId, caller: Reader, backend: Served) -> DocumentRecord:
     """A document's current results and its past, straight from the store."""
     history, models = backend.services.history, backend.services.router.names([])
     entries = history.of(document, models)
     if not entries:
         raise HTTPException(404, "That document has no result yet.")
     slots = {NO_MODEL, *(entry.model.name for entry in entries if entry.model)}
-    return DocumentRecord(results=history.current(document, slots), history=entries)
+    if not caller.sees_reasons:
+        entries = [entry.model_copy(update={"reason": None}) for entry in entries]
+    return DocumentRecord(results=_as_seen_by(caller, history.current(document, slots)), history=entries)
 
 
 @router.post(
@@ -132,6 +135,10 @@ def _with_labels_meant(wanted: Wanted, backend: Backend) -> Wanted:
     named = [model for model, _ in map(split_label, wanted.label) if model]
     models = {name: backend.hierarchy(backend.classifier(name)) for name in searched + named if name in known}
     return wanted.model_copy(update={"label": labels_meant(wanted.label, models, searched[0])})
+
+
+def _as_seen_by(caller: Caller, results: list[Result]) -> list[Result]:
+    return results if caller.sees_reasons else [result.without_reasons() for result in results]
 
 
 def _stored(backend: Backend, keys: Iterable[str]) -> Iterator[Result]:

@@ -1,6 +1,8 @@
 """A subscription on a durable queue, through kombu. Each message's body is the result's JSON.
 
 lexstream:sizes:<name>  List: the size of each message that may still wait. A broker only counts them.
+lexstream:sent:<name>   Stream: the store's key of each result that was sent. A look reads this, since a
+                        broker shows a message only by delivering it, and may drop one that keeps coming back.
 """
 
 import base64
@@ -13,19 +15,22 @@ from typing import Any
 
 from kombu import Connection, Producer, Queue
 
-from workers.errors import BrokerOutageError
+from workers.errors import BrokerOutageError, OutageError
 from workers.queueing.broker import broker_outages, connect, queue_length
-from workers.results.room import Room
 from workers.settings.subscriptions import Subscription
+from workers.subscriptions.stream_queue import Room, entry_position
 
 REST_SECONDS = 5  # after a failure, so that a dead broker does not slow every chunk
 POLL_SECONDS = 0.05
 
 
 class KombuQueue:
+    """A subscription's queue on RabbitMQ or Redis."""
+
     def __init__(self, subscription: Subscription, redis: Any, broker_url: str) -> None:
         self.queue, self.cap = subscription.address, Room(subscription.cap, subscription.cap_bytes)
         self.redis, self.sizes = redis, f"lexstream:sizes:{subscription.name}"
+        self.key = f"lexstream:sent:{subscription.name}"
         self.url = subscription.url.get_secret_value() if subscription.url else broker_url
         self._connection = connect(self.url)
         self._lock = threading.Lock()
@@ -56,6 +61,16 @@ class KombuQueue:
                     delivery_mode="persistent",
                     confirm_timeout=10,
                 )
+
+    def note_sent(self, keys: Sequence[str]) -> None:
+        limit = ("MAXLEN", "~", 2 * self.cap.entries)
+        with suppress(OutageError):  # only a look needs it
+            self.redis.execute_all([("XADD", self.key, *limit, "*", "key", key) for key in keys])
+
+    def start_of_look(self, looked: bytes) -> bytes:
+        """Where a look goes on: after `looked`, and after what has left the queue."""
+        newest_first = [entry_id for entry_id, _ in self.redis.xrevrange(self.key)]
+        return max([looked, *newest_first[self.backlog() :]], key=entry_position)
 
     def receive(self, at_most: int, seconds: float) -> Iterator[bytes]:
         if not self.backlog():

@@ -6,18 +6,18 @@ lexstream:passed-over:<name>  Hash: consumer group -> where it stood when entrie
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from redis import ResponseError
 from redis.exceptions import NoPermissionError
 
 from workers.errors import OutageError
-from workers.results.room import Room
 from workers.settings.subscriptions import Subscription
 
 log = logging.getLogger(__name__)
 
-GROUP, CONSUMER = b"lexstream", "cli"  # of `lexstream results`
+GROUP, CONSUMER = b"lexstream", "cli"  # of `lexstream results --consume`
 KEPT_AFTER_READING = 1000  # a while, for a look with XRANGE
 COUNTED_ENTRIES = 5  # a backlog below this is counted, not taken from Redis
 AWAY_MS, COMMAND_AWAY_MS = 30_000, 3_000  # a group that has not read for so long is not waited for
@@ -41,13 +41,31 @@ until #entries < 100
 Group = dict[str, Any]
 
 
+class Room(NamedTuple):
+    """How much more a subscription's queue may take."""
+
+    entries: int
+    size: int  # in bytes
+
+    @property
+    def is_left(self) -> bool:
+        return self.entries > 0 and self.size > 0
+
+    def less(self, entries: int, size: int) -> "Room":
+        return Room(self.entries - entries, self.size - size)
+
+    def fitting(self, messages: Sequence[bytes]) -> Sequence[bytes]:
+        """The last may reach past the limit in bytes, so that no result is too large ever to be sent."""
+        starts = accumulate(map(len, messages[:-1]), initial=0)
+        return messages[: max(0, min(self.entries, sum(start < self.size for start in starts)))]
+
+
 class StreamQueue:
+    """A subscription's stream, from which only what every consumer group has read is removed."""
+
     def __init__(self, subscription: Subscription, redis: Any) -> None:
-        self.key, self.cap, self.redis = (
-            subscription.address,
-            Room(subscription.cap, subscription.cap_bytes),
-            redis,
-        )
+        self.key, self.redis = subscription.address, redis
+        self.cap = Room(subscription.cap, subscription.cap_bytes)
         self.passed_over = f"lexstream:passed-over:{subscription.name}"
 
     def backlog(self) -> int:
@@ -83,6 +101,11 @@ class StreamQueue:
                 yield fields[b"json"]
             self.acknowledge(group, [entry_id])
 
+    def start_of_look(self, looked: bytes) -> bytes:
+        """Where a look goes on: after `looked`, and after what the command has consumed."""
+        consumed = [group["last-delivered-id"] for group in self._groups() if group["name"] == GROUP]
+        return max([looked, *consumed], key=entry_position)
+
     def take(self, group: bytes, at_most: int, seconds: float | None) -> dict[bytes, bytes]:
         """New messages by their entries' ids, for a reader that acknowledges them in any order."""
         return {entry_id: fields[b"json"] for entry_id, fields in self._read(group, ">", at_most, seconds)}
@@ -113,7 +136,7 @@ class StreamQueue:
     def returned_groups(self) -> list[bytes]:
         """Those that were passed over and read again, so that all results must be sent again."""
         stood = self.redis.hgetall(self.passed_over)
-        stood.pop(GROUP, None)  # a second look at a stream is no reason to fill it
+        stood.pop(GROUP, None)  # a command is no reason to fill the stream
         groups = self._groups() if stood and self._length() else []
         return [
             g["name"]
@@ -165,18 +188,20 @@ class StreamQueue:
 
     def _first_needed(self, group: Group) -> tuple[int, int]:
         pending = self.redis.xpending(self.key, group["name"])["min"] if group["pending"] else None
-        milliseconds, number = _position(pending or group["last-delivered-id"])
+        milliseconds, number = entry_position(pending or group["last-delivered-id"])
         return milliseconds, number if pending else number + 1
 
     def _remove_read(self, length: int) -> None:
         """Removes what lies behind an entry that is never acknowledged, or ahead of a group that is away."""
-        groups = sorted(self._groups(), key=lambda group: _position(group["last-delivered-id"]))
+        groups = sorted(self._groups(), key=lambda group: entry_position(group["last-delivered-id"]))
         lead = groups[-1]["last-delivered-id"] if groups else None
         slowest = next((g for g in groups if g["last-delivered-id"] == lead or not self._is_away(g)), None)
         if slowest is None or self._unacknowledged(slowest, 0) >= length:
             return
         end = slowest["last-delivered-id"]
-        if passed := [group for group in groups if _position(group["last-delivered-id"]) < _position(end)]:
+        if passed := [
+            group for group in groups if entry_position(group["last-delivered-id"]) < entry_position(end)
+        ]:
             self.redis.execute_all(
                 [("HSETNX", self.passed_over, g["name"], g["last-delivered-id"]) for g in passed]
             )
@@ -197,6 +222,6 @@ class StreamQueue:
         )
 
 
-def _position(entry_id: bytes) -> tuple[int, int]:
+def entry_position(entry_id: bytes) -> tuple[int, int]:
     milliseconds, _, number = entry_id.partition(b"-")
     return int(milliseconds), int(number)

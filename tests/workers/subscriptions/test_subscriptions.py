@@ -1,7 +1,6 @@
 import json
 import sqlite3
 import sys
-import uuid
 
 import kombu
 import pytest
@@ -11,15 +10,6 @@ from tests.support.environment import ROOT
 from tests.support.processes import Process, free_port, wait_for
 from workers.errors import SettingsError
 from workers.runtime.startup import check_models
-
-
-@pytest.fixture(params=["stream", "kombu on Redis", "kombu on RabbitMQ"])
-def subscription(request):
-    """Makes a subscription's settings, with a name that no other test's queue has."""
-    options = {} if request.param == "stream" else {"transport": "kombu"}
-    if "RabbitMQ" in request.param:
-        options["url"] = request.getfixturevalue("rabbit_server").url
-    return lambda **more: {"name": uuid.uuid4().hex, **options, **more}
 
 
 def keys(results):
@@ -119,7 +109,7 @@ def test_replay_sends_the_current_results_unchanged(new_bench, subscription):
     assert [
         json.loads(bench.system.run("results", "--json", "--count", 1, "--timeout", 30).stdout)
     ] == current
-    assert bench.system.poll() == []
+    assert bench.system.poll() == current
 
 
 def test_replay_refuses_an_option_that_it_would_ignore(bench):

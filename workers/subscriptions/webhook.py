@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workers.queueing.controls import controls_in_force
-from workers.results.stream_queue import StreamQueue
 from workers.retrying import backoff
 from workers.settings.subscriptions import Subscription
+from workers.subscriptions.stream_queue import StreamQueue
 
 if TYPE_CHECKING:
     import httpx
@@ -36,6 +36,8 @@ UNAVAILABLE = {408, 410, 429, 502, 503, 504}  # these say nothing of the result 
 
 
 class WebhookQueue(StreamQueue):
+    """The stream in which a webhook's results wait."""
+
     def __init__(self, subscription: Subscription, redis: Any) -> None:
         super().__init__(subscription, redis)
         self.failure_key = f"lexstream:webhook:{subscription.name}"
@@ -58,7 +60,7 @@ class Redelivery(NamedTuple):
 
 
 class WebhookSender:
-    """A result that is refused waits alone. An endpoint that is unavailable rests as a whole."""
+    """Posts a webhook's results. One that is refused waits alone. An unavailable endpoint rests."""
 
     def __init__(self, subscription: Subscription, queue: WebhookQueue, ca_file: Path | None = None) -> None:
         import httpx  # slow to import, and only beat posts

@@ -17,10 +17,10 @@ from workers.cli import context
 from workers.cli.app import app
 from workers.diagnosis import checks
 from workers.errors import OutageError
-from workers.results import stream_queue
 from workers.results.archive import result_key
 from workers.runtime.worker import stage_runner
 from workers.stages.sweep import sweep
+from workers.subscriptions import stream_queue
 
 STREAM = "lexstream.results"
 
@@ -302,11 +302,11 @@ def test_a_wrong_lag_in_redis_stops_nothing_and_is_no_backlog(small, redis):
     assert small.services.announcer.queues["results"].backlog() == 0
 
 
-def test_one_look_with_the_command_stops_nothing(small, redis, monkeypatch):
-    small.system.run("results", "--count", 1)
+def test_consuming_once_with_the_command_stops_nothing(small, redis, monkeypatch):
+    small.system.run("results", "--consume", "--count", 1)
     monkeypatch.setattr(stream_queue, "COMMAND_AWAY_MS", -1)
     assert len(publish_and_read(small, redis, 10)) == 11
-    assert "results replay" in small.system.run("results", "--count", 1).stderr
+    assert "results replay" in small.system.run("results", "--consume", "--count", 1).stderr
 
 
 def test_a_group_that_was_away_stops_nothing_and_gets_everything_when_it_is_back(small, redis):

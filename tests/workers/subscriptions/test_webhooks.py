@@ -10,8 +10,8 @@ import standardwebhooks
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.processes import free_port, wait_for
 from workers.exporter.status import status_report
-from workers.results import webhook
 from workers.settings.subscriptions import Subscription
+from workers.subscriptions import webhook
 
 SECRET, NEXT_SECRET = (f"whsec_{base64.b64encode(bytes([n]) * 32).decode()}" for n in (1, 2))
 
@@ -52,7 +52,7 @@ def hook(url, **more):
 
 def sender_of(bench):
     announcer = bench.services.announcer
-    return webhook.WebhookSender(announcer.subscription("hook"), announcer.queues["hook"])
+    return webhook.WebhookSender(announcer.subscriptions.named("hook"), announcer.queues["hook"])
 
 
 def publish(bench, **documents):

@@ -2,6 +2,8 @@
 
 lexstream:missed    Sorted set: subscription -> the lowest sequence that it was not sent.
 lexstream:catch-up  Hash: subscription -> the pass over the archive that is under way.
+
+A look has entries of its own in both, which end when the subscription has caught up.
 """
 
 from typing import Any
@@ -19,22 +21,35 @@ return redis.call('HGET', KEYS[2], ARGV[1])
 """
 ADVANCE = """
 if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then return 0 end
-if ARGV[3] == '' then return redis.call('HDEL', KEYS[1], ARGV[1]) end
-return redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
+if ARGV[3] ~= '' then return redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
+if not redis.call('ZSCORE', KEYS[2], ARGV[1]) then
+  redis.call('ZREM', KEYS[2], ARGV[4])
+  redis.call('HDEL', KEYS[1], ARGV[4])
+end
+return redis.call('HDEL', KEYS[1], ARGV[1])
 """
 
 
 class CatchUpPass(BaseModel):
+    """One reading of the archive, for the results from a sequence on."""
+
     since: int
     after: str  # the last key that has been dealt with
 
 
+def look_at(subscription: str) -> str:
+    """The name under which a look catches up. No subscription's name has a slash."""
+    return f"{subscription}/look"
+
+
 class UndeliveredResults:
+    """Says from where each subscription must catch up."""
+
     def __init__(self, redis: Any) -> None:
         self.redis = redis
 
     def add(self, subscription: str, since_sequence: int) -> None:
-        self.redis.zadd(MISSED, {subscription: since_sequence}, lt=True)
+        self.redis.zadd(MISSED, dict.fromkeys([subscription, look_at(subscription)], since_sequence), lt=True)
 
     def is_behind(self, subscription: str) -> bool:
         missed = self.redis.zscore(MISSED, subscription) is not None
@@ -47,6 +62,5 @@ class UndeliveredResults:
 
     def advance(self, subscription: str, old: CatchUpPass, new: CatchUpPass | None) -> None:
         """None ends the pass. Does nothing if another process has moved it meanwhile."""
-        self.redis.eval(
-            ADVANCE, 1, PASSES, subscription, old.model_dump_json(), new.model_dump_json() if new else ""
-        )
+        states = old.model_dump_json(), new.model_dump_json() if new else ""
+        self.redis.eval(ADVANCE, 2, PASSES, MISSED, subscription, *states, look_at(subscription))

@@ -1,0 +1,1 @@
+"""Who gets which results, and their way to the subscribers."""

@@ -1,0 +1,140 @@
+"""Sends results to the subscriptions that should get them, at once or later from the archive."""
+
+import logging
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from workers.errors import OutageError
+from workers.queueing.controls import controls_in_force
+from workers.results.archive import Archive, StoredResult
+from workers.results.changes import same_labels
+from workers.results.hints import note_written
+from workers.settings.subscriptions import Subscription
+from workers.subscriptions.filters import Filters
+from workers.subscriptions.kombu_queue import KombuQueue
+from workers.subscriptions.roster import Subscriptions
+from workers.subscriptions.stream_queue import Room, StreamQueue
+from workers.subscriptions.undelivered import CatchUpPass, UndeliveredResults
+from workers.subscriptions.webhook import WebhookQueue
+
+log = logging.getLogger(__name__)
+
+CATCH_UP_STEP = 1000  # results read between two saves of the cursor
+
+
+class Announcement(NamedTuple):
+    """A result that the archive holds, and what it has replaced there."""
+
+    result: StoredResult
+    replaced: StoredResult | None = None
+    in_doubt: bool = True  # subscribers may hold an older result than `replaced`
+
+
+class Announcer:
+    """Delivers results to the subscriptions' queues."""
+
+    def __init__(self, subscriptions: Subscriptions, redis: Any, broker_url: str) -> None:
+        self.subscriptions, self.redis = subscriptions, redis
+        self.undelivered = UndeliveredResults(redis)
+        self.queues = {each.name: _queue(each, redis, broker_url) for each in subscriptions}
+        self.selective = sorted(each.name for each in subscriptions if each.filter or each.unmatched)
+
+    def paused(self) -> Collection[str]:
+        return controls_in_force(self.redis).subscriptions_paused
+
+    def followers(self, replaced: StoredResult, result: StoredResult | None = None) -> list[str]:
+        """The subscriptions that must hear of `result` although it may not match their filters."""
+        filters = self.subscriptions.filters()
+        entered = filters.news_for(replaced, result) if result else set()
+        return sorted({*replaced.followers, *filters.takers(replaced), *entered})
+
+    def announce(self, announcements: Sequence[Announcement]) -> None:
+        note_written(self.redis, [each.result.key for each in announcements])
+        filters, paused = self.subscriptions.filters(), self.paused()
+        addressed = [(each.result, audience(filters, each)) for each in announcements]
+        for subscription in self.subscriptions:
+            due = [result for result, names in addressed if subscription.name in names]
+            sent = self._offer(subscription, due) if due and subscription.name not in paused else 0
+            if sent < len(due):
+                since = min(min(each.sequence, each.archived_at) for each in due[sent:])
+                self.undelivered.add(subscription.name, since)
+
+    def catch_up(self, subscription: Subscription, archive: Archive) -> bool:
+        """One step. False if it could do nothing."""
+        name, queue = subscription.name, self.queues[subscription.name]
+        if isinstance(queue, StreamQueue) and (returned := queue.returned_groups()):
+            self.undelivered.add(name, 0)
+            queue.wait_again_for(returned)
+        if not self._wants_more(name):
+            return False
+        room = self._room_to_catch_up(subscription)
+        if not room.is_left or (state := self.undelivered.current_pass(name)) is None:
+            return False
+        filters, due, rest = self.subscriptions.filters(), [], None
+        for number, (key, result) in enumerate(archive.scan(state.after, state.since), 1):
+            if name in audience(filters, Announcement(result)):
+                due.append(result)
+                room = room.less(1, len(result.message))
+            if not room.is_left or number == CATCH_UP_STEP:
+                rest = CatchUpPass(since=state.since, after=key)
+                break
+        self._send(subscription, due)
+        self.undelivered.advance(name, state, rest)
+        return True
+
+    def is_stalled(self, subscription: Subscription) -> bool:
+        """Whether results wait in the store because the queue is too full."""
+        return self._wants_more(subscription.name) and not self._room_to_catch_up(subscription).is_left
+
+    def _wants_more(self, name: str) -> bool:
+        return self.undelivered.is_behind(name) and name not in self.paused()
+
+    def _room_to_catch_up(self, subscription: Subscription) -> Room:
+        """Half the cap is left for live results."""
+        return self.queues[subscription.name].room().less(subscription.cap // 2, subscription.cap_bytes // 2)
+
+    def _offer(self, subscription: Subscription, results: list[StoredResult]) -> int:
+        """How many were sent. A full or unreachable queue holds up nobody else."""
+        try:
+            room = self.queues[subscription.name].room()
+            count = len(room.fitting([result.message for result in results]))
+            self._send(subscription, results[:count])
+        except OutageError as outage:
+            log.warning("The subscription %s will catch up later: %s", subscription.name, outage)
+            return 0
+        return count
+
+    def _send(self, subscription: Subscription, results: list[StoredResult]) -> None:
+        queue = self.queues[subscription.name]
+        queue.send([message_for(subscription, result) for result in results])
+        if isinstance(queue, KombuQueue):
+            queue.note_sent([result.key for result in results])
+
+
+def message_for(subscription: Subscription, result: StoredResult) -> bytes:
+    """An editor's reason is an internal note, which only a subscription that asks for it gets."""
+    return result.message if subscription.reasons else result.message_without_reasons
+
+
+def audience(filters: Filters, announcement: Announcement) -> set[str]:
+    """The names of the subscriptions that get a result."""
+    result, replaced, in_doubt = announcement
+    names = filters.unfiltered | filters.takers(result)
+    if in_doubt or replaced is None:
+        return names | set(result.followers)
+    names |= filters.takers(replaced) | filters.news_for(replaced, result)
+    before, after = filters.concerned(replaced), filters.concerned(result)
+    is_relabelled = not same_labels(replaced, result)
+    for each in filters.subscriptions:
+        is_change = is_relabelled or (each.name in before) != (each.name in after)
+        if each.label_changes_only and not is_change:
+            names.discard(each.name)
+        elif each.name in before and each.name in result.followers and (is_change or result.review):
+            names.add(each.name)  # it holds the document, though `replaced` had a cause that it does not take
+    return names
+
+
+def _queue(subscription: Subscription, redis: Any, broker_url: str) -> StreamQueue | KombuQueue:
+    if subscription.transport == "kombu":
+        return KombuQueue(subscription, redis, broker_url)
+    return (WebhookQueue if subscription.transport == "webhook" else StreamQueue)(subscription, redis)

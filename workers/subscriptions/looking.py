@@ -1,0 +1,87 @@
+"""Shows what a subscription was sent, and takes nothing from it.
+
+A look keeps a position of its own, so that each goes on from the last. It is no consumer, so it makes no
+room. What does not fit into the queue it reads from the store, as catching up does.
+
+lexstream:looked         Hash: subscription -> the last entry that a look has passed.
+lexstream:shown:<name>   Sorted set: the latest events that were shown, by time, so that none is shown twice.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+from workers.results.archive import Archive
+from workers.settings.subscriptions import Subscription
+from workers.subscriptions.announcer import Announcement, Announcer, audience, message_for
+from workers.subscriptions.kombu_queue import KombuQueue
+from workers.subscriptions.undelivered import CatchUpPass, look_at
+
+POSITIONS = "lexstream:looked"
+FEWEST_REMEMBERED = 10_000
+
+
+class Look:
+    """One subscription, as `lexstream results` sees it."""
+
+    def __init__(self, announcer: Announcer, archive: Archive, subscription: Subscription) -> None:
+        self.announcer, self.archive, self.subscription = announcer, archive, subscription
+        self.redis, self.queue = announcer.redis, announcer.queues[subscription.name]
+        self._shown = f"lexstream:shown:{subscription.name}"
+        self._position: bytes | None = None
+
+    def receive(self, at_most: int, seconds: float) -> Iterator[bytes]:
+        """Each message counts as shown when the next is asked for."""
+        self.queue.backlog()  # raises if the queue cannot be reached
+        if not self._entries(1, None) and self.announcer.is_stalled(self.subscription):
+            state = self.announcer.undelivered.current_pass(look_at(self.subscription.name))
+            if state:
+                return self._from_store(state, at_most)
+        return self._from_queue(at_most, seconds)
+
+    def forget(self) -> None:
+        """So that what is sent again is shown again."""
+        self.redis.delete(self._shown)
+
+    def _from_queue(self, at_most: int, seconds: float) -> Iterator[bytes]:
+        for entry_id, fields in self._entries(at_most, seconds):
+            if message := self._message(fields):
+                yield from self._unless_shown(message)
+            self._position = entry_id
+            self.redis.hset(POSITIONS, self.subscription.name, entry_id)
+
+    def _from_store(self, state: CatchUpPass, at_most: int) -> Iterator[bytes]:
+        cursor, undelivered = look_at(self.subscription.name), self.announcer.undelivered
+        filters, count = self.announcer.subscriptions.filters(), 0
+        for key, result in islice(self.archive.scan(state.after, state.since), at_most):
+            if self.subscription.name in audience(filters, Announcement(result)):
+                yield from self._unless_shown(message_for(self.subscription, result))
+            further = CatchUpPass(since=state.since, after=key)
+            undelivered.advance(cursor, state, further)
+            state, count = further, count + 1
+        if count < at_most:
+            undelivered.advance(cursor, state, None)
+
+    def _entries(self, count: int, seconds: float | None) -> list[tuple[bytes, dict[bytes, bytes]]]:
+        if self._position is None:
+            looked = self.redis.hget(POSITIONS, self.subscription.name)
+            self._position = self.queue.start_of_look(looked or b"0-0")
+        block = None if seconds is None else max(1, round(seconds * 1000))
+        reply = self.redis.xread({self.queue.key: self._position}, count=count, block=block)
+        return list(reply[0][1]) if reply else []
+
+    def _message(self, fields: dict[bytes, bytes]) -> bytes | None:
+        if not isinstance(self.queue, KombuQueue):
+            return fields.get(b"json")
+        result = self.archive.records.get(fields[b"key"].decode())
+        return message_for(self.subscription, result) if result else None
+
+    def _unless_shown(self, message: bytes) -> Iterator[bytes]:
+        event = json.loads(message)["event_id"]
+        if self.redis.zscore(self._shown, event) is None:
+            yield message
+            kept = max(FEWEST_REMEMBERED, 2 * self.subscription.cap)
+            self.redis.execute_all(
+                [("ZADD", self._shown, time.time(), event), ("ZREMRANGEBYRANK", self._shown, 0, -kept - 1)]
+            )
