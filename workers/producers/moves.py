@@ -10,9 +10,9 @@ from typing import NamedTuple
 from more_itertools import chunked
 
 from workers.queueing.intake import Intake
-from workers.results.announcer import Announcement, Announcer
 from workers.results.archive import Archive, result_key
 from workers.storage.places import Places
+from workers.subscriptions.announcer import Announcement, Announcer
 
 # Of some ids, those that the listing has not shown.
 Unlisted = Callable[[Iterable[str]], set[str]]
