@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipelines.models import gpu
+from workers.decisions.history import History
+from workers.decisions.records import Decisions
 from workers.queueing.ledger import Ledger
 from workers.queueing.private_redis import socket_path
 from workers.results.archive import Archive
 from workers.results.dead_letters import DeadLetters
-from workers.results.decisions import Decisions
-from workers.results.history import History
 from workers.settings import Settings
 from workers.storage import open_inbox, open_store
 from workers.storage.places import Places
@@ -118,7 +118,7 @@ class Services:
 
     @cached_property
     def decisions(self) -> Decisions:
-        return Decisions(self.store, Places(self.store, self.sources))
+        return Decisions(self.archive, Places(self.store, self.sources))
 
     @cached_property
     def history(self) -> History:

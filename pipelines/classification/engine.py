@@ -6,11 +6,11 @@
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from more_itertools import constrained_batches
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from pipelines.classification.bounds import bounded_document, bounded_result
 from pipelines.classification.classifier import Classifier
@@ -28,11 +28,9 @@ from schemas.results import (
     Cause,
     Classification,
     DocumentInfo,
-    EarlierReview,
     ModelInfo,
     Result,
     ResultType,
-    Review,
     event_id,
 )
 
@@ -64,8 +62,7 @@ class Assignment(NamedTuple):
     cause: Cause = "new"
     routed: RoutedModel | None = None
     former: ModelInfo | None = None  # a model that has a result for the document, but no route to it
-    corrected: Classification | None = None  # with an editor's decision on this text
-    earlier: EarlierReview | None = None
+    known: Classification | None = None  # what the model said before, which stands in for scoring
 
 
 class InferenceJob(NamedTuple):
@@ -93,8 +90,8 @@ class Outcome(BaseModel):
     articles: bool = False
     options: ResultOptions | None = None
     language: str | None = None  # if the model read the document in another than the likeliest
-    corrected: Classification | None = None
-    earlier: EarlierReview | None = None
+    # Work in flight from the releases has it under the second name.
+    known: Classification | None = Field(default=None, validation_alias=AliasChoices("known", "corrected"))
 
 
 class PreparedDocument(BaseModel):
@@ -179,27 +176,30 @@ class Engine:
         return list(decided.values())
 
     def results(
-        self, prepared: PreparedDocument, verdicts: Sequence[list[Verdict]], sequence: int
+        self,
+        prepared: PreparedDocument,
+        verdicts: Sequence[list[Verdict]],
+        sequence: int,
+        revise: Callable[[str, Classification], Classification] = lambda model, output: output,
     ) -> Iterator[Result]:
+        """`revise` has the last word on each model's output, before labels are named and the size bounded."""
         for outcome in prepared.outcomes:
-            classification, model, info = outcome.corrected or UNCLASSIFIED, outcome.model, prepared.info
+            classification, model, info = outcome.known or UNCLASSIFIED, outcome.model, prepared.info
             if outcome.reference and model and prepared.document:
                 classifier = self.models.exact(outcome.reference, model.version)
                 classification = classifier.describe(
                     prepared.document, verdicts[outcome.job], outcome.articles
                 )
                 apply_review_goal(classification, classifier.bundle.manifest, outcome.options)
-                if outcome.corrected:
-                    classification = outcome.corrected.model_copy(
-                        update={"segments": classification.segments}
-                    )
-            if model and classification.review:
+                if outcome.known:
+                    classification = outcome.known.model_copy(update={"segments": classification.segments})
+            if model and outcome.type == "classified":
+                classification = revise(model.name, classification)
+            if model and classification.review and not classification.review.carried_over:
                 model = ModelInfo(name=model.name, version=classification.review.model_version)
-            if outcome.earlier:
-                classification = _with_earlier(classification, outcome.earlier)
             if outcome.language:
                 info = info.model_copy(update={"language": outcome.language})
-            if outcome.options or outcome.corrected:
+            if outcome.options or classification.review:
                 classification.options = outcome.options
                 name_labels(classification, info.language, outcome.options)
             result = Result(
@@ -217,19 +217,18 @@ class Engine:
     def _outcome(self, content: Document | Notice, assigned: Assignment, jobs: list[InferenceJob]) -> Outcome:
         cause, routed = assigned.cause, assigned.routed
         model = routed.info if routed else assigned.former
-        if corrected := assigned.corrected:
-            outcome = Outcome(type="classified", cause=cause, model=model, corrected=corrected)
+        known = assigned.known
+        if known:
+            outcome = Outcome(type="classified", cause=cause, model=model, known=known)
             outcome.options = routed.options if routed else None
-            if routed and routed.articles and corrected.segments is None:  # the model adds them
-                scored = self._outcome(content, assigned._replace(corrected=None), jobs)
-                return outcome if scored.error else scored.model_copy(update={"corrected": corrected})
+            if routed and routed.articles and known.segments is None:  # the model adds them
+                scored = self._outcome(content, assigned._replace(known=None), jobs)
+                return outcome if scored.error else scored.model_copy(update={"known": known})
             if routed and not routed.articles:
-                outcome.corrected = corrected.model_copy(update={"segments": None})
+                outcome.known = known.model_copy(update={"segments": None})
             return outcome
         if isinstance(content, Notice):
             return Outcome(type="rejected", cause=cause, model=model, error=content)
-        if routed is None and assigned.earlier and assigned.earlier.carried_over:  # a decision needs no route
-            return Outcome(type="classified", cause=cause, model=model, earlier=assigned.earlier)
         if routed is None:
             return Outcome(type="rejected", cause=cause, model=model, error=_not_routed(content, model))
         try:
@@ -248,7 +247,6 @@ class Engine:
             articles=routed.articles,
             options=routed.options,
             language=None if language == content.language else language,
-            earlier=assigned.earlier,
         )
 
     def loaded(
@@ -262,15 +260,6 @@ class Engine:
             cause = error if isinstance(error, LexstreamError) else repr(error)
             raise BundleError(f"Cannot load the model {classifier.info.name}: {cause}") from error
         return classifier
-
-
-def _with_earlier(classification: Classification, earlier: EarlierReview) -> Classification:
-    if not earlier.carried_over:
-        return classification.model_copy(update={"earlier_review": earlier, "needs_review": True})
-    review = Review(**earlier.model_dump(exclude={"labels"}))
-    evidence = {label.id: label.evidence for label in classification.labels}
-    labels = [label.model_copy(update={"evidence": evidence.get(label.id, [])}) for label in earlier.labels]
-    return classification.model_copy(update={"labels": labels, "review": review, "needs_review": False})
 
 
 def batches(

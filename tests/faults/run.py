@@ -15,8 +15,8 @@ from tests.support.acts import AIR, FISH, VAT
 from tests.support.editing import decide
 from tests.support.processes import wait_for
 from tests.support.system import System
+from workers.decisions.deciding import NoResultError, OutdatedError
 from workers.errors import OutageError
-from workers.review.deciding import NoResultError, OutdatedError
 
 TOPICS = {"07": AIR, "09": VAT, "04": FISH.replace("</body>\n</html>", "")}
 LEASE_SECONDS = 4

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from workers.review.deciding import Decider
+    from workers.decisions.deciding import Decider
     from workers.services import Services
     from workers.storage.places import Places
 
@@ -25,7 +25,7 @@ def with_mounted_store() -> "Services":
 
 
 def decider(services: "Services") -> "Decider":
-    from workers.review.deciding import Decider
+    from workers.decisions.deciding import Decider
 
     return Decider(
         services.decisions, services.archive, services.intake, services.router, services.settings.limits

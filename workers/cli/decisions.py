@@ -121,7 +121,7 @@ def signer(by: str | None) -> str:
 def _decide(
     action: "Action", document: str, model: str | None, by: str | None, reason: str | None, **edits: Any
 ) -> None:
-    from workers.review.deciding import ConflictError, DecisionRequest, signature
+    from workers.decisions.deciding import ConflictError, DecisionRequest, signature
 
     services, request = with_mounted_store(), DecisionRequest(action, signer(by), reason, **edits)
     try:

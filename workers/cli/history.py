@@ -18,11 +18,9 @@ def history(
 ) -> None:
     """Show every result and decision of a document, oldest first."""
     from pipelines.errors import LexstreamError
-    from workers.results.corrections import CorrectionMigration
 
     services = with_mounted_store()
     id_, models = document_id(services.decisions.places, document), services.router.names([])
-    CorrectionMigration(services.decisions, services.archive).migrate(id_, models)
     if not (entries := services.history.of(id_, models)):
         raise LexstreamError(f"Nothing is known of {id_}.")
     if as_json:
@@ -38,16 +36,23 @@ def purge(
     reason: Reason = None,
 ) -> None:
     """Erase a deleted document's text from the store and from Redis. This cannot be undone."""
+    from workers.queueing.private_redis import rewrite_files
     from workers.review.purging import Purger
 
     services = with_mounted_store()
     id_, models = document_id(services.decisions.places, document), services.router.names([])
     purger = Purger(services.intake, services.history, services.announcer)
-    purger.check(id_, models)
+    traces = purger.find(id_, models)
+    if traces.former_ids:
+        print(
+            plain(["Its text also stood under these names:", *(f"  - {each}" for each in traces.former_ids)])
+        )
     if not yes:
         typer.confirm(plain(f"Erase the text of {id_} for good, and end its decisions?"), abort=True)
-    unreached = purger.purge(id_, models, signer(by), reason)
-    print(plain(f"Purged {id_}. Its history says so. This could not reach:"))
+    unreached = purger.purge(traces, signer(by), reason)
+    if services.settings.redis_url is None:
+        rewrite_files(services.redis)
+    print(plain(f"Purged {id_}. Its history says so. This did not reach:"))
     print(plain([f"  - {place}" for place in unreached]))
 
 

@@ -12,8 +12,8 @@ from fastapi import Depends, HTTPException, Request
 from pipelines.classification.classifier import Classifier
 from pipelines.corpora.hierarchy import LabelHierarchy
 from pipelines.reading.ocr import Ocr
+from workers.decisions.deciding import Decider
 from workers.http.access import STRANGER, Access
-from workers.review.deciding import Decider
 from workers.search.index import SearchIndex
 from workers.search.labels import LabelSearch
 from workers.services import Services

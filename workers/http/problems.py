@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from pipelines.errors import BundleError, LexstreamError
+from workers.decisions.deciding import NoResultError, OutdatedError
 from workers.errors import OutageError, RedisOutageError
-from workers.review.deciding import NoResultError, OutdatedError
 from workers.telemetry.redaction import Redactor
 
 MEDIA_TYPE = "application/problem+json"

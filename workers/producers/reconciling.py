@@ -9,14 +9,13 @@ from collections.abc import Iterable
 
 from more_itertools import chunked
 
+from schemas.decisions import Decision
 from schemas.work import ArchiveWrite, DocumentHint
+from workers.decisions.records import DOCUMENTS, DecidedIndex, Decisions
 from workers.errors import NewerFormatError, StoreOutageError
 from workers.queueing.controls import copy_controls
 from workers.queueing.intake import Intake
 from workers.results.archive import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
-from workers.results.corrections import CorrectionMigration
-from workers.results.decided import DecidedIndex
-from workers.results.decisions import DOCUMENTS, Decisions
 from workers.storage.records import UNREADABLE, digest_path
 from workers.subscriptions.announcer import Announcement, Announcer
 
@@ -32,7 +31,7 @@ class Reconciler:
     def __init__(self, intake: Intake, archive: Archive, decisions: Decisions, announcer: Announcer) -> None:
         self.intake, self.ledger = intake, intake.ledger
         self.archive, self.decisions, self.announcer = archive, decisions, announcer
-        self.decided, self._has_started = DecidedIndex(self.ledger.redis), False
+        self.decided, self._has_started = DecidedIndex(decisions, self.ledger.redis), False
         self._next_search = 0.0
         self._damaged: dict[str, str | None] = {}
 
@@ -84,7 +83,7 @@ class Reconciler:
                 self._queue([result.document.id])
         elif key.startswith(DOCUMENTS):
             if decision := self.decisions.records.get(key):
-                self._queue(self.decisions.places.ids_of(decision.document_id)[:1])
+                self._queue_decided([decision])
         else:
             self.archive.store.get(key)
 
@@ -93,7 +92,7 @@ class Reconciler:
         if older := self.ledger.older_copy():
             count = self._learn_results(older.since, queue=True)
             self._learn_decisions()
-            self._queue(self.decisions.documents_since(older.since / 1000 - CLOCK_SKEW_SECONDS))
+            self._queue_decided(self.decisions.since(older.since / 1000 - CLOCK_SKEW_SECONDS))
             self.ledger.request_listing()
             self.ledger.older_copy(repaired=older)
             if count:
@@ -146,9 +145,20 @@ class Reconciler:
 
     def _learn_decisions(self) -> None:
         self.decisions.places.note_inbox()
-        CorrectionMigration(self.decisions, self.archive).migrate_all()
-        self.decided.fill(self.decisions.digests())
+        self.decisions.migrate()
+        if not self.decided.is_complete():  # after an upgrade, decisions may bear on results in new ways
+            self._queue_decided(self.decisions.since(0))
+        self.decided.fill()
         self._has_started = True
+
+    def _queue_decided(self, decisions: Iterable[Decision]) -> None:
+        """A ledger that is being built takes nothing, and has every document read anyway."""
+        ids = set()
+        for decision in decisions:
+            self.decisions.note_text(decision)  # the releases noted only the last document with each text
+            ids.add(self.decisions.places.ids_of(decision.document_id)[0])
+        if self.ledger.is_built():
+            self._queue(ids)
 
     def _learn_results(self, since: int, *, queue: bool = False) -> int:
         """Tells the ledger of the results from that sequence on, has them announced, and counts them."""

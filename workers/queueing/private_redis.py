@@ -4,10 +4,12 @@ import hashlib
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-from workers.errors import SettingsError
+from workers.errors import RedisOutageError, SettingsError
 from workers.storage.private import make_folder
 
 MAX_SOCKET_PATH = 100  # the kernel's limit, less a margin
@@ -40,10 +42,27 @@ def redis_command(home: Path) -> list[str]:
         "dir": _private(home / "redis"),
         "logfile": "redis.log",
         "appendonly": "yes",
+        "aof-use-rdb-preamble": "no",  # a snapshot keeps the bytes of a stream's deleted entries
         "save": "",
         "maxmemory-policy": "noeviction",
     }
     return [find_server(), *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+
+
+def rewrite_files(redis: Any) -> None:
+    """Redis's log holds all that was ever written, until it is made anew from what is there now."""
+
+    def wait_until_idle() -> dict[str, Any]:
+        while True:
+            state: dict[str, Any] = redis.info("persistence")
+            if not (state["aof_rewrite_in_progress"] or state["aof_rewrite_scheduled"]):
+                return state
+            time.sleep(0.05)
+
+    wait_until_idle()  # one that began earlier has the old contents
+    redis.bgrewriteaof()
+    if wait_until_idle()["aof_last_bgrewrite_status"] != "ok":
+        raise RedisOutageError("Redis could not rewrite its files. Its log, redis.log, says why.")
 
 
 def _private(folder: Path) -> Path:

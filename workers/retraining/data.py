@@ -10,8 +10,8 @@ from pipelines.errors import CorpusError
 from pipelines.models.topics.recipe import TopicsRecipe
 from schemas.corpus import CorpusRow
 from schemas.recipe import Recipe
+from workers.decisions.training_rows import ROWS_FOLDER, training_folder
 from workers.errors import LinkLeadsOutError
-from workers.results.training_rows import ROWS_FOLDER, training_folder
 from workers.storage.sources import is_document
 from workers.storage.store import Store
 

@@ -1,1 +1,1 @@
-"""What people ask of stored results: corrections and reclassifying."""
+"""What people ask of stored results: spreadsheets to review, reclassifying and purging."""

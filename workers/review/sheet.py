@@ -15,9 +15,8 @@ from pipelines.corpora.sheets import Cell, UnreadableError, read_sheet, write_sh
 from pipelines.errors import LexstreamError
 from schemas.decisions import Action
 from schemas.results import Label, Result
+from workers.decisions.deciding import Decider, DecisionRequest, OutdatedError, Revision, signature
 from workers.errors import OutageError
-from workers.review.deciding import Decider, DecisionRequest, OutdatedError, signature
-from workers.review.revisions import Revision
 
 EDITED = ["labels", "decision", "reason", "by"]
 SHOWN = ["status", "scores", "alternatives", "evidence", "celex", "language", "published", "url", "metadata"]

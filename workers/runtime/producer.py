@@ -1,7 +1,6 @@
 """`lexstream producer`: keeps the ledger built and watches the sources."""
 
-from functools import partial
-
+from workers.decisions.forwarding import DecisionForwarder
 from workers.producers.eurlex.catching_up import GapFiller
 from workers.producers.eurlex.cellar import Cellar
 from workers.producers.eurlex.fetcher import Fetcher
@@ -11,7 +10,6 @@ from workers.producers.folder_watcher import FolderWatcher
 from workers.producers.listing import Lister, ListingSchedule
 from workers.producers.moves import Moves
 from workers.producers.reconciling import Reconciler
-from workers.review.forwarding import DecisionForwarder
 from workers.runtime.loops import Step, run_loops
 from workers.runtime.startup import make_first_folders
 from workers.services import Services
@@ -49,7 +47,7 @@ def _inbox_steps(services: Services) -> dict[str, Step]:
     forwarder = DecisionForwarder(
         services.decisions, services.intake, services.router, services.settings.limits
     )
-    steps["forwarding of decisions"] = partial(forwarder.forward_pending, services.archive)
+    steps["forwarding of decisions"] = forwarder.forward_pending
     if isinstance(services.inbox.store, FolderStore):
         steps["watching of the inbox"] = FolderWatcher(lister, services.inbox.store).step
     return steps

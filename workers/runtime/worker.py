@@ -23,15 +23,13 @@ from pipelines.cores import cores
 from pipelines.errors import LexstreamError
 from pipelines.models import gpu
 from schemas.work import WORK_FORMAT, ChunkMessage, queue_name
+from workers.decisions.records import DecidedIndex
 from workers.queueing.shadow_queue import ShadowQueue
 from workers.queueing.task_sender import CHUNK_TASK
-from workers.results.corrections import CorrectionMigration
-from workers.results.decided import DecidedIndex
 from workers.retraining.runner import run_next_request
 from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from workers.runtime.consumption import watch_consumption
 from workers.services import Services
-from workers.stages.decided import DecisionLookup
 from workers.stages.infer import infer
 from workers.stages.prepare import PrepareStage
 from workers.stages.publish import PublishStage
@@ -167,14 +165,15 @@ def _load_models(services: Services) -> bool:
 
 def ocr_stage(services: Services) -> PrepareStage:
     """The stage that prepares any document, however slow it is to read."""
-    settings, archive, ocr = services.settings, services.archive, partial(cached_ocr, services.store)
-    decisions = DecisionLookup(
-        CorrectionMigration(services.decisions, archive),
-        DecidedIndex(services.redis),
-        settings.decisions.carry_over,
-    )
     return PrepareStage(
-        services.ledger, services.sources, archive, decisions, services.router, settings.limits, ocr
+        services.ledger,
+        services.sources,
+        services.archive,
+        DecidedIndex(services.decisions, services.redis),
+        services.router,
+        services.settings.limits,
+        services.settings.decisions.carry_over,
+        partial(cached_ocr, services.store),
     )
 
 

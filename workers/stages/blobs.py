@@ -12,6 +12,7 @@ from pipelines.classification.engine import Inference, InferenceJob, PreparedDoc
 from pipelines.classification.verdict import Verdict
 from pipelines.models.base import Features
 from schemas.work import Chunk
+from workers.decisions.rulings import Ruling
 from workers.errors import RedisOutageError
 from workers.results.archive import NO_MODEL
 
@@ -29,8 +30,9 @@ class PendingDocument(PreparedDocument):
     interrupted: bool = False
     replaces_lost: bool = False  # nobody knows which subscriptions took its earlier results
     archived: dict[str, int] = Field(default_factory=dict)  # slot -> sequence
-    # slot -> the digest of labels with which its result is not published
-    needless: dict[str, str] = Field(default_factory=dict)
+    # For `--only-changed`: by model, a digest of the stored labels. A result with the same is not published.
+    skip_if_labels: dict[str, str] = Field(default_factory=dict)
+    rulings: dict[str, Ruling] = Field(default_factory=dict)  # by model
     keeps_labels: bool = False  # a result that stays current classifies it
     refusal: str = ""  # why the store did not give its object, which is tried again later
 

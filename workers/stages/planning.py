@@ -5,13 +5,15 @@ A slot is where a document has one current result: a model's name, or NO_MODEL.
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from pipelines.classification.engine import Assignment, Outcome, RoutedModel
-from schemas.decisions import ContentHashes, Decision, in_force, shown_in, standing
-from schemas.results import UNKNOWN_VERSION, Cause, EarlierReview, ModelInfo, Result, Review
+from pipelines.classification.engine import UNCLASSIFIED, Assignment, Outcome, RoutedModel
+from schemas.decisions import Decision
+from schemas.results import UNKNOWN_VERSION, Cause, Classification, ModelInfo, Result
 from schemas.work import ALL_MODELS, IF_CHANGED, WorkItem
+from workers.decisions.rulings import ContentHashes, Ruling, ruling_on, shown_in, standing
 from workers.results.archive import NO_MODEL
 from workers.results.changes import is_decided, label_digest
 
@@ -20,6 +22,8 @@ RoutedModels = Mapping[str, RoutedModel]
 
 @dataclass
 class DocumentState:
+    """What the ledger, the archive and the inbox say of one document."""
+
     item: WorkItem
     archived: Mapping[str, Result]
     sha256: str | None = None  # of the object as it is now; None if it is gone or too large to read
@@ -57,35 +61,46 @@ class DocumentState:
     def unchanged(self) -> dict[str, Result]:
         return {slot: old for slot, old in self.live.items() if old.document.sha256 == self.sha256}
 
-    def decided(self, slot: str) -> Decision | None:
-        """The decision on this very text."""
-        if not self.decisions:
-            return None
-        shown = self.unchanged[slot].review if slot in self.unchanged else None
-        return in_force(standing(self.decisions, slot), self.content or ContentHashes(self.sha256), shown)
+    @cached_property
+    def rulings(self) -> dict[str, Ruling]:
+        """By slot. Ask only once `content` is known."""
+        content = self.content or ContentHashes(self.sha256)
+        found = {
+            slot: ruling_on(
+                self.decisions, slot, content, self.unchanged.get(slot), carry_over=self.carry_over
+            )
+            for slot in {each.model.name for each in self.decisions}
+        }
+        return {slot: ruling for slot, ruling in found.items() if ruling}
 
-    def earlier(self, slot: str) -> EarlierReview | None:
-        """The latest decision, if it was on another text. One that differs only in its title always holds."""
-        kept = standing(self.decisions, slot) if self.decisions and not self.decided(slot) else []
-        if retitled := next((each for each in kept if self.content and each.is_on_body(self.content)), None):
-            return retitled.as_earlier(carried_over=True)
-        return kept[0].as_earlier(self.carry_over) if kept else None
+    def in_force(self, slot: str) -> Decision | None:
+        ruling = self.rulings.get(slot)
+        return ruling.decision if ruling and ruling.effect == "in_force" else None
 
 
-def plan(state: DocumentState, routed: RoutedModels) -> list[Assignment]:
-    """For a document that exists. A model that has lost its route still hears that its result is void."""
-    slots = [slot for slot in dict.fromkeys([*routed, *state.live, *state.lost]) if slot != NO_MODEL]
-    return [
-        Assignment(
-            _cause(state, slot),
-            routed.get(slot),
-            None if slot in routed else state.model_of(slot),
-            decided.classification if (decided := state.decided(slot)) else None,
-            state.earlier(slot),
-        )
-        for slot in slots or [NO_MODEL]
-        if _is_due(state, slot, routed.get(slot))
-    ]
+class Plan(NamedTuple):
+    """The results that a document is due, and what publishing them needs to know."""
+
+    assignments: list[Assignment]
+    token: str  # equal for attempts that would write the same results, which therefore get the same sequence
+    skip_if_labels: dict[str, str]  # for each slot that is redone only in case its labels change
+
+
+def is_up_to_date(state: DocumentState, routed: RoutedModels) -> bool:
+    """Whether a document need not even be read. Which decision holds shows only in its text."""
+    return not state.decisions and not _due_slots(state, routed)
+
+
+def plan(state: DocumentState, routed: RoutedModels) -> Plan:
+    """For a document that exists."""
+    due = _due_slots(state, routed)
+    required = [name for name in state.item.redo if not name.startswith(IF_CHANGED)]
+    optional = [slot for slot in due if not _is_due(state, slot, routed.get(slot), required)]
+    return Plan(
+        [_assignment(state, slot, routed.get(slot)) for slot in due],
+        _write_token(state, routed),
+        {slot: label_digest(state.unchanged[slot]) for slot in optional},
+    )
 
 
 def plan_withdrawal(state: DocumentState) -> list[str] | None:
@@ -109,66 +124,68 @@ def without_repeats(state: DocumentState, outcomes: Iterable[Outcome]) -> list[O
     return [each for each in outcomes if not each.error or each.error != errors.get(slot_of(each.model))]
 
 
-def needless_labels(state: DocumentState, routed: RoutedModels) -> dict[str, str]:
-    """For each slot that is redone only in case its labels change, a digest of those that it has."""
-    required = [name for name in state.item.redo if not name.startswith(IF_CHANGED)]
-    if len(required) == len(state.item.redo):
-        return {}
-    otherwise = replace(state, item=state.item.model_copy(update={"redo": required}))
-    return {
-        slot: label_digest(old)
-        for slot, old in state.unchanged.items()
-        if not _is_due(otherwise, slot, routed.get(slot))
-    }
+def slot_of(model: ModelInfo | None) -> str:
+    return model.name if model else NO_MODEL
 
 
-def write_token(state: DocumentState, routed: RoutedModels) -> str:
-    """Equal for attempts that would write the same results, which therefore get the same sequence."""
+def _write_token(state: DocumentState, routed: RoutedModels) -> str:
     versions = [model.info.version + ("+articles" if model.articles else "") for model in routed.values()]
     versions += [model.options.model_dump_json() for model in routed.values() if model.options]
     decided = [each.at.isoformat() for each in state.decisions if not each.refused]
     return hashlib.sha256(repr((state.sha256, list(routed), versions, decided)).encode()).hexdigest()[:16]
 
 
-def slot_of(model: ModelInfo | None) -> str:
-    return model.name if model else NO_MODEL
+def _assignment(state: DocumentState, slot: str, routed: RoutedModel | None) -> Assignment:
+    ruling = state.rulings.get(slot)
+    known: Classification | None = None
+    if ruling and ruling.effect == "in_force":
+        known = ruling.decision.reviewed
+    elif ruling and ruling.effect == "carried_over" and state.content and not routed:
+        known = UNCLASSIFIED  # a decision needs no route
+    return Assignment(_cause(state, slot), routed, None if routed else state.model_of(slot), known)
 
 
-def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None) -> bool:
+def _due_slots(state: DocumentState, routed: RoutedModels) -> list[str]:
+    """A model that has lost its route still hears that its result is void."""
+    slots = [slot for slot in dict.fromkeys([*routed, *state.live, *state.lost]) if slot != NO_MODEL]
+    return [slot for slot in slots or [NO_MODEL] if _is_due(state, slot, routed.get(slot), state.item.redo)]
+
+
+def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None, redo: Sequence[str]) -> bool:
     old = state.unchanged.get(slot)
     if old is None or state.item.interrupted or slot in state.lost:
         return True
-    is_redone = any(name.removeprefix(IF_CHANGED) in (slot, ALL_MODELS) for name in state.item.redo)
+    is_redone = any(name.removeprefix(IF_CHANGED) in (slot, ALL_MODELS) for name in redo)
     if is_redone and routed and routed.articles != (old.segments is not None):
         return True
     if is_redone and routed and routed.options != old.options:
         return True
-    decided = state.decided(slot)
-    if _number(decided or state.earlier(slot)) != shown_in(old, state.decisions):
+    ruling = state.rulings.get(slot)
+    if (ruling.decision.number if ruling else 0) != shown_in(old, state.decisions):
         return True
-    if decided:
+    if ruling and ruling.is_breached_by(old):
+        return True
+    if state.in_force(slot):
         return bool(old.earlier_review or (old.review and old.review.carried_over))
     if routed is None and slot in state.served and old.type == "classified":
         return not is_decided(old)  # it now goes to other models, whichever of them is redone
     return is_redone and (old.type == "rejected" or bool(routed and old.model != routed.info))
 
 
-def _number(decision: Decision | Review | None) -> int:
-    return decision.number if decision else 0
-
-
 def _editors_cause(state: DocumentState, slot: str) -> Cause | None:
     """None if the result is due for another reason than a decision."""
-    old, decided = state.live.get(slot), state.decided(slot)
+    old, decided = state.live.get(slot), state.in_force(slot)
     if old is None:
         return "corrected" if decided and slot in state.lost else None
     shown = shown_in(old, state.decisions)
-    if _number(decided) > shown:
+    if decided and decided.number > shown:
         return "corrected"
     if slot not in state.unchanged:
         return None
-    if shown and shown not in map(_number, standing(state.decisions, slot)):
+    if shown and shown not in [each.number for each in standing(state.decisions, slot)]:
         return "reclassified"  # undone
+    if slot in state.rulings and state.rulings[slot].is_breached_by(old):
+        return "corrected"
     return old.cause if decided and state.item.interrupted else None
 
 

@@ -18,11 +18,12 @@ from pipelines.classification.engine import (
     read_bytes,
 )
 from pipelines.errors import BundleError, NeedsOcrError
-from schemas.decisions import ContentHashes, text_hash
 from schemas.documents import Document, Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo
 from schemas.work import ALL_MODELS, Chunk, StageReport, WorkItem
+from workers.decisions.records import DecidedIndex
+from workers.decisions.rulings import ContentHashes, text_hash
 from workers.errors import (
     LinkLeadsOutError,
     NewerFormatError,
@@ -35,15 +36,14 @@ from workers.results.archive import Archive
 from workers.results.changes import is_decided
 from workers.serving.routing import Router
 from workers.stages.blobs import Blobs, PendingDocument
-from workers.stages.decided import DecisionLookup
 from workers.stages.planning import (
     DocumentState,
-    needless_labels,
+    RoutedModels,
+    is_up_to_date,
     plan,
     plan_withdrawal,
     slot_of,
     without_repeats,
-    write_token,
 )
 from workers.storage.sources import DocumentSource, Sources
 from workers.storage.store import Stored
@@ -69,12 +69,15 @@ class Fetched(NamedTuple):
 
 @dataclass
 class PrepareStage:
+    """Compares each document of a chunk with its results, and prepares those that are due."""
+
     ledger: Ledger
     sources: Sources
     archive: Archive
-    decisions: DecisionLookup
+    decided: DecidedIndex
     router: Router
     limits: Limits
+    carry_over: bool
     ocr: Callable[..., list[str]] | None = None  # without it, slow reading is left to the OCR queue
 
     def __call__(self, chunk: Chunk) -> StageReport:
@@ -104,7 +107,8 @@ class PrepareStage:
                     report.postpone(item.id, document.refusal, refused=True)
                 else:
                     report.done[item.id] = document.fingerprint
-        adopted = self.decisions.adopt(new_texts, self.router)  # they go round again, with their decisions
+        # These go round again, with their decisions. Asking for each as it is read would slow every document.
+        adopted = self.decided.adopt(new_texts, self.router.models)
         documents = [document for document in documents if document.info.id not in adopted]
         report.deferred += [*unfetched, *adopted]
         if documents:
@@ -156,7 +160,7 @@ class PrepareStage:
         if item.redo:
             state.served = self.router.names([])
         known = self._known(state)
-        if known and not state.decisions and not plan(state, route(known)):
+        if known and is_up_to_date(state, route(known)):
             return _pending(state, PreparedDocument(info=info), stored.entry.fingerprint)
         info.sha256 = state.sha256
         reading = self._read(item, info, stored)
@@ -164,11 +168,21 @@ class PrepareStage:
             state.content = ContentHashes.of(state.sha256, reading.content)
         elif isinstance(reading.content, Document) and not state.archived:
             new_texts[item.id] = text_hash(reading.content.text)
-        routed = route(reading.info)
-        prepared = Engine(self.router.loaded).prepare(reading, plan(state, routed), jobs)
+        return self._planned(state, reading, route(reading.info), stored.entry.fingerprint, jobs)
+
+    def _planned(
+        self,
+        state: DocumentState,
+        reading: Reading,
+        routed: RoutedModels,
+        fingerprint: str,
+        jobs: list[InferenceJob],
+    ) -> PendingDocument:
+        due = plan(state, routed)
+        prepared = Engine(self.router.loaded).prepare(reading, due.assignments, jobs)
         prepared.outcomes = without_repeats(state, prepared.outcomes)
-        pending = _pending(state, prepared, stored.entry.fingerprint, write_token(state, routed))
-        pending.needless = needless_labels(state, routed)
+        pending = _pending(state, prepared, fingerprint, due.token)
+        pending.skip_if_labels, pending.rulings = due.skip_if_labels, state.rulings
         return pending
 
     def _known(self, state: DocumentState) -> DocumentInfo | None:
@@ -189,9 +203,7 @@ class PrepareStage:
         state.item.redo = [ALL_MODELS]  # an earlier rejection may tell of the link's target
         routed = self.router.route(source.name, key.removeprefix(source.folder), info)
         reading = Reading(info, Notice(code="link_not_followed", message=str(refusal)))
-        prepared = Engine(self.router.loaded).prepare(reading, plan(state, routed), [])
-        prepared.outcomes = without_repeats(state, prepared.outcomes)
-        return _pending(state, prepared, link.fingerprint, write_token(state, routed))
+        return self._planned(state, reading, routed, link.fingerprint, [])
 
     def _unread(self, source: DocumentSource, state: DocumentState, refusal: Exception) -> PendingDocument:
         """A document whose object the store refuses is rejected for now. Labels that it has, it keeps."""
@@ -203,12 +215,12 @@ class PrepareStage:
             entry = source.store.listed(key)
             if entry and entry.modified * 1000 <= min(labelled) and not state.item.interrupted:
                 return _pending(state, prepared, entry.fingerprint)  # archived since, and not changed
-        routed = self.router.route(source.name, key.removeprefix(source.folder), prepared.info)
-        if not labelled:
+        if labelled:
+            pending = _pending(state, prepared, UNACCOUNTED_FOR)
+        else:
+            routed = self.router.route(source.name, key.removeprefix(source.folder), prepared.info)
             reading = Reading(prepared.info, Notice(code="unreadable", message=str(refusal)))
-            outcomes = Engine(self.router.loaded).prepare(reading, plan(state, routed), []).outcomes
-            prepared.outcomes = without_repeats(state, outcomes)
-        pending = _pending(state, prepared, UNACCOUNTED_FOR, write_token(state, routed))
+            pending = self._planned(state, reading, routed, UNACCOUNTED_FOR, [])
         return pending.model_copy(update={"refusal": str(refusal)})
 
     def _read(self, item: WorkItem, info: DocumentInfo, stored: Stored) -> Reading:
@@ -222,7 +234,7 @@ class PrepareStage:
         """Stops early if the objects are far larger than the ledger was told, as after `reclassify`."""
         slowest = max(self.sources.inbox.store, self.archive.store, key=lambda store: store.parallel_requests)
         allowance = 2 * self.ledger.work.chunk_bytes
-        fetch = partial(self._fetch, self.decisions.candidates(items))
+        fetch = partial(self._fetch, self.decided.candidates([item.id for item in items]))
         for some in chunked(items, slowest.parallel_requests):
             for item, fetched in zip(some, slowest.map(fetch, some), strict=True):
                 allowance -= (
@@ -241,11 +253,9 @@ class PrepareStage:
             found = self.archive.slots(item.id, item.models)
             archived = {slot: each.content for slot, each in found.items() if each.content}
             damaged = [slot for slot, each in found.items() if each.is_damaged]
-            state = DocumentState(
-                item, archived, sha256, damaged=damaged, carry_over=self.decisions.carry_over
-            )
+            state = DocumentState(item, archived, sha256, damaged=damaged, carry_over=self.carry_over)
             if stored and (item.id in maybe_decided or any(map(is_decided, archived.values()))):
-                state.decisions = self.decisions.of(item)
+                state.decisions = self.decided.decisions.of(item.id)
         except Exception as error:
             return error
         return Fetched(self.sources.owner_of(item.id), stored, state, refusal)

@@ -10,6 +10,7 @@ from schemas.work import DocumentHint, WorkItem
 from workers.results.archive import NO_MODEL
 from workers.stages.planning import slot_of
 from workers.stages.prepare import PrepareStage
+from workers.stages.publish import results_of
 
 
 def preview(
@@ -27,7 +28,7 @@ def preview(
         prepared = list(stage.redone(items, jobs))
         verdicts = engine.decide(jobs)
         for state, document in prepared:
-            for new in engine.results(document, verdicts, 0):
+            for new in results_of(document, engine, verdicts):
                 blank = Result(
                     **new.model_dump(include={"event_id", "sequence", "cause", "document"}), type="withdrawn"
                 )

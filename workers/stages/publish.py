@@ -1,6 +1,7 @@
 """The last stage: fix each document's sequence, archive its results, then announce what the archive holds."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,17 +9,18 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import TypeVar
 
-from pipelines.classification.engine import Engine, Outcome
+from pipelines.classification.engine import Engine
 from pipelines.classification.verdict import Verdict
 from schemas.documents import Notice
+from schemas.results import Classification, event_id
 from schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
+from workers.decisions.history import History
 from workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from workers.queueing.ledger import Ledger
 from workers.queueing.shadow_queue import ShadowQueue
 from workers.results.archive import NO_MODEL, Archive, Saved, StoredResult, result_key
 from workers.results.changes import label_digest
 from workers.results.dead_letters import DeadLetter, DeadLetters
-from workers.results.history import History
 from workers.stages.blobs import Blobs, PendingDocument
 from workers.stages.planning import slot_of
 from workers.subscriptions.announcer import Announcement, Announcer
@@ -33,6 +35,8 @@ Results = list[StoredResult]
 
 @dataclass
 class PublishStage:
+    """Turns a chunk's verdicts into results, archives them and announces them."""
+
     ledger: Ledger
     engine: Engine
     archive: Archive
@@ -44,17 +48,16 @@ class PublishStage:
     def __call__(self, chunk: Chunk) -> StageReport:
         blobs = Blobs(self.ledger.redis, chunk)
         documents = blobs.documents()
-        outcomes = [outcome for document in documents for outcome in document.outcomes]
-        verdicts = self._verdicts(blobs) if any(outcome.reference for outcome in outcomes) else []
-        if any(document.needless for document in documents):
-            outcomes = [each for document in documents for each in self._drop_needless(document, verdicts)]
+        is_scored = any(outcome.reference for document in documents for outcome in document.outcomes)
+        verdicts = self._verdicts(blobs) if is_scored else []
+        results = [_drop_unchanged(each, results_of(each, self.engine, verdicts)) for each in documents]
         sequences = self.ledger.commit(chunk, [_planned_write(document) for document in documents])
         if sequences is None:
             return StageReport()
-        results = [
-            [StoredResult(**vars(result)) for result in self.engine.results(document, verdicts, sequence)]
-            for document, sequence in zip(documents, sequences, strict=True)
-        ]
+        for of_document, sequence in zip(results, sequences, strict=True):
+            for result in of_document:
+                result.sequence = sequence
+                result.event_id = event_id(result.document.id, result.model_name, sequence)
         report = StageReport()
         saved = self._archive_what_can_be(list(zip(documents, results, strict=True)), report)
         self.announcer.announce(
@@ -69,6 +72,7 @@ class PublishStage:
         if self.shadow_queue:
             self.shadow_queue.offer([document.info.id for document, _ in saved if _is_news(document)])
         metrics.observe_latency(chunk.lane, (each.since for each, _ in saved for _ in each.outcomes))
+        outcomes = (outcome for document in documents for outcome in document.outcomes)
         observe_drift(self.engine.models, zip(outcomes, chain.from_iterable(results), strict=True))
         _report(saved, dict(zip((each.info.id for each in documents), sequences, strict=True)), report)
         return report
@@ -76,19 +80,6 @@ class PublishStage:
     def _verdicts(self, blobs: Blobs) -> list[list[Verdict]]:
         inference = blobs.inference()
         return self.engine.finish(blobs.jobs() if inference.unfinished else [], inference)
-
-    def _drop_needless(self, document: PendingDocument, verdicts: list[list[Verdict]]) -> list[Outcome]:
-        """Returns the rest. After the commit, the ledger would remember a result that the archive lacks."""
-        kept = []
-        for outcome, result in zip(
-            document.outcomes, self.engine.results(document, verdicts, 0), strict=True
-        ):
-            if document.needless.get(slot_of(outcome.model)) == label_digest(result):
-                document.keeps_labels |= result.type == "classified"
-            else:
-                kept.append(outcome)
-        document.outcomes = kept
-        return kept
 
     def _archive_what_can_be(
         self, work: list[tuple[PendingDocument, Results]], report: StageReport
@@ -129,6 +120,31 @@ class PublishStage:
             self.dead_letters.add(DeadLetter(document=info, error=error, at=datetime.now(UTC)))
         elif saved:
             self.dead_letters.remove(info.id)
+
+
+def results_of(document: PendingDocument, engine: Engine, verdicts: list[list[Verdict]]) -> Results:
+    """With its decisions laid over them. Until the ledger fixes their sequence, they have one as long."""
+
+    def revise(model: str, output: Classification) -> Classification:
+        ruling = document.rulings.get(model)
+        return ruling.laid_over(output) if ruling else output
+
+    results = engine.results(document, verdicts, time.time_ns() // 10**6, revise)
+    return [StoredResult(**vars(result)) for result in results]
+
+
+def _drop_unchanged(document: PendingDocument, results: Results) -> Results:
+    """Returns the rest. After the commit, the ledger would remember a result that the archive lacks."""
+    outcomes, kept = [], []
+    for outcome, result in zip(document.outcomes, results, strict=True):
+        stored = document.skip_if_labels.get(slot_of(outcome.model))
+        if stored and stored == label_digest(result):
+            document.keeps_labels |= result.type == "classified"
+        else:
+            outcomes.append(outcome)
+            kept.append(result)
+    document.outcomes = outcomes
+    return kept
 
 
 def _alone(document: PendingDocument, step: Callable[[], Value], report: StageReport) -> Value | None:

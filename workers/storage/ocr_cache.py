@@ -1,6 +1,7 @@
 """Recognised pages, under `text/` in the store, so that none is read twice."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
@@ -37,12 +38,10 @@ def cached_ocr(
     return [known.pages[page] for page in pages]
 
 
-def forget_ocr(store: Store, sha256: str) -> None:
-    """Of the file with this hash, and of the scans within it."""
-    for folder in ("text/", f"{DAMAGED}text/"):
-        store.map(
-            store.delete, [entry.key for entry in store.starting_with(f"{folder}{sha256[:2]}/{sha256}.")]
-        )
+def forget_ocr(store: Store, apart_from: Container[str]) -> None:
+    """Keeps only that of the files with these hashes, and of the scans within them."""
+    keys = [entry.key for folder in ("text/", f"{DAMAGED}text/") for entry in store.scan(folder)]
+    store.map(store.delete, [key for key in keys if PurePosixPath(key).name.split(".")[0] not in apart_from])
 
 
 def _key(scan: bytes, within: str | None) -> str:

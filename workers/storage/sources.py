@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 
 from schemas.jurisdictions import EU
 from schemas.results import DocumentInfo
+from workers.errors import ObjectRefusedError
 from workers.storage.folder import printable
 from workers.storage.store import Entry, Store, Stored
 
@@ -86,6 +87,13 @@ class Sources(NamedTuple):
     def owner_of(self, document_id: str) -> DocumentSource:
         """The inbox also answers for its former places, whose documents its listing withdraws."""
         return self.of(document_id) or self.inbox
+
+    def holds(self, document_id: str) -> bool:
+        """Whether the document exists, even if it may not be read."""
+        try:
+            return self.get(document_id, 0) is not None
+        except ObjectRefusedError:
+            return True
 
     def get(self, document_id: str, max_bytes: int) -> Stored | None:
         source = self.of(document_id)

@@ -12,11 +12,10 @@ from tests.support.editing import corrected, decide
 from tests.support.retraining import MODEL, install, put_rows, retrain_in_process
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows
 from workers.cli.context import decider
-from workers.results.corrections import Correction, correction_keys
-from workers.results.training_rows import DecidedRow, row_key
+from workers.decisions.deciding import ConflictError, OutdatedError, Revision
+from workers.decisions.first_release import Correction, correction_key
+from workers.decisions.training_rows import DecidedRow, row_key
 from workers.retraining.data import Snapshot
-from workers.review.deciding import ConflictError, OutdatedError
-from workers.review.revisions import Revision
 
 TEXT = f"The {text_about(AIR)}."
 
@@ -285,7 +284,7 @@ def test_a_decision_made_while_redis_is_down_is_published_when_it_is_back(bench,
     redis.kill()
     assert "when it is back" in bench.system.run("correct", "a.txt", "04", "--by", "ana").stdout
     redis.start()
-    decider(bench.services).forwarder.forward_pending(bench.services.archive)
+    decider(bench.services).forwarder.forward_pending()
     assert said(bench.sync()) == ("corrected", "corrected by ana", "04")
     assert list(bench.services.decisions.pending()) == []
 
@@ -320,7 +319,7 @@ def test_a_correction_of_the_first_release_becomes_a_decision(bench):
     correction = Correction(
         document_id=document["id"], sha256=document["sha256"], model=MODEL, labels=[label]
     )
-    store.put(next(correction_keys(document["id"], [MODEL])), correction.model_dump_json().encode())
+    store.put(correction_key(document["id"], MODEL), correction.model_dump_json().encode())
     store.put(
         row_key(MODEL, document["id"]),
         DecidedRow(language="en", text=TEXT, labels=[FISH]).model_dump_json().encode(),

@@ -179,9 +179,8 @@ def test_a_purged_documents_words_are_in_no_file_of_the_index(bench, search):
     bench.system.delete("a")
     bench.sync()
     services = bench.services
-    Purger(services.intake, services.history, services.announcer).purge(
-        bench.system.id_of("a"), [], "ana", None
-    )
+    purger = Purger(services.intake, services.history, services.announcer)
+    purger.purge(purger.find(bench.system.id_of("a"), []), "ana", None)
     assert search(q="xylophagous") == 0 and not is_in_files()
 
 

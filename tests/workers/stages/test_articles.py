@@ -57,9 +57,9 @@ def test_a_text_without_articles_is_not_reclassified_for_ever(new_bench):
 def test_a_correction_keeps_segments_and_reclassifying_keeps_the_correction(new_bench):
     bench = new_bench(routes=[SPLIT])
     (first,) = bench.put("act", OMNIBUS)
-    results = [*corrected(bench, "act", "09"), *reclassified(bench, PLAIN), *reclassified(bench, SPLIT)]
+    results = [*corrected(bench, "act", add=["09"]), *reclassified(bench, PLAIN), *reclassified(bench, SPLIT)]
     assert [result.get("segments") for result in results] == [first["segments"], None, first["segments"]]
-    assert [[label["id"] for label in result["labels"]] for result in results] == [["09"]] * 3
+    assert [result["labels"][-1]["id"] for result in results] == ["09"] * 3
     assert reclassified(bench, SPLIT) == []
 
 

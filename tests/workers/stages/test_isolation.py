@@ -17,13 +17,13 @@ from tests.support.events import MotoServer
 from tests.support.monitoring import total
 from tests.support.processes import wait_for
 from tests.support.s3_proxy import S3Error, S3Proxy
+from workers.decisions.first_release import correction_key
 from workers.diagnosis import checks
 from workers.exporter import collectors
 from workers.exporter.status import status_report
 from workers.exporter.system import system_collector
 from workers.queueing import ledger
 from workers.results.archive import result_key
-from workers.results.corrections import correction_keys
 from workers.runtime.worker import stage_runner
 from workers.services import Services
 from workers.serving import loaded_models
@@ -226,7 +226,7 @@ def test_damaged_records_are_met_once_and_shown_until_their_copies_are_deleted(b
     bench.put("a.txt", AIR)
     bench.put("b.txt", " ")
     document = bench.system.id_of("a.txt")
-    services.store.put(next(correction_keys(document, ["eu-directory"])), b"")
+    services.store.put(correction_key(document, "eu-directory"), b"")
     keys = [e.key for e in services.store.scan() if e.key.startswith(("corrections", "dead-"))]
     for key in keys:
         services.store.put(key, b"{rot")

@@ -3,11 +3,12 @@
 import pytest
 
 from pipelines.classification.engine import Outcome, RoutedModel
-from schemas.decisions import ContentHashes, Decision
+from schemas.decisions import Decision
 from schemas.documents import Notice
-from schemas.results import DocumentInfo, Label, ModelInfo, Result
+from schemas.results import DocumentInfo, EarlierReview, Label, ModelInfo, Result
 from schemas.work import WorkItem
-from workers.stages.planning import DocumentState, plan, plan_withdrawal, without_repeats, write_token
+from workers.decisions.rulings import ContentHashes
+from workers.stages.planning import DocumentState, plan, plan_withdrawal, without_repeats
 
 NOW, BEFORE = "now", "before"
 LABEL = Label(id="07", path=["Transport"], score=1)
@@ -37,6 +38,7 @@ def routes(names, version="2"):
 
 REJECTED = result(type="rejected", error=EMPTY)
 CORRECTED = result(cause="corrected", labels=[LABEL], review=decision().review)
+EARLIER = EarlierReview(**vars(decision().review), labels=[LABEL])
 UNDO = decision(number=2, action="undo", undoes=1)
 # What is stored, the routed models, and each result that is due.
 TABLE = {
@@ -73,7 +75,7 @@ TABLE = {
         ["a changed"],
     ),
     "a shown correction of another text": (
-        state(result(earlier_review=decision().as_earlier(False)), decided=[decision(BEFORE)]),
+        state(result(earlier_review=EARLIER), decided=[decision(BEFORE)]),
         "a",
         [],
     ),
@@ -98,7 +100,7 @@ def describe(assigned):
 @pytest.mark.parametrize("case", TABLE)
 def test_a_document_gets_what_is_due(case):
     stored, routed, due = TABLE[case]
-    assert [describe(assigned) for assigned in plan(stored, routes(routed))] == due
+    assert [describe(assigned) for assigned in plan(stored, routes(routed)).assignments] == due
 
 
 @pytest.mark.parametrize(
@@ -127,4 +129,4 @@ def test_the_same_rejection_is_repeated_only_after_an_interruption():
 def test_the_token_differs_whenever_the_results_would():
     plain, corrected = state(result()), state(result(), decided=[decision()])
     cases = [(plain, routes("a")), (plain, routes("ab")), (plain, routes("a", "3")), (corrected, routes("a"))]
-    assert len({write_token(*case) for case in cases * 2}) == len(cases)
+    assert len({plan(*case).token for case in cases * 2}) == len(cases)

@@ -9,12 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from pipelines.errors import LexstreamError
 from schemas.decisions import Action
 from schemas.results import Label, Result, Review
+from workers.decisions.deciding import DecisionRequest, DocumentUnderReview, OutdatedError, Revision
 from workers.errors import OutageError
 from workers.http.access import Caller, Editor, Reader
 from workers.http.backend import Backend, Served
 from workers.http.routes.classify import ExtractedText
-from workers.review.deciding import DecisionRequest, DocumentUnderReview, OutdatedError
-from workers.review.revisions import Revision
 from workers.search.query import DocumentId, ShortText
 
 router = APIRouter(tags=["Decisions"])

@@ -3,26 +3,25 @@
 import hashlib
 import logging
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from pipelines.errors import RejectedError
 from pipelines.reading import read_document
-from schemas.decisions import Decision, standing, text_hash
+from schemas.decisions import Decision
 from schemas.documents import Document
 from schemas.limits import Limits
 from schemas.results import DocumentInfo
 from schemas.work import DocumentHint
+from workers.decisions.records import PENDING, DecidedIndex, Decisions
+from workers.decisions.rulings import text_hash
+from workers.decisions.training_rows import DecidedRow, read_row, row_key
 from workers.errors import LinkLeadsOutError, OutageError
 from workers.queueing.intake import Intake
-from workers.results.archive import Archive
-from workers.results.corrections import CorrectionMigration
-from workers.results.decided import DecidedIndex
-from workers.results.decisions import PENDING, Decisions
-from workers.results.training_rows import DecidedRow, TrainingRows
 from workers.serving.routing import Router
 from workers.storage.ocr_cache import cached_ocr
-from workers.storage.records import digest_path
+from workers.storage.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +31,8 @@ REST_SECONDS = 10  # after an outage, so that each row of a spreadsheet does not
 
 @dataclass
 class DecisionForwarder:
+    """Sees to what follows from a decision: its training row, and a new result."""
+
     decisions: Decisions
     intake: Intake
     router: Router
@@ -41,25 +42,25 @@ class DecisionForwarder:
     def forward_if_possible(self, decision: Decision, document: Document | None) -> bool:
         """If not, its mark stays in the store for `forward_pending`."""
         try:
-            known = self._update_training(decision.document_id, document)
+            self._update_training(decision.document_id, document)
             if time.monotonic() < self._resting_until:
                 return False
-            self._queue(decision.document_id, known)
+            self._queue(decision.document_id)
             self.decisions.store.delete(self.decisions.key_of(decision, PENDING))
         except OutageError:
             self._resting_until = time.monotonic() + REST_SECONDS
             return False
         return True
 
-    def forward_pending(self, archive: Archive) -> float:
+    def forward_pending(self) -> float:
         """One step of the producer. One document that fails holds up no other."""
         if not self.intake.ledger.is_built():
             return 0.5
-        CorrectionMigration(self.decisions, archive).migrate_all()
         for mark, document_id, is_written in self.decisions.pending():
             try:
                 if is_written:
-                    self._queue(document_id, self._update_training(document_id))
+                    self._update_training(document_id)
+                    self._queue(document_id)
                 if is_written or time.time() - mark.modified > ABANDONED_SECONDS:
                     self.decisions.store.delete(mark.key)
             except OutageError as outage:
@@ -85,31 +86,19 @@ class DecisionForwarder:
             return True, None
         return True, document.model_copy(update={"celex": given.celex or document.celex})
 
-    def _queue(self, document_id: str, known: list[Decision]) -> None:
-        texts = [digest_path(each.text_sha256) for each in known if each.text_sha256]
-        DecidedIndex(self.intake.ledger.redis).add([self.decisions.digest(document_id), *texts])
+    def _queue(self, document_id: str) -> None:
+        texts = [each.text_sha256 for each in self.decisions.of(document_id) if each.text_sha256]
+        DecidedIndex(self.decisions, self.intake.ledger.redis).add(document_id, texts)
         self.intake.submit([DocumentHint(id=document_id)])
 
-    def _update_training(self, document_id: str, document: Document | None = None) -> list[Decision]:
-        """Leaves each model the row of its latest decision. Starts over if another has come meanwhile."""
-        rows, ids = TrainingRows(self.decisions.store), self.decisions.places.ids_of(document_id)
-        done: list[Decision] = []
-        while (known := self.decisions.of(document_id)) != done:
-            for model in {each.model.name for each in known[len(done) :] if not each.refused}:
-                names = {*ids, *(each.text_sha256 for each in known)}
-                latest = next(iter(standing(known, model)), None)
-                if latest and (row := rows.find(latest, ids) or self._row(document_id, latest, document)):
-                    rows.put(latest, row)
-                    names.remove(latest.text_sha256)
-                rows.remove(model, names)
-            done = known
-        return done
+    def _update_training(self, document_id: str, document: Document | None = None) -> None:
+        ids = self.decisions.places.ids_of(document_id)
+        update_rows(self.decisions, ids, partial(self._new_row, document))
 
-    def _row(self, document_id: str, decision: Decision, document: Document | None) -> DecidedRow | None:
+    def _new_row(self, document: Document | None, decision: Decision) -> DecidedRow | None:
         """One row in a new language would make the next version claim to read that language."""
-        if not decision.text_sha256:
-            return None
         if not (document and text_hash(document.text) == decision.text_sha256):
+            document_id = self.decisions.places.ids_of(decision.document_id)[0]
             _, document = self.read(DocumentInfo(id=document_id, sha256=decision.sha256))
         classifier = self.router.models().get(decision.model.name)
         if not (document and classifier):
@@ -120,3 +109,38 @@ class DecisionForwarder:
             log.warning("The decision will not be trained on. %s", rejection)
             return None
         return DecidedRow(id=document.celex, language=document.language, text=document.text)
+
+
+def update_rows(
+    decisions: Decisions,
+    document_ids: Sequence[str],
+    new_row: Callable[[Decision], DecidedRow | None] = lambda _: None,
+) -> None:
+    """Brings the rows of a document's texts in line with the decisions on all their copies.
+
+    `document_ids` are its present id and its former ones. `new_row` is asked where a row is missing.
+    """
+    store = decisions.store
+    done: dict[tuple[str, str], Decision | None] = {}
+    while True:  # until no other decision has come meanwhile
+        known = decisions.of(document_ids[0])
+        texts = {(each.model.name, each.text_sha256) for each in known if each.text_sha256}
+        wanted = {(model, text): decisions.on_text(text, model, latest_only=True) for model, text in texts}
+        if wanted == done:
+            break
+        for (model, text), decision in wanted.items():
+            row = decision and (_find_row(store, model, text, document_ids) or new_row(decision))
+            if decision and row:
+                row.labels = [label.path for label in decision.labels]
+                row.document = decision.document_id
+                store.put(row_key(model, text), f"{row.model_dump_json(exclude_none=True)}\n".encode())
+            else:
+                store.delete(row_key(model, text))
+        done = wanted
+    for model in {each.model.name for each in known if not each.refused}:
+        store.map(store.delete, [row_key(model, id_) for id_ in document_ids])
+
+
+def _find_row(store: Store, model: str, text_sha256: str, document_ids: Sequence[str]) -> DecidedRow | None:
+    rows = (read_row(store, model, name) for name in (text_sha256, *document_ids))
+    return next((row for row in rows if row and text_hash(row.text) == text_sha256), None)

@@ -1,23 +1,25 @@
 """Records an editor's decision. Every front end does it here, and the workers publish it."""
 
+import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
+from itertools import chain, dropwhile
+from typing import NamedTuple, Self
 
 from pipelines.classification.engine import NOT_ROUTED
 from pipelines.errors import LexstreamError
-from schemas.decisions import Action, ContentHashes, Decision, in_force, shown_in, standing
+from schemas.decisions import ALL_OTHERS, Action, Decision
 from schemas.documents import Document
 from schemas.limits import Limits
 from schemas.results import Classification, Label, ModelInfo, Result
+from workers.decisions.forwarding import DecisionForwarder
+from workers.decisions.records import Decisions
+from workers.decisions.rulings import ContentHashes, removed_after, ruling_on, shown_in, standing, step_ids
+from workers.decisions.typed_labels import LabelFinder
 from workers.queueing.intake import Intake
 from workers.results.archive import Archive
-from workers.results.corrections import CorrectionMigration
-from workers.results.decisions import Decisions
-from workers.review.forwarding import DecisionForwarder
-from workers.review.labels import LabelFinder
-from workers.review.revisions import Revision
 from workers.serving.routing import Router
 
 SIGNATURE_CHARACTERS, REASON_CHARACTERS = 200, 2000
@@ -39,9 +41,36 @@ class ConflictError(OutdatedError):
         self.other = other
 
 
+class Revision(NamedTuple):
+    """A short token for what an editor saw, by which a decision is known to be out of date."""
+
+    decision: int  # the number of the one in force, or 0
+    content: str
+    labels: str
+
+    def __str__(self) -> str:
+        return f"r{self.decision}-{self.content}-{self.labels}"
+
+    @classmethod
+    def of(cls, decision: int, sha256: str | None, labels: Sequence[Label]) -> Self:
+        ids = hashlib.sha256(repr(sorted(label.id for label in labels)).encode()).hexdigest()
+        return cls(decision, (sha256 or "0")[:8], ids[:8])
+
+    @classmethod
+    def of_result(cls, result: Result) -> Self:
+        return cls.of(result.review.number if result.review else 0, result.document.sha256, result.labels)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = re.fullmatch(r"r([0-9]{1,9})-(\w+)-(\w+)", text.strip().lower())
+        if not found:
+            raise LexstreamError(f"{text[:40]!r} is not a revision that lexstream gave.")
+        return cls(int(found[1]), found[2], found[3])
+
+
 @dataclass(frozen=True)
 class DecisionRequest:
-    """Labels are as typed: ids, names or paths."""
+    """What an editor asks for. Labels are as typed: ids, names or paths."""
 
     action: Action
     by: str
@@ -86,7 +115,8 @@ class DocumentUnderReview(NamedTuple):
     @property
     def in_force(self) -> Decision | None:
         content = ContentHashes.of(self.result.document.sha256, self.document)
-        return in_force(self.standing, content, self.result.review)
+        ruling = ruling_on(self.decisions, self.model.name, content, self.result)
+        return ruling.decision if ruling and ruling.effect == "in_force" else None
 
     @property
     def labels(self) -> list[Label]:
@@ -96,12 +126,17 @@ class DocumentUnderReview(NamedTuple):
 
     @property
     def model_output(self) -> Classification:
-        shown = Classification(**{name: getattr(self.result, name) for name in Classification.model_fields})
-        number, own = 0 if self.result.earlier_review else shown_in(self.result, self.decisions), {}
-        for each in self.decisions:
-            if each.number == number:
-                own = {"labels": each.reviewed.labels, "needs_review": each.reviewed.needs_review}
-        return shown.model_copy(update=own | {"review": None, "earlier_review": None})
+        """The result without what a published decision has made of it."""
+        output = Classification(**{name: getattr(self.result, name) for name in Classification.model_fields})
+        number = 0 if output.earlier_review else shown_in(self.result, self.decisions)
+        published = next((each for each in self.decisions if each.number == number), None)
+        if published:
+            output.labels, output.needs_review = published.reviewed.labels, published.reviewed.needs_review
+            is_carried_over = output.review and output.review.carried_over
+            if published.removed and not is_carried_over:
+                output.parts, output.segments = published.reviewed.parts, published.reviewed.segments
+        output.review = output.earlier_review = None
+        return output
 
     @property
     def revision(self) -> Revision:
@@ -115,6 +150,8 @@ class DocumentUnderReview(NamedTuple):
 
 
 class Recorded(NamedTuple):
+    """A decision that was taken, with the document as it stood before and stands now."""
+
     decision: Decision
     before: DocumentUnderReview
     after: DocumentUnderReview
@@ -127,6 +164,8 @@ class Recorded(NamedTuple):
 
 
 class Decider:
+    """Checks an editor's request against what she saw, and records it."""
+
     def __init__(
         self, decisions: Decisions, archive: Archive, intake: Intake, router: Router, limits: Limits
     ) -> None:
@@ -141,7 +180,8 @@ class Decider:
         model = model or self._model_named_in([*(request.labels or ()), *request.add, *request.remove])
         while True:
             before = self.look_up(document_id, model, may_be_gone=request.action == "undo")
-            if repeated := self._repeated(before, request):
+            repeated = self._repeated(before, request)
+            if repeated:
                 return Recorded(repeated, before, before)
             other = _overtaken_by(before, request)
             decision = self._decision(before, request, refused=other is not None)
@@ -162,7 +202,6 @@ class Decider:
     ) -> DocumentUnderReview:
         document_id = self.decisions.places.ids_of(document_id)[0]
         info, result = self._result(document_id, model, may_be_gone)
-        CorrectionMigration(self.decisions, self.archive).migrate(document_id, [info.name])
         if result.error and not result.document.sha256:
             raise NoResultError(f"{document_id} was never read. {result.error.message}")
         is_there, document = self.forwarder.read(result.document)
@@ -221,20 +260,37 @@ class Decider:
             **ContentHashes.of(document.sha256, before.document)._asdict(),
             refused=refused,
         )
-        present = before.result.labels if refused else before.labels
         if request.action == "undo":
             undone = before.in_force or before.carried or next(iter(before.standing), None)
             if not (undone or refused):
                 raise NoResultError(f"{document.id} has no decision to undo.")
             return decision.model_copy(update={"undoes": undone.number if undone else None})
+        decision.labels = before.result.labels if refused else before.labels
+        decision.reviewed = before.model_output
+        taken_out: set[str] = set()
         if request.action == "correct":
-            finder, remove = self.finder(before.model.name), request.remove
-            if refused or _is_behind(request, before):
-                remove = [text for text in remove if finder.is_among(text, present)]  # others are gone since
-            present = finder.edited(present, request.labels, request.add, remove)
+            is_late = refused or _is_behind(request, before)
+            decision.labels, taken_out = self._edited(before, decision.labels, request, is_late)
         elif before.result.error and not before.in_force:
             raise NoResultError(f"{document.id} was rejected, so it has no labels to approve. Correct it.")
-        return decision.model_copy(update={"labels": present, "reviewed": before.model_output})
+        decision.removed = removed_after(before.in_force or before.carried, taken_out, decision.labels)
+        return decision
+
+    def _edited(
+        self, before: DocumentUnderReview, present: list[Label], request: DecisionRequest, is_late: bool
+    ) -> tuple[list[Label], set[str]]:
+        """The labels after a correction, and the ids that it takes out unless they are among those."""
+        finder, result = self.finder(before.model.name), before.result
+        of_pieces = [part.labels for part in result.parts] + [each.labels for each in result.segments or []]
+        removable = list(chain(present, *of_pieces))
+        # Of a late request, others may have removed some since.
+        typed = [text for text in request.remove if not is_late or finder.is_among(text, removable)]
+        unwanted = {finder.id_to_remove(text, removable) for text in typed}
+        labels = finder.edited(present, request.labels, request.add, unwanted)
+        if request.labels is not None:
+            return labels, unwanted | (step_ids(present) if labels else {ALL_OTHERS})
+        below = (dropwhile(lambda step: step not in unwanted, label.path_ids) for label in removable)
+        return labels, unwanted.union(*below)
 
 
 def signature(decision: Decision) -> str:
@@ -270,6 +326,7 @@ def _is_behind(request: DecisionRequest, before: DocumentUnderReview) -> bool:
 
 def _is_same(earlier: Decision, later: Decision) -> bool:
     def essence(each: Decision) -> object:
-        return each.action, each.by, each.reason, each.refused, {label.id for label in each.labels}
+        ids = {label.id for label in each.labels}
+        return each.action, each.by, each.reason, each.refused, ids, each.removed or []
 
     return essence(earlier) == essence(later)

@@ -11,6 +11,7 @@ from pipelines.errors import LexstreamError
 from schemas.corpus import LabelPath
 from schemas.results import Label
 from schemas.taxonomy import Node, Taxonomy
+from workers.decisions.rulings import step_ids
 
 NUMBER = re.compile(r"[0-9]{1,18}([.,][0-9]{1,18})?")
 
@@ -20,6 +21,8 @@ class LabelError(LexstreamError):
 
 
 class LabelFinder:
+    """Finds and edits one model's labels by what an editor typed."""
+
     def __init__(self, model: str, taxonomy: Taxonomy) -> None:
         self.model, self.taxonomy = model, taxonomy
         self.by_id = {node.id: node for node in taxonomy.nodes}
@@ -55,12 +58,11 @@ class LabelFinder:
         present: Sequence[Label],
         replacing: Iterable[str] | None,
         add: Iterable[str],
-        remove: Iterable[str],
+        unwanted: set[str],
     ) -> list[Label]:
         """A label that stays keeps its evidence. Removing one removes those below it too."""
         labels = list(present) if replacing is None else list(self._labels(replacing, present))
-        for text in remove:
-            labels = self._without(labels, text)
+        labels = [label for label in labels if unwanted.isdisjoint(step_ids([label]))]
         labels += self._labels(add, present)
         distinct: dict[LabelPath, Label] = {tuple(label.path): label for label in labels}
         ancestors = {path[:depth] for path in distinct for depth in range(1, len(path))}
@@ -70,15 +72,20 @@ class LabelFinder:
 
     def is_among(self, text: str, labels: Sequence[Label]) -> bool:
         """Itself, or as an ancestor."""
-        return bool(self._at_or_below(text, labels))
+        return self._id_of(text, labels) in step_ids(labels)
+
+    def id_to_remove(self, text: str, labels: Sequence[Label]) -> str:
+        if not self.is_among(text, labels):
+            have = ", ".join(list(dict.fromkeys(label.id for label in labels))[:20]) or "none"
+            raise LabelError(f"{text!r} cannot be removed, since it is not among the labels ({have}).")
+        return self._id_of(text, labels)
+
+    def _id_of(self, text: str, labels: Sequence[Label]) -> str:
+        return (_spelt_as(self._unprefixed(text), labels) or self.find(text)).id
 
     def _unprefixed(self, text: str) -> str:
         """`MODEL:ID` without the model, if it is this one. Another's names no label here."""
         return text.strip().removeprefix(f"{self.model}:")
-
-    def _at_or_below(self, text: str, labels: Sequence[Label]) -> list[Label]:
-        wanted = (_spelt_as(self._unprefixed(text), labels) or self.find(text)).id
-        return [label for label in labels if wanted in (label.id, *label.path_ids)]
 
     def _labels(self, typed: Iterable[str], present: Sequence[Label]) -> Iterator[Label]:
         for text in typed:
@@ -92,12 +99,6 @@ class LabelFinder:
             below = [label for label in present if node.id in label.path_ids]
             evidence = min(below, key=lambda label: len(label.path)).evidence if below else []
             yield Label(id=node.id, path=list(node.path), path_ids=steps, score=1.0, evidence=evidence)
-
-    def _without(self, labels: list[Label], text: str) -> list[Label]:
-        if not (unwanted := self._at_or_below(text, labels)):
-            have = ", ".join(label.id for label in labels) or "none"
-            raise LabelError(f"{text!r} cannot be removed, since it is not among the labels ({have}).")
-        return [label for label in labels if label not in unwanted]
 
 
 def _spelt_as(text: str, labels: Sequence[Label]) -> Label | None:

@@ -4,14 +4,14 @@ A result is written there only just before another takes its place, so a first r
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from more_itertools import chunked
 
 from schemas.history import HistoryEntry
 from schemas.results import Result
+from workers.decisions.records import Decisions
 from workers.results.archive import NO_MODEL, Archive
-from workers.results.decisions import Decisions
 from workers.storage.records import Records
 from workers.storage.store import Put
 
@@ -20,6 +20,8 @@ DAY_SECONDS = 24 * 3600
 
 
 class History:
+    """Keeps replaced results, and lists them with a document's decisions."""
+
     def __init__(self, archive: Archive, decisions: Decisions, keep_days: float | None) -> None:
         self.archive, self.decisions, self.keep_days = archive, decisions, keep_days
         self.store, self.records = archive.store, Records(archive.store, HistoryEntry)
@@ -49,6 +51,11 @@ class History:
         """Also those under the ids that it had in a former inbox."""
         ids, slots = self.decisions.places.ids_of(document_id), sorted(slots)
         return [result for id_ in ids for result in self.archive.current(id_, slots).values()]
+
+    def scan(self) -> Iterator[HistoryEntry]:
+        """The replaced results and the purges of every document."""
+        keys = (entry.key for entry in self.store.scan(FOLDER))
+        return (entry for _, entry in self.records.each(keys))
 
     def remove_expired(self) -> float:
         """One step of beat. Decisions and the records of purges are kept for ever."""

@@ -1,0 +1,1 @@
+"""Editors' decisions: which one holds, how they are made and stored, and what follows from them."""

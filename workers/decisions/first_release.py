@@ -1,0 +1,63 @@
+"""Reads the unsigned records under `corrections/`, which the first release wrote, as decisions."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from pydantic import BaseModel
+
+from schemas.decisions import Decision
+from schemas.results import UNKNOWN_VERSION, Classification, Label, ModelInfo
+from workers.decisions.rulings import text_hash
+from workers.decisions.training_rows import read_row
+from workers.errors import NewerFormatError, ObjectRefusedError
+from workers.results.archive import Archive
+from workers.storage.records import Records, digest_path
+
+FOLDER = "corrections/"
+UNSIGNED = "unknown"
+
+
+class Correction(BaseModel):
+    """The labels that someone gave a document, with no name or time."""
+
+    format_version: int = 1
+    document_id: str
+    sha256: str  # of the content that was corrected
+    model: str
+    labels: list[Label]
+
+
+def unsigned_corrections(archive: Archive) -> Iterator[tuple[str, Decision | None]]:
+    """Each record's key and its decision, which is None while it or its result cannot be read."""
+    records = Records(archive.store, Correction, removes_damaged=True)
+    for entry in archive.store.scan(FOLDER):
+        try:
+            correction = records.get(entry.key)
+            if correction:
+                yield entry.key, _decision(archive, correction, datetime.fromtimestamp(entry.modified, UTC))
+        except (ObjectRefusedError, NewerFormatError):
+            yield entry.key, None
+
+
+def correction_key(document_id: str, model: str) -> str:
+    return f"{FOLDER}{model}/{digest_path(document_id)}.json"
+
+
+def _decision(archive: Archive, correction: Correction, at: datetime) -> Decision:
+    decision = Decision(
+        action="correct",
+        by=UNSIGNED,
+        at=at,
+        migrated=True,
+        model=ModelInfo(name=correction.model, version=UNKNOWN_VERSION),
+        **correction.model_dump(include={"document_id", "sha256", "labels"}),
+    )
+    result = archive.current(correction.document_id, [correction.model]).get(correction.model)
+    if result and result.model and result.document.sha256 == correction.sha256:
+        left_out = {"labels"} if result.cause == "corrected" else set()  # the model's own were not kept
+        reviewed = result.model_dump(include=set(Classification.model_fields) - left_out)
+        decision.model, decision.reviewed = result.model, Classification(**reviewed)
+    row = read_row(archive.store, correction.model, correction.document_id)
+    if row:
+        decision.text_sha256 = text_hash(row.text)
+    return decision
