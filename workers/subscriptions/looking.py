@@ -10,11 +10,10 @@ lexstream:shown:<name>   Sorted set: the latest events that were shown, by time,
 import json
 import time
 from collections.abc import Iterator
-from itertools import islice
 
 from workers.results.archive import Archive
 from workers.settings.subscriptions import Subscription
-from workers.subscriptions.announcer import Announcement, Announcer, audience, message_for
+from workers.subscriptions.announcer import CATCH_UP_STEP, Announcement, Announcer, audience, message_for
 from workers.subscriptions.kombu_queue import KombuQueue
 from workers.subscriptions.undelivered import CatchUpPass, look_at
 
@@ -46,22 +45,28 @@ class Look:
 
     def _from_queue(self, at_most: int, seconds: float) -> Iterator[bytes]:
         for entry_id, fields in self._entries(at_most, seconds):
-            if message := self._message(fields):
-                yield from self._unless_shown(message)
+            message = self._message(fields)
+            if message:
+                event_id = json.loads(message)["event_id"]
+                if not self._was_shown(event_id):
+                    yield message
+                    self._note_shown(event_id)
             self._position = entry_id
             self.redis.hset(POSITIONS, self.subscription.name, entry_id)
 
     def _from_store(self, state: CatchUpPass, at_most: int) -> Iterator[bytes]:
         cursor, undelivered = look_at(self.subscription.name), self.announcer.undelivered
-        filters, count = self.announcer.subscriptions.filters(), 0
-        for key, result in islice(self.archive.scan(state.after, state.since), at_most):
-            if self.subscription.name in audience(filters, Announcement(result)):
-                yield from self._unless_shown(message_for(self.subscription, result))
-            further = CatchUpPass(since=state.since, after=key)
-            undelivered.advance(cursor, state, further)
-            state, count = further, count + 1
-        if count < at_most:
-            undelivered.advance(cursor, state, None)
+        filters, left = self.announcer.subscriptions.filters(), at_most
+        for number, (key, result) in enumerate(self.archive.scan(state.after, state.since), 1):
+            is_due = self.subscription.name in audience(filters, Announcement(result))
+            if is_due and not self._was_shown(result.event_id):
+                yield message_for(self.subscription, result)
+                self._note_shown(result.event_id)
+                left -= 1
+            if not left or number == CATCH_UP_STEP:
+                undelivered.advance(cursor, state, CatchUpPass(since=state.since, after=key))
+                return
+        undelivered.advance(cursor, state, None)
 
     def _entries(self, count: int, seconds: float | None) -> list[tuple[bytes, dict[bytes, bytes]]]:
         if self._position is None:
@@ -77,11 +82,11 @@ class Look:
         result = self.archive.records.get(fields[b"key"].decode())
         return message_for(self.subscription, result) if result else None
 
-    def _unless_shown(self, message: bytes) -> Iterator[bytes]:
-        event = json.loads(message)["event_id"]
-        if self.redis.zscore(self._shown, event) is None:
-            yield message
-            kept = max(FEWEST_REMEMBERED, 2 * self.subscription.cap)
-            self.redis.execute_all(
-                [("ZADD", self._shown, time.time(), event), ("ZREMRANGEBYRANK", self._shown, 0, -kept - 1)]
-            )
+    def _was_shown(self, event_id: str) -> bool:
+        return self.redis.zscore(self._shown, event_id) is not None
+
+    def _note_shown(self, event_id: str) -> None:
+        kept = max(FEWEST_REMEMBERED, 2 * self.subscription.cap)
+        self.redis.execute_all(
+            [("ZADD", self._shown, time.time(), event_id), ("ZREMRANGEBYRANK", self._shown, 0, -kept - 1)]
+        )
