@@ -32,7 +32,7 @@ from tests.support.processes import Process, free_port, wait_for
 from tests.support.serving import as_owner, printed_address
 from tests.support.starter import rows_of
 from tests.support.system import System
-from workers.results.archive import result_key
+from workers.archive.results import result_key
 
 LISTING_MS, TIMES_ANNIF, IMPORT_SECONDS = 200, 3, 0.3
 CLIENTS = 4

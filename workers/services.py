@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipelines.models import gpu
+from workers.archive.dead_letters import DeadLetters
+from workers.archive.results import Archive
 from workers.decisions.history import History
 from workers.decisions.records import Decisions
 from workers.queueing.ledger import Ledger
 from workers.queueing.private_redis import socket_path
-from workers.results.archive import Archive
-from workers.results.dead_letters import DeadLetters
 from workers.settings import Settings
 from workers.storage import open_inbox, open_store
 from workers.storage.places import Places

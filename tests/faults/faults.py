@@ -17,9 +17,9 @@ from tests.faults.sabotage import TRAPS, set_trap
 from tests.support import backups
 from tests.support.processes import wait_for
 from tests.support.system import ROLES
+from workers.archive.results import result_key
 from workers.errors import OutageError
 from workers.queueing.task_sender import CHUNK_TASK
-from workers.results.archive import result_key
 
 
 def kill_role(run):

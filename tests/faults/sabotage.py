@@ -14,8 +14,8 @@ from pipelines.classification import engine
 from pipelines.classification.classifier import Classifier
 from tests.support.environment import ROOT
 from workers import cli
+from workers.archive.results import Archive
 from workers.queueing.ledger import Ledger
-from workers.results.archive import Archive
 
 COMMAND = (sys.executable, "-m", "tests.faults.sabotage")
 VARIABLES = {"PYTHONPATH": str(ROOT)}

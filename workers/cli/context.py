@@ -17,7 +17,7 @@ def load_services() -> "Services":
 
 def with_mounted_store() -> "Services":
     """For a command that would take a store that is not mounted for an empty one."""
-    from workers.results.mounted import require_mounted
+    from workers.archive.results import require_mounted
 
     services = load_services()
     require_mounted(services.store, services.ledger)

@@ -8,7 +8,7 @@ from workers.cli.context import document_id, with_mounted_store
 from workers.cli.output import print_table
 
 if TYPE_CHECKING:
-    from workers.results.dead_letters import DeadLetter
+    from workers.archive.dead_letters import DeadLetter
     from workers.services import Services
 
 app = typer.Typer(help="What no model could classify, and why.", no_args_is_help=True, rich_markup_mode=None)

@@ -49,8 +49,8 @@ def reclassify(
 def _dry_run(
     services: "Services", hints: Iterable["DocumentHint"], redo: list[str], only_changed: bool
 ) -> None:
+    from workers.archive.results import same_labels
     from workers.comparing.comparison import ChangeTally, ResultPair
-    from workers.results.changes import same_labels
     from workers.runtime.worker import ocr_stage
     from workers.stages.preview import preview
 

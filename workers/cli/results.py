@@ -69,7 +69,7 @@ def show(
 ) -> None:
     """Show a document's current results, from the store."""
     from pipelines.errors import LexstreamError
-    from workers.results.archive import NO_MODEL
+    from workers.archive.results import NO_MODEL
 
     services = with_mounted_store()
     id_, models = document_id(services.decisions.places, document), services.router.names_of(model)
@@ -112,7 +112,7 @@ def export(
     ] = None,
 ) -> None:
     """Write the current results as a table, one row a label."""
-    from workers.results.export import export_results
+    from workers.archive.export import export_results
 
     stored = (result for _, result in with_mounted_store().archive.scan())
     count = export_results((result for result in stored if not model or result.is_from(model)), file)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pipelines.training.corpus import spelled
 from schemas.corpus import LabelPath, with_ancestors
 from schemas.results import ModelInfo, Result
-from workers.results.changes import same_labels
+from workers.archive.results import same_labels
 from workers.storage.records import digest_path
 from workers.subscriptions.roster import Subscriptions
 

@@ -14,11 +14,10 @@ from pipelines.classification.engine import Assignment, Engine, Reading, RoutedM
 from schemas.documents import Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo, Result
+from workers.archive.results import Archive, is_decided
 from workers.comparing.comparison import ResultPair
 from workers.comparing.shadow_records import ShadowRecords
 from workers.errors import ObjectRefusedError
-from workers.results.archive import Archive
-from workers.results.changes import is_decided
 from workers.serving.local_files import files_in, read_local
 from workers.serving.routing import Router
 from workers.settings.work import Work

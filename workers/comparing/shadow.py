@@ -9,12 +9,11 @@ from pipelines.errors import BundleError
 from schemas.documents import Notice
 from schemas.limits import Limits
 from schemas.results import ModelInfo, Result
+from workers.archive.results import Archive, is_decided, same_labels
 from workers.comparing.scoring import in_place_of, stored_document
 from workers.comparing.shadow_records import ShadowRecords
 from workers.errors import OutageError
 from workers.queueing.shadow_queue import ShadowQueue
-from workers.results.archive import Archive
-from workers.results.changes import is_decided, same_labels
 from workers.serving.routing import Router
 from workers.settings.work import Route
 from workers.storage.sources import Sources

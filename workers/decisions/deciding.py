@@ -14,12 +14,12 @@ from schemas.decisions import ALL_OTHERS, Action, Decision
 from schemas.documents import Document
 from schemas.limits import Limits
 from schemas.results import Classification, Label, ModelInfo, Result
+from workers.archive.results import Archive
 from workers.decisions.forwarding import DecisionForwarder
 from workers.decisions.records import Decisions
 from workers.decisions.rulings import ContentHashes, removed_after, ruling_on, shown_in, standing, step_ids
 from workers.decisions.typed_labels import LabelFinder
 from workers.queueing.intake import Intake
-from workers.results.archive import Archive
 from workers.serving.routing import Router
 
 SIGNATURE_CHARACTERS, REASON_CHARACTERS = 200, 2000

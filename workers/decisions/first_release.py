@@ -7,10 +7,10 @@ from pydantic import BaseModel
 
 from schemas.decisions import Decision
 from schemas.results import UNKNOWN_VERSION, Classification, Label, ModelInfo
+from workers.archive.results import Archive
 from workers.decisions.rulings import text_hash
 from workers.decisions.training_rows import read_row
 from workers.errors import NewerFormatError, ObjectRefusedError
-from workers.results.archive import Archive
 from workers.storage.records import Records, digest_path
 
 FOLDER = "corrections/"

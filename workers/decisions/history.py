@@ -10,8 +10,8 @@ from more_itertools import chunked
 
 from schemas.history import HistoryEntry
 from schemas.results import Result
+from workers.archive.results import NO_MODEL, Archive
 from workers.decisions.records import Decisions
-from workers.results.archive import NO_MODEL, Archive
 from workers.storage.records import Records
 from workers.storage.store import Put
 

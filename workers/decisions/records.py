@@ -15,10 +15,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from schemas.decisions import Decision
+from workers.archive.results import Archive
 from workers.decisions.first_release import unsigned_corrections
 from workers.decisions.rulings import infer_removed, standing
 from workers.errors import AccessRefusedError
-from workers.results.archive import Archive
 from workers.storage.places import Places
 from workers.storage.records import Records, digest_path
 from workers.storage.store import Entry

@@ -5,10 +5,10 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 
+from workers.archive.results import require_mounted
 from workers.diagnosis.finding import Finding, Severity
 from workers.errors import ObjectRefusedError, OutageError
 from workers.queueing.ledger import Ledger
-from workers.results.mounted import require_mounted
 from workers.storage.folder import FolderStore
 from workers.storage.sources import is_document
 from workers.storage.store import Put, Store

@@ -1,14 +1,18 @@
 """The state of the whole system, as `lexstream status` and the API give it."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, get_args
+
+from more_itertools import chunked
 
 from pipelines.errors import BundleError
+from schemas.work import SourceName
+from workers.archive.dead_letters import DeadLetters
 from workers.errors import OutageError
 from workers.producers.eurlex.progress import read_progress
 from workers.queueing.backlog import read_backlog, read_stuck, read_totals
 from workers.queueing.controls import controls_in_force
-from workers.results.census import take_census
+from workers.queueing.ledger import Ledger
 from workers.services import Services
 from workers.serving.routing import Router
 from workers.storage.records import DAMAGED, UNREADABLE, count_in
@@ -23,7 +27,7 @@ def status_report(services: Services) -> dict[str, Any]:
     for total in read_totals(services.ledger):
         results[total.type] += total.results
     return read_backlog(services.ledger).model_dump() | {
-        "documents": take_census(services.ledger, services.dead_letters)._asdict(),
+        "documents": _census(services.ledger, services.dead_letters),
         **_controls(services.redis),
         "results": results,
         "dead_letters": services.dead_letters.count(),
@@ -67,3 +71,15 @@ def _subscription(announcer: Announcer, name: str) -> dict[str, Any]:
         unread = None
     state = {"unread": unread, "behind": announcer.undelivered.is_behind(name)}
     return state | ({"failure": queue.failure()} if isinstance(queue, WebhookQueue) else {})
+
+
+def _census(ledger: Ledger, dead_letters: DeadLetters) -> dict[str, int]:
+    """Counts each document once. One that is being redone is unfinished, and nothing else."""
+    total, in_work, unfinished = 0, ledger.documents_in_work(), 0
+    for source in get_args(SourceName):
+        total += ledger.count_present(source)
+        for some in chunked(in_work, 1000):
+            unfinished += sum(found is not None for found in ledger.fingerprints(source, some))
+    rejected = min(dead_letters.count(apart_from=in_work), max(0, total - unfinished))
+    classified = max(0, total - unfinished - rejected)
+    return {"total": total, "classified": classified, "rejected": rejected, "unfinished": unfinished}

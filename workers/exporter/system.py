@@ -7,6 +7,7 @@ from functools import partial
 from prometheus_client.core import CounterMetricFamily, Metric
 
 from schemas.languages import LANGUAGES
+from workers.archive.dead_letters import DeadLetters
 from workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
 from workers.exporter.models import model_metrics, retraining_metrics
 from workers.producers.eurlex.progress import read_progress
@@ -14,7 +15,6 @@ from workers.queueing.backlog import Total, read_backlog, read_totals
 from workers.queueing.controls import controls_in_force
 from workers.queueing.ledger import Ledger
 from workers.queueing.shadow_queue import ShadowQueue
-from workers.results.dead_letters import DeadLetters
 from workers.services import Services
 from workers.settings.subscriptions import Subscription
 from workers.storage.records import DAMAGED, UNREADABLE, count_in

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from more_itertools import chunked
 
+from workers.archive.results import Archive, result_key
 from workers.queueing.intake import Intake
-from workers.results.archive import Archive, result_key
 from workers.storage.places import Places
 from workers.subscriptions.announcer import Announcement, Announcer
 

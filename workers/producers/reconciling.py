@@ -11,11 +11,11 @@ from more_itertools import chunked
 
 from schemas.decisions import Decision
 from schemas.work import ArchiveWrite, DocumentHint
+from workers.archive.results import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
 from workers.decisions.records import DOCUMENTS, DecidedIndex, Decisions
 from workers.errors import NewerFormatError, StoreOutageError
 from workers.queueing.controls import copy_controls
 from workers.queueing.intake import Intake
-from workers.results.archive import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
 from workers.storage.records import UNREADABLE, digest_path
 from workers.subscriptions.announcer import Announcement, Announcer
 

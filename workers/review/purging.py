@@ -12,6 +12,8 @@ from schemas.decisions import Decision
 from schemas.history import HistoryEntry
 from schemas.results import Classification, DocumentInfo, Result, event_id
 from schemas.work import DocumentHint
+from workers.archive.dead_letters import dead_letter_key
+from workers.archive.results import StoredResult, result_key
 from workers.decisions.deciding import check_signature
 from workers.decisions.first_release import correction_key
 from workers.decisions.forwarding import update_rows
@@ -19,8 +21,6 @@ from workers.decisions.history import History
 from workers.decisions.records import DOCUMENTS
 from workers.decisions.training_rows import row_key
 from workers.queueing.intake import Intake
-from workers.results.archive import StoredResult, result_key
-from workers.results.dead_letters import dead_letter_key
 from workers.review.traces import Trace, TraceFinder, Traces
 from workers.storage.ocr_cache import forget_ocr
 from workers.storage.records import DAMAGED

@@ -12,9 +12,9 @@ from itertools import chain
 from pipelines.errors import LexstreamError
 from schemas.decisions import Decision
 from schemas.history import HistoryEntry
+from workers.archive.results import NO_MODEL
 from workers.decisions.history import History
 from workers.queueing.ledger import Ledger
-from workers.results.archive import NO_MODEL
 
 Hashes = set[str]  # of files and of their texts
 Life = list[Hashes]  # those of each version, oldest first

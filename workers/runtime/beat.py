@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from workers.results.archive import Archive
+from workers.archive.results import Archive
 from workers.retraining.schedule import Scheduler
 from workers.runtime.loops import Step, run_loops
 from workers.services import Services

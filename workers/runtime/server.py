@@ -5,11 +5,11 @@ import threading
 
 import uvicorn
 
+from workers.archive.hints import WrittenKeys
 from workers.http.app import create_app
 from workers.http.backend import Backend
 from workers.http.connection import BoundedConnection
 from workers.http.lanes import Lanes
-from workers.results.hints import WrittenKeys
 from workers.runtime.loops import repeat, stop_on_signal
 from workers.search.following import IndexFollower
 from workers.services import Services

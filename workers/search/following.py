@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from more_itertools import chunked
 
+from workers.archive.hints import WrittenKeys
+from workers.archive.results import Archive, StoredResult, result_key
 from workers.errors import OutageError
-from workers.results.archive import Archive, StoredResult, result_key
-from workers.results.hints import WrittenKeys
 from workers.search.index import SearchIndex
 from workers.storage.records import Versioned
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from schemas.results import Result
+from workers.archive.results import StoredResult, result_key
 from workers.errors import OutageError
-from workers.results.archive import StoredResult, result_key
 from workers.search.query import ResultFilter, ReviewState, words_of
 from workers.storage.private import make_folder
 from workers.storage.records import Versioned

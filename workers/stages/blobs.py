@@ -12,9 +12,9 @@ from pipelines.classification.engine import Inference, InferenceJob, PreparedDoc
 from pipelines.classification.verdict import Verdict
 from pipelines.models.base import Features
 from schemas.work import Chunk
+from workers.archive.results import NO_MODEL
 from workers.decisions.rulings import Ruling
 from workers.errors import RedisOutageError
-from workers.results.archive import NO_MODEL
 
 LIFETIME_SECONDS = 6 * 3600  # only matters for what a worker leaves after losing its lease
 ALIGNMENT = 8

@@ -13,9 +13,8 @@ from pipelines.classification.engine import UNCLASSIFIED, Assignment, Outcome, R
 from schemas.decisions import Decision
 from schemas.results import UNKNOWN_VERSION, Cause, Classification, ModelInfo, Result
 from schemas.work import ALL_MODELS, IF_CHANGED, WorkItem
+from workers.archive.results import NO_MODEL, is_decided, label_digest
 from workers.decisions.rulings import ContentHashes, Ruling, ruling_on, shown_in, standing
-from workers.results.archive import NO_MODEL
-from workers.results.changes import is_decided, label_digest
 
 RoutedModels = Mapping[str, RoutedModel]
 

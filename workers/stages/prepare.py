@@ -22,6 +22,7 @@ from schemas.documents import Document, Notice
 from schemas.limits import Limits
 from schemas.results import DocumentInfo
 from schemas.work import ALL_MODELS, Chunk, StageReport, WorkItem
+from workers.archive.results import Archive, is_decided
 from workers.decisions.records import DecidedIndex
 from workers.decisions.rulings import ContentHashes, text_hash
 from workers.errors import (
@@ -32,8 +33,6 @@ from workers.errors import (
     OutageError,
 )
 from workers.queueing.ledger import Ledger
-from workers.results.archive import Archive
-from workers.results.changes import is_decided
 from workers.serving.routing import Router
 from workers.stages.blobs import Blobs, PendingDocument
 from workers.stages.planning import (

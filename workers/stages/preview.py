@@ -7,7 +7,7 @@ from more_itertools import constrained_batches
 from pipelines.classification.engine import Engine, InferenceJob
 from schemas.results import Result
 from schemas.work import DocumentHint, WorkItem
-from workers.results.archive import NO_MODEL
+from workers.archive.results import NO_MODEL
 from workers.stages.planning import slot_of
 from workers.stages.prepare import PrepareStage
 from workers.stages.publish import results_of

@@ -14,13 +14,12 @@ from pipelines.classification.verdict import Verdict
 from schemas.documents import Notice
 from schemas.results import Classification, event_id
 from schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
+from workers.archive.dead_letters import DeadLetter, DeadLetters
+from workers.archive.results import NO_MODEL, Archive, Saved, StoredResult, label_digest, result_key
 from workers.decisions.history import History
 from workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from workers.queueing.ledger import Ledger
 from workers.queueing.shadow_queue import ShadowQueue
-from workers.results.archive import NO_MODEL, Archive, Saved, StoredResult, result_key
-from workers.results.changes import label_digest
-from workers.results.dead_letters import DeadLetter, DeadLetters
 from workers.stages.blobs import Blobs, PendingDocument
 from workers.stages.planning import slot_of
 from workers.subscriptions.announcer import Announcement, Announcer

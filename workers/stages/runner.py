@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from pipelines.errors import BundleError
 from pipelines.models import gpu
 from schemas.work import Chunk, ChunkMessage, DocumentHint, Stage, StageReport
+from workers.archive.results import NO_MODEL
 from workers.errors import OutageError
 from workers.queueing.intake import Intake
-from workers.results.archive import NO_MODEL
 from workers.retrying import with_retries
 from workers.serving.routing import Router
 from workers.telemetry import metrics

@@ -4,11 +4,10 @@ import logging
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from workers.archive.hints import note_written
+from workers.archive.results import Archive, StoredResult, same_labels
 from workers.errors import OutageError
 from workers.queueing.controls import controls_in_force
-from workers.results.archive import Archive, StoredResult
-from workers.results.changes import same_labels
-from workers.results.hints import note_written
 from workers.settings.subscriptions import Subscription
 from workers.subscriptions.filters import Filters
 from workers.subscriptions.kombu_queue import KombuQueue

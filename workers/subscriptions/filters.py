@@ -7,8 +7,7 @@ from typing import NamedTuple
 from pipelines.corpora.hierarchy import LabelHierarchy, split_label
 from schemas.results import Label, Result
 from schemas.taxonomy import Node
-from workers.results.archive import LATER_CAUSES, NEWS_CAUSES, StoredResult
-from workers.results.changes import is_decided
+from workers.archive.results import LATER_CAUSES, NEWS_CAUSES, StoredResult, is_decided
 from workers.settings.model import STARTER
 from workers.settings.subscriptions import Filter, Subscription
 

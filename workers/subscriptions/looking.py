@@ -11,7 +11,7 @@ import json
 import time
 from collections.abc import Iterator
 
-from workers.results.archive import Archive
+from workers.archive.results import Archive
 from workers.settings.subscriptions import Subscription
 from workers.subscriptions.announcer import CATCH_UP_STEP, Announcement, Announcer, audience, message_for
 from workers.subscriptions.kombu_queue import KombuQueue

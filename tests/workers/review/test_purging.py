@@ -13,10 +13,10 @@ from tests.support.editing import corrected, decide
 from tests.support.processes import wait_for
 from tests.support.retraining import MODEL
 from tests.support.toy_directory import AIR, FISH, VAT, text_about
+from workers.archive.results import result_key
 from workers.comparing import scoring
 from workers.queueing.private_redis import redis_command, rewrite_files, socket_path
 from workers.queueing.redis_client import open_redis
-from workers.results.archive import result_key
 from workers.review.purging import OUT_OF_REACH, Purger
 from workers.storage.ocr_cache import cached_ocr
 

@@ -6,10 +6,10 @@ import pytest
 from schemas.results import DocumentInfo, Label, ModelInfo
 from tests.support.acts import AIR, VAT
 from tests.support.serving import settle_index
+from workers.archive import hints
+from workers.archive.results import StoredResult
 from workers.errors import OutageError
 from workers.http.backend import Backend
-from workers.results import hints
-from workers.results.archive import StoredResult
 from workers.review.purging import Purger
 from workers.runtime.server import index_follower
 from workers.search import following

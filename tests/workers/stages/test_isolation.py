@@ -17,13 +17,13 @@ from tests.support.events import MotoServer
 from tests.support.monitoring import total
 from tests.support.processes import wait_for
 from tests.support.s3_proxy import S3Error, S3Proxy
+from workers.archive.results import result_key
 from workers.decisions.first_release import correction_key
 from workers.diagnosis import checks
 from workers.exporter import collectors
 from workers.exporter.status import status_report
 from workers.exporter.system import system_collector
 from workers.queueing import ledger
-from workers.results.archive import result_key
 from workers.runtime.worker import stage_runner
 from workers.services import Services
 from workers.serving import loaded_models

@@ -9,9 +9,9 @@ from schemas.results import Classification, Label, ModelInfo, Part, Segment
 from schemas.work import ALL_MODELS
 from tests.support.acts import OMNIBUS
 from tests.support.editing import corrected, decide
+from workers.archive.results import result_key
 from workers.decisions.records import INDEX
 from workers.decisions.rulings import Ruling, infer_removed
-from workers.results.archive import result_key
 
 PLAIN = {"models": ["eu-directory"]}
 SPLIT = PLAIN | {"articles": True}

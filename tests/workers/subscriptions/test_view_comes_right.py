@@ -13,11 +13,11 @@ from tests.support.editing import decide
 from tests.support.environment import program
 from tests.support.fallible_redis import FallibleRedis
 from tests.support.processes import wait_for
+from workers.archive.results import result_key
 from workers.cli import context
 from workers.cli.app import app
 from workers.diagnosis import checks
 from workers.errors import OutageError
-from workers.results.archive import result_key
 from workers.runtime.worker import stage_runner
 from workers.stages.sweep import sweep
 from workers.subscriptions import stream_queue

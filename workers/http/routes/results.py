@@ -14,11 +14,11 @@ from pipelines.corpora.hierarchy import split_label
 from schemas.history import HistoryEntry
 from schemas.recipe import ModelName
 from schemas.results import Result
+from workers.archive.results import NO_MODEL, result_key
 from workers.decisions.deciding import Revision
 from workers.http.access import Caller, Reader
 from workers.http.backend import Backend, Served
 from workers.http.lanes import ServedLanes
-from workers.results.archive import NO_MODEL, result_key
 from workers.review.sheet import write_review_sheet
 from workers.search.labels import labels_meant
 from workers.search.query import DocumentId, PagedFilter, ResultFilter

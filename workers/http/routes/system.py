@@ -7,10 +7,10 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
 from schemas.work import ALL_MODELS, DocumentHint
+from workers.archive.dead_letters import FOLDER, DeadLetter
 from workers.exporter.status import status_report
 from workers.http.access import ADMINS
 from workers.http.backend import Served
-from workers.results.dead_letters import FOLDER, DeadLetter
 from workers.search.query import DocumentId
 
 router = APIRouter(tags=["System"])

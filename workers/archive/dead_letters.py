@@ -14,6 +14,8 @@ FOLDER = "dead-letters/"
 
 
 class DeadLetter(BaseModel):
+    """Why a document has no labels."""
+
     format_version: int = 1
     document: DocumentInfo
     error: Notice
@@ -21,6 +23,8 @@ class DeadLetter(BaseModel):
 
 
 class DeadLetters:
+    """Keeps one dead letter a document."""
+
     def __init__(self, store: Store) -> None:
         self.store, self.records = store, Records(store, DeadLetter, removes_damaged=True)
 

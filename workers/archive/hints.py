@@ -19,6 +19,8 @@ def note_written(redis: Any, keys: Iterable[str]) -> None:
 
 
 class WrittenKeys:
+    """Follows the keys of the results that are announced."""
+
     def __init__(self, redis: Any) -> None:
         self.redis, self._position = redis, b""
 

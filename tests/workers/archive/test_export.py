@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 
 from tests.support.acts import AIR, TURKISH
-from workers.results.export import export_results
+from workers.archive.export import export_results
 from workers.review.sheet import write_review_sheet
 
 TITLE = '=HYPERLINK("x") Κανονισμός, air transport'

@@ -1,16 +1,20 @@
 """The current results, under `results/` in the store. A sequence is never lowered there."""
 
+import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from pydantic import Field
 from pydantic_core import to_json
 
-from schemas.results import Result
+from schemas.results import Label, Result
 from schemas.work import ArchiveWrite
-from workers.errors import StoreOutageError
+from workers.errors import RedisOutageError, StoreOutageError
+from workers.queueing.ledger import Ledger
+from workers.storage.folder import FolderStore
 from workers.storage.records import DAMAGED, Records, Versioned, digest_path
 from workers.storage.store import Put, Store
 
@@ -60,6 +64,8 @@ class StoredResult(Result):
 
 
 class Saved(NamedTuple):
+    """What a write has left in the archive."""
+
     current: StoredResult  # ours, unless the archive already held one at least as new
     replaced: StoredResult | None
 
@@ -142,3 +148,40 @@ class Archive:
         not_before = since_sequence / 1000 - CLOCK_SKEW_SECONDS
         keys = (entry.key for entry in self.store.scan("results/", after) if entry.modified >= not_before)
         return (found for found in self.records.each(keys) if found[1].sequence >= since_sequence)
+
+
+def require_mounted(store: Store, ledger: Ledger) -> None:
+    """Tells a store that is not mounted from a new one, since a command may come before the first start."""
+    if isinstance(store, FolderStore) and not (results := store.root / "results").is_dir():
+        with suppress(RedisOutageError):  # only the ledger knows
+            if ledger.remembers_results():
+                raise StoreOutageError(f"The folder {results} is missing. Is its volume mounted?")
+
+
+def same_labels(one: Result, other: Result) -> bool:
+    """Whether two results give the whole, its parts and its segments the same labels, whatever the scores."""
+    return _labelling(one) == _labelling(other)
+
+
+def label_digest(result: Result) -> str:
+    """Equal where `same_labels` holds."""
+    return hashlib.sha256(repr(_labelling(result)).encode()).hexdigest()[:16]
+
+
+def is_decided(result: Result) -> bool:
+    """Whether its labels are an editor's."""
+    return result.review is not None or result.cause == "corrected"  # the first release had no `review`
+
+
+def _labelling(result: Result) -> object:
+    return (
+        result.type,
+        result.error and result.error.code,
+        _names(result.labels),
+        [_names(part.labels) for part in result.parts],
+        None if result.segments is None else [_names(segment.labels) for segment in result.segments],
+    )
+
+
+def _names(labels: list[Label]) -> list[tuple[str, ...]]:
+    return sorted((label.id, *label.path) for label in labels)

@@ -1,1 +1,0 @@
-"""Results in the store, and their way to the subscribers."""
