@@ -11,10 +11,10 @@ import gzip
 import http.client
 import io
 import json
+import multiprocessing
 import socket
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -201,28 +201,32 @@ def watch_memory(server, sizes, done):
                 server.kill()
 
 
-def send_lines(client, waits, done):
-    while not (waits and done.wait(0.2)):
+def send_lines(client, slowest, done):
+    """In a process of its own, or the wait for the threads that send the load would be timed too."""
+    while not (slowest.value and done.wait(0.2)):
         started = time.monotonic()
         is_classified = client.ask(CLASSIFY, ONE_LINE) == "classified"
-        waits.append(time.monotonic() - started if is_classified else float("inf"))
+        slowest.value = max(slowest.value, time.monotonic() - started if is_classified else float("inf"))
 
 
 def measure(load, server, client):
     """Prints a row, and returns whether it met the targets."""
-    sizes, waits, done, started = [0], [], threading.Event(), time.monotonic()
-    with ThreadPoolExecutor(2) as beside:
+    forking = multiprocessing.get_context("fork")
+    sizes, slowest, done, started = [0], forking.Value("d"), forking.Event(), time.monotonic()
+    lines = forking.Process(target=send_lines, args=(client, slowest, done))
+    lines.start()
+    with ThreadPoolExecutor(1) as beside:
         beside.submit(watch_memory, server, sizes, done)
-        beside.submit(send_lines, client, waits, done)
         try:
             outcomes = Counter(load(client))
         finally:
             done.set()
+    lines.join()
     said = ", ".join(f"{count} × {name}" if count > 1 else name for name, count in sorted(outcomes.items()))
-    figures = f"{time.monotonic() - started:.0f} | {max(sizes) / 1e6:,.0f} | {1000 * max(waits):.0f}"
+    figures = f"{time.monotonic() - started:.0f} | {max(sizes) / 1e6:,.0f} | {1000 * slowest.value:.0f}"
     print(f"| {load.__doc__} | {said} | {figures} |", flush=True)
     has_failed = any(name == "no answer" or name.startswith("5") for name in outcomes)
-    return not has_failed and max(sizes) <= CAP_BYTES and max(waits) < ONE_LINE_SECONDS
+    return not has_failed and max(sizes) <= CAP_BYTES and slowest.value < ONE_LINE_SECONDS
 
 
 def stop_during_scans(server, client):
