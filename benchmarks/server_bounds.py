@@ -117,6 +117,14 @@ def bodies(client):
     return client.at_once([(CLASSIFY, body.ljust(49_000_000))] * 32)
 
 
+def batches(client):
+    """48 batches of 32 texts, or of 100"""
+    sizes = [32] * 32 + [100] * 16
+    return client.at_once(
+        [(CLASSIFY, json.dumps({"documents": [{"text": AIR}] * size}).encode()) for size in sizes]
+    )
+
+
 def scans(client):
     """Four scans of 30 pages, whose clients hang up; then a scan of one page"""
     body = scan()
@@ -184,7 +192,20 @@ def together(client):
         return [outcome for some in outcomes for outcome in some]
 
 
-LOADS = [lists, forms, bodies, scans, uploads, replies, archives, tables, old_page, workbook, together]
+LOADS = [
+    lists,
+    forms,
+    bodies,
+    batches,
+    scans,
+    uploads,
+    replies,
+    archives,
+    tables,
+    old_page,
+    workbook,
+    together,
+]
 
 
 def family_of(server):

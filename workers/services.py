@@ -38,7 +38,7 @@ class Services:
         self, settings: Settings, *, store_may_be_new: bool = True, store_holds: str = "results"
     ) -> None:
         """A command may come before the first start. A role waits for a store with `store_holds`."""
-        self.settings, self._store_may_be_new = settings, store_may_be_new
+        self.settings, self.store_may_be_new = settings, store_may_be_new
         self._store_holds = store_holds
         gpu.state.policy = settings.gpu
         protect(settings.home, settings.store_location, settings.inbox)
@@ -93,7 +93,7 @@ class Services:
 
     @cached_property
     def store(self) -> Store:
-        if self._store_may_be_new:
+        if self.store_may_be_new:
             return open_store(self.settings.store_location, may_be_new=True)
         return open_store(self.settings.store_location, always_holds=self._store_holds)
 

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar, get_args
 
@@ -24,20 +25,20 @@ from pipelines.reading.ocr import tesseract
 from workers.http.backend import Backend, backend_for
 from workers.http.bounds import Places
 from workers.services import Services
-from workers.settings import Settings
 from workers.settings.http import Http
 
 Value = TypeVar("Value")
 Job = Callable[[Backend], Value]  # it must pickle, and so must its value and its errors
 SlowLane = Literal["files", "scans", "exports"]
 
-QUICK_BYTES, QUICK_THREADS = 128_000, 4
+QUICK_LANES = {"lines": 4_000, "texts": 128_000}  # with the most bytes that each takes
+QUICK_THREADS = 2  # of each
 LAST_SECONDS = 2  # that slow work still gets when the server stops
 _childs_backend: Backend | None = None
 
 
 class SlowWorkError(Exception):
-    """A small request turns out to hold a file that may take long to read."""
+    """A small request turns out to take long, as an archive or a long batch may."""
 
 
 class Lanes:
@@ -45,18 +46,19 @@ class Lanes:
 
     def __init__(self, settings: Http) -> None:
         slow = get_args(SlowLane)
-        self.places = {lane: Places(settings.max_concurrent) for lane in ("quick", *slow)}
-        self._threads = ThreadPoolExecutor(QUICK_THREADS)
+        self.places = {lane: Places(settings.max_concurrent) for lane in (*QUICK_LANES, *slow)}
+        self._threads = {lane: ThreadPoolExecutor(QUICK_THREADS) for lane in QUICK_LANES}
         self._turns = {lane: asyncio.Semaphore(settings.lane_processes) for lane in slow}
         self._processes = len(slow) * settings.lane_processes
         self._stopped = asyncio.Event()
 
     async def classify(self, request: Request, job: Job[Value], size: int) -> Value:
         """In the quickest lane that can do it. `size` is that of what was sent."""
-        if size <= QUICK_BYTES:
+        quick = next((lane for lane, most in QUICK_LANES.items() if size <= most), None)
+        if quick:
             backend = await backend_for(request)
-            with suppress(SlowWorkError, NeedsOcrError), self.places["quick"]:
-                return await asyncio.get_running_loop().run_in_executor(self._threads, job, backend)
+            with suppress(SlowWorkError, NeedsOcrError), self.places[quick]:
+                return await asyncio.get_running_loop().run_in_executor(self._threads[quick], job, backend)
         with suppress(NeedsOcrError):
             return await self.run("files", request, job)
         return await self.run("scans", request, job)
@@ -86,7 +88,11 @@ class Lanes:
         async with self._turns[lane]:
             # The server's own, since a child that is killed cannot remove what it has written.
             with tempfile.TemporaryDirectory(prefix="lexstream-", ignore_cleanup_errors=True) as scratch:
-                arguments = (backend.settings, backend.is_for_stranger, lane, scratch, job)
+                services = backend.services
+                new_services = partial(
+                    Services, services.settings, store_may_be_new=services.store_may_be_new
+                )
+                arguments = (new_services, backend.is_for_stranger, lane, scratch, job)
                 unlimited = CapacityLimiter(self._processes)
                 try:
                     return await to_process.run_sync(_work, *arguments, cancellable=True, limiter=unlimited)
@@ -101,12 +107,14 @@ async def _until_client_goes(request: Request) -> None:
         pass
 
 
-def _work(settings: Settings, is_for_stranger: bool, lane: SlowLane, scratch: str, job: Job[Value]) -> Value:
+def _work(
+    new_services: Callable[[], Services], is_for_stranger: bool, lane: SlowLane, scratch: str, job: Job[Value]
+) -> Value:
     """In a child. It lasts, and so do its models and its PDF helper."""
     global _childs_backend
     if _childs_backend is None:
         _stand_back()
-        _childs_backend = Backend(Services(settings))
+        _childs_backend = Backend(new_services())
         _childs_backend.may_be_slow = True
     _childs_backend.is_for_stranger = is_for_stranger
     _childs_backend.ocr = tesseract if lane == "scans" else None

@@ -1,14 +1,17 @@
 """Finds a model's labels as an editor types, and those that a listing's `label` stands for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from pipelines.corpora.hierarchy import LabelHierarchy, split_label
+from pipelines.corpora.hierarchy import LabelHierarchy
+from pipelines.errors import LexstreamError
 from pipelines.text.names import translated_name
 from schemas.manifest import Manifest
-from workers.search.query import words_of
+from workers.search.query import ResultFilter, words_of
+from workers.settings.subscriptions import Filter, Subscription
+from workers.subscriptions.filters import Filters
 
 
 class LabelMatch(BaseModel):
@@ -73,19 +76,18 @@ class LabelSearch:
         return LabelMatch(model=self.model, id=node.id, path=list(node.path), path_ids=steps, synonym=synonym)
 
 
-def labels_meant(named: Iterable[str], models: Mapping[str, LabelHierarchy], default: str) -> list[str]:
-    """These labels and all below them, each as `MODEL:ID`.
-
-    A bare id is that of the first of `models` that has it, or else of `default`.
-    """
-    meant = set[str]()
-    for label in named:
-        model, label_id = split_label(label)
-        owners = [name for name, hierarchy in models.items() if label in hierarchy.nodes]
-        if model is None or (owners and model not in models):  # an id may hold a colon itself
-            model, label_id = next(iter(owners), default), label
-        ids = models[model].stands_for(label_id) if model in models else {label_id}
-        meant.update(f"{model}:{each}" for each in ids)
+def labels_meant(wanted: ResultFilter, models: Mapping[str, LabelHierarchy]) -> list[str]:
+    """Its labels and all below them, each as `MODEL:ID`. They mean the same in a subscription."""
+    asked = Filter(labels=wanted.label, models=[wanted.model] if wanted.model else [])
+    filters = Filters([Subscription(name="search", filter=asked)], models, varying_ids=lambda _: ())
+    # As they were typed too, since stored results may be from a model that is gone.
+    meant = {*wanted.label, *(f"{model}:{typed}" for model in asked.model_names for typed in wanted.label)}
+    for label in filters.labels:
+        if label.rivals:
+            choices = " or ".join(f"{model}:{label.id}" for model in label.owners + label.rivals)
+            raise LexstreamError(f"Several models have a label {label.id!r}. Write {choices}.")
+        for model in label.owners or label.sought_in:
+            meant.update(f"{model}:{each}" for each in models[model].stands_for(label.id))
     return sorted(meant)
 
 

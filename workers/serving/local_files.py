@@ -88,7 +88,11 @@ def read_data(name: str, data: bytes, limits: Limits) -> Reading:
 def read_text(document: JsonDocument, limits: Limits, name: str = "text") -> Reading:
     """As a JSON document, so that no text is taken for markup or mail."""
     text = document.text.encode(errors="replace")  # Python's strings may hold halves of surrogate pairs
+    known = DocumentInfo(id=name, sha256=hashlib.sha256(text).hexdigest())
+    try:
+        check_limit(limits, "characters", len(document.text))  # before it is copied several times
+    except RejectedError as rejection:
+        return Reading(known, rejection.notice)
     title = document.title and document.title.encode(errors="replace")
     data = to_json(vars(document) | {"text": text, "title": title})
-    known = DocumentInfo(id=name, sha256=hashlib.sha256(text).hexdigest())
     return read_bytes(known, data, len(text), limits, None)

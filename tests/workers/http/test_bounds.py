@@ -134,7 +134,7 @@ def test_a_reply_that_nobody_reads_counts_until_its_connection_is_dropped(api, b
 
 def test_a_reply_is_refused_before_it_outgrows_memory(api, monkeypatch):
     monkeypatch.setattr(classify, "REPLY_BYTES", 20_000)
-    reply = api.post("v1/classify", json={"documents": [{"text": AIR}] * 50, "include_text": True})
+    reply = api.post("v1/classify", json={"documents": [{"text": AIR}] * 30, "include_text": True})
     assert reply.status_code == 413 and "fewer documents" in reply.text
 
 
@@ -146,10 +146,18 @@ def test_a_head_that_never_ends_is_dropped(api, monkeypatch, size, seconds):
         assert opened.recv(12) in (b"", b"HTTP/1.1 400")
 
 
-def test_packed_and_large_documents_wait_for_no_short_text(api):
+@pytest.mark.parametrize(
+    "sent",
+    [
+        {"content": gzip.compress(AIR.encode())},
+        {"json": {"text": f"{AIR}\n" * 2000}},
+        {"json": {"text": f"{AIR}\n" * 100, "articles": True}},
+        {"json": {"documents": [{"text": AIR}] * 33}},
+    ],
+)
+def test_slow_work_never_takes_the_lock_that_a_short_text_needs(api, sent):
     with api.backend.services.models.in_use:
-        for sent in ({"content": gzip.compress(AIR.encode())}, {"json": {"text": f"{AIR}\n" * 2000}}):
-            assert chapter(api.post("v1/classify", **sent).json()["results"][0]) == "07"
+        assert chapter(api.post("v1/classify", **sent).json()["results"][0]) == "07"
 
 
 def test_scans_hold_up_nothing_else_and_end_with_their_client_or_the_server(new_system, begin, tmp_path):

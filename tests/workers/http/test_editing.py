@@ -207,7 +207,8 @@ def test_a_label_lists_only_its_own_models_results(new_bench, second_model, serv
         return [each["model"]["name"] for each in api.get("v1/results", params=wanted).json()["results"]]
 
     assert models(label="second:07") == models(label="07", model="second") == ["second"]
-    assert models(label="eu-directory:07") == models(label="07") == ["eu-directory"]
+    assert models(label="eu-directory:07") == ["eu-directory"]
+    assert sorted(models(label="07")) == ["eu-directory", "second"]  # both give it the same name
     assert models(label="eurovoc:07") == models(label="second:07", model="eu-directory") == []
     assert api.get("v1/models/second/labels?q=07").json()["labels"][0]["model"] == "second"
 

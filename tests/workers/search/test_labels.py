@@ -1,8 +1,10 @@
 import pytest
 
 from pipelines.corpora.hierarchy import LabelHierarchy
+from pipelines.errors import LexstreamError
 from pipelines.models.bundle import BUILT_IN, Bundle, read_manifest
 from workers.search.labels import LabelSearch, labels_meant
+from workers.search.query import ResultFilter
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +50,16 @@ def models():
         ("4505", "eurovoc:4438"),  # air transport, and aircraft
         ("eurovoc:mt-7206", "eurovoc:1085"),  # Europe, and France
         ("retired:13", "retired:13"),
-        ("no such id", "eu-directory:no such id"),
     ],
 )
 def test_a_label_stands_for_those_below_it_in_one_model_only(models, named, taken):
-    meant = labels_meant([named], models, "eu-directory")
-    assert taken in meant and {each.partition(":")[0] for each in meant} == {taken.partition(":")[0]}
+    meant = labels_meant(ResultFilter(label=[named]), models)
+    owners = {model for model, _, id_ in (each.partition(":") for each in meant) if id_ and ":" not in id_}
+    assert taken in meant and owners == {taken.partition(":")[0]}
+
+
+def test_a_bare_id_of_two_different_labels_is_refused_unless_the_model_is_given(models):
+    rivals = {"eurovoc": models["eurovoc"], "own": models["eu-directory"]}
+    with pytest.raises(LexstreamError, match="eurovoc:13 or own:13"):
+        labels_meant(ResultFilter(label=["13"]), rivals)
+    assert "eurovoc:13" not in labels_meant(ResultFilter(label=["13"], model="own"), rivals)

@@ -26,6 +26,7 @@ router = APIRouter(tags=["Classifying"])
 
 TEXT_FIELD = re.compile(rb"(?:\w+=[^&]*&){0,20}text=")  # curl sends any body as a form unless told otherwise
 SentFile = tuple[str, bytes]
+QUICK_DOCUMENTS, QUICK_BYTES_WITH_ARTICLES = 32, 16_000
 REPLY_BYTES = 100_000_000  # a few small archives can unpack to far more
 
 
@@ -114,10 +115,19 @@ def _classify(in_query: ClassifyOptions, body: SentBody, backend: Backend) -> by
     except ValidationError as error:
         raise invalid(error) from None
     backend.check_batch(len(sent))
-    if not backend.may_be_slow and any(isinstance(each, tuple) and is_packed(each[1]) for each in sent):
-        raise SlowWorkError
     given = in_body.model_dump(include=in_body.model_fields_set & set(ClassifyOptions.model_fields))
-    return _classified(backend, in_query.model_copy(update=given), sent)
+    options = in_query.model_copy(update=given)
+    has_articles = options.articles or any(route.articles for route in backend.settings.routes)
+    if not backend.may_be_slow and _is_slow(sent, body.size, has_articles):
+        raise SlowWorkError
+    return _classified(backend, options, sent)
+
+
+def _is_slow(sent: list[SentText] | list[SentFile], size: int, has_articles: bool) -> bool:
+    """Each document and each article costs time of its own, however short it is."""
+    if len(sent) > QUICK_DOCUMENTS or (has_articles and size > QUICK_BYTES_WITH_ARTICLES):
+        return True
+    return any(isinstance(each, tuple) and is_packed(each[1]) for each in sent)
 
 
 def _sent(body: SentBody) -> tuple[ClassifyOptions, list[SentText] | list[SentFile]]:

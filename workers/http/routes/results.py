@@ -127,14 +127,15 @@ def _sheet(name: str, keys: list[str], backend: Backend) -> bytes:
 
 
 def _with_labels_meant(wanted: Wanted, backend: Backend) -> Wanted:
-    """A bare id is looked for in the model that is asked for, or else in the routed ones."""
+    """Among the routed models, and any other that is named."""
     if not wanted.label:
         return wanted
-    known = backend.model_names()
-    searched = [wanted.model.partition("@")[0]] if wanted.model else backend.services.router.names([])
-    named = [model for model, _ in map(split_label, wanted.label) if model]
-    models = {name: backend.hierarchy(backend.classifier(name)) for name in searched + named if name in known}
-    return wanted.model_copy(update={"label": labels_meant(wanted.label, models, searched[0])})
+    named = {(wanted.model or "").partition("@")[0], *(split_label(label)[0] for label in wanted.label)}
+    named.update(backend.services.router.names([]))
+    models = {
+        name: backend.hierarchy(backend.classifier(name)) for name in backend.model_names() if name in named
+    }
+    return wanted.model_copy(update={"label": labels_meant(wanted, models)})
 
 
 def _as_seen_by(caller: Caller, results: list[Result]) -> list[Result]:
