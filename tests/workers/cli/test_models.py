@@ -73,9 +73,9 @@ def test_ctrl_c_withdraws_a_run(system, tmp_path):
     assert queue.read() == QueueState()
 
 
-def test_a_promotion_warns_if_a_subscribed_label_is_lost(system, tmp_path):
+def test_a_forced_promotion_warns_if_a_subscribed_label_is_lost(system, tmp_path):
     system.configure(routes=ROUTES, subscriptions=[{"name": "fish", "filter": {"labels": ["04"]}}])
     for folder, rows, warned in [("all", toy_rows(), False), ("two", toy_rows([AIR, VAT]), True)]:
         bundle = train_toy(tmp_path / folder, rows, name=MODEL)
-        done = CliRunner().invoke(app, ["models", "add", str(bundle.folder), "--promote"])
+        done = CliRunner().invoke(app, ["models", "add", str(bundle.folder), "--promote", "--force"])
         assert (done.exit_code, "'04'" in done.stderr) == (0, warned)
