@@ -6,7 +6,7 @@ import zipfile
 import zlib
 
 from pipelines.errors import RejectedError
-from pipelines.reading.formats import docx, formex, odt, wrappers
+from pipelines.reading.formats import docx, formex, odt, volumes, wrappers
 from pipelines.reading.rejections import corrupt, encrypted, unsupported
 from pipelines.reading.source import Draft, Source
 
@@ -42,6 +42,8 @@ def _check(members: list[zipfile.ZipInfo], source: Source) -> None:
 
 
 def _read_archive(archive: zipfile.ZipFile, source: Source) -> Draft:
+    if archive.comment == volumes.MARK:
+        return volumes.read_archive(archive, source)
     if docx.body_part(archive):
         return docx.read_archive(archive, source)
     if odt.is_open_document(archive):

@@ -11,7 +11,7 @@ from schemas.languages import LANGUAGES
 from schemas.limits import Limits
 from workers.producers.eurlex.client import Client
 from workers.producers.eurlex.feeds import Notification, parse_notifications
-from workers.producers.eurlex.parts import as_one_page, part_links
+from workers.producers.eurlex.parts import as_one_file, is_figure, part_links
 from workers.producers.eurlex.sparql import AUTHORITY, WORKS, Sparql
 from workers.settings.sources import Eurlex
 
@@ -66,7 +66,7 @@ class Cellar:
         if reply.status != 300:
             return None if reply.status in ABSENT else reply.content()
         links = [self.client.own_link(reply, link) for link in part_links(reply.body)]
-        return as_one_page(map(self._item, links), self.limits)
+        return as_one_file(map(self._item, links), self.limits)
 
     def _listed(self, work_pattern: str, language: str) -> bytes | None:
         """The best format that the catalogue lists. Asking for a PDF finds it only by its exact kind."""
@@ -78,16 +78,17 @@ class Cellar:
             ?item cdm:item_belongs_to_manifestation ?manifestation .
             OPTIONAL {{ ?item cmr:manifestationMimeType ?media }}
         }}"""
-        items = defaultdict(set)
+        items: defaultdict[tuple[int, str], dict[int, str]] = defaultdict(dict)  # media types by number
         for row in self.sparql.select(query, attempts=1):
             ranks = [rank for rank, name in enumerate(FORMATS) if row["format"].startswith(name)]
-            if ranks and (item := ITEM.search(row["item"])) and not row.get("media", "").startswith("image/"):
-                items[ranks[0], item[1]].add(int(item[2]))
+            if ranks and (item := ITEM.search(row["item"])):
+                items[ranks[0], item[1]][int(item[2])] = row.get("media", "")
         if not items:
             return None
         _, manifestation = best = min(items)
-        links = [f"{self.url}/resource/{manifestation}/DOC_{number}" for number in sorted(items[best])]
-        return self._item(links[0]) if len(links) == 1 else as_one_page(map(self._item, links), self.limits)
+        numbers = [number for number, media in items[best].items() if not is_figure(media)] or [*items[best]]
+        links = [f"{self.url}/resource/{manifestation}/DOC_{number}" for number in sorted(numbers)]
+        return self._item(links[0]) if len(links) == 1 else as_one_file(map(self._item, links), self.limits)
 
     def _item(self, link: str | httpx.URL) -> bytes:
         return self.client.get(link, {"Accept": "*/*"}, self.limits.object_bytes).content()

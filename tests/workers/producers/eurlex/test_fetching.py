@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import time
 from datetime import date
@@ -6,9 +7,12 @@ from itertools import pairwise
 
 import httpx
 import pytest
+from PIL import Image
 
-from pipelines.reading import read_document
+from pipelines.errors import NeedsOcrError
+from pipelines.reading import decoding, read_document
 from schemas.languages import LANGUAGES
+from tests.pipelines.reading.builders import SCAN, page, pdf, pdf_with_scans
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.cellar import CHALLENGE, Stub, recorded
 from tests.support.environment import shared
@@ -119,6 +123,42 @@ def test_every_part_of_an_act_is_read_in_order(cellar, producer, first):
     act, annex = map(read_document, parts[:2])
     assert stored_text(producer, ACT).split() == f"{act.text} {annex.text} Annex <script> & tables".split()
     assert (result["document"]["title"], result["document"]["published"]) == (act.title, str(act.published))
+
+
+def scanned(text, kind):
+    if kind == "PDF":
+        return pdf_with_scans(SCAN, showing=text)
+    picture = io.BytesIO()
+    Image.open(io.BytesIO(decoding.render(pdf(page(text)), 0))).save(picture, kind)
+    return picture.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("kinds", "read"),
+    [
+        (["PDF", "PDF", "PDF"], [0, 1, 2]),
+        (["PNG", "JPEG"], [0, 1]),
+        (["text", "PNG", "TIFF", "text"], [0, 2, 3]),
+    ],
+)
+def test_every_scanned_page_of_an_act_is_read_in_order(cellar, producer, kinds, read):
+    texts = [f"This is the chapter on {subject}." for subject in ("aviation", "fish", "taxes", "customs")]
+    files = [
+        f"<p>{text}</p>" if kind == "text" else scanned(text, kind)
+        for text, kind in zip(texts, kinds, strict=False)
+    ]
+    cellar.publish(ACT, *files)
+    producer.follow()
+    producer.fetch()
+    stored = producer.services.store.get(f"eurlex/en/{ACT}").data
+    with pytest.raises(NeedsOcrError):
+        read_document(stored)
+
+    def recognise(scan, _pages):
+        return [texts[files.index(scan)]]
+
+    assert read_document(stored, ocr=recognise).text.split() == " ".join(texts[n] for n in read).split()
+    assert producer.cellar.act(ACT, None, "en") == stored
 
 
 def test_an_act_waits_for_a_part_that_fails_and_is_rejected_for_one_that_is_corrupt(cellar, producer):
