@@ -1,31 +1,42 @@
-"""Backing up and restoring a System's store, by the commands of docs/operations.md or their S3 calls."""
+"""Backing up and restoring a System, by the commands as docs/operations.md prints them."""
 
+import os
 import re
+import shutil
 import subprocess
+from pathlib import Path
 
-from tests.support.environment import ROOT
+from tests.support.environment import LEXSTREAM, ROOT
+from workers.storage.private import IN_STORE
 
 
 def back_up(system):
-    if not system.minio:
-        return _run_documented(system, "# back up")
+    """Returns where the backup is, a place of the store's kind."""
+    place = f"s3://{system.minio.new_bucket()}/monday" if system.minio else str(system.folder / "backup")
+    run_documented(system, "backup", place)
+    return place
+
+
+def restore(system, place):
+    return run_documented(system, "restore", place)
+
+
+def lose_store(system):
+    """With its inbox, unless that lies elsewhere."""
     store = system.services.store
-    return {entry.key: found.data for entry in store.scan() if (found := store.get(entry.key))}
+    if system.minio:
+        store.map(store.delete, [entry.key for entry in store.scan()])
+        return
+    for path in (store.root / name for name in IN_STORE):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
-def restore(system, backup):
-    if not system.minio:
-        return _run_documented(system, "# restore")
-    store = system.services.store
-    for key in {entry.key for entry in store.scan()} - backup.keys():
-        store.delete(key)
-    store.map(lambda pair: store.put(*pair), list(backup.items()))
-    return None
-
-
-def _run_documented(system, remark):
+def run_documented(system, name, place):
     manual = (ROOT / "docs" / "operations.md").read_text()
-    (command,) = re.findall(rf"^rsync .*{remark}.*$", manual, re.MULTILINE)
-    variables = {"STORE": system.settings["store"], "BACKUP": str(system.folder / "backup")}
-    status = subprocess.run(command, shell=True, env=system.env | variables, capture_output=True).returncode
-    assert status in (0, 24)  # 24: a file vanished while it was being copied
+    (command,) = re.findall(rf"^lexstream {name} .*$", manual, re.MULTILINE)
+    variables = {"BACKUP": place, "PATH": f"{Path(LEXSTREAM).parent}{os.pathsep}{system.env['PATH']}"}
+    done = subprocess.run(
+        command, shell=True, env=system.env | variables, cwd=system.folder, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

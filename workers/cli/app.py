@@ -18,6 +18,7 @@ from workers.cli import (
     status,
     topics,
 )
+from workers.cli.backup import backup, restore
 from workers.cli.classify import classify
 from workers.cli.doctor import doctor
 from workers.cli.evaluate import evaluate
@@ -78,6 +79,8 @@ app.command()(history.history)
 app.command()(history.purge)
 app.command()(retrain)
 app.command()(doctor)
+app.command()(backup)
+app.command()(restore)
 app.add_typer(bucket.app, name="bucket")
 app.add_typer(eurlex.app, name="eurlex")
 app.add_typer(corpus.app, name="corpus")

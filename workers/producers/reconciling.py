@@ -14,7 +14,7 @@ from schemas.work import ArchiveWrite, DocumentHint
 from workers.archive.results import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
 from workers.decisions.records import DOCUMENTS, DecidedIndex, Decisions
 from workers.errors import NewerFormatError, StoreOutageError
-from workers.queueing.controls import copy_controls
+from workers.queueing.controls import RESTORED, copy_controls
 from workers.queueing.intake import Intake
 from workers.storage.records import UNREADABLE, digest_path
 from workers.subscriptions.announcer import Announcement, Announcer
@@ -101,7 +101,11 @@ class Reconciler:
     def _repair_older_store(self) -> None:
         """Only the ledger knows of the results that a restored store has lost, and subscribers still hold."""
         writes = self.ledger.recent_writes()
-        if any(self.archive.store.map(self.archive.lacks, list(writes.values()))):
+        if self.archive.store.get(RESTORED):
+            self.ledger.mark_store_older(True)
+            self.ledger.forget_writes(writes)
+            self.archive.store.delete(RESTORED)
+        elif any(self.archive.store.map(self.archive.lacks, list(writes.values()))):
             if not any(self.archive.store.scan("results/")):
                 raise StoreOutageError(
                     f"{self.archive.store.location} has lost all results. "
@@ -112,7 +116,7 @@ class Reconciler:
         else:
             self.ledger.forget_writes(list(writes)[:-1])
         if self.ledger.is_store_older():
-            log.warning("The store lacks results that were published, so every document is compared again")
+            log.warning("The store was restored or has lost results, so every document is compared again")
             self._learn_decisions()
             self._learn_results(since=0)
             self._queue(self.ledger.documents_with_results())

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 KEY, COPY = "controls/controls.json", "lexstream:controls"
+RESTORED = "controls/restored"  # an empty object, by which a restore has the producer compare every document
 
 
 class Controls(BaseModel):

@@ -69,7 +69,7 @@ def test_a_document_is_withdrawn_under_its_old_id_once_it_has_a_result_under_the
 
     (tmp_path / "first/left behind").unlink()
     bench.system.configure(inbox=str(tmp_path / "first"))
-    assert settled(bench)[0] == expected(bench, c="04")[0]
+    assert settled(bench) == expected(bench, c="04")
 
 
 @pytest.mark.parametrize("listings_before", [0, 1, 2])

@@ -10,7 +10,6 @@ from tests.support import backups
 from tests.support.acts import AIR, VAT, chapter
 from tests.support.bench import Bench
 from tests.support.editing import decide
-from tests.support.environment import program
 from tests.support.fallible_redis import FallibleRedis
 from tests.support.processes import wait_for
 from workers.archive.results import result_key
@@ -109,7 +108,6 @@ def test_nothing_is_dropped_or_delayed_after_the_clock_was_ahead(new_bench, redi
 
 @pytest.mark.parametrize("where", ["folder", "bucket", "folder, with the inbox elsewhere"])
 def test_a_restored_store_takes_subscribers_back_with_it(new_system, redis, request, tmp_path, where):
-    program("rsync")
     places = (
         {"minio": request.getfixturevalue("minio")}
         if where == "bucket"
@@ -127,6 +125,7 @@ def test_a_restored_store_takes_subscribers_back_with_it(new_system, redis, requ
     for key in ("changed", "added", "added too"):
         bench.put(key, VAT)
     later = view(bench.system.received) | {"corrected": "07"}
+    backups.lose_store(bench.system)
     backups.restore(bench.system, backup)
     expected = later if "elsewhere" in where else before
     assert view(recover(bench)) == expected
