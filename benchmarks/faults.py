@@ -27,7 +27,7 @@ def play(folder, seed, documents, rabbit):
     print(
         f"seed {seed}, in a {'bucket' if in_bucket else 'folder'}: {documents} documents, "
         f"{len({result.event_id for result in results})} results, {len(results)} deliveries, "
-        f"{sum(map(len, run.decided.values()))} decisions, "
+        f"{sum(map(len, run.decided.values()))} decisions, {len(run.removed)} removed labels, "
         f"{run.restarts} restarts, {time.monotonic() - started:.0f} s, {len(problems)} problems",
         *problems[:20],
         sep="\n  ",

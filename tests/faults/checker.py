@@ -5,7 +5,9 @@ import json
 import re
 from collections import defaultdict, namedtuple
 
-Received = namedtuple("Received", "document sequence event_id type sha256 version chapter error reason whole")
+Received = namedtuple(
+    "Received", "document sequence event_id type sha256 version chapter error reason label_ids whole"
+)
 
 
 def digest(result):
@@ -20,21 +22,31 @@ def digest(result):
         result["ranking"][0][0]["id"] if result["ranking"] else None,
         result["error"] and result["error"]["code"],
         result["review"] and result["review"]["reason"],
+        _label_ids(result),
         hash(json.dumps(result)),
     )
 
 
-def check(objects, received, deleted, redone, poisoned=(), decided=None):
+def _label_ids(result):
+    """Wherever it gives a label, with those above it. Only a signed result needs them kept."""
+    pieces = [result, *result["parts"], *result.get("segments", [])] if result["review"] else []
+    return frozenset(id_ for piece in pieces for label in piece["labels"] for id_ in label["path_ids"])
+
+
+def check(objects, received, deleted, redone, poisoned=(), decided=None, removed=None):
     """Every broken promise, as a sentence.
 
     objects: document id -> its present content. Each says which chapter it belongs to, or that it is poison.
     received: the `digest` of each result.
     deleted, redone, poisoned: the ids that were ever deleted, had cause for a second result, and held poison.
     decided: (document id, content's hash) -> the reason given for the decision that stands on it.
+    removed: a decision's reason -> the id of a label that it took away.
     """
     histories = defaultdict(dict)
     problems = []
     for result in received:
+        if (removed or {}).get(result.reason) in result.label_ids:
+            problems.append(f"{result.document}: a removed label still goes out")
         if histories[result.document].setdefault(result.sequence, result) != result:
             problems.append(f"{result.document}: two different results have one sequence")
     if len({result.event_id for result in received}) != sum(map(len, histories.values())):
@@ -52,12 +64,33 @@ def check(objects, received, deleted, redone, poisoned=(), decided=None):
     return problems
 
 
+def check_filter(label, removed, received, filtered, unmatched):
+    """A document whose last result is without `label` by a decision must have left the filter for it.
+
+    The last three are what came to a subscriber without a filter, to that filter, and to `unmatched`.
+    """
+    held, unmatched_events = _last_results(filtered), {result.event_id for result in unmatched}
+    problems = []
+    for document, last in sorted(_last_results(received).items()):
+        if removed.get(last.reason) != label:
+            continue
+        if last.event_id not in unmatched_events:
+            problems.append(f"{document}: a removed label still matches a filter")
+        if document in held and held[document].sequence < last.sequence:
+            problems.append(f"{document}: a filter's subscriber never heard that its label was removed")
+    return problems
+
+
+def _last_results(received):
+    return {result.document: result for result in sorted(received, key=lambda result: result.sequence)}
+
+
 def _check_last(content, history):
     if not history:
         yield "lost"
     elif content is None:
         if history[-1].type != "withdrawn":
-            yield "deleted, but not withdrawn"
+            yield "deleted or moved, but not withdrawn"
     elif history[-1].type == "withdrawn":
         yield "present, but withdrawn"
     elif history[-1].sha256 != hashlib.sha256(content).hexdigest():

@@ -19,6 +19,7 @@ from tests.support.processes import wait_for
 from tests.support.system import ROLES
 from workers.archive.results import result_key
 from workers.errors import OutageError
+from workers.queueing.controls import RESTORED
 from workers.queueing.task_sender import CHUNK_TASK
 
 
@@ -115,14 +116,28 @@ def restore_store(run):
         backup = backups.back_up(run.system)
         _go_on(run, deciding=False)  # those decisions would be lost with the store
         with run.roles_stopped():
+            backups.lose_store(run.system)
             backups.restore(run.system, backup)
     kept = {entry.key for entry in run.system.services.inbox.store.scan()}
     run.deleted |= run.versions.keys() - kept
-    ledger, archive = run.system.services.ledger, run.system.services.archive
-    wait_for(
-        lambda: not any(map(archive.lacks, ledger.recent_writes().values())), 600, ignoring=[OutageError]
-    )
+    wait_for(lambda: not run.system.services.store.get(RESTORED), 600, ignoring=[OutageError])
     run.settle()
+
+
+def move_inbox(run):
+    """All roles are killed at their work, and a few documents are left behind."""
+    system, former = run.system, run.system.services.inbox
+    with run.roles_stopped():
+        keys = [entry.key for entry in former.listed()]
+        left = set(run.random.sample(keys, len(keys) // 30))
+        place = f"s3://{run.minio.new_bucket()}/moved" if run.minio else str(system.folder / "moved")
+        system.configure(inbox=place)
+        for key in set(keys) - left:
+            system.put(key, former.store.get(key).data)
+    run.deleted |= left
+    run.former_inboxes.append(former.id_prefix)
+    _go_on(run)
+    kill_role(run)
 
 
 def damage_result_and_delete(run):
@@ -196,7 +211,7 @@ def _restart(run, server):
 
 PROCESS_FAULTS = [kill_role, kill_role, kill_child, pause_role, terminate_role, *map(trap, TRAPS)]
 REDIS_FAULTS = [restart_redis, fill_redis, wipe_redis, roll_back_redis, fail_over_redis, jump_clock]
-STORE_FAULTS = [restore_store, damage_result_and_delete]
+STORE_FAULTS = [restore_store, move_inbox, damage_result_and_delete]
 OTHER_FAULTS = [restart_rabbitmq, never_acknowledge, abandon_group, promote_model, send_junk]
 FOLDER_FAULTS = [*PROCESS_FAULTS, *REDIS_FAULTS, *STORE_FAULTS, *OTHER_FAULTS, unmount_store]
 BUCKET_FAULTS = [*PROCESS_FAULTS, *REDIS_FAULTS, *STORE_FAULTS, *OTHER_FAULTS, restart_minio, deny_access]

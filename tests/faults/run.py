@@ -1,24 +1,29 @@
 """One seeded fault run: documents go through real processes and servers while these are being broken."""
 
+import copy
 import random
+import re
 import threading
 import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import psutil
 
 from tests.faults import sabotage
-from tests.faults.checker import check, digest
+from tests.faults.checker import check, check_filter, digest
 from tests.faults.faults import BUCKET_FAULTS, FOLDER_FAULTS
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.editing import decide
 from tests.support.processes import wait_for
 from tests.support.system import System
 from workers.decisions.deciding import NoResultError, OutdatedError
+from workers.decisions.typed_labels import LabelError
 from workers.errors import OutageError
 
 TOPICS = {"07": AIR, "09": VAT, "04": FISH.replace("</body>\n</html>", "")}
+FILTERED = "07"
 LEASE_SECONDS = 4
 LARGE_RUN = 10_000  # from here on, chunks and caps have their usual sizes
 
@@ -32,7 +37,7 @@ class FaultRun:
     """RabbitMQ carries the work on odd seeds, Redis on even ones. Without `minio`, the store is a folder.
 
     Of three subscribers, one reads a small stream all along, one a RabbitMQ queue, and one is offline
-    until the end.
+    until the end. Two more show what a filter takes, and what it leaves.
     """
 
     def __init__(self, folder, seed, redis, minio, rabbit, documents, variables=None):
@@ -50,15 +55,21 @@ class FaultRun:
                 {"name": "online", "cap": cap, "reasons": True},
                 {"name": "offline", "cap": cap, "reasons": True},
                 {"name": folder.name, "transport": "kombu", "url": rabbit.url, "reasons": True},
+                {"name": "filtered", "cap": cap, "filter": {"labels": [FILTERED]}},
+                {"name": "unmatched", "cap": cap, "unmatched": True},
             ],
+            routes=[{"models": ["eu-directory"], "articles": not is_large}],
             work={"lease_seconds": LEASE_SECONDS, "task_seconds": 12, "chunk_documents": chunk_documents},
             listing={"poll_seconds": 0.5},
             **({} if minio else {"store": str(folder / "store")}),
         )
-        self.received = {name: Subscriber() for name in ("online", "offline", folder.name)}
-        self.online = {"online", folder.name}
+        self.unfiltered = ("online", "offline", folder.name)
+        self.received = {name: Subscriber() for name in (*self.unfiltered, "filtered", "unmatched")}
+        self.online = self.received.keys() - {"offline"}
         self.versions, self.deleted, self.unsent, self.restarts = {}, set(), [], 0
-        self.decided = defaultdict(list)  # (id, content's hash) -> the reasons of the decisions that stand
+        self.decided = defaultdict(list)  # (key, content's hash) -> the reasons of the decisions that stand
+        self.removed = {}  # a decision's reason -> the chapter that it took away
+        self.former_inboxes = []
         self.forgotten = []  # the spans of time whose results a server has lost, in milliseconds
         self.over, self.restarting = threading.Event(), threading.Lock()
 
@@ -70,7 +81,9 @@ class FaultRun:
         self.portion = documents // (len(faults) + 2) + 1
         with self.system:
             self.roles = self.system.start_roles()
-            helpers = [threading.Thread(target=job) for job in (self._keep_roles_running, self._subscribe)]
+            _ = self.system.services  # the subscribers keep these connections when the settings change
+            jobs = (self._keep_roles_running, partial(self._subscribe, copy.copy(self.system)))
+            helpers = [threading.Thread(target=job) for job in jobs]
             for helper in helpers:
                 helper.start()
             try:
@@ -92,7 +105,7 @@ class FaultRun:
             self.random.choice([self._overwrite, self._restore, self.delete])(key)
         older = harmless[-4 * self.portion : -self.portion] if deciding else []
         for key in self.random.sample(older, min(20, (len(older) + 19) // 20)):
-            self._decide(key)
+            self._decide(key, self.random.choice(["correct", "remove"]))
             if self.random.random() < 0.3:
                 self._decide(key, self.random.choice(["undo", "approve"]))
 
@@ -125,16 +138,22 @@ class FaultRun:
         while self.unsent:
             self.send_some()
 
-    def _decide(self, key, action="correct"):
-        """It is refused if the document has no result yet, or has changed since."""
-        reason = f"{self.random.getrandbits(32)}"
-        with suppress(NoResultError, OutdatedError):
-            done = decide(self.system, key, action, self.random.choice(list(TOPICS)), reason=reason)
-            if action != "undo":
-                self.decided[done.decision.document_id, done.decision.sha256].append(reason)
-            else:
+    def _decide(self, key, action):
+        """It is refused if the document has no result yet, has changed since, or lacks what is removed."""
+        reason, chosen = f"{self.random.getrandbits(32)}", self.random.choice(list(TOPICS))
+        edit = {"remove": [_chapter_of(self.versions[key][-1])]} if action == "remove" else {}
+        with suppress(NoResultError, OutdatedError, LabelError):
+            done = decide(self.system, key, "correct" if edit else action, chosen, reason=reason, **edit)
+            if action == "undo":
                 undone = next(each for each in done.before.decisions if each.number == done.decision.undoes)
-                self.decided[undone.document_id, undone.sha256].pop()
+                self.decided[key, undone.sha256].pop()
+                return
+            standing = self.decided[key, done.decision.sha256]
+            if edit:
+                self.removed[reason] = edit["remove"][0]
+            elif action == "approve" and standing and standing[-1] in self.removed:
+                self.removed[reason] = self.removed[standing[-1]]
+            standing.append(reason)
 
     def _content(self, key):
         chapter, text = self.random.choice(list(TOPICS.items()))
@@ -175,11 +194,11 @@ class FaultRun:
                         ):
                             process.resume()
 
-    def _subscribe(self):
+    def _subscribe(self, system):
         while not self.over.wait(0.1):
             for name in list(self.online):
                 with suppress(OutageError):
-                    while self.system.poll(name, seconds=0.01, into=self.received[name]):
+                    while system.poll(name, seconds=0.01, into=self.received[name]):
                         pass
 
     def _wait_until_quiet(self, patience):
@@ -209,18 +228,32 @@ class FaultRun:
     def _findings(self):
         inbox, id_of = self.system.services.inbox.store, self.system.id_of
         objects = {id_of(entry.key): inbox.get(entry.key).data for entry in inbox.scan()}
-        deleted = set(map(id_of, self.deleted))
-        poisoned = {id_of(key) for key, versions in self.versions.items() if "POISON" in versions[0]}
-        redone = {id_of(key) for key, versions in self.versions.items() if len(versions) > 1} | {
+        places = [*self.former_inboxes, id_of("")]
+
+        def ids_of(keys):
+            return {place + key for key in keys for place in places}
+
+        moved = ids_of(self.versions) - set(map(id_of, self.versions))
+        deleted = ids_of(self.deleted) | moved
+        poisoned = ids_of([key for key, versions in self.versions.items() if "POISON" in versions[0]])
+        redone = ids_of([key for key, versions in self.versions.items() if len(versions) > 1]) | {
             result.document
             for received in self.received.values()
             for result in received
             if any(result.sequence in span for span in self.forgotten)
         }
-        redone |= {document for document, _ in self.decided}
-        decided = {version: reasons[-1] for version, reasons in self.decided.items() if reasons}
-        return [
+        redone |= ids_of([key for key, _ in self.decided])
+        decided = {(id_of(key), sha): reasons[-1] for (key, sha), reasons in self.decided.items() if reasons}
+        problems = [
             f"{name}: {problem}"
-            for name, received in self.received.items()
-            for problem in check(objects, received, deleted, redone, poisoned, decided)
+            for name in self.unfiltered
+            for problem in check(
+                objects, self.received[name], deleted, redone, poisoned, decided, self.removed
+            )
         ]
+        views = (self.received[name] for name in ("online", "filtered", "unmatched"))
+        return problems + check_filter(FILTERED, self.removed, *views)
+
+
+def _chapter_of(content):
+    return re.search(r"Filed under (\d\d)", content)[1]

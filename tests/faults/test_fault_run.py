@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from tests.faults.checker import check, digest
+from tests.faults.checker import check, check_filter, digest
 from tests.faults.run import FaultRun
 from tests.faults.sabotage import set_trap
 from tests.support.fallible_redis import FallibleRedis
@@ -21,6 +21,8 @@ GOOD = {
     "ranking": [[{"id": "07"}]],
     "error": None,
     "review": None,
+    "labels": [],
+    "parts": [],
 }
 LATER = GOOD | {"event_id": "e2", "sequence": 2}
 
@@ -30,7 +32,7 @@ def test_no_document_is_lost_under_faults(tmp_path, rabbit_server):
     with FallibleRedis(tmp_path / "redis") as redis, MinioServer(tmp_path / "minio") as minio:
         run = FaultRun(tmp_path / "faults", 0, redis, minio, rabbit_server, 120)
         assert run.play(patience=300) == []
-    assert run.restarts > 0 and any(run.decided.values())
+    assert run.restarts > 0 and any(run.decided.values()) and run.former_inboxes
 
 
 @pytest.mark.long
@@ -62,3 +64,35 @@ def test_the_checker_fails_when_the_sweep_is_off(tmp_path, redis, minio, rabbit_
 def test_the_checker_sees_each_broken_promise(received, problem):
     assert check({"a": CONTENT}, [digest(GOOD)] * 2, set(), set()) == []
     assert any(problem in found for found in check({"a": CONTENT}, list(map(digest, received)), set(), set()))
+
+
+def test_the_checker_sees_a_document_that_stands_twice_after_a_move():
+    objects, before = {"a": CONTENT}, LATER | {"document": GOOD["document"] | {"id": "former/a"}}
+    withdrawal = before | {"type": "withdrawn", "event_id": "e3", "sequence": 3}
+    assert check(objects, list(map(digest, [GOOD, before])), {"former/a"}, set()) == [
+        "former/a: deleted or moved, but not withdrawn"
+    ]
+    assert check(objects, list(map(digest, [GOOD, before, withdrawal])), {"former/a"}, set()) == []
+
+
+@pytest.mark.parametrize("where", ["labels", "parts", "segments"])
+def test_the_checker_sees_a_removed_label_wherever_it_goes_out(where):
+    def problems(*path_ids):
+        labels = [{"path_ids": path_ids}]
+        signed = GOOD | {
+            "review": {"reason": "r"},
+            where: labels if where == "labels" else [{"labels": labels}],
+        }
+        decided = {("a", GOOD["document"]["sha256"]): "r"}
+        return check({"a": CONTENT}, [digest(signed)], set(), set(), (), decided, {"r": "07"})
+
+    assert problems("09") == []
+    assert problems("07", "07.40") == ["a: a removed label still goes out"]
+
+
+def test_the_checker_sees_a_removed_label_that_stays_in_a_filter():
+    first, signed = digest(GOOD), digest(LATER | {"review": {"reason": "r"}})
+    removal = ("07", {"r": "07"}, [first, signed])
+    assert check_filter(*removal, filtered=[first, signed], unmatched=[signed]) == []
+    assert "still matches" in check_filter(*removal, filtered=[first, signed], unmatched=[])[0]
+    assert "never heard" in check_filter(*removal, filtered=[first], unmatched=[signed])[0]

@@ -94,7 +94,10 @@ class System:
     def put(self, key, content):
         data = content.encode() if isinstance(content, str) else content
         if self.minio:
-            self.minio.client.put_object(Bucket=self.bucket, Key=f"inbox/{key}", Body=data)
+            inbox = self.settings.get("inbox", "")
+            place = inbox if inbox.startswith("s3://") else f"s3://{self.bucket}/inbox"
+            bucket, _, name = f"{place.removeprefix('s3://').rstrip('/')}/{key}".partition("/")
+            self.minio.client.put_object(Bucket=bucket, Key=name, Body=data)
         else:
             path = self.services.inbox.store.root / key
             path.parent.mkdir(parents=True, exist_ok=True)
