@@ -6,9 +6,9 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from pipelines.errors import LexstreamError
+from workers.archive.results import NO_MODEL
 from workers.backup.copying import Area, Copier
 from workers.decisions.records import DOCUMENTS
-from workers.results.archive import NO_MODEL
 from workers.settings import Settings
 from workers.storage import open_store
 from workers.storage.folder import FolderStore

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from pipelines.models.bundle import MANIFEST
 from schemas.decisions import Decision
 from schemas.history import HistoryEntry
+from workers.archive.results import NO_MODEL, Archive
 from workers.backup.backups import FOLDERS, INBOX, Backup, BackupError, Marker
 from workers.backup.copying import Area, Copier, Found, Rule
 from workers.decisions.history import History
@@ -23,7 +24,6 @@ from workers.decisions.records import DOCUMENTS, PENDING, Decisions, DocumentPoi
 from workers.errors import RedisOutageError
 from workers.queueing.controls import RESTORED
 from workers.queueing.ledger import Ledger
-from workers.results.archive import NO_MODEL, Archive
 from workers.storage.folder import FolderStore
 from workers.storage.places import KEY as PLACES
 from workers.storage.places import InboxLocations, Places

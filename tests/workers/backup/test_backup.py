@@ -13,12 +13,12 @@ from tests.support.acts import AIR, FISH, VAT
 from tests.support.editing import corrected, decide
 from tests.support.environment import ROOT
 from tests.support.processes import wait_for
+from workers.archive.results import result_key
 from workers.backup import copying
 from workers.backup.backups import FOLDERS, MARKER, NOT_COPIED, Backup, BackupError
 from workers.backup.restoring import Restore, stopped
 from workers.cli.context import decider
 from workers.errors import StoreOutageError
-from workers.results.archive import result_key
 from workers.review.purging import Purger
 from workers.storage import open_store
 
