@@ -203,6 +203,12 @@ class Ledger:
     def chunks(self) -> list[Chunk]:
         return [Chunk.model_validate_json(chunk) for chunk in self.redis.hvals("lexstream:chunks")]
 
+    def drop_stray_blobs(self) -> None:
+        """A worker that has lost its lease may leave documents' texts, which expire only after hours."""
+        keys = list(self.redis.scan_iter("lexstream:blob:*", count=1000))
+        in_use = tuple(f"lexstream:blob:{chunk.chunk}:".encode() for chunk in self.chunks())
+        self.redis.execute_all([("DEL", key) for key in keys if not key.startswith(in_use)])
+
     def newest_claimed(self, queue: str) -> int:
         return int(self.redis.hget("lexstream:claimed", queue) or 0)
 

@@ -58,6 +58,7 @@ class Purger:
                 self._await_results(trace, lambda result: result.type == "withdrawn")
         # This takes in versions that no history lists any more.
         forget_ocr(self.store, apart_from=traces.files_in_use)
+        self.intake.ledger.drop_stray_blobs()
         unreached = set()
         for trace in traces.erased:
             unreached.update(self._erase(trace))
@@ -145,7 +146,7 @@ class Purger:
             return result.document.id in trace.ids and is_unwanted(result) and result.event_id not in kept
 
         in_json = list(map(to_json, trace.ids))
-        return [name for name, queue in self.announcer.queues.items() if not queue.erase(is_earlier)]
+        return self.announcer.erase(is_earlier)
 
 
 def _bare_withdrawal(result: Result) -> StoredResult:

@@ -1,7 +1,7 @@
 """Sends results to the subscriptions that should get them, at once or later from the archive."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from workers.archive.hints import note_written
@@ -33,7 +33,7 @@ class Announcer:
     """Delivers results to the subscriptions' queues."""
 
     def __init__(self, subscriptions: Subscriptions, redis: Any, broker_url: str) -> None:
-        self.subscriptions, self.redis = subscriptions, redis
+        self.subscriptions, self.redis, self.broker_url = subscriptions, redis, broker_url
         self.undelivered = UndeliveredResults(redis)
         self.queues = {each.name: _queue(each, redis, broker_url) for each in subscriptions}
         self.selective = sorted(each.name for each in subscriptions if each.filter or each.unmatched)
@@ -84,6 +84,20 @@ class Announcer:
     def is_stalled(self, subscription: Subscription) -> bool:
         """Whether results wait in the store because the queue is too full."""
         return self._wants_more(subscription.name) and not self._room_to_catch_up(subscription).is_left
+
+    def erase(self, is_unwanted: Callable[[bytes], bool]) -> list[str]:
+        """Deletes messages, also of removed subscriptions. Returns the names of those out of reach."""
+        removed = [(each.name, _queue(each, self.redis, self.broker_url)) for each in self._removed()]
+        return [name for name, queue in (*self.queues.items(), *removed) if not queue.erase(is_unwanted)]
+
+    def _removed(self) -> Iterator[Subscription]:
+        """The subscriptions that Redis has keys of, but that the settings lack or give another transport."""
+        present = {(each.name, each.transport == "kombu") for each in self.subscriptions}
+        for prefix, kind in (("lexstream.", "stream"), ("lexstream:sizes:", "list")):
+            for key in self.redis.scan_iter(f"{prefix}*", count=1000, _type=kind):
+                name, is_kombu = key.decode(errors="replace").removeprefix(prefix), kind == "list"
+                if (name, is_kombu) not in present:
+                    yield Subscription.model_construct(name=name, transport="kombu" if is_kombu else "stream")
 
     def _wants_more(self, name: str) -> bool:
         return self.undelivered.is_behind(name) and name not in self.paused()

@@ -91,7 +91,8 @@ class KombuQueue:
             if connection.transport.driver_type != "redis":
                 return False
             client = connection.default_channel.client
-            for envelope in client.lrange(self.queue, 0, -1):
+            is_list = client.type(self.queue) == b"list"  # its name may be a stream's by now
+            for envelope in client.lrange(self.queue, 0, -1) if is_list else []:
                 if is_unwanted(base64.b64decode(json.loads(envelope)["body"])):
                     client.lrem(self.queue, 0, envelope)
         return True

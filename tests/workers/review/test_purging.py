@@ -220,6 +220,20 @@ def test_a_purge_finds_the_ocr_of_a_version_that_no_history_lists(new_bench, red
     assert places_with_the_word(bench, redis) == set()
 
 
+def test_a_purge_reaches_removed_subscriptions_and_what_a_stalled_worker_left(new_bench, redis):
+    bench = new_bench(subscriptions=SUBSCRIPTIONS)
+    change(bench, a=SECRET)
+    bench.system.configure(subscriptions=SUBSCRIPTIONS[:1])
+    change(bench, delete="a")
+    redis.client.set("lexstream:blob:lost:drafts", SECRET)
+    assert places_with_the_word(bench, redis) >= {"lexstream.unread", "lexstream.queue"}
+    bench.system.put("b", text_about(AIR))
+    bench.list()
+    bench.work(until="publish")
+    assert (purge(bench, "a"), places_with_the_word(bench, redis)) == (OUT_OF_REACH, set())
+    assert [result["type"] for result in bench.sync()] == ["withdrawn", "classified"]
+
+
 def test_a_rewrite_takes_deleted_messages_out_of_the_private_redis_files(tmp_path):
     server = subprocess.Popen([*redis_command(tmp_path), "--rdbcompression", "no"])
     try:
