@@ -7,13 +7,13 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.starter_cost import LAST_RELEASE, STARTER
+from benchmarks.starter_cost import STARTER
 from pipelines.classification.classifier import Classifier
 from pipelines.evaluation.evaluate import evaluate
 from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
 from pipelines.training.starter import CODED
-from tests.release.versions import released
+from tests.release.versions import LAST_RELEASE, released
 from tests.support.starter import agreement_with_english, classify_rows, open_starter, rows_of, score_drops
 
 HEADING_CHARACTERS = 1_000  # cut from an act that has no "Having regard"

@@ -13,10 +13,9 @@ from pathlib import Path
 
 from benchmarks.starter_speed import cost
 from benchmarks.system import texts, write_folder
-from tests.release.versions import Installation, released, today
+from tests.release.versions import LAST_RELEASE, Installation, released, today
 
 STARTER = "pipelines/starter/eu-directory"
-LAST_RELEASE = "45d3590"
 SHARE_OF_RELEASE, GREEK_RATE = 0.5, 10
 LOADS = [("eu_acts", 1), ("eu_acts", 422), ("eu_acts", 4_220), ("eu_titles", 4_000), ("greek_acts", 160)]
 

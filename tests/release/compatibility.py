@@ -4,10 +4,6 @@ An interface is described as a table from each name to its `kinds` (types, or si
 `default`, bounds, and whether it is `required`.
 """
 
-from collections import defaultdict
-
-from prometheus_client.parser import text_string_to_metric_families
-
 LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minItems")
 UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxItems")
 
@@ -40,26 +36,13 @@ def output_breaks(released, today):
     return _breaks(released, today, _output_break)
 
 
-def metric_breaks(released, today):
-    return _breaks(released, today, _metric_break)
-
-
-def served_metrics(pages):
-    """The type and label names of each series on some /metrics pages."""
-    series = defaultdict(lambda: {"labels": set()})
-    for page in pages:
-        for family in text_string_to_metric_families(page):
-            for sample in family.samples:
-                series[sample.name]["type"] = family.type
-                series[sample.name]["labels"].update(sample.labels)
-    return dict(series)
-
-
 def _breaks(released, today, compare):
+    """What is gone is named without its parts."""
     reasons = {
         name: compare(old, today[name]) if name in today else "is gone" for name, old in released.items()
     }
-    return {name: reason for name, reason in reasons.items() if reason}
+    gone = tuple(name + mark for name in released.keys() - today.keys() for mark in ".[( ")
+    return {name: reason for name, reason in reasons.items() if reason and not name.startswith(gone)}
 
 
 def _input_break(old, new):
@@ -82,12 +65,6 @@ def _output_break(old, new):
     if added := _types(new) - _types(old):
         return f"may now be {sorted(added)}"
     return "may now be absent" if old.get("required") and not new.get("required") else None
-
-
-def _metric_break(old, new):
-    if gone := old["labels"] - new["labels"]:
-        return f"has lost the labels {sorted(gone)}"
-    return f"has become a {new['type']}" if old["type"] != new["type"] else None
 
 
 def _uncovered(old, new):

@@ -1,11 +1,14 @@
+from functools import cache
+
 import pytest
 
 from tests.release import versions
 
 
 @pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    return versions.released(tmp_path_factory.mktemp("released") / "code")
+def unpacked(tmp_path_factory):
+    """Gives a released commit's code."""
+    return cache(lambda commit: versions.released(tmp_path_factory.mktemp(commit) / "code", commit))
 
 
 @pytest.fixture(scope="session")

@@ -1,27 +1,23 @@
-"""Prints the interface of the version on PYTHONPATH, in the form that `compatibility.py` compares.
+"""Describes an interface, in the form that `compatibility.py` compares.
 
-It runs under the released code and under today's, so its imports must exist in both.
+As a script it prints that of the version on PYTHONPATH, so it imports nothing of the project until then.
 """
 
+import inspect
 import json
-import multiprocessing
 import os
+import re
 import sys
-from pathlib import Path
+from importlib import import_module
+from types import SimpleNamespace
 from typing import get_args
 from unittest import mock
 
 import typer
-from celery import signals
 from pydantic import TypeAdapter
 
-from pipelines.errors import LexstreamError
-from pipelines.recipes import built_in_recipes, load_recipe, recipe_from
-from schemas.results import Result
-from workers.cli.app import app
-from workers.settings import Settings, load_settings
-
 BOUNDS = ("minimum", "exclusiveMinimum", "minItems", "maximum", "exclusiveMaximum", "maxItems")
+RELEASED_MODULES = ("pipelines.recipes", "workers.cli.app", "workers.settings")
 
 
 def commands(command, name="lexstream"):
@@ -82,7 +78,7 @@ def _kinds(choice):
     return [f"{kind}={value}" for value in values] or [kind]
 
 
-def variables(settings):
+def variables(settings, load_settings, refusal):
     """Those that have an effect: a stray value changes the settings, or is refused."""
     keys = [key.removeprefix("settings.") for key in settings if "." in key and "[]" not in key]
     defaults = load_settings()
@@ -90,57 +86,90 @@ def variables(settings):
         with mock.patch.dict(os.environ, {variable: "stray"}):
             try:
                 is_read = load_settings() != defaults
-            except LexstreamError:
+            except refusal:
                 is_read = True
         if is_read:
             yield variable, {}
 
 
-def recipes():
+def recipes(parts):
     """Without their defaults, which may be tuned. A blend also takes the keys of its members."""
-    for name in built_in_recipes():
-        recipe = load_recipe(name)
-        for own in (*map(recipe_from, getattr(recipe, "members", [])[::-1]), recipe):
+    for name in parts.built_in_recipes():
+        recipe = parts.load_recipe(name)
+        for own in (*map(parts.recipe_from, getattr(recipe, "members", [])[::-1]), recipe):
             for key, entry in fields(type(own), name).items():
                 entry.pop("default", None)
                 entry["required"] = False  # the preset gives it
                 yield key, entry
 
 
-def tasks_and_queues(role):
-    """Starts the role's worker in a child, which reports once Celery has set it up."""
-    reading, writing = multiprocessing.Pipe(duplex=False)
-
-    def report(sender, **_):
-        tasks = [f"task {name}" for name in sender.app.tasks if not name.startswith("celery.")]
-        writing.send([*tasks, *(f"{role} queue {name}" for name in sender.app.amqp.queues.consume_from)])
-        os._exit(0)
-
-    def work():
-        signals.worker_init.connect(report)
-        app(["worker", role])
-
-    multiprocessing.get_context("fork").Process(target=work).start()
-    writing.close()
-    return reading.recv()
+def library(package):
+    for name in package.__all__:
+        offered = getattr(package, name)
+        yield name, {}
+        if inspect.isfunction(offered):
+            yield from _arguments(offered, name)
+        elif name in ("Model", "Subscriber"):
+            yield from _arguments(offered, name)
+            for attribute, member in inspect.getmembers(offered):
+                if not attribute.startswith("_"):
+                    yield f"{name}.{attribute}", {}
+                    yield from _arguments(member, f"{name}.{attribute}") if callable(member) else ()
 
 
-def describe():
-    offered, settings = dict(commands(typer.main.get_command(app))), fields(Settings, "settings")
-    roles = [kind.partition("=")[2] for kind in offered["lexstream worker <1>"]["kinds"]]
-    roles = [role for role in roles if role != "shadow"]  # it is no Celery worker, and would never report
+def _arguments(function, name):
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        entry = {"required": True} if each.default is each.empty else {"default": each.default}
+        kinds = [] if each.kind is each.KEYWORD_ONLY else [f"place={place}"]
+        yield f"{name}({each.name})", entry | {"kinds": kinds, "parent": name}
+
+
+def http_api(openapi):
+    """What each route takes, and what it gives when it succeeds."""
+    definitions, requests, replies = openapi["components"]["schemas"], {}, {}
+    for path, methods in openapi["paths"].items():
+        for method, operation in methods.items():
+            route = f"{method.upper()} {re.sub(r'{.*?}', '{}', path)}"
+            requests[route] = {}
+            for each in operation.get("parameters", []):
+                if each["in"] != "path":
+                    facts = {"parent": route, "required": each.get("required", False)}
+                    requests.update(
+                        _fields(each["schema"], f"{route} {each['name']}", definitions, (), **facts)
+                    )
+            requests.update(_content(operation.get("requestBody", {}), route, definitions))
+            for status, reply in operation["responses"].items():
+                if status.startswith("2"):
+                    replies.update(_content(reply, f"{route} {status}", definitions))
+    return {"requests": requests, "replies": replies}
+
+
+def _content(message, name, definitions):
+    for media_type, content in message.get("content", {}).items():
+        yield from _fields(content.get("schema", {}), f"{name} {media_type}", definitions, ())
+
+
+def inner_parts(version):
+    if version == "today":
+        return import_module("tests.support.inner_parts")
+    names = {}
+    for module in RELEASED_MODULES:
+        names |= vars(import_module(module))
+    return SimpleNamespace(**names)
+
+
+def describe(version):
+    package, parts = import_module("lexstream"), inner_parts(version)
+    settings = fields(parts.Settings, "settings")
     return {
-        "commands": offered,
+        "commands": dict(commands(typer.main.get_command(parts.app))),
         "settings": settings,
-        "variables": dict(variables(settings)),
-        "recipes": dict(recipes()),
-        "results": fields(Result, "result", "serialization"),
-        "tasks": {name: {} for role in roles for name in tasks_and_queues(role)},
+        "variables": dict(variables(settings, parts.load_settings, package.LexstreamError)),
+        "recipes": dict(recipes(parts)),
+        "results": fields(package.Result, "result", "serialization"),
+        "library": dict(library(package)),
     }
 
 
 if __name__ == "__main__":
-    os.chdir(sys.argv[1])  # an empty folder, for the home that a worker makes
-    os.environ["LEXSTREAM_MONITORING__PORT"] = "0"
-    Path(".lexstream").mkdir()
-    Path("interface.json").write_text(json.dumps(describe(), default=str))
+    print(json.dumps(describe(sys.argv[1]), default=str))

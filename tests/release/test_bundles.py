@@ -1,4 +1,4 @@
-"""A bundle that the release trained or shipped gives the same labels and scores today."""
+"""A bundle that a release trained or shipped gives the same labels and scores today."""
 
 import json
 import shutil
@@ -6,9 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.release.versions import Installation, decision
+from tests.release.versions import FIRST_RELEASE, LAST_RELEASE, RELEASES, Installation, decision
 
-FAMILIES = ("linear", "bilstm", "encoder")
+STARTERS = "pipelines/starter"
+TRAINED = {"linear": "en", "bilstm": "de en", "encoder": "en"}  # the built-in models stand for other families
+# Of the texts that each bundle classifies.
+LANGUAGES = {
+    FIRST_RELEASE: TRAINED | {"eu-directory": "de el en"},
+    LAST_RELEASE: TRAINED | {"eu-directory": "de el en", "eurovoc": "de el en", "greek-topics": "el"},
+}
 TEXTS = {
     "air": "The carriers shall ensure that passengers' tickets are refunded at the airport, and that the "
     "pilots of delayed aircraft were informed. Air transport is subject to this article.",
@@ -23,44 +29,44 @@ TEXTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def results(released, today, tmp_path_factory):
+@pytest.fixture(scope="module", params=RELEASES)
+def results(request, unpacked, today, tmp_path_factory):
     """The release's results and today's, for every text and bundle."""
-    folder = tmp_path_factory.mktemp("bundles")
+    released, folder = unpacked(request.param), tmp_path_factory.mktemp("bundles")
     texts = shutil.copytree(
         released.root / "examples/acts", folder / "texts", ignore=lambda *_: ["cod-quota.html"]
     )
     for name, text in TEXTS.items():
         (texts / f"{name}.txt").write_text(text, encoding="utf-8")
-    bundles = [released.root / "pipelines/starter/eu-directory", *(folder / family for family in FAMILIES)]
+    bundles = [*(released.root / STARTERS).iterdir(), *(folder / family for family in TRAINED)]
     settings = {"routes": [{"models": list(map(str, bundles))}]}
-    script = Path(__file__).with_name("released_work.py")
-    Installation(released, folder, settings).script(script, "train_each_family", folder)
+    script = Path(__file__).with_name("released_bundles.py")
+    Installation(released, folder, settings).script(script, folder)
     before = [json.loads(line) for line in (folder / "released.jsonl").read_text().splitlines()]
-    return before, Installation(today, folder, settings).json_lines("classify", texts, statuses=(0, 1))
+    after = Installation(today, folder, settings).json_lines("classify", texts, statuses=(0, 1))
+    return released.name, before, after
 
 
-@pytest.mark.parametrize(
-    ("model", "languages"),
-    [("eu-directory", "de el en"), ("linear", "en"), ("bilstm", "de en"), ("encoder", "en")],
-)
-def test_a_released_bundle_gives_the_same_labels_and_scores(results, model, languages):
-    before, after = (
-        {result["document"]["id"]: result for result in side if result["model"]["name"] == model}
-        for side in results
-    )
-    classified = {document: result for document, result in before.items() if result["type"] == "classified"}
-    assert {result["document"]["language"] for result in classified.values()} == set(languages.split())
-    # Scores of 0 and 1 would hide a change.
-    assert any(0.01 < label["score"] < 0.99 for each in classified.values() for label in each["ranking"][0])
-    for document, result in classified.items():
-        assert after[document]["model"]["version"] == result["model"]["version"]
-        assert decision(after[document]) == decision(result), document
+def test_every_released_bundle_gives_the_same_labels_and_scores(results):
+    release, before, after = results
+    today = {(result["model"]["name"], result["document"]["id"]): result for result in after}
+    classified = [result for result in before if result["type"] == "classified"]
+    for model, languages in LANGUAGES[release].items():
+        own = [result for result in classified if result["model"]["name"] == model]
+        assert {result["document"]["language"] for result in own} == set(languages.split()), model
+        # Scores of 0 and 1 would hide a change.
+        assert any(0.01 < label["score"] < 0.99 for result in own for label in result["ranking"][0]), model
+        for result in own:
+            again = today[model, result["document"]["id"]]
+            assert again["model"]["version"] == result["model"]["version"]
+            assert decision(again) == decision(result), (model, result["document"]["id"])
 
 
-def test_every_label_of_the_released_starter_keeps_its_id_and_path(released, today):
-    def labels(version):
-        manifest = json.loads((version.root / "pipelines/starter/eu-directory/manifest.json").read_bytes())
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_label_of_a_built_in_model_keeps_its_id_and_path(release, unpacked, today):
+    def labels(bundle):
+        manifest = json.loads((bundle / "manifest.json").read_bytes())
         return {(node["id"], *node["path"]) for node in manifest["taxonomy"]["nodes"]}
 
-    assert labels(released) < labels(today)
+    for bundle in (unpacked(release).root / STARTERS).iterdir():
+        assert labels(bundle) <= labels(today.root / STARTERS / bundle.name), bundle.name

@@ -1,96 +1,61 @@
-"""A program written against the release keeps working. Metrics need a running system: see test_upgrade.py."""
+"""A program that follows the last release's manual keeps working. For metrics, see test_upgrade.py."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
+from typing import Annotated, Literal
 
+import httpx
 import pytest
+import typer
+from pydantic import Field, create_model
 
 from tests.release import versions
-from tests.release.compatibility import input_breaks, lost, metric_breaks, output_breaks, served_metrics
+from tests.release.compatibility import input_breaks, lost, output_breaks
+from tests.release.describe_interface import commands, fields, http_api
+from tests.release.manual import Manual
+from tests.support.processes import free_port, wait_for
 
 PARTS = {
     "commands": input_breaks,
     "settings": input_breaks,
     "variables": input_breaks,
     "recipes": input_breaks,
-    "tasks": input_breaks,
+    "library": input_breaks,
+    "requests": input_breaks,
+    "replies": output_breaks,
     "results": output_breaks,
 }
 
-# Breaks that were made on purpose, each with the words that open its entry in CHANGELOG.md.
-ANNOUNCED = {"settings.routes": "With no routes, Greek law goes to `greek-topics`."}
-
-# Edits of the released source: a file, a text in it, its replacement, and the names that this breaks.
-EDITS = {
-    "commands": [
-        ("workers/cli/app.py", "app.command()(doctor)", "", ["lexstream doctor", "lexstream doctor --json"]),
-        ("workers/cli/classify.py", '"--json"', '"--jsonl"', ["lexstream classify --json"]),
-        (
-            "workers/cli/models.py",
-            'version.")] = False',
-            'version.")] = True',
-            ["lexstream models add --promote"],
-        ),
-        ("workers/cli/run.py", "min=1", "min=2", ["lexstream worker --concurrency"]),
-        ("workers/cli/run.py", "def beat()", "def beat(zone: str)", ["lexstream beat <1>"]),
-        ("workers/cli/run.py", "def up()", "def up(quiet: bool = False)", []),
-    ],
-    "settings": [
-        ("workers/settings/work.py", "max_crashes:", "crashes:", ["settings.work.max_crashes"]),
-        ("workers/settings/work.py", "Int = 128", "Int = 64", ["settings.work.chunk_documents"]),
-        (
-            "workers/settings/work.py",
-            "task_seconds: PositiveFloat",
-            "task_seconds: PositiveInt",
-            ["settings.work.task_seconds"],
-        ),
-        ("workers/settings/work.py", '"DEBUG", ', "", ["settings.monitoring.log_level"]),
-        ("workers/settings/work.py", '"inbox", "eurlex"', '"inbox", "eurlex", "http"', []),
-        ("workers/settings/work.py", 'prefix: str = ""', 'prefix: str = ""\n    suffix: str = ""', []),
-    ],
-    "variables": [
-        (
-            "workers/settings/loading.py",
-            "LEXSTREAM_CONFIG",
-            "LEXSTREAM_FILE",
-            ["LEXSTREAM_CONFIG", "LEXSTREAM_WORK__MAX_CRASHES"],
-        ),
-        (
-            "workers/settings/loading.py",
-            "known and value:",
-            'known and value and "INBOX" != variable[10:]:',
-            ["LEXSTREAM_INBOX"],
-        ),
-    ],
-    "recipes": [
-        ("pipelines/models/bilstm/recipe.py", "hidden:", "width:", ["bilstm.hidden", "eu-summaries.hidden"])
-    ],
-    "tasks": [
-        ("workers/stages/courier.py", "lexstream.chunk", "lexstream.work", ["task lexstream.chunk"]),
-        ("workers/retraining/schedule.py", "lexstream-train", "training", ["train queue lexstream-train"]),
-    ],
-    "results": [
-        ("schemas/results.py", "celex:", "number:", ["result.document.celex"]),
-        ("schemas/results.py", "coverage: float", "coverage: float | None", ["result.coverage"]),
-        ("schemas/results.py", "    cause: Cause", '    cause: Literal["new"]', ["result.cause"]),
-        ("schemas/results.py", '"withdrawn"]', '"withdrawn", "purged"]', []),
-        ("schemas/results.py", "    title: str\n", "    title: str\n    kind: str\n", []),
-    ],
+# Breaks that were made on purpose, each with words from its entry in CHANGELOG.md.
+ANNOUNCED = {
+    "settings.routes": "With no routes, Greek law goes to `greek-topics`.",
+    **{
+        f"greek-topics.{key}": "The presets `eu-directory` and `greek-topics` now train blends"
+        for key in ("topics", "name_language", "unlabelled", "max_unlabelled", "speed", "none_below")
+    },
 }
 
 
 def describe(version, folder):
-    version.python(
-        Path(__file__).with_name("describe_interface.py"), folder, variables={"TMPDIR": str(folder)}
-    )
-    return json.loads((folder / "interface.json").read_text())
+    port = free_port()
+    with versions.Installation(version, folder, {"http": {"port": port}}).running() as installation:
+        installation.start("serve")
+        described = version.python(Path(__file__).with_name("describe_interface.py"), version.name)
+        address = f"http://127.0.0.1:{port}/openapi.json"
+        reply = wait_for(lambda: httpx.get(address), what=installation.logs, ignoring=[httpx.TransportError])
+    return json.loads(described) | http_api(reply.json())
 
 
 @pytest.fixture(scope="module")
-def promised(released, tmp_path_factory):
-    return describe(released, tmp_path_factory.mktemp("promised"))
+def released(unpacked, tmp_path_factory):
+    return describe(unpacked(versions.LAST_RELEASE), tmp_path_factory.mktemp("released"))
+
+
+@pytest.fixture(scope="module")
+def promised(released, unpacked):
+    manual = Manual(unpacked(versions.LAST_RELEASE).root)
+    return {part: {name for name in names if manual.shows(part, name)} for part, names in released.items()}
 
 
 @pytest.fixture(scope="module")
@@ -98,46 +63,80 @@ def offered(today, tmp_path_factory):
     return describe(today, tmp_path_factory.mktemp("offered"))
 
 
-@pytest.fixture(scope="module")
-def edited(released, tmp_path_factory):
-    root = shutil.copytree(released.root, tmp_path_factory.mktemp("edited") / "code")
-    for file, text, replacement, _ in (edit for edits in EDITS.values() for edit in edits):
-        source = (root / file).read_text()
-        assert text in source
-        (root / file).write_text(source.replace(text, replacement))
-    return describe(versions.Version("edited", root), root.parent)
-
-
 @pytest.mark.parametrize("part", PARTS)
-def test_what_was_released_is_still_offered(promised, offered, part):
-    breaks = PARTS[part](promised[part], offered[part])
-    assert set(breaks) == set(ANNOUNCED) & set(promised[part]), breaks
+def test_what_the_manual_showed_is_still_offered(released, promised, offered, part):
+    unpromised = released[part].keys() - promised[part]
+    breaks = PARTS[part](released[part], offered[part])
+    breaks = {name: reason for name, reason in breaks.items() if name not in unpromised}
+    assert set(breaks) == set(ANNOUNCED) & promised[part], json.dumps(breaks, indent=2)
 
 
 def test_every_break_is_in_the_changelog():
-    changelog = (versions.ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    changelog = " ".join((versions.ROOT / "CHANGELOG.md").read_text(encoding="utf-8").split())
     assert [words for words in ANNOUNCED.values() if words not in changelog] == []
 
 
-@pytest.mark.parametrize("part", PARTS)
-def test_breaks_are_found_and_additions_pass(promised, edited, part):
-    broken = {name for *_, names in EDITS[part] for name in names}
-    assert set(PARTS[part](promised[part], edited[part])) == broken
+@pytest.mark.parametrize(
+    ("part", "name"),
+    [
+        ("commands", "lexstream review import --dry-run"),
+        ("commands", "lexstream correct <2>"),
+        ("settings", "settings.routes[].shadow"),
+        ("variables", "LEXSTREAM_WORK__LEASE_SECONDS"),
+        ("variables", "LEXSTREAM_CONFIG"),
+        ("recipes", "bilstm.hidden"),
+        ("library", "Subscriber(group)"),
+        ("library", "Model.classify_texts"),
+        ("requests", "GET /v1/results cursor"),
+        ("replies", "GET /v1/results 200 application/json.next"),
+        ("results", "result.review.carried_over"),
+    ],
+)
+def test_what_the_manual_shows_counts_as_promised(promised, part, name):
+    assert name in promised[part]
+
+
+def test_what_the_manual_does_not_show_is_no_promise(tmp_path):
+    (tmp_path / "README.md").write_text("Run `lexstream up` with `--json`. It is quiet, and needs no doctor.")
+    names = ["lexstream up --json", "lexstream up --quiet", "lexstream doctor"]
+    assert [name for name in names if Manual(tmp_path).shows("commands", name)] == names[:1]
+
+
+def flag(annotation=int, default=1, name="--count", lowest=1):
+    app = typer.Typer(add_completion=False)
+
+    @app.command()
+    def command(_: Annotated[annotation, typer.Option(name, min=lowest)] = default):
+        pass
+
+    return dict(commands(typer.main.get_command(app)))
+
+
+def model(**keys):
+    return fields(create_model("Model", **keys), "model")
 
 
 @pytest.mark.parametrize(
-    ("page", "is_break"),
+    ("compare", "before", "after", "is_break"),
     [
-        ('# TYPE lag gauge\nlag{feed="a"} 2\n', False),
-        ('# TYPE lag gauge\nlag{feed="a",host="b"} 2\nother 1\n', False),
-        ('# TYPE delay gauge\ndelay{feed="a"} 1\n', True),
-        ('# TYPE lag gauge\nlag{source="a"} 1\n', True),
-        ('lag{feed="a"} 1\n', True),
+        (input_breaks, flag(), flag(name="--number"), True),
+        (input_breaks, flag(), flag(default=2), True),
+        (input_breaks, flag(), flag(default=...), True),
+        (input_breaks, flag(), flag(lowest=2), True),
+        (input_breaks, flag(), flag(float, lowest=0), False),
+        (input_breaks, model(a=float), model(a=int), True),
+        (input_breaks, model(a=int), model(a=(int, Field(le=5))), True),
+        (input_breaks, model(a=Literal["x", "y"]), model(a=Literal["x"]), True),
+        (input_breaks, model(a=int), model(a=int, b=int), True),
+        (input_breaks, model(a=Literal["x"]), model(a=Literal["x", "y"], b=(int, 0)), False),
+        (output_breaks, model(a=int), model(b=int), True),
+        (output_breaks, model(a=float), model(a=float | None), True),
+        (output_breaks, model(a=Literal["x", "y"]), model(a=Literal["x"]), True),
+        (output_breaks, model(a=Literal["x"]), model(a=Literal["x", "y"], b=int), False),
     ],
 )
-def test_a_metric_breaks_with_its_name_labels_or_type(page, is_break):
-    before = served_metrics(['# TYPE lag gauge\nlag{feed="a"} 1\n'])
-    assert bool(metric_breaks(before, served_metrics([page]))) == is_break
+def test_breaks_are_found_and_additions_pass(compare, before, after, is_break):
+    assert bool(compare(before, after)) == is_break
 
 
 @pytest.mark.parametrize(
@@ -149,7 +148,7 @@ def test_a_record_is_whole_only_with_every_released_value(labels, is_whole):
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("", pytest.skip.Exception), ("true", pytest.fail.Exception)])
-def test_a_clone_without_the_release_skips_except_in_ci(released, tmp_path, monkeypatch, ci, outcome):
+def test_a_clone_without_the_release_skips_except_in_ci(tmp_path, monkeypatch, ci, outcome):
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     monkeypatch.setattr(versions, "ROOT", tmp_path)
     monkeypatch.setenv("CI", ci)

@@ -1,6 +1,6 @@
-"""The release stops with work in flight at every stage, and today's code takes over its Redis and store.
+"""A release stops with work in flight at every stage, and today's code takes over its Redis and store.
 
-The story runs once. Each test then holds one promise against what was seen.
+The story runs once for each release. Each test then holds one promise against what was seen.
 """
 
 import json
@@ -10,23 +10,24 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
-from tests.release.compatibility import lost, metric_breaks, served_metrics
-from tests.release.versions import Installation, decision, messages
+from tests.release.compatibility import lost
+from tests.release.manual import Manual
+from tests.release.versions import FIRST_RELEASE, LAST_RELEASE, RELEASES, Installation, decision, messages
 from tests.support.cellar import CellarStandIn, work_of
 from tests.support.processes import free_port, wait_for
 from tests.support.servers import RedisServer
-from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about
+from tests.support.toy_directory import AIR, text_about
 
-RELEASED_WORK = Path(__file__).with_name("released_work.py")
 SETTINGS = {
-    "routes": [
-        {"models": ["laws"], "prefix": "laws/"},
-        {"models": ["laws"], "sources": ["eurlex"]},
-        {"models": ["eu-directory"], "prefix": "eu/"},
-    ],
     "retraining": [{"model": "laws"}, {"model": "eu-directory"}],
     "listing": {"poll_seconds": 0.5, "settle_seconds": 0},
+    "subscriptions": [{"name": "results"}, {"name": "paused"}],
+    "work": {"lease_seconds": 1},  # so that those of the dead workers have run out
+}
+TODAYS_SETTINGS = {
+    "subscriptions": [{"name": "results", "reasons": True}, {"name": "paused"}],  # as the changelog says
     "work": {"lease_seconds": 10},
 }
 ROLES = {
@@ -35,15 +36,17 @@ ROLES = {
     "train": ["worker", "train"],
     "producer": ["producer"],
     "beat": ["beat"],
+    "shadow": ["worker", "shadow"],
 }
-REPORTS = ("dead-letters list", "models list", "models show laws", "eurlex pending")
+NEED_A_CARD = {f"lexstream_gpu_{name}" for name in ("memory_bytes", "capacity_bytes", "utilisation_ratio")}
 
-# Documents are named for their state at the upgrade.
-FINISHED = ["laws/classified", "eu/classified", "laws/corrected", "laws/withdrawn"]
+# `released_work.py` names documents for their state at the upgrade.
+FINISHED = ["laws/classified", "eu/classified", "laws/corrected", "laws/withdrawn", "laws/rejected"]
+DECIDED = ["laws/approved", "laws/undone", "laws/outdated", "laws/purged"]  # by the last release only
 REOPENED = ["laws/being-corrected", "laws/being-changed", "laws/being-withdrawn"]
-QUEUED = [f"laws/{stage}{lane}" for stage in ("queued", "prepared", "inferred") for lane in ("", "-in-bulk")]
-NEW = [*QUEUED, "laws/waiting", "laws/leased", "laws/unannounced", "laws/unseen"]
-NEW += ["eu/waiting", "eu/queued", "eu/prepared", "eu/inferred"]
+STAGES = ("queued", "prepared", "inferred")
+NEW = [name for stage in STAGES for name in (f"laws/{stage}", f"laws/{stage}-in-bulk", f"eu/{stage}")]
+NEW += ["laws/waiting", "eu/waiting", "laws/leased", "laws/unannounced", "laws/unseen"]
 FETCHED, PENDING, UNSEEN = "32026R0001", "32026R0002", "32026R0003"
 
 
@@ -56,22 +59,24 @@ def act(celex):
 
 
 class System(Installation):
-    def __init__(self, version, folder, redis, cellar):
+    def __init__(self, version, folder, redis, cellar, shadow):
+        routes = [
+            {"models": ["laws"], "prefix": "laws/"} | ({"shadow": str(shadow)} if shadow else {}),
+            {"models": ["laws"], "sources": ["eurlex"]},
+            {"models": ["eu-directory"], "prefix": "eu/"},
+        ]
         eurlex = cellar.settings(feed=True, poll_seconds=0.5, retry_seconds=0.5)
-        super().__init__(version, folder, SETTINGS | {"redis_url": redis.url, "eurlex": eurlex})
-        self.redis, self.inbox, self.roles, self.ports = redis.client, self.home / "inbox", {}, {}
+        own = {"routes": routes, "redis_url": redis.url, "eurlex": eurlex}
+        super().__init__(
+            version, folder, SETTINGS | own | (TODAYS_SETTINGS if version.name == "today" else {})
+        )
+        self.redis, self.roles, self.ports = redis.client, {}, {}
         self.first_message = len(messages(self.redis))
 
     def start_roles(self, *roles):
         for role in roles:
             self.ports[role] = free_port()
             self.roles[role] = self.start(*ROLES[role], metrics_port=self.ports[role])
-
-    def put(self, name, subject=AIR, content=None):
-        staged, path = self.folder / "staged", self.inbox / f"{name}.txt"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        staged.write_text(f"The {text_about(subject, seed=name)}." if content is None else content)
-        staged.replace(path)
 
     def published(self):
         return messages(self.redis, self.first_message)
@@ -83,91 +88,81 @@ class System(Installation):
         wait_for(lambda: not awaited(), what=lambda: f"{awaited()} {fields}\n{self.logs()}", interval=0.2)
 
     def settle(self):
-        wait_for(lambda: not self.json_lines("status")[0]["unfinished"], what=self.logs, interval=1)
+        wait_for(lambda: not self.redis.exists("lexstream:work"), what=self.logs)
 
     def stored(self):
         return {path: path.read_bytes() for path in self.home.glob("results/*/*/*.json")}
 
-    def reports(self):
-        return {command: self.json_lines(*command.split()) for command in REPORTS}
-
     def queue_lengths(self):
-        return {
-            key.decode(): self.redis.llen(key) for key in self.redis.scan_iter("lexstream-*", _type="list")
-        }
+        queues = self.redis.scan_iter("lexstream-*", _type="list")
+        return {key.decode(): self.redis.llen(key) for key in queues}
 
-    def metric_pages(self):
-        return [
-            httpx.get(f"http://127.0.0.1:{port}/metrics", timeout=60).text for port in self.ports.values()
-        ]
+    def missing_metrics(self, promised):
+        served = {}
+        for port in self.ports.values():
+            page = httpx.get(f"http://127.0.0.1:{port}/metrics", timeout=60).text
+            for family in text_string_to_metric_families(page):
+                served |= {sample.name: set(sample.labels) for sample in family.samples}
+        return {name for name, labels in promised.items() if name not in served or labels - served[name]}
+
+
+def report_commands(release, folder):
+    """Those that show what a release has stored."""
+    commands = ["dead-letters list", "models list", "models show laws", "eurlex pending"]
+    if release == FIRST_RELEASE:
+        return commands
+    names = [*FINISHED, *DECIDED, "laws/being-corrected", "laws/being-approved"]
+    commands += [f"{command} {name}.txt" for command in ("history", "results show") for name in names]
+    commands.append(f"history {folder / 'former/laws/corrected.txt'}")
+    commands.append(f"models diff laws {folder / 'weak'} --shadow --report {folder / 'diff.html'}")
+    return commands
 
 
 def work_under_the_release(old, cellar):
-    old.script(RELEASED_WORK, "retrain_a_model", old.folder)
-    for name in (*FINISHED, *REOPENED):
-        old.put(name)
-    old.put("laws/rejected", content="")
     cellar.publish(FETCHED, act(FETCHED))
-    old.start_roles("prepare", "infer", "producer", "beat")
-    old.wait_for_results([*FINISHED, *REOPENED, "laws/rejected", f"eurlex:{FETCHED}:en"])
-    (old.inbox / "laws/withdrawn.txt").unlink()
-    old.run("correct", "laws/corrected.txt", "04")
-    old.wait_for_results(["laws/withdrawn"], type="withdrawn")
-    old.wait_for_results(["laws/corrected"], cause="corrected")
-
-    def has_every_reading():
-        pages = old.metric_pages()
-        readings = [
-            line for page in pages for line in page.splitlines() if line.startswith("lexstream_reading_up")
-        ]
-        return all(line.endswith("1.0") for line in readings) and served_metrics(pages)
-
-    old.settle()
-    metrics = wait_for(has_every_reading, what=old.logs, interval=0.5)
     cellar.announce(PENDING)  # its text is not there yet
-    bookmark = old.home / "cellar/bookmarks/feed.json"
-    wait_for(
-        lambda: len(json.loads(bookmark.read_text())["seen"]) == 2 and cellar.asked(PENDING), what=old.logs
-    )
-    old.roles["producer"].stop()
-    return metrics
+    old.script(Path(__file__).with_name("released_work.py"), old.version.name, old.folder)
+    seen = SimpleNamespace(release=old.version.name, published=old.published(), stored=old.stored())
+    seen.chunks, seen.queues = json.loads((old.folder / "chunks.json").read_text()), old.queue_lengths()
 
+    classify = f"classify {old.home / 'inbox'} --model laws"
+    seen.reports = old.reports([*report_commands(seen.release, old.folder), classify, "status"])
+    seen.classified, (seen.status,) = by_name(seen.reports.pop(classify)), seen.reports.pop("status")
+    seen.due = {*NEW, *REOPENED, f"eurlex:{PENDING}:en", f"eurlex:{UNSEEN}:en"}
+    if seen.release == LAST_RELEASE:
+        seen.due.add("laws/being-approved")
 
-def leave_work_in_flight(old, cellar):
-    for number, name in enumerate(NEW):
-        old.put(name, (AIR, RAIL, VAT, FISH)[number % 4])
-    old.put("laws/being-changed", VAT)
-    (old.inbox / "laws/being-withdrawn.txt").unlink()
     cellar.hold(PENDING, act(PENDING))
     cellar.publish(UNSEEN, act(UNSEEN))
-    return json.loads(old.script(RELEASED_WORK, "leave_work_in_flight", old.folder))
-
-
-def take_over(new, released_metrics):
-    seen = SimpleNamespace(reports=new.reports())
-    # Without beat, whose sweep would send again what today's workers could not read.
-    new.start_roles("prepare", "infer", "train")
-    new.wait_for_results([*QUEUED, "laws/being-corrected"])
-    wait_for(lambda: list(new.home.glob("retraining/eu-directory/**/*.json")), what=new.logs)
-    new.start_roles("producer", "beat")
-    new.wait_for_results([*NEW, *REOPENED, f"eurlex:{PENDING}:en", f"eurlex:{UNSEEN}:en"])
-    new.settle()
-    seen.published, seen.stored = new.published(), new.stored()
-    (seen.starter,) = new.json_lines("models", "show", "eu-directory")
-
-    def has_every_metric():
-        seen.metrics = served_metrics(new.metric_pages())
-        return not metric_breaks(released_metrics, seen.metrics)
-
-    with suppress(TimeoutError):  # the test names what is missing
-        wait_for(has_every_metric, 30, interval=0.5)
-    seen.queues = new.queue_lengths()
+    cellar.requests.clear()
     return seen
+
+
+def take_over(new, before):
+    seen = SimpleNamespace(reports=new.reports([*before.reports, "status"]))
+    (seen.status,) = seen.reports.pop("status")
+    new.start_roles("prepare", "infer", "train", "producer", "beat")
+    if before.release == LAST_RELEASE:
+        new.start_roles("shadow")
+        new.run("resume")
+    new.wait_for_results(before.due)
+    new.settle()
+    wait_for(lambda: list(new.home.glob("retraining/eu-directory/**/*.json")), what=new.logs)
+    seen.published, seen.stored, seen.queues = new.published(), new.stored(), new.queue_lengths()
+    seen.sent_to_paused = new.redis.xlen("lexstream.paused")
+    (seen.starter,) = new.json_lines("models", "show", "eu-directory")
+    return seen
+
+
+def missing_metrics(new, promised):
+    with suppress(TimeoutError):  # the test names what is missing
+        wait_for(lambda: new.missing_metrics(promised) <= NEED_A_CARD, 30, interval=0.5)
+    return new.missing_metrics(promised)
 
 
 def replay(new):
     new.first_message = len(messages(new.redis))
-    new.run("results", "replay")
+    new.run("results", "replay", "--subscription", "results")
     new.wait_for_results({name_of(json.loads(data)) for data in new.stored().values()})
     return new.published()
 
@@ -177,10 +172,8 @@ def roll_back_and_reclassify(new):
     new.roles["prepare"].stop()  # a running worker takes some seconds to see a rollback
     new.run("models", "rollback", "laws")
     new.start_roles("prepare")
-    new.run("reclassify", "--model", "laws")
-    new.wait_for_results(["laws/classified"], cause="reclassified")
-    new.run("reclassify", "--model", "eu-directory")
-    new.wait_for_results(["eu/classified"], cause="reclassified")
+    new.run("reclassify")
+    new.wait_for_results(["laws/classified", "eu/classified"], cause="reclassified")
     new.settle()
     return by_name(map(json.loads, new.stored().values()))
 
@@ -189,20 +182,16 @@ def by_name(results):
     return {name_of(result): result for result in results}
 
 
-@pytest.fixture(scope="module")
-def story(released, today, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("upgrade")
+@pytest.fixture(scope="module", params=RELEASES)
+def story(request, unpacked, today, tmp_path_factory):
+    released, folder = unpacked(request.param), tmp_path_factory.mktemp("upgrade")
+    shadow = folder / "weak" if released.name == LAST_RELEASE else None
     with RedisServer(folder / "redis") as redis, CellarStandIn() as cellar:
-        with System(released, folder, redis, cellar).running() as old:
-            before = SimpleNamespace(metrics=work_under_the_release(old, cellar))
-        before.chunks = leave_work_in_flight(old, cellar)
-        before.queues, before.stored, before.reports = old.queue_lengths(), old.stored(), old.reports()
-        before.classified = by_name(old.json_lines("classify", old.inbox, "--model", "laws", statuses=(1,)))
-        before.published = old.published()
-        cellar.requests.clear()
-
-        with System(today, folder, redis, cellar).running() as new:
-            after = take_over(new, before.metrics)
+        before = work_under_the_release(System(released, folder, redis, cellar, shadow), cellar)
+        with System(today, folder, redis, cellar, shadow).running() as new:
+            after = take_over(new, before)
+            if released.name == LAST_RELEASE:
+                after.missing_metrics = missing_metrics(new, Manual(released.root).metrics())
             after.replayed, after.reclassified = replay(new), roll_back_and_reclassify(new)
         after.fetches = {celex: cellar.asked(work_of(celex)) for celex in (FETCHED, PENDING, UNSEEN)}
     return before, after
@@ -216,6 +205,9 @@ def before(story):
 @pytest.fixture
 def after(story):
     return story[1]
+
+
+last_release_only = pytest.mark.parametrize("story", [LAST_RELEASE], indirect=True)
 
 
 def only_result(results, name):
@@ -273,14 +265,11 @@ def test_every_queued_task_is_taken(before, after):
 
 
 def test_finished_results_are_neither_published_again_nor_changed(before, after):
-    due = {*NEW, *REOPENED, f"eurlex:{PENDING}:en", f"eurlex:{UNSEEN}:en"}
-    assert set(by_name(after.published)) == due
-    finished = {path: data for path, data in before.stored.items() if name_of(json.loads(data)) not in due}
-    assert set(by_name(map(json.loads, finished.values()))) == {
-        *FINISHED,
-        "laws/rejected",
-        f"eurlex:{FETCHED}:en",
+    assert set(by_name(after.published)) == before.due
+    finished = {
+        path: data for path, data in before.stored.items() if name_of(json.loads(data)) not in before.due
     }
+    assert set(by_name(map(json.loads, finished.values()))) >= {*FINISHED, f"eurlex:{FETCHED}:en"}
     assert {path: after.stored.get(path) for path in finished} == finished
     for name, result in by_name(map(json.loads, finished.values())).items():
         assert lost(result, only_result(after.replayed, name)) == []
@@ -297,12 +286,47 @@ def test_a_rollback_follows_the_released_pointer(before, after):
     assert after.reclassified["laws/classified"]["model"]["version"] == previous["version"]
 
 
-@pytest.mark.parametrize("command", REPORTS)
-def test_stored_records_open_whole(before, after, command):
-    records = [each for each in before.reports[command] if each.get("name") != "eu-directory"]
-    assert records
-    for record in records:
-        assert min((lost(record, each) for each in after.reports[command]), key=len) == []
+def test_stored_records_open_whole(before, after):
+    for command, printed in before.reports.items():
+        records = [
+            each for each in printed if each.get("name") not in ("eu-directory", "eurovoc", "greek-topics")
+        ]
+        assert records, command
+        for record in records:
+            assert min((lost(record, each) for each in after.reports[command]), key=len) == [], command
+
+
+@last_release_only
+def test_the_release_left_every_kind_of_decision_and_shadow_records(before):
+    entries = [
+        each for command, printed in before.reports.items() for each in printed if "history" in command
+    ]
+    assert {each["action"] or each["kind"] for each in entries} == {
+        "result",
+        "correct",
+        "approve",
+        "undo",
+        "purge",
+    }
+    (comparison,) = (printed[0] for command, printed in before.reports.items() if "--shadow" in command)
+    assert comparison["documents"] > 0
+
+
+@last_release_only
+def test_signatures_stand_when_the_rest_is_reclassified(after):
+    for name in ("laws/approved", "laws/being-approved"):
+        assert lost({"state": "approved", "by": "ana"}, after.reclassified[name]["review"]) == []
+    assert after.reclassified["laws/undone"]["review"] is None
+    outdated = after.reclassified["laws/outdated"]
+    assert (outdated["review"], outdated["earlier_review"]["by"]) == (None, "ben")
+
+
+@last_release_only
+def test_pauses_and_marked_uploads_hold(before, after):
+    controls = {key: before.status[key] for key in ("paused", "backfills")}
+    assert all([*controls["paused"].values(), controls["backfills"]])
+    assert lost(controls, after.status) == []
+    assert after.sent_to_paused == len(before.published)
 
 
 def test_eurlex_goes_on_from_its_bookmark_and_its_pending_fetch(after):
@@ -312,8 +336,6 @@ def test_eurlex_goes_on_from_its_bookmark_and_its_pending_fetch(after):
         assert (result["cause"], result["labels"][0]["path"]) == ("new", list(AIR))
 
 
-def test_every_released_metric_is_served_with_its_labels(before, after):
-    assert {"lexstream_feed_lag_seconds", "lexstream_retraining_outcome", "lexstream_top_labels_total"} < set(
-        before.metrics
-    )
-    assert metric_breaks(before.metrics, after.metrics) == {}
+@last_release_only
+def test_every_metric_of_the_manual_is_served_with_its_labels(after):
+    assert after.missing_metrics == NEED_A_CARD

@@ -1,4 +1,4 @@
-"""The released code and today's, each run in processes of its own and driven as a user would."""
+"""The released commits and today's code, each run in processes of its own and driven as a user would."""
 
 import json
 import os
@@ -14,8 +14,7 @@ import tomli_w
 from tests.support.environment import OFFLINE_AWS, ROOT, missing
 from tests.support.processes import Process
 
-RELEASE = "68f058c"
-PACKAGES = ("schemas", "pipelines", "workers")
+FIRST_RELEASE, LAST_RELEASE = RELEASES = "68f058c", "45d3590"
 STREAM = "lexstream.results"
 
 
@@ -23,6 +22,7 @@ STREAM = "lexstream.results"
 class Version:
     name: str
     root: Path
+    package: str = "workers"  # that `python -m` runs
 
     def environment(self, variables):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("LEXSTREAM_")}
@@ -42,17 +42,16 @@ class Version:
 
     def verified(self):
         """The installed package must not stand in for this one."""
-        script = f"for name in {PACKAGES}: print(*__import__(name).__path__)"
-        imported = [Path(line) for line in self.python("-c", script).splitlines()]
-        assert imported == [self.root / package for package in PACKAGES], f"{self.name} runs {imported}"
+        imported = self.python("-c", f"print(*__import__({self.package!r}).__path__)")
+        assert Path(imported.strip()) == self.root / self.package, f"{self.name} runs {imported}"
         return self
 
 
 def today():
-    return Version("today", ROOT).verified()
+    return Version("today", ROOT, "lexstream").verified()
 
 
-def released(folder, commit=RELEASE):
+def released(folder, commit=FIRST_RELEASE):
     """Unpacks a released commit from git into a new folder."""
     git = [shutil.which("git") or missing("git, to get the released code"), "-C", ROOT]
     if subprocess.run([*git, "cat-file", "-e", f"{commit}^{{commit}}"], capture_output=True).returncode:
@@ -73,7 +72,8 @@ class Installation:
         self.variables = {"LEXSTREAM_CONFIG": str(folder / "lexstream.toml")} | (variables or {})
 
     def run(self, *arguments, statuses=(0,)):
-        return self.version.python("-m", "workers", *arguments, variables=self.variables, statuses=statuses)
+        command = ["-m", self.version.package, *arguments]
+        return self.version.python(*command, variables=self.variables, statuses=statuses)
 
     def json_lines(self, *arguments, statuses=(0,)):
         return [json.loads(line) for line in self.run(*arguments, "--json", statuses=statuses).splitlines()]
@@ -81,10 +81,15 @@ class Installation:
     def script(self, path, *arguments):
         return self.version.python(path, *arguments, variables=self.variables)
 
+    def reports(self, commands):
+        """What each command prints as JSON. They share a process, since starting one takes longest."""
+        printed = self.script(Path(__file__).with_name("run_commands.py"), self.version.package, *commands)
+        return json.loads(printed)
+
     def start(self, *arguments, metrics_port=0):
         variables = self.variables | {"LEXSTREAM_MONITORING__PORT": str(metrics_port)}
         process = Process(
-            [sys.executable, "-P", "-m", "workers", *arguments],
+            [sys.executable, "-P", "-m", self.version.package, *arguments],
             self.folder / f"{self.version.name}-{len(self.processes)}-{'-'.join(arguments[:2])}.log",
             self.version.environment(variables),
             self.version.root,
