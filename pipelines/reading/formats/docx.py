@@ -14,6 +14,7 @@ from pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name
 from pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
 from pipelines.reading.office.word_fields import WordFields
 from pipelines.reading.office.word_lists import ListPlace, WordLists, attribute, is_on
+from pipelines.reading.office.word_styles import HidingStyles
 from pipelines.reading.rejections import corrupt
 from pipelines.reading.source import Draft, Source
 from pipelines.reading.titles import SEARCHED_CHARACTERS, opening_lines
@@ -25,7 +26,7 @@ _BODY = re.compile(r"word/document\d*\.xml")
 _CHARACTERS = {"br": BREAK, "cr": BREAK, "tab": " ", "ptab": " ", "noBreakHyphen": "-"}
 _UNSEEN = frozenset(
     [
-        *("del", "moveFrom", "pPrChange", "rPrChange"),
+        *("del", "moveFrom", "pPrChange", "rPrChange", "tblPrChange"),
         *("Fallback", "rt"),  # a text box again for older programs; a guide to pronunciation
         *("tabs", "sectPr", "fldData", "binData"),
         *("hdr", "ftr", "comments", "glossaryDocument", "styles"),  # in a document saved as one XML file
@@ -35,9 +36,8 @@ _UNSEEN = frozenset(
 
 def read(source: Source) -> Draft:
     """A document saved as one XML file."""
-    lists = WordLists()
-    source.flattener.xml(source.open(), lists.role)
-    body = _Body(lists, lambda _: "")
+    body = _Body(lambda _: "")
+    source.flattener.xml(source.open(), body.learn)
     return Draft(body.checked(source.flattener.xml(source.open(), body.role).text))
 
 
@@ -46,10 +46,10 @@ def body_part(archive: ZipFile) -> str | None:
 
 
 def read_archive(archive: ZipFile, source: Source) -> Draft:
-    package, lists = _Package(archive, source), WordLists()
+    package = _Package(archive, source)
+    body = _Body(package.chunk)
     for kind in ("styles", "numbering"):
-        package.text_of(package.part_for(kind), lists.role)
-    body = _Body(lists, package.chunk)
+        package.text_of(package.part_for(kind), body.learn)
     parts = [package.body, package.part_for("footnotes"), package.part_for("endnotes")]
     text = "\n".join(filter(None, [package.text_of(name, body.role) for name in parts]))
     return Draft(body.checked(text), _title_below_banner(body.titles, text), warnings=package.warnings)
@@ -104,20 +104,35 @@ class _Package:
 
 
 @dataclass
+class _Run:
+    style: str | None = None
+    is_hidden: bool | None = None  # None leaves it to the styles
+
+    def note(self, name: str, attributes: Mapping[str, str]) -> None:
+        if name == "vanish":
+            self.is_hidden = is_on(attributes)
+        else:
+            self.style = attribute(attributes)
+
+
+@dataclass
 class _Paragraph:
     place: ListPlace = field(default_factory=ListPlace)
     pieces: list[str] = field(default_factory=list)
     boxes: list[str] = field(default_factory=list)  # they follow it, so as not to split a sentence
     in_properties: bool = False
-    has_end: bool = True  # if its mark is deleted or hidden, it runs on into the next
-    is_run_hidden: bool = False
+    has_end: bool = True  # if its mark is deleted, it runs on into the next
+    mark: _Run = field(default_factory=_Run)
+    run: _Run = field(default_factory=_Run)
 
 
 class _Body:
     """Gives the elements of the body and the notes their roles. Text is gathered a paragraph at a time."""
 
-    def __init__(self, lists: WordLists, read_chunk: Callable[[str], str]) -> None:
-        self.lists, self.read_chunk = lists, read_chunk
+    def __init__(self, read_chunk: Callable[[str], str]) -> None:
+        self.read_chunk = read_chunk
+        self.lists, self.hiding = WordLists(), HidingStyles()
+        self.table_styles: list[str] = []  # of the open tables
         self.fields = WordFields()
         self.paragraphs = [_Paragraph()]  # more than one are open in a text box
         self.run_on: list[str] = []
@@ -128,6 +143,11 @@ class _Body:
             "t": Role(rewrite=self._write),
             "instrText": Role(rewrite=self.fields.add_code),
         }
+
+    def learn(self, tag: str, attributes: Mapping[str, str]) -> Role:
+        """For the styles and the numbering, which are read first."""
+        self.hiding.learn(local_name(tag), attributes)
+        return self.lists.role(tag, attributes)
 
     def checked(self, text: str) -> str:
         if self.fields.is_hiding:
@@ -141,7 +161,7 @@ class _Body:
         if name in self.roles:
             return self.roles[name]
         if name == "r":
-            paragraph.is_run_hidden = paragraph.in_properties = False
+            paragraph.run, paragraph.in_properties = _Run(), False
         elif name == "p":
             self.paragraphs.append(_Paragraph())
             return Role(rewrite=self._end_paragraph)
@@ -151,8 +171,8 @@ class _Body:
             paragraph.place.note(name, attributes)
         elif name in _CHARACTERS:
             self._write(_CHARACTERS[name])
-        elif name == "vanish":
-            paragraph.is_run_hidden = is_on(attributes)
+        elif name in ("vanish", "rStyle"):
+            (paragraph.mark if paragraph.in_properties else paragraph.run).note(name, attributes)
         else:
             return self._rarer_role(name, attributes)
         return INLINE
@@ -172,13 +192,21 @@ class _Body:
             self.fields.separate()
             return Role(rewrite=lambda _: self._write(self.fields.end()))
         elif name in ("footnoteReference", "endnoteReference", "footnoteRef", "endnoteRef"):
-            self.cited_notes.add((name.removesuffix("Reference"), attribute(attributes, "id")))
+            if not self._is_hidden(paragraph.run):
+                self.cited_notes.add((name.removesuffix("Reference"), attribute(attributes, "id")))
             self._write(NOTE_MARK)
+        elif name == "tbl":
+            self.table_styles.append("")
+            return Role(rewrite=self._end_table)
+        elif name == "tblStyle" and self.table_styles:
+            self.table_styles[-1] = attribute(attributes)
         elif name == "altChunk":
             return Role(rewrite=partial(self._end_chunk, attribute(attributes, "id")))
         return INLINE
 
     def _is_left_out(self, name: str, attributes: Mapping[str, str]) -> bool:
+        if name == "txbxContent":  # a text box is hidden with the run that holds it
+            return self._is_hidden(self.paragraphs[-1].run)
         if name in ("footnote", "endnote"):
             note = attribute(attributes, "id")
             return note != "" and (name, note) not in self.cited_notes
@@ -192,8 +220,16 @@ class _Body:
         else:
             self._write(self.fields.end())
 
+    def _is_hidden(self, run: _Run) -> bool:
+        """Of a run or the mark of the open paragraph."""
+        if run.is_hidden is not None:
+            return run.is_hidden
+        table = self.table_styles[-1] if self.table_styles else None
+        return self.hiding.hide(table=table, paragraph=self.paragraphs[-1].place.style, character=run.style)
+
     def _write(self, text: str) -> str:
-        if text and not (paragraph := self.paragraphs[-1]).is_run_hidden:
+        paragraph = self.paragraphs[-1]
+        if text and not self._is_hidden(paragraph.run):
             paragraph.pieces.append(self.fields.shown(text))
         return text  # it is counted against the limits until the paragraph replaces it
 
@@ -201,8 +237,15 @@ class _Body:
         self.is_unseen = False
         return ""
 
+    def _end_table(self, text: str) -> str:
+        self.table_styles.pop()
+        return text
+
     def _end_paragraph(self, _: str) -> str:
+        is_mark_hidden = self._is_hidden(self.paragraphs[-1].mark)
         paragraph = self.paragraphs.pop()
+        if is_mark_hidden and not (paragraph.pieces or paragraph.boxes or self.run_on):
+            return ""  # nor does its number show
         self.run_on += paragraph.pieces
         if not paragraph.has_end:
             return ""

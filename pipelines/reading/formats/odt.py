@@ -46,6 +46,7 @@ class _Body:
         self.lists = OpenDocumentLists()
         self.boxes: list[list[str]] = []  # for each open paragraph or note, the paragraphs inside it
         self.notes: list[str] = []
+        self.shown: list[list[str]] = []  # for each open element that a style hides, what a span in it shows
         self.is_unseen = False
 
     def draft(self, text: str) -> Draft:
@@ -60,6 +61,13 @@ class _Body:
         if name in _UNSEEN or self._is_hidden(tag, name, attributes):
             self.is_unseen = True
             return Role(rewrite=self._end_unseen)
+        if name in ("p", "h", "span"):
+            is_hidden = self.lists.is_hidden(name, attributes.get("style-name", ""))
+            if is_hidden:
+                self.shown.append([])
+                return Role(rewrite=partial(self._end_hidden, name))
+            if is_hidden is False and self.shown:
+                return Role(rewrite=self._end_shown)
         if name in ("p", "h"):
             self.boxes.append([])
             return Role(rewrite=partial(self._end_paragraph, self.lists.label(name, attributes)))
@@ -80,8 +88,8 @@ class _Body:
         return INLINE
 
     def _is_hidden(self, tag: str, name: str, attributes: dict[str, str]) -> bool:
-        if name in ("p", "h", "span"):
-            return self.lists.is_hidden(attributes.get("style-name", ""))
+        if name in ("note", "frame", "custom-shape"):
+            return bool(self.shown)
         if name == "title":
             return ":svg" in tag  # a picture's, where the other is a field
         return name == "section" and attributes.get("display") == "none"
@@ -89,6 +97,17 @@ class _Body:
     def _end_unseen(self, _: str) -> str:
         self.is_unseen = False
         return ""
+
+    def _end_shown(self, text: str) -> str:
+        self.shown[-1].append(text)
+        return ""
+
+    def _end_hidden(self, name: str, _: str) -> str:
+        text = "".join(self.shown.pop())
+        if name == "span" or not text:
+            return text
+        self.boxes.append([])
+        return self._end_paragraph("", text)
 
     def _end_paragraph(self, label: str, text: str) -> str:
         lines = "".join([labelled(label, without_note_marks(text)), BREAK, *self.boxes.pop()])

@@ -12,6 +12,7 @@ from pipelines.errors import RejectedError
 from pipelines.reading.markup import MAX_DEPTH
 from pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
 from pipelines.reading.office.word_fields import is_listing
+from pipelines.reading.office.word_styles import HidingStyles
 from pipelines.reading.rejections import check_limit, corrupt
 from pipelines.reading.source import Draft, Source
 
@@ -56,7 +57,7 @@ _CODE_PAGES = {  # by a font's character set
     238: 1250,
 }
 _CHARACTER_SETS = {"mac": "mac_roman", "pc": "cp437", "pca": "cp850"}
-_SETTINGS = "v|deleted|plain|u|uc|f|deff|ansicpg|fcharset|cpg|bin"
+_SETTINGS = "v|deleted|plain|pard|s|cs|u|uc|f|deff|ansicpg|fcharset|cpg|bin"
 _KNOWN = "|".join(filter(str.isalpha, [*_CHARACTERS, *_SKIPPED, *_OPTIONAL_BUT_READ, *_CHARACTER_SETS]))
 _TOKEN = re.compile(
     rf"""(?P<unicode>(?:\\u-?\d{{1,5}}(?:\\'[0-9a-fA-F]{{2}}|\?)){{2,4096}})
@@ -67,6 +68,7 @@ _TOKEN = re.compile(
     re.DOTALL | re.VERBOSE,
 )  # the first two are runs that make up most of a file, taken at once for speed
 _UNICODE = re.compile(rb"\\u(-?\d+)(\\'..|\?)")
+_STYLE_CONTROL = re.compile(rb"\\(s|cs|sbasedon|v)(?![a-zA-Z])(\d{0,10})|;")
 
 
 def read(source: Source) -> Draft:
@@ -85,7 +87,9 @@ class _Group:
     destination: str = ""  # set only in the group that opened it
     font: int | None = None
     stand_ins: int = 1  # how many characters follow a \\u, for readers without Unicode
-    is_hidden: bool = False
+    paragraph_style: str | None = None
+    character_style: str | None = None
+    is_hidden: bool | None = None  # None leaves it to the styles
     is_deleted: bool = False
     is_listing: bool = False
 
@@ -103,6 +107,7 @@ class _Reader:
         self.default_font: int | None = None
         self.is_optional = False  # after \\*, which lets a reader skip a group that it does not know
         self.to_skip = 0
+        self.hiding = HidingStyles()
 
     def text(self) -> str:
         self._step()
@@ -161,10 +166,26 @@ class _Reader:
             depth += {b"{": 1, b"}": -1}.get(mark[2], 0)
         self.groups.pop()
 
+    def _read_styles(self) -> None:
+        start = self.position
+        self._skip_group()
+        for control in _STYLE_CONTROL.finditer(self.data, start, self.position):
+            word, number = (part.decode() for part in control.groups(b""))
+            if word in ("s", "cs"):
+                self.hiding.open_style(number)
+            elif word == "sbasedon":
+                self.hiding.style.parent = number
+            elif word == "v":
+                self.hiding.set_hiding(number != "0")
+            else:
+                self.hiding.open_style(None)
+
     def _obey(self, word: str, number: int | None) -> None:
         group = self.groups[-1]
         is_optional, self.is_optional = self.is_optional, word == "*"
-        if word in _SKIPPED or (is_optional and word not in _OPTIONAL_BUT_READ):
+        if word == "stylesheet":
+            self._read_styles()
+        elif word in _SKIPPED or (is_optional and word not in _OPTIONAL_BUT_READ):
             self._skip_group()
         elif word in _SET_ASIDE:
             group.destination, group.pieces = word, []
@@ -175,7 +196,9 @@ class _Reader:
         elif word == "deleted":
             group.is_deleted = number != 0
         elif word == "plain":
-            group.is_hidden, group.is_deleted, group.font = False, False, None
+            group.is_hidden, group.is_deleted, group.font, group.character_style = None, False, None, None
+        elif word == "pard":
+            group.paragraph_style = None
         elif word in _CHARACTER_SETS:
             self.encoding = _CHARACTER_SETS[word]
         elif number is not None:
@@ -190,6 +213,10 @@ class _Reader:
             group.stand_ins = max(0, number)
         elif word == "f":
             group.font = number
+        elif word == "s":
+            group.paragraph_style = str(number)
+        elif word == "cs":
+            group.character_style = str(number)
         elif word == "deff":
             self.default_font = number
         elif word == "ansicpg":
@@ -229,7 +256,10 @@ class _Reader:
 
     def _write(self, text: str) -> None:
         group = self.groups[-1]
-        if text and not (group.is_hidden or group.is_deleted or group.is_listing):
+        is_hidden = group.is_hidden
+        if is_hidden is None:
+            is_hidden = self.hiding.hide(paragraph=group.paragraph_style, character=group.character_style)
+        if text and not (is_hidden or group.is_deleted or group.is_listing):
             group.pieces.append(text)
             self.counts.characters += len(text)
             check_limit(self.limits, "characters", self.counts.characters)

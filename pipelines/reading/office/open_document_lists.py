@@ -38,6 +38,7 @@ class OpenDocumentLists:
         self.counters_by_id: dict[str, ListCounter] = defaultdict(ListCounter)
         self.latest_by_style: dict[str, ListCounter] = defaultdict(ListCounter)
         self.open_lists: list[_OpenList] = []
+        self.default = _Style()
         self._style = _Style()
         self._levels: dict[int, ListLevel] = {}
 
@@ -47,6 +48,8 @@ class OpenDocumentLists:
             self._style = self.styles[get("name", "")] = _Style(
                 get("parent-style-name", ""), get("list-style-name")
             )
+        elif name == "default-style":
+            self._style = self.default if get("family") == "paragraph" else _Style()
         elif name == "text-properties" and "display" in attributes:
             self._style.is_hidden = attributes["display"] == "none"
         elif name in ("list-style", "outline-style"):
@@ -58,8 +61,10 @@ class OpenDocumentLists:
             depth = whole_number(get("level")) - 1
             self._levels |= {depth: _level(attributes, depth)} if depth in LEVELS else {}
 
-    def is_hidden(self, style: str) -> bool:
-        return next((known.is_hidden for known in self._lineage(style) if known.is_hidden is not None), False)
+    def is_hidden(self, name: str, style: str) -> bool | None:
+        """Of a paragraph, heading or span. None leaves it to the text around."""
+        lineage = self._lineage(style) + ([] if name == "span" else [self.default])
+        return next((known.is_hidden for known in lineage if known.is_hidden is not None), None)
 
     def open_list(self, attributes: Attributes) -> None:
         style = attributes.get("style-name", "")

@@ -14,6 +14,8 @@ STYLES = """
 </text:outline-style>
 <style:style style:name="Bare" style:list-style-name=""/>
 <style:style style:name="Secret"><style:text-properties text:display="none"/></style:style>
+<style:style style:name="Heir" style:parent-style-name="Secret"/>
+<style:style style:name="Shown"><style:text-properties text:display="true"/></style:style>
 """
 
 
@@ -101,3 +103,17 @@ def test_an_rtf_reads_as_it_is_seen():
 
 def test_a_truncated_rtf_is_rejected():
     assert rejection(rtf(ENGLISH)[:-20]).code == "corrupt"
+
+
+def test_odt_styles_hide_and_show_text():
+    shown = '<text:span text:style-name="Shown">Seen.</text:span>'
+    note = "<text:note><text:note-body><text:p>Aside</text:p></text:note-body></text:note>"
+    body = f'<text:p text:style-name="Heir">Note {shown}{note}</text:p>'
+    body += '<text:p>End<text:span text:style-name="Heir"> note</text:span>.</text:p>'
+    assert odt_lines(body) == ["Seen.", "End."]
+
+
+def test_rtf_styles_hide_text():
+    styles = r"{\stylesheet{Normal;}{\s1\v Secret;}{\s2\sbasedon1 Heir;}{\*\cs3\v Aside;}{\s4 Plain;}}"
+    body = r"\pard\s2 Note {\v0 Seen.\par}\pard\s4 End{\cs3  note}.\par"
+    assert rtf_lines(body, styles) == ["Seen.", "End."]

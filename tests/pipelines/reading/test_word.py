@@ -154,6 +154,61 @@ def test_hidden_text_stays_out():
     assert lines(f"<w:p>{runs}</w:p>") == ["Seen again"]
 
 
+HIDING = (
+    style("Secret", vanish=1)
+    + style("Heir", basedOn="Secret")
+    + style("Shown", basedOn="Secret", vanish=0)
+    + '<w:style w:styleId="Once"><w:rPrChange><w:vanish/></w:rPrChange></w:style>'
+)
+
+
+@pytest.mark.parametrize(
+    ("paragraph", "character", "is_seen"),
+    [
+        ({}, {"rStyle": "Secret"}, False),
+        ({}, {"rStyle": "Heir"}, False),
+        ({"pStyle": "Heir"}, {}, False),
+        ({"pStyle": "Heir"}, {"vanish": 1}, False),
+        ({}, {"rStyle": "Shown"}, True),
+        ({}, {"rStyle": "Once"}, True),
+        ({"pStyle": "Secret"}, {"vanish": 0}, True),
+        ({"pStyle": "Secret"}, {"rStyle": "Heir"}, True),
+        ({}, {"rStyle": "Secret", "vanish": 0}, True),
+    ],
+)
+def test_styles_hide_text_as_a_toggle(paragraph, character, is_seen):
+    body = f"<w:p><w:pPr>{values(**paragraph)}</w:pPr>{run('Note.', values(**character))}</w:p>"
+    assert lines(body + item("End."), styles=HIDING) == ["Note.", "End."][not is_seen :]
+
+
+def test_a_tables_style_hides_its_cells_alone():
+    row = f"<w:tr><w:tc>{item('Note.')}</w:tc></w:tr>"
+    table = f"<w:tbl><w:tblPr>{values(tblStyle='Heir')}</w:tblPr>{row}</w:tbl>"
+    assert lines(table + item("End."), styles=HIDING) == ["End."]
+
+
+@pytest.mark.parametrize(
+    "default",
+    [
+        "<w:docDefaults><w:rPrDefault><w:vanish/></w:rPrDefault></w:docDefaults>",
+        '<w:style w:type="paragraph" w:default="1" w:styleId="Normal"><w:vanish/></w:style>',
+    ],
+)
+def test_a_default_may_hide_all_that_is_not_shown(default):
+    body = item("Note.") + item("The act.", pStyle="Shown")
+    assert read_document(docx(body, styles=default + HIDING)).text == "The act."
+
+
+def test_a_hidden_paragraph_leaves_no_number_and_no_footnote():
+    cites = f'<w:p><w:r>{values(rStyle="Secret")}<w:footnoteReference w:id="2"/></w:r></w:p>'
+    body = item("Note.", pStyle="Secret", numId=1) + cites + item("End.")
+    parts = {
+        "numbering": definition(1, level(0, "Article %1")),
+        "footnotes": f'<w:footnote w:id="2">{item("Aside.")}</w:footnote>',
+    }
+    assert lines(body, styles=HIDING, **parts) == ["End."]
+
+
 def test_a_field_shows_its_result_and_no_code():
     nested = field(field("MERGEFIELD kind", run("code")), run("Cod"))
     contents = field(" TOC \\o ", f"{run('Article 1')}</w:p><w:p>{run('Article 2')}")
