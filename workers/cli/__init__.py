@@ -3,11 +3,14 @@
 import gc
 import io
 import logging
+import os
 import re
 import sys
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":
+        _restart_in_utf_8()
     # A chunk's results are thousands of small objects, which the default would have traversed many times.
     gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Greek labels must print under any locale
@@ -31,6 +34,12 @@ def main() -> None:
         else:
             raise
         sys.exit(2)
+
+
+def _restart_in_utf_8() -> None:
+    """Python settles the encoding of arguments, file names and logs as it starts. Children inherit it."""
+    command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+    os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
 
 
 def _report(lines: list[str]) -> None:

@@ -57,6 +57,10 @@ def test_help_imports_nothing_heavy():
     assert not {"boto3", "celery", "numpy", "pydantic", "redis", "torch"} & set(loaded.split())
 
 
-def test_greek_labels_print_under_an_ascii_locale(new_system):
+def test_greek_labels_and_names_print_under_an_ascii_locale(new_system, tmp_path):
     system = new_system(variables={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
-    assert "ΔΑΣΗ" in system.run("classify", ROOT / "examples/acts/greek-forest-fires.txt", "--json").stdout
+    file = tmp_path / "δάση é.txt"
+    file.write_bytes((ROOT / "examples/acts/greek-forest-fires.txt").read_bytes())
+    printed = system.run("classify", file, "--json").stdout
+    assert "ΔΑΣΗ" in printed
+    assert file.name in printed
