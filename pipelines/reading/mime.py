@@ -19,7 +19,10 @@ HEADER_BYTES = 200_000
 VALUE_CHARACTERS = 2_000  # the library's handling of a header's parameters is quadratic
 _END_OF_HEADERS = re.compile(rb"(?:\A|\n)(?:\r?\n|\Z)")
 _USED = re.compile(r"content-.*|subject|to|received|message-id")
-_DEFAULT_CHARSETS = ("us-ascii", "utf-8", "iso-8859-1")  # mail programs say these when they do not know
+_TELLING_CHARSET = re.compile(  # mail programs say us-ascii, utf-8 or iso-8859-1 when they do not know
+    r"iso-?8859-(?:[2-9]|1[03-6])|(?:windows-|cp)125[0-8]|(?:ibm|cp)(?:437|850|852|866)|koi8-[ru]|macintosh"
+    r"|gb2312|gbk|gb18030|big5|shift_jis|euc-jp|euc-kr|iso-2022-jp"
+)
 
 
 @dataclass
@@ -44,8 +47,8 @@ class MimePart:
 
     @property
     def charset(self) -> str | None:
-        charset = self.headers.get_content_charset()
-        return None if charset in _DEFAULT_CHARSETS else charset
+        charset = self.headers.get_content_charset("")
+        return charset if _TELLING_CHARSET.fullmatch(charset) else None
 
     @property
     def subject(self) -> str:

@@ -69,6 +69,8 @@ def _document(draft: Draft, language: str | None = None) -> Document:
 def _check_readable(text: str) -> None:
     if is_garbled(text):
         causes = "a wrong encoding or font, or the file was cut short"
-        raise RejectedError("garbled", f"The text is not readable language. It has {causes}.")
+        raise RejectedError(
+            "garbled", f"The text is not readable language. It has {causes}. Save it again from its source."
+        )
     if not _WORD.search(text):
         raise RejectedError("empty", "The file is empty, or holds no words.")

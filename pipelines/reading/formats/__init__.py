@@ -3,15 +3,16 @@
 The first pattern that matches decides. A module is imported only when a file needs it.
 """
 
+import json
 import re
+from dataclasses import replace
 from importlib import import_module
 
 from pipelines.errors import RejectedError
 from pipelines.reading.decoding import PICTURE
+from pipelines.reading.garbage import misreading_of
 from pipelines.reading.rejections import unsupported
 from pipelines.reading.source import Draft, Source
-from pipelines.text.encoding import CODE_PAGES, SAMPLE_BYTES
-from schemas.documents import Notice
 from schemas.limits import Limits
 
 BY_BYTES = {
@@ -67,19 +68,11 @@ BY_TEXT = {
 }
 _CONTROL_BYTES = bytes([0, 1, *range(3, 8), *range(14, 26)])
 BINARY_SHARE = 0.02  # random bytes have 7%
-MIXED_ENCODING = Notice(
-    code="mixed_encoding",
-    message="The file is UTF-8 with some bytes in another encoding, so its accented letters are misread. "
-    "Save it as UTF-8.",
-)
 
 
 def read(source: Source) -> Draft:
-    name = format_of(source)
-    draft: Draft = import_module(f"{__name__}.{name}").read(source)
-    if name not in BY_BYTES and name != "mail" and _is_misread_utf_8(source):
-        draft.warnings.append(MIXED_ENCODING)
-    return draft
+    draft: Draft = import_module(f"{__name__}.{format_of(source)}").read(source)
+    return _mended(draft, source.encoding)
 
 
 def format_of(source: Source) -> str:
@@ -106,12 +99,22 @@ def _is_mail_around_pdf(source: Source) -> bool:
     return not source.data.startswith(b"%PDF") and BY_TEXT["mail"].match(source.head) is not None
 
 
-def _is_misread_utf_8(source: Source) -> bool:
-    """It changes no decoding. It only tells the user why the accents are wrong."""
-    if source.encoding not in CODE_PAGES:
-        return False
-    text = source.data[:SAMPLE_BYTES].decode(errors="replace")
-    return len(text) - len(text.encode("ascii", "ignore")) > 3 * text.count("\ufffd")
+def _mended(draft: Draft, encoding: str) -> Draft:
+    """Undoes a wrong encoding. Cleaning comes later, since it drops characters that are needed for this."""
+    misreading = misreading_of(draft.text, encoding)
+    if misreading is None:
+        return draft
+    mend = misreading.mend
+    text = mend(draft.text) if mend else draft.text
+    if mend is None or misreading_of(text):
+        raise RejectedError("garbled", misreading.message)
+    return replace(
+        draft,
+        text=text,
+        title=draft.title and mend(draft.title),
+        metadata=json.loads(mend(json.dumps(draft.metadata, ensure_ascii=False))),
+        article_openings=list(map(mend, draft.article_openings)),
+    )
 
 
 def _is_binary(head: str) -> bool:

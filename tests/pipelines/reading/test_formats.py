@@ -63,13 +63,6 @@ def test_a_text_gets_the_same_labels_however_it_is_saved():
     )
 
 
-def test_utf_8_that_a_stray_byte_turns_into_a_code_page_gets_a_warning():
-    for data in (GERMAN.encode() + b" \xa7 1", gzip.compress(html(paragraphs(GERMAN)) + b"\xa0")):
-        assert [warning.code for warning in read_document(data).warnings] == ["mixed_encoding"]
-    for data in (GERMAN.encode("cp1252"), GREEK.encode("cp1253"), GREEK.encode() + b"\xa0 1"):
-        assert read_document(data).warnings == []
-
-
 def test_plain_text_stays_as_it_is():
     text = f"{ENGLISH}\n\n  (a) 3 < 4 & *all* other\tcases;\n\n\n[1] EUR-Lex | note"
     document = read_document(text.encode())

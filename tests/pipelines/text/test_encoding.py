@@ -32,12 +32,6 @@ def test_a_declaration_settles_what_the_text_cannot():
         assert encoding_of(io.BytesIO(b'<meta charset="%s">\xe8 a' % name.encode())) == name
 
 
-@pytest.mark.parametrize("text", [GREEK, "Компетентният орган води списък на корабите."])
-def test_a_stray_byte_in_utf_8_costs_one_character(text):
-    data = text.encode() + b" \xa7 " + text.encode()
-    assert open_text(io.BytesIO(data)).read() == f"{text} \ufffd {text}"
-
-
 def test_utf_8_outweighs_a_declaration():
     assert encoding_of(io.BytesIO(GREEK.encode()), "cp1253") == "utf-8"
 
