@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 def refuse_vectors(records: Sequence[RawRow]) -> None:
     """[0, 1, 0] would be read as the classes 0 and 1."""
     cells = [str(record.fields.get("labels")).strip() for record in records]
+    cells = [cell for cell in cells if not cell.startswith(("-1", "[-1"))]
     if cells and all(map(_VECTOR.fullmatch, cells)):
         raise UnreadableError(
             f"{records[0].place}: the labels {cells[0][:40]} are a multi-hot vector of 0 and 1, which does "

@@ -8,6 +8,8 @@ from typing import Any
 from pipelines.corpora.records import RawRow, are_sufficient, known_fields
 from pipelines.corpora.sheets import UnreadableError
 
+UNLABELLED = -1
+
 
 def read(path: Path, needs_labels: bool) -> Iterator[RawRow]:
     import pyarrow
@@ -45,9 +47,10 @@ def _is_vector(numbers: list[Any]) -> bool:
     return len(numbers) > 2 and all(number in (0, 1) for number in numbers)
 
 
-def _named(numbers: Any, names: dict[int, str]) -> list[list[str]]:
-    """A number without a name, such as -1, means that the row has no label."""
+def _named(numbers: Any, names: dict[int, str]) -> list[list[str]] | int:
+    """A number without a name, such as -1, means that nobody has labelled the row."""
     listed = numbers if isinstance(numbers, list) else [numbers]
     if len(listed) == len(names) and _is_vector(listed):
         listed = [place for place, applies in enumerate(listed) if applies]
-    return [[names[number]] for number in listed if number in names]
+    named = [[names[number]] for number in listed if number in names]
+    return UNLABELLED if listed and not named else named

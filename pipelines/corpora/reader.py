@@ -15,10 +15,11 @@ from pipelines.corpora.records import (
     RawRow,
     complete_row,
     is_flat_list,
+    is_marked_unlabelled,
     is_plain_cell,
     known_fields,
 )
-from pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text
+from pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text, refuse_garbled
 from pipelines.errors import CorpusError
 from pipelines.text.language import plausible_languages
 from schemas.corpus import CorpusRow, Split
@@ -67,6 +68,7 @@ def _read_file(path: Path, has_labels: bool = True) -> tuple[list[CorpusRow], li
         label_forms.refuse_vectors(records)
         records = label_forms.with_columns_as_labels(path, records)
         rows = [_row(record) for record in records]
+        refuse_garbled([(record.place, _wording(row)) for record, row in zip(records, rows, strict=True)])
     except OSError as error:
         raise CorpusError(f"{path}: {error.strerror or error}.") from error
     except (UnreadableError, EOFError, zlib.error, RecursionError) as error:
@@ -75,14 +77,22 @@ def _read_file(path: Path, has_labels: bool = True) -> tuple[list[CorpusRow], li
         raise CorpusError(f"{path}: it holds no rows.")
     if flat := next((record for record in records if is_flat_list(record.fields.get("labels"))), None):
         log.warning('%s: %s: ["A", "B"] is read as two labels. One path is [["A", "B"]].', path, flat.place)
-    pairs = [(row, record.fields) for row, record in zip(rows, records, strict=True)]
+    pairs = [
+        (row, record.fields)
+        for row, record in zip(rows, records, strict=True)
+        if not is_marked_unlabelled(record, row)
+    ]
+    if len(pairs) < len(rows):
+        log.warning(
+            "%s: left out %d rows that are marked as unlabelled, as by -1.", path, len(rows) - len(pairs)
+        )
     settle_languages([row for row, fields in pairs if "language" not in fields])
     label_forms.split_joined(path, [row for row, fields in pairs if is_plain_cell(fields.get("labels"))])
     stated: dict[tuple[str, str], set[Split]] = defaultdict(set)
     for row, fields in pairs:
         if "split" in fields:
             stated[row.id, row.text].add(row.split)
-    documents = label_forms.one_row_per_document(path, rows)
+    documents = label_forms.one_row_per_document(path, [row for row, _ in pairs])
     return documents, [stated[row.id, row.text] for row in documents]
 
 
@@ -146,6 +156,10 @@ def _row(record: RawRow) -> CorpusRow:
         return complete_row(record.fields)
     except ValueError as error:
         raise UnreadableError(f"{record.place}: {error}") from error
+
+
+def _wording(row: CorpusRow) -> str:
+    return "\n".join([row.full_text, *(name for label in row.labels for name in label)])
 
 
 def _share_splits(rows: list[CorpusRow], stated: dict[str, set[Split]]) -> None:

@@ -5,6 +5,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from pipelines.text.language import detect_language, language_code
@@ -119,7 +120,8 @@ def _digest(text: str) -> bytes:
 
 _BETWEEN_LABELS = re.compile(r"[|;\n]")
 _BETWEEN_LEVELS = ">"
-_LIST_IN_A_CELL = re.compile(r"""\[\s*(?:[\["'\]]|\d+\s*[,\]]).*""", re.DOTALL)
+_LIST_IN_A_CELL = re.compile(r"""\[\s*(?:[\["'\]]|(?:\d+|-1[\d.]*)\s*[,\]]).*""", re.DOTALL)
+_UNLABELLED = re.compile(r"[-−](?:1|100)(?:[.,]0+)?")  # as scikit-learn, Hugging Face and torch mark it
 
 
 def label_paths(value: Any) -> list[tuple[str, ...]]:
@@ -127,7 +129,13 @@ def label_paths(value: Any) -> list[tuple[str, ...]]:
     if isinstance(value, str):
         value = _cell(value.strip())
     labels = value if isinstance(value, list) else [value]
-    return list(dict.fromkeys(map(_path, labels)))
+    return list(dict.fromkeys(filter(None, map(_path, labels))))
+
+
+def is_marked_unlabelled(record: RawRow, row: CorpusRow) -> bool:
+    """Nobody has judged such a row, whereas an empty list says that no label fits."""
+    written = record.fields.get("labels", record.fields.get("level 1"))
+    return not row.labels and _UNLABELLED.search(str(written)) is not None
 
 
 def is_flat_list(value: Any) -> bool:
@@ -157,10 +165,12 @@ def _path(label: Any) -> tuple[str, ...]:
     names = tuple(map(_name, steps if isinstance(steps, list | tuple) else [steps]))
     if not names or not all(names):
         raise ValueError(f"the label {label!r} has an empty level")
-    return names
+    return tuple(takewhile(lambda name: not _UNLABELLED.fullmatch(name), names))
 
 
 def _name(step: Any) -> str:
+    if isinstance(step, float) and step.is_integer():  # as pandas saves a column that has gaps
+        step = int(step)
     if type(step) not in (str, int):
         raise ValueError(f"a label's name must be text or a whole number, not {step!r:.60}")
     return unicodedata.normalize("NFC", str(step).strip())

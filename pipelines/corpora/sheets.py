@@ -11,13 +11,18 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
+from more_itertools import divide
+
 from pipelines.errors import LexstreamError
+from pipelines.reading.garbage import misreading_of
 from pipelines.text.encoding import open_text
 
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER = 30
+CHECKED_STRETCHES = 20  # of a file, which may have been put together from several
 CSV_CELL_CHARACTERS = 2**31 - 1
 XLSX_CELL_CHARACTERS, XLSX_ROWS = 32_767, 1_048_576
+NEAR_COLUMNS = 26
 COLUMN_WIDTHS = (10, 60)
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # A spreadsheet that expects semicolons or tabs starts a cell after each, and after a line's end, whatever
@@ -92,6 +97,15 @@ def open_corpus_text(path: Path) -> IO[str]:
     return open_text(cast(IO[bytes], gzip.open(path)) if is_gzipped else path.open("rb"))
 
 
+def refuse_garbled(rows: Sequence[tuple[str, str]]) -> None:
+    """Each row is its place and its text."""
+    for stretch in map(list, divide(CHECKED_STRETCHES, rows)):
+        misreading = misreading_of("\n".join(text for _, text in stretch))
+        if misreading:
+            place = next((place for place, text in stretch if misreading.example in text), stretch[0][0])
+            raise UnreadableError(f"{place}: {misreading.message}")
+
+
 def _read_text(path: Path, is_header: HeaderTest) -> Sheet | None:
     csv.field_size_limit(CSV_CELL_CHARACTERS)
     with open_corpus_text(path) as file:
@@ -147,28 +161,37 @@ def _read_workbook(path: Path, is_header: HeaderTest) -> Sheet | None:
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of features that it skips
             pages = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-            tables = [_cells_of(page) for page in sorted(pages, key=lambda p: p.sheet_state != "visible")]
+            pages.sort(key=lambda page: page.sheet_state != "visible")
+            found = [sheet for page in pages for sheet in _table_on(page, is_header)]
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
         raise UnreadableError(
             "it is an archive, or a workbook that is damaged, locked or not xlsx. "
             "Save the sheet as CSV or xlsx, or unpack the archive"
         ) from error
-    headers = (
-        next((row for row in rows[:LINES_BEFORE_HEADER] if is_header(row[1])), None) for rows in tables
-    )
-    found = [
-        _sheet("row", *header, rows[header[0] :])
-        for header, rows in zip(headers, tables, strict=True)
-        if header
-    ]
     if any(sheet.rows for sheet in found[1:]):
         log.warning("%s: %d sheets have the columns, and only the first is read.", path, len(found))
     return next(iter(found), None)
 
 
-def _cells_of(page: Any) -> list[NumberedCells]:
+def _table_on(page: Any, is_header: HeaderTest) -> Iterator[Sheet]:
+    """One at most. Far columns need a heading, since a mere format may stand in the last of 16,384."""
     page.reset_dimensions()  # some programs state them wrongly
-    return [(number, list(map(_as_shown, cells))) for number, cells in enumerate(page.iter_rows(), 1)]
+    for number, cells in enumerate(page.iter_rows(max_row=LINES_BEFORE_HEADER), 1):
+        names = enumerate(map(_as_shown, cells))
+        headings = {column: name for column, name in names if column < NEAR_COLUMNS or name.strip()}
+        header = list(headings.values())
+        if header and is_header(header):
+            yield _sheet("row", number, header, list(_rows_below(page, number, list(headings))))
+            return
+
+
+def _rows_below(page: Any, header_number: int, columns: list[int]) -> Iterator[NumberedCells]:
+    rows = page.iter_rows(min_row=header_number + 1, max_row=XLSX_ROWS, max_col=columns[-1] + 1)
+    previous = None
+    for number, cells in enumerate(rows, header_number + 1):
+        if cells is not previous:  # one tuple stands for all the rows that the file leaves out
+            yield number, [_as_shown(cells[column]) for column in columns]
+        previous = cells
 
 
 def _as_shown(cell: Any) -> str:

@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 
 from pipelines.corpora.annif import URI
-from pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text
+from pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text, refuse_garbled
 from pipelines.corpora.taxonomies import tables
 from pipelines.corpora.taxonomies.tree import build_topics
 from pipelines.errors import RecipeError
@@ -20,11 +20,17 @@ _TURTLE = re.compile(r"(?:\s*#.*\n)*\s*(?:@prefix|@base|PREFIX |BASE |<\S+>\s)")
 def read_topics(path: Path, language: str = "") -> list[Topic]:
     """In the file's order. `language` is that of the names in paths, where the file has several."""
     try:
-        return _read(path, language)
+        topics = _read(path, language)
+        refuse_garbled([(topic.place or topic.id, _wording(topic)) for topic in topics])
     except OSError as error:
         raise RecipeError(f"Cannot read the taxonomy {path}: {error.strerror or error}.") from error
     except (UnreadableError, EOFError, zlib.error) as error:
         raise RecipeError(f"{path}: {str(error).rstrip('.')}.") from error
+    return topics
+
+
+def _wording(topic: Topic) -> str:
+    return "\n".join([*topic.path, topic.description, *topic.keywords, *topic.names.values()])
 
 
 def _read(path: Path, language: str) -> list[Topic]:

@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import product
 
 from pipelines.corpora.taxonomies.tree import match_key
 from schemas.corpus import LabelPath
@@ -11,6 +12,7 @@ from schemas.taxonomy import derived_id
 from schemas.topics import Topic
 
 SIMILAR = 0.7  # of two names, by difflib
+CANDIDATES = 10  # earlier topics that difflib compares a name with
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +67,7 @@ class _Matches:
             self._pair(self._parents_of_known())
         if 2 * len(self.were) >= min(len(self.topics), len(self.earlier)):  # else it is another list
             self._pair(self._alike())
-            self._pair(self._in_the_same_rows())
+            self._pair(self._renamed_in_their_rows())
         return self.were
 
     def _left(self) -> tuple[list[Topic], list[Topic]]:
@@ -101,10 +103,20 @@ class _Matches:
 
     def _alike(self) -> list[tuple[Topic, Topic]]:
         new, old = self._left()
-        pairs = [
-            (_likeness(topic, was), topic, was) for topic in new if not topic.has_stated_id for was in old
-        ]
+        new = [topic for topic in new if not topic.has_stated_id]
+        pairs = [(_likeness(topic, was), topic, was) for topic, was in _nearest(new, old)]
         return [(topic, was) for ratio, topic, was in sorted(pairs, key=lambda p: -p[0]) if ratio >= SIMILAR]
+
+    def _renamed_in_their_rows(self) -> Iterator[tuple[Topic, Topic]]:
+        """The row alone is no sign: a topic that replaces another would reach that one's subscribers."""
+        for topic, was in self._in_the_same_rows():
+            if _shares_a_detail(topic, was):
+                yield topic, was
+            else:
+                message = (
+                    "%r stands where %r stood, and is a new topic. If it is the same, give it the id %s."
+                )
+                log.warning(message, topic.path[-1], was.path[-1], was.id)
 
     def _in_the_same_rows(self) -> Iterator[tuple[Topic, Topic]]:
         """As many unknown rows as before, between the same known ones."""
@@ -113,13 +125,25 @@ class _Matches:
         for change, start, end, old_start, old_end in rows.get_opcodes():
             if change == "replace" and end - start == old_end - old_start:
                 pairs = zip(self.topics[start:end], self.earlier[old_start:old_end], strict=True)
-                yield from (pair for pair in pairs if not (pair[0].has_stated_id or _is_replaced(*pair)))
+                yield from (pair for pair in pairs if not pair[0].has_stated_id)
 
 
-def _is_replaced(topic: Topic, was: Topic) -> bool:
-    """A topic that was only renamed keeps something else of its row."""
+def _shares_a_detail(topic: Topic, was: Topic) -> bool:
     details = [[each.description, each.keywords, each.maps_from] for each in (topic, was)]
-    return all(map(any, details)) and not any(new and new == old for new, old in zip(*details, strict=True))
+    return any(new and new == old for new, old in zip(*details, strict=True))
+
+
+def _nearest(new: list[Topic], old: list[Topic]) -> list[tuple[Topic, Topic]]:
+    """The pairs whose names share the most pieces, since difflib is too slow to compare all."""
+    if len(old) <= CANDIDATES or not new:
+        return list(product(new, old))
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    names = [topic.path[-1] for topic in new + old]
+    vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3)).fit_transform(names)
+    likeness = (vectors[: len(new)] @ vectors[len(new) :].T).toarray()
+    nearest = (-likeness).argsort(kind="stable")[:, :CANDIDATES]
+    return [(topic, old[place]) for topic, places in zip(new, nearest, strict=True) for place in places]
 
 
 def _likeness(topic: Topic, was: Topic) -> float:

@@ -176,3 +176,32 @@ def test_annifs_formats_are_read(tmp_path, form):
         (tmp_path / name).write_text(content)
     [row] = read_corpus([tmp_path / "corpus"])
     assert (row.text.strip(), row.labels) == ('"The" cod', [(FISH,), (TAX,)])
+
+
+@pytest.mark.parametrize("mark", [-1, -1.0, "-1", "-1.0", " -1 ", -100, [-1], [[-1]], "[-1]"], ids=repr)
+def test_a_row_marked_as_unlabelled_is_left_out(tmp_path, caplog, mark):
+    rows = [{"text": f"The act {n}", "label": label} for n, label in enumerate([0, mark, 1.0, []])]
+    assert labels_in(tmp_path, "\n".join(map(json.dumps, rows)), "corpus.jsonl") == [["0"], ["1"], []]
+    assert "left out 1 rows that are marked as unlabelled" in caplog.text
+
+
+def test_a_level_marked_as_unlabelled_ends_the_path(tmp_path):
+    content = "text,level 1,level 2\nThe cod,Fish,Quotas\nThe net,Fish,-1\nThe fee,-1,-1\n"
+    assert labels_in(tmp_path, content) == [["Fish > Quotas"], ["Fish"]]
+
+
+@pytest.mark.parametrize(("names", "label"), [([], "0"), (["Fish"], "Fish")])
+def test_parquet_rows_marked_as_unlabelled_are_left_out(tmp_path, names, label):
+    metadata = {"huggingface": json.dumps({"info": {"features": {"label": {"names": names}}}})}
+    table = pyarrow.table({"text": ["The cod", "The fee"], "label": [0, -1]}, metadata=metadata)
+    pyarrow.parquet.write_table(table, tmp_path / "corpus.parquet")
+    assert [row.labels for row in read_corpus([tmp_path / "corpus.parquet"])] == [[(label,)]]
+
+
+@pytest.mark.parametrize(
+    "row", ["Die Gebühr,Fees ".encode() + b"\xa7", "The cod,Pêche".encode().decode("cp1252").encode()]
+)
+def test_a_garbled_corpus_is_an_error_that_names_the_file_and_the_line(tmp_path, row):
+    (tmp_path / "corpus.csv").write_bytes(b"text,labels\nThe net,Fish\n" + row + b"\n")
+    with pytest.raises(CorpusError, match=r"corpus\.csv: line 3: The text is garbled .* stray byte"):
+        read_corpus([tmp_path / "corpus.csv"])

@@ -73,3 +73,14 @@ def test_more_rows_than_a_workbook_holds_are_refused(tmp_path, monkeypatch):
     with pytest.raises(LexstreamError, match="rows at most"):
         write_sheet(tmp_path / "a.xlsx", HEADER, ROWS)
     assert rows_of(tmp_path / "a.xlsx") == ROWS[1:]
+
+
+def test_formats_on_far_cells_add_no_rows_or_columns(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [HEADER, ["7", "Fish"]]:
+        book.active.append(row)
+    for place in ("XFD1", "XFD3", "A100000"):
+        book.active[place].number_format = "0.00"
+    book.save(tmp_path / "a.xlsx")
+    [(number, cells)] = read_sheet(tmp_path / "a.xlsx", lambda cells: "id" in cells).rows
+    assert (number, cells[:2], len(cells)) == (2, ["7", "Fish"], sheets.NEAR_COLUMNS)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 from pipelines.corpora.sheets import write_sheet
@@ -139,11 +141,34 @@ def test_ids_outlive_renames_and_moves_and_no_new_topic_takes_one(read, caplog):
     assert (again["Revenue"], len(set(again.values()))) == (was["Tax"], len(again))
 
 
-def test_a_topic_renamed_in_its_row_keeps_its_id_but_another_list_gets_new_ones(read):
+def test_a_new_name_in_an_old_row_is_a_new_topic_unless_a_detail_stays(read, caplog):
     before = read(BEFORE)
     assert (
-        ids(with_ids_kept(read(BEFORE.replace("Energy", "Power")), before))["Power"] == ids(before)["Energy"]
+        ids(with_ids_kept(read(BEFORE.replace("Energy", "Crime")), before))["Crime"]
+        not in ids(before).values()
     )
+    assert f"If it is the same, give it the id {ids(before)['Energy']}." in caplog.text
+    twins = BEFORE.replace("Energy,,", "Energy,,vat")
+    after = with_ids_kept(read(twins.replace("Energy", "Power").replace("Tax", "Dues")), read(twins))
+    assert [ids(after)[name] for name in ("Power", "Dues")] == [ids(before)["Energy"], ids(before)["Tax"]]
+
+
+def test_each_of_many_renamed_topics_keeps_its_own_id(read):
+    names = [" ".join(words) for words in product(*[["Fish", "Energy", "Customs", "Labour", "Health"]] * 3)]
+    before = read("\n".join(["name", *names]))
+    renamed = [f"{name}s" if number % 2 else name for number, name in enumerate(names)]
+    after = with_ids_kept(read("\n".join(["name", *reversed(renamed)])), before)
+    assert [topic.id for topic in reversed(after)] == [topic.id for topic in before]
+
+
+def test_a_garbled_taxonomy_is_an_error_that_names_the_file(tmp_path):
+    (tmp_path / "topics.csv").write_bytes("name\nTax\nPêche\nFees ".encode() + b"\xa7 3\n")
+    with pytest.raises(RecipeError, match=r"topics\.csv: line 3: The text is garbled .* as UTF-8\.$"):
+        read_topics(tmp_path / "topics.csv")
+
+
+def test_another_list_gets_new_ids(read):
+    before = read(BEFORE)
     other = with_ids_kept(read("name\nA\nB\nC\nD\nE\nF\nG\n"), before)
     assert not {*ids(other).values()} & {*ids(before).values()}
 
