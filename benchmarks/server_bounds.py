@@ -214,10 +214,11 @@ def family_of(server):
 
 
 def watch_memory(server, sizes, done):
-    while not done.wait(0.05):
-        with suppress(psutil.Error):
+    while not (sizes and done.wait(0.05)):
+        sizes.append(0)
+        with suppress(psutil.Error):  # a child has just ended
             family = family_of(server)
-            sizes.append(sum(each.memory_info().rss for each in family))
+            sizes[-1] = sum(each.memory_info().rss for each in family)
             if sizes[-1] > CAP_BYTES:
                 server.kill()
 
@@ -233,7 +234,7 @@ def send_lines(client, slowest, done):
 def measure(load, server, client):
     """Prints a row, and returns whether it met the targets."""
     forking = multiprocessing.get_context("fork")
-    sizes, slowest, done, started = [0], forking.Value("d"), forking.Event(), time.monotonic()
+    sizes, slowest, done, started = [], forking.Value("d"), forking.Event(), time.monotonic()
     lines = forking.Process(target=send_lines, args=(client, slowest, done))
     lines.start()
     with ThreadPoolExecutor(1) as beside:

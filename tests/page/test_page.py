@@ -202,6 +202,7 @@ def test_browsing_filters_exports_and_approves_in_bulk(page, system):
     page.get_by_role("combobox", name="Label").fill("transport policy")
     page.get_by_role("listbox").get_by_role("option").first.click()
     expect(page.locator("tbody tr")).to_have_count(2)
+    assert "label=eu-directory%3A07" in page.url
     page.get_by_label("Select all on this page").check()
     with page.expect_download() as download:
         page.get_by_role("button", name="Export selection as CSV").click()
