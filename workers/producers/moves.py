@@ -40,7 +40,8 @@ class Moves:
     def sort(self, former: list[str], unlisted: Unlisted) -> Move:
         """One that has arrived, but waits for its new result, is left for a later listing."""
         successors = dict(self._successors(former, unlisted))
-        replaced = self._with_finished_successor(successors)
+        room = max(self.ledger.room("backfill"), self.ledger.work.chunk_documents)
+        replaced = self._with_finished_successor(successors)[:room]  # each costs requests below
         if self.announcer.selective:
             self.archive.store.map(lambda id_: self._hand_over(id_, successors[id_]), replaced)
         return Move(replaced, self._by_place([id_ for id_ in former if id_ not in successors], unlisted))
