@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from benchmarks.believed_labels import targets
 from benchmarks.starter_cost import STARTER
 from pipelines.classification.classifier import Classifier
 from pipelines.evaluation.evaluate import evaluate
@@ -14,7 +15,14 @@ from pipelines.metrics.ranking import r_precision
 from pipelines.models.bundle import Bundle
 from pipelines.training.starter import CODED
 from tests.release.versions import LAST_RELEASE, released
-from tests.support.starter import agreement_with_english, classify_rows, open_starter, rows_of, score_drops
+from tests.support.starter import (
+    agreement_with_english,
+    classify_rows,
+    is_off_topic,
+    open_starter,
+    rows_of,
+    score_drops,
+)
 
 HEADING_CHARACTERS = 1_000  # cut from an act that has no "Having regard"
 
@@ -103,7 +111,7 @@ def print_languages(starter):
     print("\n| Language | Top chapter as in English | Needs review | Off topic |\n|---|---|---|---|")
     for language, found in results.items():
         flagged = np.array([result.needs_review for result in found])
-        strange = np.array([any(each.code == "off_topic" for each in result.warnings) for result in found])
+        strange = np.array([is_off_topic(result) for result in found])
         print(f"| {language} | {same.get(language, 1):.1%} | {_share(flagged)} | {_share(strange)} |")
     print(
         f"Of {len(by_language['en'])} acts: mean {fmean(same.values()):.1%}, least {min(same.values()):.1%}"
@@ -119,6 +127,7 @@ def main():
     for report in (print_rankings, print_members, print_chapters, print_review, print_evidence):
         report(starter, acts)
     print_languages(starter)
+    targets("test")
 
 
 if __name__ == "__main__":

@@ -65,6 +65,7 @@ class ReviewEstimate(BaseModel):
 
     coefficients: tuple[float, float, float]  # of `review.signals`
     curve: list[ReviewPoint] = Field(min_length=1)  # from flagging none to flagging nearly all
+    rows: int = 400  # behind the curve; an older bundle does not say, and is taken to have so many
 
 
 class Familiarity(BaseModel):

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice, repeat
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
-from more_itertools import chunked
+from more_itertools import constrained_batches, split_before
 from pydantic import TypeAdapter
 
-from pipelines.classification import decision, review, segments
-from pipelines.classification.familiarity import familiar_share, opening_stems
+from pipelines.classification import decision, review, segments, stretches
+from pipelines.classification.familiarity import Fit, TopicTest
 from pipelines.classification.locations import Locations
 from pipelines.classification.parts import joint_verdict
 from pipelines.classification.segments import SEGMENT
@@ -19,23 +20,39 @@ from pipelines.errors import RejectedError
 from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores, States, TwoStepPredictor
 from pipelines.models.bundle import Bundle
 from pipelines.models.calibration import Calibrator
-from pipelines.text.stems import Stemmer
 from schemas.corpus import CorpusRow
 from schemas.documents import Document, Notice
 from schemas.jurisdictions import NOT_EU
 from schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
 
-OFF_TOPIC = "off_topic"  # a flag that travels among the family's own arrays, and a warning's code
+OFF_TOPIC = "off_topic"  # a warning's code, and a `Fit` that travels among the family's own arrays
 ZONES = "zones"  # travels likewise: the zone of each passage
 CONTEXT = "context"  # likewise: what the calibration needs to know of the text
-OUR_ARRAYS = (OFF_TOPIC, ZONES, SEGMENT, CONTEXT)
+STRETCH = "stretch"  # likewise: where a stretch begins in the text that it follows
+OUR_ARRAYS = (OFF_TOPIC, ZONES, SEGMENT, CONTEXT, STRETCH)
 ROWS_AT_ONCE = 256
 _RANKED = TypeAdapter(list[RankedLabel])
 SCORES_AT_ONCE = 1_000_000  # texts times labels: a chunk of acts may have many thousands of segments
 
 
+class Scored(NamedTuple):
+    """A text or a stretch of one, and what the model made of it."""
+
+    features: Features
+    prediction: Prediction
+    scores: Scores  # (nodes,), calibrated
+
+    def evidence(self, node: int) -> list[tuple[int, int]]:
+        arrays = self.features.arrays
+        passages = self.features.passages + arrays.get(STRETCH, 0)
+        return decision.evidence(self.prediction.support(node), passages, arrays.get(ZONES))
+
+
 class Classifier:
-    """Lists of features and of verdicts hold the whole document, or else its acts, and then its segments."""
+    """Lists of features and of verdicts hold the whole document, or else its acts, and then its segments.
+
+    Among the features, a long text is followed by its stretches, which get no verdict of their own.
+    """
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -44,8 +61,6 @@ class Classifier:
         self._calibrator = Calibrator(
             self.taxonomy, bundle.manifest.calibration, bundle.manifest.calibration_shifts
         )
-        self._stemmer = Stemmer(bundle.folder / bundle.manifest.familiarity.glossaries, bundle.manifest.text)
-        self._familiar = frozenset(bundle.manifest.familiarity.stems)
 
     def covers(self, language: str) -> bool:
         return language in self.bundle.manifest.languages
@@ -63,12 +78,13 @@ class Classifier:
                 "unsupported_language",
                 f"The document's language is {document.language}; {self.info.name} covers {known}.",
             )
-        spans = [(act.start, act.end) for act in document.acts] or [(0, len(document.text))]
-        locations = Locations(document)
-        return [
-            *(self._features(document.text[a:b], document.language, locations, a) for a, b in spans),
-            *(segments.features_of(document, self.bundle.preparer) if articles else ()),
-        ]
+        locations, features = Locations(document), []
+        for start, end in _spans(document):
+            features += self._with_stretches(document.text[start:end], language, locations, start)
+        for text in segments.texts_of(document) if articles else ():
+            features.append(self._features(text, language))
+            features[-1].arrays[SEGMENT] = np.ones(1, np.uint8)
+        return features
 
     def states(self, documents: Sequence[list[Features]]) -> list[States] | None:
         """The device's part of `decide`, for each batch, in a family that can do that alone."""
@@ -81,12 +97,15 @@ class Classifier:
     ) -> list[list[Verdict]]:
         """Given their `states`, it needs neither torch nor the device."""
         verdicts = chain.from_iterable(map(self._verdicts, self._batches(documents), states or repeat(None)))
-        return [list(islice(verdicts, len(document))) for document in documents]
+        counts = (sum(STRETCH not in text.arrays for text in document) for document in documents)
+        return [list(islice(verdicts, count)) for count in counts]
 
     def describe(self, document: Document, verdicts: list[Verdict], articles: bool = False) -> Classification:
         """Needs neither weights nor any text past the end of the last passage."""
         of_segments = [verdict for verdict in verdicts if not verdict.ranking]
         of_texts = verdicts[: len(verdicts) - len(of_segments)]
+        if self._is_foreign(document):  # a best guess among another jurisdiction's labels is worth nothing
+            of_texts = [self._without_guesses(verdict) for verdict in of_texts]
         # Counted from the end: work in flight across an upgrade has a verdict on the whole before them.
         of_acts = of_texts[len(of_texts) - len(document.acts) :]
         whole = joint_verdict(document.acts, of_acts) if document.acts else of_texts[0]
@@ -104,7 +123,10 @@ class Classifier:
             warnings=[*document.warnings, *self._warnings(document, whole)],
         )
         if articles:
-            described.segments = segments.segments_of(document, of_segments, label)
+            off_topic = [
+                span for span, own in zip(_spans(document), of_acts or [whole], strict=True) if own.off_topic
+            ]
+            described.segments = segments.segments_of(document, of_segments, label, off_topic)
             described.warnings += segments.warnings_of(document)
         return described
 
@@ -119,66 +141,129 @@ class Classifier:
         return scores
 
     def rank(self, rows: Sequence[CorpusRow]) -> Scores:
-        """Calibrated scores, (rows, nodes)."""
+        """Calibrated scores, (rows, nodes), of each row read as a whole."""
         contexts = [self._calibrator.context(len(row.full_text), row.language) for row in rows]
         return self._calibrator.probabilities(raw_scores(self.bundle, rows), contexts)
 
-    def _features(self, text: str, language: str, locations: Locations, offset: int) -> Features:
-        if bordered := self._bordered:
-            features = bordered.prepare_within(text, language, [at - offset for at in locations.borders])
+    def label_rows(self, rows: Sequence[CorpusRow]) -> tuple[Scores, list[list[int]]]:
+        """The scores, (rows, nodes), and the nodes of the labels that `classify` gives."""
+        features = [text for row in rows for text in self._with_stretches(row.full_text, row.language)]
+        texts, scores = self._scored(features)
+        return scores, [[node for node, _ in nodes or ()] for nodes in self._chosen(texts, scores)]
+
+    def _with_stretches(
+        self, text: str, language: str, locations: Locations | None = None, offset: int = 0
+    ) -> list[Features]:
+        whole = self._features(text, language, locations, offset)
+        spans = stretches.spans_of(text, whole.coverage)
+        own = [self._features(text[start:end], language, locations, offset + start) for start, end in spans]
+        for (start, _), stretch in zip(spans, own, strict=True):
+            stretch.arrays[STRETCH] = np.array([start], np.int32)
+        if spans:
+            whole.coverage = stretches.joint_coverage(len(text), whole, spans, own)
+        return [whole, *own]
+
+    def _features(
+        self, text: str, language: str, locations: Locations | None = None, offset: int = 0
+    ) -> Features:
+        if locations and self._bordered:
+            features = self._bordered.prepare_within(
+                text, language, [at - offset for at in locations.borders]
+            )
         else:
             features = self.bundle.preparer.prepare(text, language)
-        features.arrays[ZONES] = locations.zones(features.passages, offset)
+        if locations:
+            features.arrays[ZONES] = locations.zones(features.passages, offset)
         features.arrays[CONTEXT] = self._calibrator.context(len(text), language)
-        share = familiar_share(opening_stems(self._stemmer, text, language), self._familiar)
-        if share < self.bundle.manifest.familiarity.floor:
-            features.arrays[OFF_TOPIC] = np.ones(1, np.uint8)
+        fit = self._topic_test.fit(text, language)
+        if fit != Fit.USUAL:
+            features.arrays[OFF_TOPIC] = np.array([fit], np.uint8)
         return features
 
     def _batches(self, documents: Sequence[list[Features]]) -> Iterator[list[Features]]:
-        return chunked(chain.from_iterable(documents), max(SCORES_AT_ONCE // len(self.taxonomy.nodes), 1))
+        """A text stays with its stretches."""
+        texts = split_before(chain.from_iterable(documents), lambda text: STRETCH not in text.arrays)
+        size = max(SCORES_AT_ONCE // len(self.taxonomy.nodes), 1)
+        return (list(chain.from_iterable(batch)) for batch in constrained_batches(texts, size, strict=False))
 
-    def _scored(self, texts: list[Features], states: States | None = None) -> tuple[list[Prediction], Scores]:
-        own = [_without_flag(text) for text in texts]
-        bundle = self.bundle
+    def _scored(
+        self, features: list[Features], states: States | None = None
+    ) -> tuple[list[list[Scored]], Scores]:
+        """Each text followed by its stretches, and the scores that they give together, (texts, nodes)."""
+        own, bundle = [_without_flag(text) for text in features], self.bundle
         predictions = bundle.decoder.predictions(own, states) if states else bundle.predictor.predict(own)
         unknown = self._calibrator.context(0, "")
-        contexts = [text.arrays.get(CONTEXT, unknown) for text in texts]
-        scores = self._calibrator.probabilities(
-            np.array([p.scores for p in predictions], np.float32), contexts
-        )
-        return predictions, scores
+        contexts = [text.arrays.get(CONTEXT, unknown) for text in features]
+        raw = np.array([prediction.scores for prediction in predictions], np.float32)
+        scored = map(Scored, features, predictions, self._calibrator.probabilities(raw, contexts))
+        texts = list(split_before(scored, lambda text: STRETCH not in text.features.arrays))
+        return texts, np.array([self._joint_scores(*text) for text in texts])
 
-    def _verdicts(self, texts: list[Features], states: States | None) -> Iterator[Verdict]:
+    def _joint_scores(self, whole: Scored, *own: Scored) -> Scores:
+        if not own:
+            return whole.scores
+        threshold = self.bundle.recipe.label_threshold
+        scores = np.array([stretch.scores * (_fit(stretch) != Fit.OFF_TOPIC) for stretch in own])
+        others = stretches.on_other_subjects(self.taxonomy, whole.scores, scores, threshold)
+        return np.maximum(whole.scores, stretches.lasting_scores(others, threshold))
+
+    def _chosen(self, texts: list[list[Scored]], scores: Scores) -> Iterator[list[tuple[int, float]] | None]:
+        """Each text's labels, best first, or None if it is off topic."""
         recipe = self.bundle.recipe
-        predictions, scores = self._scored(texts, states)
-        doubts = review.doubts(self.bundle.manifest, scores, recipe.label_threshold)
         chosen = decision.chosen_nodes(self.taxonomy, scores, recipe.label_threshold, recipe.least_score)
-        rankings = iter(decision.rankings(self.taxonomy, scores[[SEGMENT not in t.arrays for t in texts]]))
+        are_confident = decision.are_confident(self.taxonomy, scores, recipe.label_threshold)
+        for (whole, *_), nodes, is_confident in zip(texts, chosen, are_confident, strict=True):
+            fit = _fit(whole)
+            yield nodes if fit == Fit.USUAL or (fit == Fit.UNUSUAL and is_confident) else None
+
+    def _verdicts(self, features: list[Features], states: States | None) -> Iterator[Verdict]:
+        recipe = self.bundle.recipe
+        texts, scores = self._scored(features, states)
+        doubts = review.doubts(self.bundle.manifest, scores, recipe.label_threshold)
+        are_ranked = [SEGMENT not in text[0].features.arrays for text in texts]
+        rankings = iter(decision.rankings(self.taxonomy, scores[are_ranked]))
         is_rough = self.bundle.manifest.is_uncalibrated and recipe.least_score
         for_segments = recipe.least_score if is_rough else recipe.label_threshold
         confident = max(recipe.review_threshold, recipe.label_threshold)
-        for text, prediction, nodes, (error_chance, is_doubtful) in zip(
-            texts, predictions, chosen, doubts, strict=False
+        for (whole, *own), nodes, (error_chance, is_doubtful) in zip(
+            texts, self._chosen(texts, scores), doubts, strict=False
         ):
-            if SEGMENT in text.arrays:
-                yield segments.verdict_on(text, prediction, nodes, for_segments)
+            if SEGMENT in whole.features.arrays:
+                yield segments.verdict_on(whole.features, whole.prediction, nodes or [], for_segments)
                 continue
             ranking = next(rankings)
             _, best_score = ranking[0][0]
             is_doubtful = is_doubtful or best_score < confident
-            if not nodes:  # "none of these" is wrong if any label applies
+            if nodes == []:  # "none of these" is wrong if any label applies
                 is_doubtful = best_score > recipe.least_score / 2
                 error_chance = error_chance and round(1 - prod(1 - score for _, score in ranking[0]), 4)
             yield Verdict(
-                choices=[_choice(node, score, text, prediction) for node, score in nodes],
+                choices=[self._choice(node, score, whole, own) for node, score in nodes or []],
                 ranking=ranking,
-                coverage=text.coverage,
-                needs_review=OFF_TOPIC in text.arrays or is_doubtful,
+                coverage=whole.features.coverage,
+                needs_review=nodes is None or is_doubtful,
                 error_chance=error_chance,
-                off_topic=OFF_TOPIC in text.arrays,
-                families=prediction.families,
+                off_topic=nodes is None,
+                families=whole.prediction.families,
             )
+
+    def _choice(self, node: int, score: float, whole: Scored, own: list[Scored]) -> Choice:
+        """A label that only stretches are confident of has a passage from each of the best."""
+        threshold = self.bundle.recipe.label_threshold
+        if not own or score < threshold or whole.scores[node] >= threshold:
+            return Choice(node=node, score=score, evidence=whole.evidence(node))
+        holding = [each for each in own if each.scores[node] >= threshold and _fit(each) != Fit.OFF_TOPIC]
+        best = sorted(holding, key=lambda stretch: -stretch.scores[node])[: decision.EVIDENCE_PASSAGES]
+        evidence = [passage for stretch in best for passage in stretch.evidence(node)[:1]]
+        return Choice(node=node, score=score, evidence=evidence)
+
+    def _without_guesses(self, verdict: Verdict) -> Verdict:
+        choices = [choice for choice in verdict.choices if choice.score >= self.bundle.recipe.label_threshold]
+        return verdict.model_copy(update={"choices": choices})
+
+    @cached_property
+    def _topic_test(self) -> TopicTest:
+        return TopicTest(self.bundle)
 
     @cached_property
     def _bordered(self) -> BorderedPreparer | None:
@@ -209,7 +294,9 @@ class Classifier:
             )
         if verdict.off_topic:
             yield Notice(
-                code=OFF_TOPIC, message=f"The wording is unlike what {self.info.name} was trained on."
+                code=OFF_TOPIC,
+                message=f"The wording is unlike what {self.info.name} was trained on, or names no subject. "
+                "Such text gets no label.",
             )
 
     def _ranked(self, level: list[tuple[int, float]]) -> list[RankedLabel]:
@@ -240,11 +327,16 @@ def raw_scores(bundle: Bundle, rows: Sequence[CorpusRow]) -> Scores:
     return scores
 
 
+def _spans(document: Document) -> list[tuple[int, int]]:
+    """Those of its acts, or else of the whole."""
+    return [(act.start, act.end) for act in document.acts] or [(0, len(document.text))]
+
+
 def _without_flag(text: Features) -> Features:
     arrays = {name: array for name, array in text.arrays.items() if name not in OUR_ARRAYS}
     return Features(arrays, text.passages, text.coverage)
 
 
-def _choice(node: int, score: float, text: Features, prediction: Prediction) -> Choice:
-    evidence = decision.evidence(prediction.support(node), text.passages, text.arrays.get(ZONES))
-    return Choice(node=node, score=score, evidence=evidence)
+def _fit(text: Scored) -> Fit:
+    flag = text.features.arrays.get(OFF_TOPIC)
+    return Fit.USUAL if flag is None else Fit(int(flag[0]))

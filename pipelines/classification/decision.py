@@ -42,6 +42,15 @@ def chosen_nodes(
     return choices
 
 
+def are_confident(taxonomy: Taxonomy, scores: Scores, threshold: float) -> NDArray[np.bool_]:
+    """For each document. Of a few broad labels one passes the threshold by chance, so they must do more."""
+    top, *lower = taxonomy.levels
+    if not lower:
+        return np.asarray(scores.max(axis=1) >= threshold)
+    is_sure = scores[:, top].max(axis=1) >= (1 + threshold) / 2
+    return np.asarray(is_sure | (scores[:, lower[0]].max(axis=1) >= threshold))
+
+
 def rankings(taxonomy: Taxonomy, scores: Scores) -> list[Ranking]:
     levels = []
     for level in taxonomy.levels:

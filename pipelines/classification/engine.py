@@ -139,7 +139,8 @@ class Engine:
         )
         if isinstance(content, Document):
             ends = (int(job.features[0].passages.max(initial=0)) for job in jobs[first_job:])
-            is_split = content.acts or any(outcome.articles for outcome in prepared.outcomes)
+            has_pieces = any(len(job.features) > 1 for job in jobs[first_job:])  # stretches, for one
+            is_split = content.acts or has_pieces or any(outcome.articles for outcome in prepared.outcomes)
             text = content.text if is_split else content.text[: max(ends, default=0)]
             prepared.document = content.model_copy(update={"text": text, "metadata": {}})
         return prepared

@@ -1,31 +1,145 @@
 """Tells off-topic text by its words. A model's scores cannot: to one trained on law, soup is agriculture."""
 
+import re
+import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
+from enum import IntEnum
+from functools import cache, partial
+from itertools import chain
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pipelines.text.stems import CITATION_MARK, Stemmer
+from pipelines.models.base import KnowingPreparer
+from pipelines.models.bundle import Bundle
+from pipelines.text.normalise import fold
+from pipelines.text.stems import STEM_LETTERS, WORD, Stemmer, TokenCache, content_words, is_citation
 from schemas.corpus import CorpusRow
 from schemas.manifest import Familiarity
 
-OPENING_CHARACTERS = 3_000
+OPENING_CHARACTERS, HEADING_CHARACTERS = 3_000, 300
 COMMON_IN = 0.005  # of a language's training rows; translated ones count as English
 FLOOR = 0.5  # of the median training row's share
+# Shares of a text's words, stop words aside:
+KNOWN, KNOWN_IN_TRANSLATION = 0.9, 0.6  # with so many known to the model, rare words are terms of art
+EVERYDAY = 0.03
+LEGAL, PLAINLY_LEGAL = 0.01, 0.02
+TITLE_WORDS = 11  # different ones
+DIGITS_OF_A_TABLE = 0.15  # of its characters
+
+# What is counted. A word is of several kinds: a `common` one is also `known`, and a `word`.
+Kind = Literal["word", "known", "common", "subject", "legal", "everyday"]
 
 
-def opening_stems(stemmer: Stemmer, text: str, language: str) -> list[str]:
-    return [stem for stem in stemmer.stems(text[:OPENING_CHARACTERS], language) if CITATION_MARK not in stem]
+class Fit(IntEnum):
+    """How a text's wording fits a model. The numbers travel between workers."""
+
+    USUAL = 0
+    OFF_TOPIC = 1
+    UNUSUAL = 2  # off topic, unless the model is confident of a label
 
 
-def familiar_share(stems: Sequence[str], familiar: Container[str]) -> float:
-    return sum(map(familiar.__contains__, stems)) / max(len(stems), 1)
+class Register(NamedTuple):
+    """A language's entry in `register.toml`."""
+
+    everyday: re.Pattern[str]
+    legal: frozenset[str]
+    formal: frozenset[str]
+
+
+class TopicTest:
+    """Judges whether a text is of the kind that a model was trained on."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        familiarity = bundle.manifest.familiarity
+        self._floor, self._common = familiarity.floor, frozenset(familiarity.stems)
+        self._rules = bundle.manifest.text.rules
+        self._stemmer = Stemmer(bundle.folder / familiarity.glossaries, bundle.manifest.text)
+        preparer = bundle.preparer
+        self._known = preparer.known_stems() if isinstance(preparer, KnowingPreparer) else self._common
+        self._kinds = cache(lambda language: TokenCache(partial(self._kinds_in, language=language)))
+
+    def fit(self, text: str, language: str) -> Fit:
+        """By its opening. That may be a covering letter, so its middle can make up for it.
+
+        So can a legal heading, in part: what follows may be a table, or a treaty in another language.
+        """
+        fit = self._fit_of(text[:OPENING_CHARACTERS], language)
+        if fit == Fit.USUAL:
+            return fit
+        middle = text[max(len(text) // 2, OPENING_CHARACTERS) :][:OPENING_CHARACTERS]
+        if len(middle) == OPENING_CHARACTERS and self._fit_of(middle, language) == Fit.USUAL:
+            return Fit.USUAL
+        heading = text[:HEADING_CHARACTERS]
+        if self._counts(heading, language)["legal"] and self._fit_of(heading, language) != Fit.OFF_TOPIC:
+            return Fit.UNUSUAL
+        return fit
+
+    def _counts(self, text: str, language: str) -> Counter[Kind]:
+        return Counter(chain.from_iterable(self._kinds(language).each_of(text)))
+
+    def _fit_of(self, text: str, language: str) -> Fit:
+        counts = self._counts(text, language)
+        is_everyday = self._is_everyday(text, language, counts)
+        if not self._floor:  # nothing is known of the training texts
+            return Fit.UNUSUAL if is_everyday else Fit.USUAL
+        if is_everyday or not counts["subject"]:
+            return Fit.OFF_TOPIC
+        words, read_as = counts["word"], self._stemmer.read_as(language)
+        is_prose = bool(_register(read_as).legal) and self._is_lay_prose(text, language, counts)
+        if counts["common"] >= self._floor * words:
+            return Fit.UNUSUAL if is_prose else Fit.USUAL
+        # The rare words may be terms of art: if the model knows them, but for one name, or among legal ones.
+        enough = KNOWN if read_as == language else KNOWN_IN_TRANSLATION
+        is_known = counts["known"] > 0 and counts["known"] + 1 >= enough * words
+        is_legal = counts["legal"] > 1 + PLAINLY_LEGAL * words
+        return Fit.UNUSUAL if (is_known and not is_prose) or is_legal else Fit.OFF_TOPIC
+
+    def _is_lay_prose(self, text: str, language: str, counts: Counter[Kind]) -> bool:
+        """Whether it lacks legal words and is neither a title nor a table, which may well lack them."""
+        if counts["legal"] >= LEGAL * counts["word"]:
+            return False
+        is_table = sum(map(str.isdigit, text)) >= DIGITS_OF_A_TABLE * len(text)
+        return not is_table and len(set(content_words(text, self._rules(language)))) > TITLE_WORDS
+
+    def _is_everyday(self, text: str, language: str, counts: Counter[Kind]) -> bool:
+        """It takes two different words, since most of them have a use in some law."""
+        if counts["everyday"] <= max(counts["legal"], EVERYDAY * counts["word"], 1):
+            return False
+        kinds = self._kinds(language)
+        return sum("everyday" in kinds[word.encode()] for word in set(WORD.findall(fold(text)))) > 1
+
+    def _kinds_in(self, token: str, language: str) -> list[Kind]:
+        return [kind for word in WORD.findall(fold(token)) for kind in self._kinds_of(word, language)]
+
+    def _kinds_of(self, word: str, language: str) -> list[Kind]:
+        if is_citation(word):  # an act that the model knows stands for that act's subject
+            return ["subject", "legal"] if word in self._known else []
+        stems = self._stemmer.token_stems(word, language)  # none, for a short word that a glossary lacks
+        register = _register(self._stemmer.read_as(language))
+        forms = stems or [word[:STEM_LETTERS]]
+        is_content = bool(content_words(word, self._rules(language)))
+        is_common, is_legal = _share(stems, self._common) >= 0.5, _share(forms, register.legal) == 1
+        is_formal = all(form in register.legal or form in register.formal for form in forms)
+        # Through a glossary, an everyday word often comes out as a common one that it only resembles.
+        is_trained_on = is_common and stems == [word[:STEM_LETTERS]]
+        applies: dict[Kind, bool] = {
+            "word": is_content,
+            "known": is_common or _share(stems, self._known) >= 0.5,
+            "common": is_common,
+            "subject": is_content and not is_formal,
+            "legal": is_legal,
+            "everyday": bool(_register(language).everyday.fullmatch(word)) and not is_trained_on,
+        }
+        return [kind for kind, does in applies.items() if does]
 
 
 def learn_familiarity(stemmer: Stemmer, rows: Sequence[CorpusRow]) -> Familiarity:
     by_language = defaultdict(list)
     for row in rows:
-        stems = opening_stems(stemmer, row.full_text, row.language)
+        stems = _opening_stems(stemmer, row.full_text, row.language)
         by_language[stemmer.read_as(row.language)].append(stems)
     common: set[str] = set()
     medians = []
@@ -35,5 +149,25 @@ def learn_familiarity(stemmer: Stemmer, rows: Sequence[CorpusRow]) -> Familiarit
         common |= {stem for stem, count in counts.items() if count >= fewest}
         # A row is measured as if it were new: against what the other rows alone make common.
         without_it = {stem for stem, count in counts.items() if count - 1 >= fewest}
-        medians.append(np.median([familiar_share(text, without_it) for text in texts]))
+        medians.append(np.median([_share(text, without_it) for text in texts]))
     return Familiarity(stems=sorted(common), floor=round(FLOOR * float(min(medians)), 3))
+
+
+def _opening_stems(stemmer: Stemmer, text: str, language: str) -> list[str]:
+    return [stem for stem in stemmer.stems(text[:OPENING_CHARACTERS], language) if not is_citation(stem)]
+
+
+def _share(stems: Sequence[str], among: Container[str]) -> float:
+    return sum(map(among.__contains__, stems)) / max(len(stems), 1)
+
+
+@cache
+def _register(language: str) -> Register:
+    languages = tomllib.loads(Path(__file__).with_name("register.toml").read_text(encoding="utf-8"))
+    own = languages.get(language, {})
+    everyday = fold(languages["any"]["everyday"] + own.get("everyday", "")).replace("-", ".*").split()
+
+    def stems(key: str) -> frozenset[str]:
+        return frozenset(word[:STEM_LETTERS] for word in fold(own.get(key, "")).split())
+
+    return Register(re.compile("|".join(everyday)), stems("legal"), stems("formal"))

@@ -3,6 +3,7 @@
 A decision is wrong if it has a top-level label too many or too few.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import repeat
 
@@ -10,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.models.base import Scores
-from schemas.manifest import Manifest, ReviewEstimate
+from schemas.manifest import Manifest, ReviewEstimate, ReviewPoint
 from schemas.options import ResultOptions
 
 DEFAULT_GOAL = ResultOptions(review_target=0.95, review_share=0.2)
+STANDARD_ERRORS = 1.645  # of margin, for a one-sided bound at 95% confidence
 NEAREST = 1e-5  # to a certainty
 
 
@@ -38,15 +40,26 @@ def error_chances(coefficients: tuple[float, ...], top_scores: Scores, threshold
     return chances
 
 
-def highest_unflagged(estimate: ReviewEstimate, goal: ResultOptions = DEFAULT_GOAL) -> float:
-    """The chance of error above which to flag: as few as meet the target, and no more than the share."""
+def highest_unflagged(estimate: ReviewEstimate, asked: ResultOptions | None = None) -> float:
+    """The chance of error above which to flag: as few as meet the target, and no more than the share.
+
+    A target that was asked for is a promise, and gets a margin. The default one is only an aim.
+    """
+    goal = asked or DEFAULT_GOAL
     allowed = [
         point for point in estimate.curve if goal.review_share is None or point.flagged <= goal.review_share
     ]
     target = np.inf if goal.review_target is None else goal.review_target
-    enough = (point for point in allowed if point.expected_right >= target)
+    rights = (_surely_right(point, estimate.rows) if asked else point.expected_right for point in allowed)
+    enough = (point for point, right in zip(allowed, rights, strict=True) if right >= target)
     fallback = allowed[-1].threshold if goal.review_share not in (None, 1) else -1.0  # -1 flags all
     return next((point.threshold for point in enough), fallback)
+
+
+def _surely_right(point: ReviewPoint, rows: int) -> float:
+    """The estimate overrates the surest decisions, so the rows' own labels must bear it out too."""
+    variance = point.expected_right * (1 - point.expected_right) / max(rows * (1 - point.flagged), 1)
+    return min(point.expected_right - STANDARD_ERRORS * math.sqrt(variance), point.right)
 
 
 def doubts(manifest: Manifest, scores: Scores, threshold: float) -> Iterator[tuple[float | None, bool]]:

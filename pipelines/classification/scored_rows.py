@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
-from pipelines.classification.decision import chosen_nodes
 from pipelines.metrics.ranking import best_places
 from pipelines.models.base import Scores
 from schemas.corpus import CorpusRow, LabelPath
@@ -19,15 +18,13 @@ class ScoredRows:
 
     def __init__(self, classifier: Classifier, rows: Sequence[CorpusRow]) -> None:
         self.taxonomy = taxonomy = classifier.taxonomy
-        recipe = classifier.bundle.recipe
         self.given: list[list[LabelPath]] = []
         self._kept: list[tuple[NDArray[np.intp], Scores]] = []
         for start in range(0, len(rows), ROWS_AT_ONCE):
             batch = rows[start : start + ROWS_AT_ONCE]
-            scores = classifier.rank(batch)
-            chosen = chosen_nodes(taxonomy, scores, recipe.label_threshold, recipe.least_score)
+            scores, chosen = classifier.label_rows(batch)
             for row, own, choices in zip(batch, scores, chosen, strict=True):
-                self.given.append([taxonomy.nodes[node].path for node, _ in choices])
+                self.given.append([taxonomy.nodes[node].path for node in choices])
                 count = len(row.labels) + KEPT_PER_LEVEL
                 best = (level.start + best_places(own[level], count) for level in taxonomy.levels)
                 nodes = np.concatenate([np.array(taxonomy.implied(self.given[-1]), np.intp), *best])

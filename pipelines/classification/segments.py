@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-
 from pipelines.classification import decision
 from pipelines.classification.verdict import Choice, Verdict
-from pipelines.models.base import Features, Prediction, Preparer
+from pipelines.models.base import Features, Prediction
 from schemas.documents import Document, Notice, Piece
 from schemas.results import Label, Segment
 
@@ -16,12 +14,9 @@ LABELS_EACH = 3
 READ_CHARACTERS = 5_000  # of each piece
 
 
-def features_of(document: Document, preparer: Preparer) -> Iterator[Features]:
+def texts_of(document: Document) -> Iterator[str]:
     for piece in _labelled(document):
-        text = document.text[piece.start : min(piece.end, piece.start + READ_CHARACTERS)]
-        features = preparer.prepare(text, document.language)
-        features.arrays[SEGMENT] = np.ones(1, np.uint8)
-        yield features
+        yield document.text[piece.start : min(piece.end, piece.start + READ_CHARACTERS)]
 
 
 def verdict_on(
@@ -41,9 +36,17 @@ def verdict_on(
 
 
 def segments_of(
-    document: Document, verdicts: Sequence[Verdict], label: Callable[[int, Choice], Label]
+    document: Document,
+    verdicts: Sequence[Verdict],
+    label: Callable[[int, Choice], Label],
+    off_topic: Sequence[tuple[int, int]],
 ) -> list[Segment]:
-    choices = {piece.start: v.choices for piece, v in zip(_labelled(document), verdicts, strict=True)}
+    """A piece within one of the spans that are `off_topic` has no label, whatever its own verdict."""
+    choices = {
+        piece.start: verdict.choices
+        for piece, verdict in zip(_labelled(document), verdicts, strict=True)
+        if not any(start <= piece.start < end for start, end in off_topic)
+    }
     return [
         Segment(
             **piece.model_dump(exclude={"boilerplate"}),

@@ -1,6 +1,6 @@
 """The contract of a model family."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
@@ -50,6 +50,13 @@ class BorderedPreparer(Protocol):
 
     def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
         """As `prepare`, but no passage crosses a border, such as that between two articles."""
+
+
+@runtime_checkable
+class KnowingPreparer(Protocol):
+    """Optional, for a family that keeps the rare words of its training texts. The off-topic test asks."""
+
+    def known_stems(self) -> Container[str]: ...
 
 
 class Predictor(Protocol):

@@ -86,7 +86,7 @@ def fit_review(
     chances = np.array(review.error_chances(coefficients, top, threshold))
     limits = np.quantile(chances, np.arange(CURVE_STEPS - 1, 0, -1) / CURVE_STEPS, method="higher")
     curve = [_point(limit, chances, wrong) for limit in dict.fromkeys([1.0, *limits.tolist()])]
-    return ReviewEstimate(coefficients=coefficients, curve=curve)
+    return ReviewEstimate(coefficients=coefficients, curve=curve, rows=len(chosen))
 
 
 def calibration_error(taxonomy: Taxonomy, scores: Scores, rows: Sequence[CorpusRow]) -> float:

@@ -1,7 +1,9 @@
 """Measurements of the starter that both its tests and its benchmarks make."""
 
 import random
+import tomllib
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
@@ -71,3 +73,13 @@ def _without(text, spans):
     for start, end in sorted(spans, reverse=True):
         text = text[:start] + text[end:]
     return text
+
+
+def written_texts(kind):
+    """The documents of one table of `off_topic.toml`."""
+    tables = tomllib.loads(Path(__file__).with_name("off_topic.toml").read_text(encoding="utf-8"))
+    return [Document(text=text, language=code) for code, texts in tables[kind].items() for text in texts]
+
+
+def is_off_topic(result):
+    return any(warning.code == "off_topic" for warning in result.warnings)

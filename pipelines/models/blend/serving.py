@@ -1,13 +1,13 @@
 """The two halves of a blend. Its folder holds a whole bundle for each member, and a `Mixture`."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.models.base import Arrays, Features, Floats, Prediction, Scores
+from pipelines.models.base import Arrays, Features, Floats, KnowingPreparer, Prediction, Scores
 from pipelines.models.blend.mixing import Mixture, mixed
 from pipelines.models.blend.recipe import BlendRecipe, member_folder
 from pipelines.models.calibration import log_odds_of
@@ -43,6 +43,11 @@ class BlendPreparer:
         for own in read:
             is_read |= moved(np.ones(len(own.passages), np.float32), own.passages, spans) > 0
         return Features(arrays, spans[is_read], max((own.coverage for own in read), default=0))
+
+    def known_stems(self) -> Container[str]:
+        """The first member's, whose off-topic test the blend has."""
+        first = self.loaded[0]
+        return first.known_stems() if isinstance(first, KnowingPreparer) else ()
 
 
 class BlendPredictor:

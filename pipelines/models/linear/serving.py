@@ -5,7 +5,7 @@
 scales are stored as in `sparse.py`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -45,6 +45,9 @@ class LinearPreparer:
         spans = self.spans(text, borders)
         stems, passage_of = self.stems.of([text[start:end] for start, end in spans], language)
         return self.features(text, spans, stems, passage_of)
+
+    def known_stems(self) -> Container[str]:
+        return self.vocabulary.numbers
 
     def spans(self, text: str, borders: Sequence[int]) -> Spans:
         """The passages that are read."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,9 @@ class ThesaurusPreparer:
         features.arrays["words"] = words.astype(np.int32)
         features.arrays["word_passages"] = passage_of.astype(np.int32)
         return features
+
+    def known_stems(self) -> Container[str]:
+        return self.linear.known_stems()
 
     def _numbers(self, stem: str) -> int:
         """Its numbers among the names' words and the linear model's stems, in one: a text is cut once."""

@@ -28,24 +28,31 @@ def test_familiar_words_that_favour_no_label_need_review(classifier):
     assert (result.needs_review, result.warnings) == (True, [])
 
 
-def test_off_topic_text_needs_review_however_sure_the_model_is(classifier):
+def test_off_topic_text_gets_no_label_and_needs_review_however_sure_the_model_is(classifier):
     result = classify(
         classifier, "Fillet the catch of herring, roll in oats, fry in butter, serve with lemon."
     )
-    assert result.labels[0].score > 0.9
+    assert result.ranking[0][0].score > 0.9 and result.labels == []
     assert (result.needs_review, [warning.code for warning in result.warnings]) == (True, ["off_topic"])
 
 
 @pytest.mark.parametrize("text", ["", " \n", "12 34 §", "x" * 10_000, "\ud800 法律"])
-def test_text_without_words_needs_review_and_has_no_evidence(classifier, text):
+def test_text_without_words_needs_review_and_has_no_label(classifier, text):
     result = classifier.classify([Document.model_construct(text=text, language="en")])[0]
-    assert (result.needs_review, result.labels[0].evidence) == (True, [])
+    assert (result.needs_review, result.labels) == (True, [])
 
 
 def test_another_jurisdiction_is_classified_with_a_warning(classifier):
     result = classify(classifier, text_about(VAT), jurisdiction="GR")
     assert (result.labels[0].id, result.needs_review) == ("09.30", True)
     assert [warning.code for warning in result.warnings] == ["other_jurisdiction"]
+
+
+def test_another_jurisdiction_gets_no_best_guess(classifier):
+    acts = [Act(title="A", start=0, end=len(FILLER))]
+    own, other = (classify(classifier, FILLER, jurisdiction=code, acts=acts) for code in ("EU", "GR"))
+    assert own.labels[0].score < 0.5 and own.parts[0].labels
+    assert (other.labels, other.parts[0].labels, other.ranking) == ([], [], own.ranking)
 
 
 def test_another_language_is_rejected_naming_those_covered(classifier):

@@ -113,3 +113,18 @@ def test_a_review_goal_is_met_on_new_documents(goal, flagged, right):
     is_right = (review.given_labels(scores, 0.5) == TAXONOMY.truth([row.labels for row in rows])).all(axis=1)
     found = is_right[passed].mean() if right else 1 - passed.mean()
     assert found == pytest.approx(right or flagged, abs=0.03)
+
+
+def test_a_target_holds_on_new_documents_although_few_rows_fitted_it():
+    (raw, rows), (new_raw, new_rows) = noisy_scores(0, 1, 0), noisy_scores(1, 1, 0)
+    calibrator = Calibrator(TAXONOMY, *fit_calibration(TAXONOMY, raw, rows))
+    scores = calibrator.probabilities(new_raw)
+    is_right = (review.given_labels(scores, 0.5) == TAXONOMY.truth([r.labels for r in new_rows])).all(axis=1)
+    delivered = []
+    for sample in range(10):
+        own = slice(sample, None, 10)
+        estimate = fit_review(TAXONOMY, calibrator.probabilities(raw[own]), rows[own], 0.5)
+        limit = review.highest_unflagged(estimate, ResultOptions(review_target=0.9))
+        passed = np.array(review.error_chances(estimate.coefficients, scores, 0.5)) <= limit
+        delivered.append(is_right[passed].mean())
+    assert sum(share >= 0.9 for share in delivered) >= 9

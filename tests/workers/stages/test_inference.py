@@ -59,6 +59,21 @@ def test_results_are_the_same_whichever_worker_decides(bench, bundle, monkeypatc
     assert blobs(bench) == set()
 
 
+@pytest.mark.parametrize("most_bytes", [infer.STATE_BYTES, 100])
+def test_a_long_text_has_the_same_subjects_through_the_queue(bench, bundle, monkeypatch, most_bytes):
+    monkeypatch.setattr(infer, "STATE_BYTES", most_bytes)
+    text = f"{TEXTS['air.txt']}\n" * 20 + f"{TEXTS['tax.txt']}\n" * 600
+
+    results = map(Result.model_validate, bench.put("omnibus.txt", text))
+
+    (ours,) = (r for r in results if r.document.id.endswith("omnibus.txt") and r.model.name == "toy")
+    (alone,) = Classifier(bundle).classify([read_document(text.encode())])
+    assert (ours.labels, ours.coverage) == (alone.labels, alone.coverage)
+    assert any(
+        passage.start > len(text) / 2 and passage.text for each in ours.labels for passage in each.evidence
+    )
+
+
 def test_deciding_from_states_imports_no_torch(bundle):
     script = (
         "import sys, pathlib; from pipelines.models.bundle import Bundle;"
