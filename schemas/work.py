@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-# Of the ledger's keys, the task messages and the blobs.
-WORK_FORMAT = 1
+LEDGER_FORMAT = 1  # of its keys
+WORK_FORMAT = 2  # of the task messages, and of what one stage leaves for the next
 
 Lane = Literal["live", "backfill", "ocr"]  # the last is for all slow reading: scans and large files
 Stage = Literal["prepare", "ocr", "infer", "publish"]

@@ -106,8 +106,7 @@ class Classifier:
         of_texts = verdicts[: len(verdicts) - len(of_segments)]
         if self._is_foreign(document):  # a best guess among another jurisdiction's labels is worth nothing
             of_texts = [self._without_guesses(verdict) for verdict in of_texts]
-        # Counted from the end: work in flight across an upgrade has a verdict on the whole before them.
-        of_acts = of_texts[len(of_texts) - len(document.acts) :]
+        of_acts = of_texts if document.acts else []
         whole = joint_verdict(document.acts, of_acts) if document.acts else of_texts[0]
         label = partial(self._label, Locations(document))
         described = Classification(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from more_itertools import constrained_batches
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import BaseModel
 
 from pipelines.classification.bounds import bounded_document, bounded_result
 from pipelines.classification.classifier import Classifier
@@ -90,8 +90,7 @@ class Outcome(BaseModel):
     articles: bool = False
     options: ResultOptions | None = None
     language: str | None = None  # if the model read the document in another than the likeliest
-    # Work in flight from the releases has it under the second name.
-    known: Classification | None = Field(default=None, validation_alias=AliasChoices("known", "corrected"))
+    known: Classification | None = None
 
 
 class PreparedDocument(BaseModel):

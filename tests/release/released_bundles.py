@@ -9,7 +9,7 @@ from workers.cli.app import app
 
 folder = Path(sys.argv[1])
 toy_directory.train_toy(folder / "linear")
-toy_laws.train_tiny(folder / "bilstm", toy_laws.corpus(toy_laws.LANGUAGES))
+toy_laws.train_tiny(folder / "bilstm", toy_laws.corpus(toy_laws.LANGUAGES), embedding_epochs=2, epochs=1)
 rows = toy_encoder.toy_rows()
 for row, other in zip(rows[::3], reversed(rows), strict=False):  # without noise, every score is 0 or 1
     row.labels = other.labels

@@ -149,6 +149,10 @@ def take_over(new, before):
     new.settle()
     wait_for(lambda: list(new.home.glob("retraining/eu-directory/**/*.json")), what=new.logs)
     seen.published, seen.stored, seen.queues = new.published(), new.stored(), new.queue_lengths()
+    seen.logs, seen.blobs = (
+        [process.output() for process in new.processes],
+        new.redis.keys("lexstream:blob:*"),
+    )
     seen.sent_to_paused = new.redis.xlen("lexstream.paused")
     (seen.starter,) = new.json_lines("models", "show", "eu-directory")
     return seen
@@ -262,6 +266,11 @@ def test_a_result_that_was_archived_but_not_announced_keeps_its_identity(before,
 def test_every_queued_task_is_taken(before, after):
     assert not before.queues.keys() & after.queues.keys()
     assert [run["outcome"] for run in after.starter["runs"]] == ["skipped"]
+
+
+def test_the_released_messages_and_arrays_cost_no_crash_and_leave_nothing(after):
+    assert [log for log in after.logs if "stage failed" in log or "Discarded" in log] == []
+    assert after.blobs == []
 
 
 def test_finished_results_are_neither_published_again_nor_changed(before, after):

@@ -6,6 +6,7 @@ Nothing is repaired here. Documents are queued, and a worker compares each with 
 import logging
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from more_itertools import chunked
 
@@ -13,7 +14,7 @@ from schemas.decisions import Decision
 from schemas.work import ArchiveWrite, DocumentHint
 from workers.archive.results import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
 from workers.decisions.records import DOCUMENTS, DecidedIndex, Decisions
-from workers.errors import NewerFormatError, StoreOutageError
+from workers.errors import NewerFormatError, RedisOutageError, StoreOutageError
 from workers.queueing.controls import RESTORED, copy_controls
 from workers.queueing.intake import Intake
 from workers.storage.records import UNREADABLE, digest_path
@@ -38,6 +39,9 @@ class Reconciler:
     def step(self) -> float:
         if self.ledger.is_built():
             copy_controls(self.archive.store, self.ledger.redis)
+            if not self._has_started:
+                with suppress(RedisOutageError):  # it only frees memory sooner
+                    self.ledger.drop_stray_blobs()
             if not (self._has_started and self.decided.is_complete()):
                 self._learn_decisions()
             self._repair_older_ledger()

@@ -3,6 +3,7 @@
 --
 -- Keys, all under `lexstream:`
 --   format            The ledger's format version. Absent until it has been built from the store.
+--   migrated          Set once `migrate` has run.
 --   present:<source>  Hash: id -> fingerprint, of every document believed to exist.
 --   history           Hash: id -> [last sequence, model names...].
 --   work              Hash: id -> item, for unfinished documents. Each is waiting, refused or in one chunk.
@@ -12,7 +13,7 @@
 --   stuck             Hash: id -> cause, for those that are refused, or deferred again and again.
 --   chunks            Hash: chunk id -> chunk.
 --   chunks:<lane>     Set: the lane's chunk ids.
---   blob:<chunk>:*    What one stage leaves for the next.
+--   blob:<chunk>      Hash: what one stage leaves for the next.
 --   claimed           Hash: queue -> when the newest work claimed from it was queued.
 --   ocr-unattended    Since when a large file has been queued while no OCR worker took anything.
 --   relist            A number that changes when a listing is wanted at once.
@@ -55,12 +56,14 @@ local function remember(id, sequence, models)
   save('history', id, add_names(history, models))
 end
 
+local function waiting_set(item) return 'waiting:' .. (item.ocr and 'ocr' or item.lane) end
+
 local function wait(id, item, delay)
   item.chunk, item.again = nil, nil
   save('work', id, item)
   -- A size is less than any time, so live slow work goes first, and the smallest of it first.
   local rank = item.ocr and item.lane == 'live' and delay == 0 and item.size or now + delay
-  call('ZADD', 'waiting:' .. (item.ocr and 'ocr' or item.lane), rank, id)
+  call('ZADD', waiting_set(item), rank, id)
 end
 
 local function finish(id, item, fingerprint)
@@ -111,9 +114,7 @@ end
 local function drop(chunk)
   call('HDEL', 'chunks', chunk.chunk)
   call('SREM', 'chunks:' .. chunk.lane, chunk.chunk)
-  for _, blob in ipairs({'drafts', 'features', 'outputs', 'verdicts'}) do
-    call('UNLINK', 'blob:' .. chunk.chunk .. ':' .. blob)
-  end
+  call('UNLINK', 'blob:' .. chunk.chunk)
 end
 
 local function held(args)
@@ -205,6 +206,18 @@ local function pull_back_times(lease)
   for _, set in ipairs({'opened', 'waiting:live', 'waiting:backfill', 'waiting:ocr'}) do
     for _, id in ipairs(call('ZRANGEBYSCORE', set, future, '+inf', 'LIMIT', 0, 1000)) do
       call('ZADD', set, now, id)
+    end
+  end
+end
+
+-- Runs once. After a rollback to the first release, `refused` may still name documents that it took up.
+local function migrate()
+  if call('SETNX', 'migrated', 1) == 0 then return end
+  for _, id in ipairs(call('ZRANGE', 'refused', 0, -1)) do
+    local item = load('work', id)
+    if not item or item.chunk or call('ZSCORE', waiting_set(item), id) then
+      call('ZREM', 'refused', id)
+      call('HDEL', 'stuck', id)
     end
   end
 end
@@ -408,19 +421,14 @@ end
 
 -- A time further ahead than any delay was set before the clock went back.
 function operations.retry_refused(args)
+  migrate()
   local room = math.min(args.at_most, args.max_backlog - call('ZCARD', 'waiting:backfill'))
   for _, range in ipairs(room > 0 and {{0, now}, {now + args.longest_refusal + 1, '+inf'}} or {}) do
     for _, id in ipairs(call('ZRANGEBYSCORE', 'refused', range[1], range[2], 'LIMIT', 0, room)) do
       local item = load('work', id)
-      if item and not item.chunk then
-        reopen(id, item)
-        call('ZREM', 'waiting:' .. item.lane, id)
-        item.lane = 'backfill'
-        wait(id, item, 0)
-      else  -- the release before has taken it up
-        call('ZREM', 'refused', id)
-        call('HDEL', 'stuck', id)
-      end
+      reopen(id, item)
+      item.lane = 'backfill'
+      wait(id, item, 0)
     end
   end
 end

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from schemas.work import (
-    WORK_FORMAT,
+    LEDGER_FORMAT,
     ArchiveWrite,
     Chunk,
     ChunkMessage,
@@ -55,7 +55,7 @@ class Ledger:
         self, source: str, hints: Sequence[DocumentHint], lane: Lane, redo: Sequence[str] = ()
     ) -> None:
         seen = [hint.model_dump(exclude_defaults=True) for hint in hints]
-        arguments = {"format": WORK_FORMAT, "source": source, "lane": lane, "hints": seen}
+        arguments = {"format": LEDGER_FORMAT, "source": source, "lane": lane, "hints": seen}
         if not self._run("record", arguments | ({"redo": redo} if redo else {})):
             raise LedgerLostError(NOT_BUILT)
 
@@ -100,7 +100,7 @@ class Ledger:
 
     def is_built(self) -> bool:
         found = self.redis.get("lexstream:format")
-        if found and int(found) > WORK_FORMAT:
+        if found and int(found) > LEDGER_FORMAT:
             raise NewerFormatError("The ledger has a newer format. Upgrade lexstream.")
         return found is not None
 
@@ -118,11 +118,11 @@ class Ledger:
     def begin_building(self) -> str:
         """Returns a marker, a key that vanishes if Redis is wiped again meanwhile."""
         marker = f"building:{uuid.uuid4().hex}"
-        self.redis.set(f"lexstream:{marker}", WORK_FORMAT, ex=7 * 24 * 3600)
+        self.redis.set(f"lexstream:{marker}", LEDGER_FORMAT, ex=7 * 24 * 3600)
         return marker
 
     def finish_building(self, marker: str) -> None:
-        if not self._run("finish_building", {"marker": marker, "format": WORK_FORMAT}):
+        if not self._run("finish_building", {"marker": marker, "format": LEDGER_FORMAT}):
             raise LedgerLostError("Redis was wiped again while the ledger was being built.")
 
     # Keeping in step with the store
@@ -204,10 +204,10 @@ class Ledger:
         return [Chunk.model_validate_json(chunk) for chunk in self.redis.hvals("lexstream:chunks")]
 
     def drop_stray_blobs(self) -> None:
-        """A worker that has lost its lease may leave documents' texts, which expire only after hours."""
+        """A lost lease or an upgrade may leave documents' texts behind, which expire only after hours."""
         keys = list(self.redis.scan_iter("lexstream:blob:*", count=1000))
-        in_use = tuple(f"lexstream:blob:{chunk.chunk}:".encode() for chunk in self.chunks())
-        self.redis.execute_all([("DEL", key) for key in keys if not key.startswith(in_use)])
+        in_use = {f"lexstream:blob:{chunk.chunk}".encode() for chunk in self.chunks()}
+        self.redis.execute_all([("DEL", key) for key in keys if key not in in_use])
 
     def newest_claimed(self, queue: str) -> int:
         return int(self.redis.hget("lexstream:claimed", queue) or 0)

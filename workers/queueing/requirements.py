@@ -34,7 +34,7 @@ class RedisUse(NamedTuple):
 
 SCRIPTS = "EVALSHA 0 0, SCRIPT LOAD 0"
 LEDGER_USES = [
-    RedisUse("", f"{SCRIPTS}, EVAL 0 0, INFO, PING, TIME"),
+    RedisUse("", f"{SCRIPTS}, EVAL 0 0, INFO, PING, SCAN 0, TIME"),
     RedisUse(
         "lexstream:*",
         """DEL KEY, EXISTS KEY, EXPIRE KEY 0, GET KEY, INCRBY KEY 0, MGET KEY, SET KEY 0, UNLINK KEY,

@@ -203,7 +203,7 @@ def stage_runner(services: Services) -> StageRunner:
 
 def _parse(arguments: tuple[Any, ...]) -> ChunkMessage | None:
     match arguments:
-        case [{"format": version} as message] if version == WORK_FORMAT:
+        case [{"format": int(version)} as message] if version <= WORK_FORMAT:
             with suppress(ValidationError):
                 return ChunkMessage.model_validate(message)
     log.error("Discarded a message of an unknown format. If it named real work, the sweep sends it again.")

@@ -1,9 +1,13 @@
 """What one stage leaves in Redis for the next. The ledger deletes it with its chunk."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
+from more_itertools import take
 from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter
 from pydantic_core import from_json, to_json
@@ -11,14 +15,12 @@ from pydantic_core import from_json, to_json
 from pipelines.classification.engine import Inference, InferenceJob, PreparedDocument
 from pipelines.classification.verdict import Verdict
 from pipelines.models.base import Features
-from schemas.work import Chunk
+from schemas.work import WORK_FORMAT, Chunk
 from workers.archive.results import NO_MODEL
 from workers.decisions.rulings import Ruling
 from workers.errors import RedisOutageError
 
 LIFETIME_SECONDS = 6 * 3600  # only matters for what a worker leaves after losing its lease
-ALIGNMENT = 8
-Placement = tuple[str, tuple[int, ...], int]  # type, shape, offset
 
 
 class PendingDocument(PreparedDocument):
@@ -56,109 +58,97 @@ VERDICTS = TypeAdapter(list[list[Verdict]])
 
 
 class Blobs:
+    """A chunk's documents, jobs and inference. Those of another format are not found, so are made anew."""
+
     def __init__(self, redis: Any, chunk: Chunk) -> None:
-        self.redis, self.prefix = redis, f"lexstream:blob:{chunk.chunk}:"
+        self.redis, self.key = redis, f"lexstream:blob:{chunk.chunk}"
 
     def put_documents(self, documents: list[PendingDocument]) -> None:
-        self._put("drafts", DOCUMENTS.dump_json(documents, exclude_defaults=True))
+        self._put("documents", DOCUMENTS.dump_json(documents, exclude_defaults=True))
 
     def documents(self) -> list[PendingDocument]:
-        return DOCUMENTS.validate_json(self._get("drafts"))
+        return DOCUMENTS.validate_json(self._get("documents"))
 
     def put_jobs(self, jobs: Sequence[InferenceJob]) -> None:
-        self._put("features", pack_jobs(jobs))
+        self._put("jobs", pack_jobs(jobs))
 
     def jobs(self) -> list[InferenceJob]:
-        return unpack_jobs(self._get("features"))
+        return unpack_jobs(self._get("jobs"))
 
     def put_inference(self, inference: Inference) -> None:
-        """An older worker knows only "verdicts". Not finding them, it has the chunk prepared again."""
-        if inference.unfinished:
-            self._put("outputs", pack_inference(inference))
-        else:
-            self._put("verdicts", VERDICTS.dump_json(inference.verdicts))
+        self._put("inference", pack_inference(inference))
 
     def inference(self) -> Inference:
-        if verdicts := self.redis.get(self.prefix + "verdicts"):
-            return Inference(VERDICTS.validate_json(verdicts), [])
-        return unpack_inference(self._get("outputs"))
+        return unpack_inference(self._get("inference"))
 
     def _put(self, name: str, data: bytes) -> None:
         # The client sends a view as it is, and would copy bytes.
-        self.redis.set(self.prefix + name, memoryview(data), ex=LIFETIME_SECONDS)
+        put = ("HSET", self.key, f"{name}:{WORK_FORMAT}", memoryview(data))
+        self.redis.execute_all([put, ("EXPIRE", self.key, LIFETIME_SECONDS)])
 
     def _get(self, name: str) -> bytes:
-        data: bytes | None = self.redis.get(self.prefix + name)
+        data: bytes | None = self.redis.hget(self.key, f"{name}:{WORK_FORMAT}")
         if data is None:
-            raise RedisOutageError(f"The chunk's {name} are gone, so its documents will be prepared again.")
+            raise RedisOutageError(f"Redis lacks the chunk's {name}, so it will be prepared again.")
         return data
 
 
-class ArrayWriter:
-    """Makes a line of JSON that describes some arrays, followed by their contents."""
-
-    def __init__(self) -> None:
-        self.parts: list[bytes | memoryview] = []
-        self.size = 0
-
-    def place(self, array: NDArray[Any]) -> Placement:
-        offset, padding = self.size, -array.nbytes % ALIGNMENT
-        self.parts += [np.ascontiguousarray(array).data, bytes(padding)]
-        self.size += array.nbytes + padding
-        return array.dtype.str, array.shape, offset
-
-    def finish(self, index: object) -> bytes:
-        return b"".join([to_json(index), b"\n", *self.parts])
-
-
-class ArrayReader:
-    def __init__(self, data: bytes) -> None:
-        end = data.index(b"\n")
-        self.index: Any = from_json(data[:end])
-        self.contents = bytearray(memoryview(data)[end + 1 :])  # so that the arrays are writable
-
-    def view(self, placement: Placement) -> NDArray[Any]:
-        dtype, shape, offset = placement
-        return np.ndarray(shape, dtype, self.contents, offset)
-
-
 def pack_jobs(jobs: Sequence[InferenceJob]) -> bytes:
-    writer = ArrayWriter()
-
-    def describe(text: Features) -> tuple[dict[str, Placement], Placement, float]:
-        arrays = {name: writer.place(array) for name, array in text.arrays.items()}
-        return arrays, writer.place(text.passages), float(text.coverage)
-
-    return writer.finish([(job.reference, job.version, list(map(describe, job.features))) for job in jobs])
+    outline, arrays = [], []
+    for job in jobs:
+        texts = [(list(text.arrays), float(text.coverage)) for text in job.features]
+        outline.append((job.reference, job.version, texts))
+        for text in job.features:
+            arrays += [*text.arrays.values(), text.passages]
+    return _pack(outline, arrays)
 
 
 def unpack_jobs(data: bytes) -> list[InferenceJob]:
-    reader = ArrayReader(data)
+    outline, arrays = _unpack(data)
 
-    def features(arrays: dict[str, Placement], passages: Placement, coverage: float) -> Features:
-        return Features(
-            {name: reader.view(at) for name, at in arrays.items()}, reader.view(passages), coverage
-        )
+    def features(names: list[str], coverage: float) -> Features:
+        named = {name: next(arrays) for name in names}
+        return Features(named, next(arrays), coverage)
 
     return [
         InferenceJob(reference, version, [features(*text) for text in texts])
-        for reference, version, texts in reader.index
+        for reference, version, texts in outline
     ]
 
 
 def pack_inference(inference: Inference) -> bytes:
-    writer = ArrayWriter()
-    unfinished = [
-        (numbers, [list(map(writer.place, batch)) for batch in states])
-        for numbers, states in inference.unfinished
-    ]
-    return writer.finish([inference.verdicts, unfinished])
+    outline, arrays = [], []
+    for numbers, states in inference.unfinished:
+        outline.append((numbers, [len(batch) for batch in states]))
+        arrays += [array for batch in states for array in batch]
+    return _pack([inference.verdicts, outline], arrays)
 
 
 def unpack_inference(data: bytes) -> Inference:
-    reader = ArrayReader(data)
-    verdicts, unfinished = reader.index
-    return Inference(
-        VERDICTS.validate_python(verdicts),
-        [(numbers, [list(map(reader.view, batch)) for batch in states]) for numbers, states in unfinished],
-    )
+    (verdicts, outline), arrays = _unpack(data)
+    unfinished = [(numbers, [take(count, arrays) for count in counts]) for numbers, counts in outline]
+    return Inference(VERDICTS.validate_python(verdicts), unfinished)
+
+
+def _pack(outline: object, arrays: Iterable[NDArray[Any]]) -> bytes:
+    """A chunk has thousands of small arrays, and each tensor takes time, so those of a type share one."""
+    by_type: dict[str, list[NDArray[Any]]] = defaultdict(list)
+    layout = []
+    for array in arrays:
+        by_type[array.dtype.char].append(array)
+        layout.append((array.dtype.char, array.shape))
+    tensors = {kind: np.concatenate(alike, axis=None) for kind, alike in by_type.items()}
+    tensors["index"] = np.frombuffer(to_json([outline, layout]), np.uint8)
+    return safetensors.numpy.save(tensors)
+
+
+def _unpack(data: bytes) -> tuple[Any, Iterator[NDArray[Any]]]:
+    """The outline, and the arrays in the order in which they were packed."""
+    tensors = safetensors.numpy.load(data)
+    outline, layout = from_json(tensors["index"].tobytes())
+    arrays, starts = [], dict.fromkeys(tensors, 0)
+    for kind, shape in layout:
+        end = starts[kind] + prod(shape)
+        arrays.append(tensors[kind][starts[kind] : end].reshape(shape))
+        starts[kind] = end
+    return outline, iter(arrays)

@@ -126,3 +126,23 @@ def test_a_wiped_or_newer_ledger_takes_nothing(ledger, redis):
     redis.client.set("lexstream:format", 2)
     with pytest.raises(OutageError, match="newer format"):
         ledger.is_built()
+
+
+def test_refusals_that_the_first_release_took_up_after_a_rollback_are_forgotten(ledger, redis):
+    record(ledger, ["refused"])
+    report = StageReport()
+    report.postpone("refused", "Access denied", refused=True)
+    ledger.settle(claim_next(ledger), report)
+    record(ledger, ["in a chunk"])
+    ledger.dispatch()
+    record(ledger, ["waiting"])
+    for id_ in ("refused", "in a chunk", "waiting", "finished"):
+        redis.client.zadd("lexstream:refused", {id_: 0})
+        redis.client.hset("lexstream:stuck", id_, "Access denied")
+
+    ledger.retry_refused()
+
+    ledger.dispatch()
+    lanes = sorted((id_, chunk.lane) for chunk in ledger.chunks() for id_ in chunk.ids)
+    assert lanes == [("in a chunk", "live"), ("refused", "backfill"), ("waiting", "live")]
+    assert redis.client.hkeys("lexstream:stuck") == [b"refused"]

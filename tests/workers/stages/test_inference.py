@@ -16,6 +16,7 @@ from tests.support.bench import Bench
 from tests.support.processes import wait_for
 from tests.support.toy_encoder import toy_encoder, train_toy
 from workers.stages import infer
+from workers.stages.blobs import Blobs
 
 TEXTS = {
     "air.txt": "The member states shall ensure that the pilot applies air transport. " * 30,
@@ -40,14 +41,14 @@ def bench(new_system, redis, bundle, monkeypatch):
 
 
 def blobs(bench):
-    return {key.rpartition(b":")[2].decode() for key in bench.services.redis.keys("lexstream:blob:*")}
+    return [Blobs(bench.services.redis, chunk) for chunk in bench.services.ledger.chunks()]
 
 
-@pytest.mark.parametrize(("most_bytes", "left"), [(infer.STATE_BYTES, "outputs"), (100, "verdicts")])
-def test_results_are_the_same_whichever_worker_decides(bench, bundle, monkeypatch, most_bytes, left):
+@pytest.mark.parametrize(("most_bytes", "is_left"), [(infer.STATE_BYTES, True), (100, False)])
+def test_results_are_the_same_whichever_worker_decides(bench, bundle, monkeypatch, most_bytes, is_left):
     monkeypatch.setattr(infer, "STATE_BYTES", most_bytes)
     bench.work(until="publish")
-    assert blobs(bench) == {"drafts", "features", left}
+    assert [bool(each.inference().unfinished) for each in blobs(bench)] == [is_left]
 
     results = list(map(Result.model_validate, bench.sync()))
 
@@ -56,7 +57,7 @@ def test_results_are_the_same_whichever_worker_decides(bench, bundle, monkeypatc
         (ours,) = (r for r in results if r.document.id.endswith(key) and r.model.name == "toy")
         (alone,) = Classifier(bundle).classify([read_document(text.encode())])
         assert (ours.labels, ours.ranking) == (alone.labels, alone.ranking)
-    assert blobs(bench) == set()
+    assert bench.services.redis.keys("lexstream:blob:*") == []
 
 
 @pytest.mark.parametrize("most_bytes", [infer.STATE_BYTES, 100])
