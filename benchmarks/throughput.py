@@ -24,7 +24,7 @@ ROUNDS = 2
 
 def classify_seconds(system, version, folder):
     started = time.monotonic()
-    command = [sys.executable, "-P", "-m", "workers", "classify", "--json", folder]
+    command = [sys.executable, "-P", "-m", version.package, "classify", "--json", folder]
     variables = system.env | {"PYTHONPATH": str(version.root)}
     run = subprocess.run(command, cwd=system.folder, env=variables, stdout=subprocess.DEVNULL)
     if run.returncode not in (0, 1):
