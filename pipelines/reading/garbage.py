@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import islice, permutations
+from itertools import filterfalse, islice, permutations
 from operator import itemgetter, methodcaller
 from typing import NamedTuple
 
@@ -42,6 +42,7 @@ _LEGACY_LETTERS = {code: bytes([code]).decode("cp1253", "ignore") for code in ra
 }
 
 PIECES = 16  # of a text, that are searched for a wrong encoding
+MOST_WORDS = 100
 SEARCHED_CHARACTERS = 2_000_000
 FOREIGN_SHARE = 0.002  # of a text's characters; foreign names have fewer
 STRANGE_SHARE = 0.04  # of the accented letters, which may be those of foreign names
@@ -72,7 +73,6 @@ _PUNCTUATION = "«»‘’‚“”„–—…"
 _OTHER_SCRIPTS = {"el", "bg"}
 _COMMON_IN_OTHER_SCRIPTS = frozenset(word for word in _COMMON_WORDS if word[0] >= "ά")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
-_BETWEEN_WORDS = re.compile(r"[ \t\n\f]")
 _PASSAGE = re.compile(r"(?s).{1,100000}[^\0-\x7f]*")
 # Any character but punctuation, if a letter follows it or two stand before it: so not the ³ of m³.
 _IN_A_WORD = re.compile(r"[^\0-\x7f\xa0\xad«»´·°²\u2000-\u20ff](?:(?<=[^\W\d]{2}.)|(?=[^\W\d]))")
@@ -150,19 +150,27 @@ def misreading_of(text: str, encoding: str = "") -> Misreading | None:
     if text.isascii():
         return None
     words = _accented_words(text)
+    words = words[:: len(words) // MOST_WORDS + 1]
     return (
-        _utf_8_as_code_page(text, words, encoding) or _wrong_code_page(text, words) or _broken_letters(text)
+        _utf_8_as_code_page(text, words, encoding)
+        or _wrong_code_page(text, words)
+        or _broken_letters(text, words)
     )
 
 
 def _accented_words(text: str) -> list[str]:
     """Some that are not ASCII, from all over the text. Where they are few, the first ones."""
-    words = [word for word in _BETWEEN_WORDS.split(sample_of(text, pieces=PIECES)) if not word.isascii()]
+    words = _not_ascii(sample_of(text, pieces=PIECES))
     if len(words) >= 20 or len(text) <= PIECES * PIECE_CHARACTERS:
         return words
-    places = (run.span() for run in islice(_NOT_ASCII.finditer(text), 100))
+    places = (run.span() for run in islice(_NOT_ASCII.finditer(text), MOST_WORDS))
     passages = " ".join(text[max(0, start - 15) : end + 15] for start, end in places)
-    return [word for word in _BETWEEN_WORDS.split(passages) if not word.isascii()]
+    return _not_ascii(passages)
+
+
+def _not_ascii(text: str) -> list[str]:
+    """Its words that are not. A no-break space parts none, since it may be half of a misread letter."""
+    return list(filterfalse(str.isascii, text.replace("\n", " ").split(" ")))
 
 
 def _utf_8_as_code_page(text: str, words: list[str], encoding: str) -> Misreading | None:
@@ -250,7 +258,9 @@ def _recoding(read_as: str, page: str) -> dict[int, str]:
 def _is_in(language: str, sample: str) -> bool:
     if language in _OTHER_SCRIPTS:  # any bytes come out in their letters, which alone tell nothing
         return _is_greek_or_bulgarian(sample)
-    return language in plausible_languages(sample)
+    letters = list(filter(str.isalpha, sample))
+    is_latin = 2 * sum(map(str.isascii, letters)) > len(letters)  # a Greek το is no Slovak ôď
+    return is_latin and language in plausible_languages(sample)
 
 
 def _is_greek_or_bulgarian(sample: str) -> bool:
@@ -259,8 +269,10 @@ def _is_greek_or_bulgarian(sample: str) -> bool:
     return len(set(common)) >= 3 and len(common) >= PLAIN_SHARE * len(words)
 
 
-def _broken_letters(text: str) -> Misreading | None:
+def _broken_letters(text: str, words: list[str]) -> Misreading | None:
     """Signs stand inside many words. At a word's end they may be meant, as in m² or a footnote's mark."""
+    if not _BROKEN_WORD.search(" ".join(words)):
+        return None
     sample = sample_of(text, pieces=PIECES)
     broken = _BROKEN_WORD.findall(sample)
     if len(set(broken)) < 2 or len(broken) < FOREIGN_SHARE * len(sample):

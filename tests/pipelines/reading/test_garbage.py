@@ -83,6 +83,7 @@ def test_a_text_that_has_lost_letters_is_rejected(text, cause):
         "HOTĂRÂRE. GUVERNUL ROMÂNIEI, ÎNTRUCÂT se aplică până în luna mai, hotărăşte.",
         "Ir-Regolament għandu jidħol fis-seħħ fl-għoxrin jum wara l-pubblikazzjoni f'Il-Ġurnal Uffiċjali.",
         "The decisions in Gazette Β΄ 433 and Γ΄ 12 are repealed.",
+        "τον Ν. 2013/1992 (Α΄ 28), το Π.Δ. 418/1993 (Α΄ 177), το Π.Δ. 419/1993 (Α΄ 177)",
         "The members are Søren Kjær, Hélène Lefèvre, Jiří Černý, João Simões and Łukasz Żak.",
         "¿Qué es la pesca? ¡El artículo 1º y la disposición 2ª lo dicen!",
     ],
