@@ -64,7 +64,7 @@ BY_TEXT = {
     ),
     "other_xml": re.compile(r"<(?:\?xml|!DOCTYPE|[A-Za-z][\w.:-]*(?:\s+[\w:]+=|>\s*<|>[^<]*</))"),
     "json_document": re.compile(r'(?:(?:```|//).*\n)*+(?:\{\s*["}]|\[\s*(?:\{\s*"|\[\s*\[))'),
-    "markdown": re.compile(r"---[ \t]*\n|(?:.*\n){0,40}?(?:#{1,6} \S|={3,}\n|\*\*\w)"),
+    "markdown": re.compile(r"---[ \t]*\n|(?:.*\n){0,40}?(?:#{1,6}[ \xa0]\S|={3,}\n|\*\*\w)"),
 }
 _CONTROL_BYTES = bytes([0, 1, *range(3, 8), *range(14, 26)])
 BINARY_SHARE = 0.02  # random bytes have 7%

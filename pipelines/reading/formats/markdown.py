@@ -35,8 +35,8 @@ _LITERAL = re.compile(
 
 _RULE = re.compile(r"^[ \t>]*+(?:[-|:][-|: \t]*+(?<=[-|: \t]{2})|=++|(?:[*_][ \t]*+){3,}+)[ \t]*+$", re.M)
 _DEFINITION = re.compile(r"""^[ \t]*+\[([^\[\]\n^]++)\]:[ \t]*+\S++(?:[ \t]++["'(].*["')])?[ \t]*+$""", re.M)
-_QUOTE_OR_BULLET = re.compile(r"^[ \t]*+(?:>[ \t]*+|[*+](?:[ \t]++|$))++", re.MULTILINE)
-_HEADING = re.compile(r"^[ \t]*+#{1,6}(?:[ \t]++|$)(.*?)(?: #++[ \t]*+)?$", re.MULTILINE)
+_QUOTE_OR_BULLET = re.compile(r"^[ \t]*+(?:>[ \t]*+|[*+](?:[ \t\xa0]++|$))++", re.MULTILINE)
+_HEADING = re.compile(r"^[ \t]*+#{1,6}(?:[ \t\xa0]++|$)(.*?)(?: #++[ \t]*+)?$", re.MULTILINE)
 _TABLE_ROW = re.compile(r"^[ \t]*+\|(.*)", re.MULTILINE)
 
 _TAG = re.compile(

@@ -225,6 +225,10 @@ def test_markdown_loses_only_what_is_a_mark(source, text):
     assert read_document(f"# Cod act\n\nIt says:\n{source}".encode()).text.partition(":")[2].strip() == text
 
 
+def test_markdown_copied_from_a_page_may_have_no_break_spaces():
+    assert read_document("#\xa0Cod act\n\n*\xa0The quota".encode()).text == "Cod act\n\nThe quota"
+
+
 def test_long_markdown_loses_its_marks_throughout():
     source = "# Cod act\n" + "See **the** [list](/a). " * 5000 + "\n" + "| the | *fee* |\n" * 9000
     expected = ["Cod act", ("See the list. " * 5000).strip(), *["the | fee"] * 9000]
