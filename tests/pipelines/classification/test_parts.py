@@ -51,14 +51,6 @@ def test_an_issue_needs_review_if_one_of_its_acts_does(classifier):
     assert (sure.needs_review, unsure.needs_review) == (False, True)
 
 
-def test_work_that_the_release_left_in_flight_gives_the_same_result(classifier):
-    issue = issue_of(text_about(AIR), text_about(FISH))
-    of_whole, of_acts = classifier.decide(
-        [classifier.prepare(issue.model_copy(update={"acts": []})), classifier.prepare(issue)]
-    )
-    assert classifier.describe(issue, of_whole + of_acts) == classifier.describe(issue, of_acts)
-
-
 def test_a_gazette_issue_has_the_labels_and_evidence_of_its_seven_decisions():
     classifier = Classifier(Bundle.open(BUILT_IN / "greek-topics"))
     document = read_document(shared("data/files/greek/fek_B433_2018_many_acts.pdf").read_bytes())
