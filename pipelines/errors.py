@@ -1,8 +1,20 @@
 """Errors whose message is meant for the user. The type decides what a worker does next."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from schemas.documents import Notice
+
+
+def problems(errors: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Words pydantic's `errors()` as "key: cause". No input is quoted, since it may be a password."""
+    worded = []
+    for error in errors:
+        key = ".".join(map(str, error["loc"]))
+        is_unknown = error["type"] == "extra_forbidden"
+        cause = "unknown key" if is_unknown else error["msg"].removeprefix("Value error, ")
+        worded.append(f"{key}: {cause}" if key else cause)
+    return worded
 
 
 class LexstreamError(Exception):

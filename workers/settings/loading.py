@@ -1,16 +1,17 @@
 """Reads `lexstream.toml` and lays the `LEXSTREAM_*` variables over it."""
 
-import json
 import logging
 import os
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any
 
+import pydantic_settings
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource
 
+from pipelines.errors import problems
 from workers.errors import SettingsError
 from workers.settings.model import Settings
 
@@ -21,20 +22,25 @@ FILE_VARIABLE = "LEXSTREAM_CONFIG"
 
 
 def load_settings() -> Settings:
-    path = Path(os.environ.get(FILE_VARIABLE) or "lexstream.toml")
-    fields = _read_file(path) if path.exists() or os.environ.get(FILE_VARIABLE) else {}
-    _apply_variables(fields)
+    named = os.environ.get(FILE_VARIABLE)
+    path = Path(named or "lexstream.toml")
+    fields = _read_file(path) if named or path.exists() else {}
+    for key, value in _read_variables().items():
+        is_table = isinstance(value, dict) and isinstance(fields.get(key), dict)
+        fields[key] = fields[key] | value if is_table else value
     try:
         return Settings.model_validate(fields)
     except ValidationError as error:
-        problems = "".join(f"\n  {_describe(problem)}" for problem in error.errors())
-        raise SettingsError(f"Invalid settings in {path} or the {PREFIX}* variables:{problems}") from None
+        listed = "".join(f"\n  {problem}" for problem in problems(error.errors()))
+        raise SettingsError(f"Invalid settings in {path} or the {PREFIX}* variables:{listed}") from None
 
 
-def _describe(problem: ErrorDetails) -> str:
-    key = ".".join(map(str, problem["loc"]))
-    cause = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
-    return ": ".join(filter(None, [key, cause.removeprefix("Value error, ")]))
+def variable_names(model: type[BaseModel] = Settings, prefix: str = PREFIX) -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            yield from variable_names(type(field.default), f"{prefix}{name.upper()}__")
+        else:
+            yield prefix + name.upper()
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -46,29 +52,20 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise SettingsError(f"Cannot read {path}: {error}") from error
 
 
-def _apply_variables(fields: dict[str, Any]) -> None:
-    known = {PREFIX + "__".join(keys).upper(): (keys, is_list) for keys, is_list in _leaves(Settings)}
-    for variable, value in os.environ.items():
-        if variable in known and value:
-            (*sections, key), is_list = known[variable]
-            table = fields.setdefault(sections[0], {}) if sections else fields
-            if isinstance(table, dict):  # anything else fails validation with its own message
-                table[key] = _parse_list(variable, value) if is_list else value
-        elif variable.startswith(PREFIX) and variable not in known and variable != FILE_VARIABLE:
-            log.warning("Ignoring the unknown variable %s", variable)
+class _Variables(BaseSettings, Settings):
+    """Never built: it tells pydantic-settings which variables hold which types."""
 
 
-def _leaves(model: type[BaseModel], *sections: str) -> Iterator[tuple[tuple[str, ...], bool]]:
-    """The keys that lead to each setting, and whether it is a list."""
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, BaseModel):
-            yield from _leaves(type(field.default), name)
-        else:
-            yield (*sections, name), get_origin(field.annotation) is list
-
-
-def _parse_list(variable: str, value: str) -> Any:
+def _read_variables() -> dict[str, Any]:
+    source = EnvSettingsSource(
+        _Variables, env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True
+    )
+    known = set(variable_names())
+    for name in os.environ:
+        if name.startswith(PREFIX) and name not in known and name != FILE_VARIABLE:
+            log.warning("Ignoring the unknown variable %s", name)  # Kubernetes injects its own
+    source.env_vars = {name: value for name, value in source.env_vars.items() if name.upper() in known}
     try:
-        return json.loads(value)
-    except ValueError as error:
-        raise SettingsError(f'{variable} must be a JSON list, such as ["a", "b"]: {error}') from error
+        return source()
+    except pydantic_settings.SettingsError as error:
+        raise SettingsError(f'A list in a variable must be JSON, such as ["a", "b"]: {error}') from None

@@ -77,3 +77,26 @@ def test_a_named_file_must_exist(write, monkeypatch):
 def test_the_home_folder_may_hide_in_the_inbox(write):
     write('inbox = "."')
     assert load_settings().home.name == ".lexstream"
+
+
+@pytest.mark.parametrize("variable", ["LEXSTREAM_WORK__LEASE", "LEXSTREAM_HTTP", "LEXSTREAM_HTTP_PORT"])
+def test_a_variable_that_only_resembles_a_setting_is_ignored(write, monkeypatch, caplog, variable):
+    defaults = load_settings()
+    monkeypatch.setenv(variable, "tcp://injected:8470")
+    assert load_settings() == defaults
+    assert variable in caplog.text
+
+
+def test_only_a_list_is_read_as_json(write, monkeypatch):
+    monkeypatch.setenv("LEXSTREAM_HTTP__TOKEN", "1234567890" * 4)
+    monkeypatch.setenv("LEXSTREAM_EURLEX__LANGUAGES", '["de", "el"]')
+    settings = load_settings()
+    assert settings.http.token.get_secret_value() == "1234567890" * 4
+    assert settings.eurlex.languages == ["de", "el"]
+
+
+@pytest.mark.parametrize("variable", ["LEXSTREAM_ROUTES", "LEXSTREAM_EURLEX__LANGUAGES"])
+def test_a_list_that_is_not_json_is_named(write, monkeypatch, variable):
+    monkeypatch.setenv(variable, "de, el")
+    with pytest.raises(SettingsError, match=r"(?s)JSON.*(routes|eurlex)"):
+        load_settings()
