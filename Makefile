@@ -48,4 +48,4 @@ redis: | .venv
 	touch $@ .venv/.installed
 
 schema: install
-	.venv/bin/python -c 'import json, schemas.results as r; print(json.dumps(r.Result.model_json_schema(), indent=2))' > schemas/result.schema.json
+	.venv/bin/python -c 'import json, lexstream.schemas.results as r; print(json.dumps(r.Result.model_json_schema(), indent=2))' > schemas/result.schema.json

@@ -15,11 +15,11 @@ from functools import partial
 from typing import Any
 
 from benchmarks.reading import FILES, seconds_for
-from pipelines.classification.classifier import Classifier
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from pipelines.reading.jurisdiction import jurisdiction_of
-from schemas.results import Classification
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.jurisdiction import jurisdiction_of
+from lexstream.schemas.results import Classification
 from tests.support.environment import SHARED
 
 MOST_COST = 2
@@ -49,7 +49,7 @@ def classify(classifier: Classifier, articles: bool, files: Sequence[bytes]) -> 
 def command_seconds(*options: str) -> float:
     files = [str(file) for pattern in SAMPLES.values() for file in FILES.glob(pattern)]
     before = os.times()
-    command = [sys.executable, "-m", "workers", "classify", "--json", *options, *files]
+    command = [sys.executable, "-m", "lexstream", "classify", "--json", *options, *files]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system

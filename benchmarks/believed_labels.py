@@ -12,14 +12,14 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from pipelines.classification.classifier import Classifier
-from pipelines.evaluation.evaluate import evaluate
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from pipelines.recipes import load_recipe
-from pipelines.training.starter import SITE_MENU
-from pipelines.training.train import train_bundle
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.evaluation.evaluate import evaluate
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.starter import SITE_MENU
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.documents import Document
 from tests.support.environment import shared
 from tests.support.greek_acts import validation_acts
 from tests.support.starter import is_off_topic, rows_of, written_texts

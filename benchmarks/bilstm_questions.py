@@ -12,12 +12,12 @@ import time
 from pathlib import Path
 from statistics import fmean, stdev
 
-from pipelines.corpora import read_corpus
-from pipelines.evaluation.evaluate import evaluate
-from pipelines.models.bilstm import files
-from pipelines.models.bundle import Bundle
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.evaluation.evaluate import evaluate
+from lexstream.pipelines.models.bilstm import files
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.environment import shared
 
 C_VALUES = "0.001,0.01,0.1,1,10,100"

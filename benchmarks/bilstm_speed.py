@@ -15,14 +15,14 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from pipelines.corpora import read_corpus
-from pipelines.models.bilstm import files
-from pipelines.models.bilstm.network import Network
-from pipelines.models.bilstm.preparer import window_shares
-from pipelines.models.bundle import Bundle
-from pipelines.models.hardware import best_device
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.models.bilstm import files
+from lexstream.pipelines.models.bilstm.network import Network
+from lexstream.pipelines.models.bilstm.preparer import window_shares
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.hardware import best_device
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.environment import shared
 
 TARGET_SPEED_UP = {"cpu": 2, "cuda": 30}

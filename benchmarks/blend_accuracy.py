@@ -16,15 +16,15 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from pipelines.classification.classifier import Classifier
-from pipelines.corpora import read_corpus
-from pipelines.metrics.paired import paired_gain
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.base import Prediction
-from pipelines.models.bundle import Bundle
-from pipelines.models.encoder.predictor import EncoderPredictor
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.metrics.paired import paired_gain
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.base import Prediction
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.encoder.predictor import EncoderPredictor
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.environment import shared
 
 SIX_LAYERS = {"layers": "6", "max_windows": "4"}
@@ -101,7 +101,7 @@ def main():
     parser.add_argument("--model", action="append")
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("pipelines.models").setLevel(logging.INFO)
+    logging.getLogger("lexstream.pipelines.models").setLevel(logging.INFO)
     rows = rows_in(options.corpus)
     test = [row for row in rows if row.split == options.split]
     with tempfile.TemporaryDirectory() as scratch:

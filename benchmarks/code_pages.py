@@ -17,7 +17,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from pipelines.text.encoding import CODE_PAGES, encoding_of
+from lexstream.pipelines.text.encoding import CODE_PAGES, encoding_of
 from tests.support.environment import SHARED
 
 LANGUAGES = {

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.classification.classifier import Classifier
-from pipelines.corpora import read_corpus
-from pipelines.metrics.hierarchy import by_frequency
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.bundle import Bundle
-from pipelines.models.encoder.layout import Layout, network_folder
-from pipelines.models.encoder.runtimes.plain import PlainRuntime
-from pipelines.models.hardware import best_device
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.metrics.hierarchy import by_frequency
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.encoder.layout import Layout, network_folder
+from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
+from lexstream.pipelines.models.hardware import best_device
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.environment import SHARED
 
 GREEK_ARTICLES = SHARED / "data/corpora/greek_articles.jsonl.gz"

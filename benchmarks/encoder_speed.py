@@ -10,13 +10,13 @@ import torch
 from transformers import BertModel
 
 from benchmarks.random_encoder import BASE, LONGEST, random_windows, write_bundle
-from pipelines.models import gpu
-from pipelines.models.base import Features
-from pipelines.models.bundle import Bundle
-from pipelines.models.encoder.layout import network_folder
-from pipelines.models.encoder.runtimes.plain import padded
-from pipelines.models.encoder.runtimes.windows import to_arrays
-from pipelines.models.hardware import best_device, fast_dtype
+from lexstream.pipelines.models import gpu
+from lexstream.pipelines.models.base import Features
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.encoder.layout import network_folder
+from lexstream.pipelines.models.encoder.runtimes.plain import padded
+from lexstream.pipelines.models.encoder.runtimes.windows import to_arrays
+from lexstream.pipelines.models.hardware import best_device, fast_dtype
 
 DEVICE = best_device()
 DOCUMENTS = {"cpu": 16, "cuda": 8_192}

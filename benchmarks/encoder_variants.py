@@ -14,11 +14,11 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from benchmarks.encoder_accuracy import GREEK_ARTICLES
-from pipelines.classification.classifier import Classifier
-from pipelines.corpora import read_corpus
-from pipelines.metrics.ranking import r_precision
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 
 BUDGET = {"layers": "3", "max_tokens": "32", "max_windows": "1", "epochs": "4", "fit_heads": "false"}
 VARIANTS = ["fine-tuned", "label-augmented", "vanilla"]

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.annif_baseline import BONSAI, URI, Annif, add_annif_options
-from pipelines.classification.classifier import Classifier, raw_scores
-from pipelines.evaluation.evaluate import evaluate
-from pipelines.metrics.ranking import best_paths, r_precision, ranking_scores
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.training.corpus import label_support
-from pipelines.training.starter import INDEXED
+from lexstream.pipelines.classification.classifier import Classifier, raw_scores
+from lexstream.pipelines.evaluation.evaluate import evaluate
+from lexstream.pipelines.metrics.ranking import best_paths, r_precision, ranking_scores
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.training.corpus import label_support
+from lexstream.pipelines.training.starter import INDEXED
 from tests.support.environment import shared
 from tests.support.starter import rows_of
 

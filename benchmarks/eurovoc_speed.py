@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.annif_baseline import write_texts
 from benchmarks.starter_speed import ROUNDS, classify, cost
-from pipelines.models.bundle import BUILT_IN
+from lexstream.pipelines.models.bundle import BUILT_IN
 from tests.support.starter import rows_of
 
 MODELS = ["eu-directory", "eurovoc"]

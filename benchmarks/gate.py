@@ -14,11 +14,11 @@ from unittest import mock
 import numpy as np
 from scipy.optimize import brentq
 
-from pipelines.classification.classifier import Classifier
-from pipelines.metrics.ranking import r_precision
-from pipelines.recipes import load_recipe
-from pipelines.training.gate import judge
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.gate import judge
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.starter import rows_of
 
 LEAD = 3  # points

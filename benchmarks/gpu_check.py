@@ -17,10 +17,10 @@ from benchmarks.encoder_speed import DEVICE, print_rates
 from benchmarks.random_encoder import BASE, SMALL, random_texts, write_bundle
 from benchmarks.system import new_system
 from benchmarks.throughput import queue_rate
-from pipelines.classification.classifier import Classifier
-from pipelines.metrics.ranking import r_precision
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.environment import OFFLINE_AWS
 from tests.support.toy_encoder import toy_encoder, toy_recipe, toy_rows
 

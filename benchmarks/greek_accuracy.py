@@ -6,9 +6,9 @@ python -m benchmarks.greek_accuracy [BUNDLE] [--validation]
 import argparse
 from pathlib import Path
 
-from pipelines.classification.classifier import Classifier
-from pipelines.models.blend.recipe import member_folder
-from pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.blend.recipe import member_folder
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from tests.support.greek_acts import accepted_shares, held_out_acts, validation_acts
 
 

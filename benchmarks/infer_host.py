@@ -20,17 +20,17 @@ import torch
 from transformers import BertConfig
 
 from benchmarks.random_encoder import BASE, random_texts, random_windows, write_bundle
-from pipelines.models.encoder import predictor
-from pipelines.models.encoder.heads import Heads, Rows
-from pipelines.models.encoder.runtimes.bert import BertWeights
-from pipelines.models.encoder.runtimes.packed import PackedRuntime
-from pipelines.models.hardware import CPU
+from lexstream.pipelines.models.encoder import predictor
+from lexstream.pipelines.models.encoder.heads import Heads, Rows
+from lexstream.pipelines.models.encoder.runtimes.bert import BertWeights
+from lexstream.pipelines.models.encoder.runtimes.packed import PackedRuntime
+from lexstream.pipelines.models.hardware import CPU
+from lexstream.workers.runtime.worker import stage_runner
+from lexstream.workers.stages import infer
 from tests.support.bench import Bench
 from tests.support.environment import OFFLINE_AWS
 from tests.support.servers import RedisServer
 from tests.support.system import System
-from workers.runtime.worker import stage_runner
-from workers.stages import infer
 
 TARGET_MILLISECONDS = 0.1
 CHUNK = 128

@@ -17,13 +17,13 @@ import numpy as np
 from more_itertools import chunked
 
 from benchmarks.system import texts
+from lexstream.workers.producers.listing import Lister
+from lexstream.workers.runtime.producer import BUCKET_POLL_SECONDS
 from tests.support.bench import reconciler
 from tests.support.environment import OFFLINE_AWS
 from tests.support.events import EVENT_LIST, notifying_minio
 from tests.support.servers import RedisServer
 from tests.support.system import System
-from workers.producers.listing import Lister
-from workers.runtime.producer import BUCKET_POLL_SECONDS
 
 MOST_SECONDS = 1  # at the 95th percentile
 WARM_UP, DROPS, DROPS_WITHOUT_EVENTS = 10, 100, 10

@@ -19,11 +19,11 @@ from more_itertools import chunked
 
 from benchmarks.release import up
 from benchmarks.system import texts
+from lexstream.workers.storage.folder import FolderStore
 from tests.release.versions import STREAM, released, today
 from tests.support.processes import wait_for
 from tests.support.s3_proxy import S3Proxy, throttling
 from tests.support.servers import MinioServer
-from workers.storage.folder import FolderStore
 
 THROTTLED_SHARE, THROTTLED_DOCUMENTS, THROTTLED_SECONDS = 0.2, 256, 60
 LARGE_BYTES, LARGE_FILES = 50_000_000, 40

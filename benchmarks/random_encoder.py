@@ -11,14 +11,21 @@ import numpy as np
 from safetensors.numpy import save_file
 from transformers import BertConfig, BertModel, BertTokenizer
 
-from pipelines.models.bundle import MANIFEST, checksums
-from pipelines.models.encoder.layout import HEADS, LAYOUT, TOKENIZER, Layout, network_folder, network_specs
-from pipelines.models.encoder.recipe import EncoderRecipe
-from pipelines.models.encoder.runtimes.probe import write_probe
-from pipelines.models.encoder.runtimes.windows import Window
-from pipelines.text.language import current_processing
-from schemas.manifest import Manifest
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.bundle import MANIFEST, checksums
+from lexstream.pipelines.models.encoder.layout import (
+    HEADS,
+    LAYOUT,
+    TOKENIZER,
+    Layout,
+    network_folder,
+    network_specs,
+)
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.pipelines.models.encoder.runtimes.probe import write_probe
+from lexstream.pipelines.models.encoder.runtimes.windows import Window
+from lexstream.pipelines.text.language import current_processing
+from lexstream.schemas.manifest import Manifest
+from lexstream.schemas.taxonomy import Taxonomy
 
 BASE = BertConfig(vocab_size=35_000)
 SMALL = BertConfig(

@@ -28,11 +28,11 @@ import psutil
 import pypdfium2
 from lxml import etree
 
-from pipelines.reading import read_document
-from pipelines.reading.office import legacy_word
-from pipelines.text.language import detect_language
-from pipelines.text.normalise import fold
-from pipelines.text.windows import passages
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.office import legacy_word
+from lexstream.pipelines.text.language import detect_language
+from lexstream.pipelines.text.normalise import fold
+from lexstream.pipelines.text.windows import passages
 from tests.pipelines.reading import builders
 from tests.support.environment import SHARED
 

@@ -26,13 +26,13 @@ import lexstream
 from benchmarks.annif_baseline import add_annif_options
 from benchmarks.starter_speed import trained_annif
 from benchmarks.system import new_system, running, texts, write_folder
-from schemas.results import DocumentInfo
+from lexstream.schemas.results import DocumentInfo
+from lexstream.workers.archive.results import result_key
 from tests.support.environment import OFFLINE_AWS
 from tests.support.processes import Process, free_port, wait_for
 from tests.support.serving import as_owner, printed_address
 from tests.support.starter import rows_of
 from tests.support.system import System
-from workers.archive.results import result_key
 
 LISTING_MS, TIMES_ANNIF, IMPORT_SECONDS = 200, 3, 0.3
 CLIENTS = 4

@@ -9,11 +9,11 @@ import numpy as np
 
 from benchmarks.believed_labels import targets
 from benchmarks.starter_cost import STARTER
-from pipelines.classification.classifier import Classifier
-from pipelines.evaluation.evaluate import evaluate
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.bundle import Bundle
-from pipelines.training.starter import CODED
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.evaluation.evaluate import evaluate
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.training.starter import CODED
 from tests.release.versions import LAST_RELEASE, released
 from tests.support.starter import (
     agreement_with_english,

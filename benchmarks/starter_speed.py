@@ -17,10 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.annif_baseline import BONSAI, URI, Annif, add_annif_options, write_texts
-from pipelines.metrics.ranking import r_precision
-from pipelines.training.starter import CODED
-from schemas.documents import Document
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.training.starter import CODED
+from lexstream.schemas.documents import Document
+from lexstream.schemas.taxonomy import Taxonomy
 from tests.support.environment import LEXSTREAM
 from tests.support.starter import open_starter, rows_of
 

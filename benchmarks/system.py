@@ -12,10 +12,10 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from schemas.work import DocumentHint
+from lexstream.schemas.work import DocumentHint
+from lexstream.workers.settings.work import Work
 from tests.support.environment import SHARED
 from tests.support.system import System
-from workers.settings.work import Work
 
 STREAM = "lexstream.results"
 

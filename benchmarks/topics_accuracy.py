@@ -22,21 +22,21 @@ from statistics import fmean
 
 import numpy as np
 
-from pipelines.classification.classifier import Classifier
-from pipelines.corpora import read_corpus
-from pipelines.corpora.sheets import write_sheet
-from pipelines.metrics.ranking import expected_gap, labels_at, r_precision
-from pipelines.models.encoder.runtimes import selection
-from pipelines.models.encoder.runtimes.windows import by_window
-from pipelines.models.topics import meanings, openings, serving, training
-from pipelines.models.topics.scoring import unit
-from pipelines.recipes import load_recipe
-from pipelines.text.windows import passages
-from pipelines.training import greek_topics
-from pipelines.training.topic_help import worth_labelling
-from pipelines.training.train import train_bundle
-from schemas.corpus import with_ancestors
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.corpora.sheets import write_sheet
+from lexstream.pipelines.metrics.ranking import expected_gap, labels_at, r_precision
+from lexstream.pipelines.models.encoder.runtimes import selection
+from lexstream.pipelines.models.encoder.runtimes.windows import by_window
+from lexstream.pipelines.models.topics import meanings, openings, serving, training
+from lexstream.pipelines.models.topics.scoring import unit
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.text.windows import passages
+from lexstream.pipelines.training import greek_topics
+from lexstream.pipelines.training.topic_help import worth_labelling
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import with_ancestors
+from lexstream.schemas.taxonomy import Taxonomy
 from tests.support.environment import shared
 
 CORPORA = ("swiss_acts", "norwegian_acts", "greek_decrees", "eu_acts")

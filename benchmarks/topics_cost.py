@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from benchmarks.system import texts, write_folder
-from pipelines.corpora.sheets import write_sheet
-from pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.corpora.sheets import write_sheet
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 
 TOPICS, UNLABELLED, CLASSIFIED = 100, 2_000, 422
 
@@ -21,7 +21,7 @@ TOPICS, UNLABELLED, CLASSIFIED = 100, 2_000, 422
 def cost(folder, *arguments):
     """Seconds, processor seconds and GB."""
     start = time.monotonic()
-    command = [sys.executable, "-m", "workers", *map(str, arguments)]
+    command = [sys.executable, "-m", "lexstream", *map(str, arguments)]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:

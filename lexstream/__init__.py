@@ -14,16 +14,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lexstream._classifying import Model, classify, extract
     from lexstream._subscribing import Subscriber
-    from pipelines.errors import LexstreamError, RejectedError
-    from schemas.results import Label, Result
+    from lexstream.pipelines.errors import LexstreamError, RejectedError
+    from lexstream.schemas.results import Label, Result
 
 __all__ = ["Label", "LexstreamError", "Model", "RejectedError", "Result", "Subscriber", "classify", "extract"]
 
 _MODULES = {
     **dict.fromkeys(["Model", "classify", "extract"], "lexstream._classifying"),
     "Subscriber": "lexstream._subscribing",
-    **dict.fromkeys(["LexstreamError", "RejectedError"], "pipelines.errors"),
-    **dict.fromkeys(["Label", "Result"], "schemas.results"),
+    **dict.fromkeys(["LexstreamError", "RejectedError"], "lexstream.pipelines.errors"),
+    **dict.fromkeys(["Label", "Result"], "lexstream.schemas.results"),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -1,4 +1,4 @@
-from workers.cli import main
+from lexstream.workers.cli import main
 
 if __name__ == "__main__":
     main()

@@ -8,17 +8,23 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pipelines.classification.engine import Reading, RoutedModel
-from pipelines.errors import LexstreamError, RejectedError
-from pipelines.models.bundle import MANIFEST
-from schemas.documents import JsonDocument, Notice
-from schemas.limits import Limits
-from schemas.results import DocumentInfo, Result
-from workers.services import Services
-from workers.serving.local_files import classify_paths, classify_readings, read_data, read_local, read_text
-from workers.serving.routing import Router
-from workers.settings import load_settings
-from workers.settings.work import Route
+from lexstream.pipelines.classification.engine import Reading, RoutedModel
+from lexstream.pipelines.errors import LexstreamError, RejectedError
+from lexstream.pipelines.models.bundle import MANIFEST
+from lexstream.schemas.documents import JsonDocument, Notice
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.results import DocumentInfo, Result
+from lexstream.workers.services import Services
+from lexstream.workers.serving.local_files import (
+    classify_paths,
+    classify_readings,
+    read_data,
+    read_local,
+    read_text,
+)
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.settings import load_settings
+from lexstream.workers.settings.work import Route
 
 AnyPath = str | os.PathLike[str]
 

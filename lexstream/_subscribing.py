@@ -12,12 +12,12 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from schemas.results import Result
-from workers.errors import OutageError, SettingsError
-from workers.services import Services
-from workers.settings import Settings, load_settings
-from workers.storage.private import close_to_others
-from workers.subscriptions.stream_queue import StreamQueue
+from lexstream.schemas.results import Result
+from lexstream.workers.errors import OutageError, SettingsError
+from lexstream.workers.services import Services
+from lexstream.workers.settings import Settings, load_settings
+from lexstream.workers.storage.private import close_to_others
+from lexstream.workers.subscriptions.stream_queue import StreamQueue
 
 log = logging.getLogger("lexstream")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from schemas.documents import Notice
+from lexstream.schemas.documents import Notice
 
 
 def problems(errors: Iterable[Mapping[str, Any]]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from schemas.results import Classification, Label, ModelInfo, Review
+from lexstream.schemas.results import Classification, Label, ModelInfo, Review
 
 Action = Literal["correct", "approve", "undo"]
 ALL_OTHERS = "*"  # in `removed`: every label that the editor did not choose

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from schemas.decisions import Action, Decision
-from schemas.results import Cause, Label, ModelInfo, RankedLabel, Result, ResultType
+from lexstream.schemas.decisions import Action, Decision
+from lexstream.schemas.results import Cause, Label, ModelInfo, RankedLabel, Result, ResultType
 
 
 class HistoryEntry(BaseModel):

@@ -5,11 +5,11 @@ from typing import Self
 
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
-from schemas.recipe import ModelName
-from schemas.taxonomy import Taxonomy
+from lexstream.schemas.recipe import ModelName
+from lexstream.schemas.taxonomy import Taxonomy
 
 BUNDLE_FORMAT = 2
-# Raised when code in `pipelines.text` comes to give other output. The older behaviour must stay selectable.
+# Raised when code in pipelines/text comes to give other output. The older behaviour must stay selectable.
 TEXT_VERSION = 1
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from schemas.languages import LANGUAGES, OfficialLanguage
-from schemas.taxonomy import ListedLabel
+from lexstream.schemas.languages import LANGUAGES, OfficialLanguage
+from lexstream.schemas.taxonomy import ListedLabel
 
 # A model's name is part of object keys and metric labels.
 ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]

@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, JsonValue
 
-from schemas.documents import Notice, PieceKind
-from schemas.options import ResultOptions, is_none
+from lexstream.schemas.documents import Notice, PieceKind
+from lexstream.schemas.options import ResultOptions, is_none
 
 RESULT_VERSION = 1
 UNKNOWN_VERSION = "unknown"  # of the model that gave a lost result

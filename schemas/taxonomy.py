@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from schemas.corpus import LabelPath, with_ancestors
+from lexstream.schemas.corpus import LabelPath, with_ancestors
 
 
 class Node(BaseModel):

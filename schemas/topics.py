@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from schemas.corpus import LabelPath
-from schemas.taxonomy import Node
+from lexstream.schemas.corpus import LabelPath
+from lexstream.schemas.taxonomy import Node
 
 
 class Topic(Node):

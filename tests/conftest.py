@@ -8,7 +8,7 @@ import hypothesis
 import pytest
 from filelock import FileLock
 
-from pipelines.models.bundle import BUILT_IN
+from lexstream.pipelines.models.bundle import BUILT_IN
 from tests.support.environment import OFFLINE_AWS
 from tests.support.servers import MinioServer, RabbitServer, RedisServer
 from tests.support.small_bundles import train_small

@@ -3,7 +3,7 @@
 Only an OutageError is tried again without a bound. Each client raises it in place of its library's errors.
 """
 
-from pipelines.errors import LexstreamError
+from lexstream.pipelines.errors import LexstreamError
 
 
 class SettingsError(LexstreamError):

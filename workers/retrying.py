@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from workers.errors import OutageError
+from lexstream.workers.errors import OutageError
 
 log = logging.getLogger(__name__)
 

@@ -7,30 +7,30 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipelines.models import gpu
-from workers.archive.dead_letters import DeadLetters
-from workers.archive.results import Archive
-from workers.decisions.history import History
-from workers.decisions.records import Decisions
-from workers.queueing.ledger import Ledger
-from workers.queueing.private_redis import socket_path
-from workers.settings import Settings
-from workers.storage import open_inbox, open_store
-from workers.storage.places import Places
-from workers.storage.private import protect
-from workers.storage.sources import DocumentSource, EurlexSource, Sources
-from workers.storage.store import Store
-from workers.telemetry.logs import configure_logging
-from workers.telemetry.redaction import Redactor
+from lexstream.pipelines.models import gpu
+from lexstream.workers.archive.dead_letters import DeadLetters
+from lexstream.workers.archive.results import Archive
+from lexstream.workers.decisions.history import History
+from lexstream.workers.decisions.records import Decisions
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.queueing.private_redis import socket_path
+from lexstream.workers.settings import Settings
+from lexstream.workers.storage import open_inbox, open_store
+from lexstream.workers.storage.places import Places
+from lexstream.workers.storage.private import protect
+from lexstream.workers.storage.sources import DocumentSource, EurlexSource, Sources
+from lexstream.workers.storage.store import Store
+from lexstream.workers.telemetry.logs import configure_logging
+from lexstream.workers.telemetry.redaction import Redactor
 
 if TYPE_CHECKING:  # slow to import, and most commands need only some
-    from workers.queueing.intake import Intake
-    from workers.queueing.task_sender import TaskSender
-    from workers.serving.loaded_models import LoadedModels
-    from workers.serving.registry import Registry
-    from workers.serving.routing import Router
-    from workers.subscriptions.announcer import Announcer
-    from workers.subscriptions.roster import Subscriptions
+    from lexstream.workers.queueing.intake import Intake
+    from lexstream.workers.queueing.task_sender import TaskSender
+    from lexstream.workers.serving.loaded_models import LoadedModels
+    from lexstream.workers.serving.registry import Registry
+    from lexstream.workers.serving.routing import Router
+    from lexstream.workers.subscriptions.announcer import Announcer
+    from lexstream.workers.subscriptions.roster import Subscriptions
 
 
 class Services:
@@ -59,7 +59,7 @@ class Services:
 
     @cached_property
     def redis(self) -> Any:
-        from workers.queueing.redis_client import open_redis
+        from lexstream.workers.queueing.redis_client import open_redis
 
         return open_redis(self.redis_url)
 
@@ -69,25 +69,25 @@ class Services:
 
     @cached_property
     def task_sender(self) -> "TaskSender":
-        from workers.queueing.task_sender import TaskSender
+        from lexstream.workers.queueing.task_sender import TaskSender
 
         return TaskSender(self.broker_url, self.ledger)
 
     @cached_property
     def intake(self) -> "Intake":
-        from workers.queueing.intake import Intake
+        from lexstream.workers.queueing.intake import Intake
 
         return Intake(self.task_sender, self.sources)
 
     @cached_property
     def subscriptions(self) -> "Subscriptions":
-        from workers.subscriptions.roster import Subscriptions
+        from lexstream.workers.subscriptions.roster import Subscriptions
 
         return Subscriptions(self.settings.subscriptions, lambda: self.router)
 
     @cached_property
     def announcer(self) -> "Announcer":
-        from workers.subscriptions.announcer import Announcer
+        from lexstream.workers.subscriptions.announcer import Announcer
 
         return Announcer(self.subscriptions, self.redis, self.broker_url)
 
@@ -126,13 +126,13 @@ class Services:
 
     @cached_property
     def registry(self) -> "Registry":
-        from workers.serving.registry import Registry
+        from lexstream.workers.serving.registry import Registry
 
         return Registry(self.store, self.settings.home / "cache" / "models")
 
     @cached_property
     def models(self) -> "LoadedModels":
-        from workers.serving.loaded_models import LoadedModels
+        from lexstream.workers.serving.loaded_models import LoadedModels
 
         # Across a promotion, two versions of a model are in use.
         routed = len(self.settings.routed_models)
@@ -140,6 +140,6 @@ class Services:
 
     @cached_property
     def router(self) -> "Router":
-        from workers.serving.routing import Router
+        from lexstream.workers.serving.routing import Router
 
         return Router(self.settings.routes, self.models)

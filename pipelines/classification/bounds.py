@@ -3,11 +3,11 @@
 from pydantic import JsonValue
 from pydantic_core import to_json
 
-from pipelines.errors import RejectedError
-from pipelines.reading.rejections import check_limit
-from schemas.documents import Document, Notice
-from schemas.limits import Limits
-from schemas.results import Envelope, Result
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.rejections import check_limit
+from lexstream.schemas.documents import Document, Notice
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.results import Envelope, Result
 
 TITLE_CHARACTERS = 10_000
 ESCAPED_BYTES, LABEL_BYTES = 6, 10_000  # more than a character or a label takes in JSON

@@ -10,20 +10,27 @@ import numpy as np
 from more_itertools import constrained_batches, split_before
 from pydantic import TypeAdapter
 
-from pipelines.classification import decision, review, segments, stretches
-from pipelines.classification.familiarity import Fit, TopicTest
-from pipelines.classification.locations import Locations
-from pipelines.classification.parts import joint_verdict
-from pipelines.classification.segments import SEGMENT
-from pipelines.classification.verdict import Choice, Verdict
-from pipelines.errors import RejectedError
-from pipelines.models.base import BorderedPreparer, Features, Prediction, Scores, States, TwoStepPredictor
-from pipelines.models.bundle import Bundle
-from pipelines.models.calibration import Calibrator
-from schemas.corpus import CorpusRow
-from schemas.documents import Document, Notice
-from schemas.jurisdictions import NOT_EU
-from schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
+from lexstream.pipelines.classification import decision, review, segments, stretches
+from lexstream.pipelines.classification.familiarity import Fit, TopicTest
+from lexstream.pipelines.classification.locations import Locations
+from lexstream.pipelines.classification.parts import joint_verdict
+from lexstream.pipelines.classification.segments import SEGMENT
+from lexstream.pipelines.classification.verdict import Choice, Verdict
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.models.base import (
+    BorderedPreparer,
+    Features,
+    Prediction,
+    Scores,
+    States,
+    TwoStepPredictor,
+)
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.calibration import Calibrator
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.documents import Document, Notice
+from lexstream.schemas.jurisdictions import NOT_EU
+from lexstream.schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
 
 OFF_TOPIC = "off_topic"  # a warning's code, and a `Fit` that travels among the family's own arrays
 ZONES = "zones"  # travels likewise: the zone of each passage

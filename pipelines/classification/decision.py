@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.classification.locations import Zone
-from pipelines.metrics.ranking import best_places
-from pipelines.models.base import Scores
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.classification.locations import Zone
+from lexstream.pipelines.metrics.ranking import best_places
+from lexstream.pipelines.models.base import Scores
+from lexstream.schemas.taxonomy import Taxonomy
 
 RANKING_LENGTH = 10
 EVIDENCE_PASSAGES = 3

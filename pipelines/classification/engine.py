@@ -12,19 +12,19 @@ from typing import Literal, NamedTuple, Protocol
 from more_itertools import constrained_batches
 from pydantic import BaseModel
 
-from pipelines.classification.bounds import bounded_document, bounded_result
-from pipelines.classification.classifier import Classifier
-from pipelines.classification.options import apply_review_goal, name_labels
-from pipelines.classification.verdict import Verdict
-from pipelines.errors import BundleError, LexstreamError, RejectedError
-from pipelines.models.base import Features, States
-from pipelines.reading import read_document
-from pipelines.reading.ocr import Ocr
-from pipelines.reading.rejections import check_limit
-from schemas.documents import Document, Notice
-from schemas.limits import Limits
-from schemas.options import ResultOptions
-from schemas.results import (
+from lexstream.pipelines.classification.bounds import bounded_document, bounded_result
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.options import apply_review_goal, name_labels
+from lexstream.pipelines.classification.verdict import Verdict
+from lexstream.pipelines.errors import BundleError, LexstreamError, RejectedError
+from lexstream.pipelines.models.base import Features, States
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.ocr import Ocr
+from lexstream.pipelines.reading.rejections import check_limit
+from lexstream.schemas.documents import Document, Notice
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.options import ResultOptions
+from lexstream.schemas.results import (
     Cause,
     Classification,
     DocumentInfo,

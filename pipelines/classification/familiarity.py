@@ -12,12 +12,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pipelines.models.base import KnowingPreparer
-from pipelines.models.bundle import Bundle
-from pipelines.text.normalise import fold
-from pipelines.text.stems import STEM_LETTERS, WORD, Stemmer, TokenCache, content_words, is_citation
-from schemas.corpus import CorpusRow
-from schemas.manifest import Familiarity
+from lexstream.pipelines.models.base import KnowingPreparer
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.text.normalise import fold
+from lexstream.pipelines.text.stems import STEM_LETTERS, WORD, Stemmer, TokenCache, content_words, is_citation
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.manifest import Familiarity
 
 OPENING_CHARACTERS, HEADING_CHARACTERS = 3_000, 300
 COMMON_IN = 0.005  # of a language's training rows; translated ones count as English

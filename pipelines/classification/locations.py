@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.documents import Document, Piece, name_of
-from schemas.results import Evidence
+from lexstream.schemas.documents import Document, Piece, name_of
+from lexstream.schemas.results import Evidence
 
 
 class Zone(IntEnum):

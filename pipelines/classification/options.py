@@ -2,12 +2,12 @@
 
 from itertools import chain
 
-from pipelines.classification.review import highest_unflagged
-from pipelines.text.names import translated_name
-from schemas.documents import Notice
-from schemas.manifest import Manifest
-from schemas.options import OWN_LANGUAGE, ResultOptions
-from schemas.results import Classification, RankedLabel
+from lexstream.pipelines.classification.review import highest_unflagged
+from lexstream.pipelines.text.names import translated_name
+from lexstream.schemas.documents import Notice
+from lexstream.schemas.manifest import Manifest
+from lexstream.schemas.options import OWN_LANGUAGE, ResultOptions
+from lexstream.schemas.results import Classification, RankedLabel
 
 ALWAYS_REVIEWED = {"off_topic", "other_jurisdiction"}  # warnings' codes
 

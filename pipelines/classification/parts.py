@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from pipelines.classification.decision import RANKING_LENGTH
-from pipelines.classification.verdict import Choice, Verdict
-from schemas.documents import Act
+from lexstream.pipelines.classification.decision import RANKING_LENGTH
+from lexstream.pipelines.classification.verdict import Choice, Verdict
+from lexstream.schemas.documents import Act
 
 
 def joint_verdict(acts: Sequence[Act], verdicts: Sequence[Verdict]) -> Verdict:

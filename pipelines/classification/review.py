@@ -10,9 +10,9 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.models.base import Scores
-from schemas.manifest import Manifest, ReviewEstimate, ReviewPoint
-from schemas.options import ResultOptions
+from lexstream.pipelines.models.base import Scores
+from lexstream.schemas.manifest import Manifest, ReviewEstimate, ReviewPoint
+from lexstream.schemas.options import ResultOptions
 
 DEFAULT_GOAL = ResultOptions(review_target=0.95, review_share=0.2)
 STANDARD_ERRORS = 1.645  # of margin, for a one-sided bound at 95% confidence

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
-from pipelines.metrics.ranking import best_places
-from pipelines.models.base import Scores
-from schemas.corpus import CorpusRow, LabelPath
+from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
+from lexstream.pipelines.metrics.ranking import best_places
+from lexstream.pipelines.models.base import Scores
+from lexstream.schemas.corpus import CorpusRow, LabelPath
 
 KEPT_PER_LEVEL = 100  # beyond as many as a row has labels
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from pipelines.classification import decision
-from pipelines.classification.verdict import Choice, Verdict
-from pipelines.models.base import Features, Prediction
-from schemas.documents import Document, Notice, Piece
-from schemas.results import Label, Segment
+from lexstream.pipelines.classification import decision
+from lexstream.pipelines.classification.verdict import Choice, Verdict
+from lexstream.pipelines.models.base import Features, Prediction
+from lexstream.schemas.documents import Document, Notice, Piece
+from lexstream.schemas.results import Label, Segment
 
 SEGMENT = "segment"  # a flag that travels among the family's own arrays
 MOST_LABELLED = 1_000

@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pipelines.models.base import Features, Scores
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Features, Scores
+from lexstream.schemas.taxonomy import Taxonomy
 
 LONG = 45_000  # characters
 LONG_IF_PARTLY_READ, PARTLY_READ = 25_000, 0.7  # characters, and the model's coverage of them

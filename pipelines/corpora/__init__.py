@@ -1,5 +1,5 @@
 """Labelled corpora, from the files that people keep them in."""
 
-from pipelines.corpora.reader import read_corpus
+from lexstream.pipelines.corpora.reader import read_corpus
 
 __all__ = ["read_corpus"]

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora import json_lines
-from pipelines.corpora.records import RawRow
-from pipelines.corpora.sheets import UnreadableError, open_corpus_text
+from lexstream.pipelines.corpora import json_lines
+from lexstream.pipelines.corpora.records import RawRow
+from lexstream.pipelines.corpora.sheets import UnreadableError, open_corpus_text
 
 URI = r"<[^<>\s]+:[^<>\s]+>|https?://\S+"
 SUBJECT_FILES = (".tsv", ".key")

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.corpora.records import SPLITS, RawRow
-from pipelines.corpora.sheets import UnreadableError
-from pipelines.errors import RejectedError
-from pipelines.reading import read_document
-from pipelines.reading.ocr import tesseract
+from lexstream.pipelines.corpora.records import SPLITS, RawRow
+from lexstream.pipelines.corpora.sheets import UnreadableError
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.ocr import tesseract
 
 LITTER = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora import json_lines
-from pipelines.corpora.records import SPLITS
-from pipelines.corpora.sheets import open_corpus_text
-from pipelines.errors import CorpusError
+from lexstream.pipelines.corpora import json_lines
+from lexstream.pipelines.corpora.records import SPLITS
+from lexstream.pipelines.corpora.sheets import open_corpus_text
+from lexstream.pipelines.errors import CorpusError
 
 log = logging.getLogger(__name__)
 

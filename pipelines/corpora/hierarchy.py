@@ -4,7 +4,7 @@ A model's taxonomy is a tree. A thesaurus is not: France lies under Western Euro
 three microthesauri. The further links come from the taxonomy file that a bundle holds, or for EuroVoc from
 `eurovoc-broader.json.gz`, which this writes:
 
-    python -m pipelines.corpora.hierarchy eurovoc_thesaurus.json.gz
+    python -m lexstream.pipelines.corpora.hierarchy eurovoc_thesaurus.json.gz
 """
 
 import gzip
@@ -16,8 +16,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from schemas.manifest import Manifest
-from schemas.taxonomy import Node
+from lexstream.schemas.manifest import Manifest
+from lexstream.schemas.taxonomy import Node
 
 EUROVOC_FILE = Path(__file__).with_name("eurovoc-broader.json.gz")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora.records import RawRow
-from pipelines.corpora.sheets import UnreadableError, open_corpus_text
+from lexstream.pipelines.corpora.records import RawRow
+from lexstream.pipelines.corpora.sheets import UnreadableError, open_corpus_text
 
 
 def read_lines(path: Path) -> Iterator[RawRow]:

@@ -7,9 +7,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora.records import RawRow
-from pipelines.corpora.sheets import UnreadableError
-from schemas.corpus import CorpusRow, LabelPath
+from lexstream.pipelines.corpora.records import RawRow
+from lexstream.pipelines.corpora.sheets import UnreadableError
+from lexstream.schemas.corpus import CorpusRow, LabelPath
 
 SIGNS = ("#", ",", "\t", "/", "+", "&", "~", "^", "\\", "::", ":", "·", "•", " ")
 JOINED_SHARE = 0.75  # of the labels that hold a sign, those in which it must stand between other labels

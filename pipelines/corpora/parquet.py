@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora.records import RawRow, are_sufficient, known_fields
-from pipelines.corpora.sheets import UnreadableError
+from lexstream.pipelines.corpora.records import RawRow, are_sufficient, known_fields
+from lexstream.pipelines.corpora.sheets import UnreadableError
 
 UNLABELLED = -1
 

@@ -9,8 +9,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora import annif, folders, greek_legal_code, json_lines, label_forms, parquet, spreadsheets
-from pipelines.corpora.records import (
+from lexstream.pipelines.corpora import (
+    annif,
+    folders,
+    greek_legal_code,
+    json_lines,
+    label_forms,
+    parquet,
+    spreadsheets,
+)
+from lexstream.pipelines.corpora.records import (
     SERIAL_ID,
     RawRow,
     complete_row,
@@ -19,10 +27,10 @@ from pipelines.corpora.records import (
     is_plain_cell,
     known_fields,
 )
-from pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text, refuse_garbled
-from pipelines.errors import CorpusError
-from pipelines.text.language import plausible_languages
-from schemas.corpus import CorpusRow, Split
+from lexstream.pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text, refuse_garbled
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.text.language import plausible_languages
+from lexstream.schemas.corpus import CorpusRow, Split
 
 MOST_HELD_OUT_FIRST: tuple[Split, ...] = ("test", "validation", "train")
 _JSON_ARRAY = re.compile(r"\s*\[\s*\{")

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from pipelines.text.language import detect_language, language_code
-from schemas.corpus import CorpusRow, Split
+from lexstream.pipelines.text.language import detect_language, language_code
+from lexstream.schemas.corpus import CorpusRow, Split
 
 NAMES = {  # the first name that a file has is the one that counts
     "text": ["text", "fulltext", "body", "content"],

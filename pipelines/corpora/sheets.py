@@ -13,9 +13,9 @@ from typing import IO, Any, NamedTuple, cast
 
 from more_itertools import divide
 
-from pipelines.errors import LexstreamError
-from pipelines.reading.garbage import misreading_of
-from pipelines.text.encoding import open_text
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.pipelines.reading.garbage import misreading_of
+from lexstream.pipelines.text.encoding import open_text
 
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER = 30

@@ -4,7 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from schemas.corpus import CorpusRow, LabelPath, Split
+from lexstream.schemas.corpus import CorpusRow, LabelPath, Split
 
 
 def stratify(rows: Sequence[CorpusRow], *, test: float, validation: float, seed: int = 0) -> list[CorpusRow]:

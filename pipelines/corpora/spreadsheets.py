@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.corpora.records import RawRow, are_sufficient, known_fields
-from pipelines.corpora.sheets import Sheet, UnreadableError, read_sheet
+from lexstream.pipelines.corpora.records import RawRow, are_sufficient, known_fields
+from lexstream.pipelines.corpora.sheets import Sheet, UnreadableError, read_sheet
 
 SUGGESTED = "suggested"  # marks a sheet of documents to label, which may come back partly filled in
 

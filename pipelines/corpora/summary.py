@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from schemas.corpus import CorpusRow, with_ancestors
+from lexstream.schemas.corpus import CorpusRow, with_ancestors
 
 LABELS_NAMED = 5
 

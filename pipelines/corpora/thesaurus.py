@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.taxonomy import ListedLabel, Node
+from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.taxonomy import ListedLabel, Node
 
 log = logging.getLogger(__name__)
 

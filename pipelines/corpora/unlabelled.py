@@ -4,15 +4,15 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pipelines.corpora.folders import files_under
-from pipelines.corpora.reader import read_texts
-from pipelines.corpora.records import complete_row
-from pipelines.errors import CorpusError, RejectedError
-from pipelines.progress import shown
-from pipelines.reading import read_document
-from pipelines.reading.ocr import tesseract
-from pipelines.text.windows import spread
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.corpora.folders import files_under
+from lexstream.pipelines.corpora.reader import read_texts
+from lexstream.pipelines.corpora.records import complete_row
+from lexstream.pipelines.errors import CorpusError, RejectedError
+from lexstream.pipelines.progress import shown
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.ocr import tesseract
+from lexstream.pipelines.text.windows import spread
+from lexstream.schemas.corpus import CorpusRow
 
 CORPUS_ENDINGS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".xlsx")
 KEPT_CHARACTERS = 30_000  # about what a cell of a workbook holds

@@ -12,10 +12,10 @@ from scipy.linalg import orthogonal_procrustes
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from pipelines.embeddings.sources import SkipGram
-from pipelines.embeddings.vectors import Matrix, Texts, WordVectors, unit_rows
-from pipelines.errors import RecipeError
-from pipelines.text.lemmas import lemmas
+from lexstream.pipelines.embeddings.sources import SkipGram
+from lexstream.pipelines.embeddings.vectors import Matrix, Texts, WordVectors, unit_rows
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.text.lemmas import lemmas
 
 Term = tuple[str, ...]  # lemmas
 Translations = dict[str, Term]  # one meaning, by language

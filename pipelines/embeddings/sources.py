@@ -12,9 +12,9 @@ import fasttext
 import numpy as np
 from safetensors import SafetensorError
 
-from pipelines.embeddings.vectors import Matrix, Texts, WordVectors, load_vectors
-from pipelines.errors import RecipeError
-from pipelines.text.lemmas import WORD, lemmas
+from lexstream.pipelines.embeddings.vectors import Matrix, Texts, WordVectors, load_vectors
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.text.lemmas import WORD, lemmas
 
 CONTEXT_WORDS = 10  # twice fastText's default: a wide context groups words by subject, not by grammar
 SUBWORD_BUCKETS = 200_000

@@ -6,9 +6,9 @@ from statistics import fmean
 
 import numpy as np
 
-from pipelines.evaluation.figures import Accuracy, Averages, ClassFigures, Confusion
-from pipelines.metrics.ranking import labels_at
-from schemas.corpus import CorpusRow, LabelPath
+from lexstream.pipelines.evaluation.figures import Accuracy, Averages, ClassFigures, Confusion
+from lexstream.pipelines.metrics.ranking import labels_at
+from lexstream.schemas.corpus import CorpusRow, LabelPath
 
 MOST_CONFUSED = 200  # labels with a row and a column of their own
 

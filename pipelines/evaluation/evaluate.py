@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pipelines.classification.classifier import Classifier
-from pipelines.classification.scored_rows import ScoredRows
-from pipelines.corpora.records import SERIAL_ID
-from pipelines.corpora.taxonomies.matching import with_topics_as_labels
-from pipelines.corpora.thesaurus import respelt
-from pipelines.errors import CorpusError
-from pipelines.evaluation.counting import confusion, tallies
-from pipelines.evaluation.figures import Evaluation
-from pipelines.evaluation.reviewing import review_figures
-from pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
-from pipelines.metrics.ranking import calibration_errors, r_precision, ranking_scores
-from pipelines.models.bundle import Bundle
-from pipelines.models.topics.recipe import TopicsRecipe
-from schemas.corpus import CorpusRow
-from schemas.manifest import Manifest
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.scored_rows import ScoredRows
+from lexstream.pipelines.corpora.records import SERIAL_ID
+from lexstream.pipelines.corpora.taxonomies.matching import with_topics_as_labels
+from lexstream.pipelines.corpora.thesaurus import respelt
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.evaluation.counting import confusion, tallies
+from lexstream.pipelines.evaluation.figures import Evaluation
+from lexstream.pipelines.evaluation.reviewing import review_figures
+from lexstream.pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
+from lexstream.pipelines.metrics.ranking import calibration_errors, r_precision, ranking_scores
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.manifest import Manifest
+from lexstream.schemas.taxonomy import Taxonomy
 
 
 def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -> Evaluation:
@@ -55,7 +55,7 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
         confusion=confusion(rows, predicted),
     )
     if bundle.manifest.family == "bilstm":
-        from pipelines.evaluation.windows import window_figures
+        from lexstream.pipelines.evaluation.windows import window_figures
 
         evaluation.window_level, evaluation.routing = window_figures(bundle, rows)
     return evaluation

@@ -2,11 +2,11 @@
 
 from pydantic import BaseModel
 
-from pipelines.metrics.hierarchy import GroupScore, HierarchicalScore
-from pipelines.metrics.ranking import RankingScore
-from schemas.corpus import LabelPath
-from schemas.options import ResultOptions
-from schemas.results import ModelInfo
+from lexstream.pipelines.metrics.hierarchy import GroupScore, HierarchicalScore
+from lexstream.pipelines.metrics.ranking import RankingScore
+from lexstream.schemas.corpus import LabelPath
+from lexstream.schemas.options import ResultOptions
+from lexstream.schemas.results import ModelInfo
 
 EVALUATION_VERSION = 1
 

@@ -9,13 +9,13 @@ from typing import Any
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError
 
-from pipelines.classification.classifier import Classifier
-from pipelines.corpora.greek_legal_code import LEVELS
-from pipelines.errors import CorpusError
-from pipelines.metrics.hierarchy import GROUPS, by_frequency, hierarchical_f1
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.bundle import Bundle
-from schemas.corpus import CorpusRow, LabelPath
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.corpora.greek_legal_code import LEVELS
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.metrics.hierarchy import GROUPS, by_frequency, hierarchical_f1
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.schemas.corpus import CorpusRow, LabelPath
 
 DATASET = "AI-team-UoA/greek_legal_code"
 FILES = [f"{split}-00000-of-00001.parquet" for split in ("train", "validation", "test")]

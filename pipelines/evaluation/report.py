@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pipelines.evaluation.figures import ClassFigures, Confusion, Evaluation
-from schemas.manifest import Manifest
+from lexstream.pipelines.evaluation.figures import ClassFigures, Confusion, Evaluation
+from lexstream.schemas.manifest import Manifest
 
 LABELS_SHOWN = 36  # in the confusion matrix; more would not fit the page
 CLASSES_SHOWN = 150  # of a level
@@ -25,7 +25,7 @@ class MatrixRow(NamedTuple):
 
 def render_report(evaluation: Evaluation, manifest: Manifest) -> str:
     environment = Environment(
-        loader=PackageLoader("pipelines.evaluation", "."),
+        loader=PackageLoader("lexstream.pipelines.evaluation", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.classification.review import error_chances, highest_unflagged
-from pipelines.evaluation.figures import GoalOutcome, ReviewFigures, ReviewOutcome
-from pipelines.metrics.ranking import labels_at
-from pipelines.models.base import Scores
-from pipelines.models.bundle import Bundle
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.options import ResultOptions
+from lexstream.pipelines.classification.review import error_chances, highest_unflagged
+from lexstream.pipelines.evaluation.figures import GoalOutcome, ReviewFigures, ReviewOutcome
+from lexstream.pipelines.metrics.ranking import labels_at
+from lexstream.pipelines.models.base import Scores
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.options import ResultOptions
 
 CURVE_STEPS = 20
 GOALS = [

@@ -6,13 +6,13 @@ from typing import cast
 
 import numpy as np
 
-from pipelines.evaluation.counting import tallies
-from pipelines.evaluation.figures import Averages, RoutingFigures
-from pipelines.models.base import Scores
-from pipelines.models.bilstm.files import Classes
-from pipelines.models.bilstm.predictor import BilstmPredictor
-from pipelines.models.bundle import Bundle
-from schemas.corpus import CorpusRow, LabelPath
+from lexstream.pipelines.evaluation.counting import tallies
+from lexstream.pipelines.evaluation.figures import Averages, RoutingFigures
+from lexstream.pipelines.models.base import Scores
+from lexstream.pipelines.models.bilstm.files import Classes
+from lexstream.pipelines.models.bilstm.predictor import BilstmPredictor
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.schemas.corpus import CorpusRow, LabelPath
 
 
 def window_figures(bundle: Bundle, rows: Sequence[CorpusRow]) -> tuple[list[Averages], RoutingFigures | None]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from pipelines.metrics.ranking import ScoreRows, best_paths
-from schemas.corpus import CorpusRow, LabelPath, with_ancestors
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.metrics.ranking import ScoreRows, best_paths
+from lexstream.schemas.corpus import CorpusRow, LabelPath, with_ancestors
+from lexstream.schemas.taxonomy import Taxonomy
 
 FREQUENT_FROM = 10  # training documents
 GROUPS = ("frequent", "few-shot", "zero-shot")

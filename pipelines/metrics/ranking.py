@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.taxonomy import Taxonomy
+from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.taxonomy import Taxonomy
 
 CALIBRATION_BINS = 10
 CUTS = (1, 3, 5, 10)  # the k of precision and nDCG at k

@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import Any
 
-from pipelines.errors import RecipeError
-from pipelines.models.base import Family
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.models.base import Family
 
 FAMILIES = {
-    "linear": "pipelines.models.linear",
-    "thesaurus": "pipelines.models.thesaurus",
-    "bilstm": "pipelines.models.bilstm",
-    "encoder": "pipelines.models.encoder",
-    "topics": "pipelines.models.topics",
-    "blend": "pipelines.models.blend",
+    "linear": "lexstream.pipelines.models.linear",
+    "thesaurus": "lexstream.pipelines.models.thesaurus",
+    "bilstm": "lexstream.pipelines.models.bilstm",
+    "encoder": "lexstream.pipelines.models.encoder",
+    "topics": "lexstream.pipelines.models.topics",
+    "blend": "lexstream.pipelines.models.blend",
 }
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from pipelines.text.language import current_processing
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.manifest import TextProcessing
-from schemas.recipe import Recipe
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.text.language import current_processing
+from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.recipe import Recipe
+from lexstream.schemas.taxonomy import Taxonomy
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 Floats = NDArray[np.float32]

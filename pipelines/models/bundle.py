@@ -9,12 +9,12 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from pipelines.errors import BundleError, DamagedBundleError, NewerBundleError
-from pipelines.models import FAMILIES, get_family
-from pipelines.models.base import Decoder, Predictor, Preparer
-from pipelines.text.language import format_1_processing
-from schemas.manifest import BUNDLE_FORMAT, TEXT_VERSION, Manifest
-from schemas.recipe import Recipe
+from lexstream.pipelines.errors import BundleError, DamagedBundleError, NewerBundleError
+from lexstream.pipelines.models import FAMILIES, get_family
+from lexstream.pipelines.models.base import Decoder, Predictor, Preparer
+from lexstream.pipelines.text.language import format_1_processing
+from lexstream.schemas.manifest import BUNDLE_FORMAT, TEXT_VERSION, Manifest
+from lexstream.schemas.recipe import Recipe
 
 MANIFEST = "manifest.json"
 # The bundles that ship in the package, one folder each.

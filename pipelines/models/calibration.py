@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipelines.models.base import Floats, Scores
-from schemas.manifest import CalibrationShift, LevelCalibration
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Floats, Scores
+from lexstream.schemas.manifest import CalibrationShift, LevelCalibration
+from lexstream.schemas.taxonomy import Taxonomy
 
 RAW_LIMIT = 30  # past certainty anyway, and keeps infinities out of sums
 SHORT, LONG = 300, 8_000  # characters: a title, and an act whose further text changes little

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from pipelines.cores import cores
-from pipelines.models import gpu
+from lexstream.pipelines.cores import cores
+from lexstream.pipelines.models import gpu
 
 if TYPE_CHECKING:
     import torch
@@ -17,7 +17,7 @@ def load_on_best(on_card: Callable[["torch.device"], T], on_cpu: Callable[[], T]
     """If the card fails in `on_card`, the policy says whether that is an outage or the CPU stands in."""
     if not gpu.may_be_used():
         return on_cpu()
-    from pipelines.models.hardware import on_best_device
+    from lexstream.pipelines.models.hardware import on_best_device
 
     def load(device: "torch.device") -> T:
         return on_card(device) if device.type == "cuda" else on_cpu()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pipelines.errors import GpuError
+from lexstream.pipelines.errors import GpuError
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from pipelines.models import gpu
+from lexstream.pipelines.models import gpu
 
 T = TypeVar("T")
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")

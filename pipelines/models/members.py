@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.models.base import Arrays, BorderedPreparer, Features, Prediction, Scores
-from pipelines.models.bundle import Bundle, read_manifest
-from pipelines.models.calibration import Calibrator
+from lexstream.pipelines.models.base import Arrays, BorderedPreparer, Features, Prediction, Scores
+from lexstream.pipelines.models.bundle import Bundle, read_manifest
+from lexstream.pipelines.models.calibration import Calibrator
 
 
 class Member:

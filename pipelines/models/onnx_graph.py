@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from pipelines.models.base import Floats
+from lexstream.pipelines.models.base import Floats
 
 FUSED = "com.microsoft"
 FUSED_OPERATORS = {"FusedMatMul", "Gelu", "MatMulIntegerToFloat", "MultiHeadAttention"}

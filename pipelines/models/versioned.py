@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 from pydantic import BaseModel, ValidationError
 
-from pipelines.errors import NewerBundleError
+from lexstream.pipelines.errors import NewerBundleError
 
 
 class VersionedFile(BaseModel):

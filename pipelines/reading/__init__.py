@@ -1,5 +1,5 @@
 """Bytes in, a document's clean text out."""
 
-from pipelines.reading.reader import read_document
+from lexstream.pipelines.reading.reader import read_document
 
 __all__ = ["read_document"]

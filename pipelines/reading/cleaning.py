@@ -5,11 +5,11 @@ import unicodedata
 from dataclasses import replace
 from functools import lru_cache
 
-from pipelines.reading import gazette, official_journal, pages, proposals
-from pipelines.reading.garbage import repair_legacy_font
-from pipelines.reading.source import Draft
-from pipelines.text.characters import beyond_ascii, respell
-from pipelines.text.greek import has_greek, is_mostly_greek, mend_lookalikes, mend_signs
+from lexstream.pipelines.reading import gazette, official_journal, pages, proposals
+from lexstream.pipelines.reading.garbage import repair_legacy_font
+from lexstream.pipelines.reading.source import Draft
+from lexstream.pipelines.text.characters import beyond_ascii, respell
+from lexstream.pipelines.text.greek import has_greek, is_mostly_greek, mend_lookalikes, mend_signs
 
 _CONTROLS = "".join(map(chr, [*range(9), 11, 13, *range(14, 32), 127]))
 _LINE_ENDS = "\v\r\x85\u2028\u2029"

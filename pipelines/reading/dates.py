@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from pipelines.text.normalise import fold
+from lexstream.pipelines.text.normalise import fold
 
 _GREEK_MONTHS = "ιανουα|φεβρου|μαρτιο|απριλι|μαιου|ιουνιο|ιουλιο|αυγουσ|σεπτεμ|οκτωβρ|νοεμβρ|δεκεμβ"
 _YEAR = r"(?P<year>(?:18|19|20)\d\d)"

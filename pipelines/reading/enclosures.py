@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from pipelines.errors import RejectedError
-from pipelines.reading.source import Draft
-from pipelines.reading.structure import MOST_PIECES, MOST_RECITALS
-from schemas.documents import Act, Document, Notice
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.source import Draft
+from lexstream.pipelines.reading.structure import MOST_PIECES, MOST_RECITALS
+from lexstream.schemas.documents import Act, Document, Notice
 
 SEPARATOR = "\n\n"
 LONGEST_NOTE = 200  # characters

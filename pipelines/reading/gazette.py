@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 
-from pipelines.reading.dates import find_date
-from pipelines.reading.source import Draft
-from pipelines.text.greek import is_mostly_greek
-from schemas.documents import Act
+from lexstream.pipelines.reading.dates import find_date
+from lexstream.pipelines.reading.source import Draft
+from lexstream.pipelines.text.greek import is_mostly_greek
+from lexstream.schemas.documents import Act
 
 FIRST_PAGE_CHARACTERS = 9_000
 FRONT_CHARACTERS = 2_500  # up to the end of a single act's title

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from more_itertools import ilen
 
-from pipelines.reading.greek_law import is_greek_law, opens_in_greek
-from pipelines.reading.structure.wording import has_routine_clause
-from schemas.jurisdictions import GREECE, NOT_EU
+from lexstream.pipelines.reading.greek_law import is_greek_law, opens_in_greek
+from lexstream.pipelines.reading.structure.wording import has_routine_clause
+from lexstream.schemas.jurisdictions import GREECE, NOT_EU
 
 OPENING_CHARACTERS = 8_000
 SHORTEST_JUDGED = 400  # a title or a sentence may well not mention the Union, but a whole act does

@@ -12,9 +12,9 @@ from typing import IO, Any, NamedTuple
 
 from lxml import etree
 
-from pipelines.errors import RejectedError
-from pipelines.reading.rejections import check_limit, corrupt
-from schemas.limits import Limits
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.rejections import check_limit, corrupt
+from lexstream.schemas.limits import Limits
 
 MAX_DEPTH = 250
 MAX_HTML_DEPTH = 1_000_000  # old pages close nothing

@@ -13,7 +13,7 @@ from email.header import decode_header, make_header
 from email.message import Message
 from email.parser import HeaderParser
 
-from pipelines.reading.rejections import corrupt
+from lexstream.pipelines.reading.rejections import corrupt
 
 HEADER_BYTES = 200_000
 VALUE_CHARACTERS = 2_000  # the library's handling of a header's parameters is quadratic

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from pipelines.reading import decoding
-from pipelines.text.language import FILES
-from schemas.languages import LANGUAGES
+from lexstream.pipelines.reading import decoding
+from lexstream.pipelines.text.language import FILES
+from lexstream.schemas.languages import LANGUAGES
 
 Ocr = Callable[[bytes, Sequence[int]], list[str]]
 """A PDF or a picture and some of its page numbers, from 0, to the text of each of those pages."""
@@ -14,7 +14,9 @@ USUAL_PACKS = tuple(LANGUAGES[code] for _, code in _ORDER)
 
 
 def tesseract(data: bytes, pages: Sequence[int]) -> list[str]:
-    from pipelines.reading.recognition import Recogniser  # it needs NumPy, and most files need no OCR
+    from lexstream.pipelines.reading.recognition import (
+        Recogniser,  # it needs NumPy, and most files need no OCR
+    )
 
     recogniser = Recogniser()
     return [recogniser.read(decoding.render(data, number)) for number in pages]

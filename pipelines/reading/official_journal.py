@@ -5,11 +5,11 @@ from collections import ChainMap
 from dataclasses import replace
 from datetime import date
 
-from pipelines.reading.celex import celex_from_eli, celex_from_title, names_an_act
-from pipelines.reading.dates import find_date
-from pipelines.reading.running_heads import REFERENCE, on_lines_of_their_own, split_heads
-from pipelines.reading.source import Draft
-from pipelines.reading.titles import opening_lines
+from lexstream.pipelines.reading.celex import celex_from_eli, celex_from_title, names_an_act
+from lexstream.pipelines.reading.dates import find_date
+from lexstream.pipelines.reading.running_heads import REFERENCE, on_lines_of_their_own, split_heads
+from lexstream.pipelines.reading.source import Draft
+from lexstream.pipelines.reading.titles import opening_lines
 
 COVER_CHARACTERS = 200_000  # the list of amending acts can be long
 IMPRINT_CHARACTERS = 400

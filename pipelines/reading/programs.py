@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, NamedTuple
 
-from pipelines.errors import RejectedError
-from pipelines.reading import confinement
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import confinement
 
 CLOCK_FACTOR = 10  # a busy machine must not fail a file, so the clock only catches a program that is stuck
 COMPLAINT_BYTES = 300

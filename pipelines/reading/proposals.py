@@ -12,10 +12,10 @@ amending …
 import re
 from dataclasses import replace
 
-from pipelines.reading.celex import kind_named_in
-from pipelines.reading.dates import find_date
-from pipelines.reading.source import Draft
-from pipelines.reading.titles import MAX_CHARACTERS
+from lexstream.pipelines.reading.celex import kind_named_in
+from lexstream.pipelines.reading.dates import find_date
+from lexstream.pipelines.reading.source import Draft
+from lexstream.pipelines.reading.titles import MAX_CHARACTERS
 
 LETTERHEAD_CHARACTERS = 400
 _NUMBER = r"(?P<series>[CKС][OО][MМ]|JOIN|SWD|SE[CK]|C) ?\((?P<year>\d{4})\) ?(?P<number>\d{1,5})\b"

@@ -2,22 +2,22 @@
 
 import re
 
-from pipelines.errors import RejectedError
-from pipelines.reading import formats, gazette
-from pipelines.reading.cleaning import clean
-from pipelines.reading.enclosures import with_enclosures
-from pipelines.reading.garbage import is_garbled
-from pipelines.reading.greek_law import opens_in_greek
-from pipelines.reading.jurisdiction import jurisdiction_of
-from pipelines.reading.ocr import Ocr
-from pipelines.reading.rejections import check_limit
-from pipelines.reading.source import Draft, Source
-from pipelines.reading.structure import outline_of
-from pipelines.reading.titles import body_start, with_title_first
-from pipelines.text.language import plausible_languages
-from schemas.documents import Document
-from schemas.jurisdictions import GREECE
-from schemas.limits import Limits
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import formats, gazette
+from lexstream.pipelines.reading.cleaning import clean
+from lexstream.pipelines.reading.enclosures import with_enclosures
+from lexstream.pipelines.reading.garbage import is_garbled
+from lexstream.pipelines.reading.greek_law import opens_in_greek
+from lexstream.pipelines.reading.jurisdiction import jurisdiction_of
+from lexstream.pipelines.reading.ocr import Ocr
+from lexstream.pipelines.reading.rejections import check_limit
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading.structure import outline_of
+from lexstream.pipelines.reading.titles import body_start, with_title_first
+from lexstream.pipelines.text.language import plausible_languages
+from lexstream.schemas.documents import Document
+from lexstream.schemas.jurisdictions import GREECE
+from lexstream.schemas.limits import Limits
 
 DEFAULT_LIMITS = Limits()
 _WORD = re.compile(r"[^\W\d_]{2}")

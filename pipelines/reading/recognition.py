@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import RejectedError
-from pipelines.reading import programs
-from pipelines.reading.tesseract_packs import (
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import programs
+from lexstream.pipelines.reading.tesseract_packs import (
     INSTALL,
     PACKS,
     languages_among,
     one_for_each_script,
     packs_for_script,
 )
-from pipelines.text.language import detect_language
+from lexstream.pipelines.text.language import detect_language
 
 Grey = NDArray[np.uint8]
 

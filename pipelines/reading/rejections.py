@@ -1,7 +1,7 @@
 """The rejections that several formats share. docs/formats.md lists every code."""
 
-from pipelines.errors import RejectedError
-from schemas.limits import Limits
+from lexstream.pipelines.errors import RejectedError
+from lexstream.schemas.limits import Limits
 
 SUPPORTED = "HTML, XHTML, XML, PDF, TIFF, PNG, JPEG, Word, .odt, RTF, an e-mail, JSON, Markdown or plain text"
 

@@ -7,7 +7,7 @@ anywhere on the page, on one line or on several.
 import re
 from collections.abc import Mapping
 
-from pipelines.reading.dates import DATE_IN_FIGURES
+from lexstream.pipelines.reading.dates import DATE_IN_FIGURES
 
 HEAD_WORDS = 16
 

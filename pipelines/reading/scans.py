@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from pipelines.errors import NeedsOcrError, RejectedError
-from pipelines.reading.garbage import is_garbled
-from pipelines.reading.source import Draft, Source
-from schemas.documents import Notice
+from lexstream.pipelines.errors import NeedsOcrError, RejectedError
+from lexstream.pipelines.reading.garbage import is_garbled
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.documents import Notice
 
 CAPTION_LETTERS = 200  # a scanned page may carry a typed header, a barcode or a stamp
 

@@ -8,11 +8,11 @@ from typing import IO
 
 from pydantic import JsonValue
 
-from pipelines.reading.markup import Flattener
-from pipelines.reading.ocr import Ocr
-from pipelines.text.encoding import encoding_of, open_text
-from schemas.documents import Notice
-from schemas.limits import Limits
+from lexstream.pipelines.reading.markup import Flattener
+from lexstream.pipelines.reading.ocr import Ocr
+from lexstream.pipelines.text.encoding import encoding_of, open_text
+from lexstream.schemas.documents import Notice
+from lexstream.schemas.limits import Limits
 
 HEAD_CHARACTERS = 8192
 

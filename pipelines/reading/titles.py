@@ -3,9 +3,9 @@
 import re
 from itertools import pairwise
 
-from pipelines.reading import gazette
-from pipelines.reading.celex import names_an_act
-from pipelines.reading.source import Draft
+from lexstream.pipelines.reading import gazette
+from lexstream.pipelines.reading.celex import names_an_act
+from lexstream.pipelines.reading.source import Draft
 
 MAX_CHARACTERS = 1_500
 SEARCHED_CHARACTERS = 4_000

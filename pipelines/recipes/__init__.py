@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pipelines.errors import RecipeError
-from pipelines.models import FAMILIES, get_family
-from pipelines.models.blend.recipe import BlendRecipe
-from pipelines.models.bundle import BUILT_IN
-from schemas.recipe import Recipe
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.models import FAMILIES, get_family
+from lexstream.pipelines.models.blend.recipe import BlendRecipe
+from lexstream.pipelines.models.bundle import BUILT_IN
+from lexstream.schemas.recipe import Recipe
 
 FOLDER = Path(__file__).parent
 

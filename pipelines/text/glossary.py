@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Container, Iterable
 from pathlib import Path
 
-from pipelines.errors import RecipeError
-from schemas.manifest import LanguageRules
+from lexstream.pipelines.errors import RecipeError
+from lexstream.schemas.manifest import LanguageRules
 
 FOLDER = Path(__file__).with_name("glossaries")
 LEAST_EXPLAINED = 0.6  # of a word's letters; pieces that explain less are chance matches

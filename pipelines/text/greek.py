@@ -2,7 +2,7 @@
 
 import re
 
-from pipelines.text.characters import respell
+from lexstream.pipelines.text.characters import respell
 
 GREEK = "\u0386\u0388-\u03ce\u1f00-\u1ffc"  # for use in a character class
 SIGNS = {"∆": "Δ", "∑": "Σ", "∏": "Π", "µ": "μ"}  # old fonts have the signs for the letters

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from pipelines.text.greek import is_mostly_greek
-from schemas.languages import LANGUAGES
-from schemas.manifest import LanguageRules, TextProcessing
+from lexstream.pipelines.text.greek import is_mostly_greek
+from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.manifest import LanguageRules, TextProcessing
 
 
 class LanguageFile(BaseModel, extra="forbid"):

@@ -6,9 +6,9 @@ from functools import cache, lru_cache
 from simplemma import Lemmatizer
 from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
-from pipelines.text.language import current_processing
-from pipelines.text.normalise import fold, normalise
-from schemas.manifest import TextProcessing
+from lexstream.pipelines.text.language import current_processing
+from lexstream.pipelines.text.normalise import fold, normalise
+from lexstream.schemas.manifest import TextProcessing
 
 WORD = re.compile(r"[^\W\d_]{2,64}")  # letters only: symbols, numbers and punctuation fall away
 UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})

@@ -9,7 +9,7 @@ import re
 from functools import cache, lru_cache
 from pathlib import Path
 
-from pipelines.text.language import FILES
+from lexstream.pipelines.text.language import FILES
 
 FOLDER = Path(__file__).with_name("names")
 _CODE = re.compile(r"^\d[\d.]* ")

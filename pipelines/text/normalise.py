@@ -6,8 +6,8 @@ Trained models depend on the output: see `TEXT_VERSION` before changing it.
 import unicodedata
 from functools import lru_cache
 
-from pipelines.text import greek
-from pipelines.text.characters import beyond_ascii, respell
+from lexstream.pipelines.text import greek
+from lexstream.pipelines.text.characters import beyond_ascii, respell
 
 _PLAIN_FORMS = {
     **dict.fromkeys("‘’‚‛′ʹʼ΄´᾽᾿", "'"),

@@ -10,7 +10,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.text.stems import Stemmer, TokenCache, spaced
+from lexstream.pipelines.text.stems import Stemmer, TokenCache, spaced
 
 Integers = NDArray[np.int64]
 

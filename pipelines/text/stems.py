@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from pipelines.text.glossary import Glossary, glossary_file
-from pipelines.text.normalise import fold
-from schemas.manifest import LanguageRules, TextProcessing
+from lexstream.pipelines.text.glossary import Glossary, glossary_file
+from lexstream.pipelines.text.normalise import fold
+from lexstream.schemas.manifest import LanguageRules, TextProcessing
 
 WORD = re.compile(r"(?<!\d)\d{1,4}/\d{1,4}|[^\W\d_]{2,40}")  # an act's number, such as 2006/112, or a word
 CITATION_MARK = "/"

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pipelines.errors import CorpusError, RecipeError
-from pipelines.models.base import TrainingJob
-from pipelines.models.blend.recipe import BlendRecipe, member_folder
-from pipelines.models.bundle import Bundle, read_manifest
-from pipelines.models.topics.recipe import TopicsRecipe
-from pipelines.recipes import recipe_from
-from pipelines.training.calibrating import FEWEST_ROWS, calibration_rows
-from schemas.corpus import CorpusRow
-from schemas.manifest import Manifest
-from schemas.recipe import Recipe
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.errors import CorpusError, RecipeError
+from lexstream.pipelines.models.base import TrainingJob
+from lexstream.pipelines.models.blend.recipe import BlendRecipe, member_folder
+from lexstream.pipelines.models.bundle import Bundle, read_manifest
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.recipes import recipe_from
+from lexstream.pipelines.training.calibrating import FEWEST_ROWS, calibration_rows
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.manifest import Manifest
+from lexstream.schemas.recipe import Recipe
+from lexstream.schemas.taxonomy import Taxonomy
 
 SHARED_KEYS = ("languages", "taxonomy", "coded_names", "jurisdiction", "seed")
 

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.classification import review
-from pipelines.classification.classifier import ROWS_AT_ONCE, raw_scores
-from pipelines.metrics.ranking import expected_gap, labels_at, r_precision
-from pipelines.models.base import Scores
-from pipelines.models.bundle import Bundle
-from pipelines.models.calibration import LEAST, Calibrator
-from pipelines.models.logistic import Numbers, fit, log_loss, minimised
-from pipelines.text.windows import spread
-from schemas.corpus import CorpusRow
-from schemas.manifest import CalibrationShift, LevelCalibration, ReviewEstimate, ReviewPoint
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.classification import review
+from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, raw_scores
+from lexstream.pipelines.metrics.ranking import expected_gap, labels_at, r_precision
+from lexstream.pipelines.models.base import Scores
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.calibration import LEAST, Calibrator
+from lexstream.pipelines.models.logistic import Numbers, fit, log_loss, minimised
+from lexstream.pipelines.text.windows import spread
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.manifest import CalibrationShift, LevelCalibration, ReviewEstimate, ReviewPoint
+from lexstream.schemas.taxonomy import Taxonomy
 
 MOST_ROWS = 2_000  # ample for some fifteen numbers a level
 MOST_SCORES = 8_000_000  # rows times labels, which are held at once

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pipelines.corpora.taxonomies import read_topics
-from pipelines.corpora.thesaurus import eurovoc_labels
-from pipelines.errors import RecipeError
-from pipelines.training.corpus import label_support, spelled
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.recipe import Recipe
-from schemas.taxonomy import ListedLabel, Node, Taxonomy, derived_id
+from lexstream.pipelines.corpora.taxonomies import read_topics
+from lexstream.pipelines.corpora.thesaurus import eurovoc_labels
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.training.corpus import label_support, spelled
+from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.recipe import Recipe
+from lexstream.schemas.taxonomy import ListedLabel, Node, Taxonomy, derived_id
 
 log = logging.getLogger(__name__)
 

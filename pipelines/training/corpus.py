@@ -5,9 +5,9 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from pipelines.errors import CorpusError
-from schemas.corpus import CorpusRow, LabelPath, with_ancestors
-from schemas.recipe import Recipe
+from lexstream.pipelines.errors import CorpusError
+from lexstream.schemas.corpus import CorpusRow, LabelPath, with_ancestors
+from lexstream.schemas.recipe import Recipe
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pipelines.errors import BundleError
-from pipelines.models.bundle import MANIFEST, Bundle
+from lexstream.pipelines.errors import BundleError
+from lexstream.pipelines.models.bundle import MANIFEST, Bundle
 
 
 @contextmanager

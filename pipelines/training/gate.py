@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from pipelines.classification.classifier import Classifier
-from pipelines.classification.scored_rows import ScoredRows
-from pipelines.metrics.paired import CONFIDENCE, Gain, chance_of_losses, paired_gain
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.bundle import Bundle
-from pipelines.training.corpus import label_support, spelled
-from schemas.corpus import CorpusRow, LabelPath, with_ancestors
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.scored_rows import ScoredRows
+from lexstream.pipelines.metrics.paired import CONFIDENCE, Gain, chance_of_losses, paired_gain
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.training.corpus import label_support, spelled
+from lexstream.schemas.corpus import CorpusRow, LabelPath, with_ancestors
 
 FEWEST_DOCUMENTS = 10
 WELL_SUPPORTED = 10  # held-out documents

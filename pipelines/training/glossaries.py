@@ -1,6 +1,6 @@
 """Builds the package's glossaries and label names from the EuroVoc thesaurus.
 
-python -m pipelines.training.glossaries eurovoc_thesaurus.json.gz
+python -m lexstream.pipelines.training.glossaries eurovoc_thesaurus.json.gz
 """
 
 import gzip
@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from pipelines.text.glossary import FOLDER, glossary_file, pieces, stem_of
-from pipelines.text.language import FILES
-from pipelines.text.names import names_file
-from pipelines.text.normalise import fold
-from pipelines.text.stems import STEM_LETTERS, content_words
-from schemas.manifest import LanguageRules
+from lexstream.pipelines.text.glossary import FOLDER, glossary_file, pieces, stem_of
+from lexstream.pipelines.text.language import FILES
+from lexstream.pipelines.text.names import names_file
+from lexstream.pipelines.text.normalise import fold
+from lexstream.pipelines.text.stems import STEM_LETTERS, content_words
+from lexstream.schemas.manifest import LanguageRules
 
 Pair = tuple[list[str], list[str]]  # one concept's name: foreign stems, English words
 

@@ -1,6 +1,6 @@
 """Trains the built-in `greek-topics`.
 
-    python -m pipelines.training.greek_topics DATA OUT
+    python -m lexstream.pipelines.training.greek_topics DATA OUT
 
 The acts of `greek_acts_unlabelled` are model-labelled in `greek_labels.tsv`, by the ids of the Greek Legal
 Code's tree. Only `label` is learnt. `also_accepted` has other defensible chapters, for measuring.
@@ -12,14 +12,14 @@ import json
 import sys
 from pathlib import Path
 
-from pipelines.corpora import json_lines
-from pipelines.models.bundle import Bundle
-from pipelines.recipes import load_recipe
-from pipelines.training.codes import read_codes
-from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow, Split
-from schemas.recipe import Recipe
-from schemas.taxonomy import ListedLabel, Taxonomy
+from lexstream.pipelines.corpora import json_lines
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.codes import read_codes
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow, Split
+from lexstream.schemas.recipe import Recipe
+from lexstream.schemas.taxonomy import ListedLabel, Taxonomy
 
 LABELS = Path(__file__).with_name("greek_labels.tsv")
 VALIDATION_ONE_IN = 8

@@ -1,6 +1,6 @@
 """Trains the built-in `eu-directory`, with what the EuroVoc corpora can add to the directory's own.
 
-    python -m pipelines.training.starter DATA OUT
+    python -m lexstream.pipelines.training.starter DATA OUT
 
 Far more acts have EuroVoc concepts than directory codes. A first model reads each act's concepts with its
 text, and gives codes to the acts that lack them. The network learns from those too. `linear` would
@@ -14,16 +14,16 @@ from pathlib import Path
 
 from more_itertools import chunked
 
-from pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
-from pipelines.classification.decision import chosen_nodes
-from pipelines.corpora import read_corpus
-from pipelines.models.blend.recipe import BlendRecipe
-from pipelines.models.bundle import Bundle
-from pipelines.recipes import load_recipe
-from pipelines.training.blending import member_recipe
-from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow
-from schemas.recipe import Recipe
+from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
+from lexstream.pipelines.classification.decision import chosen_nodes
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.models.blend.recipe import BlendRecipe
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.blending import member_recipe
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.recipe import Recipe
 
 CODED = ("eu_acts", "eu_titles", "eu_summaries", "eu_acts_fr", "eu_acts_nl")
 INDEXED = ("eurovoc_acts", "eurovoc_titles", "eurovoc_summaries", "eurovoc_acts_nl")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from more_itertools import chunked
 
-from pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
-from pipelines.models.bundle import Bundle
-from pipelines.models.encoder.recipe import EncoderRecipe
-from pipelines.models.linear.recipe import LinearRecipe
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.recipe import Recipe
+from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.recipe import Recipe
 
 TEACHER = LinearRecipe(name="linear", family="linear")
 LEAST_KEPT = 0.02  # a probability; keeping all would make a matrix of documents by labels

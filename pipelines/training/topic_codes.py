@@ -4,13 +4,13 @@ import logging
 import re
 from functools import cache
 
-from pipelines.corpora.hierarchy import LabelHierarchy
-from pipelines.errors import RecipeError
-from pipelines.models.bundle import BUILT_IN, MANIFEST, parse_manifest, read_manifest
-from pipelines.models.topics.sources import mapped_ids
-from schemas.corpus import LabelPath
-from schemas.taxonomy import Taxonomy
-from schemas.topics import Topic
+from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.models.bundle import BUILT_IN, MANIFEST, parse_manifest, read_manifest
+from lexstream.pipelines.models.topics.sources import mapped_ids
+from lexstream.schemas.corpus import LabelPath
+from lexstream.schemas.taxonomy import Taxonomy
+from lexstream.schemas.topics import Topic
 
 DIRECTORY, EUROVOC = SOURCE_MODELS = "eu-directory", "eurovoc"
 _EXCLUSION = r"[-−–!]|(?<![^\W\d])(?:not|except|without)\b"

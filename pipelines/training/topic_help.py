@@ -7,21 +7,21 @@ from pathlib import Path
 import numpy as np
 from more_itertools import chunked
 
-from pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
-from pipelines.corpora.sheets import Cell
-from pipelines.models.base import Floats
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.models.topics.phrases import phrases_of
-from pipelines.models.topics.recipe import TopicsRecipe
-from pipelines.models.topics.scoring import unit
-from pipelines.progress import shown
-from pipelines.text.language import detect_language
-from pipelines.training.corpus import spelled
-from pipelines.training.topic_codes import DIRECTORY
-from pipelines.training.topics import taxonomy_of
-from schemas.corpus import CorpusRow
-from schemas.taxonomy import Node, Taxonomy
-from schemas.topics import Topic
+from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
+from lexstream.pipelines.corpora.sheets import Cell
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.models.topics.phrases import phrases_of
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.models.topics.scoring import unit
+from lexstream.pipelines.progress import shown
+from lexstream.pipelines.text.language import detect_language
+from lexstream.pipelines.training.corpus import spelled
+from lexstream.pipelines.training.topic_codes import DIRECTORY
+from lexstream.pipelines.training.topics import taxonomy_of
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.taxonomy import Node, Taxonomy
+from lexstream.schemas.topics import Topic
 
 Table = tuple[list[str], list[list[Cell]]]
 
@@ -62,7 +62,7 @@ def suggest_codes(recipe: TopicsRecipe, model: str) -> Table:
 
 def _cosines(recipe: TopicsRecipe, source: Taxonomy) -> Floats:
     """(topics, the source's upper labels)"""
-    from pipelines.models.topics.meanings import SentenceEncoder, save_encoder  # imports torch
+    from lexstream.pipelines.models.topics.meanings import SentenceEncoder, save_encoder  # imports torch
 
     upper = max(level.stop for level in source.levels if level.stop <= ENCODED_LABELS)
     with tempfile.TemporaryDirectory() as scratch:

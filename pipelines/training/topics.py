@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.corpora.taxonomies import read_topics
-from pipelines.corpora.taxonomies.matching import with_topics_as_labels
-from pipelines.corpora.taxonomies.renames import with_ids_kept
-from pipelines.errors import CorpusError, RecipeError
-from pipelines.models.topics.findings import TopicFindings
-from pipelines.models.topics.recipe import TopicsRecipe
-from pipelines.models.topics.sources import own_shares
-from pipelines.training.corpus import spelled
-from pipelines.training.topic_codes import with_checked_codes, with_name
-from schemas.corpus import CorpusRow
-from schemas.manifest import Manifest
-from schemas.taxonomy import Taxonomy
-from schemas.topics import Topic
+from lexstream.pipelines.corpora.taxonomies import read_topics
+from lexstream.pipelines.corpora.taxonomies.matching import with_topics_as_labels
+from lexstream.pipelines.corpora.taxonomies.renames import with_ids_kept
+from lexstream.pipelines.errors import CorpusError, RecipeError
+from lexstream.pipelines.models.topics.findings import TopicFindings
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.models.topics.sources import own_shares
+from lexstream.pipelines.training.corpus import spelled
+from lexstream.pipelines.training.topic_codes import with_checked_codes, with_name
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.manifest import Manifest
+from lexstream.schemas.taxonomy import Taxonomy
+from lexstream.schemas.topics import Topic
 
 MOST_TOPICS = 2_000
 FEW_EXAMPLES = 20  # a topic; of fewer, none is held out unless it says so

@@ -9,25 +9,25 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pipelines.classification.familiarity import learn_familiarity
-from pipelines.corpora.thesaurus import with_listed_labels
-from pipelines.models import get_family
-from pipelines.models.base import TrainingJob, TrainingSummary
-from pipelines.models.blend.recipe import BlendRecipe
-from pipelines.models.bundle import MANIFEST, Bundle, checksums
-from pipelines.models.encoder.recipe import EncoderRecipe
-from pipelines.models.topics.recipe import TopicsRecipe
-from pipelines.text.language import current_processing
-from pipelines.text.stems import Stemmer
-from pipelines.training import blending, teaching, topics
-from pipelines.training.calibrating import calibrate
-from pipelines.training.codes import build_taxonomy, with_inline_codes, with_unseen_labels
-from pipelines.training.corpus import train_and_validation
-from pipelines.training.destination import publish, scratch_folder
-from schemas.corpus import CorpusRow
-from schemas.manifest import Familiarity, Manifest
-from schemas.recipe import Recipe
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.classification.familiarity import learn_familiarity
+from lexstream.pipelines.corpora.thesaurus import with_listed_labels
+from lexstream.pipelines.models import get_family
+from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
+from lexstream.pipelines.models.blend.recipe import BlendRecipe
+from lexstream.pipelines.models.bundle import MANIFEST, Bundle, checksums
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.text.language import current_processing
+from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.training import blending, teaching, topics
+from lexstream.pipelines.training.calibrating import calibrate
+from lexstream.pipelines.training.codes import build_taxonomy, with_inline_codes, with_unseen_labels
+from lexstream.pipelines.training.corpus import train_and_validation
+from lexstream.pipelines.training.destination import publish, scratch_folder
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.manifest import Familiarity, Manifest
+from lexstream.schemas.recipe import Recipe
+from lexstream.schemas.taxonomy import Taxonomy
 
 log = logging.getLogger(__name__)
 

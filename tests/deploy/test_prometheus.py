@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from tests.support.acts import AIR, TURKISH, VAT
 from tests.support.cellar import CellarStandIn
 from tests.support.containers import swapped

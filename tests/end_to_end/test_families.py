@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from pipelines.models import gpu
+from lexstream.pipelines.models import gpu
 from tests.end_to_end.test_up import eu_files
 from tests.support.acts import AIR, VAT
 

@@ -13,6 +13,13 @@ from tests.support.environment import ROOT, missing, program
 from tests.support.processes import wait_for
 from tests.support.serving import as_owner, printed_address
 
+PROGRAM = """
+import sys
+import lexstream, pipelines, schemas, workers
+
+print(schemas.OWNER, workers.OWNER, pipelines.OWNER, lexstream.classify(sys.argv[1]).labels[0].path_ids[0])
+"""
+
 
 @pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_copy_classifies_and_serves(origin, tmp_path, new_system):
@@ -35,9 +42,18 @@ def test_an_installed_copy_classifies_and_serves(origin, tmp_path, new_system):
     )
     assert found.decode().startswith(str(site))
 
-    assert "04 FISHERIES" in system.run("classify", EXAMPLES).stdout
-    if origin == "git":  # pip built the same wheel
-        return
+    installed = {path.name for path in site.iterdir() if path.suffix not in (".pth", ".dist-info")}
+    assert installed == {"lexstream"}
+
+    # A user's program, whose own modules have the names of our folders.
+    for name in ("schemas", "workers", "pipelines"):
+        (system.folder / f"{name}.py").write_text("OWNER = 'user'")
+    (system.folder / "program.py").write_text(PROGRAM)
+    printed = subprocess.check_output([python, "program.py", EXAMPLES / "cod-quota.html"], cwd=system.folder)
+    assert printed.split() == [b"user", b"user", b"user", b"04"]
+    module = subprocess.check_output([python, "-m", "lexstream", "classify", EXAMPLES], cwd=system.folder)
+    assert b"04 FISHERIES" in module
+
     address = printed_address(system.up())
     system.put("a.txt", AIR)
     assert chapter(system.result()) == "07"

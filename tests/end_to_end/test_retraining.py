@@ -11,16 +11,16 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.reading import read_document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.reading import read_document
+from lexstream.workers.retraining.queue import RetrainingQueue, lease_seconds
+from lexstream.workers.retraining.runs import RetrainingRuns
+from lexstream.workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from tests.support.processes import wait_for
 from tests.support.retraining import MODEL, ROUTES, install, put_rows, shuffled_rows, train_weak
 from tests.support.system import ROLES
 from tests.support.toy_directory import AIR, text_about, toy_rows
 from tests.support.trainings import frozen_training, has_ended, trainings
-from workers.retraining.queue import RetrainingQueue, lease_seconds
-from workers.retraining.runs import RetrainingRuns
-from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 
 
 class Traffic:

@@ -11,16 +11,16 @@ import kombu
 import psutil
 from redis import ResponseError
 
-from pipelines.models.bundle import BUILT_IN, Bundle
-from schemas.work import queue_name
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.schemas.work import queue_name
+from lexstream.workers.archive.results import result_key
+from lexstream.workers.errors import OutageError
+from lexstream.workers.queueing.controls import RESTORED
+from lexstream.workers.queueing.task_sender import CHUNK_TASK
 from tests.faults.sabotage import TRAPS, set_trap
 from tests.support import backups
 from tests.support.processes import wait_for
 from tests.support.system import ROLES
-from workers.archive.results import result_key
-from workers.errors import OutageError
-from workers.queueing.controls import RESTORED
-from workers.queueing.task_sender import CHUNK_TASK
 
 
 def kill_role(run):

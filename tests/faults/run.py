@@ -11,6 +11,9 @@ from functools import partial
 
 import psutil
 
+from lexstream.workers.decisions.deciding import NoResultError, OutdatedError
+from lexstream.workers.decisions.typed_labels import LabelError
+from lexstream.workers.errors import OutageError
 from tests.faults import sabotage
 from tests.faults.checker import check, check_filter, digest
 from tests.faults.faults import BUCKET_FAULTS, FOLDER_FAULTS
@@ -18,9 +21,6 @@ from tests.support.acts import AIR, FISH, VAT
 from tests.support.editing import decide
 from tests.support.processes import wait_for
 from tests.support.system import System
-from workers.decisions.deciding import NoResultError, OutdatedError
-from workers.decisions.typed_labels import LabelError
-from workers.errors import OutageError
 
 TOPICS = {"07": AIR, "09": VAT, "04": FISH.replace("</body>\n</html>", "")}
 FILTERED = "07"

@@ -10,12 +10,12 @@ import sys
 import time
 from pathlib import Path
 
-from pipelines.classification import engine
-from pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification import engine
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.workers import cli
+from lexstream.workers.archive.results import Archive
+from lexstream.workers.queueing.ledger import Ledger
 from tests.support.environment import ROOT
-from workers import cli
-from workers.archive.results import Archive
-from workers.queueing.ledger import Ledger
 
 COMMAND = (sys.executable, "-m", "tests.faults.sabotage")
 VARIABLES = {"PYTHONPATH": str(ROOT)}

@@ -6,11 +6,11 @@ import tomllib
 import pytest
 import yaml
 
+from lexstream.workers.settings import Settings
 from tests.support.environment import ROOT
 from tests.support.kubernetes import CHART, EVERYTHING, REQUIRED, render, template
 from tests.support.monitoring import ALERTS, DASHBOARDS
 from tests.support.tools import run
-from workers.settings import Settings
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
+from lexstream.workers.retraining.runs import RetrainingRuns
 from tests.pipelines.reading.builders import SCAN, pdf_with_scans
 from tests.support.acts import AIR, chapter
 from tests.support.containers import RedisContainer, start_container
@@ -15,7 +16,6 @@ from tests.support.kubernetes import EVERYTHING, render
 from tests.support.monitoring import get, scrape, total
 from tests.support.processes import wait_for
 from tests.support.serving import TOKENS, bearer, printed_address
-from workers.retraining.runs import RetrainingRuns
 
 PASSWORD = "from-the-secret"
 

@@ -24,7 +24,7 @@ def top(result):
 def test_importing_loads_nothing_of_the_engine():
     script = "import sys, lexstream; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {"pydantic", "numpy", "workers", "pipelines"}.isdisjoint(loaded)
+    assert {"pydantic", "numpy", "lexstream.workers", "lexstream.pipelines"}.isdisjoint(loaded)
     assert all(getattr(lexstream, name).__name__ == name for name in lexstream.__all__)
 
 

@@ -10,14 +10,14 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
 from tests.support.acts import AIR, EXAMPLES, FISH, OMNIBUS, VAT
 from tests.support.editing import decide
 from tests.support.environment import program
 from tests.support.processes import wait_for
 from tests.support.serving import TOKENS, as_owner, bearer, printed_address, serving
 from tests.support.system import System
-from workers.retraining.runs import RetrainingRun, RetrainingRuns
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>document.title=1</script> "\'&amp; 𝔘😀 Νόμος Закон'
 WCAG_AA = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], "resultTypes": ["violations"]}

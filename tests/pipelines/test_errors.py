@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from pipelines.errors import DamagedBundleError, LexstreamError, RejectedError
+from lexstream.pipelines.errors import DamagedBundleError, LexstreamError, RejectedError
 
 
 @pytest.mark.parametrize(

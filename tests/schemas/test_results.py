@@ -1,6 +1,6 @@
 import json
 
-from schemas.results import Result
+from lexstream.schemas.results import Result
 from tests.support.environment import ROOT
 
 

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from lexstream.workers.storage.private import IN_STORE
 from tests.support.environment import LEXSTREAM, ROOT
-from workers.storage.private import IN_STORE
 
 
 def back_up(system):

@@ -1,10 +1,10 @@
 """The whole path in the test's own process, on a real Redis, one stage at a time."""
 
-from schemas.work import DocumentHint
-from workers.producers.reconciling import Reconciler
-from workers.runtime.producer import inbox_lister
-from workers.runtime.startup import make_first_folders
-from workers.runtime.worker import stage_runner
+from lexstream.schemas.work import DocumentHint
+from lexstream.workers.producers.reconciling import Reconciler
+from lexstream.workers.runtime.producer import inbox_lister
+from lexstream.workers.runtime.startup import make_first_folders
+from lexstream.workers.runtime.worker import stage_runner
 
 
 def reconciler(services):

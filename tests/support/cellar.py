@@ -14,8 +14,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import pyoxigraph
 from lxml import etree
 
+from lexstream.workers.producers.eurlex.sparql import AUTHORITY, PREFIXES
 from tests.support.environment import shared
-from workers.producers.eurlex.sparql import AUTHORITY, PREFIXES
 
 REAL = "http://publications.europa.eu"
 CHALLENGE = (

@@ -1,7 +1,7 @@
 """Decisions on a Bench's documents."""
 
-from workers.cli.context import decider
-from workers.decisions.deciding import DecisionRequest
+from lexstream.workers.cli.context import decider
+from lexstream.workers.decisions.deciding import DecisionRequest
 
 
 def decide(system, key, action, *labels, by="ana", model=None, **request):

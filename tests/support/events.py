@@ -6,12 +6,12 @@ import uuid
 import boto3
 import httpx
 
+from lexstream.workers.producers.events.consumer import EventConsumer
+from lexstream.workers.producers.events.notifications import BucketNotifications
+from lexstream.workers.producers.events.queues import open_queue
 from tests.support.environment import OFFLINE_AWS
 from tests.support.processes import free_port
 from tests.support.servers import MinioServer, Server
-from workers.producers.events.consumer import EventConsumer
-from workers.producers.events.notifications import BucketNotifications
-from workers.producers.events.queues import open_queue
 
 EVENT_LIST = "minio-events"
 

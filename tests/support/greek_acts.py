@@ -4,9 +4,9 @@ chapters that are accepted for it.
 
 import numpy as np
 
-from pipelines.corpora import json_lines
-from pipelines.training.greek_topics import code_tree, labelled_acts, read_labels
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.corpora import json_lines
+from lexstream.pipelines.training.greek_topics import code_tree, labelled_acts, read_labels
+from lexstream.schemas.corpus import CorpusRow
 from tests.support.environment import shared
 
 

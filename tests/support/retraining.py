@@ -2,10 +2,10 @@
 
 import random
 
+from lexstream.workers.retraining.job import retrain
+from lexstream.workers.retraining.queue import RetrainingQueue
+from lexstream.workers.retraining.runs import RetrainingRuns
 from tests.support.toy_directory import AIR, RAIL, toy_rows, train_toy
-from workers.retraining.job import retrain
-from workers.retraining.queue import RetrainingQueue
-from workers.retraining.runs import RetrainingRuns
 
 MODEL = "laws"
 ROUTES = [{"models": [MODEL]}]

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 import httpx
 
+from lexstream.workers.http.backend import Backend
+from lexstream.workers.runtime.listening import listen, page_address
+from lexstream.workers.runtime.server import index_follower, new_server
+from lexstream.workers.storage.own_token import own_token
 from tests.support.processes import wait_for
-from workers.http.backend import Backend
-from workers.runtime.listening import listen, page_address
-from workers.runtime.server import index_follower, new_server
-from workers.storage.own_token import own_token
 
 TOKENS = [
     {"name": "rita", "role": "reader", "token": "of-a-reader"},

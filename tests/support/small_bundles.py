@@ -5,9 +5,9 @@ from collections import Counter
 
 import numpy as np
 
-from pipelines.classification.classifier import Classifier
-from pipelines.corpora import read_corpus
-from pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.metrics.ranking import r_precision
 from tests.support.environment import LEXSTREAM, shared
 from tests.support.toy_laws import write_corpus
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.classification.classifier import Classifier
-from pipelines.corpora import read_corpus
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.text.windows import passages
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.text.windows import passages
+from lexstream.schemas.documents import Document
 from tests.support.environment import shared
 
 

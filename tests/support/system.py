@@ -8,10 +8,10 @@ from unittest import mock
 
 import tomli_w
 
+from lexstream.workers.services import Services
+from lexstream.workers.settings import Settings
 from tests.support.environment import LEXSTREAM, OFFLINE_AWS
 from tests.support.processes import Process, wait_for
-from workers.services import Services
-from workers.settings import Settings
 
 QUICK = {
     "monitoring": {"port": 0},

@@ -2,9 +2,9 @@
 
 import random
 
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow
 
 AIR = ("07 Transport", "07.40 Air")
 RAIL = ("07 Transport", "07.20 Rail")

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModel, BertTokenizer
 
-from pipelines.models.encoder.runtimes.windows import Window
-from pipelines.recipes import recipe_from
-from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.models.encoder.runtimes.windows import Window
+from lexstream.pipelines.recipes import recipe_from
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow
 
 PATHS = [
     ("transport", "air", "pilot"),

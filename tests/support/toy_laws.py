@@ -2,9 +2,9 @@
 
 import random
 
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow
 
 LANGUAGES = ("en", "de")
 # Word for word in each language. The two subjects of a field share its words.

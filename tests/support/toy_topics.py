@@ -2,11 +2,11 @@
 
 import random
 
-from pipelines.classification.classifier import Classifier
-from pipelines.recipes import recipe_from
-from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.recipes import recipe_from
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.documents import Document
 
 WORDS = {
     "Fisheries": "vessel trawler herring salmon quota harbour mackerel landing",

@@ -12,7 +12,7 @@ def trainings(*workers):
     for worker in workers:
         for child in psutil.Process(worker.pid).children(recursive=True):
             with suppress(psutil.Error):
-                found += [child] if "workers.runtime.retraining_child" in child.cmdline() else []
+                found += [child] if "lexstream.workers.runtime.retraining_child" in child.cmdline() else []
     return found
 
 

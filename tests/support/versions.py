@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from typer.testing import CliRunner
 
-from pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.workers.cli.app import app
 from tests.support.retraining import MODEL, train_weak
 from tests.support.toy_directory import text_about, train_toy
-from workers.cli.app import app
 
 
 def as_version(bundle, folder, version, days_later=0):

@@ -1,10 +1,10 @@
 import pytest
 
+from lexstream.workers.review import reclassifying
+from lexstream.workers.serving import loaded_models
 from tests.support.bench import Bench
 from tests.support.retraining import ROUTES, install
 from tests.support.versions import two_versions
-from workers.review import reclassifying
-from workers.serving import loaded_models
 
 
 @pytest.fixture

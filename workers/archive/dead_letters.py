@@ -5,10 +5,10 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from schemas.documents import Notice
-from schemas.results import DocumentInfo
-from workers.storage.records import Records, digest_path
-from workers.storage.store import Store
+from lexstream.schemas.documents import Notice
+from lexstream.schemas.results import DocumentInfo
+from lexstream.workers.storage.records import Records, digest_path
+from lexstream.workers.storage.store import Store
 
 FOLDER = "dead-letters/"
 

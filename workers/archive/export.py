@@ -7,9 +7,9 @@ from typing import Any
 
 from more_itertools import chunked
 
-from pipelines.corpora.sheets import without_formulas, write_sheet
-from pipelines.errors import LexstreamError
-from schemas.results import Result
+from lexstream.pipelines.corpora.sheets import without_formulas, write_sheet
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.results import Result
 
 Row = dict[str, Any]
 COLUMNS = {

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from workers.errors import OutageError
+from lexstream.workers.errors import OutageError
 
 KEY = "lexstream:written"
 KEPT_ENTRIES, KEPT_SECONDS = 500, 600

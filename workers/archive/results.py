@@ -10,13 +10,13 @@ from typing import NamedTuple
 from pydantic import Field
 from pydantic_core import to_json
 
-from schemas.results import Label, Result
-from schemas.work import ArchiveWrite
-from workers.errors import RedisOutageError, StoreOutageError
-from workers.queueing.ledger import Ledger
-from workers.storage.folder import FolderStore
-from workers.storage.records import DAMAGED, Records, Versioned, digest_path
-from workers.storage.store import Put, Store
+from lexstream.schemas.results import Label, Result
+from lexstream.schemas.work import ArchiveWrite
+from lexstream.workers.errors import RedisOutageError, StoreOutageError
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.records import DAMAGED, Records, Versioned, digest_path
+from lexstream.workers.storage.store import Put, Store
 
 NO_MODEL = "_"  # no model's name starts with it
 WRITE_ROUNDS = 10  # each lost race takes one

@@ -5,19 +5,19 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from pipelines.errors import LexstreamError
-from workers.archive.results import NO_MODEL
-from workers.backup.copying import Area, Copier
-from workers.decisions.records import DOCUMENTS
-from workers.settings import Settings
-from workers.storage import open_store
-from workers.storage.folder import FolderStore
-from workers.storage.places import KEY as PLACES
-from workers.storage.places import InboxLocations
-from workers.storage.private import IN_STORE, close_to_others
-from workers.storage.records import Records
-from workers.storage.sources import DocumentSource
-from workers.storage.store import Store
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.workers.archive.results import NO_MODEL
+from lexstream.workers.backup.copying import Area, Copier
+from lexstream.workers.decisions.records import DOCUMENTS
+from lexstream.workers.settings import Settings
+from lexstream.workers.storage import open_store
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.places import KEY as PLACES
+from lexstream.workers.storage.places import InboxLocations
+from lexstream.workers.storage.private import IN_STORE, close_to_others
+from lexstream.workers.storage.records import Records
+from lexstream.workers.storage.sources import DocumentSource
+from lexstream.workers.storage.store import Store
 
 MARKER, INBOX = "lexstream-backup.json", "inbox/"
 FORMAT = 1

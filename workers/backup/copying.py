@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from more_itertools import chunked
 
-from workers.errors import LinkLeadsOutError, ObjectRefusedError
-from workers.storage.folder import FolderStore
-from workers.storage.sources import is_document
-from workers.storage.store import Entry, Put, Store
+from lexstream.workers.errors import LinkLeadsOutError, ObjectRefusedError
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.sources import is_document
+from lexstream.workers.storage.store import Entry, Put, Store
 
 log = logging.getLogger(__name__)
 

@@ -13,24 +13,24 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pipelines.models.bundle import MANIFEST
-from schemas.decisions import Decision
-from schemas.history import HistoryEntry
-from workers.archive.results import NO_MODEL, Archive
-from workers.backup.backups import FOLDERS, INBOX, Backup, BackupError, Marker
-from workers.backup.copying import Area, Copier, Found, Rule
-from workers.decisions.history import History
-from workers.decisions.records import DOCUMENTS, PENDING, Decisions, DocumentPointer
-from workers.errors import RedisOutageError
-from workers.queueing.controls import RESTORED
-from workers.queueing.ledger import Ledger
-from workers.storage.folder import FolderStore
-from workers.storage.places import KEY as PLACES
-from workers.storage.places import InboxLocations, Places
-from workers.storage.private import make_folder, mode_within
-from workers.storage.records import DAMAGED, Records, digest_path
-from workers.storage.sources import DocumentSource, Sources
-from workers.storage.store import Store
+from lexstream.pipelines.models.bundle import MANIFEST
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.history import HistoryEntry
+from lexstream.workers.archive.results import NO_MODEL, Archive
+from lexstream.workers.backup.backups import FOLDERS, INBOX, Backup, BackupError, Marker
+from lexstream.workers.backup.copying import Area, Copier, Found, Rule
+from lexstream.workers.decisions.history import History
+from lexstream.workers.decisions.records import DOCUMENTS, PENDING, Decisions, DocumentPointer
+from lexstream.workers.errors import RedisOutageError
+from lexstream.workers.queueing.controls import RESTORED
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.places import KEY as PLACES
+from lexstream.workers.storage.places import InboxLocations, Places
+from lexstream.workers.storage.private import make_folder, mode_within
+from lexstream.workers.storage.records import DAMAGED, Records, digest_path
+from lexstream.workers.storage.sources import DocumentSource, Sources
+from lexstream.workers.storage.store import Store
 
 SWEEP_SECONDS = 1.5  # in which a running beat sweeps at least once
 DIGEST = re.compile(r"[0-9a-f]{64}")

@@ -15,15 +15,15 @@ def main() -> None:
     gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Greek labels must print under any locale
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
-    from workers.cli.app import app
+    from lexstream.workers.cli.app import app
 
     try:
         app()
     except Exception as error:
         from redis import RedisError
 
-        from pipelines.errors import LexstreamError
-        from workers.errors import RedisOutageError, SettingsError
+        from lexstream.pipelines.errors import LexstreamError
+        from lexstream.workers.errors import RedisOutageError, SettingsError
 
         if isinstance(error, RedisOutageError):
             _report([f"{error} Is lexstream running?"])
@@ -43,10 +43,10 @@ def _restart_in_utf_8() -> None:
 
 
 def _report(lines: list[str]) -> None:
-    from workers.cli.output import plain
-    from workers.errors import SettingsError
-    from workers.settings import load_settings
-    from workers.telemetry.redaction import Redactor
+    from lexstream.workers.cli.output import plain
+    from lexstream.workers.errors import SettingsError
+    from lexstream.workers.settings import load_settings
+    from lexstream.workers.telemetry.redaction import Redactor
 
     logging.disable()  # loading the settings again would repeat their warnings
     try:

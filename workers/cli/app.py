@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workers.cli import (
+from lexstream.workers.cli import (
     bucket,
     controls,
     corpus,
@@ -18,14 +18,14 @@ from workers.cli import (
     status,
     topics,
 )
-from workers.cli.backup import backup, restore
-from workers.cli.classify import classify
-from workers.cli.doctor import doctor
-from workers.cli.evaluate import evaluate
-from workers.cli.extract import extract
-from workers.cli.reclassify import reclassify
-from workers.cli.retrain import retrain
-from workers.cli.train import train
+from lexstream.workers.cli.backup import backup, restore
+from lexstream.workers.cli.classify import classify
+from lexstream.workers.cli.doctor import doctor
+from lexstream.workers.cli.evaluate import evaluate
+from lexstream.workers.cli.extract import extract
+from lexstream.workers.cli.reclassify import reclassify
+from lexstream.workers.cli.retrain import retrain
+from lexstream.workers.cli.train import train
 
 app = typer.Typer(
     help="Classifies legislation as it is published.",

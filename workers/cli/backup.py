@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from workers.cli.context import load_services, with_mounted_store
-from workers.cli.output import plain
+from lexstream.workers.cli.context import load_services, with_mounted_store
+from lexstream.workers.cli.output import plain
 
 Location = Annotated[str, typer.Argument(metavar="PLACE", help="A folder, or s3://bucket/prefix.")]
 
@@ -16,7 +16,7 @@ def backup(
     with_inbox: Annotated[bool, typer.Option("--inbox/--no-inbox", help="Copy the documents too.")] = True,
 ) -> None:
     """Copy the store and the inbox, or bring an earlier backup up to date. lexstream may be running."""
-    from workers.backup.backups import Backup
+    from lexstream.workers.backup.backups import Backup
 
     services = with_mounted_store()
     copy = Backup(place, services.settings)
@@ -37,8 +37,8 @@ def restore(
     merge: Annotated[bool, typer.Option("--merge", help="Accept another installation's backup.")] = False,
 ) -> None:
     """Put back what is missing or damaged. All that was made since the backup stays. Stop lexstream first."""
-    from workers.backup.backups import Backup
-    from workers.backup.restoring import Restore, stopped
+    from lexstream.workers.backup.backups import Backup
+    from lexstream.workers.backup.restoring import Restore, stopped
 
     services = load_services()
     copy = Backup(place, services.settings)

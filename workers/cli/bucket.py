@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workers.cli.context import load_services
+from lexstream.workers.cli.context import load_services
 
 app = typer.Typer(help="The bucket that holds the inbox.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -19,8 +19,8 @@ def wire(
     ] = False,
 ) -> None:
     """Have the bucket send the inbox's events to the queue in the settings."""
-    from workers.producers.events.notifications import BucketNotifications
-    from workers.producers.events.queues import open_queue
+    from lexstream.workers.producers.events.notifications import BucketNotifications
+    from lexstream.workers.producers.events.queues import open_queue
 
     services = load_services()
     queue = open_queue(services.settings.events, services.redis_url)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from workers.cli.output import plain, print_table, progress, summary
+from lexstream.workers.cli.output import plain, print_table, progress, summary
 
 if TYPE_CHECKING:
-    from schemas.options import ResultOptions
-    from schemas.results import Result
+    from lexstream.schemas.options import ResultOptions
+    from lexstream.schemas.results import Result
 
 
 class Rendered(NamedTuple):
@@ -48,12 +48,12 @@ def classify(
     ] = None,
 ) -> None:
     """Classify files here and now, with no server. Exits with 1 if any was rejected."""
-    from pipelines.cores import cores
-    from pipelines.errors import LexstreamError
-    from workers.services import Services
-    from workers.serving.all_cores import classify_on_all_cores
-    from workers.settings import load_settings
-    from workers.settings.work import Route
+    from lexstream.pipelines.cores import cores
+    from lexstream.pipelines.errors import LexstreamError
+    from lexstream.workers.services import Services
+    from lexstream.workers.serving.all_cores import classify_on_all_cores
+    from lexstream.workers.settings import load_settings
+    from lexstream.workers.settings.work import Route
 
     settings = load_settings()
     routes = [Route(models=[model])] if model else settings.routes
@@ -85,7 +85,7 @@ def classify(
                 yield each.result
 
     if output:
-        from workers.review.sheet import write_review_sheet
+        from lexstream.workers.review.sheet import write_review_sheet
 
         print(f"Wrote {write_review_sheet(classified(), output)} results to {plain(output)}", file=sys.stderr)
     else:
@@ -100,7 +100,7 @@ def classify(
 def _options(**typed: str | None) -> "ResultOptions":
     from pydantic import ValidationError
 
-    from schemas.options import ResultOptions
+    from lexstream.schemas.options import ResultOptions
 
     try:
         return ResultOptions.model_validate(typed)

@@ -3,21 +3,21 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from workers.decisions.deciding import Decider
-    from workers.services import Services
-    from workers.storage.places import Places
+    from lexstream.workers.decisions.deciding import Decider
+    from lexstream.workers.services import Services
+    from lexstream.workers.storage.places import Places
 
 
 def load_services() -> "Services":
-    from workers.services import Services
-    from workers.settings import load_settings
+    from lexstream.workers.services import Services
+    from lexstream.workers.settings import load_settings
 
     return Services(load_settings())
 
 
 def with_mounted_store() -> "Services":
     """For a command that would take a store that is not mounted for an empty one."""
-    from workers.archive.results import require_mounted
+    from lexstream.workers.archive.results import require_mounted
 
     services = load_services()
     require_mounted(services.store, services.ledger)
@@ -25,7 +25,7 @@ def with_mounted_store() -> "Services":
 
 
 def decider(services: "Services") -> "Decider":
-    from workers.decisions.deciding import Decider
+    from lexstream.workers.decisions.deciding import Decider
 
     return Decider(
         services.decisions, services.archive, services.intake, services.router, services.settings.limits
@@ -37,7 +37,7 @@ def document_id(places: "Places", text: str) -> str:
     from itertools import chain
     from pathlib import Path
 
-    from workers.storage.folder import printable
+    from lexstream.workers.storage.folder import printable
 
     candidates = [printable(text), printable(str(Path(text).resolve()))]
     known = chain(filter(places.sources.of, candidates), filter(places.is_former, candidates))

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import with_mounted_store
-from workers.cli.output import plain
+from lexstream.workers.cli.context import with_mounted_store
+from lexstream.workers.cli.output import plain
 
 if TYPE_CHECKING:
-    from workers.queueing.controls import Controls
-    from workers.storage.sources import DocumentSource
+    from lexstream.workers.queueing.controls import Controls
+    from lexstream.workers.storage.sources import DocumentSource
 
 backfill = typer.Typer(help="Mark a bulk upload as backfill.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -23,7 +23,7 @@ Prefix = Annotated[str, typer.Argument(help="The start of the keys within the in
 
 def pause(subscription: PausedSubscription = None) -> None:
     """Stop taking up documents, or stop delivering to one subscription. Nothing is lost."""
-    from workers.queueing.controls import change_controls
+    from lexstream.workers.queueing.controls import change_controls
 
     def switch(controls: "Controls") -> None:
         if subscription is None:
@@ -45,7 +45,7 @@ def pause(subscription: PausedSubscription = None) -> None:
 
 def resume(subscription: PausedSubscription = None) -> None:
     """End a pause, of the intake or of one subscription."""
-    from workers.queueing.controls import change_controls
+    from lexstream.workers.queueing.controls import change_controls
 
     def switch(controls: "Controls") -> tuple[datetime | None, list[str]]:
         if subscription is None:
@@ -66,7 +66,7 @@ def resume(subscription: PausedSubscription = None) -> None:
 @backfill.command()
 def start(prefix: Prefix = "") -> None:
     """From now on, what arrives here waits behind live documents and has the cause `backfill`."""
-    from workers.queueing.controls import change_controls
+    from lexstream.workers.queueing.controls import change_controls
 
     def mark(controls: "Controls") -> None:
         old = datetime.now(UTC) - timedelta(hours=services.settings.listing.backfill_after_hours)
@@ -84,8 +84,8 @@ def end(
     prefix: Annotated[str | None, typer.Argument(help="As given to `start`. [default: all]")] = None,
 ) -> None:
     """The upload is complete. What it brought stays backfill, and what comes later is news again."""
-    from pipelines.errors import LexstreamError
-    from workers.queueing.controls import change_controls
+    from lexstream.pipelines.errors import LexstreamError
+    from lexstream.workers.queueing.controls import change_controls
 
     def unmark(controls: "Controls") -> list[str]:
         marked = controls.open_backfills
@@ -103,7 +103,7 @@ def end(
 
 def _within(inbox: "DocumentSource", prefix: str) -> str:
     """A prefix of keys, from that, or from the start of a document's id or local path."""
-    from pipelines.errors import LexstreamError
+    from lexstream.pipelines.errors import LexstreamError
 
     local = f"{Path(prefix).resolve()}{'/' if prefix.endswith('/') else ''}"
     for whole in (prefix, local) if prefix else ():

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from workers.cli.eurlex import First, Last, days
+from lexstream.workers.cli.eurlex import First, Last, days
 
 app = typer.Typer(help="Training data.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -38,10 +38,10 @@ def fetch(
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many acts or summaries.")] = None,
 ) -> None:
     """Download a labelled corpus from EUR-Lex. Run it again to carry on, or to add what is new."""
-    from workers.producers.eurlex.cellar import Cellar
-    from workers.producers.eurlex.corpus import download, open_corpus
-    from workers.producers.eurlex.labelled import labelled_acts, labelled_summaries
-    from workers.settings import load_settings
+    from lexstream.workers.producers.eurlex.cellar import Cellar
+    from lexstream.workers.producers.eurlex.corpus import download, open_corpus
+    from lexstream.workers.producers.eurlex.labelled import labelled_acts, labelled_summaries
+    from lexstream.workers.settings import load_settings
 
     path, period = out or Path(f"{name}.jsonl"), days(first, last)
     codes = _codes(languages or DEFAULT_LANGUAGES[name])
@@ -50,7 +50,7 @@ def fetch(
     if name is FetchableCorpus.SUMMARIES and (first or last):
         raise typer.BadParameter("Only acts can be chosen by date.")
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("workers").setLevel(logging.INFO)
+    logging.getLogger("lexstream.workers").setLevel(logging.INFO)
     settings = load_settings()
     cellar = Cellar(settings.eurlex, settings.limits)
     with open_corpus(path) as corpus:
@@ -71,7 +71,7 @@ def fetch(
 
 
 def _codes(languages: list[str]) -> list[str]:
-    from schemas.languages import official_language
+    from lexstream.schemas.languages import official_language
 
     try:
         return list(dict.fromkeys(official_language(code) for each in languages for code in each.split(",")))
@@ -91,9 +91,9 @@ def split(
     import gzip
     from collections import Counter
 
-    from pipelines.corpora import read_corpus
-    from pipelines.corpora.splits import stratify
-    from pipelines.errors import CorpusError
+    from lexstream.pipelines.corpora import read_corpus
+    from lexstream.pipelines.corpora.splits import stratify
+    from lexstream.pipelines.errors import CorpusError
 
     rows = stratify(read_corpus(corpus), test=test, validation=validation, seed=seed)
     try:

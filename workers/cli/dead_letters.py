@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import document_id, with_mounted_store
-from workers.cli.output import print_table
+from lexstream.workers.cli.context import document_id, with_mounted_store
+from lexstream.workers.cli.output import print_table
 
 if TYPE_CHECKING:
-    from workers.archive.dead_letters import DeadLetter
-    from workers.services import Services
+    from lexstream.workers.archive.dead_letters import DeadLetter
+    from lexstream.workers.services import Services
 
 app = typer.Typer(help="What no model could classify, and why.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -47,7 +47,7 @@ def retry(
     everything: Annotated[bool, typer.Option("--all", help="Every dead letter.")] = False,
 ) -> None:
     """Try documents again. One that fails in the same way gives no new result."""
-    from schemas.work import ALL_MODELS, DocumentHint
+    from lexstream.schemas.work import ALL_MODELS, DocumentHint
 
     if bool(documents) == bool(code or everything):
         raise typer.BadParameter("Name the documents, or give --code or --all.")
@@ -59,7 +59,7 @@ def retry(
 
 
 def _find(services: "Services", document: str) -> "DeadLetter":
-    from pipelines.errors import LexstreamError
+    from lexstream.pipelines.errors import LexstreamError
 
     letter = services.dead_letters.get(document_id(services.decisions.places, document))
     if letter is None:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from workers.cli.context import decider, document_id, with_mounted_store
-from workers.cli.output import plain, progress
+from lexstream.workers.cli.context import decider, document_id, with_mounted_store
+from lexstream.workers.cli.output import plain, progress
 
 if TYPE_CHECKING:
-    from schemas.decisions import Action
+    from lexstream.schemas.decisions import Action
 
 app = typer.Typer(help="Review results in a spreadsheet.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -66,7 +66,7 @@ def export(
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the N most doubtful.")] = None,
 ) -> None:
     """Write the results that need review, the most doubtful first."""
-    from workers.review.sheet import write_review_sheet
+    from lexstream.workers.review.sheet import write_review_sheet
 
     services = with_mounted_store()
     models = services.router.names_of(model)
@@ -91,7 +91,7 @@ def import_sheet(
     reason: Reason = None,
 ) -> None:
     """Record the decisions in a spreadsheet. Exits with 1 if a row was stale or invalid; the others go in."""
-    from workers.review.sheet import import_review_sheet
+    from lexstream.workers.review.sheet import import_review_sheet
 
     counts, is_forwarded = Counter[str](), True
     rows = import_review_sheet(decider(with_mounted_store()), file, signer(by), reason, dry_run=dry_run)
@@ -121,7 +121,7 @@ def signer(by: str | None) -> str:
 def _decide(
     action: "Action", document: str, model: str | None, by: str | None, reason: str | None, **edits: Any
 ) -> None:
-    from workers.decisions.deciding import ConflictError, DecisionRequest, signature
+    from lexstream.workers.decisions.deciding import ConflictError, DecisionRequest, signature
 
     services, request = with_mounted_store(), DecisionRequest(action, signer(by), reason, **edits)
     try:

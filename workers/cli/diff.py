@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from workers.cli.context import load_services
-from workers.cli.output import plain, print_table, write_report
+from lexstream.workers.cli.context import load_services
+from lexstream.workers.cli.output import plain, print_table, write_report
 
 if TYPE_CHECKING:
-    from workers.comparing.comparison import Comparison
-    from workers.comparing.scoring import PairScorer
-    from workers.services import Services
-    from workers.subscriptions.roster import Subscriptions
+    from lexstream.workers.comparing.comparison import Comparison
+    from lexstream.workers.comparing.scoring import PairScorer
+    from lexstream.workers.services import Services
+    from lexstream.workers.subscriptions.roster import Subscriptions
 
 Step = TypeVar("Step")
 ROWS_SHOWN = {"Label": 15, "Example": 5}  # by a table's first heading
@@ -39,13 +39,13 @@ def diff(
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Show what would change if B served in place of A. Nothing is published."""
-    from workers.comparing.report import render_comparison
+    from lexstream.workers.comparing.report import render_comparison
 
     if (paths and prefix) or (shadow and (paths or prefix or sample)):
         raise typer.BadParameter(
             "--prefix is for stored documents, and --shadow takes no choice of documents."
         )
-    from pipelines.errors import LexstreamError
+    from lexstream.pipelines.errors import LexstreamError
 
     services = load_services()
     scorer = _scorer(services, before, after)
@@ -70,7 +70,7 @@ def diff(
 
 
 def print_comparison(comparison: "Comparison", notes: Sequence[str] = ()) -> None:
-    from workers.comparing.report import headline, tables
+    from lexstream.workers.comparing.report import headline, tables
 
     print(*map(plain, [headline(comparison), *notes]), sep="\n")
     for table in tables(comparison):
@@ -93,8 +93,8 @@ def with_progress(steps: Sequence[Step]) -> Iterable[Step]:
 def _scored_now(
     services: "Services", scorer: "PairScorer", paths: list[Path], prefix: str, sample: int | None
 ) -> "Comparison":
-    from workers.comparing import scoring
-    from workers.comparing.comparison import compare
+    from lexstream.workers.comparing import scoring
+    from lexstream.workers.comparing.comparison import compare
 
     limits, (old, new) = services.settings.limits, (model.info for model in scorer.models)
     listed = (
@@ -105,7 +105,7 @@ def _scored_now(
     pairs = scorer.pairs(with_progress(scoring.sample(listed, sample) if sample else list(listed)))
     comparison = compare(pairs, str(old), str(new), scorer.slot or old.name, services.subscriptions)
     if not comparison.documents:
-        from pipelines.errors import LexstreamError
+        from lexstream.pipelines.errors import LexstreamError
 
         where = ", ".join(map(str, paths)) or f"{services.inbox.id_prefix}{prefix} that {old.name} gets"
         raise LexstreamError(f"There are no readable documents in {where}.")
@@ -114,7 +114,7 @@ def _scored_now(
 
 def _in_shadow(scorer: "PairScorer", subscriptions: "Subscriptions") -> "Comparison":
     """Against whichever version served, unless one is named."""
-    from workers.comparing.comparison import compare
+    from lexstream.workers.comparing.comparison import compare
 
     old, new = scorer.models
     served = old.info.name if old.reference == old.info.name else str(old.info)
@@ -122,9 +122,9 @@ def _in_shadow(scorer: "PairScorer", subscriptions: "Subscriptions") -> "Compari
 
 
 def _scorer(services: "Services", *references: str) -> "PairScorer":
-    from pipelines.classification.engine import Engine, RoutedModel
-    from workers.comparing.scoring import PairScorer
-    from workers.serving.loaded_models import LoadedModels
+    from lexstream.pipelines.classification.engine import Engine, RoutedModel
+    from lexstream.workers.comparing.scoring import PairScorer
+    from lexstream.workers.serving.loaded_models import LoadedModels
 
     opened = LoadedModels(services.registry, capacity=len(references))
     models = [RoutedModel(reference, opened.current(reference).info) for reference in references]

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from workers.cli.context import load_services
-from workers.cli.output import plain
+from lexstream.workers.cli.context import load_services
+from lexstream.workers.cli.output import plain
 
 
 def doctor(as_json: Annotated[bool, typer.Option("--json", help="One finding a line.")] = False) -> None:
     """Check the servers, rights, models and programs, and say how to fix what is wrong."""
-    from workers.diagnosis import diagnose
-    from workers.diagnosis.finding import Severity
+    from lexstream.workers.diagnosis import diagnose
+    from lexstream.workers.diagnosis.finding import Severity
 
     has_failed = False
     for check, finding in diagnose(load_services()):

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from workers.cli.context import load_services
-from workers.cli.output import print_table
+from lexstream.workers.cli.context import load_services
+from lexstream.workers.cli.output import print_table
 
 app = typer.Typer(help="Acts from EUR-Lex.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -32,10 +32,10 @@ def backfill(
     last: Last = None,
 ) -> None:
     """Queue the acts of a range of dates, or those named. The producer fetches them behind the news."""
-    from schemas.eurlex import celex_number
-    from workers.producers.eurlex.backfill import backfill_fetch, backfill_fetches
-    from workers.producers.eurlex.cellar import Cellar
-    from workers.producers.eurlex.fetch_queue import FetchQueue
+    from lexstream.schemas.eurlex import celex_number
+    from lexstream.workers.producers.eurlex.backfill import backfill_fetch, backfill_fetches
+    from lexstream.workers.producers.eurlex.cellar import Cellar
+    from lexstream.workers.producers.eurlex.fetch_queue import FetchQueue
 
     if bool(numbers) == bool(first) or (numbers and last):
         raise typer.BadParameter("Name CELEX numbers, or give --from.")
@@ -55,7 +55,7 @@ def backfill(
 @app.command()
 def retry() -> None:
     """Queue the texts again that were set aside because they kept failing."""
-    from workers.producers.eurlex.fetch_queue import FetchQueue
+    from lexstream.workers.producers.eurlex.fetch_queue import FetchQueue
 
     print(f"Queued {FetchQueue(load_services().store).retry_set_aside()} texts again.")
 
@@ -66,7 +66,7 @@ def pending(
     set_aside: Annotated[bool, typer.Option("--set-aside", help="Those no longer tried instead.")] = False,
 ) -> None:
     """List the acts that are still to be fetched, and why."""
-    from workers.producers.eurlex.fetch_queue import FOLDER, SET_ASIDE, FetchQueue
+    from lexstream.workers.producers.eurlex.fetch_queue import FOLDER, SET_ASIDE, FetchQueue
 
     services = load_services()
     rows = (

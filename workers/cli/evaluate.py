@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import load_services
-from workers.cli.output import write_report
+from lexstream.workers.cli.context import load_services
+from lexstream.workers.cli.output import write_report
 
 if TYPE_CHECKING:
-    from pipelines.evaluation.figures import Evaluation
+    from lexstream.pipelines.evaluation.figures import Evaluation
 
 
 class SplitChoice(StrEnum):
@@ -32,9 +32,9 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Score a model on a labelled corpus, and write a report with plots."""
-    from pipelines.corpora import read_corpus
-    from pipelines.evaluation.evaluate import evaluate as evaluate_bundle
-    from pipelines.evaluation.report import render_report
+    from lexstream.pipelines.corpora import read_corpus
+    from lexstream.pipelines.evaluation.evaluate import evaluate as evaluate_bundle
+    from lexstream.pipelines.evaluation.report import render_report
 
     bundle = load_services().models.current(model).bundle
     evaluation = evaluate_bundle(bundle, read_corpus(corpus), split.value)

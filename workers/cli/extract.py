@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from workers.cli.output import plain
+from lexstream.workers.cli.output import plain
 
 
 def extract(
@@ -15,11 +15,11 @@ def extract(
     ],
 ) -> None:
     """Print the text that a model would be given. Exit 1 if the file is rejected."""
-    from pipelines.errors import RejectedError
-    from pipelines.reading import read_document
-    from pipelines.reading.ocr import tesseract
-    from workers.serving.local_files import read_file
-    from workers.settings import load_settings
+    from lexstream.pipelines.errors import RejectedError
+    from lexstream.pipelines.reading import read_document
+    from lexstream.pipelines.reading.ocr import tesseract
+    from lexstream.workers.serving.local_files import read_file
+    from lexstream.workers.settings import load_settings
 
     limits = load_settings().limits
     try:

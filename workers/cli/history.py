@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import document_id, with_mounted_store
-from workers.cli.decisions import DocumentName, Reason, Signer, signer
-from workers.cli.output import plain, print_table
+from lexstream.workers.cli.context import document_id, with_mounted_store
+from lexstream.workers.cli.decisions import DocumentName, Reason, Signer, signer
+from lexstream.workers.cli.output import plain, print_table
 
 if TYPE_CHECKING:
-    from schemas.history import HistoryEntry
+    from lexstream.schemas.history import HistoryEntry
 
 
 def history(
@@ -17,7 +17,7 @@ def history(
     as_json: Annotated[bool, typer.Option("--json", help="One entry a line.")] = False,
 ) -> None:
     """Show every result and decision of a document, oldest first."""
-    from pipelines.errors import LexstreamError
+    from lexstream.pipelines.errors import LexstreamError
 
     services = with_mounted_store()
     id_, models = document_id(services.decisions.places, document), services.router.names([])
@@ -36,8 +36,8 @@ def purge(
     reason: Reason = None,
 ) -> None:
     """Erase a deleted document's text from the store and from Redis. This cannot be undone."""
-    from workers.queueing.private_redis import rewrite_files
-    from workers.review.purging import Purger
+    from lexstream.workers.queueing.private_redis import rewrite_files
+    from lexstream.workers.review.purging import Purger
 
     services = with_mounted_store()
     id_, models = document_id(services.decisions.places, document), services.router.names([])

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import load_services, with_mounted_store
-from workers.cli.diff import diff
-from workers.cli.output import print_table
-from workers.cli.prune import prune
-from workers.cli.retrain import describe_run
+from lexstream.workers.cli.context import load_services, with_mounted_store
+from lexstream.workers.cli.diff import diff
+from lexstream.workers.cli.output import print_table
+from lexstream.workers.cli.prune import prune
+from lexstream.workers.cli.retrain import describe_run
 
 if TYPE_CHECKING:
-    from schemas.manifest import Manifest
-    from workers.retraining.runs import RetrainingRun
-    from workers.serving.registry import Registry
-    from workers.storage.store import Store
+    from lexstream.schemas.manifest import Manifest
+    from lexstream.workers.retraining.runs import RetrainingRun
+    from lexstream.workers.serving.registry import Registry
+    from lexstream.workers.storage.store import Store
 
 app = typer.Typer(help="The registry of models.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -71,7 +71,7 @@ def add(
     force: Force = False,
 ) -> None:
     """Copy a bundle into the registry. The first version of a new name serves at once."""
-    from pipelines.models.bundle import Bundle
+    from lexstream.pipelines.models.bundle import Bundle
 
     registry, bundle = load_services().registry, Bundle.open(folder)
     name, version = bundle.manifest.name, bundle.manifest.version
@@ -122,7 +122,7 @@ app.command()(prune)
 
 
 def _name_and_version(reference: str, version: str | None = None) -> tuple[str, str | None]:
-    from workers.serving.loaded_models import pin_of
+    from lexstream.workers.serving.loaded_models import pin_of
 
     name, pinned = pin_of(reference)
     if pinned and version not in (None, pinned):
@@ -138,7 +138,7 @@ def _warn_of_pins(name: str, version: str) -> None:
 
 
 def _spare_filters(name: str, version: str, force: bool) -> None:
-    from pipelines.errors import LexstreamError
+    from lexstream.pipelines.errors import LexstreamError
 
     services = load_services()
     harm = services.subscriptions.harm_from(services.registry.manifest(name, version))
@@ -150,8 +150,8 @@ def _spare_filters(name: str, version: str, force: bool) -> None:
 
 
 def _warn_of_broken_filters() -> None:
-    from pipelines.errors import BundleError
-    from workers.errors import SettingsError
+    from lexstream.pipelines.errors import BundleError
+    from lexstream.workers.errors import SettingsError
 
     try:
         with suppress(BundleError):  # another routed model may have yet to be added
@@ -175,7 +175,7 @@ def _show_labels(manifest: "Manifest", as_json: bool) -> None:
 
 def _runs(store: "Store", name: str, version: str | None) -> list["RetrainingRun"]:
     """The latest ones, newest first; or the one that gave a version."""
-    from workers.retraining.runs import RetrainingRuns
+    from lexstream.workers.retraining.runs import RetrainingRuns
 
     runs = RetrainingRuns(store, name)
     if version:
@@ -189,8 +189,8 @@ def _runs(store: "Store", name: str, version: str | None) -> list["RetrainingRun
 def _show_model(
     registry: "Registry", manifest: "Manifest", runs: list["RetrainingRun"], as_json: bool
 ) -> None:
-    from pipelines.models.bundle import recipe_of
-    from workers.retraining.queue import RetrainingQueue
+    from lexstream.pipelines.models.bundle import recipe_of
+    from lexstream.workers.retraining.queue import RetrainingQueue
 
     facts = manifest.model_dump(
         mode="json", include={"name", "version", "family", "created", "languages"}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from schemas.results import Label, Result, Segment
+    from lexstream.schemas.results import Label, Result, Segment
 
 Item = TypeVar("Item")
 # Control characters, line separators, marks that reorder a line, and a name's bytes that are not UTF-8.
@@ -52,7 +52,7 @@ def progress(items: Iterable[Item], unit: str) -> Iterator[Item]:
 
 
 def write_report(path: Path, page: str) -> None:
-    from pipelines.errors import LexstreamError
+    from lexstream.pipelines.errors import LexstreamError
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -83,7 +83,7 @@ def summary(result: "Result") -> list[str]:
 
 
 def _segment(segment: "Segment") -> str:
-    from schemas.documents import name_of
+    from lexstream.schemas.documents import name_of
 
     return ": ".join(filter(None, [name_of(segment.kind, segment.number), segment.heading]))
 

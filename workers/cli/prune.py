@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import with_mounted_store
-from workers.cli.output import print_table
+from lexstream.workers.cli.context import with_mounted_store
+from lexstream.workers.cli.output import print_table
 
 if TYPE_CHECKING:
-    from workers.serving.pruning import StoredVersion
-    from workers.serving.registry import Registry
+    from lexstream.workers.serving.pruning import StoredVersion
+    from lexstream.workers.serving.registry import Registry
 
 
 def prune(
@@ -52,8 +52,8 @@ def prune(
 
 
 def _remove(registry: "Registry", stored: "StoredVersion") -> bool:
-    from schemas.results import ModelInfo
-    from workers.comparing.shadow_records import ShadowRecords
+    from lexstream.schemas.results import ModelInfo
+    from lexstream.workers.comparing.shadow_records import ShadowRecords
 
     if is_removed := registry.remove(stored.name, stored.version):
         ShadowRecords(registry.store, ModelInfo(name=stored.name, version=stored.version)).remove()
@@ -63,9 +63,9 @@ def _remove(registry: "Registry", stored: "StoredVersion") -> bool:
 def _versions(
     registry: "Registry", named: list[str], model: str | None, keep: int
 ) -> Iterator["StoredVersion"]:
-    from workers.retraining.queue import RetrainingQueue
-    from workers.serving.pruning import survey
-    from workers.serving.registry import split_version
+    from lexstream.workers.retraining.queue import RetrainingQueue
+    from lexstream.workers.serving.pruning import survey
+    from lexstream.workers.serving.registry import split_version
 
     wanted, only = split_version(model) if model else (None, None)
     if wanted:

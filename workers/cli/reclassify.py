@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import document_id, with_mounted_store
-from workers.cli.diff import print_comparison, with_progress
+from lexstream.workers.cli.context import document_id, with_mounted_store
+from lexstream.workers.cli.diff import print_comparison, with_progress
 
 if TYPE_CHECKING:
-    from schemas.work import DocumentHint
-    from workers.services import Services
+    from lexstream.schemas.work import DocumentHint
+    from lexstream.workers.services import Services
 
 
 def reclassify(
@@ -29,7 +29,7 @@ def reclassify(
     ] = False,
 ) -> None:
     """Redo stored documents with the current models, behind live traffic."""
-    from workers.review import reclassifying
+    from lexstream.workers.review import reclassifying
 
     if documents and prefix:
         raise typer.BadParameter("Name the documents or give --prefix, not both.")
@@ -49,10 +49,10 @@ def reclassify(
 def _dry_run(
     services: "Services", hints: Iterable["DocumentHint"], redo: list[str], only_changed: bool
 ) -> None:
-    from workers.archive.results import same_labels
-    from workers.comparing.comparison import ChangeTally, ResultPair
-    from workers.runtime.worker import ocr_stage
-    from workers.stages.preview import preview
+    from lexstream.workers.archive.results import same_labels
+    from lexstream.workers.comparing.comparison import ChangeTally, ResultPair
+    from lexstream.workers.runtime.worker import ocr_stage
+    from lexstream.workers.stages.preview import preview
 
     tallies: dict[str, ChangeTally] = {}
     count = 0

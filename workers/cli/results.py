@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from workers.cli.context import document_id, load_services, with_mounted_store
-from workers.cli.output import plain, summary
+from lexstream.workers.cli.context import document_id, load_services, with_mounted_store
+from lexstream.workers.cli.output import plain, summary
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -38,8 +38,8 @@ def results(
         if subscription or as_json or count or consume or timeout is not None:
             context.fail(f"The options of `{context.invoked_subcommand}` go after it.")
         return
-    from workers.errors import OutageError
-    from workers.subscriptions.looking import Look
+    from lexstream.workers.errors import OutageError
+    from lexstream.workers.subscriptions.looking import Look
 
     services = load_services()
     announcer, chosen = services.announcer, services.subscriptions.named(subscription)
@@ -68,8 +68,8 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="One result a line.")] = False,
 ) -> None:
     """Show a document's current results, from the store."""
-    from pipelines.errors import LexstreamError
-    from workers.archive.results import NO_MODEL
+    from lexstream.pipelines.errors import LexstreamError
+    from lexstream.workers.archive.results import NO_MODEL
 
     services = with_mounted_store()
     id_, models = document_id(services.decisions.places, document), services.router.names_of(model)
@@ -86,7 +86,7 @@ def replay(
     since: Annotated[datetime | None, typer.Option(help="Only results from this time on (UTC).")] = None,
 ) -> None:
     """Send the current results to a subscription again, unchanged."""
-    from workers.subscriptions.looking import Look
+    from lexstream.workers.subscriptions.looking import Look
 
     services = with_mounted_store()
     announcer, chosen = services.announcer, services.subscriptions.named(subscription)
@@ -112,7 +112,7 @@ def export(
     ] = None,
 ) -> None:
     """Write the current results as a table, one row a label."""
-    from workers.archive.export import export_results
+    from lexstream.workers.archive.export import export_results
 
     stored = (result for _, result in with_mounted_store().archive.scan())
     count = export_results((result for result in stored if not model or result.is_from(model)), file)
@@ -123,7 +123,7 @@ def _show(message: bytes, as_json: bool) -> None:
     if as_json:
         print(message.decode(), flush=True)
         return
-    from schemas.results import Result
+    from lexstream.schemas.results import Result
 
     result = Result.model_validate_json(message)
     heading = f"{result.document.id}  ({', '.join(filter(None, [result.model_name, result.cause]))})"

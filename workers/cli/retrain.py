@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import load_services
-from workers.cli.output import plain
+from lexstream.workers.cli.context import load_services
+from lexstream.workers.cli.output import plain
 
 if TYPE_CHECKING:
-    from workers.retraining.runs import RetrainingRun
+    from lexstream.workers.retraining.runs import RetrainingRun
 
 
 def retrain(
@@ -26,12 +26,12 @@ def retrain(
     as_json: Annotated[bool, typer.Option("--json", help="The run as one JSON object.")] = False,
 ) -> None:
     """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
-    from pipelines.errors import LexstreamError
-    from workers.errors import SettingsError
-    from workers.retraining.queue import RetrainingQueue
-    from workers.retraining.schedule import wait_for_verdict
-    from workers.services import Services
-    from workers.serving.registry import split_version
+    from lexstream.pipelines.errors import LexstreamError
+    from lexstream.workers.errors import SettingsError
+    from lexstream.workers.retraining.queue import RetrainingQueue
+    from lexstream.workers.retraining.schedule import wait_for_verdict
+    from lexstream.workers.services import Services
+    from lexstream.workers.serving.registry import split_version
 
     settings = load_services().settings
     monitoring = settings.monitoring.model_copy(

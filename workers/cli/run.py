@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from workers.cli.context import load_services
+from lexstream.workers.cli.context import load_services
 
 
 class WorkerRole(StrEnum):
@@ -19,7 +19,7 @@ class WorkerRole(StrEnum):
 
 def up() -> None:
     """Run the whole system on this machine until Ctrl-C."""
-    from workers.runtime.supervisor import run_everything
+    from lexstream.workers.runtime.supervisor import run_everything
 
     services = load_services()
     services.start_logging("up", default_format="text")
@@ -38,35 +38,35 @@ def worker(
     if role in (WorkerRole.PREPARE, WorkerRole.OCR, WorkerRole.SHADOW):  # other processes fill the cores
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
-    from workers.runtime.startup import started
+    from lexstream.workers.runtime.startup import started
 
     with started(role.value) as services:
         if role == WorkerRole.SHADOW:
-            from workers.runtime.shadow import run_shadow
+            from lexstream.workers.runtime.shadow import run_shadow
 
             run_shadow(services)
             return
-        from workers.runtime.worker import run_worker
+        from lexstream.workers.runtime.worker import run_worker
 
         raise typer.Exit(run_worker(services, role.value, concurrency))
 
 
 def producer() -> None:
     """Watch the sources and enqueue what is new, changed or gone."""
-    from workers.runtime.startup import started
+    from lexstream.workers.runtime.startup import started
 
     with started("producer") as services:
-        from workers.runtime.producer import run_producer
+        from lexstream.workers.runtime.producer import run_producer
 
         run_producer(services)
 
 
 def beat() -> None:
     """Sweep overdue work, catch subscribers up and schedule retraining."""
-    from workers.runtime.startup import started
+    from lexstream.workers.runtime.startup import started
 
     with started("beat") as services:
-        from workers.runtime.beat import run_beat
+        from lexstream.workers.runtime.beat import run_beat
 
         run_beat(services)
 
@@ -75,11 +75,11 @@ def serve(inherited_socket: Annotated[int | None, typer.Option(hidden=True)] = N
     """Serve the API and the editors' page. Classifying needs no Redis."""
     import socket
 
-    from workers.runtime.listening import invitation, listen
-    from workers.runtime.startup import started_serving
+    from lexstream.workers.runtime.listening import invitation, listen
+    from lexstream.workers.runtime.startup import started_serving
 
     with started_serving() as services:
-        from workers.runtime.server import run_server
+        from lexstream.workers.runtime.server import run_server
 
         if inherited_socket is None:
             listening = listen(services.settings.http)
@@ -91,8 +91,8 @@ def serve(inherited_socket: Annotated[int | None, typer.Option(hidden=True)] = N
 
 def token() -> None:
     """Print the token for the API and the page, where the settings have none."""
-    from workers.errors import SettingsError
-    from workers.storage.own_token import own_token
+    from lexstream.workers.errors import SettingsError
+    from lexstream.workers.storage.own_token import own_token
 
     settings = load_services().settings
     if settings.http.named_tokens:

@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from workers.cli.context import with_mounted_store
-from workers.cli.output import print_table
+from lexstream.workers.cli.context import with_mounted_store
+from lexstream.workers.cli.output import print_table
 
 TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreadable records"}
 
 
 def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False) -> None:
     """Show the backlog, the rate and how far behind each subscriber is."""
-    from workers.exporter.status import status_report
-    from workers.producers.eurlex.progress import EurlexProgress
+    from lexstream.workers.exporter.status import status_report
+    from lexstream.workers.producers.eurlex.progress import EurlexProgress
 
     report = status_report(with_mounted_store())
     if as_json:
@@ -54,7 +54,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object
 
 def confirm_withdrawals() -> None:
     """Let the withdrawals go ahead that are on hold because so many documents vanished at once."""
-    from workers.producers.withdrawals import Withdrawals
+    from lexstream.workers.producers.withdrawals import Withdrawals
 
     services = with_mounted_store()
     rules = services.settings.listing

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workers.cli.context import load_services
-from workers.cli.output import plain, print_table
+from lexstream.workers.cli.context import load_services
+from lexstream.workers.cli.output import plain, print_table
 
 if TYPE_CHECKING:
-    from pipelines.models.topics.recipe import TopicsRecipe
-    from schemas.corpus import CorpusRow
-    from schemas.manifest import Manifest
+    from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+    from lexstream.schemas.corpus import CorpusRow
+    from lexstream.schemas.manifest import Manifest
 
 app = typer.Typer(help="Help with your own topics.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -29,9 +29,9 @@ class SourceChoice(StrEnum):
 
 
 def train_topics(recipe: "TopicsRecipe", out: Path, with_corrections: bool) -> None:
-    from pipelines.corpora.summary import summarise
-    from pipelines.training.topics import with_topics_read
-    from pipelines.training.train import train_bundle
+    from lexstream.pipelines.corpora.summary import summarise
+    from lexstream.pipelines.training.topics import with_topics_read
+    from lexstream.pipelines.training.train import train_bundle
 
     recipe = with_topics_read(recipe, _predecessor(recipe.name, out))
     depth = max(len(topic.path) for topic in recipe.topics)
@@ -64,10 +64,10 @@ def suggest_codes(
     encoder: Annotated[str | None, typer.Option(help="A sentence encoder's name or folder.")] = None,
 ) -> None:
     """Write your topics with proposed `maps_from` codes beside them, for you to confirm."""
-    from pipelines.corpora.sheets import write_sheet
-    from pipelines.models.topics.recipe import TopicsRecipe
-    from pipelines.training import topic_help
-    from pipelines.training.topics import with_topics_read
+    from lexstream.pipelines.corpora.sheets import write_sheet
+    from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+    from lexstream.pipelines.training import topic_help
+    from lexstream.pipelines.training.topics import with_topics_read
 
     _begin(out)
     recipe = TopicsRecipe(name="topics", family="topics", taxonomy=taxonomy)
@@ -86,10 +86,10 @@ def to_label(
     count: Annotated[int, typer.Option(min=1, help="How many to choose.")] = 100,
 ) -> None:
     """Write the documents whose labels would teach the most, as a sheet that comes back as a corpus."""
-    from pipelines.corpora.sheets import write_sheet
-    from pipelines.corpora.unlabelled import read_unlabelled
-    from pipelines.models.topics.recipe import MOST_UNLABELLED
-    from pipelines.training.topic_help import worth_labelling
+    from lexstream.pipelines.corpora.sheets import write_sheet
+    from lexstream.pipelines.corpora.unlabelled import read_unlabelled
+    from lexstream.pipelines.models.topics.recipe import MOST_UNLABELLED
+    from lexstream.pipelines.training.topic_help import worth_labelling
 
     _begin(out)
     bundle = load_services().models.current(model).bundle
@@ -103,17 +103,17 @@ def _begin(out: Path) -> None:
     if out.exists() or out.suffix.lower() not in (".xlsx", ".csv"):
         raise typer.BadParameter(f"{out} must be a new file, ending in .xlsx or .csv.", param_hint="--out")
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("pipelines").setLevel(logging.INFO)
+    logging.getLogger("lexstream.pipelines").setLevel(logging.INFO)
 
 
 def _documents(recipe: "TopicsRecipe", with_corrections: bool) -> tuple[list["CorpusRow"], list["CorpusRow"]]:
     """The labelled ones and the others."""
     import tempfile
 
-    from pipelines.corpora import read_corpus
-    from pipelines.corpora.unlabelled import read_unlabelled
-    from pipelines.training.topics import FEW_EXAMPLES
-    from workers.retraining.data import Snapshot
+    from lexstream.pipelines.corpora import read_corpus
+    from lexstream.pipelines.corpora.unlabelled import read_unlabelled
+    from lexstream.pipelines.training.topics import FEW_EXAMPLES
+    from lexstream.workers.retraining.data import Snapshot
 
     few = FEW_EXAMPLES * len(recipe.topics)
     if not with_corrections:
@@ -126,8 +126,8 @@ def _documents(recipe: "TopicsRecipe", with_corrections: bool) -> tuple[list["Co
 
 def _predecessor(name: str, out: Path | None = None) -> "Manifest | None":
     """The bundle in `out`, else the latest of this name in the working folder, else the registry's."""
-    from pipelines.errors import LexstreamError
-    from pipelines.models.bundle import MANIFEST, parse_manifest
+    from lexstream.pipelines.errors import LexstreamError
+    from lexstream.pipelines.models.bundle import MANIFEST, parse_manifest
 
     for files in ([out / MANIFEST] if out else [], list(Path().glob(f"*/{MANIFEST}"))):
         found = []
@@ -141,7 +141,7 @@ def _predecessor(name: str, out: Path | None = None) -> "Manifest | None":
 
 
 def _print_findings(manifest: "Manifest") -> None:
-    from pipelines.training.topics import grounds, remarks
+    from lexstream.pipelines.training.topics import grounds, remarks
 
     print_table(["Id", "Topic", "Rests on"], grounds(manifest))
     for remark in remarks(manifest):

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from workers.cli import models
-from workers.cli.output import print_table
-from workers.cli.topics import train_topics
+from lexstream.workers.cli import models
+from lexstream.workers.cli.output import print_table
+from lexstream.workers.cli.topics import train_topics
 
 if TYPE_CHECKING:
-    from schemas.recipe import Recipe
+    from lexstream.schemas.recipe import Recipe
 
 # The presets whose corpus `lexstream corpus fetch` builds.
 FETCHABLE = {"eu-directory": "eurlex-acts", "eu-summaries": "eurlex-summaries"}
@@ -47,13 +47,13 @@ def train(
     """Train a model and write its bundle."""
     import logging
 
-    from pipelines.models import gpu
-    from pipelines.models.topics.recipe import TopicsRecipe
-    from pipelines.recipes import load_recipe
-    from workers.settings import load_settings
+    from lexstream.pipelines.models import gpu
+    from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+    from lexstream.pipelines.recipes import load_recipe
+    from lexstream.workers.settings import load_settings
 
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("pipelines").setLevel(logging.INFO)
+    logging.getLogger("lexstream.pipelines").setLevel(logging.INFO)
     chosen = load_recipe(recipe, dict(map(_key_and_value, overrides or [])))
     chosen = chosen.model_copy(update={"taxonomy": taxonomy or chosen.taxonomy})
     if promote or chosen.family not in ("linear", "thesaurus"):  # faulty settings show before the training
@@ -74,11 +74,11 @@ def train(
 
 
 def _train_on(corpus: list[Path], recipe: "Recipe", out: Path, unlabelled: list[Path]) -> None:
-    from pipelines.corpora import read_corpus
-    from pipelines.corpora.summary import summarise
-    from pipelines.corpora.unlabelled import read_unlabelled
-    from pipelines.models.topics.recipe import MOST_UNLABELLED
-    from pipelines.training.train import train_bundle
+    from lexstream.pipelines.corpora import read_corpus
+    from lexstream.pipelines.corpora.summary import summarise
+    from lexstream.pipelines.corpora.unlabelled import read_unlabelled
+    from lexstream.pipelines.models.topics.recipe import MOST_UNLABELLED
+    from lexstream.pipelines.training.train import train_bundle
 
     rows = read_corpus(corpus)
     print(summarise(rows, recipe.languages), file=sys.stderr)
@@ -87,7 +87,7 @@ def _train_on(corpus: list[Path], recipe: "Recipe", out: Path, unlabelled: list[
         _print_members(bundle.manifest.metrics)
     print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
     if getattr(recipe, "benchmark", None):
-        from pipelines.evaluation import preset
+        from lexstream.pipelines.evaluation import preset
 
         if report := preset.report(bundle, rows):
             print(report)
@@ -121,10 +121,10 @@ def _key_and_value(override: str) -> tuple[str, str]:
 
 
 def _fetched_corpus(recipe: "Recipe", source: str | None) -> list[Path]:
-    from pipelines.errors import CorpusError
+    from lexstream.pipelines.errors import CorpusError
 
     if getattr(recipe, "benchmark", None):
-        from pipelines.evaluation import preset
+        from lexstream.pipelines.evaluation import preset
 
         return preset.fetch_corpus()
     hint = f" `lexstream corpus fetch {source}` gives one." if source else ""

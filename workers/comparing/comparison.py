@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from pipelines.training.corpus import spelled
-from schemas.corpus import LabelPath, with_ancestors
-from schemas.results import ModelInfo, Result
-from workers.archive.results import same_labels
-from workers.storage.records import digest_path
-from workers.subscriptions.roster import Subscriptions
+from lexstream.pipelines.training.corpus import spelled
+from lexstream.schemas.corpus import LabelPath, with_ancestors
+from lexstream.schemas.results import ModelInfo, Result
+from lexstream.workers.archive.results import same_labels
+from lexstream.workers.storage.records import digest_path
+from lexstream.workers.subscriptions.roster import Subscriptions
 
 EXAMPLES = 50
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from workers.comparing.comparison import Comparison
+from lexstream.workers.comparing.comparison import Comparison
 
 
 class ReportTable(NamedTuple):
@@ -49,7 +49,10 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
 
 
 def render_comparison(comparison: Comparison, notes: Sequence[str]) -> str:
-    loaders = [PackageLoader(package, ".") for package in ("workers.comparing", "pipelines.evaluation")]
+    loaders = [
+        PackageLoader(package, ".")
+        for package in ("lexstream.workers.comparing", "lexstream.pipelines.evaluation")
+    ]
     environment = Environment(
         loader=ChoiceLoader(loaders), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )

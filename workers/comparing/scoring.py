@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 from more_itertools import chunked
 
-from pipelines.classification.engine import Assignment, Engine, Reading, RoutedModel, read_bytes
-from schemas.documents import Notice
-from schemas.limits import Limits
-from schemas.results import DocumentInfo, Result
-from workers.archive.results import Archive, is_decided
-from workers.comparing.comparison import ResultPair
-from workers.comparing.shadow_records import ShadowRecords
-from workers.errors import ObjectRefusedError
-from workers.serving.local_files import files_in, read_local
-from workers.serving.routing import Router
-from workers.settings.work import Work
-from workers.storage.ocr_cache import cached_ocr
-from workers.storage.records import digest_path
-from workers.storage.sources import DocumentSource, Sources
+from lexstream.pipelines.classification.engine import Assignment, Engine, Reading, RoutedModel, read_bytes
+from lexstream.schemas.documents import Notice
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.results import DocumentInfo, Result
+from lexstream.workers.archive.results import Archive, is_decided
+from lexstream.workers.comparing.comparison import ResultPair
+from lexstream.workers.comparing.shadow_records import ShadowRecords
+from lexstream.workers.errors import ObjectRefusedError
+from lexstream.workers.serving.local_files import files_in, read_local
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.settings.work import Work
+from lexstream.workers.storage.ocr_cache import cached_ocr
+from lexstream.workers.storage.records import digest_path
+from lexstream.workers.storage.sources import DocumentSource, Sources
 
 
 class UnreadDocument(NamedTuple):

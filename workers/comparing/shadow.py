@@ -4,20 +4,20 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pipelines.classification.engine import Assignment, Engine, RoutedModel
-from pipelines.errors import BundleError
-from schemas.documents import Notice
-from schemas.limits import Limits
-from schemas.results import ModelInfo, Result
-from workers.archive.results import Archive, is_decided, same_labels
-from workers.comparing.scoring import in_place_of, stored_document
-from workers.comparing.shadow_records import ShadowRecords
-from workers.errors import OutageError
-from workers.queueing.shadow_queue import ShadowQueue
-from workers.serving.routing import Router
-from workers.settings.work import Route
-from workers.storage.sources import Sources
-from workers.telemetry.model_metrics import SHADOWED
+from lexstream.pipelines.classification.engine import Assignment, Engine, RoutedModel
+from lexstream.pipelines.errors import BundleError
+from lexstream.schemas.documents import Notice
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.results import ModelInfo, Result
+from lexstream.workers.archive.results import Archive, is_decided, same_labels
+from lexstream.workers.comparing.scoring import in_place_of, stored_document
+from lexstream.workers.comparing.shadow_records import ShadowRecords
+from lexstream.workers.errors import OutageError
+from lexstream.workers.queueing.shadow_queue import ShadowQueue
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.settings.work import Route
+from lexstream.workers.storage.sources import Sources
+from lexstream.workers.telemetry.model_metrics import SHADOWED
 
 log = logging.getLogger(__name__)
 

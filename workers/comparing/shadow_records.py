@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from schemas.results import Label, ModelInfo, Result
-from workers.storage.records import Records, digest_path
-from workers.storage.store import Store
+from lexstream.schemas.results import Label, ModelInfo, Result
+from lexstream.workers.storage.records import Records, digest_path
+from lexstream.workers.storage.store import Store
 
 
 class ShadowRecord(BaseModel):

@@ -8,19 +8,26 @@ from datetime import UTC, datetime
 from itertools import chain, dropwhile
 from typing import NamedTuple, Self
 
-from pipelines.classification.engine import NOT_ROUTED
-from pipelines.errors import LexstreamError
-from schemas.decisions import ALL_OTHERS, Action, Decision
-from schemas.documents import Document
-from schemas.limits import Limits
-from schemas.results import Classification, Label, ModelInfo, Result
-from workers.archive.results import Archive
-from workers.decisions.forwarding import DecisionForwarder
-from workers.decisions.records import Decisions
-from workers.decisions.rulings import ContentHashes, removed_after, ruling_on, shown_in, standing, step_ids
-from workers.decisions.typed_labels import LabelFinder
-from workers.queueing.intake import Intake
-from workers.serving.routing import Router
+from lexstream.pipelines.classification.engine import NOT_ROUTED
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.decisions import ALL_OTHERS, Action, Decision
+from lexstream.schemas.documents import Document
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.results import Classification, Label, ModelInfo, Result
+from lexstream.workers.archive.results import Archive
+from lexstream.workers.decisions.forwarding import DecisionForwarder
+from lexstream.workers.decisions.records import Decisions
+from lexstream.workers.decisions.rulings import (
+    ContentHashes,
+    removed_after,
+    ruling_on,
+    shown_in,
+    standing,
+    step_ids,
+)
+from lexstream.workers.decisions.typed_labels import LabelFinder
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.serving.routing import Router
 
 SIGNATURE_CHARACTERS, REASON_CHARACTERS = 200, 2000
 

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from schemas.decisions import Decision
-from schemas.results import UNKNOWN_VERSION, Classification, Label, ModelInfo
-from workers.archive.results import Archive
-from workers.decisions.rulings import text_hash
-from workers.decisions.training_rows import read_row
-from workers.errors import NewerFormatError, ObjectRefusedError
-from workers.storage.records import Records, digest_path
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.results import UNKNOWN_VERSION, Classification, Label, ModelInfo
+from lexstream.workers.archive.results import Archive
+from lexstream.workers.decisions.rulings import text_hash
+from lexstream.workers.decisions.training_rows import read_row
+from lexstream.workers.errors import NewerFormatError, ObjectRefusedError
+from lexstream.workers.storage.records import Records, digest_path
 
 FOLDER = "corrections/"
 UNSIGNED = "unknown"

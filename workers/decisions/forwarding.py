@@ -7,21 +7,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from pipelines.errors import RejectedError
-from pipelines.reading import read_document
-from schemas.decisions import Decision
-from schemas.documents import Document
-from schemas.limits import Limits
-from schemas.results import DocumentInfo
-from schemas.work import DocumentHint
-from workers.decisions.records import PENDING, DecidedIndex, Decisions
-from workers.decisions.rulings import text_hash
-from workers.decisions.training_rows import DecidedRow, read_row, row_key
-from workers.errors import LinkLeadsOutError, OutageError
-from workers.queueing.intake import Intake
-from workers.serving.routing import Router
-from workers.storage.ocr_cache import cached_ocr
-from workers.storage.store import Store
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import read_document
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.documents import Document
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.results import DocumentInfo
+from lexstream.schemas.work import DocumentHint
+from lexstream.workers.decisions.records import PENDING, DecidedIndex, Decisions
+from lexstream.workers.decisions.rulings import text_hash
+from lexstream.workers.decisions.training_rows import DecidedRow, read_row, row_key
+from lexstream.workers.errors import LinkLeadsOutError, OutageError
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.storage.ocr_cache import cached_ocr
+from lexstream.workers.storage.store import Store
 
 log = logging.getLogger(__name__)
 

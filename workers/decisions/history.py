@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from more_itertools import chunked
 
-from schemas.history import HistoryEntry
-from schemas.results import Result
-from workers.archive.results import NO_MODEL, Archive
-from workers.decisions.records import Decisions
-from workers.storage.records import Records
-from workers.storage.store import Put
+from lexstream.schemas.history import HistoryEntry
+from lexstream.schemas.results import Result
+from lexstream.workers.archive.results import NO_MODEL, Archive
+from lexstream.workers.decisions.records import Decisions
+from lexstream.workers.storage.records import Records
+from lexstream.workers.storage.store import Put
 
 FOLDER = "history/"
 DAY_SECONDS = 24 * 3600

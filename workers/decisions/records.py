@@ -14,14 +14,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from schemas.decisions import Decision
-from workers.archive.results import Archive
-from workers.decisions.first_release import unsigned_corrections
-from workers.decisions.rulings import infer_removed, standing
-from workers.errors import AccessRefusedError
-from workers.storage.places import Places
-from workers.storage.records import Records, digest_path
-from workers.storage.store import Entry
+from lexstream.schemas.decisions import Decision
+from lexstream.workers.archive.results import Archive
+from lexstream.workers.decisions.first_release import unsigned_corrections
+from lexstream.workers.decisions.rulings import infer_removed, standing
+from lexstream.workers.errors import AccessRefusedError
+from lexstream.workers.storage.places import Places
+from lexstream.workers.storage.records import Records, digest_path
+from lexstream.workers.storage.store import Entry
 
 DOCUMENTS, PENDING, TEXTS = "decisions/documents/", "decisions/pending/", "decisions/texts/"
 INDEX = "lexstream:decided"

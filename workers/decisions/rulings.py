@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel
 
-from schemas.decisions import ALL_OTHERS, Decision
-from schemas.documents import Document
-from schemas.results import Classification, EarlierReview, Label, Part, Result, Segment
+from lexstream.schemas.decisions import ALL_OTHERS, Decision
+from lexstream.schemas.documents import Document
+from lexstream.schemas.results import Classification, EarlierReview, Label, Part, Result, Segment
 
 Piece = TypeVar("Piece", Part, Segment)
 

@@ -6,8 +6,8 @@ the document's id.
 
 from pydantic import BaseModel, ValidationError
 
-from workers.storage.records import digest_path
-from workers.storage.store import Store
+from lexstream.workers.storage.records import digest_path
+from lexstream.workers.storage.store import Store
 
 ROWS_FOLDER = "corrections"
 

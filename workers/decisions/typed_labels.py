@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
-from pipelines.errors import LexstreamError
-from schemas.corpus import LabelPath
-from schemas.results import Label
-from schemas.taxonomy import Node, Taxonomy
-from workers.decisions.rulings import step_ids
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.corpus import LabelPath
+from lexstream.schemas.results import Label
+from lexstream.schemas.taxonomy import Node, Taxonomy
+from lexstream.workers.decisions.rulings import step_ids
 
 NUMBER = re.compile(r"[0-9]{1,18}([.,][0-9]{1,18})?")
 

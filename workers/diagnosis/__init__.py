@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 
-from workers.diagnosis import held_up, machine, servers, sources, storage
-from workers.diagnosis.finding import Finding, Severity
-from workers.services import Services
-from workers.telemetry.redaction import Redactor
+from lexstream.workers.diagnosis import held_up, machine, servers, sources, storage
+from lexstream.workers.diagnosis.finding import Finding, Severity
+from lexstream.workers.services import Services
+from lexstream.workers.telemetry.redaction import Redactor
 
 Check = Callable[[], Iterator[Finding]]
 

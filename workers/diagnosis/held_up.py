@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from workers.diagnosis.finding import Finding, Severity
-from workers.errors import OutageError
-from workers.queueing.backlog import read_backlog, read_stuck
-from workers.queueing.ledger import Ledger
-from workers.storage.records import DAMAGED, UNREADABLE
-from workers.storage.store import Store
+from lexstream.workers.diagnosis.finding import Finding, Severity
+from lexstream.workers.errors import OutageError
+from lexstream.workers.queueing.backlog import read_backlog, read_stuck
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.storage.records import DAMAGED, UNREADABLE
+from lexstream.workers.storage.store import Store
 
 SHOWN = 10
 STUCK_FIX = "Remove the cause. The document is tried again by itself."

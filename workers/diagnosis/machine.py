@@ -4,15 +4,15 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 
-from pipelines.errors import BundleError
-from pipelines.models import gpu
-from pipelines.reading.ocr import USUAL_PACKS
-from pipelines.reading.tesseract_packs import INSTALL, languages_among
-from workers.diagnosis.finding import Finding, Severity
-from workers.retraining.schedule import check_plans
-from workers.serving.routing import Router
-from workers.settings import Settings
-from workers.subscriptions.roster import Subscriptions
+from lexstream.pipelines.errors import BundleError
+from lexstream.pipelines.models import gpu
+from lexstream.pipelines.reading.ocr import USUAL_PACKS
+from lexstream.pipelines.reading.tesseract_packs import INSTALL, languages_among
+from lexstream.workers.diagnosis.finding import Finding, Severity
+from lexstream.workers.retraining.schedule import check_plans
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.settings import Settings
+from lexstream.workers.subscriptions.roster import Subscriptions
 
 
 def check_routed_models(
@@ -43,7 +43,7 @@ def check_gpu() -> Iterator[Finding]:
         return
     import torch
 
-    from pipelines.models.hardware import best_device
+    from lexstream.pipelines.models.hardware import best_device
 
     if best_device().type == "cuda":
         yield Finding(Severity.OK, f"torch {torch.__version__} runs on {torch.cuda.get_device_name()}.")

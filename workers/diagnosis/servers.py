@@ -9,12 +9,12 @@ from typing import Any
 from pydantic import SecretStr
 from redis import RedisError
 
-from workers.diagnosis.finding import Finding, Severity
-from workers.errors import OutageError, SettingsError
-from workers.queueing.broker import connect
-from workers.queueing.ledger import OLDEST_REDIS, Ledger
-from workers.queueing.private_redis import find_server
-from workers.queueing.requirements import (
+from lexstream.workers.diagnosis.finding import Finding, Severity
+from lexstream.workers.errors import OutageError, SettingsError
+from lexstream.workers.queueing.broker import connect
+from lexstream.workers.queueing.ledger import OLDEST_REDIS, Ledger
+from lexstream.workers.queueing.private_redis import find_server
+from lexstream.workers.queueing.requirements import (
     BROKER_USES,
     LEDGER_USES,
     RedisUse,
@@ -22,9 +22,9 @@ from workers.queueing.requirements import (
     reach_broker,
     refuse_cluster,
 )
-from workers.settings import Settings
-from workers.settings.tls import is_unverified
-from workers.subscriptions.roster import Subscriptions
+from lexstream.workers.settings import Settings
+from lexstream.workers.settings.tls import is_unverified
+from lexstream.workers.subscriptions.roster import Subscriptions
 
 REDIS_FIX = "Check that Redis runs, and the address and password in redis_url."
 BROKER_FIX = "Check that the broker runs, and the address and password in broker_url."

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from schemas.eurlex import FeedCursor
-from workers.diagnosis.finding import Finding, Severity
-from workers.errors import OutageError
-from workers.producers.eurlex.cellar import Cellar
-from workers.producers.eurlex.followers import FeedFollower, RssFollower, configured_followers
-from workers.producers.eurlex.gaps import FeedGaps
-from workers.producers.eurlex.progress import read_progress
-from workers.producers.events.notifications import BucketNotifications
-from workers.producers.events.queues import open_queue
-from workers.settings import Settings
-from workers.settings.sources import Events
-from workers.storage.store import Store
+from lexstream.schemas.eurlex import FeedCursor
+from lexstream.workers.diagnosis.finding import Finding, Severity
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.cellar import Cellar
+from lexstream.workers.producers.eurlex.followers import FeedFollower, RssFollower, configured_followers
+from lexstream.workers.producers.eurlex.gaps import FeedGaps
+from lexstream.workers.producers.eurlex.progress import read_progress
+from lexstream.workers.producers.events.notifications import BucketNotifications
+from lexstream.workers.producers.events.queues import open_queue
+from lexstream.workers.settings import Settings
+from lexstream.workers.settings.sources import Events
+from lexstream.workers.storage.store import Store
 
 EVENT_RIGHTS = (
     "Check the settings under [events]. SQS needs ReceiveMessage, DeleteMessage and GetQueueAttributes."

@@ -5,13 +5,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 
-from workers.archive.results import require_mounted
-from workers.diagnosis.finding import Finding, Severity
-from workers.errors import ObjectRefusedError, OutageError
-from workers.queueing.ledger import Ledger
-from workers.storage.folder import FolderStore
-from workers.storage.sources import is_document
-from workers.storage.store import Put, Store
+from lexstream.workers.archive.results import require_mounted
+from lexstream.workers.diagnosis.finding import Finding, Severity
+from lexstream.workers.errors import ObjectRefusedError, OutageError
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.sources import is_document
+from lexstream.workers.storage.store import Put, Store
 
 ACCESS = "Check that it exists and, for a bucket, the AWS_* variables. lexstream needs"
 STORE_RIGHTS = (

@@ -9,8 +9,8 @@ from importlib.metadata import version
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from workers.errors import OutageError
-from workers.telemetry import health
+from lexstream.workers.errors import OutageError
+from lexstream.workers.telemetry import health
 
 log = logging.getLogger(__name__)
 

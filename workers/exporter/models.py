@@ -5,11 +5,11 @@ from typing import Any, get_args
 
 from prometheus_client.core import Metric
 
-from schemas.manifest import Manifest
-from workers.exporter.collectors import gauge
-from workers.retraining.runs import RunOutcome, last_runs
-from workers.serving.routing import Router
-from workers.storage.store import Store
+from lexstream.schemas.manifest import Manifest
+from lexstream.workers.exporter.collectors import gauge
+from lexstream.workers.retraining.runs import RunOutcome, last_runs
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.storage.store import Store
 
 
 def model_metrics(router: Router) -> Iterator[Metric]:

@@ -17,11 +17,11 @@ from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from workers.errors import OutageError, SettingsError
-from workers.exporter.collectors import ProcessCollector
-from workers.services import Services
-from workers.telemetry import health
-from workers.telemetry.shared_values import forget_predecessor, shared_values
+from lexstream.workers.errors import OutageError, SettingsError
+from lexstream.workers.exporter.collectors import ProcessCollector
+from lexstream.workers.services import Services
+from lexstream.workers.telemetry import health
+from lexstream.workers.telemetry.shared_values import forget_predecessor, shared_values
 
 log = logging.getLogger(__name__)
 PageReply = tuple[HTTPStatus, object]
@@ -47,7 +47,7 @@ class Server(ThreadingWSGIServer):
 def monitored(role: str, services: Services) -> Iterator[None]:
     """Enter this before importing a module that defines metrics, or they will not be served."""
     with shared_values():
-        from workers.telemetry.metrics import start_at_zero
+        from lexstream.workers.telemetry.metrics import start_at_zero
 
         start_at_zero(role)
         if role == "infer":
@@ -63,7 +63,7 @@ def monitored(role: str, services: Services) -> Iterator[None]:
 def _sample_gpu_in_children() -> None:
     from celery.signals import worker_process_init
 
-    from workers.telemetry.gpu import watch_gpu
+    from lexstream.workers.telemetry.gpu import watch_gpu
 
     def start(**_: Any) -> None:
         forget_predecessor()
@@ -93,7 +93,7 @@ def application(role: str, services: Services) -> WSGIApplication:
         "/readyz": partial(_probe, health.is_ready),
     }
     if role == "beat":
-        from workers.exporter.system import chunks_by_role, system_collector
+        from lexstream.workers.exporter.system import chunks_by_role, system_collector
 
         registry.register(system_collector(services))
         pages["/backlog"] = partial(_unless_outage, partial(chunks_by_role, services.ledger))

@@ -5,19 +5,19 @@ from typing import Any, get_args
 
 from more_itertools import chunked
 
-from pipelines.errors import BundleError
-from schemas.work import SourceName
-from workers.archive.dead_letters import DeadLetters
-from workers.errors import OutageError
-from workers.producers.eurlex.progress import read_progress
-from workers.queueing.backlog import read_backlog, read_stuck, read_totals
-from workers.queueing.controls import controls_in_force
-from workers.queueing.ledger import Ledger
-from workers.services import Services
-from workers.serving.routing import Router
-from workers.storage.records import DAMAGED, UNREADABLE, count_in
-from workers.subscriptions.announcer import Announcer
-from workers.subscriptions.webhook import WebhookQueue
+from lexstream.pipelines.errors import BundleError
+from lexstream.schemas.work import SourceName
+from lexstream.workers.archive.dead_letters import DeadLetters
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.progress import read_progress
+from lexstream.workers.queueing.backlog import read_backlog, read_stuck, read_totals
+from lexstream.workers.queueing.controls import controls_in_force
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.services import Services
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.storage.records import DAMAGED, UNREADABLE, count_in
+from lexstream.workers.subscriptions.announcer import Announcer
+from lexstream.workers.subscriptions.webhook import WebhookQueue
 
 CAUSES_SHOWN = 10
 

@@ -6,21 +6,21 @@ from functools import partial
 
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from schemas.languages import LANGUAGES
-from workers.archive.dead_letters import DeadLetters
-from workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
-from workers.exporter.models import model_metrics, retraining_metrics
-from workers.producers.eurlex.progress import read_progress
-from workers.queueing.backlog import Total, read_backlog, read_totals
-from workers.queueing.controls import controls_in_force
-from workers.queueing.ledger import Ledger
-from workers.queueing.shadow_queue import ShadowQueue
-from workers.services import Services
-from workers.settings.subscriptions import Subscription
-from workers.storage.records import DAMAGED, UNREADABLE, count_in
-from workers.storage.store import Store
-from workers.subscriptions.announcer import Announcer
-from workers.telemetry.metrics import ROLE_OF_STAGE
+from lexstream.schemas.languages import LANGUAGES
+from lexstream.workers.archive.dead_letters import DeadLetters
+from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
+from lexstream.workers.exporter.models import model_metrics, retraining_metrics
+from lexstream.workers.producers.eurlex.progress import read_progress
+from lexstream.workers.queueing.backlog import Total, read_backlog, read_totals
+from lexstream.workers.queueing.controls import controls_in_force
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.queueing.shadow_queue import ShadowQueue
+from lexstream.workers.services import Services
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.storage.records import DAMAGED, UNREADABLE, count_in
+from lexstream.workers.storage.store import Store
+from lexstream.workers.subscriptions.announcer import Announcer
+from lexstream.workers.telemetry.metrics import ROLE_OF_STAGE
 
 STORE_SECONDS = 15
 

@@ -15,11 +15,11 @@ from pydantic import BaseModel, SecretStr
 from starlette.datastructures import Headers
 from starlette.requests import cookie_parser
 
-from workers.settings import Settings
-from workers.settings.http import AccessRole, NamedToken
-from workers.storage.own_token import own_token
-from workers.storage.records import Records
-from workers.storage.store import Store
+from lexstream.workers.settings import Settings
+from lexstream.workers.settings.http import AccessRole, NamedToken
+from lexstream.workers.storage.own_token import own_token
+from lexstream.workers.storage.records import Records
+from lexstream.workers.storage.store import Store
 
 COOKIE, CSRF_HEADER = "lexstream_session", "x-csrf-token"
 SESSION_SECONDS = 12 * 3600

@@ -9,13 +9,13 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from workers.http.backend import Backend
-from workers.http.bounds import Bounds
-from workers.http.guard import Guard
-from workers.http.lanes import Lanes
-from workers.http.problems import DOCUMENTED, answer_errors
-from workers.http.routes import annif, classify, decisions, inbox, models, results, session, system
-from workers.telemetry.redaction import Redactor
+from lexstream.workers.http.backend import Backend
+from lexstream.workers.http.bounds import Bounds
+from lexstream.workers.http.guard import Guard
+from lexstream.workers.http.lanes import Lanes
+from lexstream.workers.http.problems import DOCUMENTED, answer_errors
+from lexstream.workers.http.routes import annif, classify, decisions, inbox, models, results, session, system
+from lexstream.workers.telemetry.redaction import Redactor
 
 PAGE = Path(__file__).with_name("page")
 

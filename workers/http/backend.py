@@ -9,16 +9,16 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
-from pipelines.classification.classifier import Classifier
-from pipelines.corpora.hierarchy import LabelHierarchy
-from pipelines.reading.ocr import Ocr
-from workers.decisions.deciding import Decider
-from workers.http.access import STRANGER, Access
-from workers.search.index import SearchIndex
-from workers.search.labels import LabelSearch
-from workers.services import Services
-from workers.serving.loaded_models import LoadedModels
-from workers.serving.registry import is_name, split_version
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
+from lexstream.pipelines.reading.ocr import Ocr
+from lexstream.workers.decisions.deciding import Decider
+from lexstream.workers.http.access import STRANGER, Access
+from lexstream.workers.search.index import SearchIndex
+from lexstream.workers.search.labels import LabelSearch
+from lexstream.workers.services import Services
+from lexstream.workers.serving.loaded_models import LoadedModels
+from lexstream.workers.serving.registry import is_name, split_version
 
 Value = TypeVar("Value")
 EDITORS_THREADS = 4  # they mostly wait, for the store or for the PDF helper

@@ -15,8 +15,8 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from workers.http.problems import problem
-from workers.settings.http import Http
+from lexstream.workers.http.problems import problem
+from lexstream.workers.settings.http import Http
 
 SIGN_IN, SIGN_IN_BYTES = ("POST", "/v1/session"), 4096
 WITH_DOCUMENTS = re.compile(r"/v1/(classify|projects/.*/suggest.*|inbox/.*)", re.DOTALL)

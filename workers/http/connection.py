@@ -4,7 +4,7 @@ import asyncio
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from workers.http import bounds
+from lexstream.workers.http import bounds
 
 HEAD_BYTES = 1_000_000
 

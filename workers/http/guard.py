@@ -8,10 +8,10 @@ from fastapi import HTTPException
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from workers.http.access import CSRF_HEADER, Access, is_same
-from workers.http.bounds import is_signing_in
-from workers.http.problems import problem
-from workers.settings.http import Http, is_loopback
+from lexstream.workers.http.access import CSRF_HEADER, Access, is_same
+from lexstream.workers.http.bounds import is_signing_in
+from lexstream.workers.http.problems import problem
+from lexstream.workers.settings.http import Http, is_loopback
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

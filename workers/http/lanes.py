@@ -19,13 +19,13 @@ from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
 from fastapi import Depends, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-from pipelines.errors import NeedsOcrError
-from pipelines.reading.confinement import end_with_parent
-from pipelines.reading.ocr import tesseract
-from workers.http.backend import Backend, backend_for
-from workers.http.bounds import Places
-from workers.services import Services
-from workers.settings.http import Http
+from lexstream.pipelines.errors import NeedsOcrError
+from lexstream.pipelines.reading.confinement import end_with_parent
+from lexstream.pipelines.reading.ocr import tesseract
+from lexstream.workers.http.backend import Backend, backend_for
+from lexstream.workers.http.bounds import Places
+from lexstream.workers.services import Services
+from lexstream.workers.settings.http import Http
 
 Value = TypeVar("Value")
 Job = Callable[[Backend], Value]  # it must pickle, and so must its value and its errors

@@ -11,10 +11,10 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from pipelines.errors import BundleError, LexstreamError
-from workers.decisions.deciding import NoResultError, OutdatedError
-from workers.errors import OutageError, RedisOutageError
-from workers.telemetry.redaction import Redactor
+from lexstream.pipelines.errors import BundleError, LexstreamError
+from lexstream.workers.decisions.deciding import NoResultError, OutdatedError
+from lexstream.workers.errors import OutageError, RedisOutageError
+from lexstream.workers.telemetry.redaction import Redactor
 
 MEDIA_TYPE = "application/problem+json"
 ANNIF_PATHS = "/v1/projects"

@@ -13,9 +13,9 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
-from workers.producers.listing import BULK, Lister, ListingAfterBurst
-from workers.storage.folder import FolderStore
-from workers.storage.sources import is_document
+from lexstream.workers.producers.listing import BULK, Lister, ListingAfterBurst
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.sources import is_document
 
 log = logging.getLogger(__name__)
 

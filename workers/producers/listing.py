@@ -6,16 +6,16 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 
-from schemas.work import DocumentHint, Lane
-from workers.errors import OutageError
-from workers.producers.moves import Moves
-from workers.producers.withdrawals import Withdrawals
-from workers.queueing.controls import controls_in_force
-from workers.queueing.intake import Intake
-from workers.queueing.ledger import Ledger
-from workers.settings.work import Listing
-from workers.storage.sources import DocumentSource, is_document
-from workers.storage.store import Entry
+from lexstream.schemas.work import DocumentHint, Lane
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.moves import Moves
+from lexstream.workers.producers.withdrawals import Withdrawals
+from lexstream.workers.queueing.controls import controls_in_force
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.settings.work import Listing
+from lexstream.workers.storage.sources import DocumentSource, is_document
+from lexstream.workers.storage.store import Entry
 
 PAGE = 1000
 BULK = 100  # more fresh objects than this in a page are a bulk load, which live documents overtake

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from more_itertools import chunked
 
-from workers.archive.results import Archive, result_key
-from workers.queueing.intake import Intake
-from workers.storage.places import Places
-from workers.subscriptions.announcer import Announcement, Announcer
+from lexstream.workers.archive.results import Archive, result_key
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.storage.places import Places
+from lexstream.workers.subscriptions.announcer import Announcement, Announcer
 
 # Of some ids, those that the listing has not shown.
 Unlisted = Callable[[Iterable[str]], set[str]]

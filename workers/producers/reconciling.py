@@ -10,15 +10,15 @@ from contextlib import suppress
 
 from more_itertools import chunked
 
-from schemas.decisions import Decision
-from schemas.work import ArchiveWrite, DocumentHint
-from workers.archive.results import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
-from workers.decisions.records import DOCUMENTS, DecidedIndex, Decisions
-from workers.errors import NewerFormatError, RedisOutageError, StoreOutageError
-from workers.queueing.controls import RESTORED, copy_controls
-from workers.queueing.intake import Intake
-from workers.storage.records import UNREADABLE, digest_path
-from workers.subscriptions.announcer import Announcement, Announcer
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.work import ArchiveWrite, DocumentHint
+from lexstream.workers.archive.results import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
+from lexstream.workers.decisions.records import DOCUMENTS, DecidedIndex, Decisions
+from lexstream.workers.errors import NewerFormatError, RedisOutageError, StoreOutageError
+from lexstream.workers.queueing.controls import RESTORED, copy_controls
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.storage.records import UNREADABLE, digest_path
+from lexstream.workers.subscriptions.announcer import Announcement, Announcer
 
 log = logging.getLogger(__name__)
 

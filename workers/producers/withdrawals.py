@@ -12,11 +12,11 @@ import numpy as np
 from more_itertools import chunked
 from numpy.typing import NDArray
 
-from schemas.work import DocumentHint, Lane
-from workers.producers.moves import Moves, Unlisted
-from workers.queueing.intake import Intake
-from workers.settings.work import Listing
-from workers.storage.sources import DocumentSource
+from lexstream.schemas.work import DocumentHint, Lane
+from lexstream.workers.producers.moves import Moves, Unlisted
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.settings.work import Listing
+from lexstream.workers.storage.sources import DocumentSource
 
 log = logging.getLogger(__name__)
 

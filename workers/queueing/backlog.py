@@ -5,8 +5,8 @@ from typing import NamedTuple, get_args
 
 from pydantic import BaseModel
 
-from schemas.work import Lane, SourceName, Stage
-from workers.queueing.ledger import Ledger
+from lexstream.schemas.work import Lane, SourceName, Stage
+from lexstream.workers.queueing.ledger import Ledger
 
 
 class Total(NamedTuple):

@@ -13,8 +13,8 @@ from kombu.exceptions import OperationalError
 from kombu.transport import TRANSPORT_ALIASES, pyamqp, redis
 from redis import RedisError
 
-from workers.errors import BrokerOutageError
-from workers.settings.tls import Tls, explained
+from lexstream.workers.errors import BrokerOutageError
+from lexstream.workers.settings.tls import Tls, explained
 
 log = logging.getLogger(__name__)
 

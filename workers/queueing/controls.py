@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from workers.errors import NewerFormatError, ObjectRefusedError, RedisOutageError
-from workers.storage.records import Records
-from workers.storage.store import Store
+from lexstream.workers.errors import NewerFormatError, ObjectRefusedError, RedisOutageError
+from lexstream.workers.storage.records import Records
+from lexstream.workers.storage.store import Store
 
 log = logging.getLogger(__name__)
 

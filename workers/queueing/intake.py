@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from more_itertools import chunked
 
-from schemas.work import DocumentHint, Lane
-from workers.queueing.task_sender import TaskSender
-from workers.storage.sources import Sources
-from workers.telemetry import metrics
+from lexstream.schemas.work import DocumentHint, Lane
+from lexstream.workers.queueing.task_sender import TaskSender
+from lexstream.workers.storage.sources import Sources
+from lexstream.workers.telemetry import metrics
 
 RECORDED_AT_ONCE = 1000  # Redis does nothing else meanwhile
 

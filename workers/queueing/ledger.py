@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from schemas.work import (
+from lexstream.schemas.work import (
     LEDGER_FORMAT,
     ArchiveWrite,
     Chunk,
@@ -18,9 +18,9 @@ from schemas.work import (
     StageReport,
     WorkItem,
 )
-from workers.errors import LedgerLostError, NewerFormatError
-from workers.retrying import backoff
-from workers.settings.work import Work
+from lexstream.workers.errors import LedgerLostError, NewerFormatError
+from lexstream.workers.retrying import backoff
+from lexstream.workers.settings.work import Work
 
 OLDEST_REDIS = 7  # for scripts with flags
 SCRIPT = Path(__file__).with_suffix(".lua")

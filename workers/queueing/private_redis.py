@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from workers.errors import RedisOutageError, SettingsError
-from workers.storage.private import make_folder
+from lexstream.workers.errors import RedisOutageError, SettingsError
+from lexstream.workers.storage.private import make_folder
 
 MAX_SOCKET_PATH = 100  # the kernel's limit, less a margin
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from pydantic import SecretStr
 from redis.exceptions import NoPermissionError
 
-from workers.errors import OutageError, SettingsError
-from workers.queueing.broker import broker_outages, connect
-from workers.settings.tls import UNTRUSTED
+from lexstream.workers.errors import OutageError, SettingsError
+from lexstream.workers.queueing.broker import broker_outages, connect
+from lexstream.workers.settings.tls import UNTRUSTED
 
 # Asks without running anything. `ACL DRYRUN` would need an administrator.
 FORBIDDEN_SCRIPT = """#!lua flags=no-writes

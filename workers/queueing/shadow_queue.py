@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from workers.errors import OutageError
+from lexstream.workers.errors import OutageError
 
 KEY = "lexstream:shadow"
 MOST_WAITING = 10_000  # past that, the oldest are dropped

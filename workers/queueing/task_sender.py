@@ -6,10 +6,10 @@ from typing import Any
 
 from celery import Celery
 
-from schemas.work import WORK_FORMAT, ChunkMessage
-from workers.errors import OutageError
-from workers.queueing.broker import broker_outages, connect, connection_options, queue_length
-from workers.queueing.ledger import Ledger
+from lexstream.schemas.work import WORK_FORMAT, ChunkMessage
+from lexstream.workers.errors import OutageError
+from lexstream.workers.queueing.broker import broker_outages, connect, connection_options, queue_length
+from lexstream.workers.queueing.ledger import Ledger
 
 log = logging.getLogger(__name__)
 

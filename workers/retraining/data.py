@@ -4,16 +4,16 @@ import hashlib
 import shutil
 from pathlib import Path
 
-from pipelines.corpora import read_corpus
-from pipelines.corpora.unlabelled import CORPUS_ENDINGS, read_unlabelled
-from pipelines.errors import CorpusError
-from pipelines.models.topics.recipe import TopicsRecipe
-from schemas.corpus import CorpusRow
-from schemas.recipe import Recipe
-from workers.decisions.training_rows import ROWS_FOLDER, training_folder
-from workers.errors import LinkLeadsOutError
-from workers.storage.sources import is_document
-from workers.storage.store import Store
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.corpora.unlabelled import CORPUS_ENDINGS, read_unlabelled
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.recipe import Recipe
+from lexstream.workers.decisions.training_rows import ROWS_FOLDER, training_folder
+from lexstream.workers.errors import LinkLeadsOutError
+from lexstream.workers.storage.sources import is_document
+from lexstream.workers.storage.store import Store
 
 CORPUS_FILES, DOCUMENTS, UNLABELLED = "corpus-files", "documents", "unlabelled"
 

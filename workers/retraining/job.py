@@ -5,26 +5,26 @@ import shutil
 from functools import cached_property
 from typing import Any
 
-from pipelines.corpora.taxonomies.matching import with_topics_as_labels
-from pipelines.errors import LexstreamError
-from pipelines.models.bundle import Bundle
-from pipelines.models.topics.recipe import TopicsRecipe
-from pipelines.recipes import load_recipe
-from pipelines.training.codes import with_inline_codes
-from pipelines.training.gate import judge
-from pipelines.training.topics import with_topics_read
-from schemas.corpus import CorpusRow
-from schemas.recipe import Recipe
-from workers.errors import OutageError
-from workers.retraining.data import Snapshot, digest
-from workers.retraining.queue import RetrainingQueue, RetrainingRequest
-from workers.retraining.runner import workspace
-from workers.retraining.runs import RetrainingRun, RetrainingRuns, RunOutcome
-from workers.retraining.sufficiency import shortcomings
-from workers.serving.registry import Registry, SupersededError
-from workers.settings import Settings
-from workers.storage.private import make_folder
-from workers.subscriptions.roster import Subscriptions
+from lexstream.pipelines.corpora.taxonomies.matching import with_topics_as_labels
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.codes import with_inline_codes
+from lexstream.pipelines.training.gate import judge
+from lexstream.pipelines.training.topics import with_topics_read
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.recipe import Recipe
+from lexstream.workers.errors import OutageError
+from lexstream.workers.retraining.data import Snapshot, digest
+from lexstream.workers.retraining.queue import RetrainingQueue, RetrainingRequest
+from lexstream.workers.retraining.runner import workspace
+from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns, RunOutcome
+from lexstream.workers.retraining.sufficiency import shortcomings
+from lexstream.workers.serving.registry import Registry, SupersededError
+from lexstream.workers.settings import Settings
+from lexstream.workers.storage.private import make_folder
+from lexstream.workers.subscriptions.roster import Subscriptions
 
 NAMELESS = {"id": "", "split": "train"}  # an unlabelled file's id is its path, which differs from run to run
 
@@ -100,7 +100,9 @@ class RetrainingJob:
         return recipe and with_inline_codes(recipe)
 
     def _train(self, recipe: Recipe, rows: list[CorpusRow], unlabelled: list[CorpusRow]) -> Bundle:
-        from pipelines.training.train import train_bundle  # slow to import, and most runs are skipped
+        from lexstream.pipelines.training.train import (
+            train_bundle,  # slow to import, and most runs are skipped
+        )
 
         out = self.folder / "candidate"
         if out.exists():
@@ -130,8 +132,8 @@ class RetrainingJob:
         return self.ended("promoted", [], inputs=inputs, **details)
 
     def _report(self, candidate: Bundle, held_out: list[CorpusRow]) -> str:
-        from pipelines.evaluation.evaluate import evaluate
-        from pipelines.evaluation.report import render_report
+        from lexstream.pipelines.evaluation.evaluate import evaluate
+        from lexstream.pipelines.evaluation.report import render_report
 
         page = render_report(evaluate(candidate, held_out), candidate.manifest)
         return self.runs.add_report(self.request.id, page)

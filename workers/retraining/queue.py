@@ -11,9 +11,9 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from workers.settings.work import Work
-from workers.storage.records import Records
-from workers.storage.store import Store
+from lexstream.workers.settings.work import Work
+from lexstream.workers.storage.records import Records
+from lexstream.workers.storage.store import Store
 
 Value = TypeVar("Value")
 KEY = "retraining/_agenda.json"  # no model's name starts with an underscore

@@ -18,12 +18,12 @@ from pathlib import Path
 
 from celery.platforms import set_pdeathsig
 
-from workers.errors import OutageError
-from workers.retraining.queue import RetrainingQueue, RetrainingRequest, lease_seconds
-from workers.retraining.runs import RetrainingRun, RetrainingRuns
-from workers.retrying import with_retries
-from workers.settings import Settings
-from workers.storage.store import Store
+from lexstream.workers.errors import OutageError
+from lexstream.workers.retraining.queue import RetrainingQueue, RetrainingRequest, lease_seconds
+from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
+from lexstream.workers.retrying import with_retries
+from lexstream.workers.settings import Settings
+from lexstream.workers.storage.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +117,7 @@ class Attempt:
         variables = dict.fromkeys(THREAD_VARIABLES, str(plan.threads))
         variables["LEXSTREAM_MONITORING__LOG_FORMAT"] = self.settings.monitoring.log_format or ""
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "workers.runtime.retraining_child", self.holder],
+            [sys.executable, "-P", "-m", "lexstream.workers.runtime.retraining_child", self.holder],
             env=os.environ | variables,
             stdin=subprocess.DEVNULL,
             start_new_session=True,

@@ -11,9 +11,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from pipelines.training.gate import GateVerdict
-from workers.storage.records import Records
-from workers.storage.store import Store
+from lexstream.pipelines.training.gate import GateVerdict
+from lexstream.workers.storage.records import Records
+from lexstream.workers.storage.store import Store
 
 RunOutcome = Literal["promoted", "held", "refused", "skipped", "failed"]
 SKIPPED = "skipped.json"

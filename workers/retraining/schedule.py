@@ -6,17 +6,23 @@ from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
 
-from pipelines.errors import LexstreamError
-from workers.errors import SettingsError
-from workers.queueing.task_sender import TaskSender
-from workers.retraining.queue import Lease, QueueState, RetrainingQueue, RetrainingRequest, lease_seconds
-from workers.retraining.runner import work_on_next
-from workers.retraining.runs import RetrainingRun, RetrainingRuns
-from workers.serving.registry import Registry
-from workers.settings import Settings
-from workers.settings.retraining import Retraining
-from workers.settings.work import Work
-from workers.storage.store import Store
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.queueing.task_sender import TaskSender
+from lexstream.workers.retraining.queue import (
+    Lease,
+    QueueState,
+    RetrainingQueue,
+    RetrainingRequest,
+    lease_seconds,
+)
+from lexstream.workers.retraining.runner import work_on_next
+from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
+from lexstream.workers.serving.registry import Registry
+from lexstream.workers.settings import Settings
+from lexstream.workers.settings.retraining import Retraining
+from lexstream.workers.settings.work import Work
+from lexstream.workers.storage.store import Store
 
 log = logging.getLogger(__name__)
 

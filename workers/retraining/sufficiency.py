@@ -7,11 +7,11 @@ would pass on documents about those two chapters.
 import math
 from collections.abc import Iterator
 
-from pipelines.models.topics.findings import TopicFindings
-from pipelines.training.gate import FEWEST_DOCUMENTS
-from schemas.corpus import CorpusRow
-from schemas.manifest import Manifest
-from workers.settings.model import STARTER
+from lexstream.pipelines.models.topics.findings import TopicFindings
+from lexstream.pipelines.training.gate import FEWEST_DOCUMENTS
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.manifest import Manifest
+from lexstream.workers.settings.model import STARTER
 
 DOCUMENTS_SHARE = 0.5  # of those that the current version was trained on
 AMPLE_DOCUMENTS = 1000  # from here on, the gate has enough to go by

@@ -7,24 +7,24 @@ from datetime import UTC, datetime
 
 from pydantic_core import to_json
 
-from pipelines.errors import LexstreamError
-from schemas.decisions import Decision
-from schemas.history import HistoryEntry
-from schemas.results import Classification, DocumentInfo, Result, event_id
-from schemas.work import DocumentHint
-from workers.archive.dead_letters import dead_letter_key
-from workers.archive.results import StoredResult, result_key
-from workers.decisions.deciding import check_signature
-from workers.decisions.first_release import correction_key
-from workers.decisions.forwarding import update_rows
-from workers.decisions.history import History
-from workers.decisions.records import DOCUMENTS
-from workers.decisions.training_rows import row_key
-from workers.queueing.intake import Intake
-from workers.review.traces import Trace, TraceFinder, Traces
-from workers.storage.ocr_cache import forget_ocr
-from workers.storage.records import DAMAGED
-from workers.subscriptions.announcer import Announcement, Announcer
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.history import HistoryEntry
+from lexstream.schemas.results import Classification, DocumentInfo, Result, event_id
+from lexstream.schemas.work import DocumentHint
+from lexstream.workers.archive.dead_letters import dead_letter_key
+from lexstream.workers.archive.results import StoredResult, result_key
+from lexstream.workers.decisions.deciding import check_signature
+from lexstream.workers.decisions.first_release import correction_key
+from lexstream.workers.decisions.forwarding import update_rows
+from lexstream.workers.decisions.history import History
+from lexstream.workers.decisions.records import DOCUMENTS
+from lexstream.workers.decisions.training_rows import row_key
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.review.traces import Trace, TraceFinder, Traces
+from lexstream.workers.storage.ocr_cache import forget_ocr
+from lexstream.workers.storage.records import DAMAGED
+from lexstream.workers.subscriptions.announcer import Announcement, Announcer
 
 PATIENCE_SECONDS = 30  # with the workers
 OUT_OF_REACH = [

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from more_itertools import chunked
 
-from pipelines.errors import LexstreamError
-from schemas.work import ALL_MODELS, IF_CHANGED, DocumentHint
-from workers.queueing.intake import Intake
-from workers.serving.loaded_models import POINTER_SECONDS
-from workers.serving.routing import Router
-from workers.storage.sources import Sources
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.work import ALL_MODELS, IF_CHANGED, DocumentHint
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.serving.loaded_models import POINTER_SECONDS
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.storage.sources import Sources
 
 PAGE = 1000
 

@@ -11,12 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pipelines.corpora.sheets import Cell, UnreadableError, read_sheet, write_sheet
-from pipelines.errors import LexstreamError
-from schemas.decisions import Action
-from schemas.results import Label, Result
-from workers.decisions.deciding import Decider, DecisionRequest, OutdatedError, Revision, signature
-from workers.errors import OutageError
+from lexstream.pipelines.corpora.sheets import Cell, UnreadableError, read_sheet, write_sheet
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.decisions import Action
+from lexstream.schemas.results import Label, Result
+from lexstream.workers.decisions.deciding import Decider, DecisionRequest, OutdatedError, Revision, signature
+from lexstream.workers.errors import OutageError
 
 EDITED = ["labels", "decision", "reason", "by"]
 SHOWN = ["status", "scores", "alternatives", "evidence", "celex", "language", "published", "url", "metadata"]

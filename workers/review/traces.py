@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from pipelines.errors import LexstreamError
-from schemas.decisions import Decision
-from schemas.history import HistoryEntry
-from workers.archive.results import NO_MODEL
-from workers.decisions.history import History
-from workers.queueing.ledger import Ledger
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.history import HistoryEntry
+from lexstream.workers.archive.results import NO_MODEL
+from lexstream.workers.decisions.history import History
+from lexstream.workers.queueing.ledger import Ledger
 
 Hashes = set[str]  # of files and of their texts
 Life = list[Hashes]  # those of each version, oldest first

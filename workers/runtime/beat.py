@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from workers.archive.results import Archive
-from workers.retraining.schedule import Scheduler
-from workers.runtime.loops import Step, run_loops
-from workers.services import Services
-from workers.settings.subscriptions import Subscription
-from workers.stages.sweep import sweep
-from workers.subscriptions.announcer import Announcer
-from workers.subscriptions.webhook import WebhookQueue, WebhookSender
+from lexstream.workers.archive.results import Archive
+from lexstream.workers.retraining.schedule import Scheduler
+from lexstream.workers.runtime.loops import Step, run_loops
+from lexstream.workers.services import Services
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.stages.sweep import sweep
+from lexstream.workers.subscriptions.announcer import Announcer
+from lexstream.workers.subscriptions.webhook import WebhookQueue, WebhookSender
 
 
 def run_beat(services: Services) -> None:

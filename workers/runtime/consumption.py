@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from celery import signals
 from celery.worker import state
 
-from workers.errors import OutageError
-from workers.queueing.task_sender import TaskSender
-from workers.telemetry import health
+from lexstream.workers.errors import OutageError
+from lexstream.workers.queueing.task_sender import TaskSender
+from lexstream.workers.telemetry import health
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ import socket
 import stat
 import sys
 
-from workers.errors import SettingsError
-from workers.settings import Settings
-from workers.settings.http import Http, is_loopback
-from workers.storage.own_token import own_token
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.settings import Settings
+from lexstream.workers.settings.http import Http, is_loopback
+from lexstream.workers.storage.own_token import own_token
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ import signal
 import threading
 from collections.abc import Callable, Mapping
 
-from workers.errors import OutageError
-from workers.retrying import backoff
-from workers.telemetry import health
+from lexstream.workers.errors import OutageError
+from lexstream.workers.retrying import backoff
+from lexstream.workers.telemetry import health
 
 log = logging.getLogger(__name__)
 

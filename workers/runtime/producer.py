@@ -1,19 +1,19 @@
 """`lexstream producer`: keeps the ledger built and watches the sources."""
 
-from workers.decisions.forwarding import DecisionForwarder
-from workers.producers.eurlex.catching_up import GapFiller
-from workers.producers.eurlex.cellar import Cellar
-from workers.producers.eurlex.fetcher import Fetcher
-from workers.producers.eurlex.followers import FeedFollower, configured_followers
-from workers.producers.eurlex.texts import TextLister
-from workers.producers.folder_watcher import FolderWatcher
-from workers.producers.listing import Lister, ListingSchedule
-from workers.producers.moves import Moves
-from workers.producers.reconciling import Reconciler
-from workers.runtime.loops import Step, run_loops
-from workers.runtime.startup import make_first_folders
-from workers.services import Services
-from workers.storage.folder import FolderStore
+from lexstream.workers.decisions.forwarding import DecisionForwarder
+from lexstream.workers.producers.eurlex.catching_up import GapFiller
+from lexstream.workers.producers.eurlex.cellar import Cellar
+from lexstream.workers.producers.eurlex.fetcher import Fetcher
+from lexstream.workers.producers.eurlex.followers import FeedFollower, configured_followers
+from lexstream.workers.producers.eurlex.texts import TextLister
+from lexstream.workers.producers.folder_watcher import FolderWatcher
+from lexstream.workers.producers.listing import Lister, ListingSchedule
+from lexstream.workers.producers.moves import Moves
+from lexstream.workers.producers.reconciling import Reconciler
+from lexstream.workers.runtime.loops import Step, run_loops
+from lexstream.workers.runtime.startup import make_first_folders
+from lexstream.workers.services import Services
+from lexstream.workers.storage.folder import FolderStore
 
 FOLDER_POLL_SECONDS, BUCKET_POLL_SECONDS = 0.5, 5
 TEXTS_POLL_SECONDS = 60  # the fetcher submits them itself
@@ -56,8 +56,8 @@ def _inbox_steps(services: Services) -> dict[str, Step]:
 def _event_steps(services: Services) -> dict[str, Step]:
     if not services.settings.events.is_on:
         return {}
-    from workers.producers.events.consumer import EventConsumer  # a folder needs no boto3
-    from workers.producers.events.queues import open_queue
+    from lexstream.workers.producers.events.consumer import EventConsumer  # a folder needs no boto3
+    from lexstream.workers.producers.events.queues import open_queue
 
     queue = open_queue(services.settings.events, services.redis_url)
     return {"reading of events": EventConsumer(services.intake, queue, services.settings.listing).step}

@@ -3,11 +3,11 @@
 import logging
 import sys
 
-from workers.errors import OutageError
-from workers.retraining.job import retrain
-from workers.retraining.runner import TRY_AGAIN
-from workers.services import Services
-from workers.settings import load_settings
+from lexstream.workers.errors import OutageError
+from lexstream.workers.retraining.job import retrain
+from lexstream.workers.retraining.runner import TRY_AGAIN
+from lexstream.workers.services import Services
+from lexstream.workers.settings import load_settings
 
 # `lexstream retrain` may come before any role has made the folder for results.
 services = Services(load_settings(), store_may_be_new=False, store_holds="retraining")
@@ -15,5 +15,5 @@ services.start_logging("train")
 try:
     retrain(services.settings, services.registry, services.subscriptions, holder=sys.argv[1])
 except OutageError as outage:
-    logging.getLogger("workers.retraining").warning("Retraining will be resumed: %s", outage)
+    logging.getLogger("lexstream.workers.retraining").warning("Retraining will be resumed: %s", outage)
     sys.exit(TRY_AGAIN)

@@ -5,14 +5,14 @@ import threading
 
 import uvicorn
 
-from workers.archive.hints import WrittenKeys
-from workers.http.app import create_app
-from workers.http.backend import Backend
-from workers.http.connection import BoundedConnection
-from workers.http.lanes import Lanes
-from workers.runtime.loops import repeat, stop_on_signal
-from workers.search.following import IndexFollower
-from workers.services import Services
+from lexstream.workers.archive.hints import WrittenKeys
+from lexstream.workers.http.app import create_app
+from lexstream.workers.http.backend import Backend
+from lexstream.workers.http.connection import BoundedConnection
+from lexstream.workers.http.lanes import Lanes
+from lexstream.workers.runtime.loops import repeat, stop_on_signal
+from lexstream.workers.search.following import IndexFollower
+from lexstream.workers.services import Services
 
 # Past a load balancer's 60 s. If we closed an idle connection first, a request sent on it would get a 502.
 KEEP_ALIVE_SECONDS = 75

@@ -2,11 +2,11 @@
 
 import os
 
-from workers.comparing.shadow import ShadowScorer
-from workers.queueing.shadow_queue import ShadowQueue
-from workers.retraining.runner import lower_priority
-from workers.runtime.loops import run_loops
-from workers.services import Services
+from lexstream.workers.comparing.shadow import ShadowScorer
+from lexstream.workers.queueing.shadow_queue import ShadowQueue
+from lexstream.workers.retraining.runner import lower_priority
+from lexstream.workers.runtime.loops import run_loops
+from lexstream.workers.services import Services
 
 LOWEST = 19
 

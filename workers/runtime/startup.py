@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from workers.errors import OutageError
-from workers.exporter.server import monitored
-from workers.queueing.controls import copy_controls
-from workers.queueing.requirements import check_servers
-from workers.retraining.schedule import check_plans
-from workers.services import Services
-from workers.serving.registry import StoredBundleError
-from workers.settings import load_settings
-from workers.storage.folder import FolderStore
-from workers.storage.private import make_folder, mode_within
+from lexstream.workers.errors import OutageError
+from lexstream.workers.exporter.server import monitored
+from lexstream.workers.queueing.controls import copy_controls
+from lexstream.workers.queueing.requirements import check_servers
+from lexstream.workers.retraining.schedule import check_plans
+from lexstream.workers.services import Services
+from lexstream.workers.serving.registry import StoredBundleError
+from lexstream.workers.settings import load_settings
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.private import make_folder, mode_within
 
 log = logging.getLogger(__name__)
 

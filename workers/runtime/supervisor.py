@@ -15,18 +15,18 @@ from pathlib import Path
 from billiard.util import set_pdeathsig
 from filelock import FileLock, Timeout
 
-from pipelines.cores import cores
-from workers.errors import OutageError, RedisOutageError, SettingsError
-from workers.queueing.controls import controls_in_force, copy_controls
-from workers.queueing.ledger import OLDEST_REDIS, Ledger
-from workers.queueing.private_redis import redis_command
-from workers.queueing.requirements import check_servers
-from workers.runtime.listening import invitation, listen
-from workers.runtime.loops import stop_on_signal
-from workers.runtime.startup import check_models, make_first_folders
-from workers.services import Services
-from workers.settings.work import Monitoring
-from workers.storage.private import make_folder
+from lexstream.pipelines.cores import cores
+from lexstream.workers.errors import OutageError, RedisOutageError, SettingsError
+from lexstream.workers.queueing.controls import controls_in_force, copy_controls
+from lexstream.workers.queueing.ledger import OLDEST_REDIS, Ledger
+from lexstream.workers.queueing.private_redis import redis_command
+from lexstream.workers.queueing.requirements import check_servers
+from lexstream.workers.runtime.listening import invitation, listen
+from lexstream.workers.runtime.loops import stop_on_signal
+from lexstream.workers.runtime.startup import check_models, make_first_folders
+from lexstream.workers.services import Services
+from lexstream.workers.settings.work import Monitoring
+from lexstream.workers.storage.private import make_folder
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ def _role(monitoring: Monitoring, role: str, page: socket.socket | None) -> Chil
         "LEXSTREAM_MONITORING__LOG_FORMAT": monitoring.log_format or "text",
     }
     # -P: a folder named `workers` in the current directory must not stand in for ours.
-    return Child(role, [sys.executable, "-P", "-m", "workers", *arguments], variables, files)
+    return Child(role, [sys.executable, "-P", "-m", "lexstream", *arguments], variables, files)
 
 
 def _await_redis(ledger: Ledger, home: Path, servers: list[Child], stop: threading.Event) -> None:

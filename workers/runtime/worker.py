@@ -18,26 +18,26 @@ from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 from pydantic import ValidationError
 
-from pipelines.classification.engine import Engine
-from pipelines.cores import cores
-from pipelines.errors import LexstreamError
-from pipelines.models import gpu
-from schemas.work import WORK_FORMAT, ChunkMessage, queue_name
-from workers.decisions.records import DecidedIndex
-from workers.queueing.shadow_queue import ShadowQueue
-from workers.queueing.task_sender import CHUNK_TASK
-from workers.retraining.runner import run_next_request
-from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
-from workers.runtime.consumption import watch_consumption
-from workers.services import Services
-from workers.stages.infer import infer
-from workers.stages.prepare import PrepareStage
-from workers.stages.publish import PublishStage
-from workers.stages.runner import StageRunner
-from workers.storage.ocr_cache import cached_ocr
-from workers.telemetry import health
-from workers.telemetry.gpu import report_fault
-from workers.telemetry.model_metrics import observe_families
+from lexstream.pipelines.classification.engine import Engine
+from lexstream.pipelines.cores import cores
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.pipelines.models import gpu
+from lexstream.schemas.work import WORK_FORMAT, ChunkMessage, queue_name
+from lexstream.workers.decisions.records import DecidedIndex
+from lexstream.workers.queueing.shadow_queue import ShadowQueue
+from lexstream.workers.queueing.task_sender import CHUNK_TASK
+from lexstream.workers.retraining.runner import run_next_request
+from lexstream.workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
+from lexstream.workers.runtime.consumption import watch_consumption
+from lexstream.workers.services import Services
+from lexstream.workers.stages.infer import infer
+from lexstream.workers.stages.prepare import PrepareStage
+from lexstream.workers.stages.publish import PublishStage
+from lexstream.workers.stages.runner import StageRunner
+from lexstream.workers.storage.ocr_cache import cached_ocr
+from lexstream.workers.telemetry import health
+from lexstream.workers.telemetry.gpu import report_fault
+from lexstream.workers.telemetry.model_metrics import observe_families
 
 log = logging.getLogger(__name__)
 

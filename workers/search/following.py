@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from more_itertools import chunked
 
-from workers.archive.hints import WrittenKeys
-from workers.archive.results import Archive, StoredResult, result_key
-from workers.errors import OutageError
-from workers.search.index import SearchIndex
-from workers.storage.records import Versioned
+from lexstream.workers.archive.hints import WrittenKeys
+from lexstream.workers.archive.results import Archive, StoredResult, result_key
+from lexstream.workers.errors import OutageError
+from lexstream.workers.search.index import SearchIndex
+from lexstream.workers.storage.records import Versioned
 
 PAGE = 1000
 POLL_SECONDS = 0.2

@@ -9,12 +9,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from schemas.results import Result
-from workers.archive.results import StoredResult, result_key
-from workers.errors import OutageError
-from workers.search.query import ResultFilter, ReviewState, words_of
-from workers.storage.private import make_folder
-from workers.storage.records import Versioned
+from lexstream.schemas.results import Result
+from lexstream.workers.archive.results import StoredResult, result_key
+from lexstream.workers.errors import OutageError
+from lexstream.workers.search.query import ResultFilter, ReviewState, words_of
+from lexstream.workers.storage.private import make_folder
+from lexstream.workers.storage.records import Versioned
 
 log = logging.getLogger(__name__)
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from pipelines.corpora.hierarchy import LabelHierarchy
-from pipelines.errors import LexstreamError
-from pipelines.text.names import translated_name
-from schemas.manifest import Manifest
-from workers.search.query import ResultFilter, words_of
-from workers.settings.subscriptions import Filter, Subscription
-from workers.subscriptions.filters import Filters
+from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.pipelines.text.names import translated_name
+from lexstream.schemas.manifest import Manifest
+from lexstream.workers.search.query import ResultFilter, words_of
+from lexstream.workers.settings.subscriptions import Filter, Subscription
+from lexstream.workers.subscriptions.filters import Filters
 
 
 class LabelMatch(BaseModel):

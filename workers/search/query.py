@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from pipelines.text.normalise import fold
-from schemas.results import ResultType
+from lexstream.pipelines.text.normalise import fold
+from lexstream.schemas.results import ResultType
 
 ShortText = Annotated[str, StringConstraints(max_length=500)]
 DocumentId = Annotated[str, StringConstraints(min_length=1, max_length=5000)]

@@ -17,14 +17,14 @@ from typing import Any, TypeVar
 
 from more_itertools import constrained_batches
 
-from pipelines.classification.engine import Engine, Reading
-from pipelines.errors import BundleError, LexstreamError
-from pipelines.models import gpu
-from schemas.limits import Limits
-from schemas.results import Result
-from workers.serving.local_files import classify_readings, files_in, read_local
-from workers.serving.routing import Router
-from workers.settings.work import Work
+from lexstream.pipelines.classification.engine import Engine, Reading
+from lexstream.pipelines.errors import BundleError, LexstreamError
+from lexstream.pipelines.models import gpu
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.results import Result
+from lexstream.workers.serving.local_files import classify_readings, files_in, read_local
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.settings.work import Work
 
 T = TypeVar("T")
 Files = Sequence[tuple[str, Path]]  # each with the key that routes see

@@ -8,11 +8,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import BundleError
-from pipelines.models.bundle import MANIFEST, Bundle
-from workers.errors import NewerFormatError
-from workers.serving.registry import Registry, is_name, split_version
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import BundleError
+from lexstream.pipelines.models.bundle import MANIFEST, Bundle
+from lexstream.workers.errors import NewerFormatError
+from lexstream.workers.serving.registry import Registry, is_name, split_version
 
 log = logging.getLogger(__name__)
 

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from pipelines.classification.engine import Assignment, Engine, Reading, batches, read_bytes
-from pipelines.errors import RejectedError
-from pipelines.reading.ocr import tesseract
-from pipelines.reading.rejections import check_limit
-from schemas.documents import JsonDocument
-from schemas.limits import Limits
-from schemas.results import DocumentInfo, Result
-from workers.serving.routing import Router
-from workers.settings.work import Work
-from workers.storage.folder import FolderStore, open_without_waiting, printable
-from workers.storage.sources import is_document
+from lexstream.pipelines.classification.engine import Assignment, Engine, Reading, batches, read_bytes
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.ocr import tesseract
+from lexstream.pipelines.reading.rejections import check_limit
+from lexstream.schemas.documents import JsonDocument
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.results import DocumentInfo, Result
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.settings.work import Work
+from lexstream.workers.storage.folder import FolderStore, open_without_waiting, printable
+from lexstream.workers.storage.sources import is_document
 
 
 def classify_paths(paths: Iterable[Path], router: Router, limits: Limits, work: Work) -> Iterator[Result]:

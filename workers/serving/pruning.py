@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from more_itertools import map_reduce
 
-from pipelines.errors import BundleError
-from pipelines.models.bundle import MANIFEST
-from workers.serving.registry import Registry, is_name
-from workers.storage.store import Entry
+from lexstream.pipelines.errors import BundleError
+from lexstream.pipelines.models.bundle import MANIFEST
+from lexstream.workers.serving.registry import Registry, is_name
+from lexstream.workers.storage.store import Entry
 
 ABANDONED_SECONDS = 24 * 3600  # files without a manifest may belong to a version that is being added
 

@@ -18,16 +18,16 @@ from filelock import FileLock
 from more_itertools import rstrip, unique_justseen
 from pydantic import BaseModel, Field, TypeAdapter
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import BundleError, DamagedBundleError, NewerBundleError
-from pipelines.models.bundle import BUILT_IN, MANIFEST, Bundle, parse_manifest
-from schemas.documents import Document
-from schemas.manifest import Manifest
-from schemas.recipe import ModelName
-from workers.errors import AccessRefusedError, ObjectRefusedError
-from workers.storage.private import make_folder
-from workers.storage.records import DAMAGED, Records
-from workers.storage.store import Put, Store
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import BundleError, DamagedBundleError, NewerBundleError
+from lexstream.pipelines.models.bundle import BUILT_IN, MANIFEST, Bundle, parse_manifest
+from lexstream.schemas.documents import Document
+from lexstream.schemas.manifest import Manifest
+from lexstream.schemas.recipe import ModelName
+from lexstream.workers.errors import AccessRefusedError, ObjectRefusedError
+from lexstream.workers.storage.private import make_folder
+from lexstream.workers.storage.records import DAMAGED, Records
+from lexstream.workers.storage.store import Put, Store
 
 log = logging.getLogger(__name__)
 

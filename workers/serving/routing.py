@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from pipelines.classification.classifier import Classifier
-from pipelines.classification.engine import RoutedModel
-from pipelines.errors import LexstreamError
-from schemas.results import DocumentInfo
-from workers.errors import SettingsError
-from workers.serving.loaded_models import LoadedModels
-from workers.serving.registry import split_version
-from workers.settings.work import Route
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.engine import RoutedModel
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.results import DocumentInfo
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.serving.loaded_models import LoadedModels
+from lexstream.workers.serving.registry import split_version
+from lexstream.workers.settings.work import Route
 
 
 class Router:

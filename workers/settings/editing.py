@@ -2,7 +2,7 @@
 
 from pydantic import NonNegativeFloat
 
-from workers.settings.section import Section
+from lexstream.workers.settings.section import Section
 
 
 class DecisionSettings(Section):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, SecretStr, StringConstraints, model_validator
 
-from workers.settings.section import Section
+from lexstream.workers.settings.section import Section
 
 AccessRole = Literal["reader", "editor", "admin"]
 

@@ -11,9 +11,9 @@ import pydantic_settings
 from pydantic import BaseModel, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
-from pipelines.errors import problems
-from workers.errors import SettingsError
-from workers.settings.model import Settings
+from lexstream.pipelines.errors import problems
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.settings.model import Settings
 
 log = logging.getLogger(__name__)
 

@@ -7,17 +7,17 @@ from typing import Literal, Self
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
-from schemas.jurisdictions import GREECE
-from schemas.limits import Limits
-from workers.settings.editing import DecisionSettings, HistorySettings
-from workers.settings.http import Http
-from workers.settings.retraining import Retraining
-from workers.settings.section import Section
-from workers.settings.sources import Eurlex, Events
-from workers.settings.subscriptions import Subscription
-from workers.settings.tls import Tls
-from workers.settings.urls import BrokerUrl, RedisUrl
-from workers.settings.work import Listing, Monitoring, Route, Work
+from lexstream.schemas.jurisdictions import GREECE
+from lexstream.schemas.limits import Limits
+from lexstream.workers.settings.editing import DecisionSettings, HistorySettings
+from lexstream.workers.settings.http import Http
+from lexstream.workers.settings.retraining import Retraining
+from lexstream.workers.settings.section import Section
+from lexstream.workers.settings.sources import Eurlex, Events
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.settings.tls import Tls
+from lexstream.workers.settings.urls import BrokerUrl, RedisUrl
+from lexstream.workers.settings.work import Listing, Monitoring, Route, Work
 
 STARTER = "eu-directory"
 GREEK_STARTER = "greek-topics"

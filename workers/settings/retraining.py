@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from schemas.recipe import ModelName
-from workers.settings.section import Section
+from lexstream.schemas.recipe import ModelName
+from lexstream.workers.settings.section import Section
 
 
 class Retraining(Section):

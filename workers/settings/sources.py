@@ -14,10 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-from schemas.eurlex import Celex
-from schemas.languages import OfficialLanguages
-from workers.settings.section import Section
-from workers.settings.urls import RedisUrl
+from lexstream.schemas.eurlex import Celex
+from lexstream.schemas.languages import OfficialLanguages
+from lexstream.workers.settings.section import Section
+from lexstream.workers.settings.urls import RedisUrl
 
 ActType = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{1,2}$", to_upper=True)]
 Sector = Annotated[str, StringConstraints(pattern=r"^[0-9CEce]$", to_upper=True)]

@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
-from schemas.results import Cause, ResultType
-from workers.settings.section import Section
-from workers.settings.urls import BROKER_SCHEMES, WEB_SCHEMES, usable
-from workers.settings.work import Language
+from lexstream.schemas.results import Cause, ResultType
+from lexstream.workers.settings.section import Section
+from lexstream.workers.settings.urls import BROKER_SCHEMES, WEB_SCHEMES, usable
+from lexstream.workers.settings.work import Language
 
 SHORTEST_KEY = 16
 MAKING_A_SECRET = "`echo whsec_$(openssl rand -base64 32)` makes one"

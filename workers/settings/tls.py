@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from pydantic import field_validator
 
-from workers.settings.section import Section
+from lexstream.workers.settings.section import Section
 
 BETWEEN_ADDRESSES = re.compile(r";(?=\w+://)")  # kombu takes several, to fail over between
 UNTRUSTED = "CERTIFICATE_VERIFY_FAILED"

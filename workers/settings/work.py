@@ -12,11 +12,11 @@ from pydantic import (
     model_validator,
 )
 
-from schemas.jurisdictions import EU, jurisdiction_code
-from schemas.options import ResultOptions
-from schemas.results import DocumentInfo
-from schemas.work import SourceName
-from workers.settings.section import Section
+from lexstream.schemas.jurisdictions import EU, jurisdiction_code
+from lexstream.schemas.options import ResultOptions
+from lexstream.schemas.results import DocumentInfo
+from lexstream.schemas.work import SourceName
+from lexstream.workers.settings.section import Section
 
 Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_lower=True)]
 Jurisdiction = Annotated[str, AfterValidator(jurisdiction_code)]

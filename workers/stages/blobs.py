@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter
 from pydantic_core import from_json, to_json
 
-from pipelines.classification.engine import Inference, InferenceJob, PreparedDocument
-from pipelines.classification.verdict import Verdict
-from pipelines.models.base import Features
-from schemas.work import WORK_FORMAT, Chunk
-from workers.archive.results import NO_MODEL
-from workers.decisions.rulings import Ruling
-from workers.errors import RedisOutageError
+from lexstream.pipelines.classification.engine import Inference, InferenceJob, PreparedDocument
+from lexstream.pipelines.classification.verdict import Verdict
+from lexstream.pipelines.models.base import Features
+from lexstream.schemas.work import WORK_FORMAT, Chunk
+from lexstream.workers.archive.results import NO_MODEL
+from lexstream.workers.decisions.rulings import Ruling
+from lexstream.workers.errors import RedisOutageError
 
 LIFETIME_SECONDS = 6 * 3600  # only matters for what a worker leaves after losing its lease
 

@@ -3,12 +3,12 @@
 import logging
 from typing import Any
 
-from pipelines.classification.engine import Engine, InferenceJob
-from pipelines.errors import BundleError
-from pipelines.models import gpu
-from schemas.work import Chunk, StageReport
-from workers.stages.blobs import Blobs
-from workers.telemetry.model_metrics import observe_inference
+from lexstream.pipelines.classification.engine import Engine, InferenceJob
+from lexstream.pipelines.errors import BundleError
+from lexstream.pipelines.models import gpu
+from lexstream.schemas.work import Chunk, StageReport
+from lexstream.workers.stages.blobs import Blobs
+from lexstream.workers.telemetry.model_metrics import observe_inference
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from pipelines.classification.engine import UNCLASSIFIED, Assignment, Outcome, RoutedModel
-from schemas.decisions import Decision
-from schemas.results import UNKNOWN_VERSION, Cause, Classification, ModelInfo, Result
-from schemas.work import ALL_MODELS, IF_CHANGED, WorkItem
-from workers.archive.results import NO_MODEL, is_decided, label_digest
-from workers.decisions.rulings import ContentHashes, Ruling, ruling_on, shown_in, standing
+from lexstream.pipelines.classification.engine import UNCLASSIFIED, Assignment, Outcome, RoutedModel
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.results import UNKNOWN_VERSION, Cause, Classification, ModelInfo, Result
+from lexstream.schemas.work import ALL_MODELS, IF_CHANGED, WorkItem
+from lexstream.workers.archive.results import NO_MODEL, is_decided, label_digest
+from lexstream.workers.decisions.rulings import ContentHashes, Ruling, ruling_on, shown_in, standing
 
 RoutedModels = Mapping[str, RoutedModel]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from more_itertools import chunked
 
-from pipelines.classification.engine import (
+from lexstream.pipelines.classification.engine import (
     Engine,
     InferenceJob,
     Outcome,
@@ -17,25 +17,25 @@ from pipelines.classification.engine import (
     Reading,
     read_bytes,
 )
-from pipelines.errors import BundleError, NeedsOcrError
-from schemas.documents import Document, Notice
-from schemas.limits import Limits
-from schemas.results import DocumentInfo
-from schemas.work import ALL_MODELS, Chunk, StageReport, WorkItem
-from workers.archive.results import Archive, is_decided
-from workers.decisions.records import DecidedIndex
-from workers.decisions.rulings import ContentHashes, text_hash
-from workers.errors import (
+from lexstream.pipelines.errors import BundleError, NeedsOcrError
+from lexstream.schemas.documents import Document, Notice
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.results import DocumentInfo
+from lexstream.schemas.work import ALL_MODELS, Chunk, StageReport, WorkItem
+from lexstream.workers.archive.results import Archive, is_decided
+from lexstream.workers.decisions.records import DecidedIndex
+from lexstream.workers.decisions.rulings import ContentHashes, text_hash
+from lexstream.workers.errors import (
     LinkLeadsOutError,
     NewerFormatError,
     ObjectArchivedError,
     ObjectRefusedError,
     OutageError,
 )
-from workers.queueing.ledger import Ledger
-from workers.serving.routing import Router
-from workers.stages.blobs import Blobs, PendingDocument
-from workers.stages.planning import (
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.stages.blobs import Blobs, PendingDocument
+from lexstream.workers.stages.planning import (
     DocumentState,
     RoutedModels,
     is_up_to_date,
@@ -44,8 +44,8 @@ from workers.stages.planning import (
     slot_of,
     without_repeats,
 )
-from workers.storage.sources import DocumentSource, Sources
-from workers.storage.store import Stored
+from lexstream.workers.storage.sources import DocumentSource, Sources
+from lexstream.workers.storage.store import Stored
 
 log = logging.getLogger(__name__)
 

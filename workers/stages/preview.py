@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from more_itertools import constrained_batches
 
-from pipelines.classification.engine import Engine, InferenceJob
-from schemas.results import Result
-from schemas.work import DocumentHint, WorkItem
-from workers.archive.results import NO_MODEL
-from workers.stages.planning import slot_of
-from workers.stages.prepare import PrepareStage
-from workers.stages.publish import results_of
+from lexstream.pipelines.classification.engine import Engine, InferenceJob
+from lexstream.schemas.results import Result
+from lexstream.schemas.work import DocumentHint, WorkItem
+from lexstream.workers.archive.results import NO_MODEL
+from lexstream.workers.stages.planning import slot_of
+from lexstream.workers.stages.prepare import PrepareStage
+from lexstream.workers.stages.publish import results_of
 
 
 def preview(

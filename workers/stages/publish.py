@@ -9,22 +9,22 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import TypeVar
 
-from pipelines.classification.engine import Engine
-from pipelines.classification.verdict import Verdict
-from schemas.documents import Notice
-from schemas.results import Classification, event_id
-from schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
-from workers.archive.dead_letters import DeadLetter, DeadLetters
-from workers.archive.results import NO_MODEL, Archive, Saved, StoredResult, label_digest, result_key
-from workers.decisions.history import History
-from workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
-from workers.queueing.ledger import Ledger
-from workers.queueing.shadow_queue import ShadowQueue
-from workers.stages.blobs import Blobs, PendingDocument
-from workers.stages.planning import slot_of
-from workers.subscriptions.announcer import Announcement, Announcer
-from workers.telemetry import metrics
-from workers.telemetry.model_metrics import observe_drift
+from lexstream.pipelines.classification.engine import Engine
+from lexstream.pipelines.classification.verdict import Verdict
+from lexstream.schemas.documents import Notice
+from lexstream.schemas.results import Classification, event_id
+from lexstream.schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
+from lexstream.workers.archive.dead_letters import DeadLetter, DeadLetters
+from lexstream.workers.archive.results import NO_MODEL, Archive, Saved, StoredResult, label_digest, result_key
+from lexstream.workers.decisions.history import History
+from lexstream.workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.queueing.shadow_queue import ShadowQueue
+from lexstream.workers.stages.blobs import Blobs, PendingDocument
+from lexstream.workers.stages.planning import slot_of
+from lexstream.workers.subscriptions.announcer import Announcement, Announcer
+from lexstream.workers.telemetry import metrics
+from lexstream.workers.telemetry.model_metrics import observe_drift
 
 log = logging.getLogger(__name__)
 

@@ -8,16 +8,16 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from pipelines.errors import BundleError
-from pipelines.models import gpu
-from schemas.work import Chunk, ChunkMessage, DocumentHint, Stage, StageReport
-from workers.archive.results import NO_MODEL
-from workers.errors import OutageError
-from workers.queueing.intake import Intake
-from workers.retrying import with_retries
-from workers.serving.routing import Router
-from workers.telemetry import metrics
-from workers.telemetry.gpu import report_fault
+from lexstream.pipelines.errors import BundleError
+from lexstream.pipelines.models import gpu
+from lexstream.schemas.work import Chunk, ChunkMessage, DocumentHint, Stage, StageReport
+from lexstream.workers.archive.results import NO_MODEL
+from lexstream.workers.errors import OutageError
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.retrying import with_retries
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.telemetry import metrics
+from lexstream.workers.telemetry.gpu import report_fault
 
 log = logging.getLogger(__name__)
 

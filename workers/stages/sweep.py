@@ -2,9 +2,9 @@
 
 import logging
 
-from schemas.work import Chunk
-from workers.queueing.task_sender import TaskSender
-from workers.telemetry import metrics
+from lexstream.schemas.work import Chunk
+from lexstream.workers.queueing.task_sender import TaskSender
+from lexstream.workers.telemetry import metrics
 
 log = logging.getLogger(__name__)
 

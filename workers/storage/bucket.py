@@ -12,15 +12,15 @@ from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from workers.errors import (
+from lexstream.workers.errors import (
     AccessRefusedError,
     ObjectArchivedError,
     ObjectRefusedError,
     SettingsError,
     StoreOutageError,
 )
-from workers.retrying import backoff
-from workers.storage.store import Entry, Put, Store, Stored
+from lexstream.workers.retrying import backoff
+from lexstream.workers.storage.store import Entry, Put, Store, Stored
 
 # NoSuchKey answers If-Match on an object that has been deleted.
 CONDITION_FAILED = {"PreconditionFailed", "NoSuchKey"}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from workers.errors import LinkLeadsOutError
+from lexstream.workers.errors import LinkLeadsOutError
 
 FOLDER = os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)  # O_PATH needs no right to list it
 MET_A_LINK = (errno.ELOOP, errno.ENOTDIR)

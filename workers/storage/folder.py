@@ -13,10 +13,10 @@ from pathlib import Path
 from stat import S_ISLNK, S_ISREG
 from typing import BinaryIO
 
-from workers.errors import AccessRefusedError, ObjectRefusedError, StoreOutageError
-from workers.storage.fence import Fence
-from workers.storage.private import make_folder, mode_within
-from workers.storage.store import Entry, Put, Store, Stored
+from lexstream.workers.errors import AccessRefusedError, ObjectRefusedError, StoreOutageError
+from lexstream.workers.storage.fence import Fence
+from lexstream.workers.storage.private import make_folder, mode_within
+from lexstream.workers.storage.store import Entry, Put, Store, Stored
 
 ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 # ELOOP is a link that leads to itself, and ENXIO a socket or a device.

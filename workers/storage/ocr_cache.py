@@ -5,10 +5,10 @@ from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
-from pipelines.errors import RejectedError
-from pipelines.reading.ocr import Ocr, tesseract
-from workers.storage.records import DAMAGED, Records, digest_path
-from workers.storage.store import Store
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.ocr import Ocr, tesseract
+from lexstream.workers.storage.records import DAMAGED, Records, digest_path
+from lexstream.workers.storage.store import Store
 
 # Raise it when pages are worth reading again. The first read only upright pages, in three languages.
 RECOGNISER = 2

@@ -5,8 +5,8 @@ import os
 import secrets
 from pathlib import Path
 
-from workers.errors import SettingsError
-from workers.storage.private import make_folder
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.storage.private import make_folder
 
 FILE = ".http-token"  # with a dot, so that it is no object of a store in the same folder
 TOKEN_BYTES = 24

@@ -4,9 +4,9 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
-from workers.storage.records import Records
-from workers.storage.sources import Sources
-from workers.storage.store import Store
+from lexstream.workers.storage.records import Records
+from lexstream.workers.storage.sources import Sources
+from lexstream.workers.storage.store import Store
 
 KEY = "inboxes.json"
 IN_INBOX = "inbox:"

@@ -15,15 +15,15 @@ from typing import Generic, NamedTuple, TypeVar
 from more_itertools import chunked
 from pydantic import BaseModel, ValidationError
 
-from workers.errors import (
+from lexstream.workers.errors import (
     AccessRefusedError,
     NewerFormatError,
     ObjectRefusedError,
     OutageError,
     StoreOutageError,
 )
-from workers.retrying import with_retries
-from workers.storage.store import Entry, Put, Store, Stored
+from lexstream.workers.retrying import with_retries
+from lexstream.workers.storage.store import Entry, Put, Store, Stored
 
 log = logging.getLogger(__name__)
 

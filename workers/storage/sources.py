@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from schemas.jurisdictions import EU
-from schemas.results import DocumentInfo
-from workers.errors import ObjectRefusedError
-from workers.storage.folder import printable
-from workers.storage.store import Entry, Store, Stored
+from lexstream.schemas.jurisdictions import EU
+from lexstream.schemas.results import DocumentInfo
+from lexstream.workers.errors import ObjectRefusedError
+from lexstream.workers.storage.folder import printable
+from lexstream.workers.storage.store import Entry, Store, Stored
 
 EURLEX_PAGES = "https://eur-lex.europa.eu/legal-content"  # for people to open; never fetched
 # What editors, browsers and file managers leave beside documents.

@@ -4,17 +4,17 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from workers.archive.hints import note_written
-from workers.archive.results import Archive, StoredResult, same_labels
-from workers.errors import OutageError
-from workers.queueing.controls import controls_in_force
-from workers.settings.subscriptions import Subscription
-from workers.subscriptions.filters import Filters
-from workers.subscriptions.kombu_queue import KombuQueue
-from workers.subscriptions.roster import Subscriptions
-from workers.subscriptions.stream_queue import Room, StreamQueue
-from workers.subscriptions.undelivered import CatchUpPass, UndeliveredResults
-from workers.subscriptions.webhook import WebhookQueue
+from lexstream.workers.archive.hints import note_written
+from lexstream.workers.archive.results import Archive, StoredResult, same_labels
+from lexstream.workers.errors import OutageError
+from lexstream.workers.queueing.controls import controls_in_force
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.subscriptions.filters import Filters
+from lexstream.workers.subscriptions.kombu_queue import KombuQueue
+from lexstream.workers.subscriptions.roster import Subscriptions
+from lexstream.workers.subscriptions.stream_queue import Room, StreamQueue
+from lexstream.workers.subscriptions.undelivered import CatchUpPass, UndeliveredResults
+from lexstream.workers.subscriptions.webhook import WebhookQueue
 
 log = logging.getLogger(__name__)
 

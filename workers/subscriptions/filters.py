@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from pipelines.corpora.hierarchy import LabelHierarchy, split_label
-from schemas.results import Label, Result
-from schemas.taxonomy import Node
-from workers.archive.results import LATER_CAUSES, NEWS_CAUSES, StoredResult, is_decided
-from workers.settings.model import STARTER
-from workers.settings.subscriptions import Filter, Subscription
+from lexstream.pipelines.corpora.hierarchy import LabelHierarchy, split_label
+from lexstream.schemas.results import Label, Result
+from lexstream.schemas.taxonomy import Node
+from lexstream.workers.archive.results import LATER_CAUSES, NEWS_CAUSES, StoredResult, is_decided
+from lexstream.workers.settings.model import STARTER
+from lexstream.workers.settings.subscriptions import Filter, Subscription
 
 DIRECTORY_CHAPTERS = {f"{number:02}" for number in range(1, 21)}  # other built-in models have such ids too
 

@@ -15,10 +15,10 @@ from typing import Any
 
 from kombu import Connection, Producer, Queue
 
-from workers.errors import BrokerOutageError, OutageError
-from workers.queueing.broker import broker_outages, connect, queue_length
-from workers.settings.subscriptions import Subscription
-from workers.subscriptions.stream_queue import Room, entry_position
+from lexstream.workers.errors import BrokerOutageError, OutageError
+from lexstream.workers.queueing.broker import broker_outages, connect, queue_length
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.subscriptions.stream_queue import Room, entry_position
 
 REST_SECONDS = 5  # after a failure, so that a dead broker does not slow every chunk
 POLL_SECONDS = 0.05

@@ -11,11 +11,17 @@ import json
 import time
 from collections.abc import Iterator
 
-from workers.archive.results import Archive
-from workers.settings.subscriptions import Subscription
-from workers.subscriptions.announcer import CATCH_UP_STEP, Announcement, Announcer, audience, message_for
-from workers.subscriptions.kombu_queue import KombuQueue
-from workers.subscriptions.undelivered import CatchUpPass, look_at
+from lexstream.workers.archive.results import Archive
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.subscriptions.announcer import (
+    CATCH_UP_STEP,
+    Announcement,
+    Announcer,
+    audience,
+    message_for,
+)
+from lexstream.workers.subscriptions.kombu_queue import KombuQueue
+from lexstream.workers.subscriptions.undelivered import CatchUpPass, look_at
 
 POSITIONS = "lexstream:looked"
 FEWEST_REMEMBERED = 10_000

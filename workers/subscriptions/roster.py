@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-from pipelines.corpora.hierarchy import LabelHierarchy
-from pipelines.errors import BundleError
-from schemas.manifest import Manifest
-from workers.errors import SettingsError
-from workers.serving.registry import split_version
-from workers.serving.routing import Router
-from workers.settings.subscriptions import Subscription
-from workers.subscriptions.filters import Filters, NamedLabel
+from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
+from lexstream.pipelines.errors import BundleError
+from lexstream.schemas.manifest import Manifest
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.serving.registry import split_version
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.subscriptions.filters import Filters, NamedLabel
 
 
 class Subscriptions:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from redis import ResponseError
 from redis.exceptions import NoPermissionError
 
-from workers.errors import OutageError
-from workers.settings.subscriptions import Subscription
+from lexstream.workers.errors import OutageError
+from lexstream.workers.settings.subscriptions import Subscription
 
 log = logging.getLogger(__name__)
 

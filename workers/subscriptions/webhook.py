@@ -19,10 +19,10 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from workers.queueing.controls import controls_in_force
-from workers.retrying import backoff
-from workers.settings.subscriptions import Subscription
-from workers.subscriptions.stream_queue import StreamQueue
+from lexstream.workers.queueing.controls import controls_in_force
+from lexstream.workers.retrying import backoff
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.subscriptions.stream_queue import StreamQueue
 
 if TYPE_CHECKING:
     import httpx

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from prometheus_client import Counter, Gauge
 
-from pipelines.models import gpu
+from lexstream.pipelines.models import gpu
 
 SAMPLE_SECONDS = 5
 DEVICE = 0  # a worker uses the first card that it can see

@@ -6,7 +6,7 @@ import sys
 import threading
 from datetime import UTC, datetime
 
-from workers.telemetry.redaction import Redactor
+from lexstream.workers.telemetry.redaction import Redactor
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +49,7 @@ def configure_logging(role: str, log_format: str, level: str, redact: Redactor) 
     handler = logging.StreamHandler()
     handler.setFormatter(lines(role, redact))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    for package in ("workers", "pipelines"):
-        logging.getLogger(package).setLevel(level)
+    logging.getLogger("lexstream").setLevel(level)
     logging.captureWarnings(True)
     sys.excepthook = lambda _, error, __: log.critical("Uncaught exception", exc_info=error)
     threading.excepthook = lambda hook: log.critical("Uncaught exception", exc_info=hook.exc_value)

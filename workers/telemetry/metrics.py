@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from prometheus_client import Counter, Histogram
 
-from schemas.work import Chunk, Lane, StageReport
+from lexstream.schemas.work import Chunk, Lane, StageReport
 
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 ROLE_OF_STAGE = {"prepare": "prepare", "publish": "prepare", "ocr": "ocr", "infer": "infer"}

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from prometheus_client import Counter, Histogram
 
-from pipelines.classification.classifier import Classifier
-from pipelines.classification.engine import InferenceJob, Models, Outcome
-from pipelines.classification.verdict import Verdict
-from pipelines.models.base import Features
-from schemas.results import Result
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.engine import InferenceJob, Models, Outcome
+from lexstream.pipelines.classification.verdict import Verdict
+from lexstream.pipelines.models.base import Features
+from lexstream.schemas.results import Result
 
 MAX_LABELS = 100  # a flat taxonomy may have thousands at its top level
 

@@ -4,10 +4,10 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from pipelines.corpora.taxonomies.tree import match_key
-from pipelines.errors import CorpusError
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.topics import Topic
+from lexstream.pipelines.corpora.taxonomies.tree import match_key
+from lexstream.pipelines.errors import CorpusError
+from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.topics import Topic
 
 NONE = ("none", "none of these")
 UNKNOWN_NAMED = 5

@@ -5,12 +5,12 @@ import re
 import zlib
 from pathlib import Path
 
-from pipelines.corpora.annif import URI
-from pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text, refuse_garbled
-from pipelines.corpora.taxonomies import tables
-from pipelines.corpora.taxonomies.tree import build_topics
-from pipelines.errors import RecipeError
-from schemas.topics import Topic
+from lexstream.pipelines.corpora.annif import URI
+from lexstream.pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text, refuse_garbled
+from lexstream.pipelines.corpora.taxonomies import tables
+from lexstream.pipelines.corpora.taxonomies.tree import build_topics
+from lexstream.pipelines.errors import RecipeError
+from lexstream.schemas.topics import Topic
 
 _ANNIF_TSV = re.compile(rf"\s*(?:{URI})\t[^<\n]*(?:\n|$)")
 _XML = re.compile(r"\s*<(?:\?xml|!--|!DOCTYPE|[\w-]+:RDF)")
@@ -43,7 +43,7 @@ def _read(path: Path, language: str) -> list[Topic]:
     if _ANNIF_TSV.match(text):
         return build_topics(tables.read_annif(text))
     if (is_xml := _XML.match(text)) or _TURTLE.match(text):
-        from pipelines.corpora.taxonomies import skos  # imports rdflib
+        from lexstream.pipelines.corpora.taxonomies import skos  # imports rdflib
 
         return build_topics(skos.read(text, "xml" if is_xml else "turtle", language))
     return build_topics(tables.read(path, language))

@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import product
 
-from pipelines.corpora.taxonomies.tree import match_key
-from schemas.corpus import LabelPath
-from schemas.taxonomy import derived_id
-from schemas.topics import Topic
+from lexstream.pipelines.corpora.taxonomies.tree import match_key
+from lexstream.schemas.corpus import LabelPath
+from lexstream.schemas.taxonomy import derived_id
+from lexstream.schemas.topics import Topic
 
 SIMILAR = 0.7  # of two names, by difflib
 CANDIDATES = 10  # earlier topics that difflib compares a name with

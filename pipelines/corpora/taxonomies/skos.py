@@ -6,9 +6,9 @@ from typing import Any
 
 from rdflib import OWL, RDF, SKOS, Graph, Literal, Namespace
 
-from pipelines.corpora.sheets import UnreadableError
-from pipelines.corpora.taxonomies.tables import main_language
-from pipelines.corpora.taxonomies.tree import TopicEntry, tidy
+from lexstream.pipelines.corpora.sheets import UnreadableError
+from lexstream.pipelines.corpora.taxonomies.tables import main_language
+from lexstream.pipelines.corpora.taxonomies.tree import TopicEntry, tidy
 
 XL = Namespace("http://www.w3.org/2008/05/skos-xl#")
 PREFERRED = SKOS.prefLabel | XL.prefLabel / XL.literalForm

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pipelines.corpora.annif import bare_uri
-from pipelines.corpora.sheets import Sheet, UnreadableError, read_sheet
-from pipelines.corpora.taxonomies.tree import TopicEntry, tidy
-from pipelines.text.language import language_code
-from pipelines.text.normalise import fold
-from schemas.corpus import LabelPath
-from schemas.languages import LANGUAGES
+from lexstream.pipelines.corpora.annif import bare_uri
+from lexstream.pipelines.corpora.sheets import Sheet, UnreadableError, read_sheet
+from lexstream.pipelines.corpora.taxonomies.tree import TopicEntry, tidy
+from lexstream.pipelines.text.language import language_code
+from lexstream.pipelines.text.normalise import fold
+from lexstream.schemas.corpus import LabelPath
+from lexstream.schemas.languages import LANGUAGES
 
 HEADINGS = {  # without case, accents, spaces and signs. Of several, the first counts.
     "name": "name topicname topictitle topic topics label preflabel subject term heading title category "

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from pipelines.corpora.sheets import UnreadableError
-from pipelines.text.normalise import fold
-from schemas.corpus import LabelPath, with_ancestors
-from schemas.taxonomy import derived_id
-from schemas.topics import Topic
+from lexstream.pipelines.corpora.sheets import UnreadableError
+from lexstream.pipelines.text.normalise import fold
+from lexstream.schemas.corpus import LabelPath, with_ancestors
+from lexstream.schemas.taxonomy import derived_id
+from lexstream.schemas.topics import Topic
 
 NO_PARENT = ("", "0", "-", "null", "n/a")  # as databases and people write it
 

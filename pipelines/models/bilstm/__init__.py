@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
-from pipelines.embeddings.vectors import load_vectors
-from pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
-from pipelines.models.bilstm import files
-from pipelines.models.bilstm.preparer import BilstmPreparer
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from schemas.manifest import TextProcessing
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.embeddings.vectors import load_vectors
+from lexstream.pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.bilstm import files
+from lexstream.pipelines.models.bilstm.preparer import BilstmPreparer
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.taxonomy import Taxonomy
 
 
 class BilstmFamily:
     recipe_type = BilstmRecipe
 
     def train(self, job: TrainingJob[BilstmRecipe]) -> TrainingSummary:
-        from pipelines.models.bilstm.training import train
+        from lexstream.pipelines.models.bilstm.training import train
 
         return train(job)
 
@@ -25,7 +25,7 @@ class BilstmFamily:
         return BilstmPreparer(folder, load_vectors(folder / files.VECTORS), recipe, text)
 
     def load_predictor(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> Predictor:
-        from pipelines.models.bilstm.predictor import BilstmPredictor
+        from lexstream.pipelines.models.bilstm.predictor import BilstmPredictor
 
         return BilstmPredictor(folder, recipe, taxonomy)
 

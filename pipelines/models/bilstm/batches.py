@@ -5,8 +5,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from pipelines.embeddings.vectors import Matrix
-from pipelines.models.base import Features
+from lexstream.pipelines.embeddings.vectors import Matrix
+from lexstream.pipelines.models.base import Features
 
 
 class WindowBatch:

@@ -12,7 +12,7 @@ from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import pairwise_distances, silhouette_score
 
-from pipelines.embeddings.vectors import Texts
+from lexstream.pipelines.embeddings.vectors import Texts
 
 TERMS = 20_000
 EVENING_ROUNDS = 10

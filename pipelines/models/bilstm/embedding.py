@@ -7,22 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.corpora import read_corpus
-from pipelines.embeddings.bilingual import (
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.embeddings.bilingual import (
     Translations,
     align,
     induce_dictionary,
     learn_by_substitution,
     read_dictionary,
 )
-from pipelines.embeddings.sources import SkipGram, read_vectors
-from pipelines.embeddings.vectors import Texts, WordVectors
-from pipelines.errors import LexstreamError, RecipeError
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.bilstm.words import SHARED_SPACE
-from pipelines.reading import read_document
-from pipelines.text.lemmas import lemmas
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.embeddings.sources import SkipGram, read_vectors
+from lexstream.pipelines.embeddings.vectors import Texts, WordVectors
+from lexstream.pipelines.errors import LexstreamError, RecipeError
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.models.bilstm.words import SHARED_SPACE
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.text.lemmas import lemmas
+from lexstream.schemas.corpus import CorpusRow
 
 log = logging.getLogger(__name__)
 

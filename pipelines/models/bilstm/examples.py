@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pipelines.models.base import Floats
+from lexstream.pipelines.models.base import Floats
 
 
 class Bag(NamedTuple):

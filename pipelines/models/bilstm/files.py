@@ -4,8 +4,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pipelines.models.base import Floats
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Floats
+from lexstream.schemas.taxonomy import Taxonomy
 
 VECTORS = "vectors.safetensors"
 NETWORK = "network.safetensors"

@@ -13,15 +13,15 @@ from rich.progress import track
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipelines.models.base import Floats
-from pipelines.models.bilstm.batches import WindowBatch
-from pipelines.models.bilstm.examples import Bag, BagBatch, Examples
-from pipelines.models.bilstm.files import Classes
-from pipelines.models.bilstm.network import Network
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.checkpoint import Checkpoint, Progress
-from pipelines.models.hardware import best_device, to_device, without_tf32
-from pipelines.text.windows import spread
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.bilstm.batches import WindowBatch
+from lexstream.pipelines.models.bilstm.examples import Bag, BagBatch, Examples
+from lexstream.pipelines.models.bilstm.files import Classes
+from lexstream.pipelines.models.bilstm.network import Network
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.models.checkpoint import Checkpoint, Progress
+from lexstream.pipelines.models.hardware import best_device, to_device, without_tf32
+from lexstream.pipelines.text.windows import spread
 
 log = logging.getLogger(__name__)
 

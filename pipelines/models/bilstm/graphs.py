@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from pipelines.models.base import Floats
-from pipelines.models.bilstm import files
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.onnx_graph import Graph
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.bilstm import files
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.models.onnx_graph import Graph
 
 ONNX_GATES = [0, 3, 1, 2]  # torch has input, forget, cell, output; ONNX has input, output, forget, cell
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
 
 LEAST_CHANCE = 1e-20
 

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch.nn import functional as F
 
-from pipelines.models.base import Floats
-from pipelines.models.bilstm import files
-from pipelines.models.bilstm.network import Network
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.hardware import to_device, without_tf32
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.bilstm import files
+from lexstream.pipelines.models.bilstm.network import Network
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.models.hardware import to_device, without_tf32
 
 WINDOWS_PER_PASS = 16_384  # what fills a card
 

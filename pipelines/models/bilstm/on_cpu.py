@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.models.base import Floats
-from pipelines.models.bilstm import files
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.devices import cpu_threads
-from pipelines.models.onnx_session import open_session
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.bilstm import files
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.models.devices import cpu_threads
+from lexstream.pipelines.models.onnx_session import open_session
 
 WINDOWS_PER_PASS = 64  # what stays in a core's cache
 
@@ -40,6 +40,6 @@ def _graphs(folder: Path, recipe: BilstmRecipe) -> dict[str, bytes]:
     stored = {file.stem: file.read_bytes() for file in folder.glob(f"*{files.GRAPH_SUFFIX}")}
     if stored:
         return stored
-    from pipelines.models.bilstm.graphs import build_graphs
+    from lexstream.pipelines.models.bilstm.graphs import build_graphs
 
     return build_graphs(folder, recipe)

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.embeddings.vectors import load_vectors, stack
-from pipelines.models.base import Features, Floats, Prediction, Scores
-from pipelines.models.bilstm import files
-from pipelines.models.bilstm.batches import WindowBatch
-from pipelines.models.bilstm.files import Classes
-from pipelines.models.bilstm.preparer import window_shares
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.devices import load_on_best
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.embeddings.vectors import load_vectors, stack
+from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
+from lexstream.pipelines.models.bilstm import files
+from lexstream.pipelines.models.bilstm.batches import WindowBatch
+from lexstream.pipelines.models.bilstm.files import Classes
+from lexstream.pipelines.models.bilstm.preparer import window_shares
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.models.devices import load_on_best
+from lexstream.schemas.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
     import torch
@@ -86,12 +86,12 @@ class BilstmPredictor:
         return np.bincount(sources[sources >= 0], shares, len(text.passages)).astype(np.float32)
 
     def _on_card(self, device: "torch.device") -> Classifiers:
-        from pipelines.models.bilstm.on_card import CardClassifiers
+        from lexstream.pipelines.models.bilstm.on_card import CardClassifiers
 
         return CardClassifiers(self.folder, self.recipe, self.table.shape[1], self.classes.sizes, device)
 
     def _on_cpu(self) -> Classifiers:
-        from pipelines.models.bilstm.on_cpu import CpuClassifiers
+        from lexstream.pipelines.models.bilstm.on_cpu import CpuClassifiers
 
         return CpuClassifiers(self.folder, self.recipe)
 

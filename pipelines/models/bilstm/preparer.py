@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.embeddings.vectors import WordVectors
-from pipelines.models.base import Arrays, Features, Floats
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.bilstm.words import LemmaReader, StemReader
-from pipelines.text.windows import passages, spread, windows
-from schemas.manifest import TextProcessing
+from lexstream.pipelines.embeddings.vectors import WordVectors
+from lexstream.pipelines.models.base import Arrays, Features, Floats
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.models.bilstm.words import LemmaReader, StemReader
+from lexstream.pipelines.text.windows import passages, spread, windows
+from lexstream.schemas.manifest import TextProcessing
 
 
 class BilstmPreparer:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from schemas.recipe import Glossaries, Recipe
+from lexstream.schemas.recipe import Glossaries, Recipe
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 

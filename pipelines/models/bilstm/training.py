@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 
-from pipelines.corpora.splits import rarest_labels
-from pipelines.embeddings.vectors import (
+from lexstream.pipelines.corpora.splits import rarest_labels
+from lexstream.pipelines.embeddings.vectors import (
     Matrix,
     Texts,
     WordVectors,
@@ -19,23 +19,23 @@ from pipelines.embeddings.vectors import (
     stack,
     unstack,
 )
-from pipelines.errors import CorpusError
-from pipelines.models.base import TrainingJob, TrainingSummary
-from pipelines.models.bilstm import files
-from pipelines.models.bilstm.batches import WindowBatch
-from pipelines.models.bilstm.clustering import Clustering, cluster_classes
-from pipelines.models.bilstm.embedding import build_embeddings, random_embeddings
-from pipelines.models.bilstm.examples import Examples
-from pipelines.models.bilstm.files import Classes
-from pipelines.models.bilstm.fitting import EmbeddedNetwork, Fitting
-from pipelines.models.bilstm.graphs import save_graphs
-from pipelines.models.bilstm.preparer import BilstmPreparer, window_shares
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.models.checkpoint import Checkpoint
-from pipelines.text.glossary import copy_glossaries, languages_read
-from pipelines.text.lemmas import lemmas
-from pipelines.text.stems import Stemmer
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
+from lexstream.pipelines.models.bilstm import files
+from lexstream.pipelines.models.bilstm.batches import WindowBatch
+from lexstream.pipelines.models.bilstm.clustering import Clustering, cluster_classes
+from lexstream.pipelines.models.bilstm.embedding import build_embeddings, random_embeddings
+from lexstream.pipelines.models.bilstm.examples import Examples
+from lexstream.pipelines.models.bilstm.files import Classes
+from lexstream.pipelines.models.bilstm.fitting import EmbeddedNetwork, Fitting
+from lexstream.pipelines.models.bilstm.graphs import save_graphs
+from lexstream.pipelines.models.bilstm.preparer import BilstmPreparer, window_shares
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.models.checkpoint import Checkpoint
+from lexstream.pipelines.text.glossary import copy_glossaries, languages_read
+from lexstream.pipelines.text.lemmas import lemmas
+from lexstream.pipelines.text.stems import Stemmer
+from lexstream.schemas.corpus import CorpusRow
 
 log = logging.getLogger(__name__)
 

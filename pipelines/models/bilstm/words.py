@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipelines.embeddings.vectors import Matrix, WordVectors
-from pipelines.errors import BundleError
-from pipelines.models.bilstm.recipe import BilstmRecipe
-from pipelines.text.language import current_processing
-from pipelines.text.stem_numbers import Integers, StemNumbering
-from pipelines.text.stems import Stemmer
-from schemas.manifest import TextProcessing
+from lexstream.pipelines.embeddings.vectors import Matrix, WordVectors
+from lexstream.pipelines.errors import BundleError
+from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
+from lexstream.pipelines.text.language import current_processing
+from lexstream.pipelines.text.stem_numbers import Integers, StemNumbering
+from lexstream.pipelines.text.stems import Stemmer
+from lexstream.schemas.manifest import TextProcessing
 
 SHARED_SPACE = "en"
 
@@ -35,7 +35,9 @@ class LemmaReader:
         self.first_rows = dict(zip(spaces, first_rows, strict=True))
 
     def read(self, passages: Sequence[str], language: str) -> NumberedWords:
-        from pipelines.text.lemmas import lemmas  # a model that reads stems need not import simplemma
+        from lexstream.pipelines.text.lemmas import (
+            lemmas,  # a model that reads stems need not import simplemma
+        )
 
         by_passage = [lemmas(passage, language, self.processing) for passage in passages]
         words = [word for own in by_passage for word in own]

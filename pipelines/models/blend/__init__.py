@@ -2,30 +2,30 @@
 
 from pathlib import Path
 
-from pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
-from pipelines.models.blend.recipe import BlendRecipe
-from schemas.manifest import TextProcessing
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.blend.recipe import BlendRecipe
+from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.taxonomy import Taxonomy
 
 
 class BlendFamily:
     recipe_type = BlendRecipe
 
     def train(self, job: TrainingJob[BlendRecipe]) -> TrainingSummary:
-        from pipelines.models.blend.training import train
+        from lexstream.pipelines.models.blend.training import train
 
         return train(job)
 
     def load_preparer(
         self, folder: Path, recipe: BlendRecipe, taxonomy: Taxonomy, text: TextProcessing
     ) -> Preparer:
-        from pipelines.models.blend.serving import BlendPreparer, open_members
+        from lexstream.pipelines.models.blend.serving import BlendPreparer, open_members
 
         return BlendPreparer(open_members(folder, recipe))
 
     def load_predictor(self, folder: Path, recipe: BlendRecipe, taxonomy: Taxonomy) -> Predictor:
-        from pipelines.models.blend.mixing import Mixture
-        from pipelines.models.blend.serving import BlendPredictor, open_members
+        from lexstream.pipelines.models.blend.mixing import Mixture
+        from lexstream.pipelines.models.blend.serving import BlendPredictor, open_members
 
         return BlendPredictor(open_members(folder, recipe), Mixture.read(folder), taxonomy)
 

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.models.base import Floats, Scores
-from pipelines.models.calibration import RAW_LIMIT
-from pipelines.models.versioned import VersionedFile
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Floats, Scores
+from lexstream.pipelines.models.calibration import RAW_LIMIT
+from lexstream.pipelines.models.versioned import VersionedFile
+from lexstream.schemas.taxonomy import Taxonomy
 
 MIXTURE = "mixture.json"
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from pipelines.models import get_family
-from schemas.recipe import Recipe
+from lexstream.pipelines.models import get_family
+from lexstream.schemas.recipe import Recipe
 
 
 class BlendRecipe(Recipe):

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.models.base import Arrays, Features, Floats, KnowingPreparer, Prediction, Scores
-from pipelines.models.blend.mixing import Mixture, mixed
-from pipelines.models.blend.recipe import BlendRecipe, member_folder
-from pipelines.models.calibration import log_odds_of
-from pipelines.models.members import Member
-from pipelines.text.windows import passages, split_at
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Arrays, Features, Floats, KnowingPreparer, Prediction, Scores
+from lexstream.pipelines.models.blend.mixing import Mixture, mixed
+from lexstream.pipelines.models.blend.recipe import BlendRecipe, member_folder
+from lexstream.pipelines.models.calibration import log_odds_of
+from lexstream.pipelines.models.members import Member
+from lexstream.pipelines.text.windows import passages, split_at
+from lexstream.schemas.taxonomy import Taxonomy
 
 Spans = NDArray[np.int32]
 Opinions = dict[int, tuple[Spans, Prediction]]  # on one text, by the member's number

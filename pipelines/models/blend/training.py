@@ -7,15 +7,15 @@ import numpy as np
 from more_itertools import chunked
 from pydantic import BaseModel
 
-from pipelines.metrics.ranking import labels_at, r_precision
-from pipelines.models import logistic
-from pipelines.models.base import Scores, TrainingJob, TrainingSummary
-from pipelines.models.blend.mixing import MIXTURE, Mixture, doubts, mixed
-from pipelines.models.blend.recipe import BlendRecipe, member_folder
-from pipelines.models.blend.serving import BlendPredictor, BlendPreparer, open_members
-from pipelines.progress import shown
-from schemas.corpus import CorpusRow
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.metrics.ranking import labels_at, r_precision
+from lexstream.pipelines.models import logistic
+from lexstream.pipelines.models.base import Scores, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.blend.mixing import MIXTURE, Mixture, doubts, mixed
+from lexstream.pipelines.models.blend.recipe import BlendRecipe, member_folder
+from lexstream.pipelines.models.blend.serving import BlendPredictor, BlendPreparer, open_members
+from lexstream.pipelines.progress import shown
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.taxonomy import Taxonomy
 
 ROWS_AT_ONCE = 64
 LEAST_WEIGHT = 0.01  # so that a member still decides where it alone has a say

@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from pipelines.models.base import Decoder, Predictor, Preparer, TrainingJob, TrainingSummary
-from pipelines.models.encoder.preparer import EncoderPreparer
-from pipelines.models.encoder.recipe import EncoderRecipe
-from schemas.manifest import TextProcessing
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Decoder, Predictor, Preparer, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.taxonomy import Taxonomy
 
 
 class EncoderFamily:
     recipe_type = EncoderRecipe
 
     def train(self, job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
-        from pipelines.models.encoder.training import train
+        from lexstream.pipelines.models.encoder.training import train
 
         return train(job)
 
@@ -23,12 +23,12 @@ class EncoderFamily:
         return EncoderPreparer(folder, recipe)
 
     def load_predictor(self, folder: Path, recipe: EncoderRecipe, taxonomy: Taxonomy) -> Predictor:
-        from pipelines.models.encoder.predictor import EncoderPredictor
+        from lexstream.pipelines.models.encoder.predictor import EncoderPredictor
 
         return EncoderPredictor(folder, taxonomy)
 
     def load_decoder(self, folder: Path, taxonomy: Taxonomy) -> Decoder:
-        from pipelines.models.encoder.decoding import StateDecoder
+        from lexstream.pipelines.models.encoder.decoding import StateDecoder
 
         return StateDecoder(folder, taxonomy)
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from torch import nn
 
-from pipelines.errors import RecipeError
-from pipelines.models.encoder.layout import TOKENIZER
-from pipelines.models.encoder.preparer import EncoderPreparer
-from pipelines.models.encoder.pretrained import load_encoder, save_in_half_precision, save_tokenizer
-from pipelines.models.encoder.recipe import EncoderRecipe
-from pipelines.models.encoder.vocabulary import renumbered, tokens_needed
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.models.encoder.layout import TOKENIZER
+from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
+from lexstream.pipelines.models.encoder.pretrained import load_encoder, save_in_half_precision, save_tokenizer
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.pipelines.models.encoder.vocabulary import renumbered, tokens_needed
 
 # Has transformers take tokenizer.json as it is, whatever the encoder's type.
 TOKENIZER_CONFIG = {"tokenizer_class": "PreTrainedTokenizerFast"}

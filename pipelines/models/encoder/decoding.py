@@ -10,11 +10,17 @@ import numpy as np
 from more_itertools import chunked
 from scipy.special import expit, softmax
 
-from pipelines.models.base import Features, Floats, Prediction, States
-from pipelines.models.encoder.layout import Layout
-from pipelines.models.encoder.recipe import Loss
-from pipelines.models.encoder.runtimes.windows import Numbers, Window, by_window, from_arrays, shares
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Features, Floats, Prediction, States
+from lexstream.pipelines.models.encoder.layout import Layout
+from lexstream.pipelines.models.encoder.recipe import Loss
+from lexstream.pipelines.models.encoder.runtimes.windows import (
+    Numbers,
+    Window,
+    by_window,
+    from_arrays,
+    shares,
+)
+from lexstream.schemas.taxonomy import Taxonomy
 
 SMALLEST = 1e-30
 LARGEST = 1 - 1e-7

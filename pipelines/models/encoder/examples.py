@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from pipelines.models.encoder.preparer import EncoderPreparer
-from pipelines.models.encoder.runtimes.windows import Numbers, Window, from_arrays, shares
-from pipelines.text.normalise import fold, normalise
-from schemas.corpus import CorpusRow, LabelPath
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
+from lexstream.pipelines.models.encoder.runtimes.windows import Numbers, Window, from_arrays, shares
+from lexstream.pipelines.text.normalise import fold, normalise
+from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.taxonomy import Taxonomy
 
 WORD = re.compile(r"[^\W\d_]+")
 SPELLING_CHARACTERS = 2_000  # of each document

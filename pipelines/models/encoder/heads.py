@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.models.encoder.layout import HEADS
-from pipelines.models.encoder.runtimes.stored import read_arrays
-from pipelines.models.encoder.runtimes.windows import Window, shares
+from lexstream.pipelines.models.encoder.layout import HEADS
+from lexstream.pipelines.models.encoder.runtimes.stored import read_arrays
+from lexstream.pipelines.models.encoder.runtimes.windows import Window, shares
 
 CANDIDATES = 64  # of a level, for each text: the labels for which there can be evidence
 ROWS_AT_ONCE = 2_048  # each has a logit for every label until its candidates are picked

@@ -9,12 +9,12 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from pipelines.models.encoder.layout import HEADS
-from pipelines.models.encoder.pretrained import save_in_half_precision
-from pipelines.models.encoder.runtimes.bert import MODEL_TYPES
-from pipelines.models.encoder.runtimes.plain import padded, pool, sorted_batches
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers
-from pipelines.models.hardware import mixed_precision, to_device, without_cudnn_attention
+from lexstream.pipelines.models.encoder.layout import HEADS
+from lexstream.pipelines.models.encoder.pretrained import save_in_half_precision
+from lexstream.pipelines.models.encoder.runtimes.bert import MODEL_TYPES
+from lexstream.pipelines.models.encoder.runtimes.plain import padded, pool, sorted_batches
+from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers
+from lexstream.pipelines.models.hardware import mixed_precision, to_device, without_cudnn_attention
 
 POOLER_DROPOUT = 0.1  # as in transformers' sequence classifiers
 

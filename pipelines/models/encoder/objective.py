@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipelines.models.encoder.recipe import EncoderRecipe, Loss
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
 
 
 @dataclass

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from pipelines.models.base import Features, Prediction, States
-from pipelines.models.devices import load_on_best
-from pipelines.models.encoder.decoding import StateDecoder
-from pipelines.models.encoder.heads import NUMPY, Array, HeadBackend, Heads, Rows
-from pipelines.models.encoder.layout import Layout, network_folder
-from pipelines.models.encoder.runtimes.selection import card_runtime, cpu_runtime
-from pipelines.models.encoder.runtimes.windows import (
+from lexstream.pipelines.models.base import Features, Prediction, States
+from lexstream.pipelines.models.devices import load_on_best
+from lexstream.pipelines.models.encoder.decoding import StateDecoder
+from lexstream.pipelines.models.encoder.heads import NUMPY, Array, HeadBackend, Heads, Rows
+from lexstream.pipelines.models.encoder.layout import Layout, network_folder
+from lexstream.pipelines.models.encoder.runtimes.selection import card_runtime, cpu_runtime
+from lexstream.pipelines.models.encoder.runtimes.windows import (
     DeviceRuntime,
     NetworkSpec,
     Runtime,
@@ -18,7 +18,7 @@ from pipelines.models.encoder.runtimes.windows import (
     filler,
     from_arrays,
 )
-from schemas.taxonomy import Taxonomy
+from lexstream.schemas.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
     import torch

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from pipelines.models.base import Features
-from pipelines.models.encoder.layout import TOKENIZER
-from pipelines.models.encoder.recipe import EncoderRecipe
-from pipelines.models.encoder.runtimes.windows import Numbers, Window, to_arrays
-from pipelines.text.normalise import normalise
-from pipelines.text.windows import passages, windows
+from lexstream.pipelines.models.base import Features
+from lexstream.pipelines.models.encoder.layout import TOKENIZER
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.pipelines.models.encoder.runtimes.windows import Numbers, Window, to_arrays
+from lexstream.pipelines.text.normalise import normalise
+from lexstream.pipelines.text.windows import passages, windows
 
 PASSAGE_CHARACTERS = 300
 CHARACTERS_PER_TOKEN = 8  # generous, so that the stretch of text set aside for a window fills it

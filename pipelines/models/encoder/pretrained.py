@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
 
-from pipelines.errors import RecipeError
-from pipelines.models.encoder.layout import TOKENIZER
-from pipelines.models.encoder.recipe import EncoderRecipe
-from pipelines.models.encoder.runtimes.plain import silence_transformers
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.models.encoder.layout import TOKENIZER
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.pipelines.models.encoder.runtimes.plain import silence_transformers
 
 silence_transformers()
 # Of an encoder that has only PyTorch's format, as GreekBERT does, it would fetch a converted copy as well.

@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from pipelines.models.encoder.runtimes.windows import Pooling
-from schemas.recipe import Recipe
+from lexstream.pipelines.models.encoder.runtimes.windows import Pooling
+from lexstream.schemas.recipe import Recipe
 
 Loss = Literal["softmax", "sigmoid"]
 

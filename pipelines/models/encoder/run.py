@@ -13,18 +13,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pipelines.errors import RecipeError
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.checkpoint import Checkpoint, Progress
-from pipelines.models.encoder.examples import Example, TrainingBatch, draw_epoch
-from pipelines.models.encoder.network import EncoderNetwork
-from pipelines.models.encoder.objective import LevelLoss, set_unseen, start_at_prior, start_from_states
-from pipelines.models.encoder.pretrained import load_encoder
-from pipelines.models.encoder.recipe import EncoderRecipe, Loss
-from pipelines.models.encoder.runtimes.windows import NetworkSpec
-from pipelines.models.hardware import fast_dtype, to_device
-from schemas.corpus import CorpusRow
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.checkpoint import Checkpoint, Progress
+from lexstream.pipelines.models.encoder.examples import Example, TrainingBatch, draw_epoch
+from lexstream.pipelines.models.encoder.network import EncoderNetwork
+from lexstream.pipelines.models.encoder.objective import (
+    LevelLoss,
+    set_unseen,
+    start_at_prior,
+    start_from_states,
+)
+from lexstream.pipelines.models.encoder.pretrained import load_encoder
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
+from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec
+from lexstream.pipelines.models.hardware import fast_dtype, to_device
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.taxonomy import Taxonomy
 
 
 @dataclass

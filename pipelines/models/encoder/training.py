@@ -9,19 +9,19 @@ from statistics import fmean, median, stdev
 
 from pydantic import JsonValue
 
-from pipelines.models.base import TrainingJob, TrainingSummary
-from pipelines.models.checkpoint import Checkpoint
-from pipelines.models.encoder.cutting import cut
-from pipelines.models.encoder.examples import Example, name_examples, spelt_names
-from pipelines.models.encoder.layout import HEADS, LAYOUT, Layout, network_folder, network_specs
-from pipelines.models.encoder.preparer import EncoderPreparer
-from pipelines.models.encoder.pretrained import load_config, save_tokenizer
-from pipelines.models.encoder.recipe import EncoderRecipe, Loss
-from pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun
-from pipelines.models.encoder.runtimes.probe import write_probe
-from pipelines.models.encoder.runtimes.stored import WEIGHTS, rewrite_as_int8
-from pipelines.models.encoder.runtimes.windows import Window, from_arrays
-from pipelines.models.hardware import best_device
+from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
+from lexstream.pipelines.models.checkpoint import Checkpoint
+from lexstream.pipelines.models.encoder.cutting import cut
+from lexstream.pipelines.models.encoder.examples import Example, name_examples, spelt_names
+from lexstream.pipelines.models.encoder.layout import HEADS, LAYOUT, Layout, network_folder, network_specs
+from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
+from lexstream.pipelines.models.encoder.pretrained import load_config, save_tokenizer
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
+from lexstream.pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun
+from lexstream.pipelines.models.encoder.runtimes.probe import write_probe
+from lexstream.pipelines.models.encoder.runtimes.stored import WEIGHTS, rewrite_as_int8
+from lexstream.pipelines.models.encoder.runtimes.windows import Window, from_arrays
+from lexstream.pipelines.models.hardware import best_device
 
 log = logging.getLogger(__name__)
 

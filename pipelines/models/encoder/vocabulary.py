@@ -12,8 +12,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from pipelines.errors import RecipeError
-from pipelines.models.encoder.preparer import EncoderPreparer
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
 
 KINDS = ("Unigram", "WordPiece")
 SCRIPT_CHARACTERS = 2_000  # of each text

@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from pipelines.models.base import TrainingJob, TrainingSummary
-from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.linear.serving import LinearPredictor, LinearPreparer
-from schemas.manifest import TextProcessing
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.pipelines.models.linear.serving import LinearPredictor, LinearPreparer
+from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.taxonomy import Taxonomy
 
 
 class LinearFamily:
     recipe_type = LinearRecipe
 
     def train(self, job: TrainingJob[LinearRecipe]) -> TrainingSummary:
-        from pipelines.models.linear.training import train
+        from lexstream.pipelines.models.linear.training import train
 
         return train(job)
 

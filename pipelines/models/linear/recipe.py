@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from schemas.recipe import Glossaries, Recipe
+from lexstream.schemas.recipe import Glossaries, Recipe
 
 OneOrSeveral = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 

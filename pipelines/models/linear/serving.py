@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-from pipelines.models.base import Features, Floats, Prediction, Scores
-from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.linear.terms import Occurrences, Vocabulary
-from pipelines.text.stem_numbers import Integers, StemNumbering
-from pipelines.text.stems import Stemmer
-from pipelines.text.windows import passages, split_at
-from schemas.manifest import TextProcessing
+from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.pipelines.models.linear.terms import Occurrences, Vocabulary
+from lexstream.pipelines.text.stem_numbers import Integers, StemNumbering
+from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.text.windows import passages, split_at
+from lexstream.schemas.manifest import TextProcessing
 
 WEIGHTS = "weights.safetensors"
 
@@ -101,7 +101,7 @@ class LinearPredictor:
         if "weights" in tensors:
             self.weights = DenseWeights(tensors)
         else:
-            from pipelines.models.linear.sparse import SparseWeights  # imports scipy
+            from lexstream.pipelines.models.linear.sparse import SparseWeights  # imports scipy
 
             self.weights = SparseWeights(tensors)
 

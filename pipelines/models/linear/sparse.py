@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from pipelines.models.base import Floats
+from lexstream.pipelines.models.base import Floats
 
 Tensors = Mapping[str, NDArray[Any]]
 

@@ -13,10 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold
 from sklearn.svm import LinearSVC
 
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.base import Floats, TrainingJob
-from pipelines.models.linear.recipe import LinearRecipe
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.base import Floats, TrainingJob
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.schemas.taxonomy import Taxonomy
 
 log = logging.getLogger(__name__)
 

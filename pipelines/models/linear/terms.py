@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from pipelines.models.base import Floats
-from pipelines.text.stem_numbers import Integers
-from pipelines.text.stems import is_citation
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.text.stem_numbers import Integers
+from lexstream.pipelines.text.stems import is_citation
 
 FIRST_WORD_WEIGHT = 4
 PAIRED_WORDS = 300  # further on, pairs add more noise than meaning

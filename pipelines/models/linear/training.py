@@ -12,17 +12,17 @@ from rich.progress import track
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_matrix, vstack
 
-from pipelines.errors import CorpusError
-from pipelines.models.base import Floats, TrainingJob, TrainingSummary
-from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.linear.serving import WEIGHTS
-from pipelines.models.linear.sparse import keep_largest, pack
-from pipelines.models.linear.svm import SvmProblem
-from pipelines.models.linear.terms import Occurrences, Vocabulary
-from pipelines.text.glossary import copy_glossaries, languages_read
-from pipelines.text.stem_numbers import Integers
-from pipelines.text.stems import Stemmer
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.models.base import Floats, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.pipelines.models.linear.serving import WEIGHTS
+from lexstream.pipelines.models.linear.sparse import keep_largest, pack
+from lexstream.pipelines.models.linear.svm import SvmProblem
+from lexstream.pipelines.models.linear.terms import Occurrences, Vocabulary
+from lexstream.pipelines.text.glossary import copy_glossaries, languages_read
+from lexstream.pipelines.text.stem_numbers import Integers
+from lexstream.pipelines.text.stems import Stemmer
+from lexstream.schemas.corpus import CorpusRow
 
 IDF_POWER = 1.3
 CANDIDATES_PER_TERM = 2  # so many stems, and as many pairs, are tried for each term that keeps weights

@@ -7,14 +7,14 @@ find a concept of which it saw no example. Serving needs numpy and scipy alone.
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipelines.models.base import TrainingJob, TrainingSummary
-from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.thesaurus.preparer import ThesaurusPreparer
-from schemas.manifest import TextProcessing
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.pipelines.models.thesaurus.preparer import ThesaurusPreparer
+from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
-    from pipelines.models.thesaurus.predictor import ThesaurusPredictor
+    from lexstream.pipelines.models.thesaurus.predictor import ThesaurusPredictor
 
 
 class ThesaurusRecipe(LinearRecipe):
@@ -27,7 +27,7 @@ class ThesaurusFamily:
     recipe_type = ThesaurusRecipe
 
     def train(self, job: TrainingJob[LinearRecipe]) -> TrainingSummary:
-        from pipelines.models.thesaurus.training import train
+        from lexstream.pipelines.models.thesaurus.training import train
 
         return train(job)
 
@@ -37,7 +37,7 @@ class ThesaurusFamily:
         return ThesaurusPreparer(folder, recipe, text)
 
     def load_predictor(self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy) -> "ThesaurusPredictor":
-        from pipelines.models.thesaurus.predictor import ThesaurusPredictor  # imports scipy
+        from lexstream.pipelines.models.thesaurus.predictor import ThesaurusPredictor  # imports scipy
 
         return ThesaurusPredictor(folder, taxonomy)
 

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from safetensors.numpy import save_file
 from scipy.sparse import csr_matrix, vstack
 
-from pipelines.models.base import Features, TrainingJob
-from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.linear.sparse import keep_largest, pack
-from pipelines.models.thesaurus.names import LONGEST_NAME, NameIndex
-from pipelines.models.thesaurus.preparer import NAME_WORDS, OTHER_WORD, ThesaurusPreparer, singular
-from pipelines.models.thesaurus.signals import INDEX, OPENING_WORDS
-from pipelines.text.stems import Stemmer
-from pipelines.text.windows import spread
+from lexstream.pipelines.models.base import Features, TrainingJob
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.pipelines.models.linear.sparse import keep_largest, pack
+from lexstream.pipelines.models.thesaurus.names import LONGEST_NAME, NameIndex
+from lexstream.pipelines.models.thesaurus.preparer import NAME_WORDS, OTHER_WORD, ThesaurusPreparer, singular
+from lexstream.pipelines.models.thesaurus.signals import INDEX, OPENING_WORDS
+from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.text.windows import spread
 
 MOST_DOCUMENTS = 50_000
 TERMS_PER_DOCUMENT = 100

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.models.base import Floats
-from pipelines.models.thesaurus.preparer import OTHER_WORD
-from pipelines.text.stem_numbers import Integers
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.thesaurus.preparer import OTHER_WORD
+from lexstream.pipelines.text.stem_numbers import Integers
 
 LONGEST_NAME = 6  # in words; a longer one is known by its rarest
 _OFFSETS = np.arange(-LONGEST_NAME, LONGEST_NAME + 1)

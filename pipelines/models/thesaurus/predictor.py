@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from pipelines.models.base import Features, Prediction, Scores
-from pipelines.models.linear.serving import LinearPredictor
-from pipelines.models.thesaurus.names import Mentions
-from pipelines.models.thesaurus.signals import SignalReader
-from pipelines.text.stem_numbers import Integers
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Features, Prediction, Scores
+from lexstream.pipelines.models.linear.serving import LinearPredictor
+from lexstream.pipelines.models.thesaurus.names import Mentions
+from lexstream.pipelines.models.thesaurus.signals import SignalReader
+from lexstream.pipelines.text.stem_numbers import Integers
+from lexstream.schemas.taxonomy import Taxonomy
 
 RANKER = "ranker.safetensors"  # `weights` (signals,) and `bias` (1,)
 PASSED_OVER = -10  # added to the SVM's log-odds of a concept that is no candidate

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.models.base import Features
-from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.linear.serving import LinearPreparer
-from pipelines.text.stem_numbers import StemNumbering
-from schemas.manifest import TextProcessing
+from lexstream.pipelines.models.base import Features
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.pipelines.models.linear.serving import LinearPreparer
+from lexstream.pipelines.text.stem_numbers import StemNumbering
+from lexstream.schemas.manifest import TextProcessing
 
 NAME_WORDS = "name-words.json"
 OTHER_WORD = 0  # the number of every word that is in no name

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from pipelines.models.base import Features, Floats, Scores
-from pipelines.models.linear.sparse import unpack
-from pipelines.models.thesaurus.names import Mentions, NameIndex, greatest, members
-from pipelines.text.stem_numbers import Integers
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Features, Floats, Scores
+from lexstream.pipelines.models.linear.sparse import unpack
+from lexstream.pipelines.models.thesaurus.names import Mentions, NameIndex, greatest, members
+from lexstream.pipelines.text.stem_numbers import Integers
+from lexstream.schemas.taxonomy import Taxonomy
 
 INDEX = "index.safetensors"
 NEIGHBOURS = 40

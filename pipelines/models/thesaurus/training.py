@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from safetensors.numpy import save_file
 from sklearn.linear_model import LogisticRegression
 
-from pipelines.models.base import Floats, TrainingJob, TrainingSummary
-from pipelines.models.linear import training as linear_training
-from pipelines.models.linear.recipe import LinearRecipe
-from pipelines.models.linear.serving import LinearPredictor
-from pipelines.models.thesaurus.indexing import write_index
-from pipelines.models.thesaurus.predictor import RANKER
-from pipelines.models.thesaurus.preparer import ThesaurusPreparer
-from pipelines.models.thesaurus.signals import SIGNALS, SignalReader
-from pipelines.text.windows import spread
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.models.base import Floats, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.linear import training as linear_training
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.pipelines.models.linear.serving import LinearPredictor
+from lexstream.pipelines.models.thesaurus.indexing import write_index
+from lexstream.pipelines.models.thesaurus.predictor import RANKER
+from lexstream.pipelines.models.thesaurus.preparer import ThesaurusPreparer
+from lexstream.pipelines.models.thesaurus.signals import SIGNALS, SignalReader
+from lexstream.pipelines.text.windows import spread
+from lexstream.schemas.corpus import CorpusRow
 
 log = logging.getLogger(__name__)
 

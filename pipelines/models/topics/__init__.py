@@ -2,29 +2,29 @@
 
 from pathlib import Path
 
-from pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
-from pipelines.models.topics.recipe import TopicsRecipe
-from schemas.manifest import TextProcessing
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.taxonomy import Taxonomy
 
 
 class TopicsFamily:
     recipe_type = TopicsRecipe
 
     def train(self, job: TrainingJob[TopicsRecipe]) -> TrainingSummary:
-        from pipelines.models.topics.training import train
+        from lexstream.pipelines.models.topics.training import train
 
         return train(job)
 
     def load_preparer(
         self, folder: Path, recipe: TopicsRecipe, taxonomy: Taxonomy, text: TextProcessing
     ) -> Preparer:
-        from pipelines.models.topics.serving import TopicsPreparer
+        from lexstream.pipelines.models.topics.serving import TopicsPreparer
 
         return TopicsPreparer(folder, recipe, text)
 
     def load_predictor(self, folder: Path, recipe: TopicsRecipe, taxonomy: Taxonomy) -> Predictor:
-        from pipelines.models.topics.serving import TopicsPredictor
+        from lexstream.pipelines.models.topics.serving import TopicsPredictor
 
         return TopicsPredictor(folder, recipe, taxonomy)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import BaseModel, JsonValue
 
-from pipelines.models.base import Floats, Scores, TrainingJob
-from pipelines.models.calibration import log_odds_of
-from pipelines.models.topics.recipe import TopicsRecipe
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Floats, Scores, TrainingJob
+from lexstream.pipelines.models.calibration import log_odds_of
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.schemas.taxonomy import Taxonomy
 
 LIKELY = float(log_odds_of(np.array(0.2)))  # a topic attracts the documents that it scores above this
 SAME_MEANING = 0.8  # a cosine

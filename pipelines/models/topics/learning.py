@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from pipelines.models.base import Floats
-from pipelines.models.topics.scoring import sibling_groups
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.topics.scoring import sibling_groups
+from lexstream.schemas.taxonomy import Taxonomy
 
 MEANING_WEIGHT, MATCH_WEIGHT = 5.3, 2.3  # strength for a cosine of 1, and for a phrase's score of 1
 SETTLED_BY = 20  # documents, which then count as much as the stand-ins do

@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 from more_itertools import chunked
 
-from pipelines.models.base import Floats
-from pipelines.models.encoder.pretrained import load_encoder, save_in_half_precision, save_tokenizer
-from pipelines.models.encoder.recipe import EncoderRecipe
-from pipelines.models.encoder.runtimes.probe import write_probe
-from pipelines.models.encoder.runtimes.selection import choose_runtime
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, by_window
-from pipelines.models.topics.background import OPENINGS, SUBJECTS
-from pipelines.models.topics.openings import SPEC, OpeningTokeniser, read_spec, readable
-from pipelines.models.topics.recipe import TopicsRecipe
-from pipelines.models.topics.scoring import unit
-from pipelines.progress import shown
-from pipelines.text.greek import has_greek
-from pipelines.text.normalise import fold
-from schemas.taxonomy import Taxonomy
-from schemas.topics import Topic
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.encoder.pretrained import load_encoder, save_in_half_precision, save_tokenizer
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.pipelines.models.encoder.runtimes.probe import write_probe
+from lexstream.pipelines.models.encoder.runtimes.selection import choose_runtime
+from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, by_window
+from lexstream.pipelines.models.topics.background import OPENINGS, SUBJECTS
+from lexstream.pipelines.models.topics.openings import SPEC, OpeningTokeniser, read_spec, readable
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.models.topics.scoring import unit
+from lexstream.pipelines.progress import shown
+from lexstream.pipelines.text.greek import has_greek
+from lexstream.pipelines.text.normalise import fold
+from lexstream.schemas.taxonomy import Taxonomy
+from lexstream.schemas.topics import Topic
 
 WINDOWS_AT_ONCE = 32
 NAMES_EACH, KEYWORDS_EACH = 4, 20  # more would cost time and hardly move their mean

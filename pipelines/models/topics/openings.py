@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from pipelines.models.encoder.layout import TOKENIZER
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window
+from lexstream.pipelines.models.encoder.layout import TOKENIZER
+from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Window
 
 ENCODER = "encoder"  # the folder
 SPEC = "spec.json"

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_matrix, diags
 
-from pipelines.models.base import Arrays, Features, Floats
-from pipelines.text.stems import TokenCache, content_words, is_citation
-from schemas.manifest import LanguageRules, TextProcessing
-from schemas.taxonomy import Taxonomy
-from schemas.topics import Topic
+from lexstream.pipelines.models.base import Arrays, Features, Floats
+from lexstream.pipelines.text.stems import TokenCache, content_words, is_citation
+from lexstream.schemas.manifest import LanguageRules, TextProcessing
+from lexstream.schemas.taxonomy import Taxonomy
+from lexstream.schemas.topics import Topic
 
 GRAMS, PHRASES = "grams.json", "phrases.safetensors"
 GRAM_LETTERS = 5

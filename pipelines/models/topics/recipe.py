@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from pipelines.models.linear.recipe import LinearRecipe
-from schemas.recipe import Recipe
-from schemas.topics import Topic
+from lexstream.pipelines.models.linear.recipe import LinearRecipe
+from lexstream.schemas.recipe import Recipe
+from lexstream.schemas.topics import Topic
 
 MOST_UNLABELLED = 5_000
 

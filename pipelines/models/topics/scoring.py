@@ -6,9 +6,9 @@ A strength is about 0 for a text that has nothing to do with the topic, and 5 wh
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.models.base import Floats, Scores
-from pipelines.models.calibration import NEAREST
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Floats, Scores
+from lexstream.pipelines.models.calibration import NEAREST
+from lexstream.schemas.taxonomy import Taxonomy
 
 # Multiples of the strength and of its lead over its siblings, and a bias: about what calibration finds.
 TOP_LEVEL, BELOW = (0.6, 0.25, -3.0), (0.5, 0.4, -1.5)

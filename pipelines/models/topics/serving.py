@@ -12,17 +12,17 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from pipelines.models.base import Features, Floats, Prediction, Scores
-from pipelines.models.encoder.runtimes.selection import choose_runtime
-from pipelines.models.encoder.runtimes.windows import Runtime, Window, by_window
-from pipelines.models.linear.serving import LinearPredictor, LinearPreparer
-from pipelines.models.topics.openings import ENCODER, OpeningTokeniser, read_spec
-from pipelines.models.topics.phrases import GramCounter, PhraseMatcher
-from pipelines.models.topics.recipe import TopicsRecipe
-from pipelines.models.topics.scoring import LogOdds, unit
-from pipelines.models.topics.sources import MappedScores, TopicMapping, source_models
-from schemas.manifest import TextProcessing
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
+from lexstream.pipelines.models.encoder.runtimes.selection import choose_runtime
+from lexstream.pipelines.models.encoder.runtimes.windows import Runtime, Window, by_window
+from lexstream.pipelines.models.linear.serving import LinearPredictor, LinearPreparer
+from lexstream.pipelines.models.topics.openings import ENCODER, OpeningTokeniser, read_spec
+from lexstream.pipelines.models.topics.phrases import GramCounter, PhraseMatcher
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.models.topics.scoring import LogOdds, unit
+from lexstream.pipelines.models.topics.sources import MappedScores, TopicMapping, source_models
+from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.taxonomy import Taxonomy
 
 TOPICS = "topics.safetensors"
 

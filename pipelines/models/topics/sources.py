@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.corpora.hierarchy import LabelHierarchy, split_label
-from pipelines.models.base import Features, Floats, Prediction, Scores
-from pipelines.models.calibration import log_odds_of
-from pipelines.models.members import Member
-from schemas.corpus import LabelPath
-from schemas.taxonomy import Taxonomy
-from schemas.topics import Topic
+from lexstream.pipelines.corpora.hierarchy import LabelHierarchy, split_label
+from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
+from lexstream.pipelines.models.calibration import log_odds_of
+from lexstream.pipelines.models.members import Member
+from lexstream.schemas.corpus import LabelPath
+from lexstream.schemas.taxonomy import Taxonomy
+from lexstream.schemas.topics import Topic
 
 SOURCES = "sources"  # the folder
 DESCRIBED_SHARE = 0.25  # of a mapped topic's score that is its own, if it has keywords or a description

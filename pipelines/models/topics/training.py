@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 from safetensors.numpy import save_file
 from scipy.sparse import csr_matrix
 
-from pipelines.models.base import Features, Floats, Scores, TrainingJob, TrainingSummary
-from pipelines.models.bundle import BUILT_IN
-from pipelines.models.linear.training import save_dense, vectorise
-from pipelines.models.topics import findings
-from pipelines.models.topics.learning import Texts, TopicWeights, learn, without_encoder
-from pipelines.models.topics.openings import ENCODER
-from pipelines.models.topics.phrases import GramCounter, phrases_of, weigh_phrases, write_grams
-from pipelines.models.topics.recipe import TopicsRecipe
-from pipelines.models.topics.scoring import LogOdds, unit
-from pipelines.models.topics.serving import TOPICS
-from pipelines.models.topics.sources import (
+from lexstream.pipelines.models.base import Features, Floats, Scores, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.bundle import BUILT_IN
+from lexstream.pipelines.models.linear.training import save_dense, vectorise
+from lexstream.pipelines.models.topics import findings
+from lexstream.pipelines.models.topics.learning import Texts, TopicWeights, learn, without_encoder
+from lexstream.pipelines.models.topics.openings import ENCODER
+from lexstream.pipelines.models.topics.phrases import GramCounter, phrases_of, weigh_phrases, write_grams
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.models.topics.scoring import LogOdds, unit
+from lexstream.pipelines.models.topics.serving import TOPICS
+from lexstream.pipelines.models.topics.sources import (
     DESCRIBED_SHARE,
     SOURCES,
     MappedScores,
@@ -31,13 +31,13 @@ from pipelines.models.topics.sources import (
     own_shares,
     source_names,
 )
-from pipelines.progress import shown
-from pipelines.text.language import detect_language
-from pipelines.text.windows import passages
-from schemas.corpus import CorpusRow
-from schemas.languages import LANGUAGES
-from schemas.manifest import LanguageRules
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.progress import shown
+from lexstream.pipelines.text.language import detect_language
+from lexstream.pipelines.text.windows import passages
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.manifest import LanguageRules
+from lexstream.schemas.taxonomy import Taxonomy
 
 # Those of the default encoder that are not official in the Union.
 FURTHER_LANGUAGES = (
@@ -140,7 +140,7 @@ def _meanings(
     job: Job, rows: list[CorpusRow], spans: list[NDArray[np.int32]]
 ) -> tuple[Floats, Floats, Floats]:
     """The vectors of the rows, of the stand-ins for any law, and of the topics."""
-    from pipelines.models.topics.meanings import SentenceEncoder, save_encoder  # imports torch
+    from lexstream.pipelines.models.topics.meanings import SentenceEncoder, save_encoder  # imports torch
 
     log.info("Loading the encoder %s", job.recipe.encoder)
     save_encoder(job.recipe, folder := job.folder / ENCODER)

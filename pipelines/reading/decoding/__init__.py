@@ -15,10 +15,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipelines.errors import RejectedError
-from pipelines.reading.decoding.frames import receive, send
-from pipelines.reading.programs import CRASHES
-from schemas.limits import Limits
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.decoding.frames import receive, send
+from lexstream.pipelines.reading.programs import CRASHES
+from lexstream.schemas.limits import Limits
 
 PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]")
 MAX_SIDE_PIXELS = 5_000  # of a rendered page
@@ -63,7 +63,7 @@ def _helper() -> subprocess.Popen[bytes]:
             [sys.executable, "-m", f"{__name__}.helper"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            cwd=Path(__file__).parents[3],
+            cwd=Path(__file__).parents[4],
             start_new_session=True,  # Ctrl-C lets the work finish; the helper ends when its input does
         )
         _local.owner = os.getpid()

@@ -10,12 +10,12 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from pipelines.errors import RejectedError
-from pipelines.reading.confinement import end_with_parent, forbid_network
-from pipelines.reading.decoding import PICTURE, Page
-from pipelines.reading.decoding.frames import receive, send
-from pipelines.reading.rejections import check_limit
-from schemas.limits import Limits
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.confinement import end_with_parent, forbid_network
+from lexstream.pipelines.reading.decoding import PICTURE, Page
+from lexstream.pipelines.reading.decoding.frames import receive, send
+from lexstream.pipelines.reading.rejections import check_limit
+from lexstream.schemas.limits import Limits
 
 MEMORY_BYTES = 800_000_000
 SECONDS = 10.0  # of processor time, which each page tops up

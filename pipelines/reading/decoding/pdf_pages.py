@@ -7,12 +7,12 @@ from itertools import islice
 import pypdfium2
 from pypdfium2 import raw
 
-from pipelines.errors import RejectedError
-from pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
-from pipelines.reading.decoding.columns import text_in_reading_order
-from pipelines.reading.decoding.watermarks import hide, placed_objects, text_without_watermarks
-from pipelines.reading.rejections import check_limit, corrupt
-from schemas.limits import Limits
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
+from lexstream.pipelines.reading.decoding.columns import text_in_reading_order
+from lexstream.pipelines.reading.decoding.watermarks import hide, placed_objects, text_without_watermarks
+from lexstream.pipelines.reading.rejections import check_limit, corrupt
+from lexstream.schemas.limits import Limits
 
 DOTS_PER_POINT = 300 / 72
 FULL_PAGE_CHARACTERS = 1_500

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
-from pipelines.errors import RejectedError
-from pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
-from pipelines.reading.rejections import check_limit, corrupt
-from schemas.limits import Limits
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
+from lexstream.pipelines.reading.rejections import check_limit, corrupt
+from lexstream.schemas.limits import Limits
 
 MAX_PIXELS = 80_000_000  # A3 at 600 dots an inch has 70 million
 DOTS_PER_INCH = 300

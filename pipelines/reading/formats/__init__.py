@@ -8,12 +8,12 @@ import re
 from dataclasses import replace
 from importlib import import_module
 
-from pipelines.errors import RejectedError
-from pipelines.reading.decoding import PICTURE
-from pipelines.reading.garbage import misreading_of
-from pipelines.reading.rejections import unsupported
-from pipelines.reading.source import Draft, Source
-from schemas.limits import Limits
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.decoding import PICTURE
+from lexstream.pipelines.reading.garbage import misreading_of
+from lexstream.pipelines.reading.rejections import unsupported
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.limits import Limits
 
 BY_BYTES = {
     "gzip": re.compile(rb"\x1f\x8b"),

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from pipelines.reading.celex import celex_from_title
-from pipelines.reading.dates import find_date
-from pipelines.reading.markup import (
+from lexstream.pipelines.reading.celex import celex_from_title
+from lexstream.pipelines.reading.dates import find_date
+from lexstream.pipelines.reading.markup import (
     ARTICLE,
     BLOCK,
     BREAK,
@@ -19,9 +19,9 @@ from pipelines.reading.markup import (
     local_name,
     noted,
 )
-from pipelines.reading.rejections import metadata_only
-from pipelines.reading.source import Draft, Source
-from schemas.jurisdictions import ISO_CODES
+from lexstream.pipelines.reading.rejections import metadata_only
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.jurisdictions import ISO_CODES
 
 _WORDS = """ref rref mref date time def term entity organization person role location quantity concept event
     quotedText mod docType docNumber docDate docStage docPurpose docProponent shortTitle inline"""

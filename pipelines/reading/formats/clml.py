@@ -4,9 +4,19 @@ import re
 from collections.abc import Mapping
 from functools import partial
 
-from pipelines.reading.markup import BLOCK, BREAK, GAP, HIDDEN, INLINE, SPACED, Role, local_name, noted
-from pipelines.reading.rejections import metadata_only
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading.markup import (
+    BLOCK,
+    BREAK,
+    GAP,
+    HIDDEN,
+    INLINE,
+    SPACED,
+    Role,
+    local_name,
+    noted,
+)
+from lexstream.pipelines.reading.rejections import metadata_only
+from lexstream.pipelines.reading.source import Draft, Source
 
 _HIDDEN_NAMES = """Metadata Contents Commentaries Resources Versions MarginNotes SubjectInformation
     ExplanatoryNotes EarlierOrders Repeal Reference"""

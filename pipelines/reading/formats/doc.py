@@ -3,12 +3,12 @@
 import os
 import sys
 
-from pipelines.errors import RejectedError
-from pipelines.reading import programs
-from pipelines.reading.office import NOTE_MARK, legacy_word, without_note_marks
-from pipelines.reading.rejections import check_limit, corrupt, encrypted, unsupported
-from pipelines.reading.source import Draft, Source
-from schemas.documents import Notice
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import programs
+from lexstream.pipelines.reading.office import NOTE_MARK, legacy_word, without_note_marks
+from lexstream.pipelines.reading.rejections import check_limit, corrupt, encrypted, unsupported
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.documents import Notice
 
 LOST_NUMBERS = Notice(
     code="numbering_lost",

@@ -8,18 +8,18 @@ from functools import partial
 from urllib.parse import unquote
 from zipfile import ZipFile
 
-from pipelines.reading.celex import names_an_act
-from pipelines.reading.formats import wrappers
-from pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name
-from pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
-from pipelines.reading.office.word_fields import WordFields
-from pipelines.reading.office.word_lists import ListPlace, WordLists, attribute, is_on
-from pipelines.reading.office.word_styles import HidingStyles
-from pipelines.reading.rejections import corrupt
-from pipelines.reading.source import Draft, Source
-from pipelines.reading.titles import SEARCHED_CHARACTERS, opening_lines
-from pipelines.text.encoding import open_text
-from schemas.documents import Notice
+from lexstream.pipelines.reading.celex import names_an_act
+from lexstream.pipelines.reading.formats import wrappers
+from lexstream.pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name
+from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
+from lexstream.pipelines.reading.office.word_fields import WordFields
+from lexstream.pipelines.reading.office.word_lists import ListPlace, WordLists, attribute, is_on
+from lexstream.pipelines.reading.office.word_styles import HidingStyles
+from lexstream.pipelines.reading.rejections import corrupt
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading.titles import SEARCHED_CHARACTERS, opening_lines
+from lexstream.pipelines.text.encoding import open_text
+from lexstream.schemas.documents import Notice
 
 BANNER_LINES = 6
 _BODY = re.compile(r"word/document\d*\.xml")

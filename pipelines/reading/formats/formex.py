@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from zipfile import ZipFile
 
-from pipelines.reading.celex import celex_from_title
-from pipelines.reading.dates import find_date
-from pipelines.reading.formats import BY_TEXT
-from pipelines.reading.markup import (
+from lexstream.pipelines.reading.celex import celex_from_title
+from lexstream.pipelines.reading.dates import find_date
+from lexstream.pipelines.reading.formats import BY_TEXT
+from lexstream.pipelines.reading.markup import (
     ARTICLE,
     BLOCK,
     BREAK,
@@ -23,9 +23,9 @@ from pipelines.reading.markup import (
     local_name,
     noted,
 )
-from pipelines.reading.rejections import metadata_only
-from pipelines.reading.source import HEAD_CHARACTERS, Draft, Source
-from pipelines.text.encoding import open_text
+from lexstream.pipelines.reading.rejections import metadata_only
+from lexstream.pipelines.reading.source import HEAD_CHARACTERS, Draft, Source
+from lexstream.pipelines.text.encoding import open_text
 
 _ROLES = {
     **dict.fromkeys(["DOC", "PUBLICATION"], HIDDEN),  # the roots of the files that only describe others

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from pipelines.reading.markup import BLOCK, BREAK, GAP, HIDDEN, INLINE, SPACED, Role, noted
-from pipelines.reading.rejections import metadata_only
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading.markup import BLOCK, BREAK, GAP, HIDDEN, INLINE, SPACED, Role, noted
+from lexstream.pipelines.reading.rejections import metadata_only
+from lexstream.pipelines.reading.source import Draft, Source
 
 CONTENTS = "Inhaltsübersicht"
 _SECTION = re.compile(r"(?:§|Art\w*\.?) \w+$")  # not a run of repealed ones

@@ -4,9 +4,9 @@ import gzip
 import io
 import zlib
 
-from pipelines.reading.formats import wrappers
-from pipelines.reading.rejections import check_limit, corrupt
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading.formats import wrappers
+from lexstream.pipelines.reading.rejections import check_limit, corrupt
+from lexstream.pipelines.reading.source import Draft, Source
 
 CHUNK_BYTES = 1 << 20
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from functools import lru_cache
 from itertools import dropwhile, takewhile
 
-from pipelines.reading import official_journal, proposals
-from pipelines.reading.celex import celex_from_eli, celex_from_title, find_celex
-from pipelines.reading.dates import find_date
-from pipelines.reading.markup import BLOCK, BREAK, HIDDEN, INLINE, SPACED, Flattened, Role, noted
-from pipelines.reading.rejections import corrupt, metadata_only
-from pipelines.reading.source import Draft, Source
-from schemas.documents import Notice
+from lexstream.pipelines.reading import official_journal, proposals
+from lexstream.pipelines.reading.celex import celex_from_eli, celex_from_title, find_celex
+from lexstream.pipelines.reading.dates import find_date
+from lexstream.pipelines.reading.markup import BLOCK, BREAK, HIDDEN, INLINE, SPACED, Flattened, Role, noted
+from lexstream.pipelines.reading.rejections import corrupt, metadata_only
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.documents import Notice
 
 _INLINE_TAGS = """a abbr acronym b bdi bdo big cite code dfn em font i ins kbd mark nobr q s samp small span
     strong sub sup time tt u var wbr"""

@@ -1,8 +1,8 @@
 """A picture of one page (PNG, JPEG) or of several (TIFF), which OCR reads."""
 
-from pipelines.reading import decoding
-from pipelines.reading.scans import with_ocr
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading import decoding
+from lexstream.pipelines.reading.scans import with_ocr
+from lexstream.pipelines.reading.source import Draft, Source
 
 
 def read(source: Source) -> Draft:

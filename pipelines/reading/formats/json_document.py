@@ -5,11 +5,11 @@ from functools import partial
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from pipelines.errors import RejectedError
-from pipelines.reading.rejections import check_limit, corrupt
-from pipelines.reading.source import Draft, Source
-from pipelines.text.language import language_code
-from schemas.documents import JsonDocument
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.rejections import check_limit, corrupt
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.pipelines.text.language import language_code
+from lexstream.schemas.documents import JsonDocument
 
 CHUNK_CHARACTERS = 1 << 20
 MAX_VALUES = 1_000_000  # each costs about 100 bytes once parsed, however short it is in the file

@@ -6,12 +6,12 @@ The longest text leads and gives the title and CELEX number, so that a covering 
 import re
 from dataclasses import replace
 
-from pipelines.errors import RejectedError
-from pipelines.reading.formats import wrappers
-from pipelines.reading.mime import MimePart
-from pipelines.reading.rejections import check_limit, corrupt, encrypted, unsupported
-from pipelines.reading.source import Draft, Source
-from schemas.documents import Notice
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.formats import wrappers
+from lexstream.pipelines.reading.mime import MimePart
+from lexstream.pipelines.reading.rejections import check_limit, corrupt, encrypted, unsupported
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.documents import Notice
 
 COVERING_NOTE_CHARACTERS = 2_000
 MAX_NESTING = 20

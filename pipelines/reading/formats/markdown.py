@@ -11,9 +11,9 @@ import string
 from functools import partial
 from operator import itemgetter
 
-from pipelines.reading.formats import plain
-from pipelines.reading.source import Draft, Source
-from pipelines.text.characters import respell
+from lexstream.pipelines.reading.formats import plain
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.pipelines.text.characters import respell
 
 NESTING = 3  # of emphasis or links
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n\s*(?=[\w-]+:)(.{0,20000}?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)

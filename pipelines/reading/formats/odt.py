@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from functools import partial
 from zipfile import ZipFile
 
-from pipelines.reading.markup import BREAK, HIDDEN, INLINE, Role, local_name
-from pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
-from pipelines.reading.office.open_document_lists import OpenDocumentLists
-from pipelines.reading.rejections import encrypted, unsupported
-from pipelines.reading.source import Draft, Source
-from pipelines.text.encoding import open_text
+from lexstream.pipelines.reading.markup import BREAK, HIDDEN, INLINE, Role, local_name
+from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
+from lexstream.pipelines.reading.office.open_document_lists import OpenDocumentLists
+from lexstream.pipelines.reading.rejections import encrypted, unsupported
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.pipelines.text.encoding import open_text
 
 MANIFEST = "META-INF/manifest.xml"
 _ROLES = {"s": Role(" "), "tab": Role(" "), "line-break": Role(BREAK), "note-citation": HIDDEN}

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from pipelines.reading.markup import BREAK, GAP, HIDDEN, Role, local_name
-from pipelines.reading.rejections import unsupported
-from pipelines.reading.source import Draft, Source
-from schemas.documents import Notice
+from lexstream.pipelines.reading.markup import BREAK, GAP, HIDDEN, Role, local_name
+from lexstream.pipelines.reading.rejections import unsupported
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.documents import Notice
 
 SENTENCE_WORDS = 8
 LEAST_PROSE_CHARACTERS = 100

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from pipelines.reading import decoding
-from pipelines.reading.garbage import is_garbled, lacks_common_words, repair_legacy_font
-from pipelines.reading.rejections import corrupt
-from pipelines.reading.scans import is_caption, joined_pages, with_ocr
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading import decoding
+from lexstream.pipelines.reading.garbage import is_garbled, lacks_common_words, repair_legacy_font
+from lexstream.pipelines.reading.rejections import corrupt
+from lexstream.pipelines.reading.scans import is_caption, joined_pages, with_ocr
+from lexstream.pipelines.reading.source import Draft, Source
 
 TAIL_BYTES = 4096
 

@@ -1,7 +1,7 @@
 """Plain text."""
 
-from pipelines.reading.rejections import check_limit
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading.rejections import check_limit
+from lexstream.pipelines.reading.source import Draft, Source
 
 
 def read(source: Source) -> Draft:

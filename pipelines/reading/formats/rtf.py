@@ -8,13 +8,13 @@ import codecs
 import re
 from dataclasses import dataclass, replace
 
-from pipelines.errors import RejectedError
-from pipelines.reading.markup import MAX_DEPTH
-from pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
-from pipelines.reading.office.word_fields import is_listing
-from pipelines.reading.office.word_styles import HidingStyles
-from pipelines.reading.rejections import check_limit, corrupt
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.markup import MAX_DEPTH
+from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
+from lexstream.pipelines.reading.office.word_fields import is_listing
+from lexstream.pipelines.reading.office.word_styles import HidingStyles
+from lexstream.pipelines.reading.rejections import check_limit, corrupt
+from lexstream.pipelines.reading.source import Draft, Source
 
 _GROUP_MARK = re.compile(rb"\\bin(\d{1,10}) ?|\\[\\{}]|([{}])")
 _CONTROL_BYTES = bytes([*range(9), *range(10, 32)])

@@ -7,10 +7,10 @@ import binascii
 import re
 from typing import NamedTuple
 
-from pipelines.errors import RejectedError
-from pipelines.reading.formats import wrappers
-from pipelines.reading.rejections import check_limit, corrupt, encrypted, metadata_only
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.formats import wrappers
+from lexstream.pipelines.reading.rejections import check_limit, corrupt, encrypted, metadata_only
+from lexstream.pipelines.reading.source import Draft, Source
 
 SEQUENCE, SET, INTEGER, IDENTIFIER, EXPLICIT, OCTETS, PIECES = 0x30, 0x31, 0x02, 0x06, 0xA0, 0x04, 0x24
 SIGNED_DATA, ENVELOPED_DATA = bytes.fromhex("2a864886f70d010702"), bytes.fromhex("2a864886f70d010703")

@@ -2,9 +2,19 @@
 
 from collections.abc import Mapping
 
-from pipelines.reading.markup import BLOCK, BREAK, GAP, HIDDEN, INLINE, WORDS, Role, local_name, noted
-from pipelines.reading.rejections import metadata_only
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading.markup import (
+    BLOCK,
+    BREAK,
+    GAP,
+    HIDDEN,
+    INLINE,
+    WORDS,
+    Role,
+    local_name,
+    noted,
+)
+from lexstream.pipelines.reading.rejections import metadata_only
+from lexstream.pipelines.reading.source import Draft, Source
 
 DUBLIN_CORE_TITLE = "{http://purl.org/dc/elements/1.1/}title"
 _HIDDEN_NAMES = """meta preface toc index del deletedText sidenote page centerRunningHead endorsement

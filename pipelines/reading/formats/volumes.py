@@ -5,10 +5,10 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipelines.errors import RejectedError
-from pipelines.reading.formats import wrappers
-from pipelines.reading.source import Draft, Source
-from schemas.documents import Notice
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.formats import wrappers
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.documents import Notice
 
 MARK = b"lexstream volumes 1"  # the archive's comment, which ends in the format's version
 

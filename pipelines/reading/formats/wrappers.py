@@ -4,11 +4,11 @@ import io
 import shutil
 from zipfile import ZipFile
 
-from pipelines.errors import RejectedError
-from pipelines.reading import formats
-from pipelines.reading.rejections import check_limit
-from pipelines.reading.source import Draft, Source
-from schemas.documents import Notice
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import formats
+from lexstream.pipelines.reading.rejections import check_limit
+from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.documents import Notice
 
 MAX_DEPTH = 6  # certified mail comes to five: a signed e-mail, the e-mail in it, .p7m, zip, Word
 MAX_FILES = 200

@@ -5,10 +5,10 @@ import re
 import zipfile
 import zlib
 
-from pipelines.errors import RejectedError
-from pipelines.reading.formats import docx, formex, odt, volumes, wrappers
-from pipelines.reading.rejections import corrupt, encrypted, unsupported
-from pipelines.reading.source import Draft, Source
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading.formats import docx, formex, odt, volumes, wrappers
+from lexstream.pipelines.reading.rejections import corrupt, encrypted, unsupported
+from lexstream.pipelines.reading.source import Draft, Source
 
 MAX_MEMBERS = 10_000
 MEMBER_SIGNATURE = b"PK\x01\x02"

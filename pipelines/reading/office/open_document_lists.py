@@ -4,7 +4,13 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from pipelines.reading.office.numbering import LEVELS, ListCounter, ListLevel, first_of, whole_number
+from lexstream.pipelines.reading.office.numbering import (
+    LEVELS,
+    ListCounter,
+    ListLevel,
+    first_of,
+    whole_number,
+)
 
 MAX_INHERITANCE = 20
 OUTLINE = "\0"  # the numbering of headings; no list style can have this name

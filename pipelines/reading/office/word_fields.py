@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from pipelines.reading.office.numbering import spelled, whole_number
+from lexstream.pipelines.reading.office.numbering import spelled, whole_number
 
 CODE_CHARACTERS = 200
 _LISTING = re.compile(r"\s*(?:TOC|TOA|INDEX)\b", re.IGNORECASE)

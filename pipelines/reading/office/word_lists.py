@@ -4,8 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pipelines.reading.markup import HIDDEN, Role, local_name
-from pipelines.reading.office.numbering import LEVELS, ListCounter, ListLevel, first_of, whole_number
+from lexstream.pipelines.reading.markup import HIDDEN, Role, local_name
+from lexstream.pipelines.reading.office.numbering import (
+    LEVELS,
+    ListCounter,
+    ListLevel,
+    first_of,
+    whole_number,
+)
 
 MAX_INHERITANCE = 20
 FIRST_NUMBERS = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pipelines.reading.office.word_lists import MAX_INHERITANCE, attribute, is_on
+from lexstream.pipelines.reading.office.word_lists import MAX_INHERITANCE, attribute, is_on
 
 # What follows one of these is a former state, concerns only some cells, or belongs to no style.
 _AFTER_STYLE = frozenset(["rPrChange", "tblStylePr", "pPrDefault", "abstractNum", "p"])

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from pipelines.reading.structure.page_starts import page_starts
-from pipelines.reading.structure.pieces import pieces_of
-from pipelines.reading.structure.recitals import recitals_of
-from schemas.documents import Document, Outline
+from lexstream.pipelines.reading.structure.page_starts import page_starts
+from lexstream.pipelines.reading.structure.pieces import pieces_of
+from lexstream.pipelines.reading.structure.recitals import recitals_of
+from lexstream.schemas.documents import Document, Outline
 
 MOST_PIECES = 3_000
 MOST_RECITALS = 3_000

@@ -7,8 +7,8 @@ from functools import cache
 from itertools import islice, repeat
 from typing import Literal
 
-from pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
-from pipelines.reading.structure.wording import (
+from lexstream.pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
+from lexstream.pipelines.reading.structure.wording import (
     LANGUAGES,
     after_number,
     any_of,
@@ -16,7 +16,7 @@ from pipelines.reading.structure.wording import (
     beginnings,
     phrases,
 )
-from pipelines.text.normalise import fold
+from lexstream.pipelines.text.normalise import fold
 
 MOST_LINES = 20_000  # bounds the work on a text that is nothing but labels
 WRAPPED_LINE_CHARACTERS = 45  # a shorter line was ended on purpose

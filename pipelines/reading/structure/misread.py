@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import combinations, groupby, islice
 
-from pipelines.reading.structure.label_lines import MOST_LINES, LabelLine
-from pipelines.reading.structure.wording import any_of, before_number, letter_pattern, phrases
+from lexstream.pipelines.reading.structure.label_lines import MOST_LINES, LabelLine
+from lexstream.pipelines.reading.structure.wording import any_of, before_number, letter_pattern, phrases
 
 UNREAD = "?"
 MOST_LOST = 3  # labels in a row

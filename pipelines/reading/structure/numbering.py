@@ -5,7 +5,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from pipelines.reading.structure.label_lines import LabelLine
+from lexstream.pipelines.reading.structure.label_lines import LabelLine
 
 LOOKAHEAD = 60  # lines that may stand between two articles: those quoted without marks, and references
 CONTENTS_ENTRY_CHARACTERS = 400

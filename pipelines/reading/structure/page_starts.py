@@ -1,6 +1,6 @@
 """Where each printed page begins in the cleaned text."""
 
-from pipelines.reading.cleaning import plain_characters
+from lexstream.pipelines.reading.cleaning import plain_characters
 
 HEAD_CHARACTERS = 1_000
 PROBE_CHARACTERS = 30

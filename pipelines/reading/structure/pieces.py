@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from pipelines.reading.structure.cited_acts import is_cited_act, provisions, schedule_starts
-from pipelines.reading.structure.label_lines import (
+from lexstream.pipelines.reading.structure.cited_acts import is_cited_act, provisions, schedule_starts
+from lexstream.pipelines.reading.structure.label_lines import (
     LabelLine,
     annex_lines,
     article_lines,
@@ -15,11 +15,11 @@ from pipelines.reading.structure.label_lines import (
     line_at,
     run_in_lines,
 )
-from pipelines.reading.structure.misread import recounted
-from pipelines.reading.structure.numbering import CONTENTS_ENTRY_CHARACTERS, Numbering
-from pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
-from pipelines.reading.structure.wording import is_boilerplate
-from schemas.documents import Piece
+from lexstream.pipelines.reading.structure.misread import recounted
+from lexstream.pipelines.reading.structure.numbering import CONTENTS_ENTRY_CHARACTERS, Numbering
+from lexstream.pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
+from lexstream.pipelines.reading.structure.wording import is_boilerplate
+from lexstream.schemas.documents import Piece
 
 HEADING_CHARACTERS = 300
 DIVISION_CHARACTERS = 700

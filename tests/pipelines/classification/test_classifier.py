@@ -1,8 +1,8 @@
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import RejectedError
-from schemas.documents import Act, Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import RejectedError
+from lexstream.schemas.documents import Act, Document
 from tests.support.toy_directory import AIR, FILLER, FISH, VAT, WORDS, text_about, train_toy
 from tests.support.toy_laws import law, train_tiny
 

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from pipelines.classification.decision import chosen_nodes, evidence, rankings
-from pipelines.models.calibration import Calibrator
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.classification.decision import chosen_nodes, evidence, rankings
+from lexstream.pipelines.models.calibration import Calibrator
+from lexstream.schemas.taxonomy import Taxonomy
 
 TAXONOMY = Taxonomy.from_paths(map(tuple, ["axp", "axq", "ay", "bx", "c"]))
 NAMES = ["".join(node.path) for node in TAXONOMY.nodes]

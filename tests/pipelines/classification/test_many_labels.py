@@ -5,14 +5,14 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from pipelines.classification import classifier as classifier_module
-from pipelines.classification.classifier import Classifier
-from pipelines.classification.scored_rows import ScoredRows
-from pipelines.metrics.ranking import r_precision, ranking_scores
-from pipelines.models.base import Prediction
-from pipelines.training.calibrating import calibrate
-from schemas.documents import Document
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.classification import classifier as classifier_module
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.scored_rows import ScoredRows
+from lexstream.pipelines.metrics.ranking import r_precision, ranking_scores
+from lexstream.pipelines.models.base import Prediction
+from lexstream.pipelines.training.calibrating import calibrate
+from lexstream.schemas.documents import Document
+from lexstream.schemas.taxonomy import Taxonomy
 from tests.support.toy_directory import toy_rows, train_toy
 
 LABELS = 5_000
@@ -72,7 +72,7 @@ def test_many_texts_are_decided_a_few_at_a_time_with_the_same_verdicts(bundle, m
 
 
 def test_calibration_takes_fewer_rows_the_more_labels_there_are(bundle, monkeypatch):
-    monkeypatch.setattr("pipelines.training.calibrating.MOST_SCORES", 40 * LABELS)
+    monkeypatch.setattr("lexstream.pipelines.training.calibrating.MOST_SCORES", 40 * LABELS)
     rows = labelled_rows(1_500, labels=3)
     assert peak_bytes(lambda: calibrate(bundle, rows)) < 4 * LABELS * len(rows)
     assert bundle.manifest.calibration

@@ -4,10 +4,10 @@ from functools import cache
 
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from schemas.documents import Act, Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.schemas.documents import Act, Document
 from tests.support.acts import OMNIBUS
 from tests.support.starter import is_off_topic, written_texts
 from tests.support.toy_directory import toy_rows, train_toy

@@ -2,10 +2,10 @@
 
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from schemas.documents import Act, Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.schemas.documents import Act, Document
 from tests.support.environment import shared
 from tests.support.toy_directory import AIR, FISH, VAT, WORDS, text_about, train_toy
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from pipelines.classification import classifier as classifier_module
-from pipelines.classification import decision, segments
-from pipelines.classification.classifier import Classifier
-from pipelines.classification.locations import Locations, Zone
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from schemas.documents import Document, Outline
+from lexstream.pipelines.classification import classifier as classifier_module
+from lexstream.pipelines.classification import decision, segments
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.locations import Locations, Zone
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.schemas.documents import Document, Outline
 from tests.support.acts import OMNIBUS
 from tests.support.environment import shared
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from pipelines.classification import stretches
-from pipelines.classification.classifier import Classifier
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from schemas.documents import Document
+from lexstream.pipelines.classification import stretches
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.schemas.documents import Document
 from tests.support.environment import shared
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, train_toy
 

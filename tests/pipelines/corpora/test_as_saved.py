@@ -6,13 +6,13 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from pipelines.corpora import read_corpus
-from pipelines.corpora.sheets import write_sheet
-from pipelines.corpora.summary import summarise
-from pipelines.errors import CorpusError
-from pipelines.evaluation.evaluate import evaluate
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.corpora.sheets import write_sheet
+from lexstream.pipelines.corpora.summary import summarise
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.evaluation.evaluate import evaluate
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.environment import shared
 
 FISH, TAX = "http://example.org/fish", "http://example.org/tax"

@@ -4,9 +4,9 @@ import json
 import pyarrow.parquet
 import pytest
 
-from pipelines.corpora import read_corpus
-from pipelines.corpora.greek_legal_code import POSITION_CODE, read_rows, recognises
-from pipelines.errors import CorpusError
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.corpora.greek_legal_code import POSITION_CODE, read_rows, recognises
+from lexstream.pipelines.errors import CorpusError
 from tests.support.environment import shared
 from tests.support.greek_legal_code import write_parquet_sample
 

@@ -1,13 +1,13 @@
 import pytest
 
-from pipelines.corpora.hierarchy import LabelHierarchy
-from pipelines.corpora.taxonomies import read_topics
-from pipelines.models.bundle import BUILT_IN, read_manifest
-from pipelines.models.topics.sources import CodeSet
-from pipelines.training.codes import read_codes
-from pipelines.training.topic_codes import with_checked_codes
-from schemas.taxonomy import Taxonomy
-from schemas.topics import Topic
+from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
+from lexstream.pipelines.corpora.taxonomies import read_topics
+from lexstream.pipelines.models.bundle import BUILT_IN, read_manifest
+from lexstream.pipelines.models.topics.sources import CodeSet
+from lexstream.pipelines.training.codes import read_codes
+from lexstream.pipelines.training.topic_codes import with_checked_codes
+from lexstream.schemas.taxonomy import Taxonomy
+from lexstream.schemas.topics import Topic
 
 FRANCE, NORWAY, JAPAN = "1085", "2084", "1524"
 EUROPE, WESTERN_EUROPE, MEMBER_STATE = "mt-7206", "913", "5283"

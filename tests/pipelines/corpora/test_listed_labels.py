@@ -1,8 +1,8 @@
 import pytest
 
-from pipelines.corpora.thesaurus import respelt
-from schemas.corpus import CorpusRow
-from schemas.taxonomy import Node
+from lexstream.pipelines.corpora.thesaurus import respelt
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.taxonomy import Node
 
 ITALY = ("72 GEOGRAPHY", "7236 political geography", "1519 Italy")
 LISTED = [

@@ -9,8 +9,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from pipelines.corpora import read_corpus
-from pipelines.errors import CorpusError
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.errors import CorpusError
 
 ROWS = [
     {

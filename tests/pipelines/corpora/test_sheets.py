@@ -4,9 +4,9 @@ from datetime import datetime
 import openpyxl
 import pytest
 
-from pipelines.corpora import sheets
-from pipelines.corpora.sheets import read_sheet, write_sheet
-from pipelines.errors import LexstreamError
+from lexstream.pipelines.corpora import sheets
+from lexstream.pipelines.corpora.sheets import read_sheet, write_sheet
+from lexstream.pipelines.errors import LexstreamError
 
 HEADER = ["id", "note"]
 ROWS = [

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from pipelines.corpora.splits import rarest_labels, stratify
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.corpora.splits import rarest_labels, stratify
+from lexstream.schemas.corpus import CorpusRow
 
 
 def rows_of(name, labels, languages=("en",)):

@@ -2,13 +2,13 @@ from itertools import product
 
 import pytest
 
-from pipelines.corpora.sheets import write_sheet
-from pipelines.corpora.taxonomies import read_topics
-from pipelines.corpora.taxonomies.matching import with_topics_as_labels
-from pipelines.corpora.taxonomies.renames import with_ids_kept
-from pipelines.corpora.unlabelled import read_unlabelled
-from pipelines.errors import CorpusError, RecipeError
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.corpora.sheets import write_sheet
+from lexstream.pipelines.corpora.taxonomies import read_topics
+from lexstream.pipelines.corpora.taxonomies.matching import with_topics_as_labels
+from lexstream.pipelines.corpora.taxonomies.renames import with_ids_kept
+from lexstream.pipelines.corpora.unlabelled import read_unlabelled
+from lexstream.pipelines.errors import CorpusError, RecipeError
+from lexstream.schemas.corpus import CorpusRow
 
 TREE = {("Transport",), ("Transport", "Air"), ("Transport", "Rail"), ("Tax",)}
 TURTLE = """@prefix skos: <http://www.w3.org/2004/02/skos/core#> . @prefix : <http://example.org/> .

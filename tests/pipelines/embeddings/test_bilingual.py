@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 from scipy.stats import ortho_group
 
-from pipelines.embeddings.bilingual import align, induce_dictionary, learn_by_substitution, read_dictionary
-from pipelines.embeddings.sources import SkipGram
-from pipelines.embeddings.vectors import WordVectors
-from pipelines.errors import RecipeError
-from pipelines.text.lemmas import lemmas
+from lexstream.pipelines.embeddings.bilingual import (
+    align,
+    induce_dictionary,
+    learn_by_substitution,
+    read_dictionary,
+)
+from lexstream.pipelines.embeddings.sources import SkipGram
+from lexstream.pipelines.embeddings.vectors import WordVectors
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.text.lemmas import lemmas
 from tests.support import toy_laws
 
 

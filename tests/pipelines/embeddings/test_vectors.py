@@ -2,9 +2,9 @@ import fasttext
 import numpy as np
 import pytest
 
-from pipelines.embeddings.sources import read_vectors
-from pipelines.embeddings.vectors import WordVectors, save_vectors
-from pipelines.errors import RecipeError
+from lexstream.pipelines.embeddings.sources import read_vectors
+from lexstream.pipelines.embeddings.vectors import WordVectors, save_vectors
+from lexstream.pipelines.errors import RecipeError
 
 SPACE = WordVectors(["fishery", "taxation", "vessel"], np.eye(3, dtype=np.float32))
 VEC = "the 1 1 1\nvessels 1 0 0\nvessel 0 0 9\nTaxes 0 1 0 \n, 3 3 3\nwheat 0 0 1\n"

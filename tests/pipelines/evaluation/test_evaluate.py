@@ -4,12 +4,12 @@ import lxml.html
 import numpy as np
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import CorpusError
-from pipelines.evaluation.evaluate import evaluate
-from pipelines.evaluation.report import render_report
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.evaluation.evaluate import evaluate
+from lexstream.pipelines.evaluation.report import render_report
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.starter import classify_rows
 from tests.support.toy_directory import AIR, FILLER, VAT, toy_rows, train_toy
 from tests.support.toy_laws import SUBJECTS, corpus, train_tiny
@@ -102,13 +102,13 @@ def test_another_family_is_reported_and_its_labels_stay_text(tmp_path):
 
 
 def test_the_report_of_many_labels_lists_the_commonest(bundle, monkeypatch):
-    monkeypatch.setattr("pipelines.evaluation.report.CLASSES_SHOWN", 3)
+    monkeypatch.setattr("lexstream.pipelines.evaluation.report.CLASSES_SHOWN", 3)
     assert "The 3 commonest of 4 labels" in page(bundle, corpus()).text_content()
 
 
 @pytest.mark.parametrize("most_confused", [200, 50])
 def test_the_confusion_matrix_of_many_labels_folds_the_rare_ones(bundle, monkeypatch, most_confused):
-    monkeypatch.setattr("pipelines.evaluation.counting.MOST_CONFUSED", most_confused)
+    monkeypatch.setattr("lexstream.pipelines.evaluation.counting.MOST_CONFUSED", most_confused)
     rows = [row.model_copy(update={"labels": [(row.id,)], "split": "test"}) for row in corpus()]
     names = page(bundle, rows).xpath("//div[@class='matrix']//th[@class='name']/text()")
     assert names[36:] == ["26 other labels", "no label"]

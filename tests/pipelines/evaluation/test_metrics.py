@@ -5,12 +5,12 @@ import pytest
 from sklearn.metrics import ndcg_score, precision_recall_fscore_support
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from pipelines.corpora import read_corpus
-from pipelines.evaluation import counting
-from pipelines.evaluation.counting import confusion, tallies
-from pipelines.metrics.ranking import calibration_errors, r_precision, ranking_scores
-from schemas.corpus import CorpusRow
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.evaluation import counting
+from lexstream.pipelines.evaluation.counting import confusion, tallies
+from lexstream.pipelines.metrics.ranking import calibration_errors, r_precision, ranking_scores
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.taxonomy import Taxonomy
 from tests.support.environment import shared
 
 

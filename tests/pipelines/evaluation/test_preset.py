@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 
-from pipelines.corpora import read_corpus
-from pipelines.errors import CorpusError
-from pipelines.evaluation import preset
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.evaluation import preset
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.taxonomy import Taxonomy
 from tests.support.greek_legal_code import write_parquet_sample
 from tests.support.toy_encoder import toy_rows
 

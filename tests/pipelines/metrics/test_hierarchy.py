@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
-from schemas.corpus import CorpusRow
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.taxonomy import Taxonomy
 
 
 def row(*labels):

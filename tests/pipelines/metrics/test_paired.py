@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from pipelines.metrics.paired import chance_of_losses, paired_gain
-from pipelines.training.gate import is_shown
+from lexstream.pipelines.metrics.paired import chance_of_losses, paired_gain
+from lexstream.pipelines.training.gate import is_shown
 
 TRIALS = 200
 

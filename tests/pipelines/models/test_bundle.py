@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from pipelines.classification.classifier import raw_scores
-from pipelines.errors import DamagedBundleError, NewerBundleError
-from pipelines.models.bundle import MANIFEST, Bundle
-from pipelines.text.language import current_processing, format_1_processing
-from pipelines.text.lemmas import lemmas
-from pipelines.text.stems import Stemmer
-from schemas.manifest import LanguageRules
+from lexstream.pipelines.classification.classifier import raw_scores
+from lexstream.pipelines.errors import DamagedBundleError, NewerBundleError
+from lexstream.pipelines.models.bundle import MANIFEST, Bundle
+from lexstream.pipelines.text.language import current_processing, format_1_processing
+from lexstream.pipelines.text.lemmas import lemmas
+from lexstream.pipelines.text.stems import Stemmer
+from lexstream.schemas.manifest import LanguageRules
 from tests.support.toy_directory import toy_rows, train_toy
 
 

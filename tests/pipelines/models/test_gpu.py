@@ -6,10 +6,10 @@ import sys
 import pytest
 import torch
 
-from pipelines.errors import GpuError
-from pipelines.models import gpu, hardware
-from pipelines.models.devices import load_on_best
-from pipelines.models.hardware import CPU, CUDA, best_device
+from lexstream.pipelines.errors import GpuError
+from lexstream.pipelines.models import gpu, hardware
+from lexstream.pipelines.models.devices import load_on_best
+from lexstream.pipelines.models.hardware import CPU, CUDA, best_device
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nSearch for help."
 
@@ -93,7 +93,7 @@ def test_without_a_driver_torch_is_not_imported(tmp_path):
     script = f"""
 import sys
 from pathlib import Path
-from pipelines.models import devices, gpu
+from lexstream.pipelines.models import devices, gpu
 gpu.DRIVER, gpu.DRIVER_LIBRARY = Path("{tmp_path}/absent"), "libabsent.so"
 print(devices.load_on_best(str, lambda: "cpu"), "torch" in sys.modules)
 """

@@ -10,8 +10,8 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from pipelines.errors import RejectedError
-from pipelines.reading import decoding, read_document
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import decoding, read_document
 
 ENGLISH = (
     "Regulation on the licensing of fishing vessels\n"

@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from schemas.limits import Limits
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.schemas.limits import Limits
 from tests.pipelines.reading.builders import (
     ENGLISH,
     GREEK,

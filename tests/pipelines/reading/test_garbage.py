@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from pipelines.reading import read_document
+from lexstream.pipelines.reading import read_document
 from tests.pipelines.reading.builders import html, mail, mime_part, paragraphs, rejection
 
 TEXTS = {  # model-written

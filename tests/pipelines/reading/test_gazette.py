@@ -1,4 +1,4 @@
-from pipelines.reading import read_document
+from lexstream.pipelines.reading import read_document
 from tests.pipelines.reading.builders import GREEK
 
 MASTHEAD = "ΕΦΗΜΕΡΙΣ ΤΗΣ ΚΥΒΕΡΝΗΣΕΩΣ\nΤΗΣ ΕΛΛΗΝΙΚΗΣ ΔΗΜΟΚΡΑΤΙΑΣ\nΤΕΥΧΟΣ ΠΡΩΤΟ Αρ. Φύλλου 7\n3 Μαΐου 2010\n"

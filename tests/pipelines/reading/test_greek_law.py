@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from pipelines.reading import read_document
-from pipelines.reading.jurisdiction import jurisdiction_of
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.jurisdiction import jurisdiction_of
 from tests.pipelines.reading.builders import akoma_ntoso
 from tests.support.acts import AIR
 from tests.support.environment import shared

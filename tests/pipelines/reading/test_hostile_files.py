@@ -29,8 +29,8 @@ from tests.pipelines.reading.builders import (
 MEGABYTE = 1_000_000
 READ = """
 import sys
-from pipelines.errors import RejectedError
-from pipelines.reading import read_document
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import read_document
 try:
     print("read", read_document(sys.stdin.buffer.read()).text[:500])
 except RejectedError as error:

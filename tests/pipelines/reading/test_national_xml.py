@@ -1,6 +1,6 @@
 import pytest
 
-from pipelines.reading import read_document
+from lexstream.pipelines.reading import read_document
 from tests.pipelines.reading.builders import ENGLISH, paragraphs, rejection, zipped
 
 GII = """<?xml version="1.0"?><!DOCTYPE dokumente SYSTEM "gii-norm.dtd">

@@ -1,6 +1,6 @@
 import pytest
 
-from pipelines.reading import read_document
+from lexstream.pipelines.reading import read_document
 from tests.pipelines.reading.builders import ENGLISH, odt, rejection, rtf, zipped
 
 STYLES = """

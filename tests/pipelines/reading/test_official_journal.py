@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.errors import RejectedError
-from pipelines.reading import read_document
-from pipelines.reading.celex import celex_from_title
-from pipelines.reading.garbage import lacks_common_words
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.celex import celex_from_title
+from lexstream.pipelines.reading.garbage import lacks_common_words
 from tests.pipelines.reading.builders import ENGLISH, html, page, paragraphs, pdf, rejection
 
 WORDINGS = list(

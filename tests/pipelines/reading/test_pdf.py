@@ -8,10 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pipelines.errors import NeedsOcrError
-from pipelines.reading import decoding, read_document
-from pipelines.reading.ocr import tesseract
-from schemas.limits import Limits
+from lexstream.pipelines.errors import NeedsOcrError
+from lexstream.pipelines.reading import decoding, read_document
+from lexstream.pipelines.reading.ocr import tesseract
+from lexstream.schemas.limits import Limits
 from tests.pipelines.reading.builders import (
     ENGLISH,
     GREEK,
@@ -134,7 +134,7 @@ def test_threads_read_side_by_side():
 def test_a_killed_helper_is_replaced():
     read_document(pdf(page(ENGLISH)))
     running = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
-    helpers = [child for child in running if "pipelines.reading.decoding.helper" in child.cmdline()]
+    helpers = [child for child in running if "lexstream.pipelines.reading.decoding.helper" in child.cmdline()]
     assert helpers
     for helper in helpers:
         helper.send_signal(signal.SIGKILL)

@@ -4,8 +4,8 @@ import sys
 import psutil
 import pytest
 
-from pipelines.reading import programs
-from pipelines.reading.programs import Caps, OverCapError
+from lexstream.pipelines.reading import programs
+from lexstream.pipelines.reading.programs import Caps, OverCapError
 
 
 def python(code, **caps):

@@ -6,8 +6,8 @@ import zipfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.errors import NeedsOcrError, RejectedError
-from pipelines.reading import read_document
+from lexstream.pipelines.errors import NeedsOcrError, RejectedError
+from lexstream.pipelines.reading import read_document
 from tests.pipelines.reading.builders import (
     ENGLISH,
     GREEK,

@@ -6,12 +6,12 @@ from functools import cache
 
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import NeedsOcrError
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from pipelines.reading.ocr import tesseract
-from schemas.limits import Limits
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import NeedsOcrError
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.ocr import tesseract
+from lexstream.schemas.limits import Limits
 from tests.pipelines.reading.builders import rejection
 from tests.support.environment import program, shared
 

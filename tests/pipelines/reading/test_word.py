@@ -1,7 +1,7 @@
 import pytest
 
-from pipelines.reading import read_document
-from pipelines.reading.office.numbering import spelled
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.office.numbering import spelled
 from tests.pipelines.reading.builders import (
     ENGLISH,
     WORD,

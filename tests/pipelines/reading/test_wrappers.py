@@ -6,9 +6,9 @@ from email.policy import SMTP
 
 import pytest
 
-from pipelines.errors import NeedsOcrError
-from pipelines.reading import read_document
-from schemas.limits import Limits
+from lexstream.pipelines.errors import NeedsOcrError
+from lexstream.pipelines.reading import read_document
+from lexstream.schemas.limits import Limits
 from tests.pipelines.reading.builders import (
     ENGLISH,
     GREEK,

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.errors import RecipeError
-from pipelines.recipes import built_in_recipes, load_recipe, recipe_from
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.recipes import built_in_recipes, load_recipe, recipe_from
 
 
 @pytest.mark.parametrize("name", built_in_recipes())

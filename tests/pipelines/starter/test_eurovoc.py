@@ -8,15 +8,15 @@ import sys
 import numpy as np
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.evaluation.evaluate import evaluate
-from pipelines.metrics.ranking import ranking_scores
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from pipelines.recipes import load_recipe
-from pipelines.training.codes import with_inline_codes
-from schemas.documents import Document
-from schemas.languages import LANGUAGES
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.evaluation.evaluate import evaluate
+from lexstream.pipelines.metrics.ranking import ranking_scores
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.codes import with_inline_codes
+from lexstream.schemas.documents import Document
+from lexstream.schemas.languages import LANGUAGES
 from tests.support.acts import OMNIBUS
 from tests.support.environment import shared
 from tests.support.starter import rows_of
@@ -103,9 +103,9 @@ def test_it_is_small_and_made_by_its_preset(eurovoc):
 def test_it_serves_without_the_heavy_libraries():
     script = """
 import sys
-from pipelines.classification.classifier import Classifier
-from pipelines.models.bundle import BUILT_IN, Bundle
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.schemas.documents import Document
 Classifier(Bundle.open(BUILT_IN / "eurovoc")).classify([Document(text="Fischerei", language="de")])
 print(*{"torch", "sklearn", "huggingface_hub"} & set(sys.modules))
 """

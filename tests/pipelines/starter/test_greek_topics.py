@@ -2,13 +2,13 @@
 
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.reading import read_document
-from pipelines.recipes import load_recipe
-from pipelines.training.codes import with_inline_codes, with_unseen_labels
-from pipelines.training.greek_topics import code_tree, labelled_acts, read_labels
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.codes import with_inline_codes, with_unseen_labels
+from lexstream.pipelines.training.greek_topics import code_tree, labelled_acts, read_labels
+from lexstream.schemas.documents import Document
 from tests.support.environment import shared
 from tests.support.greek_acts import accepted_shares, held_out_acts
 

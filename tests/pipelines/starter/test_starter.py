@@ -7,11 +7,11 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from pipelines.metrics.ranking import r_precision
-from pipelines.reading import read_document
-from pipelines.training.calibrating import calibration_error
-from pipelines.training.starter import CODED, INDEXED, train_starter
-from schemas.documents import Document
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.training.calibrating import calibration_error
+from lexstream.pipelines.training.starter import CODED, INDEXED, train_starter
+from lexstream.schemas.documents import Document
 from tests.support.acts import FRENCH
 from tests.support.environment import shared
 from tests.support.starter import (

@@ -2,8 +2,8 @@ import io
 
 import pytest
 
-from pipelines.text import encoding
-from pipelines.text.encoding import encoding_of, open_text
+from lexstream.pipelines.text import encoding
+from lexstream.pipelines.text.encoding import encoding_of, open_text
 
 GREEK = "Άρθρο 1\nΗ άδεια αλιείας χορηγείται από την υπηρεσία του νομού και ισχύει για ένα έτος."
 POLISH = "Właściwy organ sporządza wykaz statków, które mają prawo łowić dorsza na Morzu Bałtyckim."

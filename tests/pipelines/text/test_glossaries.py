@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from pipelines.text.glossary import FOLDER, glossary_file
-from pipelines.text.language import current_processing
-from pipelines.text.stems import Stemmer
-from pipelines.training.glossaries import align, build
-from schemas.languages import LANGUAGES
+from lexstream.pipelines.text.glossary import FOLDER, glossary_file
+from lexstream.pipelines.text.language import current_processing
+from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.training.glossaries import align, build
+from lexstream.schemas.languages import LANGUAGES
 from tests.support.environment import shared
 
 

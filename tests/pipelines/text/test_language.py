@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from pipelines.corpora import read_corpus
-from pipelines.text.language import detect_language, language_code, plausible_languages
-from schemas.languages import LANGUAGES
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.text.language import detect_language, language_code, plausible_languages
+from lexstream.schemas.languages import LANGUAGES
 from tests.support.environment import shared
 
 SENTENCES = {

@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from pipelines.text.lemmas import lemmas
+from lexstream.pipelines.text.lemmas import lemmas
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pipelines.text.names import translated_name
+from lexstream.pipelines.text.names import translated_name
 from tests.support.environment import shared
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.text.normalise import fold, normalise
+from lexstream.pipelines.text.normalise import fold, normalise
 
 
 @pytest.mark.parametrize(

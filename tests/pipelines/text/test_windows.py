@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.text.windows import passages, windows
+from lexstream.pipelines.text.windows import passages, windows
 
 shapes = st.integers(1, 50).flatmap(
     lambda size: st.tuples(st.integers(0, 500), st.just(size), st.integers(1, size))

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from pipelines.classification import review
-from pipelines.models.calibration import Calibrator
-from pipelines.training.calibrating import calibration_error, fit_calibration, fit_review
-from schemas.corpus import CorpusRow
-from schemas.options import ResultOptions
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.classification import review
+from lexstream.pipelines.models.calibration import Calibrator
+from lexstream.pipelines.training.calibrating import calibration_error, fit_calibration, fit_review
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.options import ResultOptions
+from lexstream.schemas.taxonomy import Taxonomy
 
 TAXONOMY = Taxonomy.from_paths([(name,) for name in "ABCDE"])
 

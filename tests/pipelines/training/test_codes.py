@@ -2,12 +2,17 @@ import json
 
 import pytest
 
-from pipelines.errors import RecipeError
-from pipelines.recipes import load_recipe, recipe_from
-from pipelines.training.codes import build_taxonomy, read_codes, with_inline_codes, with_unseen_labels
-from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow
-from schemas.taxonomy import Taxonomy, derived_id
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.recipes import load_recipe, recipe_from
+from lexstream.pipelines.training.codes import (
+    build_taxonomy,
+    read_codes,
+    with_inline_codes,
+    with_unseen_labels,
+)
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.taxonomy import Taxonomy, derived_id
 from tests.support.environment import shared
 from tests.support.toy_directory import AIR, VAT, toy_rows, train_toy
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pipelines.training.gate import GateVerdict, judge
+from lexstream.pipelines.training.gate import GateVerdict, judge
 from tests.support.toy_directory import AIR, EXCISE, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
 ROWS = toy_rows()

@@ -3,12 +3,12 @@ import shutil
 import numpy as np
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import BundleError, CorpusError
-from pipelines.models.bundle import Bundle
-from pipelines.models.linear import FAMILY
-from pipelines.training.destination import scratch_folder
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import BundleError, CorpusError
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.linear import FAMILY
+from lexstream.pipelines.training.destination import scratch_folder
+from lexstream.schemas.documents import Document
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
 

@@ -5,9 +5,9 @@ import openpyxl
 import pyarrow.parquet
 import pytest
 
+from lexstream.workers.archive.export import export_results
+from lexstream.workers.review.sheet import write_review_sheet
 from tests.support.acts import AIR, TURKISH
-from workers.archive.export import export_results
-from workers.review.sheet import write_review_sheet
 
 TITLE = '=HYPERLINK("x") Κανονισμός, air transport'
 

@@ -8,19 +8,19 @@ import threading
 import pytest
 from filelock import FileLock
 
+from lexstream.workers.archive.results import result_key
+from lexstream.workers.backup import copying
+from lexstream.workers.backup.backups import FOLDERS, MARKER, NOT_COPIED, Backup, BackupError
+from lexstream.workers.backup.restoring import Restore, stopped
+from lexstream.workers.cli.context import decider
+from lexstream.workers.errors import StoreOutageError
+from lexstream.workers.review.purging import Purger
+from lexstream.workers.storage import open_store
 from tests.support import backups
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.editing import corrected, decide
 from tests.support.environment import ROOT
 from tests.support.processes import wait_for
-from workers.archive.results import result_key
-from workers.backup import copying
-from workers.backup.backups import FOLDERS, MARKER, NOT_COPIED, Backup, BackupError
-from workers.backup.restoring import Restore, stopped
-from workers.cli.context import decider
-from workers.errors import StoreOutageError
-from workers.review.purging import Purger
-from workers.storage import open_store
 
 CURSOR = "cellar/bookmarks/feed.json"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from lexstream.workers.serving.all_cores import BATCH_FILES
 from tests.support.processes import Process, wait_for
 from tests.support.toy_encoder import toy_encoder, train_toy
-from workers.serving.all_cores import BATCH_FILES
 
 SUBJECTS = ["compensation for air passengers", "the excise duty on tobacco", "fishing quotas for herring"]
 

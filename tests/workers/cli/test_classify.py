@@ -52,7 +52,7 @@ def test_an_unknown_model_or_path_is_named(new_system):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, workers.cli.app; print(*sys.modules)"
+    script = "import sys, lexstream.workers.cli.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"boto3", "celery", "numpy", "pydantic", "redis", "torch"} & set(loaded.split())
 

@@ -1,8 +1,8 @@
 import json
 import subprocess
 
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.environment import LEXSTREAM
 from tests.support.toy_laws import corpus, write_corpus
 

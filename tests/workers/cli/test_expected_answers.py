@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from pipelines.reading import read_document
-from pipelines.reading.ocr import tesseract
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.ocr import tesseract
+from lexstream.workers.serving.local_files import classify_paths
 from tests.support.environment import SHARED, program, shared
-from workers.serving.local_files import classify_paths
 
 FOLDERS = ["more", "small"]
 NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}

@@ -6,13 +6,13 @@ import signal
 import pytest
 from typer.testing import CliRunner
 
+from lexstream.workers.cli.app import app
+from lexstream.workers.retraining.queue import QueueState, RetrainingQueue
 from tests.support.environment import LEXSTREAM
 from tests.support.processes import Process, wait_for
 from tests.support.retraining import MODEL, ROUTES, put_rows, shuffled_rows, train_weak
 from tests.support.toy_directory import AIR, VAT, toy_rows, train_toy
 from tests.support.trainings import frozen_training, has_ended
-from workers.cli.app import app
-from workers.retraining.queue import QueueState, RetrainingQueue
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import subprocess
 from collections import Counter
 
-from pipelines.corpora import read_corpus
+from lexstream.pipelines.corpora import read_corpus
 from tests.support.environment import LEXSTREAM
 from tests.support.toy_laws import corpus, write_corpus
 

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.bundle import Bundle
 from tests.support.environment import LEXSTREAM
 from tests.support.toy_directory import FISH, toy_rows
 from tests.support.toy_laws import write_corpus

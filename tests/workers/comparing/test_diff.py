@@ -5,7 +5,7 @@ import json
 import pytest
 from lxml import html
 
-from pipelines.errors import LexstreamError
+from lexstream.pipelines.errors import LexstreamError
 from tests.support.toy_directory import AIR, FISH, VAT
 from tests.support.versions import act, run
 

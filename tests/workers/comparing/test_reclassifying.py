@@ -2,11 +2,11 @@
 
 import pytest
 
+from lexstream.workers.archive.results import Archive
+from lexstream.workers.runtime.worker import stage_runner
 from tests.support.processes import wait_for
 from tests.support.toy_directory import AIR, FISH, VAT
 from tests.support.versions import act, run
-from workers.archive.results import Archive
-from workers.runtime.worker import stage_runner
 
 ACTS = {"air": act(AIR), "decided": act(AIR, 1), "vat": act(VAT), "fish": act(FISH), "empty": " "}
 

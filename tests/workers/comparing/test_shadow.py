@@ -5,14 +5,14 @@ import json
 import pytest
 from prometheus_client import REGISTRY
 
-from pipelines.errors import LexstreamError
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.workers.diagnosis.machine import check_routed_models
+from lexstream.workers.errors import OutageError
+from lexstream.workers.queueing import shadow_queue
+from lexstream.workers.runtime.shadow import shadow_scorer
+from lexstream.workers.runtime.startup import check_models
 from tests.support.toy_directory import AIR, VAT
 from tests.support.versions import act, run
-from workers.diagnosis.machine import check_routed_models
-from workers.errors import OutageError
-from workers.queueing import shadow_queue
-from workers.runtime.shadow import shadow_scorer
-from workers.runtime.startup import check_models
 
 ROUTES = [{"models": ["laws"], "prefix": "new/", "shadow": "laws@v2"}, {"models": ["laws"]}]
 

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
+from lexstream.workers.diagnosis import checks, diagnose
 from tests.support.acts import AIR
 from tests.support.cellar import CHALLENGE, CellarStandIn, Stub
 from tests.support.servers import RedisServer
-from workers.diagnosis import checks, diagnose
 
 
 def problems(system):

@@ -10,9 +10,9 @@ from tests.support.processes import wait_for
 BREAKABLE = """
 import signal, time
 from celery import signals
-from workers.cli import main
-from workers.runtime import consumption
-from workers.runtime import worker
+from lexstream.workers.cli import main
+from lexstream.workers.runtime import consumption
+from lexstream.workers.runtime import worker
 
 worker.HEARTBEAT_SECONDS, consumption.CHECK_SECONDS = 0.15, 0.2
 consumption.MISSED_CHECKS_TO_END = 1000
@@ -29,7 +29,7 @@ SLOW_TO_LOAD = """
 import pathlib, time
 from billiard.process import current_process
 from celery import signals
-from workers.cli import main
+from lexstream.workers.cli import main
 
 @signals.worker_process_init.connect
 def wait(**_):
@@ -42,8 +42,8 @@ main()
 # A real worker whose models cannot be loaded until there is a file named `mended`.
 FAILS_TO_LOAD = """
 import pathlib
-from pipelines.models.bundle import Bundle
-from workers.cli import main
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.workers.cli import main
 
 Bundle.predictor = property(lambda _: pathlib.Path("mended").read_text())
 main()

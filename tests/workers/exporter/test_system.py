@@ -5,17 +5,17 @@ import threading
 
 import pytest
 
+from lexstream.workers.exporter import collectors
+from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
+from lexstream.workers.exporter.system import chunks_by_role, system_collector
+from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
+from lexstream.workers.runtime.worker import stage_runner
 from tests.support.acts import AIR, TURKISH, VAT
 from tests.support.bench import Bench
 from tests.support.monitoring import total
 from tests.support.processes import free_port
 from tests.support.retraining import MODEL, ROUTES, install, train_weak
 from tests.support.toy_directory import train_toy
-from workers.exporter import collectors
-from workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
-from workers.exporter.system import chunks_by_role, system_collector
-from workers.retraining.runs import RetrainingRun, RetrainingRuns
-from workers.runtime.worker import stage_runner
 
 
 @pytest.fixture(autouse=True)

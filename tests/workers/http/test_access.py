@@ -7,14 +7,14 @@ from unittest import mock
 import httpx
 import pytest
 
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.http import access, bounds, guard
+from lexstream.workers.runtime.listening import check_exposure, listen
+from lexstream.workers.settings.http import Http
 from tests.support.acts import AIR, chapter
 from tests.support.processes import wait_for
 from tests.support.serving import TOKENS, bearer, printed_address, serving
 from tests.support.system import System
-from workers.errors import SettingsError
-from workers.http import access, bounds, guard
-from workers.runtime.listening import check_exposure, listen
-from workers.settings.http import Http
 
 NEEDED = {
     "POST /v1/decisions": "editor",

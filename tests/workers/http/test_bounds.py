@@ -11,13 +11,13 @@ import psutil
 import pytest
 from PIL import Image
 
+from lexstream.workers.http import bounds, connection
+from lexstream.workers.http.forms import URLENCODED, SentBody
+from lexstream.workers.http.routes import classify
 from tests.support.acts import AIR, chapter
 from tests.support.processes import wait_for
 from tests.support.serving import TOKENS, bearer, printed_address, serving
 from tests.support.system import System
-from workers.http import bounds, connection
-from workers.http.forms import URLENCODED, SentBody
-from workers.http.routes import classify
 
 AS_JSON = {"content-type": "application/json"}
 SUGGEST = "v1/projects/eu-directory/suggest"

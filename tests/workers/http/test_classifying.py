@@ -8,11 +8,11 @@ import schemathesis
 from annif_client import AnnifClient
 
 import lexstream
+from lexstream.workers.runtime.server import new_server
 from tests.pipelines.reading.builders import docx, word_paragraphs
 from tests.support.acts import AIR, EXAMPLES, FISH, GREEK_LAW, OMNIBUS, VAT, chapter
 from tests.support.environment import SERVICES, missing
 from tests.support.serving import TOKENS, conformance_checks
-from workers.runtime.server import new_server
 
 SUGGEST = "v1/projects/eu-directory/suggest"
 

@@ -7,7 +7,7 @@ import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis.strategies import booleans, one_of
 
-from pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.bundle import Bundle
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.bench import Bench
 from tests.support.serving import TOKENS, bearer, conformance_checks

@@ -10,14 +10,14 @@ from pathlib import Path
 import httpx
 import pytest
 
-from pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.runtime.listening import invitation
+from lexstream.workers.settings import Settings
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.own_token import FILE, own_token
 from tests.support.acts import AIR
 from tests.support.serving import TOKENS, as_owner, printed_address, printed_link
-from workers.errors import SettingsError
-from workers.runtime.listening import invitation
-from workers.settings import Settings
-from workers.storage.folder import FolderStore
-from workers.storage.own_token import FILE, own_token
 
 OPEN = {
     "GET /v1/",

@@ -7,11 +7,11 @@ import shutil
 import pytest
 from watchdog.observers.api import BaseObserver
 
+from lexstream.workers.producers import folder_watcher, listing
+from lexstream.workers.producers.folder_watcher import FolderWatcher
+from lexstream.workers.producers.listing import BULK, Lister
 from tests.support.acts import AIR, FISH
 from tests.support.processes import wait_for
-from workers.producers import folder_watcher, listing
-from workers.producers.folder_watcher import FolderWatcher
-from workers.producers.listing import BULK, Lister
 
 
 @pytest.fixture

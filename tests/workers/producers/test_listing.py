@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
-from schemas.work import ALL_MODELS
+from lexstream.schemas.work import ALL_MODELS
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.listing import BULK, Lister
+from lexstream.workers.producers.withdrawals import Withdrawals
+from lexstream.workers.queueing.backlog import read_backlog
 from tests.support.acts import AIR
-from workers.errors import OutageError
-from workers.producers.listing import BULK, Lister
-from workers.producers.withdrawals import Withdrawals
-from workers.queueing.backlog import read_backlog
 
 
 def fill(bench, count):

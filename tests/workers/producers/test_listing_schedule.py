@@ -2,14 +2,14 @@
 
 import pytest
 
-from schemas.work import DocumentHint
+from lexstream.schemas.work import DocumentHint
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers import listing
+from lexstream.workers.producers.listing import Lister, ListingAfterBurst, ListingSchedule
+from lexstream.workers.producers.withdrawals import Withdrawals
+from lexstream.workers.runtime import producer
 from tests.support.acts import AIR
 from tests.support.events import EVENT_LIST
-from workers.errors import OutageError
-from workers.producers import listing
-from workers.producers.listing import Lister, ListingAfterBurst, ListingSchedule
-from workers.producers.withdrawals import Withdrawals
-from workers.runtime import producer
 
 
 def new_lister(bench):

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
+from lexstream.workers.producers.withdrawals import Withdrawals
 from tests.support.acts import AIR, VAT
 from tests.support.editing import corrected
-from workers.producers.withdrawals import Withdrawals
 
 SUBSCRIPTIONS = [{"name": "results"}, {"name": "news", "filter": {"causes": ["new"], "labels": ["07"]}}]
 

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from pipelines.errors import LexstreamError
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.queueing.controls import COPY, KEY
+from lexstream.workers.queueing.private_redis import socket_path
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.versions import run
-from workers.errors import SettingsError
-from workers.queueing.controls import COPY, KEY
-from workers.queueing.private_redis import socket_path
 
 TWO = [{"name": "first"}, {"name": "second"}]
 

@@ -2,11 +2,11 @@ import time
 
 import pytest
 
-from schemas.work import DocumentHint, PlannedWrite, StageReport
-from workers.errors import LedgerLostError, OutageError
-from workers.queueing.backlog import read_backlog
-from workers.queueing.ledger import Ledger
-from workers.settings.work import Work
+from lexstream.schemas.work import DocumentHint, PlannedWrite, StageReport
+from lexstream.workers.errors import LedgerLostError, OutageError
+from lexstream.workers.queueing.backlog import read_backlog
+from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.settings.work import Work
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@ import re
 
 import pytest
 
+from lexstream.workers.diagnosis import checks, diagnose
+from lexstream.workers.queueing.requirements import BROKER_USES, LEDGER_USES
 from tests.support.acts import AIR
 from tests.support.environment import ROOT
 from tests.support.processes import free_port, wait_for
 from tests.support.servers import RedisServer
-from workers.diagnosis import checks, diagnose
-from workers.queueing.requirements import BROKER_USES, LEDGER_USES
 
 (DOCUMENTED,) = re.findall(r"ACL SETUSER lexstream (.*)", (ROOT / "docs/configuration.md").read_text())
 
@@ -16,7 +16,9 @@ from workers.queueing.requirements import BROKER_USES, LEDGER_USES
 def failures(monkeypatch):
     """Of doctor's checks of the servers."""
     wanted = ("redis", "broker", "subscriptions")
-    monkeypatch.setattr("workers.diagnosis.checks", lambda own: {name: checks(own)[name] for name in wanted})
+    monkeypatch.setattr(
+        "lexstream.workers.diagnosis.checks", lambda own: {name: checks(own)[name] for name in wanted}
+    )
     return lambda system: {
         check: finding.message for check, finding in diagnose(system.services) if finding.verdict == "failed"
     }

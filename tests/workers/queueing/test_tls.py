@@ -7,15 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import ValidationError
 
+from lexstream.workers.diagnosis import checks
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.events.queues import open_queue
+from lexstream.workers.queueing.requirements import reach_broker
+from lexstream.workers.services import Services
+from lexstream.workers.settings import Settings
 from tests.support.acts import AIR
 from tests.support.processes import free_port
 from tests.support.servers import Certificate, RedisServer
-from workers.diagnosis import checks
-from workers.errors import OutageError
-from workers.producers.events.queues import open_queue
-from workers.queueing.requirements import reach_broker
-from workers.services import Services
-from workers.settings import Settings
 
 
 @pytest.fixture(scope="module")

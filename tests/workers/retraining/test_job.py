@@ -5,18 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.models.linear import training
-from pipelines.models.linear.svm import SvmProblem
-from pipelines.training import train
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.models.linear import training
+from lexstream.pipelines.models.linear.svm import SvmProblem
+from lexstream.pipelines.training import train
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.workers.errors import OutageError
+from lexstream.workers.retraining.data import Snapshot, with_corrections
+from lexstream.workers.retraining.queue import RetrainingQueue
+from lexstream.workers.retraining.runs import RetrainingRuns, last_runs
 from tests.support.acts import AIR as AIR_ACT
 from tests.support.acts import VAT as VAT_ACT
 from tests.support.retraining import MODEL, install, put_rows, retrain_in_process, shuffled_rows, train_weak
 from tests.support.toy_directory import AIR, EXCISE, FISH, RAIL, VAT, text_about, toy_rows
-from workers.errors import OutageError
-from workers.retraining.data import Snapshot, with_corrections
-from workers.retraining.queue import RetrainingQueue
-from workers.retraining.runs import RetrainingRuns, last_runs
 
 
 class Killed(BaseException):

@@ -4,13 +4,13 @@ import time
 
 import pytest
 
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.workers.retraining.runs import RetrainingRuns
+from lexstream.workers.serving.loaded_models import POINTER_SECONDS
 from tests.support.processes import wait_for
 from tests.support.retraining import MODEL, ROUTES, install, put_rows
 from tests.support.toy_encoder import PATHS, toy_encoder, toy_recipe, toy_rows
-from workers.retraining.runs import RetrainingRuns
-from workers.serving.loaded_models import POINTER_SECONDS
 
 BILSTM = {"dimension": "16", "hidden": "8", "clusters": "2", "learning_rate": "0.03", "epochs": "12"}
 

@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
+from lexstream.workers.errors import OutageError
+from lexstream.workers.retraining.queue import RetrainingQueue
+from lexstream.workers.retraining.runner import work_on_next
+from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
 from tests.support.retraining import MODEL
-from workers.errors import OutageError
-from workers.retraining.queue import RetrainingQueue
-from workers.retraining.runner import work_on_next
-from workers.retraining.runs import RetrainingRun, RetrainingRuns
 
 
 @pytest.fixture

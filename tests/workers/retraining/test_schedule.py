@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 from pydantic import ValidationError
 
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.retraining import schedule
+from lexstream.workers.retraining.queue import QueueState, RetrainingQueue
+from lexstream.workers.retraining.schedule import LeaseMonitor, check_plans, request_due
+from lexstream.workers.settings.retraining import Retraining
 from tests.support.retraining import MODEL
-from workers.errors import SettingsError
-from workers.retraining import schedule
-from workers.retraining.queue import QueueState, RetrainingQueue
-from workers.retraining.schedule import LeaseMonitor, check_plans, request_due
-from workers.settings.retraining import Retraining
 
 
 def requested_at(times, **plan):

@@ -4,10 +4,10 @@ import openpyxl
 import pytest
 from typer.testing import CliRunner
 
-from pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.workers.cli.app import app
 from tests.support.retraining import install, put_rows, retrain_in_process
 from tests.support.toy_topics import SHEET, WORDS, rows_on, train_topics
-from workers.cli.app import app
 
 
 @pytest.fixture

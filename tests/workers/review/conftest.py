@@ -1,10 +1,10 @@
 import pytest
 
+from lexstream.workers.review import reclassifying
+from lexstream.workers.serving import loaded_models
 from tests.support.bench import Bench
 from tests.support.retraining import MODEL, ROUTES, install, train_weak
 from tests.support.toy_directory import train_toy
-from workers.review import reclassifying
-from workers.serving import loaded_models
 
 
 @pytest.fixture(scope="session")

@@ -6,16 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pipelines.errors import LexstreamError
-from schemas.work import ALL_MODELS
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.work import ALL_MODELS
+from lexstream.workers.cli.context import decider
+from lexstream.workers.decisions.deciding import ConflictError, OutdatedError, Revision
+from lexstream.workers.decisions.first_release import Correction, correction_key
+from lexstream.workers.decisions.training_rows import DecidedRow, row_key
+from lexstream.workers.retraining.data import Snapshot
 from tests.support.editing import corrected, decide
 from tests.support.retraining import MODEL, install, put_rows, retrain_in_process
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows
-from workers.cli.context import decider
-from workers.decisions.deciding import ConflictError, OutdatedError, Revision
-from workers.decisions.first_release import Correction, correction_key
-from workers.decisions.training_rows import DecidedRow, row_key
-from workers.retraining.data import Snapshot
 
 TEXT = f"The {text_about(AIR)}."
 

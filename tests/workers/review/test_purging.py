@@ -8,17 +8,17 @@ from contextlib import suppress
 
 import pytest
 
-from pipelines.errors import LexstreamError
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.workers.archive.results import result_key
+from lexstream.workers.comparing import scoring
+from lexstream.workers.queueing.private_redis import redis_command, rewrite_files, socket_path
+from lexstream.workers.queueing.redis_client import open_redis
+from lexstream.workers.review.purging import OUT_OF_REACH, Purger
+from lexstream.workers.storage.ocr_cache import cached_ocr
 from tests.support.editing import corrected, decide
 from tests.support.processes import wait_for
 from tests.support.retraining import MODEL
 from tests.support.toy_directory import AIR, FISH, VAT, text_about
-from workers.archive.results import result_key
-from workers.comparing import scoring
-from workers.queueing.private_redis import redis_command, rewrite_files, socket_path
-from workers.queueing.redis_client import open_redis
-from workers.review.purging import OUT_OF_REACH, Purger
-from workers.storage.ocr_cache import cached_ocr
 
 WORD = "Zwölfquerulant"
 SECRET = f"The {WORD} {text_about(AIR, words=12)}."

@@ -2,12 +2,12 @@
 
 import pytest
 
-from pipelines.errors import LexstreamError
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.workers.review.reclassifying import reclassify
 from tests.support.acts import FRENCH
 from tests.support.editing import corrected
 from tests.support.retraining import MODEL, ROUTES, install, train_weak
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
-from workers.review.reclassifying import reclassify
 
 TEXT = f"The {text_about(AIR)}."
 

@@ -6,12 +6,12 @@ import subprocess
 import openpyxl
 import pytest
 
-from pipelines.errors import LexstreamError
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.workers.cli.context import decider
+from lexstream.workers.review.sheet import import_review_sheet, write_review_sheet
 from tests.support.editing import corrected
 from tests.support.environment import program
 from tests.support.toy_directory import AIR, text_about
-from workers.cli.context import decider
-from workers.review.sheet import import_review_sheet, write_review_sheet
 
 HOSTILE = ['=HYPERLINK("http://example.invalid")', "+1", "@SUM(A1)", "a;=1+1", "Νόμος «4412»\n-2"]
 SEMICOLON_CSV = "csv:Text - txt - csv (StarCalc):59,34,76"

@@ -8,7 +8,7 @@ from tests.support.processes import wait_for
 LOSES_AN_ACKNOWLEDGEMENT = """
 import contextlib, redis
 from celery import signals
-from workers.cli import main
+from lexstream.workers.cli import main
 
 @signals.task_received.connect
 def stop_redis(**_):
@@ -20,8 +20,8 @@ main()
 """
 TAKES_NO_WORK = """
 from celery import signals
-from workers.cli import main
-from workers.runtime import consumption
+from lexstream.workers.cli import main
+from lexstream.workers.runtime import consumption
 
 consumption.CHECK_SECONDS = 0.1
 

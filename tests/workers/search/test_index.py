@@ -3,20 +3,20 @@ from datetime import date
 
 import pytest
 
-from schemas.results import DocumentInfo, Label, ModelInfo
+from lexstream.schemas.results import DocumentInfo, Label, ModelInfo
+from lexstream.workers.archive import hints
+from lexstream.workers.archive.results import StoredResult
+from lexstream.workers.errors import OutageError
+from lexstream.workers.http.backend import Backend
+from lexstream.workers.review.purging import Purger
+from lexstream.workers.runtime.server import index_follower
+from lexstream.workers.search import following
+from lexstream.workers.search.index import SearchIndex
+from lexstream.workers.search.query import ResultFilter
+from lexstream.workers.storage.records import Versioned
+from lexstream.workers.storage.store import Entry
 from tests.support.acts import AIR, VAT
 from tests.support.serving import settle_index
-from workers.archive import hints
-from workers.archive.results import StoredResult
-from workers.errors import OutageError
-from workers.http.backend import Backend
-from workers.review.purging import Purger
-from workers.runtime.server import index_follower
-from workers.search import following
-from workers.search.index import SearchIndex
-from workers.search.query import ResultFilter
-from workers.storage.records import Versioned
-from workers.storage.store import Entry
 
 
 def stored(key, sequence, title, label, score=0.9, kind="classified", flagged=False, **about):

@@ -1,10 +1,10 @@
 import pytest
 
-from pipelines.corpora.hierarchy import LabelHierarchy
-from pipelines.errors import LexstreamError
-from pipelines.models.bundle import BUILT_IN, Bundle, read_manifest
-from workers.search.labels import LabelSearch, labels_meant
-from workers.search.query import ResultFilter
+from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle, read_manifest
+from lexstream.workers.search.labels import LabelSearch, labels_meant
+from lexstream.workers.search.query import ResultFilter
 
 
 @pytest.fixture(scope="module")

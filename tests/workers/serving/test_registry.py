@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pipelines.errors import BundleError
-from pipelines.models.bundle import BUILT_IN, Bundle, checksums
+from lexstream.pipelines.errors import BundleError
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle, checksums
+from lexstream.workers.serving import loaded_models as loaded_models_module
+from lexstream.workers.serving import registry as registry_module
+from lexstream.workers.serving.loaded_models import LoadedModels
+from lexstream.workers.serving.registry import Registry, SupersededError
 from tests.support.toy_directory import train_toy
-from workers.serving import loaded_models as loaded_models_module
-from workers.serving import registry as registry_module
-from workers.serving.loaded_models import LoadedModels
-from workers.serving.registry import Registry, SupersededError
 
 
 @pytest.fixture(scope="module")

@@ -5,14 +5,14 @@ import shutil
 
 import pytest
 
-from pipelines.errors import BundleError, LexstreamError
+from lexstream.pipelines.errors import BundleError, LexstreamError
+from lexstream.workers.retraining.queue import RetrainingQueue
+from lexstream.workers.runtime.startup import check_models
+from lexstream.workers.serving import loaded_models, pruning
 from tests.support.bench import Bench
 from tests.support.retraining import MODEL, ROUTES, install
 from tests.support.toy_directory import AIR
 from tests.support.versions import act, as_version, run, two_versions
-from workers.retraining.queue import RetrainingQueue
-from workers.runtime.startup import check_models
-from workers.serving import loaded_models, pruning
 
 ACT = act(AIR)
 

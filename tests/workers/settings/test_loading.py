@@ -1,7 +1,7 @@
 import pytest
 
-from workers.errors import SettingsError
-from workers.settings import load_settings
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.settings import load_settings
 
 
 @pytest.fixture

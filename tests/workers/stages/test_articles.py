@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from lexstream.workers.review import reclassifying
 from tests.support.acts import OMNIBUS
 from tests.support.editing import corrected
-from workers.review import reclassifying
 
 PLAIN = {"models": ["eu-directory"]}
 SPLIT = PLAIN | {"articles": True}

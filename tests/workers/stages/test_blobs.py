@@ -1,9 +1,9 @@
 import numpy as np
 
-from pipelines.classification.engine import Inference, InferenceJob
-from pipelines.classification.verdict import Verdict
-from pipelines.models.base import Features
-from workers.stages.blobs import pack_inference, pack_jobs, unpack_inference, unpack_jobs
+from lexstream.pipelines.classification.engine import Inference, InferenceJob
+from lexstream.pipelines.classification.verdict import Verdict
+from lexstream.pipelines.models.base import Features
+from lexstream.workers.stages.blobs import pack_inference, pack_jobs, unpack_inference, unpack_jobs
 
 
 def test_arrays_of_any_type_and_layout_arrive_unchanged():

@@ -7,16 +7,16 @@ import pytest
 import torch
 from prometheus_client import REGISTRY
 
-from pipelines.classification.classifier import Classifier
-from pipelines.models import gpu
-from pipelines.models.encoder.predictor import EncoderPredictor
-from pipelines.reading import read_document
-from schemas.results import Result
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models import gpu
+from lexstream.pipelines.models.encoder.predictor import EncoderPredictor
+from lexstream.pipelines.reading import read_document
+from lexstream.schemas.results import Result
+from lexstream.workers.stages import infer
+from lexstream.workers.stages.blobs import Blobs
 from tests.support.bench import Bench
 from tests.support.processes import wait_for
 from tests.support.toy_encoder import toy_encoder, train_toy
-from workers.stages import infer
-from workers.stages.blobs import Blobs
 
 TEXTS = {
     "air.txt": "The member states shall ensure that the pilot applies air transport. " * 30,
@@ -77,7 +77,7 @@ def test_a_long_text_has_the_same_subjects_through_the_queue(bench, bundle, monk
 
 def test_deciding_from_states_imports_no_torch(bundle):
     script = (
-        "import sys, pathlib; from pipelines.models.bundle import Bundle;"
+        "import sys, pathlib; from lexstream.pipelines.models.bundle import Bundle;"
         "Bundle.open(pathlib.Path(sys.argv[1])).decoder; sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, bundle.folder]).returncode == 0

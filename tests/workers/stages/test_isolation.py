@@ -9,25 +9,25 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipelines.models.bundle import BUILT_IN, Bundle
-from schemas.work import ALL_MODELS
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.schemas.work import ALL_MODELS
+from lexstream.workers.archive.results import result_key
+from lexstream.workers.decisions.first_release import correction_key
+from lexstream.workers.diagnosis import checks
+from lexstream.workers.exporter import collectors
+from lexstream.workers.exporter.status import status_report
+from lexstream.workers.exporter.system import system_collector
+from lexstream.workers.queueing import ledger
+from lexstream.workers.runtime.worker import stage_runner
+from lexstream.workers.services import Services
+from lexstream.workers.serving import loaded_models
+from lexstream.workers.stages.sweep import sweep
 from tests.support.acts import AIR, VAT
 from tests.support.bench import Bench, reconciler
 from tests.support.events import MotoServer
 from tests.support.monitoring import total
 from tests.support.processes import wait_for
 from tests.support.s3_proxy import S3Error, S3Proxy
-from workers.archive.results import result_key
-from workers.decisions.first_release import correction_key
-from workers.diagnosis import checks
-from workers.exporter import collectors
-from workers.exporter.status import status_report
-from workers.exporter.system import system_collector
-from workers.queueing import ledger
-from workers.runtime.worker import stage_runner
-from workers.services import Services
-from workers.serving import loaded_models
-from workers.stages.sweep import sweep
 
 DENIED = S3Error(403, "AccessDenied")
 SOON = {"retry_refused_seconds": 0.01}

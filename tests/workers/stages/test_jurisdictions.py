@@ -7,13 +7,13 @@ import tomllib
 import pytest
 from pydantic import ValidationError
 
-from schemas.results import DocumentInfo
+from lexstream.schemas.results import DocumentInfo
+from lexstream.workers.review import reclassifying
+from lexstream.workers.settings import Settings
+from lexstream.workers.settings.work import Route
 from tests.support.acts import AIR, EU_ACT_IN_GREEK, GREEK_LAW
 from tests.support.editing import corrected, decide
 from tests.support.environment import ROOT
-from workers.review import reclassifying
-from workers.settings import Settings
-from workers.settings.work import Route
 
 EU_LABELS_FOR_ALL = [{"models": ["eu-directory"]}]
 DEFAULT_ROUTES = Settings().model_dump(exclude_none=True)["routes"]

@@ -2,10 +2,10 @@
 
 import pytest
 
-from schemas.work import ALL_MODELS, DocumentHint, StageReport
+from lexstream.schemas.work import ALL_MODELS, DocumentHint, StageReport
+from lexstream.workers.exporter.system import chunks_by_role
+from lexstream.workers.runtime.worker import stage_runner
 from tests.support.acts import AIR
-from workers.exporter.system import chunks_by_role
-from workers.runtime.worker import stage_runner
 
 LARGE = AIR * 3
 

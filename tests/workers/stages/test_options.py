@@ -5,11 +5,11 @@ import json
 import pytest
 from pydantic import ValidationError
 
+from lexstream.workers.review import reclassifying
+from lexstream.workers.settings.work import Route
 from tests.support.acts import AIR, FISH, FRENCH, OMNIBUS
 from tests.support.toy_directory import toy_rows, train_toy
 from tests.workers.stages.test_articles import PLAIN, corrected, reclassified
-from workers.review import reclassifying
-from workers.settings.work import Route
 
 
 @pytest.fixture(autouse=True)

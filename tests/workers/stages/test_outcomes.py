@@ -8,15 +8,15 @@ from unittest.mock import Mock
 import pytest
 from redis import ResponseError
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import LexstreamError
-from schemas.work import ALL_MODELS, DocumentHint, StageReport
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.work import ALL_MODELS, DocumentHint, StageReport
+from lexstream.workers.errors import OutageError, RedisOutageError
+from lexstream.workers.storage.ocr_cache import cached_ocr
+from lexstream.workers.storage.records import digest_path
+from lexstream.workers.subscriptions.announcer import Announcer
 from tests.support.acts import AIR, TURKISH, VAT, chapter
 from tests.support.environment import program, shared
-from workers.errors import OutageError, RedisOutageError
-from workers.storage.ocr_cache import cached_ocr
-from workers.storage.records import digest_path
-from workers.subscriptions.announcer import Announcer
 
 
 def summary(results):
@@ -212,7 +212,7 @@ def test_pages_of_the_first_recogniser_are_read_again_where_tesseract_is_install
 def test_a_model_that_cannot_load_counts_against_no_document(bench, monkeypatch, half):
     bench.system.configure(work={"max_crashes": 1})
     with monkeypatch.context() as patch:
-        patch.setattr(f"pipelines.models.bundle.Bundle.{half}", property(lambda _: 1 / 0))
+        patch.setattr(f"lexstream.pipelines.models.bundle.Bundle.{half}", property(lambda _: 1 / 0))
         assert bench.put("a.txt", AIR) == []
     assert summary(finish(bench)) == [("eu-directory", "classified", None)]
 

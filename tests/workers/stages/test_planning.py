@@ -2,13 +2,13 @@
 
 import pytest
 
-from pipelines.classification.engine import Outcome, RoutedModel
-from schemas.decisions import Decision
-from schemas.documents import Notice
-from schemas.results import DocumentInfo, EarlierReview, Label, ModelInfo, Result
-from schemas.work import WorkItem
-from workers.decisions.rulings import ContentHashes
-from workers.stages.planning import DocumentState, plan, plan_withdrawal, without_repeats
+from lexstream.pipelines.classification.engine import Outcome, RoutedModel
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.documents import Notice
+from lexstream.schemas.results import DocumentInfo, EarlierReview, Label, ModelInfo, Result
+from lexstream.schemas.work import WorkItem
+from lexstream.workers.decisions.rulings import ContentHashes
+from lexstream.workers.stages.planning import DocumentState, plan, plan_withdrawal, without_repeats
 
 NOW, BEFORE = "now", "before"
 LABEL = Label(id="07", path=["Transport"], score=1)

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from schemas.decisions import Decision
-from schemas.results import Classification, Label, ModelInfo, Part, Segment
-from schemas.work import ALL_MODELS
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.results import Classification, Label, ModelInfo, Part, Segment
+from lexstream.schemas.work import ALL_MODELS
+from lexstream.workers.archive.results import result_key
+from lexstream.workers.decisions.records import INDEX
+from lexstream.workers.decisions.rulings import Ruling, infer_removed
 from tests.support.acts import OMNIBUS
 from tests.support.editing import corrected, decide
-from workers.archive.results import result_key
-from workers.decisions.records import INDEX
-from workers.decisions.rulings import Ruling, infer_removed
 
 PLAIN = {"models": ["eu-directory"]}
 SPLIT = PLAIN | {"articles": True}

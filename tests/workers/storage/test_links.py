@@ -4,15 +4,15 @@ import json
 
 import pytest
 
-from pipelines.errors import CorpusError, LexstreamError
-from pipelines.recipes import load_recipe
+from lexstream.pipelines.errors import CorpusError, LexstreamError
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.workers.errors import LinkLeadsOutError
+from lexstream.workers.retraining.data import Snapshot
+from lexstream.workers.review.reclassifying import selected
+from lexstream.workers.storage.fence import Fence
+from lexstream.workers.storage.folder import FolderStore, InboxFolder
+from lexstream.workers.storage.store import Put
 from tests.support.acts import AIR, VAT, chapter
-from workers.errors import LinkLeadsOutError
-from workers.retraining.data import Snapshot
-from workers.review.reclassifying import selected
-from workers.storage.fence import Fence
-from workers.storage.folder import FolderStore, InboxFolder
-from workers.storage.store import Put
 
 
 @pytest.fixture

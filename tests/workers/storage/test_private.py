@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.models.bundle import Bundle
-from pipelines.training.destination import scratch_folder
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.training.destination import scratch_folder
+from lexstream.workers.queueing.private_redis import redis_command
+from lexstream.workers.services import Services
+from lexstream.workers.settings import Settings
+from lexstream.workers.storage.store import Put
 from tests.support.acts import AIR
 from tests.support.environment import program
 from tests.support.serving import serving
-from workers.queueing.private_redis import redis_command
-from workers.services import Services
-from workers.settings import Settings
-from workers.storage.store import Put
 
 OLD_FILES = ["results/m/a.json", "text/a.json", "inbox/a.txt", "cache/search.db", "inboxes.json"]
 

@@ -1,9 +1,9 @@
 import pytest
 from pydantic import BaseModel
 
-from workers.errors import NewerFormatError
-from workers.storage.folder import FolderStore
-from workers.storage.records import Records
+from lexstream.workers.errors import NewerFormatError
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.records import Records
 
 
 class Tally(BaseModel):

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from workers.errors import OutageError
-from workers.storage import open_store
-from workers.storage.store import Put
+from lexstream.workers.errors import OutageError
+from lexstream.workers.storage import open_store
+from lexstream.workers.storage.store import Put
 
 
 @pytest.fixture(params=["folder", "bucket"])

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lexstream.workers.errors import StoreOutageError
+from lexstream.workers.runtime.worker import stage_runner
+from lexstream.workers.storage import bucket
+from lexstream.workers.storage.store import Put
 from tests.support.acts import AIR
 from tests.support.s3_proxy import SLOW_DOWN, S3Error, S3Proxy
-from workers.errors import StoreOutageError
-from workers.runtime.worker import stage_runner
-from workers.storage import bucket
-from workers.storage.store import Put
 
 LOST_REPLY = S3Error(500, "InternalError", after_serving=True)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pipelines.errors import LexstreamError
+from lexstream.pipelines.errors import LexstreamError
 from tests.support.acts import AIR, FISH
 from tests.support.editing import decide
 

@@ -2,16 +2,16 @@
 
 import pytest
 
-from pipelines.errors import LexstreamError
-from schemas.results import DocumentInfo, Label, ModelInfo, Result
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.results import DocumentInfo, Label, ModelInfo, Result
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.runtime.startup import check_models
+from lexstream.workers.services import Services
+from lexstream.workers.serving import loaded_models
+from lexstream.workers.settings import Settings
 from tests.support.retraining import MODEL, ROUTES, install
 from tests.support.toy_directory import AIR, FISH, RAIL, toy_rows, train_toy
 from tests.support.versions import as_version, run
-from workers.errors import SettingsError
-from workers.runtime.startup import check_models
-from workers.services import Services
-from workers.serving import loaded_models
-from workers.settings import Settings
 
 BUILT_IN = ["eu-directory", "greek-topics", "eurovoc"]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from schemas.work import ALL_MODELS, DocumentHint
+from lexstream.schemas.work import ALL_MODELS, DocumentHint
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.editing import corrected, decide
 from tests.support.toy_directory import AIR as AIR_PATH

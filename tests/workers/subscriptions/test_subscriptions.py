@@ -5,11 +5,11 @@ import sys
 import kombu
 import pytest
 
+from lexstream.workers.errors import SettingsError
+from lexstream.workers.runtime.startup import check_models
 from tests.support.acts import AIR, FISH, TURKISH, VAT, chapter
 from tests.support.environment import ROOT
 from tests.support.processes import Process, free_port, wait_for
-from workers.errors import SettingsError
-from workers.runtime.startup import check_models
 
 
 def keys(results):

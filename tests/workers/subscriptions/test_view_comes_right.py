@@ -5,21 +5,21 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from schemas.work import StageReport
+from lexstream.schemas.work import StageReport
+from lexstream.workers.archive.results import result_key
+from lexstream.workers.cli import context
+from lexstream.workers.cli.app import app
+from lexstream.workers.diagnosis import checks
+from lexstream.workers.errors import OutageError
+from lexstream.workers.runtime.worker import stage_runner
+from lexstream.workers.stages.sweep import sweep
+from lexstream.workers.subscriptions import stream_queue
 from tests.support import backups
 from tests.support.acts import AIR, VAT, chapter
 from tests.support.bench import Bench
 from tests.support.editing import decide
 from tests.support.fallible_redis import FallibleRedis
 from tests.support.processes import wait_for
-from workers.archive.results import result_key
-from workers.cli import context
-from workers.cli.app import app
-from workers.diagnosis import checks
-from workers.errors import OutageError
-from workers.runtime.worker import stage_runner
-from workers.stages.sweep import sweep
-from workers.subscriptions import stream_queue
 
 STREAM = "lexstream.results"
 

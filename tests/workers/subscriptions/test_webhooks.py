@@ -7,11 +7,11 @@ from unittest import mock
 import pytest
 import standardwebhooks
 
+from lexstream.workers.exporter.status import status_report
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.subscriptions import webhook
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.processes import free_port, wait_for
-from workers.exporter.status import status_report
-from workers.settings.subscriptions import Subscription
-from workers.subscriptions import webhook
 
 SECRET, NEXT_SECRET = (f"whsec_{base64.b64encode(bytes([n]) * 32).decode()}" for n in (1, 2))
 

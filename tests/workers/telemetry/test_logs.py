@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
+from lexstream.workers.settings import Settings
+from lexstream.workers.telemetry.logs import JsonLines, TextLines
+from lexstream.workers.telemetry.redaction import Redactor
 from tests.support.processes import free_port, wait_for
-from workers.settings import Settings
-from workers.telemetry.logs import JsonLines, TextLines
-from workers.telemetry.redaction import Redactor
 
 UNRULY = "Νόμος\n1\x1b[2J\x9b\u202e\u2028\udc80.txt"
 
@@ -75,7 +75,7 @@ def test_what_is_no_secret_stays():
 def test_a_worker_logs_only_json_and_no_password_while_it_cannot_connect(new_system):
     url = f"redis://:long-xyzzy@127.0.0.1:{free_port()}/0"
     failing_thread = (
-        "import threading; from celery import signals; from workers.cli import main\n"
+        "import threading; from celery import signals; from lexstream.workers.cli import main\n"
         f"def fail(): raise OSError({url!r})\n"
         "signals.worker_init.connect(lambda **_: threading.Thread(target=fail).start(), weak=False); main()"
     )

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client import REGISTRY
 
-from pipelines.classification.classifier import Classifier
-from pipelines.classification.engine import InferenceJob
-from pipelines.models.bundle import Bundle
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.engine import InferenceJob
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.schemas.documents import Document
+from lexstream.workers.telemetry import gpu, model_metrics
 from tests.support.acts import AIR, FISH, TURKISH, VAT
 from tests.support.bench import Bench
 from tests.support.monitoring import total
-from workers.telemetry import gpu, model_metrics
 
 SOUP = "Chop the onions and fry them in butter. Add the carrots and the stock, and simmer for half an hour."
 

@@ -10,7 +10,7 @@ CHILDREN = 25
 # Celery may take five seconds to replace a child.
 HASTY = """
 from celery.concurrency.asynpool import AsynPool
-from workers.cli import main
+from lexstream.workers.cli import main
 AsynPool.timers = property(lambda pool: {pool.maintain_pool: 0.05})
 main()
 """

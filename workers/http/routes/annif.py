@@ -12,20 +12,20 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import RejectedError
-from pipelines.models.base import Scores
-from pipelines.text.names import translated_name
-from schemas.documents import JsonDocument, Notice
-from schemas.languages import LANGUAGES
-from schemas.options import is_none
-from schemas.taxonomy import Node
-from workers.http.backend import Backend, Served
-from workers.http.bounds import check_json_items
-from workers.http.forms import URLENCODED, SentBody, read_body
-from workers.http.lanes import ServedLanes
-from workers.http.problems import invalid
-from workers.serving.local_files import read_text
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.models.base import Scores
+from lexstream.pipelines.text.names import translated_name
+from lexstream.schemas.documents import JsonDocument, Notice
+from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.options import is_none
+from lexstream.schemas.taxonomy import Node
+from lexstream.workers.http.backend import Backend, Served
+from lexstream.workers.http.bounds import check_json_items
+from lexstream.workers.http.forms import URLENCODED, SentBody, read_body
+from lexstream.workers.http.lanes import ServedLanes
+from lexstream.workers.http.problems import invalid
+from lexstream.workers.serving.local_files import read_text
 
 router = APIRouter(tags=["Annif"])
 

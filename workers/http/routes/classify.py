@@ -8,19 +8,19 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
-from pipelines.classification.engine import Reading, read_bytes
-from pipelines.reading.formats import is_packed
-from schemas.documents import Document, JsonDocument, Piece
-from schemas.options import ResultOptions, is_none
-from schemas.results import DocumentInfo, Result
-from workers.http.backend import Backend
-from workers.http.bounds import check_json_items
-from workers.http.forms import MULTIPART, URLENCODED, SentBody, read_body
-from workers.http.lanes import ServedLanes, SlowWorkError
-from workers.http.problems import invalid
-from workers.serving.local_files import classify_readings, read_text
-from workers.serving.routing import Router
-from workers.settings.work import Route
+from lexstream.pipelines.classification.engine import Reading, read_bytes
+from lexstream.pipelines.reading.formats import is_packed
+from lexstream.schemas.documents import Document, JsonDocument, Piece
+from lexstream.schemas.options import ResultOptions, is_none
+from lexstream.schemas.results import DocumentInfo, Result
+from lexstream.workers.http.backend import Backend
+from lexstream.workers.http.bounds import check_json_items
+from lexstream.workers.http.forms import MULTIPART, URLENCODED, SentBody, read_body
+from lexstream.workers.http.lanes import ServedLanes, SlowWorkError
+from lexstream.workers.http.problems import invalid
+from lexstream.workers.serving.local_files import classify_readings, read_text
+from lexstream.workers.serving.routing import Router
+from lexstream.workers.settings.work import Route
 
 router = APIRouter(tags=["Classifying"])
 

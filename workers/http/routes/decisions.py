@@ -6,15 +6,15 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from pipelines.errors import LexstreamError
-from schemas.decisions import Action
-from schemas.results import Label, Result, Review
-from workers.decisions.deciding import DecisionRequest, DocumentUnderReview, OutdatedError, Revision
-from workers.errors import OutageError
-from workers.http.access import Caller, Editor, Reader
-from workers.http.backend import Backend, Served
-from workers.http.routes.classify import ExtractedText
-from workers.search.query import DocumentId, ShortText
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.decisions import Action
+from lexstream.schemas.results import Label, Result, Review
+from lexstream.workers.decisions.deciding import DecisionRequest, DocumentUnderReview, OutdatedError, Revision
+from lexstream.workers.errors import OutageError
+from lexstream.workers.http.access import Caller, Editor, Reader
+from lexstream.workers.http.backend import Backend, Served
+from lexstream.workers.http.routes.classify import ExtractedText
+from lexstream.workers.search.query import DocumentId, ShortText
 
 router = APIRouter(tags=["Decisions"])
 

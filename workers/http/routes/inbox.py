@@ -9,14 +9,14 @@ from fastapi import APIRouter, Header, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from schemas.work import DocumentHint
-from workers.errors import OutageError
-from workers.http.access import EDITORS
-from workers.http.backend import Backend, Served
-from workers.http.forms import read_body
-from workers.storage.folder import FolderStore
-from workers.storage.sources import is_document
-from workers.storage.store import Put, Store
+from lexstream.schemas.work import DocumentHint
+from lexstream.workers.errors import OutageError
+from lexstream.workers.http.access import EDITORS
+from lexstream.workers.http.backend import Backend, Served
+from lexstream.workers.http.forms import read_body
+from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.sources import is_document
+from lexstream.workers.storage.store import Put, Store
 
 router = APIRouter(tags=["Inbox"], dependencies=EDITORS)
 

@@ -8,18 +8,18 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
-from pipelines.classification.engine import Engine, RoutedModel
-from schemas.languages import LANGUAGES
-from workers.comparing import scoring
-from workers.comparing.comparison import Comparison, compare
-from workers.http.access import EDITORS
-from workers.http.backend import Backend, Served
-from workers.http.lanes import ServedLanes
-from workers.retraining.runs import RetrainingRun, RetrainingRuns
-from workers.search.labels import LabelMatch
-from workers.search.query import ShortText
-from workers.serving.loaded_models import LoadedModels
-from workers.serving.routing import Router
+from lexstream.pipelines.classification.engine import Engine, RoutedModel
+from lexstream.schemas.languages import LANGUAGES
+from lexstream.workers.comparing import scoring
+from lexstream.workers.comparing.comparison import Comparison, compare
+from lexstream.workers.http.access import EDITORS
+from lexstream.workers.http.backend import Backend, Served
+from lexstream.workers.http.lanes import ServedLanes
+from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
+from lexstream.workers.search.labels import LabelMatch
+from lexstream.workers.search.query import ShortText
+from lexstream.workers.serving.loaded_models import LoadedModels
+from lexstream.workers.serving.routing import Router
 
 router = APIRouter(tags=["Models"])
 

@@ -10,18 +10,18 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from pipelines.corpora.hierarchy import split_label
-from schemas.history import HistoryEntry
-from schemas.recipe import ModelName
-from schemas.results import Result
-from workers.archive.results import NO_MODEL, result_key
-from workers.decisions.deciding import Revision
-from workers.http.access import Caller, Reader
-from workers.http.backend import Backend, Served
-from workers.http.lanes import ServedLanes
-from workers.review.sheet import write_review_sheet
-from workers.search.labels import labels_meant
-from workers.search.query import DocumentId, PagedFilter, ResultFilter
+from lexstream.pipelines.corpora.hierarchy import split_label
+from lexstream.schemas.history import HistoryEntry
+from lexstream.schemas.recipe import ModelName
+from lexstream.schemas.results import Result
+from lexstream.workers.archive.results import NO_MODEL, result_key
+from lexstream.workers.decisions.deciding import Revision
+from lexstream.workers.http.access import Caller, Reader
+from lexstream.workers.http.backend import Backend, Served
+from lexstream.workers.http.lanes import ServedLanes
+from lexstream.workers.review.sheet import write_review_sheet
+from lexstream.workers.search.labels import labels_meant
+from lexstream.workers.search.query import DocumentId, PagedFilter, ResultFilter
 
 router = APIRouter(tags=["Results"])
 

@@ -6,10 +6,10 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 
-from workers.errors import OutageError
-from workers.http.access import SESSION_SECONDS, Access, Caller
-from workers.http.backend import Backend, Served
-from workers.settings.http import AccessRole
+from lexstream.workers.errors import OutageError
+from lexstream.workers.http.access import SESSION_SECONDS, Access, Caller
+from lexstream.workers.http.backend import Backend, Served
+from lexstream.workers.settings.http import AccessRole
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["Session"])

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
-from schemas.work import ALL_MODELS, DocumentHint
-from workers.archive.dead_letters import FOLDER, DeadLetter
-from workers.exporter.status import status_report
-from workers.http.access import ADMINS
-from workers.http.backend import Served
-from workers.search.query import DocumentId
+from lexstream.schemas.work import ALL_MODELS, DocumentHint
+from lexstream.workers.archive.dead_letters import FOLDER, DeadLetter
+from lexstream.workers.exporter.status import status_report
+from lexstream.workers.http.access import ADMINS
+from lexstream.workers.http.backend import Served
+from lexstream.workers.search.query import DocumentId
 
 router = APIRouter(tags=["System"])
 

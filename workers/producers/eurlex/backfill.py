@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 
-from schemas.eurlex import CELEX, PendingFetch
-from workers.producers.eurlex.cellar import Cellar, language_uri
-from workers.producers.eurlex.feeds import work_id
-from workers.producers.eurlex.sparql import Rows
-from workers.settings.sources import Eurlex
+from lexstream.schemas.eurlex import CELEX, PendingFetch
+from lexstream.workers.producers.eurlex.cellar import Cellar, language_uri
+from lexstream.workers.producers.eurlex.feeds import work_id
+from lexstream.workers.producers.eurlex.sparql import Rows
+from lexstream.workers.settings.sources import Eurlex
 
 FIRST_ACTS = date(1951, 1, 1)
 YEAR_DAYS = 366

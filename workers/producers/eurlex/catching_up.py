@@ -4,11 +4,11 @@ import logging
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from workers.errors import OutageError
-from workers.producers.eurlex.backfill import changed_acts
-from workers.producers.eurlex.feeds import Notification, work_id
-from workers.producers.eurlex.followers import FEED_MEMORY, MAX_WINDOW, FeedFollower
-from workers.producers.eurlex.gaps import FeedGap
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.backfill import changed_acts
+from lexstream.workers.producers.eurlex.feeds import Notification, work_id
+from lexstream.workers.producers.eurlex.followers import FEED_MEMORY, MAX_WINDOW, FeedFollower
+from lexstream.workers.producers.eurlex.gaps import FeedGap
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from urllib.parse import quote
 
 import httpx
 
-from schemas.languages import LANGUAGES
-from schemas.limits import Limits
-from workers.producers.eurlex.client import Client
-from workers.producers.eurlex.feeds import Notification, parse_notifications
-from workers.producers.eurlex.parts import as_one_file, is_figure, part_links
-from workers.producers.eurlex.sparql import AUTHORITY, WORKS, Sparql
-from workers.settings.sources import Eurlex
+from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.limits import Limits
+from lexstream.workers.producers.eurlex.client import Client
+from lexstream.workers.producers.eurlex.feeds import Notification, parse_notifications
+from lexstream.workers.producers.eurlex.parts import as_one_file, is_figure, part_links
+from lexstream.workers.producers.eurlex.sparql import AUTHORITY, WORKS, Sparql
+from lexstream.workers.settings.sources import Eurlex
 
 ACT_TYPES = "application/xhtml+xml, text/html;q=0.9"  # old acts have only HTML, and new ones only XHTML
 SUMMARY_TYPE = "application/xhtml+xml;type=xhtml5"

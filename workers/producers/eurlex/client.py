@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 
 import httpx
 
-from workers.errors import OutageError
-from workers.retrying import backoff, with_retries
+from lexstream.workers.errors import OutageError
+from lexstream.workers.retrying import backoff, with_retries
 
 Value = TypeVar("Value")
 

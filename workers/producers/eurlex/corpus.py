@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from pipelines.errors import CorpusError, NeedsOcrError, RejectedError
-from pipelines.reading import read_document
-from workers.errors import OutageError
-from workers.producers.eurlex.cellar import Cellar
-from workers.producers.eurlex.labelled import Labelled
+from lexstream.pipelines.errors import CorpusError, NeedsOcrError, RejectedError
+from lexstream.pipelines.reading import read_document
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.cellar import Cellar
+from lexstream.workers.producers.eurlex.labelled import Labelled
 
 log = logging.getLogger(__name__)
 

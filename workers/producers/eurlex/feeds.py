@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from schemas.eurlex import CELEX, celex_number
-from workers.errors import OutageError
+from lexstream.schemas.eurlex import CELEX, celex_number
+from lexstream.workers.errors import OutageError
 
 WORK = re.compile(r"cellar[:/]([0-9a-f-]{36})", re.IGNORECASE)
 CELEX_IN_TEXT = re.compile(rf"CELEX:({CELEX.pattern})")

@@ -13,11 +13,11 @@ from urllib.parse import quote
 from more_itertools import chunked
 from pydantic import ValidationError
 
-from schemas.eurlex import FetchKind, PendingFetch
-from workers.errors import NewerFormatError
-from workers.retrying import backoff
-from workers.storage.records import READ_AT_ONCE, Records
-from workers.storage.store import Entry, Store
+from lexstream.schemas.eurlex import FetchKind, PendingFetch
+from lexstream.workers.errors import NewerFormatError
+from lexstream.workers.retrying import backoff
+from lexstream.workers.storage.records import READ_AT_ONCE, Records
+from lexstream.workers.storage.store import Entry, Store
 
 log = logging.getLogger(__name__)
 

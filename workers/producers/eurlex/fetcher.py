@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple, get_args
 
-from schemas.eurlex import FetchKind, PendingFetch
-from workers.errors import OutageError
-from workers.producers.eurlex.cellar import Cellar
-from workers.producers.eurlex.fetch_queue import FetchQueue, QueuedFetch
-from workers.producers.eurlex.texts import FetchedText, lane_of
-from workers.queueing.intake import Intake
-from workers.settings.sources import Eurlex
+from lexstream.schemas.eurlex import FetchKind, PendingFetch
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.cellar import Cellar
+from lexstream.workers.producers.eurlex.fetch_queue import FetchQueue, QueuedFetch
+from lexstream.workers.producers.eurlex.texts import FetchedText, lane_of
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.settings.sources import Eurlex
 
 log = logging.getLogger(__name__)
 

@@ -10,18 +10,18 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from schemas.eurlex import CELEX, FeedCursor, PendingFetch
-from schemas.languages import LANGUAGES
-from workers.errors import OutageError
-from workers.producers.eurlex.cellar import Cellar
-from workers.producers.eurlex.client import Client
-from workers.producers.eurlex.feeds import Notification, parse_site_feed
-from workers.producers.eurlex.fetch_queue import FetchQueue
-from workers.producers.eurlex.gaps import FeedGaps
-from workers.settings.sources import Eurlex
-from workers.storage.records import Records
-from workers.storage.store import Store
-from workers.telemetry.health import feed_reached
+from lexstream.schemas.eurlex import CELEX, FeedCursor, PendingFetch
+from lexstream.schemas.languages import LANGUAGES
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.cellar import Cellar
+from lexstream.workers.producers.eurlex.client import Client
+from lexstream.workers.producers.eurlex.feeds import Notification, parse_site_feed
+from lexstream.workers.producers.eurlex.fetch_queue import FetchQueue
+from lexstream.workers.producers.eurlex.gaps import FeedGaps
+from lexstream.workers.settings.sources import Eurlex
+from lexstream.workers.storage.records import Records
+from lexstream.workers.storage.store import Store
+from lexstream.workers.telemetry.health import feed_reached
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from schemas.eurlex import GapReason
-from workers.storage.records import Records
-from workers.storage.store import Store
+from lexstream.schemas.eurlex import GapReason
+from lexstream.workers.storage.records import Records
+from lexstream.workers.storage.store import Store
 
 FOLDER = "cellar/gaps/"
 KEY = re.compile(rf"{FOLDER}(\d{{12}})-(\d{{12}})\.json")

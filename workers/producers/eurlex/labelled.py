@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from more_itertools import chunked
 
-from schemas.corpus import LabelPath
-from workers.producers.eurlex.backfill import find_acts
-from workers.producers.eurlex.cellar import Cellar
-from workers.producers.eurlex.feeds import work_id
-from workers.producers.eurlex.sparql import AUTHORITY, WORKS
-from workers.settings.sources import Eurlex
+from lexstream.schemas.corpus import LabelPath
+from lexstream.workers.producers.eurlex.backfill import find_acts
+from lexstream.workers.producers.eurlex.cellar import Cellar
+from lexstream.workers.producers.eurlex.feeds import work_id
+from lexstream.workers.producers.eurlex.sparql import AUTHORITY, WORKS
+from lexstream.workers.settings.sources import Eurlex
 
 DIRECTORIES = (f"{AUTHORITY}/fd_555/", f"{AUTHORITY}/dir-eu-legal-act/")  # the later one's names win
 CONCEPTS_AT_ONCE = 200

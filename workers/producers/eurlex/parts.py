@@ -5,12 +5,12 @@ from html import escape
 
 from lxml import etree
 
-from pipelines.errors import NeedsOcrError, RejectedError
-from pipelines.reading import read_document
-from pipelines.reading.formats.volumes import bound
-from schemas.documents import Document
-from schemas.limits import Limits
-from workers.errors import OutageError
+from lexstream.pipelines.errors import NeedsOcrError, RejectedError
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.formats.volumes import bound
+from lexstream.schemas.documents import Document
+from lexstream.schemas.limits import Limits
+from lexstream.workers.errors import OutageError
 
 # What a web page can show. A TIFF or a PDF is never a picture within one, so it holds pages of the act.
 FIGURE_ENDINGS = ("gif", "jpeg", "jpg", "png")

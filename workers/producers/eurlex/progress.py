@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from workers.producers.eurlex.fetch_queue import FetchQueue, FetchState
-from workers.producers.eurlex.gaps import FeedGaps
-from workers.settings.sources import Eurlex
-from workers.storage.store import Store
+from lexstream.workers.producers.eurlex.fetch_queue import FetchQueue, FetchState
+from lexstream.workers.producers.eurlex.gaps import FeedGaps
+from lexstream.workers.settings.sources import Eurlex
+from lexstream.workers.storage.store import Store
 
 
 class EurlexProgress(NamedTuple):

@@ -7,9 +7,9 @@ from functools import partial
 
 import httpx
 
-from pipelines.errors import LexstreamError
-from workers.errors import OutageError
-from workers.producers.eurlex.client import ATTEMPTS, MAX_BYTES, Client, HttpReply
+from lexstream.pipelines.errors import LexstreamError
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.client import ATTEMPTS, MAX_BYTES, Client, HttpReply
 
 Rows = list[dict[str, str]]
 

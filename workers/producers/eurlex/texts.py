@@ -1,14 +1,14 @@
 """Fetched texts in the store, and their way into the ledger."""
 
-from pipelines.errors import NeedsOcrError, RejectedError
-from pipelines.reading import read_document
-from schemas.eurlex import PendingFetch
-from schemas.limits import Limits
-from schemas.work import DocumentHint, Lane
-from workers.producers.listing import Lister
-from workers.queueing.intake import Intake
-from workers.storage.sources import DocumentSource
-from workers.storage.store import Entry, Put, Stored
+from lexstream.pipelines.errors import NeedsOcrError, RejectedError
+from lexstream.pipelines.reading import read_document
+from lexstream.schemas.eurlex import PendingFetch
+from lexstream.schemas.limits import Limits
+from lexstream.schemas.work import DocumentHint, Lane
+from lexstream.workers.producers.listing import Lister
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.storage.sources import DocumentSource
+from lexstream.workers.storage.store import Entry, Put, Stored
 
 
 class FetchedText:

@@ -4,14 +4,14 @@ import logging
 import time
 from collections import deque
 
-from schemas.work import DocumentHint, Lane
-from workers.producers.events.envelopes import Change, changes_in
-from workers.producers.events.queues import EventMessage, EventQueue, inbox_bucket
-from workers.producers.listing import BULK, ListingAfterBurst
-from workers.queueing.controls import Controls, controls_in_force
-from workers.queueing.intake import Intake
-from workers.settings.work import Listing
-from workers.storage.sources import is_document
+from lexstream.schemas.work import DocumentHint, Lane
+from lexstream.workers.producers.events.envelopes import Change, changes_in
+from lexstream.workers.producers.events.queues import EventMessage, EventQueue, inbox_bucket
+from lexstream.workers.producers.listing import BULK, ListingAfterBurst
+from lexstream.workers.queueing.controls import Controls, controls_in_force
+from lexstream.workers.queueing.intake import Intake
+from lexstream.workers.settings.work import Listing
+from lexstream.workers.storage.sources import is_document
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from urllib.parse import quote_plus, unquote_plus
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from workers.errors import OutageError, SettingsError
-from workers.producers.events.queues import MinioList, SqsQueue, inbox_bucket
-from workers.storage.store import Store
+from lexstream.workers.errors import OutageError, SettingsError
+from lexstream.workers.producers.events.queues import MinioList, SqsQueue, inbox_bucket
+from lexstream.workers.storage.store import Store
 
 MINIO_TARGET = "LEXSTREAM"
 MINIO_ARN = f"arn:minio:sqs::{MINIO_TARGET}:redis"

@@ -11,11 +11,11 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from more_itertools import chunked
 
-from workers.errors import OutageError, SettingsError
-from workers.queueing.redis_client import open_redis
-from workers.settings.sources import Events
-from workers.storage.bucket import BucketStore
-from workers.storage.store import Store
+from lexstream.workers.errors import OutageError, SettingsError
+from lexstream.workers.queueing.redis_client import open_redis
+from lexstream.workers.settings.sources import Events
+from lexstream.workers.storage.bucket import BucketStore
+from lexstream.workers.storage.store import Store
 
 SQS_BATCH = 10  # the service's limit
 SQS_WAIT_SECONDS = 20

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipelines.models.base import Floats
-from pipelines.models.encoder.runtimes.stored import WEIGHTS, read_arrays
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.encoder.runtimes.stored import WEIGHTS, read_arrays
 
 FROM_AFTER_PADDING = {"bert": False, "camembert": True, "roberta": True, "xlm-roberta": True}  # positions
 MODEL_TYPES = FROM_AFTER_PADDING.keys()

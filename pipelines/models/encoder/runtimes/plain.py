@@ -8,10 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipelines.models.base import Floats
-from pipelines.models.encoder.runtimes.stored import WEIGHTS, read_arrays
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers, Pooling, Window, row_order
-from pipelines.models.hardware import to_device, without_cudnn_attention
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.encoder.runtimes.stored import WEIGHTS, read_arrays
+from lexstream.pipelines.models.encoder.runtimes.windows import (
+    NetworkSpec,
+    Numbers,
+    Pooling,
+    Window,
+    row_order,
+)
+from lexstream.pipelines.models.hardware import to_device, without_cudnn_attention
 
 BATCH_TOKENS = {"cpu": 1_024, "cuda": 32_768}  # on a CPU, what stays in the cache
 

@@ -7,7 +7,13 @@ from typing import TypeVar
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Runtime, Window, from_arrays, to_arrays
+from lexstream.pipelines.models.encoder.runtimes.windows import (
+    NetworkSpec,
+    Runtime,
+    Window,
+    from_arrays,
+    to_arrays,
+)
 
 RuntimeT = TypeVar("RuntimeT", bound=Runtime)
 
@@ -19,8 +25,10 @@ EXACT, HALF_PRECISION, EIGHT_BITS = 0.002, 0.03, 0.2
 
 def write_probe(folder: Path, spec: NetworkSpec, windows: Sequence[Window]) -> None:
     """From the weights as they are stored, so that their rounding counts against no runtime."""
-    from pipelines.models.encoder.runtimes.plain import PlainRuntime  # `checked` must not import torch
-    from pipelines.models.hardware import CPU
+    from lexstream.pipelines.models.encoder.runtimes.plain import (
+        PlainRuntime,  # `checked` must not import torch
+    )
+    from lexstream.pipelines.models.hardware import CPU
 
     states = PlainRuntime(folder, spec, CPU)(windows)
     save_file(to_arrays(windows) | {"states": states}, folder / PROBE)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipelines.models.base import Floats
-from pipelines.models.devices import cpu_threads
-from pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer
-from pipelines.models.encoder.runtimes.stored import StoredArray
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, piece_means
-from pipelines.models.onnx_graph import Graph
-from pipelines.models.onnx_session import open_session
+from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.devices import cpu_threads
+from lexstream.pipelines.models.encoder.runtimes.bert import Affine, BertWeights, Layer
+from lexstream.pipelines.models.encoder.runtimes.stored import StoredArray
+from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, piece_means
+from lexstream.pipelines.models.onnx_graph import Graph
+from lexstream.pipelines.models.onnx_session import open_session
 
 
 class QuantisedRuntime:

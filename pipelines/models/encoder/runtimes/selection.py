@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from pipelines.models import gpu
-from pipelines.models.devices import load_on_best
-from pipelines.models.encoder.runtimes.bert import BertWeights, UnknownEncoderError
-from pipelines.models.encoder.runtimes.probe import EIGHT_BITS, EXACT, HALF_PRECISION, checked
-from pipelines.models.encoder.runtimes.windows import DeviceRuntime, NetworkSpec, Runtime
+from lexstream.pipelines.models import gpu
+from lexstream.pipelines.models.devices import load_on_best
+from lexstream.pipelines.models.encoder.runtimes.bert import BertWeights, UnknownEncoderError
+from lexstream.pipelines.models.encoder.runtimes.probe import EIGHT_BITS, EXACT, HALF_PRECISION, checked
+from lexstream.pipelines.models.encoder.runtimes.windows import DeviceRuntime, NetworkSpec, Runtime
 
 if TYPE_CHECKING:
     import torch
@@ -44,7 +44,7 @@ def card_candidates(
     """Fastest first."""
     import torch
 
-    from pipelines.models.hardware import fast_dtype
+    from lexstream.pipelines.models.hardware import fast_dtype
 
     dtype, weights = fast_dtype(device), _known_weights(folder)
     if weights and dtype == torch.bfloat16:  # the cards that have it are those that have flash attention
@@ -77,7 +77,7 @@ def _first_working(candidates: Iterable[tuple[str, Callable[[], T]]]) -> T | Non
 
 def _quantised(folder: Path, weights: BertWeights, spec: NetworkSpec) -> Runtime:
     """Rounding to 8 bits would hide a broken layer, so the same graph is first checked without it."""
-    from pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
+    from lexstream.pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
 
     checked(QuantisedRuntime(weights, spec, rounds=False), folder, EXACT)
     return checked(QuantisedRuntime(weights, spec), folder, EIGHT_BITS)
@@ -88,7 +88,7 @@ def _packed(
 ) -> DeviceRuntime:
     import torch
 
-    from pipelines.models.encoder.runtimes.packed import PackedRuntime
+    from lexstream.pipelines.models.encoder.runtimes.packed import PackedRuntime
 
     runtime = PackedRuntime(weights, spec, device, torch.bfloat16, compiled=compiled)
     return checked(runtime.warmed_up(), folder, HALF_PRECISION)
@@ -100,7 +100,7 @@ def _plain(
     """By default on the CPU and in full precision."""
     import torch
 
-    from pipelines.models.encoder.runtimes.plain import PlainRuntime
-    from pipelines.models.hardware import CPU
+    from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
+    from lexstream.pipelines.models.hardware import CPU
 
     return checked(PlainRuntime(folder, spec, device or CPU, dtype or torch.float32), folder, HALF_PRECISION)

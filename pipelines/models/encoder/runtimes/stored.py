@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from pipelines.models.base import Floats
+from lexstream.pipelines.models.base import Floats
 
 WEIGHTS = "model.safetensors"
 SCALES = ".scales"  # follows an int8 matrix's name

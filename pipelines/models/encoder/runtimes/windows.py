@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from pipelines.models.base import Floats
+from lexstream.pipelines.models.base import Floats
 
 Numbers = NDArray[np.int32]
 Pooling = Literal["cls", "mean"]

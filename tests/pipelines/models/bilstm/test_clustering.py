@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from pipelines.models.bilstm.clustering import cluster_classes, must_link_kmeans
+from lexstream.pipelines.models.bilstm.clustering import cluster_classes, must_link_kmeans
 
 
 def inertia(points, clusters):

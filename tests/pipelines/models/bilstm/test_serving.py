@@ -8,12 +8,12 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from pipelines.errors import BundleError
-from pipelines.models.bilstm import files, on_card, on_cpu
-from pipelines.models.bilstm.network import Network
-from pipelines.models.bilstm.predictor import LEAST_ROUTED
-from pipelines.models.bundle import Bundle
-from pipelines.models.hardware import best_device
+from lexstream.pipelines.errors import BundleError
+from lexstream.pipelines.models.bilstm import files, on_card, on_cpu
+from lexstream.pipelines.models.bilstm.network import Network
+from lexstream.pipelines.models.bilstm.predictor import LEAST_ROUTED
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.hardware import best_device
 from tests.support.toy_laws import SUBJECTS, law, train_tiny
 
 FISH, _, TAX, _ = SUBJECTS
@@ -112,7 +112,7 @@ def test_a_text_ten_times_as_long_takes_no_more_room_and_is_read_to_its_end(tiny
 
 def test_serving_on_a_cpu_does_not_import_torch(tiny_bilstm):
     script = (
-        "import sys, pathlib; from pipelines.models.bundle import Bundle;"
+        "import sys, pathlib; from lexstream.pipelines.models.bundle import Bundle;"
         "bundle = Bundle.open(pathlib.Path(sys.argv[1]));"
         "bundle.predictor.predict([bundle.preparer.prepare('herring', 'en')]);"
         "sys.exit('torch' in sys.modules)"

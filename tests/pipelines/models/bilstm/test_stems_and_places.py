@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import RecipeError
-from pipelines.models.bilstm.examples import BagBatch, Examples
-from pipelines.models.bilstm.network import Network
-from pipelines.recipes import load_recipe
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.models.bilstm.examples import BagBatch, Examples
+from lexstream.pipelines.models.bilstm.network import Network
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.schemas.corpus import CorpusRow
 from tests.support.toy_laws import SUBJECTS, law, train_tiny
 
 FISH, FARMS, TAX, _ = SUBJECTS

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from pipelines.classification.classifier import Classifier
-from pipelines.embeddings.vectors import VECTOR_LENGTH, load_vectors
-from pipelines.errors import CorpusError, RecipeError
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.bilstm import files
-from pipelines.models.bundle import Bundle
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.embeddings.vectors import VECTOR_LENGTH, load_vectors
+from lexstream.pipelines.errors import CorpusError, RecipeError
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.bilstm import files
+from lexstream.pipelines.models.bundle import Bundle
 from tests.support.environment import LEXSTREAM
 from tests.support.small_bundles import lead_over_commonest_label
 from tests.support.toy_laws import SUBJECTS, TINY, corpus, law, train_tiny, write_corpus

@@ -8,20 +8,20 @@ import pytest
 from prometheus_client import REGISTRY
 from typer.testing import CliRunner
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import CorpusError, RecipeError
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.blend.mixing import Mixture
-from pipelines.models.blend.serving import moved
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
-from schemas.corpus import CorpusRow
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import CorpusError, RecipeError
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.blend.mixing import Mixture
+from lexstream.pipelines.models.blend.serving import moved
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.documents import Document
+from lexstream.workers.cli.app import app
 from tests.support.bench import Bench
 from tests.support.toy_encoder import toy_encoder, toy_rows
 from tests.support.toy_laws import train_tiny
-from workers.cli.app import app
 
 WORDS = {"air": "airport pilot", "sea": "harbour ferry", "tax": "invoice levy", "farm": "cattle wheat"}
 FILLER = "The authorities shall ensure that these rules apply."

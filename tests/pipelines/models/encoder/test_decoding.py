@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from pipelines.models.encoder.decoding import PathDecoder
-from schemas.taxonomy import Taxonomy
+from lexstream.pipelines.models.encoder.decoding import PathDecoder
+from lexstream.schemas.taxonomy import Taxonomy
 from tests.support.toy_encoder import PATHS
 
 TAXONOMY = Taxonomy.from_paths(PATHS)

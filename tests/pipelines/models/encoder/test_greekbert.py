@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.models.encoder import run
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.models.encoder import run
+from lexstream.schemas.documents import Document
 from tests.support.environment import shared
 from tests.support.toy_encoder import VOCABULARY, toy_greekbert, train_toy
 from tests.support.toy_topics import classified, text_on, train_topics

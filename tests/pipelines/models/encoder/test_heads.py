@@ -7,14 +7,14 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 
-from pipelines.errors import GpuError
-from pipelines.models import gpu, hardware
-from pipelines.models.encoder import heads, predictor
-from pipelines.models.encoder.decoding import HeadOutput
-from pipelines.models.encoder.heads import NUMPY, HeadBackend, Heads, Rows
-from pipelines.models.encoder.layout import HEADS
-from pipelines.models.encoder.runtimes.windows import by_window, shares
-from pipelines.models.hardware import CPU, CUDA
+from lexstream.pipelines.errors import GpuError
+from lexstream.pipelines.models import gpu, hardware
+from lexstream.pipelines.models.encoder import heads, predictor
+from lexstream.pipelines.models.encoder.decoding import HeadOutput
+from lexstream.pipelines.models.encoder.heads import NUMPY, HeadBackend, Heads, Rows
+from lexstream.pipelines.models.encoder.layout import HEADS
+from lexstream.pipelines.models.encoder.runtimes.windows import by_window, shares
+from lexstream.pipelines.models.hardware import CPU, CUDA
 from tests.support.toy_encoder import random_windows
 
 WINDOWS = random_windows([7, 30, 2, 23, 11, 9])

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from safetensors.numpy import load, save
 
-from pipelines.models.base import Features
-from pipelines.models.encoder.preparer import EncoderPreparer
-from pipelines.models.encoder.runtimes.windows import from_arrays
+from lexstream.pipelines.models.base import Features
+from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
+from lexstream.pipelines.models.encoder.runtimes.windows import from_arrays
 from tests.support.toy_encoder import FILLER, VOCABULARY, toy_recipe
 
 PARAGRAPH = " ".join(FILLER * 3) + ".\n"  # 25 tokens
@@ -74,7 +74,7 @@ def test_features_survive_the_journey_between_workers(bundle):
 
 def test_preparing_imports_no_torch(bundle):
     code = (
-        "import pathlib, sys; from pipelines.models.bundle import Bundle;"
+        "import pathlib, sys; from lexstream.pipelines.models.bundle import Bundle;"
         "Bundle.open(pathlib.Path(sys.argv[1])).preparer.prepare('tax', 'en');"
         "sys.exit('torch' in sys.modules or 'transformers' in sys.modules)"
     )

@@ -3,12 +3,12 @@
 import pytest
 from transformers import AutoTokenizer
 
-from pipelines.corpora import read_corpus
-from pipelines.evaluation import preset
-from pipelines.models.bundle import Bundle
-from pipelines.models.encoder.runtimes.plain import PlainRuntime
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.evaluation import preset
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
 from tests.support.environment import shared
 from tests.support.small_bundles import lead_over_commonest_label
 

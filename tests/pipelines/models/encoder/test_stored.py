@@ -9,23 +9,23 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from pipelines.models.encoder.layout import HEADS, Layout
-from pipelines.models.encoder.runtimes.bert import BertWeights
-from pipelines.models.encoder.runtimes.plain import PlainRuntime
-from pipelines.models.encoder.runtimes.probe import PROBE
-from pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
-from pipelines.models.encoder.runtimes.stored import WEIGHTS, StoredArray
-from pipelines.models.encoder.runtimes.windows import from_arrays
-from pipelines.models.hardware import CPU
+from lexstream.pipelines.models.encoder.layout import HEADS, Layout
+from lexstream.pipelines.models.encoder.runtimes.bert import BertWeights
+from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
+from lexstream.pipelines.models.encoder.runtimes.probe import PROBE
+from lexstream.pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
+from lexstream.pipelines.models.encoder.runtimes.stored import WEIGHTS, StoredArray
+from lexstream.pipelines.models.encoder.runtimes.windows import from_arrays
+from lexstream.pipelines.models.hardware import CPU
 from tests.support.toy_encoder import toy_encoder, toy_rows, train_toy
 from tests.support.toy_topics import text_on, train_topics
 
 PATHS = [("transport", "air", name) for name in ("pilot", "airport")] + [("tax", f"{n}") for n in range(32)]
 CLASSIFY = """
 import json, pathlib, sys
-from pipelines.classification.classifier import Classifier
-from pipelines.models.bundle import Bundle
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.schemas.documents import Document
 classifier = Classifier(Bundle.open(pathlib.Path(sys.argv[1])))
 (result,) = classifier.classify([Document(text=sys.argv[2], language="en")])
 heavy = [name for name in ("torch", "transformers") if name in sys.modules]

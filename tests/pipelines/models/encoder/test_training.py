@@ -7,17 +7,17 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import RecipeError
-from pipelines.metrics.ranking import r_precision
-from pipelines.models.bundle import Bundle
-from pipelines.models.encoder import run
-from pipelines.models.encoder.layout import Layout, network_specs
-from pipelines.models.encoder.network import EncoderNetwork
-from pipelines.models.encoder.pretrained import load_encoder
-from pipelines.models.hardware import best_device
-from pipelines.training.train import train_bundle
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.encoder import run
+from lexstream.pipelines.models.encoder.layout import Layout, network_specs
+from lexstream.pipelines.models.encoder.network import EncoderNetwork
+from lexstream.pipelines.models.encoder.pretrained import load_encoder
+from lexstream.pipelines.models.hardware import best_device
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.documents import Document
 from tests.support.toy_encoder import PATHS, random_windows, toy_encoder, toy_recipe, toy_rows, train_toy
 
 PERFECT = [100.0, 100.0, 100.0]
@@ -166,9 +166,9 @@ def test_a_run_stopped_within_an_epoch_resumes_to_the_same_weights(encoder, bund
 
 
 def test_training_first_says_how_long_it_will_take(encoder, tmp_path, caplog):
-    with caplog.at_level(logging.INFO, "pipelines.models"):
+    with caplog.at_level(logging.INFO, "lexstream.pipelines.models"):
         train_toy(encoder, tmp_path / "out", layers=1)
-    first = next(record for record in caplog.records if record.name.startswith("pipelines.models"))
+    first = next(record for record in caplog.records if record.name.startswith("lexstream.pipelines.models"))
     assert first.message.startswith("Training should take about")
 
 

@@ -5,15 +5,15 @@ import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import BertTokenizer, PreTrainedTokenizerFast
 
-from pipelines.errors import RecipeError
-from pipelines.models.bundle import checksums
-from pipelines.models.encoder.cutting import cut
-from pipelines.models.encoder.layout import TOKENIZER
-from pipelines.models.encoder.preparer import EncoderPreparer
-from pipelines.models.encoder.pretrained import save_tokenizer
-from pipelines.models.encoder.runtimes.plain import PlainRuntime
-from pipelines.models.encoder.runtimes.windows import NetworkSpec, from_arrays
-from pipelines.models.hardware import CPU
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.models.bundle import checksums
+from lexstream.pipelines.models.encoder.cutting import cut
+from lexstream.pipelines.models.encoder.layout import TOKENIZER
+from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
+from lexstream.pipelines.models.encoder.pretrained import save_tokenizer
+from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
+from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, from_arrays
+from lexstream.pipelines.models.hardware import CPU
 from tests.support.toy_encoder import SPECIAL, toy_encoder, toy_recipe, toy_rows, train_toy
 
 WORDS = ["закон", "law", "tax", "ж", "x", "7", "§", "νόμος", "φόρ", "πλοί", "ω", "2004", "1999"]

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from pipelines.classification.classifier import raw_scores
-from pipelines.errors import CorpusError
-from pipelines.models.linear import svm, training
-from pipelines.models.linear.svm import SvmProblem
+from lexstream.pipelines.classification.classifier import raw_scores
+from lexstream.pipelines.errors import CorpusError
+from lexstream.pipelines.models.linear import svm, training
+from lexstream.pipelines.models.linear.svm import SvmProblem
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
 

@@ -4,14 +4,14 @@ import json
 import numpy as np
 import pytest
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import RecipeError
-from pipelines.evaluation.evaluate import evaluate
-from pipelines.models.thesaurus import training
-from pipelines.models.thesaurus.signals import SIGNALS
-from pipelines.recipes import load_recipe
-from pipelines.training.train import train_bundle
-from schemas.documents import Document
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.evaluation.evaluate import evaluate
+from lexstream.pipelines.models.thesaurus import training
+from lexstream.pipelines.models.thesaurus.signals import SIGNALS
+from lexstream.pipelines.recipes import load_recipe
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.documents import Document
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows
 
 NUMBERS = {AIR: "48", RAIL: "4811", VAT: "7", FISH: "c_1a"}  # the first two are also a domain's and a group's

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy.sparse import random as random_sparse
 
-from pipelines.classification.classifier import Classifier
-from pipelines.errors import CorpusError, RecipeError
-from pipelines.evaluation.evaluate import evaluate
-from pipelines.models.bundle import BUILT_IN, Bundle
-from pipelines.models.topics.learning import OF_EXAMPLES, Texts, solve
-from pipelines.models.topics.meanings import as_prose
-from pipelines.training.topics import grounds, remarks
-from schemas.corpus import CorpusRow
+from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.errors import CorpusError, RecipeError
+from lexstream.pipelines.evaluation.evaluate import evaluate
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.models.topics.learning import OF_EXAMPLES, Texts, solve
+from lexstream.pipelines.models.topics.meanings import as_prose
+from lexstream.pipelines.training.topics import grounds, remarks
+from lexstream.schemas.corpus import CorpusRow
 from tests.support.acts import AIR, VAT
 from tests.support.toy_topics import SHEET, classified, rows_on, text_on, train_topics
 
@@ -101,7 +101,7 @@ def test_a_bundle_serves_without_its_encoders_source_and_prepares_without_torch(
     shutil.rmtree(source)
     assert best(classified(Bundle.open(folder), VAT)) == ["VAT"]
     script = (
-        "import sys, pathlib; from pipelines.models.bundle import Bundle;"
+        "import sys, pathlib; from lexstream.pipelines.models.bundle import Bundle;"
         "Bundle.open(pathlib.Path(sys.argv[1])).preparer.prepare('a law', 'en');"
         "sys.exit('torch' in sys.modules)"
     )

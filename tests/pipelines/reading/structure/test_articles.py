@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.reading import read_document
-from pipelines.reading.structure import MOST_PIECES
-from pipelines.reading.structure.pieces import pieces_of
-from pipelines.reading.structure.wording import LANGUAGES
-from schemas import languages
+from lexstream.pipelines.reading import read_document
+from lexstream.pipelines.reading.structure import MOST_PIECES
+from lexstream.pipelines.reading.structure.pieces import pieces_of
+from lexstream.pipelines.reading.structure.wording import LANGUAGES
+from lexstream.schemas import languages
 from tests.pipelines.reading.builders import akoma_ntoso, formex, page, pdf
 
 RULE = "Member States shall record the catches of each vessel."

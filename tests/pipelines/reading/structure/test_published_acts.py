@@ -10,7 +10,7 @@ from functools import cache
 import pytest
 from lxml import etree
 
-from pipelines.reading import read_document
+from lexstream.pipelines.reading import read_document
 from tests.support.environment import shared
 
 ARTICLES = {

@@ -2,13 +2,13 @@ import time
 
 import pytest
 
-from schemas.eurlex import FeedCursor
+from lexstream.schemas.eurlex import FeedCursor
+from lexstream.workers.producers.eurlex.catching_up import GapFiller
+from lexstream.workers.producers.eurlex.cellar import Cellar
+from lexstream.workers.producers.eurlex.fetch_queue import FetchQueue
+from lexstream.workers.producers.eurlex.fetcher import Fetcher
+from lexstream.workers.producers.eurlex.followers import FeedFollower, configured_followers
 from tests.support.cellar import CellarStandIn
-from workers.producers.eurlex.catching_up import GapFiller
-from workers.producers.eurlex.cellar import Cellar
-from workers.producers.eurlex.fetch_queue import FetchQueue
-from workers.producers.eurlex.fetcher import Fetcher
-from workers.producers.eurlex.followers import FeedFollower, configured_followers
 
 
 class Producer:

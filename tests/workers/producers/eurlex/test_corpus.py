@@ -1,11 +1,11 @@
 import pytest
 
-from pipelines.corpora import read_corpus
-from pipelines.reading import read_document
+from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.reading import read_document
+from lexstream.workers.producers.eurlex.sparql import AUTHORITY
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.cellar import REAL, work_of
 from tests.support.environment import shared
-from workers.producers.eurlex.sparql import AUTHORITY
 
 
 @pytest.fixture

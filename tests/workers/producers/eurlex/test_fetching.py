@@ -9,16 +9,16 @@ import httpx
 import pytest
 from PIL import Image
 
-from pipelines.errors import NeedsOcrError
-from pipelines.reading import decoding, read_document
-from schemas.languages import LANGUAGES
+from lexstream.pipelines.errors import NeedsOcrError
+from lexstream.pipelines.reading import decoding, read_document
+from lexstream.schemas.languages import LANGUAGES
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.client import Client, HttpReply
+from lexstream.workers.producers.eurlex.parts import part_links
 from tests.pipelines.reading.builders import SCAN, page, pdf, pdf_with_scans
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.cellar import CHALLENGE, Stub, recorded
 from tests.support.environment import shared
-from workers.errors import OutageError
-from workers.producers.eurlex.client import Client, HttpReply
-from workers.producers.eurlex.parts import part_links
 
 ACT = f"3{date.today().year}R0001"
 

@@ -4,14 +4,14 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from schemas.work import DocumentHint
+from lexstream.schemas.work import DocumentHint
+from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.feeds import parse_notifications
+from lexstream.workers.producers.eurlex.followers import configured_followers
+from lexstream.workers.producers.eurlex.texts import TextLister
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.cellar import CHALLENGE, recorded
 from tests.support.processes import wait_for
-from workers.errors import OutageError
-from workers.producers.eurlex.feeds import parse_notifications
-from workers.producers.eurlex.followers import configured_followers
-from workers.producers.eurlex.texts import TextLister
 
 YEAR = date.today().year
 

@@ -6,14 +6,14 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
+from lexstream.workers.diagnosis.sources import check_eurlex
+from lexstream.workers.errors import OutageError
+from lexstream.workers.exporter.system import system_collector
+from lexstream.workers.producers.eurlex.backfill import backfill_fetches
+from lexstream.workers.producers.eurlex.fetcher import MAX_FAILURES, Fetcher
+from lexstream.workers.producers.eurlex.followers import MAX_READINGS
 from tests.support.acts import AIR, FISH
 from tests.support.cellar import CHALLENGE
-from workers.diagnosis.sources import check_eurlex
-from workers.errors import OutageError
-from workers.exporter.system import system_collector
-from workers.producers.eurlex.backfill import backfill_fetches
-from workers.producers.eurlex.fetcher import MAX_FAILURES, Fetcher
-from workers.producers.eurlex.followers import MAX_READINGS
 
 ACTS = [f"3{date.today().year}R{number:04}" for number in range(5)]
 REFUSAL = (403, {}, b"Forbidden")
@@ -45,7 +45,7 @@ def follow_past_failures(producer):
 @pytest.fixture
 def quick_producer(new_producer, monkeypatch):
     """Its fetches are due again at once."""
-    monkeypatch.setattr("workers.producers.eurlex.fetch_queue.MAX_DELAY_SECONDS", 0.001)
+    monkeypatch.setattr("lexstream.workers.producers.eurlex.fetch_queue.MAX_DELAY_SECONDS", 0.001)
     return new_producer(overlap_minutes=1)
 
 

@@ -12,5 +12,5 @@ def moto(tmp_path_factory):
 
 @pytest.fixture
 def sqs_bench(new_system, redis, moto, monkeypatch):
-    monkeypatch.setattr("workers.producers.events.queues.SQS_WAIT_SECONDS", 1)
+    monkeypatch.setattr("lexstream.workers.producers.events.queues.SQS_WAIT_SECONDS", 1)
     return Bench(new_system(redis=redis, minio=moto, events={"sqs_url": moto.new_queue()}))

@@ -10,6 +10,8 @@ from itertools import permutations
 import pytest
 from boto3.s3.transfer import TransferConfig
 
+from lexstream.workers.errors import RedisOutageError
+from lexstream.workers.queueing.controls import change_controls
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.bench import Bench
 from tests.support.events import (
@@ -22,8 +24,6 @@ from tests.support.events import (
 from tests.support.processes import wait_for
 from tests.support.servers import RedisServer
 from tests.support.system import System
-from workers.errors import RedisOutageError
-from workers.queueing.controls import change_controls
 
 KEYS = ["with space.txt", "a+b.txt", "a b.txt", "100%.txt", "a%20b.txt", "Νόμοι/ΦΕΚ Α΄ 1+2 %2B.txt"]
 
@@ -217,7 +217,7 @@ def test_a_mass_deletion_is_held_although_events_tell_of_it(minio_bench, monkeyp
         bench.system.delete(key)
         push(bench, event(bench, f"inbox/{key}", "ObjectRemoved:Delete"))
         consume(bench, consumer)
-    monkeypatch.setattr("workers.producers.listing.QUIET_SECONDS", 0)
+    monkeypatch.setattr("lexstream.workers.producers.listing.QUIET_SECONDS", 0)
     consumer.step()
     assert bench.services.ledger.listing_request() != before
     bench.sync()

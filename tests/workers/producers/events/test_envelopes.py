@@ -3,8 +3,8 @@ from unittest.mock import ANY
 
 import pytest
 
+from lexstream.workers.producers.events.envelopes import Change, changes_in
 from tests.support.environment import shared
-from workers.producers.events.envelopes import Change, changes_in
 
 PUT = Change(
     "inbox", "εισερχόμενα/Τιμολόγιο 1+α.pdf", 5, "5d41402abc4b2a76b9719d911017c592", removed=False, at=ANY

@@ -2,15 +2,15 @@ import json
 
 import pytest
 
+from lexstream.workers.diagnosis.sources import check_events
+from lexstream.workers.errors import OutageError, SettingsError
+from lexstream.workers.producers.events.notifications import TARGETS
+from lexstream.workers.producers.events.queues import SqsQueue
+from lexstream.workers.storage import open_store
+from lexstream.workers.storage.store import Put
 from tests.support.acts import AIR
 from tests.support.cellar import Stub
 from tests.support.events import bucket_notifications, event_consumer
-from workers.diagnosis.sources import check_events
-from workers.errors import OutageError, SettingsError
-from workers.producers.events.notifications import TARGETS
-from workers.producers.events.queues import SqsQueue
-from workers.storage import open_store
-from workers.storage.store import Put
 
 CREATED, REMOVED, TAGGED = "s3:ObjectCreated:*", "s3:ObjectRemoved:*", "s3:ObjectTagging:*"
 
