@@ -9,7 +9,7 @@ from typing import Any
 
 import pydantic_settings
 from pydantic import BaseModel, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from lexstream.pipelines.errors import problems
 from lexstream.workers.errors import SettingsError
@@ -54,6 +54,8 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 class _Variables(BaseSettings, Settings):
     """Never built: it tells pydantic-settings which variables hold which types."""
+
+    model_config = SettingsConfigDict(frozen=True)
 
 
 def _read_variables() -> dict[str, Any]:
