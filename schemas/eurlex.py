@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, StringConstraints
 
-from lexstream.schemas.languages import OfficialLanguage
+from lexstream.schemas.codes import OfficialLanguage
 
 CELEX = re.compile(r"(?P<sector>[0-9CE])(?P<year>[0-9]{4})(?P<type>[A-Z]{1,2})[A-Z0-9/()_-]{1,50}")
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from lexstream.schemas.languages import official_language
+from lexstream.schemas.codes import official_language
 
 OWN_LANGUAGE = "document"
 

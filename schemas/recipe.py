@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from lexstream.schemas.languages import LANGUAGES, OfficialLanguage
+from lexstream.schemas.codes import LANGUAGES, OfficialLanguage
 from lexstream.schemas.taxonomy import ListedLabel
 
 # A model's name is part of object keys and metric labels.

@@ -27,9 +27,9 @@ from lexstream.pipelines.models.base import (
 )
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.models.calibration import Calibrator
+from lexstream.schemas.codes import NOT_EU
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.documents import Document, Notice
-from lexstream.schemas.jurisdictions import NOT_EU
 from lexstream.schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
 
 OFF_TOPIC = "off_topic"  # a warning's code, and a `Fit` that travels among the family's own arrays

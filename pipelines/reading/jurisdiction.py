@@ -15,7 +15,7 @@ from more_itertools import ilen
 
 from lexstream.pipelines.reading.greek_law import is_greek_law, opens_in_greek
 from lexstream.pipelines.reading.structure.wording import has_routine_clause
-from lexstream.schemas.jurisdictions import GREECE, NOT_EU
+from lexstream.schemas.codes import GREECE, NOT_EU
 
 OPENING_CHARACTERS = 8_000
 SHORTEST_JUDGED = 400  # a title or a sentence may well not mention the Union, but a whole act does

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from lexstream.pipelines.reading import decoding
 from lexstream.pipelines.text.language import FILES
-from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.codes import LANGUAGES
 
 Ocr = Callable[[bytes, Sequence[int]], list[str]]
 """A PDF or a picture and some of its page numbers, from 0, to the text of each of those pages."""

@@ -15,8 +15,8 @@ from lexstream.pipelines.reading.source import Draft, Source
 from lexstream.pipelines.reading.structure import outline_of
 from lexstream.pipelines.reading.titles import body_start, with_title_first
 from lexstream.pipelines.text.language import plausible_languages
+from lexstream.schemas.codes import GREECE
 from lexstream.schemas.documents import Document
-from lexstream.schemas.jurisdictions import GREECE
 from lexstream.schemas.limits import Limits
 
 DEFAULT_LIMITS = Limits()

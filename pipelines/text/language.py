@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from lexstream.pipelines.text.greek import is_mostly_greek
-from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.manifest import LanguageRules, TextProcessing
 
 

@@ -71,7 +71,7 @@ def fetch(
 
 
 def _codes(languages: list[str]) -> list[str]:
-    from lexstream.schemas.languages import official_language
+    from lexstream.schemas.codes import official_language
 
     try:
         return list(dict.fromkeys(official_language(code) for each in languages for code in each.split(",")))

@@ -6,7 +6,7 @@ from functools import partial
 
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.workers.archive.dead_letters import DeadLetters
 from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
 from lexstream.workers.exporter.models import model_metrics, retraining_metrics

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
-from lexstream.schemas.jurisdictions import GREECE
+from lexstream.schemas.codes import GREECE
 from lexstream.schemas.limits import Limits
 from lexstream.workers.settings.editing import DecisionSettings, HistorySettings
 from lexstream.workers.settings.http import Http

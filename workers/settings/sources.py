@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
+from lexstream.schemas.codes import OfficialLanguages
 from lexstream.schemas.eurlex import Celex
-from lexstream.schemas.languages import OfficialLanguages
 from lexstream.workers.settings.section import Section
 from lexstream.workers.settings.urls import RedisUrl
 

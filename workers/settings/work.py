@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from lexstream.schemas.jurisdictions import EU, jurisdiction_code
+from lexstream.schemas.codes import EU, jurisdiction_code
 from lexstream.schemas.options import ResultOptions
 from lexstream.schemas.results import DocumentInfo
 from lexstream.schemas.work import SourceName

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from lexstream.schemas.jurisdictions import EU
+from lexstream.schemas.codes import EU
 from lexstream.schemas.results import DocumentInfo
 from lexstream.workers.errors import ObjectRefusedError
 from lexstream.workers.storage.folder import printable

@@ -12,8 +12,8 @@ from lexstream.pipelines.corpora.sheets import Sheet, UnreadableError, read_shee
 from lexstream.pipelines.corpora.taxonomies.tree import TopicEntry, tidy
 from lexstream.pipelines.text.language import language_code
 from lexstream.pipelines.text.normalise import fold
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.corpus import LabelPath
-from lexstream.schemas.languages import LANGUAGES
 
 HEADINGS = {  # without case, accents, spaces and signs. Of several, the first counts.
     "name": "name topicname topictitle topic topics label preflabel subject term heading title category "

@@ -34,8 +34,8 @@ from lexstream.pipelines.models.topics.sources import (
 from lexstream.pipelines.progress import shown
 from lexstream.pipelines.text.language import detect_language
 from lexstream.pipelines.text.windows import passages
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.corpus import CorpusRow
-from lexstream.schemas.languages import LANGUAGES
 from lexstream.schemas.manifest import LanguageRules
 from lexstream.schemas.taxonomy import Taxonomy
 

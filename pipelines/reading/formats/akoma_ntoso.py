@@ -21,7 +21,7 @@ from lexstream.pipelines.reading.markup import (
 )
 from lexstream.pipelines.reading.rejections import metadata_only
 from lexstream.pipelines.reading.source import Draft, Source
-from lexstream.schemas.jurisdictions import ISO_CODES
+from lexstream.schemas.codes import ISO_CODES
 
 _WORDS = """ref rref mref date time def term entity organization person role location quantity concept event
     quotedText mod docType docNumber docDate docStage docPurpose docProponent shortTitle inline"""

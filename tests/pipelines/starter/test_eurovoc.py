@@ -15,8 +15,8 @@ from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.codes import with_inline_codes
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.documents import Document
-from lexstream.schemas.languages import LANGUAGES
 from tests.support.acts import OMNIBUS
 from tests.support.environment import shared
 from tests.support.starter import rows_of

@@ -7,7 +7,7 @@ from lexstream.pipelines.text.glossary import FOLDER, glossary_file
 from lexstream.pipelines.text.language import current_processing
 from lexstream.pipelines.text.stems import Stemmer
 from lexstream.pipelines.training.glossaries import align, build
-from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.codes import LANGUAGES
 from tests.support.environment import shared
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.text.language import detect_language, language_code, plausible_languages
-from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.codes import LANGUAGES
 from tests.support.environment import shared
 
 SENTENCES = {

@@ -16,8 +16,8 @@ from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.models.base import Scores
 from lexstream.pipelines.text.names import translated_name
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.documents import JsonDocument, Notice
-from lexstream.schemas.languages import LANGUAGES
 from lexstream.schemas.options import is_none
 from lexstream.schemas.taxonomy import Node
 from lexstream.workers.http.backend import Backend, Served

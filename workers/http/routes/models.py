@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
 from lexstream.pipelines.classification.engine import Engine, RoutedModel
-from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.workers.comparing import scoring
 from lexstream.workers.comparing.comparison import Comparison, compare
 from lexstream.workers.http.access import EDITORS

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import httpx
 
-from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.limits import Limits
 from lexstream.workers.producers.eurlex.client import Client
 from lexstream.workers.producers.eurlex.feeds import Notification, parse_notifications

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.eurlex import CELEX, FeedCursor, PendingFetch
-from lexstream.schemas.languages import LANGUAGES
 from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.eurlex.cellar import Cellar
 from lexstream.workers.producers.eurlex.client import Client

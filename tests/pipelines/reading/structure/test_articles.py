@@ -10,7 +10,7 @@ from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.reading.structure import MOST_PIECES
 from lexstream.pipelines.reading.structure.pieces import pieces_of
 from lexstream.pipelines.reading.structure.wording import LANGUAGES
-from lexstream.schemas import languages
+from lexstream.schemas import codes as languages
 from tests.pipelines.reading.builders import akoma_ntoso, formex, page, pdf
 
 RULE = "Member States shall record the catches of each vessel."

@@ -11,7 +11,7 @@ from PIL import Image
 
 from lexstream.pipelines.errors import NeedsOcrError
 from lexstream.pipelines.reading import decoding, read_document
-from lexstream.schemas.languages import LANGUAGES
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.eurlex.client import Client, HttpReply
 from lexstream.workers.producers.eurlex.parts import part_links
