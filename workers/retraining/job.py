@@ -16,11 +16,10 @@ from lexstream.pipelines.training.topics import with_topics_read
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.recipe import Recipe
 from lexstream.workers.errors import OutageError
-from lexstream.workers.retraining.data import Snapshot, digest
+from lexstream.workers.retraining.data import Snapshot, digest, shortcomings
 from lexstream.workers.retraining.queue import RetrainingQueue, RetrainingRequest
 from lexstream.workers.retraining.runner import workspace
 from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns, RunOutcome
-from lexstream.workers.retraining.sufficiency import shortcomings
 from lexstream.workers.serving.registry import Registry, SupersededError
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage.private import make_folder
