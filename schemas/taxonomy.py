@@ -1,4 +1,4 @@
-"""The tree of labels that a model chooses from."""
+"""The tree of labels that a model chooses from, and a user's own topics."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -78,3 +78,15 @@ class Taxonomy(BaseModel):
 def derived_id(path: LabelPath) -> str:
     """The id of a label without a code. It depends on the path alone, so it survives retraining."""
     return hashlib.sha256("\0".join(path).encode()).hexdigest()[:12]
+
+
+class Topic(Node):
+    description: str = ""
+    keywords: list[str] = []
+    names: dict[str, str] = {}  # by language
+    maps_from: list[str] = []  # as typed; once checked, `MODEL:ID`, and `-MODEL:ID` for an exclusion
+    uri: str = ""
+    broader: tuple[str, ...] = Field((), exclude_if=lambda ids: not ids)  # its parents outside its path
+    former_paths: list[LabelPath] = []  # before it was renamed or moved; examples may still use them
+    place: str = Field("", exclude=True)  # such as "line 12", for an error
+    has_stated_id: bool = Field(True, exclude=True)

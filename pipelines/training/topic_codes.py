@@ -9,8 +9,7 @@ from lexstream.pipelines.errors import RecipeError
 from lexstream.pipelines.models.bundle import BUILT_IN, MANIFEST, parse_manifest, read_manifest
 from lexstream.pipelines.models.topics.sources import mapped_ids
 from lexstream.schemas.corpus import LabelPath
-from lexstream.schemas.taxonomy import Taxonomy
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Taxonomy, Topic
 
 DIRECTORY, EUROVOC = SOURCE_MODELS = "eu-directory", "eurovoc"
 _EXCLUSION = r"[-−–!]|(?<![^\W\d])(?:not|except|without)\b"

@@ -20,8 +20,7 @@ from lexstream.pipelines.training.corpus import spelled
 from lexstream.pipelines.training.topic_codes import DIRECTORY
 from lexstream.pipelines.training.topics import taxonomy_of
 from lexstream.schemas.corpus import CorpusRow
-from lexstream.schemas.taxonomy import Node, Taxonomy
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Node, Taxonomy, Topic
 
 Table = tuple[list[str], list[list[Cell]]]
 

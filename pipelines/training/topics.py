@@ -17,8 +17,7 @@ from lexstream.pipelines.training.corpus import spelled
 from lexstream.pipelines.training.topic_codes import with_checked_codes, with_name
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import Manifest
-from lexstream.schemas.taxonomy import Taxonomy
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Taxonomy, Topic
 
 MOST_TOPICS = 2_000
 FEW_EXAMPLES = 20  # a topic; of fewer, none is held out unless it says so

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from lexstream.pipelines.corpora.taxonomies.tree import match_key
 from lexstream.pipelines.errors import CorpusError
 from lexstream.schemas.corpus import CorpusRow, LabelPath
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Topic
 
 NONE = ("none", "none of these")
 UNKNOWN_NAMED = 5

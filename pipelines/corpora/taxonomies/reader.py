@@ -10,7 +10,7 @@ from lexstream.pipelines.corpora.sheets import UnreadableError, is_workbook, ope
 from lexstream.pipelines.corpora.taxonomies import tables
 from lexstream.pipelines.corpora.taxonomies.tree import build_topics
 from lexstream.pipelines.errors import RecipeError
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Topic
 
 _ANNIF_TSV = re.compile(rf"\s*(?:{URI})\t[^<\n]*(?:\n|$)")
 _XML = re.compile(r"\s*<(?:\?xml|!--|!DOCTYPE|[\w-]+:RDF)")

@@ -8,8 +8,7 @@ from itertools import product
 
 from lexstream.pipelines.corpora.taxonomies.tree import match_key
 from lexstream.schemas.corpus import LabelPath
-from lexstream.schemas.taxonomy import derived_id
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Topic, derived_id
 
 SIMILAR = 0.7  # of two names, by difflib
 CANDIDATES = 10  # earlier topics that difflib compares a name with

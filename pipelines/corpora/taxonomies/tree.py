@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from lexstream.pipelines.corpora.sheets import UnreadableError
 from lexstream.pipelines.text.normalise import fold
 from lexstream.schemas.corpus import LabelPath, with_ancestors
-from lexstream.schemas.taxonomy import derived_id
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Topic, derived_id
 
 NO_PARENT = ("", "0", "-", "null", "n/a")  # as databases and people write it
 

@@ -21,8 +21,7 @@ from lexstream.pipelines.models.topics.scoring import unit
 from lexstream.pipelines.progress import shown
 from lexstream.pipelines.text.greek import has_greek
 from lexstream.pipelines.text.normalise import fold
-from lexstream.schemas.taxonomy import Taxonomy
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Taxonomy, Topic
 
 WINDOWS_AT_ONCE = 32
 NAMES_EACH, KEYWORDS_EACH = 4, 20  # more would cost time and hardly move their mean

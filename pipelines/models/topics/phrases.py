@@ -16,8 +16,7 @@ from scipy.sparse import csr_matrix, diags
 from lexstream.pipelines.models.base import Arrays, Features, Floats
 from lexstream.pipelines.text.stems import TokenCache, content_words, is_citation
 from lexstream.schemas.manifest import LanguageRules, TextProcessing
-from lexstream.schemas.taxonomy import Taxonomy
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Taxonomy, Topic
 
 GRAMS, PHRASES = "grams.json", "phrases.safetensors"
 GRAM_LETTERS = 5

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.schemas.recipe import Recipe
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Topic
 
 MOST_UNLABELLED = 5_000
 

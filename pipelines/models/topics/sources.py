@@ -11,8 +11,7 @@ from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
 from lexstream.pipelines.models.calibration import log_odds_of
 from lexstream.pipelines.models.members import Member
 from lexstream.schemas.corpus import LabelPath
-from lexstream.schemas.taxonomy import Taxonomy
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Taxonomy, Topic
 
 SOURCES = "sources"  # the folder
 DESCRIBED_SHARE = 0.25  # of a mapped topic's score that is its own, if it has keywords or a description

@@ -6,8 +6,7 @@ from lexstream.pipelines.models.bundle import BUILT_IN, read_manifest
 from lexstream.pipelines.models.topics.sources import CodeSet
 from lexstream.pipelines.training.codes import read_codes
 from lexstream.pipelines.training.topic_codes import with_checked_codes
-from lexstream.schemas.taxonomy import Taxonomy
-from lexstream.schemas.topics import Topic
+from lexstream.schemas.taxonomy import Taxonomy, Topic
 
 FRANCE, NORWAY, JAPAN = "1085", "2084", "1524"
 EUROPE, WESTERN_EUROPE, MEMBER_STATE = "mt-7206", "913", "5283"
