@@ -14,8 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lexstream.pipelines.models.bundle import MANIFEST
-from lexstream.schemas.decisions import Decision
-from lexstream.schemas.history import HistoryEntry
+from lexstream.schemas.decisions import Decision, HistoryEntry
 from lexstream.workers.archive.results import NO_MODEL, Archive
 from lexstream.workers.backup.backups import FOLDERS, INBOX, Backup, BackupError, Marker
 from lexstream.workers.backup.copying import Area, Copier, Found, Rule

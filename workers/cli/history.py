@@ -9,7 +9,7 @@ from lexstream.workers.cli.decisions import DocumentName, Reason, Signer, signer
 from lexstream.workers.cli.output import plain, print_table
 
 if TYPE_CHECKING:
-    from lexstream.schemas.history import HistoryEntry
+    from lexstream.schemas.decisions import HistoryEntry
 
 
 def history(

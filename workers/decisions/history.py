@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from more_itertools import chunked
 
-from lexstream.schemas.history import HistoryEntry
+from lexstream.schemas.decisions import HistoryEntry
 from lexstream.schemas.results import Result
 from lexstream.workers.archive.results import NO_MODEL, Archive
 from lexstream.workers.decisions.records import Decisions

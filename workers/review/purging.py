@@ -8,8 +8,7 @@ from datetime import UTC, datetime
 from pydantic_core import to_json
 
 from lexstream.pipelines.errors import LexstreamError
-from lexstream.schemas.decisions import Decision
-from lexstream.schemas.history import HistoryEntry
+from lexstream.schemas.decisions import Decision, HistoryEntry
 from lexstream.schemas.results import Classification, DocumentInfo, Result, event_id
 from lexstream.schemas.work import DocumentHint
 from lexstream.workers.archive.dead_letters import dead_letter_key

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from lexstream.pipelines.errors import LexstreamError
-from lexstream.schemas.decisions import Decision
-from lexstream.schemas.history import HistoryEntry
+from lexstream.schemas.decisions import Decision, HistoryEntry
 from lexstream.workers.archive.results import NO_MODEL
 from lexstream.workers.decisions.history import History
 from lexstream.workers.queueing.ledger import Ledger

@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from lexstream.pipelines.corpora.hierarchy import split_label
-from lexstream.schemas.history import HistoryEntry
+from lexstream.schemas.decisions import HistoryEntry
 from lexstream.schemas.recipe import ModelName
 from lexstream.schemas.results import Result
 from lexstream.workers.archive.results import NO_MODEL, result_key
