@@ -10,7 +10,8 @@ import numpy as np
 from more_itertools import constrained_batches, split_before
 from pydantic import TypeAdapter
 
-from lexstream.pipelines.classification import decision, review, segments, stretches
+from lexstream.pipelines.classification import review, segments, stretches
+from lexstream.pipelines.classification import verdict as decision
 from lexstream.pipelines.classification.familiarity import Fit, TopicTest
 from lexstream.pipelines.classification.locations import Locations
 from lexstream.pipelines.classification.parts import joint_verdict

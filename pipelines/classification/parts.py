@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from lexstream.pipelines.classification.decision import RANKING_LENGTH
-from lexstream.pipelines.classification.verdict import Choice, Verdict
+from lexstream.pipelines.classification.verdict import RANKING_LENGTH, Choice, Verdict
 from lexstream.schemas.documents import Act
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from lexstream.pipelines.classification import decision
+from lexstream.pipelines.classification import verdict as decision
 from lexstream.pipelines.classification.verdict import Choice, Verdict
 from lexstream.pipelines.models.base import Features, Prediction
 from lexstream.schemas.documents import Document, Notice, Piece

@@ -15,7 +15,7 @@ from pathlib import Path
 from more_itertools import chunked
 
 from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
-from lexstream.pipelines.classification.decision import chosen_nodes
+from lexstream.pipelines.classification.verdict import chosen_nodes
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.models.blend.recipe import BlendRecipe
 from lexstream.pipelines.models.bundle import Bundle

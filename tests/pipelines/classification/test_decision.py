@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from lexstream.pipelines.classification.decision import chosen_nodes, evidence, rankings
+from lexstream.pipelines.classification.verdict import chosen_nodes, evidence, rankings
 from lexstream.pipelines.models.calibration import Calibrator
 from lexstream.schemas.taxonomy import Taxonomy
 

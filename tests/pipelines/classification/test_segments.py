@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from lexstream.pipelines.classification import classifier as classifier_module
-from lexstream.pipelines.classification import decision, segments
+from lexstream.pipelines.classification import segments
+from lexstream.pipelines.classification import verdict as decision
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.classification.locations import Locations, Zone
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
