@@ -70,8 +70,10 @@ def test_the_sheet_to_label_comes_back_as_a_corpus_and_a_rename_keeps_the_id(sys
     book.save("to-label.xlsx")
     put_rows(system.services, rows_on(1, subjects=["none"]), "corrections/a.jsonl", "topics")
 
-    (folder / "topics.csv").write_text(SHEET.replace("Taxation", "Revenue"))
+    (folder / "topics.csv").write_text(SHEET.replace("Taxation", "Direct taxation"))
     told = run(*train, "--corpus=to-label.xlsx", "--corrections")
     assert "Documents: 7 (7 train" in told
-    assert ids_in(folder / "topics-2")["Revenue"] == ids_in(folder / "topics")["Taxation"]
-    assert "example" in next(line for line in told.splitlines() if "Revenue" in line and "1 name" in line)
+    assert ids_in(folder / "topics-2")["Direct taxation"] == ids_in(folder / "topics")["Taxation"]
+    assert "example" in next(
+        line for line in told.splitlines() if "Direct taxation" in line and "1 name" in line
+    )
