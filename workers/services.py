@@ -16,9 +16,8 @@ from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.queueing.private_redis import socket_path
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage import open_inbox, open_store
-from lexstream.workers.storage.places import Places
 from lexstream.workers.storage.private import protect
-from lexstream.workers.storage.sources import DocumentSource, EurlexSource, Sources
+from lexstream.workers.storage.sources import DocumentSource, EurlexSource, Places, Sources
 from lexstream.workers.storage.store import Store
 from lexstream.workers.telemetry.logs import configure_logging
 from lexstream.workers.telemetry.redaction import Redactor

@@ -12,11 +12,10 @@ from lexstream.workers.decisions.records import DOCUMENTS
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage import open_store
 from lexstream.workers.storage.folder import FolderStore
-from lexstream.workers.storage.places import KEY as PLACES
-from lexstream.workers.storage.places import InboxLocations
 from lexstream.workers.storage.private import IN_STORE, close_to_others
 from lexstream.workers.storage.records import Records
-from lexstream.workers.storage.sources import DocumentSource
+from lexstream.workers.storage.sources import KEY as PLACES
+from lexstream.workers.storage.sources import DocumentSource, InboxLocations
 from lexstream.workers.storage.store import Store
 
 MARKER, INBOX = "lexstream-backup.json", "inbox/"

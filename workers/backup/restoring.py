@@ -24,11 +24,10 @@ from lexstream.workers.errors import RedisOutageError
 from lexstream.workers.queueing.controls import RESTORED
 from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.storage.folder import FolderStore
-from lexstream.workers.storage.places import KEY as PLACES
-from lexstream.workers.storage.places import InboxLocations, Places
 from lexstream.workers.storage.private import make_folder, mode_within
 from lexstream.workers.storage.records import DAMAGED, Records, digest_path
-from lexstream.workers.storage.sources import DocumentSource, Sources
+from lexstream.workers.storage.sources import KEY as PLACES
+from lexstream.workers.storage.sources import DocumentSource, InboxLocations, Places, Sources
 from lexstream.workers.storage.store import Store
 
 SWEEP_SECONDS = 1.5  # in which a running beat sweeps at least once

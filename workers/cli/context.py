@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lexstream.workers.decisions.deciding import Decider
     from lexstream.workers.services import Services
-    from lexstream.workers.storage.places import Places
+    from lexstream.workers.storage.sources import Places
 
 
 def load_services() -> "Services":

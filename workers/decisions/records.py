@@ -19,8 +19,8 @@ from lexstream.workers.archive.results import Archive
 from lexstream.workers.decisions.first_release import unsigned_corrections
 from lexstream.workers.decisions.rulings import infer_removed, standing
 from lexstream.workers.errors import AccessRefusedError
-from lexstream.workers.storage.places import Places
 from lexstream.workers.storage.records import Records, digest_path
+from lexstream.workers.storage.sources import Places
 from lexstream.workers.storage.store import Entry
 
 DOCUMENTS, PENDING, TEXTS = "decisions/documents/", "decisions/pending/", "decisions/texts/"

@@ -11,7 +11,7 @@ from more_itertools import chunked
 
 from lexstream.workers.archive.results import Archive, result_key
 from lexstream.workers.queueing.intake import Intake
-from lexstream.workers.storage.places import Places
+from lexstream.workers.storage.sources import Places
 from lexstream.workers.subscriptions.announcer import Announcement, Announcer
 
 # Of some ids, those that the listing has not shown.
