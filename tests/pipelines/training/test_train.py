@@ -7,7 +7,7 @@ from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.errors import BundleError, CorpusError
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.models.linear import FAMILY
-from lexstream.pipelines.training.destination import scratch_folder
+from lexstream.pipelines.training.train import scratch_folder
 from lexstream.schemas.documents import Document
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 

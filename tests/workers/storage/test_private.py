@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lexstream.pipelines.models.bundle import Bundle
-from lexstream.pipelines.training.destination import scratch_folder
+from lexstream.pipelines.training.train import scratch_folder
 from lexstream.workers.queueing.private_redis import redis_command
 from lexstream.workers.services import Services
 from lexstream.workers.settings import Settings
