@@ -24,8 +24,12 @@ from lexstream.pipelines.text.language import current_processing
 from lexstream.pipelines.text.stems import Stemmer
 from lexstream.pipelines.training import blending, teaching, topics
 from lexstream.pipelines.training.calibrating import calibrate
-from lexstream.pipelines.training.codes import build_taxonomy, with_inline_codes, with_unseen_labels
-from lexstream.pipelines.training.corpus import train_and_validation
+from lexstream.pipelines.training.corpus import (
+    build_taxonomy,
+    train_and_validation,
+    with_inline_codes,
+    with_unseen_labels,
+)
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import Familiarity, Manifest
 from lexstream.schemas.recipe import Recipe

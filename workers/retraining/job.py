@@ -10,7 +10,7 @@ from lexstream.pipelines.errors import LexstreamError
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
 from lexstream.pipelines.recipes import load_recipe
-from lexstream.pipelines.training.codes import with_inline_codes
+from lexstream.pipelines.training.corpus import with_inline_codes
 from lexstream.pipelines.training.gate import judge
 from lexstream.pipelines.training.topics import with_topics_read
 from lexstream.schemas.corpus import CorpusRow

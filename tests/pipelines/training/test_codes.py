@@ -4,7 +4,7 @@ import pytest
 
 from lexstream.pipelines.errors import RecipeError
 from lexstream.pipelines.recipes import load_recipe, recipe_from
-from lexstream.pipelines.training.codes import (
+from lexstream.pipelines.training.corpus import (
     build_taxonomy,
     read_codes,
     with_inline_codes,
