@@ -1,17 +1,29 @@
-"""A trained model on disk: a manifest and the files it lists."""
+"""A trained model on disk: a manifest and the files it lists, among which may be other bundles."""
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import ValidationError
+import numpy as np
+from pydantic import BaseModel, ValidationError
 
 from lexstream.pipelines.errors import BundleError, DamagedBundleError, NewerBundleError
 from lexstream.pipelines.models import FAMILIES, get_family
-from lexstream.pipelines.models.base import Decoder, Predictor, Preparer
+from lexstream.pipelines.models.base import (
+    Arrays,
+    BorderedPreparer,
+    Decoder,
+    Features,
+    Prediction,
+    Predictor,
+    Preparer,
+    Scores,
+)
+from lexstream.pipelines.models.calibration import Calibrator
 from lexstream.pipelines.text.language import format_1_processing
 from lexstream.schemas.manifest import BUNDLE_FORMAT, TEXT_VERSION, Manifest
 from lexstream.schemas.recipe import Recipe
@@ -114,3 +126,50 @@ def checksum(path: Path) -> str:
 def checksums(folder: Path) -> dict[str, str]:
     files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path != folder / MANIFEST)
     return {path.relative_to(folder).as_posix(): checksum(path) for path in files}
+
+
+class Member:
+    """Its arrays travel among the outer model's own, with its folder's name before theirs."""
+
+    def __init__(self, folder: Path) -> None:
+        manifest = read_manifest(folder)  # the outer bundle's checksums cover its files
+        self.name, self.bundle = folder.name, Bundle(folder, manifest)
+        self._calibrator = Calibrator(manifest.taxonomy, manifest.calibration, manifest.calibration_shifts)
+
+    def prepare(self, text: str, language: str, borders: Sequence[int]) -> Arrays:
+        """Nothing, for a language that the model does not read."""
+        if language not in self.bundle.manifest.languages:
+            return {}
+        if borders and isinstance(preparer := self.bundle.preparer, BorderedPreparer):
+            own = preparer.prepare_within(text, language, borders)
+        else:
+            own = self.bundle.preparer.prepare(text, language)
+        added = {
+            "spans": own.passages,
+            "context": self._calibrator.context(len(text), language),
+            "coverage": np.array([own.coverage]),
+        }
+        return {f"{self.name}/{key}": array for key, array in (own.arrays | added).items()}
+
+    def features(self, arrays: Arrays) -> Features | None:
+        prefix = f"{self.name}/"
+        own = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+        return Features(own, own["spans"], float(own["coverage"][0])) if own else None
+
+    def predict(self, texts: Sequence[Features]) -> tuple[list[Prediction], Scores]:
+        """With the calibrated scores."""
+        predictions = self.bundle.predictor.predict(texts)
+        raw = np.array([prediction.scores for prediction in predictions], np.float32)
+        return predictions, self._calibrator.probabilities(raw, [text.arrays["context"] for text in texts])
+
+
+class VersionedFile(BaseModel):
+    FILE: ClassVar[str]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Its checksum has passed, so what is invalid comes from a later version."""
+        try:
+            return cls.model_validate_json((folder / cls.FILE).read_bytes())
+        except ValidationError as error:
+            raise NewerBundleError(folder, f"its {cls.FILE}") from error

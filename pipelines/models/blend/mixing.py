@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexstream.pipelines.models.base import Floats, Scores
+from lexstream.pipelines.models.bundle import VersionedFile
 from lexstream.pipelines.models.calibration import RAW_LIMIT
-from lexstream.pipelines.models.versioned import VersionedFile
 from lexstream.schemas.taxonomy import Taxonomy
 
 MIXTURE = "mixture.json"

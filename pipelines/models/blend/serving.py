@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from lexstream.pipelines.models.base import Arrays, Features, Floats, KnowingPreparer, Prediction, Scores
 from lexstream.pipelines.models.blend.mixing import Mixture, mixed
 from lexstream.pipelines.models.blend.recipe import BlendRecipe, member_folder
+from lexstream.pipelines.models.bundle import Member
 from lexstream.pipelines.models.calibration import log_odds_of
-from lexstream.pipelines.models.members import Member
 from lexstream.pipelines.text.windows import passages, split_at
 from lexstream.schemas.taxonomy import Taxonomy
 

@@ -12,9 +12,9 @@ With int8 weights, each large matrix of the encoder and the heads has NAME.scale
 from pathlib import Path
 from typing import Literal
 
+from lexstream.pipelines.models.bundle import VersionedFile
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec
-from lexstream.pipelines.models.versioned import VersionedFile
 
 LAYOUT = "layout.json"
 TOKENIZER = "tokenizer.json"

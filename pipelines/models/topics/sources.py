@@ -8,8 +8,8 @@ import numpy as np
 
 from lexstream.pipelines.corpora.hierarchy import LabelHierarchy, split_label
 from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
+from lexstream.pipelines.models.bundle import Member
 from lexstream.pipelines.models.calibration import log_odds_of
-from lexstream.pipelines.models.members import Member
 from lexstream.schemas.corpus import LabelPath
 from lexstream.schemas.taxonomy import Taxonomy, Topic
 
