@@ -23,8 +23,7 @@ from lexstream.workers.telemetry.logs import configure_logging
 from lexstream.workers.telemetry.redaction import Redactor
 
 if TYPE_CHECKING:  # slow to import, and most commands need only some
-    from lexstream.workers.queueing.intake import Intake
-    from lexstream.workers.queueing.task_sender import TaskSender
+    from lexstream.workers.queueing.intake import Intake, TaskSender
     from lexstream.workers.serving.loaded_models import LoadedModels
     from lexstream.workers.serving.registry import Registry
     from lexstream.workers.serving.routing import Router
@@ -68,7 +67,7 @@ class Services:
 
     @cached_property
     def task_sender(self) -> "TaskSender":
-        from lexstream.workers.queueing.task_sender import TaskSender
+        from lexstream.workers.queueing.intake import TaskSender
 
         return TaskSender(self.broker_url, self.ledger)
 

@@ -16,7 +16,7 @@ from lexstream.schemas.work import queue_name
 from lexstream.workers.archive.results import result_key
 from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing.controls import RESTORED
-from lexstream.workers.queueing.task_sender import CHUNK_TASK
+from lexstream.workers.queueing.intake import CHUNK_TASK
 from tests.faults.sabotage import TRAPS, set_trap
 from tests.support import backups
 from tests.support.processes import wait_for

@@ -8,7 +8,7 @@ from functools import partial
 
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.errors import SettingsError
-from lexstream.workers.queueing.task_sender import TaskSender
+from lexstream.workers.queueing.intake import TaskSender
 from lexstream.workers.retraining.queue import (
     Lease,
     QueueState,

@@ -11,7 +11,7 @@ from celery import signals
 from celery.worker import state
 
 from lexstream.workers.errors import OutageError
-from lexstream.workers.queueing.task_sender import TaskSender
+from lexstream.workers.queueing.intake import TaskSender
 from lexstream.workers.telemetry import health
 
 log = logging.getLogger(__name__)

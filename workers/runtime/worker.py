@@ -24,8 +24,8 @@ from lexstream.pipelines.errors import LexstreamError
 from lexstream.pipelines.models import gpu
 from lexstream.schemas.work import WORK_FORMAT, ChunkMessage, queue_name
 from lexstream.workers.decisions.records import DecidedIndex
+from lexstream.workers.queueing.intake import CHUNK_TASK
 from lexstream.workers.queueing.shadow_queue import ShadowQueue
-from lexstream.workers.queueing.task_sender import CHUNK_TASK
 from lexstream.workers.retraining.runner import run_next_request
 from lexstream.workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from lexstream.workers.runtime.consumption import watch_consumption

@@ -3,7 +3,7 @@
 import logging
 
 from lexstream.schemas.work import Chunk
-from lexstream.workers.queueing.task_sender import TaskSender
+from lexstream.workers.queueing.intake import TaskSender
 from lexstream.workers.telemetry import metrics
 
 log = logging.getLogger(__name__)
