@@ -6,10 +6,10 @@ import typer
 
 from lexstream.workers.cli.context import load_services
 
-app = typer.Typer(help="The bucket that holds the inbox.", no_args_is_help=True, rich_markup_mode=None)
+bucket_app = typer.Typer(help="The bucket that holds the inbox.", no_args_is_help=True, rich_markup_mode=None)
 
 
-@app.command()
+@bucket_app.command()
 def wire(
     only_print: Annotated[
         bool, typer.Option("--print", help="Print what to apply, and change nothing.")

@@ -9,7 +9,7 @@ import typer
 
 from lexstream.workers.cli.eurlex import First, Last, days
 
-app = typer.Typer(help="Training data.", no_args_is_help=True, rich_markup_mode=None)
+corpus_app = typer.Typer(help="Training data.", no_args_is_help=True, rich_markup_mode=None)
 
 
 class FetchableCorpus(StrEnum):
@@ -23,7 +23,7 @@ DEFAULT_LANGUAGES = {
 }  # those of the presets
 
 
-@app.command()
+@corpus_app.command()
 def fetch(
     name: FetchableCorpus,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: ./NAME.jsonl]")] = None,
@@ -79,7 +79,7 @@ def _codes(languages: list[str]) -> list[str]:
         raise typer.BadParameter(str(error), param_hint="--language") from None
 
 
-@app.command()
+@corpus_app.command()
 def split(
     corpus: Annotated[list[Path], typer.Argument(metavar="FILE...", help="A labelled corpus.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new JSON Lines file.")],

@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from lexstream.workers.archive.dead_letters import DeadLetter
     from lexstream.workers.services import Services
 
-app = typer.Typer(help="What no model could classify, and why.", no_args_is_help=True, rich_markup_mode=None)
+dead_letters_app = typer.Typer(
+    help="What no model could classify, and why.", no_args_is_help=True, rich_markup_mode=None
+)
 
 Code = Annotated[str | None, typer.Option("--code", metavar="CODE", help="Only those with this error code.")]
 
 
-@app.command("list")
+@dead_letters_app.command("list")
 def list_letters(
     code: Code = None, as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False
 ) -> None:
@@ -34,13 +36,13 @@ def list_letters(
     print_table(["When (UTC)", "Document", "Code", "Reason"], rows)
 
 
-@app.command()
+@dead_letters_app.command()
 def show(document: Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")]) -> None:
     """Show one dead letter in full."""
     print(_find(with_mounted_store(), document).model_dump_json(indent=2))
 
 
-@app.command()
+@dead_letters_app.command()
 def retry(
     documents: Annotated[list[str] | None, typer.Argument(help="Ids, or keys within the inbox.")] = None,
     code: Code = None,

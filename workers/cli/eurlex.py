@@ -9,7 +9,7 @@ import typer
 from lexstream.workers.cli.context import load_services
 from lexstream.workers.cli.output import print_table
 
-app = typer.Typer(help="Acts from EUR-Lex.", no_args_is_help=True, rich_markup_mode=None)
+eurlex_app = typer.Typer(help="Acts from EUR-Lex.", no_args_is_help=True, rich_markup_mode=None)
 
 DAY = ["%Y-%m-%d"]
 First = Annotated[datetime | None, typer.Option("--from", formats=DAY, metavar="DATE", help="The first day.")]
@@ -25,7 +25,7 @@ def days(first: datetime | None, last: datetime | None) -> tuple[date, date]:
     return start, end
 
 
-@app.command()
+@eurlex_app.command()
 def backfill(
     numbers: Annotated[list[str] | None, typer.Argument(metavar="[CELEX]...", help="Single acts.")] = None,
     first: First = None,
@@ -52,7 +52,7 @@ def backfill(
     print(f"Queued {count} acts. `lexstream eurlex pending` shows what is left.")
 
 
-@app.command()
+@eurlex_app.command()
 def retry() -> None:
     """Queue the texts again that were set aside because they kept failing."""
     from lexstream.workers.producers.eurlex.fetch_queue import FetchQueue
@@ -60,7 +60,7 @@ def retry() -> None:
     print(f"Queued {FetchQueue(load_services().store).retry_set_aside()} texts again.")
 
 
-@app.command()
+@eurlex_app.command()
 def pending(
     as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False,
     set_aside: Annotated[bool, typer.Option("--set-aside", help="Those no longer tried instead.")] = False,

@@ -11,9 +11,8 @@ import typer
 
 from lexstream.workers.cli.context import load_services, with_mounted_store
 from lexstream.workers.cli.diff import diff
-from lexstream.workers.cli.output import print_table
+from lexstream.workers.cli.output import describe_run, print_table
 from lexstream.workers.cli.prune import prune
-from lexstream.workers.cli.retrain import describe_run
 
 if TYPE_CHECKING:
     from lexstream.schemas.manifest import Manifest

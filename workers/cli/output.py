@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from lexstream.schemas.results import Label, Result, Segment
+    from lexstream.workers.retraining.runs import RetrainingRun
 
 Item = TypeVar("Item")
 # Control characters, line separators, marks that reorder a line, and a name's bytes that are not UTF-8.
@@ -91,3 +92,18 @@ def _segment(segment: "Segment") -> str:
 def _label(label: "Label") -> str:
     steps = f"{label.id} {' > '.join(label.names)}" if label.names else " > ".join(label.path)
     return f"{label.score:.2f}  {steps}"
+
+
+def describe_run(run: "RetrainingRun") -> list[str]:
+    lines = [f"{run.outcome} at {run.finished:%Y-%m-%d %H:%M} UTC", *run.reasons]
+    if gate := run.gate:
+        lines.append(
+            f"Mean R-precision on {gate.held_out} held-out documents: {gate.candidate.overall} for "
+            f"{gate.candidate.version}, against {gate.current.overall} for {gate.current.version}"
+        )
+        if gain := gate.gain:
+            lines.append(
+                f"Gain a document: {gain.points:+g} points ({gain.at_least:+g} to {gain.at_most:+g}). "
+                f"Better on {gain.better} documents, and worse on {gain.worse}."
+            )
+    return [*lines, f"Report: {run.report}"] if run.report else lines

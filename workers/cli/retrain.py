@@ -1,14 +1,11 @@
 """`lexstream retrain`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from lexstream.workers.cli.context import load_services
-from lexstream.workers.cli.output import plain
-
-if TYPE_CHECKING:
-    from lexstream.workers.retraining.runs import RetrainingRun
+from lexstream.workers.cli.output import describe_run, plain
 
 
 def retrain(
@@ -51,18 +48,3 @@ def retrain(
     run = wait_for_verdict(services.settings, services.store, request)
     print(run.model_dump_json() if as_json else plain(list(describe_run(run))))
     raise typer.Exit(int(run.needs_attention))
-
-
-def describe_run(run: "RetrainingRun") -> list[str]:
-    lines = [f"{run.outcome} at {run.finished:%Y-%m-%d %H:%M} UTC", *run.reasons]
-    if gate := run.gate:
-        lines.append(
-            f"Mean R-precision on {gate.held_out} held-out documents: {gate.candidate.overall} for "
-            f"{gate.candidate.version}, against {gate.current.overall} for {gate.current.version}"
-        )
-        if gain := gate.gain:
-            lines.append(
-                f"Gain a document: {gain.points:+g} points ({gain.at_least:+g} to {gain.at_most:+g}). "
-                f"Better on {gain.better} documents, and worse on {gain.worse}."
-            )
-    return [*lines, f"Report: {run.report}"] if run.report else lines

@@ -4,7 +4,7 @@ import asyncio
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from lexstream.workers.http import bounds
+from lexstream.workers.http.bounds import SILENT_SECONDS
 
 HEAD_BYTES = 1_000_000
 
@@ -37,7 +37,7 @@ class BoundedConnection(HttpToolsProtocol):
         super().on_message_begin()
         _cancel(self._head_timer)
         self._head_bytes = 0
-        self._head_timer = self._drop_after(bounds.SILENT_SECONDS)
+        self._head_timer = self._drop_after(SILENT_SECONDS)
 
     def on_headers_complete(self) -> None:
         _cancel(self._head_timer)
@@ -46,7 +46,7 @@ class BoundedConnection(HttpToolsProtocol):
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._reply_timer = self._drop_after(bounds.SILENT_SECONDS)
+        self._reply_timer = self._drop_after(SILENT_SECONDS)
 
     def resume_writing(self) -> None:
         _cancel(self._reply_timer)
