@@ -23,7 +23,7 @@ from lexstream.workers.queueing.requirements import (
     refuse_cluster,
 )
 from lexstream.workers.settings import Settings
-from lexstream.workers.settings.tls import is_unverified
+from lexstream.workers.settings.addresses import is_unverified
 from lexstream.workers.subscriptions.roster import Subscriptions
 
 REDIS_FIX = "Check that Redis runs, and the address and password in redis_url."

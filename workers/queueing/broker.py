@@ -14,7 +14,7 @@ from kombu.transport import TRANSPORT_ALIASES, pyamqp, redis
 from redis import RedisError
 
 from lexstream.workers.errors import BrokerOutageError
-from lexstream.workers.settings.tls import Tls, explained
+from lexstream.workers.settings.addresses import Tls, explained
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 from redis import Redis, exceptions
 
 from lexstream.workers.errors import RedisOutageError
-from lexstream.workers.settings.tls import explained
+from lexstream.workers.settings.addresses import explained
 
 UNREACHABLE = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.InvalidResponse, OSError)
 # Replies that speak of the server's state. NOGROUP and UNBLOCKED answer a subscriber after a wipe.

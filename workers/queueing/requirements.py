@@ -9,7 +9,7 @@ from redis.exceptions import NoPermissionError
 
 from lexstream.workers.errors import OutageError, SettingsError
 from lexstream.workers.queueing.broker import broker_outages, connect
-from lexstream.workers.settings.tls import UNTRUSTED
+from lexstream.workers.settings.addresses import UNTRUSTED
 
 # Asks without running anything. `ACL DRYRUN` would need an administrator.
 FORBIDDEN_SCRIPT = """#!lua flags=no-writes

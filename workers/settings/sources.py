@@ -16,8 +16,8 @@ from pydantic import (
 
 from lexstream.schemas.codes import OfficialLanguages
 from lexstream.schemas.eurlex import Celex
+from lexstream.workers.settings.addresses import RedisUrl
 from lexstream.workers.settings.section import Section
-from lexstream.workers.settings.urls import RedisUrl
 
 ActType = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{1,2}$", to_upper=True)]
 Sector = Annotated[str, StringConstraints(pattern=r"^[0-9CEce]$", to_upper=True)]

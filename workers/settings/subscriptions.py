@@ -14,8 +14,8 @@ from pydantic import (
 )
 
 from lexstream.schemas.results import Cause, ResultType
+from lexstream.workers.settings.addresses import BROKER_SCHEMES, WEB_SCHEMES, usable
 from lexstream.workers.settings.section import Section
-from lexstream.workers.settings.urls import BROKER_SCHEMES, WEB_SCHEMES, usable
 from lexstream.workers.settings.work import Language
 
 SHORTEST_KEY = 16

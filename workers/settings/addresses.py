@@ -1,17 +1,36 @@
-"""How the certificates of Redis and RabbitMQ are checked.
-
-The settings are written into each address as `ssl_*` options, which redis-py and kombu both read. So an
-address alone is enough to connect safely, and the options that it already has win.
-"""
+"""Addresses of Redis, brokers and webhooks, and how their certificates are checked."""
 
 import re
 import ssl
+from functools import partial
 from pathlib import Path
-from urllib.parse import parse_qsl, urlencode
+from typing import Annotated
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from pydantic import field_validator
+from pydantic import AfterValidator, SecretStr, field_validator
 
 from lexstream.workers.settings.section import Section
+
+REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
+BROKER_SCHEMES = (*REDIS_SCHEMES, "amqp://", "amqps://")
+WEB_SCHEMES = ("https://", "http://")
+
+
+def usable(schemes: tuple[str, ...], url: SecretStr) -> SecretStr:
+    if url and not url.get_secret_value().startswith(schemes):
+        raise ValueError(f"must start with one of {', '.join(schemes)}")
+    try:
+        _ = urlsplit(url.get_secret_value()).port
+    except ValueError:
+        raise ValueError("has no valid port; in a password, percent-encode / ? and #") from None
+    if schemes == WEB_SCHEMES and not re.fullmatch(r"\w+://[^\s/?#]+\S*", url.get_secret_value()):
+        raise ValueError("must name a host, and have no spaces")
+    return url
+
+
+RedisUrl = Annotated[SecretStr, AfterValidator(partial(usable, REDIS_SCHEMES))]
+BrokerUrl = Annotated[SecretStr, AfterValidator(partial(usable, BROKER_SCHEMES))]
+
 
 BETWEEN_ADDRESSES = re.compile(r";(?=\w+://)")  # kombu takes several, to fail over between
 UNTRUSTED = "CERTIFICATE_VERIFY_FAILED"
