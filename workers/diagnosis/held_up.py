@@ -5,8 +5,7 @@ from contextlib import suppress
 
 from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.errors import OutageError
-from lexstream.workers.queueing.backlog import read_backlog, read_stuck
-from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.queueing.ledger import Ledger, read_backlog, read_stuck
 from lexstream.workers.storage.records import DAMAGED, UNREADABLE
 from lexstream.workers.storage.store import Store
 

@@ -10,9 +10,8 @@ from lexstream.schemas.work import SourceName
 from lexstream.workers.archive.dead_letters import DeadLetters
 from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.eurlex.progress import read_progress
-from lexstream.workers.queueing.backlog import read_backlog, read_stuck, read_totals
 from lexstream.workers.queueing.controls import controls_in_force
-from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.queueing.ledger import Ledger, read_backlog, read_stuck, read_totals
 from lexstream.workers.services import Services
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.storage.records import DAMAGED, UNREADABLE, count_in

@@ -11,9 +11,8 @@ from lexstream.workers.archive.dead_letters import DeadLetters
 from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
 from lexstream.workers.exporter.models import model_metrics, retraining_metrics
 from lexstream.workers.producers.eurlex.progress import read_progress
-from lexstream.workers.queueing.backlog import Total, read_backlog, read_totals
 from lexstream.workers.queueing.controls import controls_in_force
-from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.queueing.ledger import Ledger, Total, read_backlog, read_totals
 from lexstream.workers.queueing.shadow_queue import ShadowQueue
 from lexstream.workers.services import Services
 from lexstream.workers.settings.subscriptions import Subscription

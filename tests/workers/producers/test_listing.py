@@ -7,7 +7,7 @@ from lexstream.schemas.work import ALL_MODELS
 from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.listing import BULK, Lister
 from lexstream.workers.producers.withdrawals import Withdrawals
-from lexstream.workers.queueing.backlog import read_backlog
+from lexstream.workers.queueing.ledger import read_backlog
 from tests.support.acts import AIR
 
 

@@ -4,8 +4,7 @@ import pytest
 
 from lexstream.schemas.work import DocumentHint, PlannedWrite, StageReport
 from lexstream.workers.errors import LedgerLostError, OutageError
-from lexstream.workers.queueing.backlog import read_backlog
-from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.queueing.ledger import Ledger, read_backlog
 from lexstream.workers.settings.work import Work
 
 
