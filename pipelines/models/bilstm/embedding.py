@@ -18,8 +18,8 @@ from lexstream.pipelines.embeddings.bilingual import (
 from lexstream.pipelines.embeddings.sources import SkipGram, read_vectors
 from lexstream.pipelines.embeddings.vectors import Texts, WordVectors
 from lexstream.pipelines.errors import LexstreamError, RecipeError
+from lexstream.pipelines.models.bilstm.preparer import SHARED_SPACE
 from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
-from lexstream.pipelines.models.bilstm.words import SHARED_SPACE
 from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.text.lemmas import lemmas
 from lexstream.schemas.corpus import CorpusRow

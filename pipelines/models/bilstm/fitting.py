@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lexstream.pipelines.models.base import Floats
-from lexstream.pipelines.models.bilstm.batches import WindowBatch
 from lexstream.pipelines.models.bilstm.examples import Bag, BagBatch, Examples
 from lexstream.pipelines.models.bilstm.files import Classes
 from lexstream.pipelines.models.bilstm.network import Network
+from lexstream.pipelines.models.bilstm.preparer import WindowBatch
 from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
 from lexstream.pipelines.models.checkpoint import Checkpoint, Progress
 from lexstream.pipelines.models.hardware import best_device, to_device, without_tf32

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from lexstream.pipelines.embeddings.vectors import load_vectors, stack
 from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
 from lexstream.pipelines.models.bilstm import files
-from lexstream.pipelines.models.bilstm.batches import WindowBatch
 from lexstream.pipelines.models.bilstm.files import Classes
-from lexstream.pipelines.models.bilstm.preparer import window_shares
+from lexstream.pipelines.models.bilstm.preparer import WindowBatch, window_shares
 from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
 from lexstream.pipelines.models.devices import load_on_best
 from lexstream.schemas.taxonomy import Taxonomy
