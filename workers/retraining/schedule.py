@@ -20,8 +20,7 @@ from lexstream.workers.retraining.runner import work_on_next
 from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
 from lexstream.workers.serving.registry import Registry
 from lexstream.workers.settings import Settings
-from lexstream.workers.settings.retraining import Retraining
-from lexstream.workers.settings.work import Work
+from lexstream.workers.settings.work import Retraining, Work
 from lexstream.workers.storage.store import Store
 
 log = logging.getLogger(__name__)

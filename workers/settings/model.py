@@ -10,13 +10,19 @@ from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_va
 from lexstream.schemas.codes import GREECE
 from lexstream.schemas.limits import Limits
 from lexstream.workers.settings.addresses import BrokerUrl, RedisUrl, Tls
-from lexstream.workers.settings.editing import DecisionSettings, HistorySettings
 from lexstream.workers.settings.http import Http
-from lexstream.workers.settings.retraining import Retraining
 from lexstream.workers.settings.section import Section
 from lexstream.workers.settings.sources import Eurlex, Events
 from lexstream.workers.settings.subscriptions import Subscription
-from lexstream.workers.settings.work import Listing, Monitoring, Route, Work
+from lexstream.workers.settings.work import (
+    DecisionSettings,
+    HistorySettings,
+    Listing,
+    Monitoring,
+    Retraining,
+    Route,
+    Work,
+)
 
 STARTER = "eu-directory"
 GREEK_STARTER = "greek-topics"
