@@ -36,7 +36,7 @@ def purge(
     reason: Reason = None,
 ) -> None:
     """Erase a deleted document's text from the store and from Redis. This cannot be undone."""
-    from lexstream.workers.queueing.private_redis import rewrite_files
+    from lexstream.workers.queueing.redis_access import rewrite_files
     from lexstream.workers.review.purging import Purger
 
     services = with_mounted_store()

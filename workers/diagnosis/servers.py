@@ -13,7 +13,7 @@ from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.errors import OutageError, SettingsError
 from lexstream.workers.queueing.broker import connect
 from lexstream.workers.queueing.ledger import OLDEST_REDIS, Ledger
-from lexstream.workers.queueing.private_redis import find_server
+from lexstream.workers.queueing.redis_access import find_server
 from lexstream.workers.queueing.requirements import (
     BROKER_USES,
     LEDGER_USES,

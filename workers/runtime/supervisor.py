@@ -19,7 +19,7 @@ from lexstream.pipelines.cores import cores
 from lexstream.workers.errors import OutageError, RedisOutageError, SettingsError
 from lexstream.workers.queueing.controls import controls_in_force, copy_controls
 from lexstream.workers.queueing.ledger import OLDEST_REDIS, Ledger
-from lexstream.workers.queueing.private_redis import redis_command
+from lexstream.workers.queueing.redis_access import redis_command
 from lexstream.workers.queueing.requirements import check_servers
 from lexstream.workers.runtime.listening import invitation, listen
 from lexstream.workers.runtime.loops import stop_on_signal

@@ -8,7 +8,7 @@ import pytest
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.queueing.controls import COPY, KEY
-from lexstream.workers.queueing.private_redis import socket_path
+from lexstream.workers.queueing.redis_access import socket_path
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.versions import run
 

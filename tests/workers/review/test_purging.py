@@ -11,8 +11,7 @@ import pytest
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.archive.results import result_key
 from lexstream.workers.comparing import scoring
-from lexstream.workers.queueing.private_redis import redis_command, rewrite_files, socket_path
-from lexstream.workers.queueing.redis_client import open_redis
+from lexstream.workers.queueing.redis_access import open_redis, redis_command, rewrite_files, socket_path
 from lexstream.workers.review.purging import OUT_OF_REACH, Purger
 from lexstream.workers.storage.ocr_cache import cached_ocr
 from tests.support.editing import corrected, decide

@@ -8,7 +8,7 @@ import pytest
 
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.training.train import scratch_folder
-from lexstream.workers.queueing.private_redis import redis_command
+from lexstream.workers.queueing.redis_access import redis_command
 from lexstream.workers.services import Services
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage.store import Put

@@ -12,7 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from more_itertools import chunked
 
 from lexstream.workers.errors import OutageError, SettingsError
-from lexstream.workers.queueing.redis_client import open_redis
+from lexstream.workers.queueing.redis_access import open_redis
 from lexstream.workers.settings.sources import Events
 from lexstream.workers.storage.bucket import BucketStore
 from lexstream.workers.storage.store import Store
