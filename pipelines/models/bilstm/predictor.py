@@ -85,7 +85,7 @@ class BilstmPredictor:
         return np.bincount(sources[sources >= 0], shares, len(text.passages)).astype(np.float32)
 
     def _on_card(self, device: "torch.device") -> Classifiers:
-        from lexstream.pipelines.models.bilstm.on_card import CardClassifiers
+        from lexstream.pipelines.models.bilstm.network import CardClassifiers
 
         return CardClassifiers(self.folder, self.recipe, self.table.shape[1], self.classes.sizes, device)
 
