@@ -1,6 +1,5 @@
 """The settings: `lexstream.toml`, overridden by `LEXSTREAM_*` variables."""
 
-from lexstream.workers.settings.loading import load_settings
-from lexstream.workers.settings.model import Settings
+from lexstream.workers.settings.model import Settings, load_settings
 
 __all__ = ["Settings", "load_settings"]
