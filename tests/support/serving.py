@@ -9,7 +9,7 @@ import httpx
 from lexstream.workers.http.backend import Backend
 from lexstream.workers.runtime.listening import listen, page_address
 from lexstream.workers.runtime.server import index_follower, new_server
-from lexstream.workers.storage.own_token import own_token
+from lexstream.workers.storage.private import own_token
 from tests.support.processes import wait_for
 
 TOKENS = [

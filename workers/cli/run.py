@@ -92,7 +92,7 @@ def serve(inherited_socket: Annotated[int | None, typer.Option(hidden=True)] = N
 def token() -> None:
     """Print the token for the API and the page, where the settings have none."""
     from lexstream.workers.errors import SettingsError
-    from lexstream.workers.storage.own_token import own_token
+    from lexstream.workers.storage.private import own_token
 
     settings = load_services().settings
     if settings.http.named_tokens:

@@ -17,7 +17,7 @@ from starlette.requests import cookie_parser
 
 from lexstream.workers.settings import Settings
 from lexstream.workers.settings.http import AccessRole, NamedToken
-from lexstream.workers.storage.own_token import own_token
+from lexstream.workers.storage.private import own_token
 from lexstream.workers.storage.records import Records
 from lexstream.workers.storage.store import Store
 

@@ -10,7 +10,7 @@ import sys
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.settings import Settings
 from lexstream.workers.settings.http import Http, is_loopback
-from lexstream.workers.storage.own_token import own_token
+from lexstream.workers.storage.private import own_token
 
 log = logging.getLogger(__name__)
 

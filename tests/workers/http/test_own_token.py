@@ -15,7 +15,7 @@ from lexstream.workers.errors import SettingsError
 from lexstream.workers.runtime.listening import invitation
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage.folder import FolderStore
-from lexstream.workers.storage.own_token import FILE, own_token
+from lexstream.workers.storage.private import FILE, own_token
 from tests.support.acts import AIR
 from tests.support.serving import TOKENS, as_owner, printed_address, printed_link
 
