@@ -24,9 +24,8 @@ from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
 from lexstream.pipelines.models.bilstm import files
 from lexstream.pipelines.models.bilstm.clustering import Clustering, cluster_classes
 from lexstream.pipelines.models.bilstm.embedding import build_embeddings, random_embeddings
-from lexstream.pipelines.models.bilstm.examples import Examples
 from lexstream.pipelines.models.bilstm.files import Classes
-from lexstream.pipelines.models.bilstm.fitting import EmbeddedNetwork, Fitting
+from lexstream.pipelines.models.bilstm.fitting import EmbeddedNetwork, Examples, Fitting
 from lexstream.pipelines.models.bilstm.graphs import save_graphs
 from lexstream.pipelines.models.bilstm.preparer import BilstmPreparer, WindowBatch, window_shares
 from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe

@@ -6,7 +6,7 @@ import torch
 
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.errors import RecipeError
-from lexstream.pipelines.models.bilstm.examples import BagBatch, Examples
+from lexstream.pipelines.models.bilstm.fitting import BagBatch, Examples
 from lexstream.pipelines.models.bilstm.network import Network
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.schemas.corpus import CorpusRow
