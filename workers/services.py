@@ -19,8 +19,7 @@ from lexstream.workers.storage import open_inbox, open_store
 from lexstream.workers.storage.private import protect
 from lexstream.workers.storage.sources import DocumentSource, EurlexSource, Places, Sources
 from lexstream.workers.storage.store import Store
-from lexstream.workers.telemetry.logs import configure_logging
-from lexstream.workers.telemetry.redaction import Redactor
+from lexstream.workers.telemetry.logs import Redactor, configure_logging
 
 if TYPE_CHECKING:  # slow to import, and most commands need only some
     from lexstream.workers.queueing.intake import Intake, TaskSender

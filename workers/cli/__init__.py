@@ -46,7 +46,7 @@ def _report(lines: list[str]) -> None:
     from lexstream.workers.cli.output import plain
     from lexstream.workers.errors import SettingsError
     from lexstream.workers.settings import load_settings
-    from lexstream.workers.telemetry.redaction import Redactor
+    from lexstream.workers.telemetry.logs import Redactor
 
     logging.disable()  # loading the settings again would repeat their warnings
     try:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from lexstream.workers.diagnosis import held_up, machine, servers, sources, storage
 from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.services import Services
-from lexstream.workers.telemetry.redaction import Redactor
+from lexstream.workers.telemetry.logs import Redactor
 
 Check = Callable[[], Iterator[Finding]]
 

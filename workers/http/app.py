@@ -15,7 +15,7 @@ from lexstream.workers.http.guard import Guard
 from lexstream.workers.http.lanes import Lanes
 from lexstream.workers.http.problems import DOCUMENTED, answer_errors
 from lexstream.workers.http.routes import annif, classify, decisions, inbox, models, results, session, system
-from lexstream.workers.telemetry.redaction import Redactor
+from lexstream.workers.telemetry.logs import Redactor
 
 PAGE = Path(__file__).with_name("page")
 

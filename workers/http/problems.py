@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from lexstream.pipelines.errors import BundleError, LexstreamError
 from lexstream.workers.decisions.deciding import NoResultError, OutdatedError
 from lexstream.workers.errors import OutageError, RedisOutageError
-from lexstream.workers.telemetry.redaction import Redactor
+from lexstream.workers.telemetry.logs import Redactor
 
 MEDIA_TYPE = "application/problem+json"
 ANNIF_PATHS = "/v1/projects"

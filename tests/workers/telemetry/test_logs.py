@@ -5,8 +5,7 @@ import sys
 import pytest
 
 from lexstream.workers.settings import Settings
-from lexstream.workers.telemetry.logs import JsonLines, TextLines
-from lexstream.workers.telemetry.redaction import Redactor
+from lexstream.workers.telemetry.logs import JsonLines, Redactor, TextLines
 from tests.support.processes import free_port, wait_for
 
 UNRULY = "Νόμος\n1\x1b[2J\x9b\u202e\u2028\udc80.txt"
