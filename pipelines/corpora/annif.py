@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from lexstream.pipelines.corpora import json_lines
+from lexstream.pipelines.corpora.json_lines import read_object
 from lexstream.pipelines.corpora.records import RawRow
 from lexstream.pipelines.corpora.sheets import UnreadableError, open_corpus_text
 
@@ -49,7 +49,7 @@ def read_folder(folder: Path) -> Iterator[RawRow]:
             "%s: left out %d texts without a .tsv or .key file, such as %s.", folder, len(bare), bare[0]
         )
     for file in sorted(folder.glob("[!.]*.json")):
-        yield json_lines.read_object(file)
+        yield read_object(file)
 
 
 def in_our_fields(fields: dict[str, Any]) -> dict[str, Any]:

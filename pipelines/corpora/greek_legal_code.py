@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from lexstream.pipelines.corpora import json_lines
+from lexstream.pipelines.corpora.json_lines import read_lines
 from lexstream.pipelines.corpora.records import SPLITS
 from lexstream.pipelines.corpora.sheets import open_corpus_text
 from lexstream.pipelines.errors import CorpusError
@@ -65,7 +65,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _read_lines(path: Path) -> Iterator[TextAndPath]:
-    for place, row in json_lines.read_lines(path):
+    for place, row in read_lines(path):
         if "text" in row and row["text"] is None:
             row["text"] = ""
         if faulty := [key for key in ("text", *LEVELS) if not isinstance(row.get(key), str)]:

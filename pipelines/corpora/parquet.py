@@ -11,18 +11,18 @@ from lexstream.pipelines.corpora.sheets import UnreadableError
 UNLABELLED = -1
 
 
-def read(path: Path, needs_labels: bool) -> Iterator[RawRow]:
+def read_parquet(path: Path, needs_labels: bool) -> Iterator[RawRow]:
     import pyarrow
     import pyarrow.parquet
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
-            yield from _records(file, needs_labels)
+            yield from _parquet_records(file, needs_labels)
     except pyarrow.ArrowException as error:
         raise UnreadableError(f"the parquet file is truncated or damaged: {error}") from error
 
 
-def _records(file: Any, needs_labels: bool) -> Iterator[RawRow]:
+def _parquet_records(file: Any, needs_labels: bool) -> Iterator[RawRow]:
     schema = file.schema_arrow
     fields = known_fields(schema.names)
     if not are_sufficient(fields, needs_labels):

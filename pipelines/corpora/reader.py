@@ -13,11 +13,15 @@ from lexstream.pipelines.corpora import (
     annif,
     folders,
     greek_legal_code,
-    json_lines,
-    label_forms,
-    parquet,
-    spreadsheets,
 )
+from lexstream.pipelines.corpora.json_lines import read_array, read_lines
+from lexstream.pipelines.corpora.label_forms import (
+    one_row_per_document,
+    refuse_vectors,
+    split_joined,
+    with_columns_as_labels,
+)
+from lexstream.pipelines.corpora.parquet import read_parquet
 from lexstream.pipelines.corpora.records import (
     SERIAL_ID,
     RawRow,
@@ -28,6 +32,7 @@ from lexstream.pipelines.corpora.records import (
     known_fields,
 )
 from lexstream.pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text, refuse_garbled
+from lexstream.pipelines.corpora.spreadsheets import read_spreadsheet
 from lexstream.pipelines.errors import CorpusError
 from lexstream.pipelines.text.language import plausible_languages
 from lexstream.schemas.corpus import CorpusRow, Split
@@ -73,8 +78,8 @@ def _read_file(path: Path, has_labels: bool = True) -> tuple[list[CorpusRow], li
             RawRow(place, _our_fields(annif.in_our_fields(row)) | no_labels)
             for place, row in _records(path, has_labels)
         ]
-        label_forms.refuse_vectors(records)
-        records = label_forms.with_columns_as_labels(path, records)
+        refuse_vectors(records)
+        records = with_columns_as_labels(path, records)
         rows = [_row(record) for record in records]
         refuse_garbled([(record.place, _wording(row)) for record, row in zip(records, rows, strict=True)])
     except OSError as error:
@@ -95,12 +100,12 @@ def _read_file(path: Path, has_labels: bool = True) -> tuple[list[CorpusRow], li
             "%s: left out %d rows that are marked as unlabelled, as by -1.", path, len(rows) - len(pairs)
         )
     settle_languages([row for row, fields in pairs if "language" not in fields])
-    label_forms.split_joined(path, [row for row, fields in pairs if is_plain_cell(fields.get("labels"))])
+    split_joined(path, [row for row, fields in pairs if is_plain_cell(fields.get("labels"))])
     stated: dict[tuple[str, str], set[Split]] = defaultdict(set)
     for row, fields in pairs:
         if "split" in fields:
             stated[row.id, row.text].add(row.split)
-    documents = label_forms.one_row_per_document(path, [row for row, _ in pairs])
+    documents = one_row_per_document(path, [row for row, _ in pairs])
     return documents, [stated[row.id, row.text] for row in documents]
 
 
@@ -112,10 +117,10 @@ def _records(path: Path, has_labels: bool) -> Iterator[RawRow]:
     if path.is_dir():
         return annif.read_folder(path) if annif.recognises_folder(path) else folders.read(path)
     if is_workbook(path):
-        return spreadsheets.read(path, has_labels)
+        return read_spreadsheet(path, has_labels)
     with path.open("rb") as file:
         signature = file.read(4)
-    return parquet.read(path, has_labels) if signature == b"PAR1" else _text_records(path, has_labels)
+    return read_parquet(path, has_labels) if signature == b"PAR1" else _text_records(path, has_labels)
 
 
 def _text_records(path: Path, has_labels: bool) -> Iterator[RawRow]:
@@ -125,8 +130,8 @@ def _text_records(path: Path, has_labels: bool) -> Iterator[RawRow]:
     if annif.is_short_text_line(first_line):
         return annif.read_short_texts(path)
     if _JSON_ARRAY.match(opening):
-        return json_lines.read_array(path)
-    return json_lines.read_lines(path) if _JSON_LINES.match(opening) else spreadsheets.read(path, has_labels)
+        return read_array(path)
+    return read_lines(path) if _JSON_LINES.match(opening) else read_spreadsheet(path, has_labels)
 
 
 def settle_languages(rows: Sequence[CorpusRow]) -> None:

@@ -12,7 +12,7 @@ SUGGESTED = "suggested"  # marks a sheet of documents to label, which may come b
 log = logging.getLogger(__name__)
 
 
-def read(path: Path, needs_labels: bool) -> Iterator[RawRow]:
+def read_spreadsheet(path: Path, needs_labels: bool) -> Iterator[RawRow]:
     sheet = read_sheet(path, lambda cells: are_sufficient(known_fields(cells), needs_labels))
     if sheet is None:
         raise UnreadableError(

@@ -5,8 +5,9 @@ import unicodedata
 from dataclasses import replace
 from functools import lru_cache
 
-from lexstream.pipelines.reading import gazette, official_journal, pages, proposals
+from lexstream.pipelines.reading import gazette, official_journal, proposals
 from lexstream.pipelines.reading.garbage import repair_legacy_font
+from lexstream.pipelines.reading.pages import HYPHENS, join_broken_words, unwrap, without_running_headers
 from lexstream.pipelines.reading.source import Draft
 from lexstream.pipelines.text.characters import beyond_ascii, respell
 from lexstream.pipelines.text.greek import has_greek, is_mostly_greek, mend_lookalikes, mend_signs
@@ -29,7 +30,7 @@ def clean(draft: Draft) -> Draft:
     if is_gazette or "\f" in text:
         draft = _unprinted(draft, is_gazette)
     elif _may_have_broken_words(text):
-        draft.text = pages.join_broken_words(text)
+        draft.text = join_broken_words(text)
     draft.text = official_journal.without_marks(_without_hyphen_marks(draft.text)).strip()
     return draft
 
@@ -39,12 +40,12 @@ def _unprinted(draft: Draft, is_gazette: bool) -> Draft:
     draft.text = _SPACE_AROUND_LINE_END.sub("\n", draft.text.replace("\f", "\n\f\n"))
     strip = gazette.without_page_furniture if is_gazette else official_journal.without_page_furniture
     draft = strip(draft)
-    text = pages.join_broken_words(pages.without_running_headers(draft.text))
-    return replace(draft, text=_BLANK_LINES.sub("\n\n", pages.unwrap(_DOT_LEADER.sub(".", text))))
+    text = join_broken_words(without_running_headers(draft.text))
+    return replace(draft, text=_BLANK_LINES.sub("\n\n", unwrap(_DOT_LEADER.sub(".", text))))
 
 
 def _may_have_broken_words(text: str) -> bool:
-    return "\x02" in text or any(_ends_a_line(hyphen, text) for hyphen in pages.HYPHENS if hyphen in text)
+    return "\x02" in text or any(_ends_a_line(hyphen, text) for hyphen in HYPHENS if hyphen in text)
 
 
 def _ends_a_line(mark: str, text: str) -> bool:

@@ -6,14 +6,20 @@ Trained models depend on the output: see `TEXT_VERSION` before changing it.
 import unicodedata
 from functools import lru_cache
 
-from lexstream.pipelines.text import greek
 from lexstream.pipelines.text.characters import beyond_ascii, respell
+from lexstream.pipelines.text.greek import (
+    SIGNS,
+    has_greek,
+    mend_lookalikes,
+    modern_endings,
+    unaccent_monosyllables,
+)
 
 _PLAIN_FORMS = {
     **dict.fromkeys("‘’‚‛′ʹʼ΄´᾽᾿", "'"),
     **dict.fromkeys("“”„‟″", '"'),
     **dict.fromkeys("‐‑‒–−", "-"),
-    **greek.SIGNS,
+    **SIGNS,
 }
 _MONOTONIC_MARKS = str.maketrans("\u0300\u0342", "\u0301\u0301", "\u0304\u0306\u0313\u0314\u0345")
 
@@ -25,7 +31,7 @@ def normalise(text: str) -> str:
     text = unicodedata.normalize("NFC", text)
     polytonic = any("\u1f00" <= character <= "\u1fff" for character in beyond_ascii(text))
     text = _canonical(text)
-    return greek.unaccent_monosyllables(text) if polytonic else text
+    return unaccent_monosyllables(text) if polytonic else text
 
 
 def fold(text: str) -> str:
@@ -37,14 +43,14 @@ def fold(text: str) -> str:
     # Through bytes, ASCII letters are lowered several times faster than by str.lower.
     text = text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
     text = respell(text, characters, _folded_character)
-    return greek.modern_endings(text) if greek.has_greek(characters) else text
+    return modern_endings(text) if has_greek(characters) else text
 
 
 def _canonical(text: str) -> str:
     characters = beyond_ascii(text)
     text = respell(text, characters, _canonical_character)
-    has_greek = greek.has_greek("".join(map(_canonical_character, characters)))
-    return greek.mend_lookalikes(text) if has_greek else text
+    is_greek = has_greek("".join(map(_canonical_character, characters)))
+    return mend_lookalikes(text) if is_greek else text
 
 
 @lru_cache(maxsize=4096)
@@ -52,7 +58,7 @@ def _canonical_character(character: str) -> str:
     if unicodedata.category(character) == "Cf":  # soft hyphens, zero-width spaces, direction marks
         return ""
     parts = unicodedata.normalize("NFKD", _PLAIN_FORMS.get(character, character))
-    if greek.has_greek(parts):
+    if has_greek(parts):
         parts = parts.translate(_MONOTONIC_MARKS)
     return "".join(_PLAIN_FORMS.get(part, part) for part in unicodedata.normalize("NFC", parts))
 

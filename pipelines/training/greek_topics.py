@@ -12,7 +12,7 @@ import json
 import sys
 from pathlib import Path
 
-from lexstream.pipelines.corpora import json_lines
+from lexstream.pipelines.corpora.json_lines import read_lines
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.corpus import read_codes
@@ -49,7 +49,7 @@ def read_labels() -> dict[str, dict[str, str]]:
 
 def labelled_acts(data: Path, tree: Taxonomy) -> list[CorpusRow]:
     labels, paths = read_labels(), {node.id: node.path for node in tree.nodes}
-    acts = (act for _, act in json_lines.read_lines(data / "corpora/greek_acts_unlabelled.jsonl.gz"))
+    acts = (act for _, act in read_lines(data / "corpora/greek_acts_unlabelled.jsonl.gz"))
     return [
         CorpusRow(**act, split=_split_of(act["id"]), labels=[paths[labels[act["id"]]["label"]]])
         for act in acts

@@ -4,14 +4,14 @@ chapters that are accepted for it.
 
 import numpy as np
 
-from lexstream.pipelines.corpora import json_lines
+from lexstream.pipelines.corpora.json_lines import read_lines
 from lexstream.pipelines.training.greek_topics import code_tree, labelled_acts, read_labels
 from lexstream.schemas.corpus import CorpusRow
 from tests.support.environment import shared
 
 
 def held_out_acts():
-    acts = [act for _, act in json_lines.read_lines(shared("data/corpora/greek_acts.jsonl.gz"))]
+    acts = [act for _, act in read_lines(shared("data/corpora/greek_acts.jsonl.gz"))]
     return [(CorpusRow(**act), [*map(tuple, act["labels"] + act["also_accepted"])]) for act in acts]
 
 

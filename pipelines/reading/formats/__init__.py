@@ -66,13 +66,23 @@ BY_TEXT = {
     "json_document": re.compile(r'(?:(?:```|//).*\n)*+(?:\{\s*["}]|\[\s*(?:\{\s*"|\[\s*\[))'),
     "markdown": re.compile(r"---[ \t]*\n|(?:.*\n){0,40}?(?:#{1,6}[ \xa0]\S|={3,}\n|\*\*\w)"),
 }
+SHARED_MODULES = {  # these hold several formats, each as `read_NAME`
+    "gzip": "gzip",
+    "zip": "zip",
+    "pdf": "pdf",
+    "image": "image",
+    "plain": "plain",
+    "markdown": "markdown",
+}
 _CONTROL_BYTES = bytes([0, 1, *range(3, 8), *range(14, 26)])
 BINARY_SHARE = 0.02  # random bytes have 7%
 
 
 def read(source: Source) -> Draft:
-    draft: Draft = import_module(f"{__name__}.{format_of(source)}").read(source)
-    return _mended(draft, source.encoding)
+    name = format_of(source)
+    module = import_module(f"{__name__}.{SHARED_MODULES.get(name, name)}")
+    reader = getattr(module, f"read_{name}" if name in SHARED_MODULES else "read")
+    return _mended(reader(source), source.encoding)
 
 
 def format_of(source: Source) -> str:

@@ -11,7 +11,7 @@ from lexstream.pipelines.reading.source import Draft, Source
 CHUNK_BYTES = 1 << 20
 
 
-def read(source: Source) -> Draft:
+def read_gzip(source: Source) -> Draft:
     try:
         data = _unpack(source)
     except (OSError, EOFError, zlib.error) as error:

@@ -5,6 +5,6 @@ from lexstream.pipelines.reading.scans import with_ocr
 from lexstream.pipelines.reading.source import Draft, Source
 
 
-def read(source: Source) -> Draft:
+def read_image(source: Source) -> Draft:
     count = len(decoding.read_pages(source.data, source.limits))
     return with_ocr(source, "picture", [""] * count, list(range(count)))

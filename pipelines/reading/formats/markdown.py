@@ -11,7 +11,7 @@ import string
 from functools import partial
 from operator import itemgetter
 
-from lexstream.pipelines.reading.formats import plain
+from lexstream.pipelines.reading.formats.plain import read_plain
 from lexstream.pipelines.reading.source import Draft, Source
 from lexstream.pipelines.text.characters import respell
 
@@ -57,8 +57,8 @@ _EMPHASES = [
 _ENTITY = re.compile(r"&#?\w{1,32};")
 
 
-def read(source: Source) -> Draft:
-    text, title = plain.read(source).text, None
+def read_markdown(source: Source) -> Draft:
+    text, title = read_plain(source).text, None
     if front_matter := _FRONT_MATTER.match(text):
         text = text[front_matter.end() :]
         title = named[1] if (named := _TITLE.search(front_matter[1])) else None

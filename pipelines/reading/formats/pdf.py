@@ -11,7 +11,7 @@ from lexstream.pipelines.reading.source import Draft, Source
 TAIL_BYTES = 4096
 
 
-def read(source: Source) -> Draft:
+def read_pdf(source: Source) -> Draft:
     if b"%%EOF" not in source.data.rstrip(b"\0")[-TAIL_BYTES:]:
         raise corrupt("PDF", "its end is missing")  # pdfium would read what is there, in silence
     source = replace(source, data=source.data[source.data.index(b"%PDF-") :])

@@ -10,20 +10,20 @@ from lexstream.pipelines.reading.formats import wrappers
 from lexstream.pipelines.reading.source import Draft, Source
 from lexstream.schemas.documents import Notice
 
-MARK = b"lexstream volumes 1"  # the archive's comment, which ends in the format's version
+VOLUMES_MARK = b"lexstream volumes 1"  # the archive's comment, which ends in the format's version
 
 
 def bound(files: Sequence[bytes]) -> bytes:
     """The same files give the same bytes, so that fetching them again is no change."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        archive.comment = MARK
+        archive.comment = VOLUMES_MARK
         for number, data in enumerate(files, 1):
             archive.writestr(zipfile.ZipInfo(str(number)), data)
     return content.getvalue()
 
 
-def read_archive(archive: zipfile.ZipFile, source: Source) -> Draft:
+def _read_volumes(archive: zipfile.ZipFile, source: Source) -> Draft:
     """The first file with text gives the title. A scan that shows no text, such as a map, is passed over."""
     names, drafts, warnings = archive.namelist(), [], []
     for name in names:

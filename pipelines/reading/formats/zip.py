@@ -6,7 +6,8 @@ import zipfile
 import zlib
 
 from lexstream.pipelines.errors import RejectedError
-from lexstream.pipelines.reading.formats import docx, formex, odt, volumes, wrappers
+from lexstream.pipelines.reading.formats import docx, formex, odt, wrappers
+from lexstream.pipelines.reading.formats.volumes import VOLUMES_MARK, _read_volumes
 from lexstream.pipelines.reading.rejections import corrupt, encrypted, unsupported
 from lexstream.pipelines.reading.source import Draft, Source
 
@@ -18,7 +19,7 @@ _PICTURE = re.compile(r"\.(?:png|jpe?g|gif|tiff?|svg)$", re.IGNORECASE)
 _SIGNATURE = re.compile(r"META-INF/.*signature|_xmlsignatures/")
 
 
-def read(source: Source) -> Draft:
+def read_zip(source: Source) -> Draft:
     if source.data.count(MEMBER_SIGNATURE) > MAX_MEMBERS:
         raise RejectedError("too_large", f"The archive is past the limit of {MAX_MEMBERS:,} files.")
     try:
@@ -42,8 +43,8 @@ def _check(members: list[zipfile.ZipInfo], source: Source) -> None:
 
 
 def _read_archive(archive: zipfile.ZipFile, source: Source) -> Draft:
-    if archive.comment == volumes.MARK:
-        return volumes.read_archive(archive, source)
+    if archive.comment == VOLUMES_MARK:
+        return _read_volumes(archive, source)
     if docx.body_part(archive):
         return docx.read_archive(archive, source)
     if odt.is_open_document(archive):
