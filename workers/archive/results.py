@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import Field
 from pydantic_core import to_json
 
 from lexstream.schemas.results import Label, Result
 from lexstream.schemas.work import ArchiveWrite
-from lexstream.workers.errors import RedisOutageError, StoreOutageError
+from lexstream.workers.errors import OutageError, RedisOutageError, StoreOutageError
 from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.storage.folder import FolderStore
 from lexstream.workers.storage.records import DAMAGED, Records, Versioned, digest_path
@@ -185,3 +185,31 @@ def _labelling(result: Result) -> object:
 
 def _names(labels: list[Label]) -> list[tuple[str, ...]]:
     return sorted((label.id, *label.path) for label in labels)
+
+
+KEY = "lexstream:written"
+KEPT_ENTRIES, KEPT_SECONDS = 500, 600
+
+
+def note_written(redis: Any, keys: Iterable[str]) -> None:
+    with suppress(OutageError):  # only a hint: the index also compares itself with the store
+        redis.xadd(KEY, {"keys": "\n".join(keys)}, maxlen=KEPT_ENTRIES, approximate=False, nomkstream=True)
+
+
+class WrittenKeys:
+    """Follows the keys of the results that are announced."""
+
+    def __init__(self, redis: Any) -> None:
+        self.redis, self._position = redis, b""
+
+    def next(self) -> list[str] | None:
+        """The keys of the next announcements. None if some were missed, as at the start or after a wipe."""
+        entries = self.redis.xrange(KEY, self._position, count=5) if self._position else []
+        is_unbroken = bool(entries) and entries[0][0] == self._position
+        self._position = entries[-1][0] if is_unbroken else self.redis.xadd(KEY, {"keys": ""})
+        self.redis.expire(KEY, KEPT_SECONDS)
+        return (
+            [key for _, each in entries[1:] for key in each[b"keys"].decode().split()]
+            if is_unbroken
+            else None
+        )

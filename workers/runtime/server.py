@@ -5,7 +5,7 @@ import threading
 
 import uvicorn
 
-from lexstream.workers.archive.hints import WrittenKeys
+from lexstream.workers.archive.results import WrittenKeys
 from lexstream.workers.http.app import create_app
 from lexstream.workers.http.backend import Backend
 from lexstream.workers.http.connection import BoundedConnection

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from more_itertools import chunked
 
-from lexstream.workers.archive.hints import WrittenKeys
-from lexstream.workers.archive.results import Archive, StoredResult, result_key
+from lexstream.workers.archive.results import Archive, StoredResult, WrittenKeys, result_key
 from lexstream.workers.errors import OutageError
 from lexstream.workers.search.index import SearchIndex
 from lexstream.workers.storage.records import Versioned

@@ -4,8 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from lexstream.workers.archive.hints import note_written
-from lexstream.workers.archive.results import Archive, StoredResult, same_labels
+from lexstream.workers.archive.results import Archive, StoredResult, note_written, same_labels
 from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing.controls import controls_in_force
 from lexstream.workers.settings.subscriptions import Subscription

@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from lexstream.schemas.results import DocumentInfo, Label, ModelInfo
-from lexstream.workers.archive import hints
+from lexstream.workers.archive import results as hints
 from lexstream.workers.archive.results import StoredResult
 from lexstream.workers.errors import OutageError
 from lexstream.workers.http.backend import Backend
