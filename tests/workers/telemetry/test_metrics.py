@@ -10,7 +10,8 @@ from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.classification.engine import InferenceJob
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.schemas.documents import Document
-from lexstream.workers.telemetry import gpu, model_metrics
+from lexstream.workers.telemetry import model_metrics
+from lexstream.workers.telemetry import model_metrics as gpu
 from tests.support.acts import AIR, FISH, TURKISH, VAT
 from tests.support.bench import Bench
 from tests.support.monitoring import total
