@@ -9,8 +9,14 @@ from lexstream.pipelines.reading import gazette, official_journal, proposals
 from lexstream.pipelines.reading.garbage import repair_legacy_font
 from lexstream.pipelines.reading.pages import HYPHENS, join_broken_words, unwrap, without_running_headers
 from lexstream.pipelines.reading.source import Draft
-from lexstream.pipelines.text.characters import beyond_ascii, respell
-from lexstream.pipelines.text.greek import has_greek, is_mostly_greek, mend_lookalikes, mend_signs
+from lexstream.pipelines.text.normalise import (
+    beyond_ascii,
+    has_greek,
+    is_mostly_greek,
+    mend_lookalikes,
+    mend_signs,
+    respell,
+)
 
 _CONTROLS = "".join(map(chr, [*range(9), 11, 13, *range(14, 32), 127]))
 _LINE_ENDS = "\v\r\x85\u2028\u2029"

@@ -10,8 +10,8 @@ from operator import itemgetter, methodcaller
 from typing import NamedTuple
 
 from lexstream.pipelines.text.encoding import CODE_PAGES
-from lexstream.pipelines.text.greek import is_mostly_greek
 from lexstream.pipelines.text.language import PIECE_CHARACTERS, plausible_languages, sample_of
+from lexstream.pipelines.text.normalise import is_mostly_greek
 
 # Some of the commonest words of each official language of the EU.
 _COMMON = """

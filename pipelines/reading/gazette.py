@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from lexstream.pipelines.reading.dates import find_date
 from lexstream.pipelines.reading.source import Draft
-from lexstream.pipelines.text.greek import is_mostly_greek
+from lexstream.pipelines.text.normalise import is_mostly_greek
 from lexstream.schemas.documents import Act
 
 FIRST_PAGE_CHARACTERS = 9_000

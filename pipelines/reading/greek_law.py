@@ -5,7 +5,7 @@ Each cites the others, so a heading outranks all that follows it.
 
 import re
 
-from lexstream.pipelines.text.greek import is_mostly_greek
+from lexstream.pipelines.text.normalise import is_mostly_greek
 
 HEADING_CHARACTERS = 400
 FRONT_CHARACTERS = 2_000  # past the longest title, to the authority that enacts it

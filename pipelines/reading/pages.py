@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cache
 
-from lexstream.pipelines.text.greek import has_greek
+from lexstream.pipelines.text.normalise import has_greek
 
 EDGE_LINES = 2
 LINE_CHARACTERS = 160  # no printed line is longer

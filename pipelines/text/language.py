@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from lexstream.pipelines.text.greek import is_mostly_greek
+from lexstream.pipelines.text.normalise import is_mostly_greek
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.manifest import LanguageRules, TextProcessing
 

@@ -19,8 +19,7 @@ from lexstream.pipelines.models.topics.openings import SPEC, OpeningTokeniser, r
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
 from lexstream.pipelines.models.topics.scoring import unit
 from lexstream.pipelines.progress import shown
-from lexstream.pipelines.text.greek import has_greek
-from lexstream.pipelines.text.normalise import fold
+from lexstream.pipelines.text.normalise import fold, has_greek
 from lexstream.schemas.taxonomy import Taxonomy, Topic
 
 WINDOWS_AT_ONCE = 32

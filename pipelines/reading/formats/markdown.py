@@ -13,7 +13,7 @@ from operator import itemgetter
 
 from lexstream.pipelines.reading.formats.plain import read_plain
 from lexstream.pipelines.reading.source import Draft, Source
-from lexstream.pipelines.text.characters import respell
+from lexstream.pipelines.text.normalise import respell
 
 NESTING = 3  # of emphasis or links
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n\s*(?=[\w-]+:)(.{0,20000}?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
