@@ -2,19 +2,64 @@
 
 import hashlib
 import logging
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from lexstream.schemas.results import Result
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from lexstream.pipelines.text.normalise import fold
+from lexstream.schemas.results import Result, ResultType
 from lexstream.workers.archive.results import StoredResult, result_key
 from lexstream.workers.errors import OutageError
-from lexstream.workers.search.query import ResultFilter, ReviewState, words_of
 from lexstream.workers.storage.private import make_folder
 from lexstream.workers.storage.records import Versioned
+
+ShortText = Annotated[str, StringConstraints(max_length=500)]
+DocumentId = Annotated[str, StringConstraints(min_length=1, max_length=5000)]
+ReviewState = Literal["none", "approved", "corrected"]
+WORD = re.compile(r"[^\W_]+")
+
+
+class ResultFilter(BaseModel):
+    """A result must meet every condition that is given."""
+
+    model_config = ConfigDict(extra="forbid")  # a misspelt condition would match everything
+
+    q: ShortText | None = Field(
+        None, description="The starts of words in its title, CELEX number or file name"
+    )
+    celex: ShortText | None = None
+    label: list[ShortText] = Field(
+        [], max_length=50, description="Any of these, each as `MODEL:ID`, or a label below one"
+    )
+    model: ShortText | None = Field(None, description="A name, or name@version")
+    language: ShortText | None = None
+    type: ResultType | None = Field(None, description="By default, all but withdrawn")
+    needs_review: bool | None = None
+    review: ReviewState | None = None
+    published_from: date | None = None
+    published_to: date | None = Field(None, description="Inclusive")
+    since: int | None = Field(None, ge=0, le=2**62, description="The lowest sequence")
+    sort: Literal["newest", "doubt", "published"] = "newest"
+
+
+class PagedFilter(ResultFilter):
+    limit: int = Field(50, ge=1, le=200)
+    cursor: str | None = Field(
+        None, pattern=r"^[0-9]{1,18}-[0-9]{1,18}$", description="The last page's `next`"
+    )
+
+
+def words_of(text: str) -> list[str]:
+    """Without case and accents."""
+    return WORD.findall(fold(text))
+
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.pipelines.text.names import translated_name
 from lexstream.schemas.manifest import Manifest
-from lexstream.workers.search.query import ResultFilter, words_of
+from lexstream.workers.search.index import ResultFilter, words_of
 from lexstream.workers.settings.subscriptions import Filter, Subscription
 from lexstream.workers.subscriptions.filters import Filters
 

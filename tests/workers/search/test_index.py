@@ -11,8 +11,7 @@ from lexstream.workers.http.backend import Backend
 from lexstream.workers.review.purging import Purger
 from lexstream.workers.runtime.server import index_follower
 from lexstream.workers.search import following
-from lexstream.workers.search.index import SearchIndex
-from lexstream.workers.search.query import ResultFilter
+from lexstream.workers.search.index import ResultFilter, SearchIndex
 from lexstream.workers.storage.records import Versioned
 from lexstream.workers.storage.store import Entry
 from tests.support.acts import AIR, VAT

@@ -3,8 +3,8 @@ import pytest
 from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle, read_manifest
+from lexstream.workers.search.index import ResultFilter
 from lexstream.workers.search.labels import LabelSearch, labels_meant
-from lexstream.workers.search.query import ResultFilter
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from lexstream.workers.errors import OutageError
 from lexstream.workers.http.access import Caller, Editor, Reader
 from lexstream.workers.http.backend import Backend, Served
 from lexstream.workers.http.routes.classify import ExtractedText
-from lexstream.workers.search.query import DocumentId, ShortText
+from lexstream.workers.search.index import DocumentId, ShortText
 
 router = APIRouter(tags=["Decisions"])
 

@@ -16,8 +16,8 @@ from lexstream.workers.http.access import EDITORS
 from lexstream.workers.http.backend import Backend, Served
 from lexstream.workers.http.lanes import ServedLanes
 from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
+from lexstream.workers.search.index import ShortText
 from lexstream.workers.search.labels import LabelMatch
-from lexstream.workers.search.query import ShortText
 from lexstream.workers.serving.loaded_models import LoadedModels
 from lexstream.workers.serving.routing import Router
 

@@ -20,8 +20,8 @@ from lexstream.workers.http.access import Caller, Reader
 from lexstream.workers.http.backend import Backend, Served
 from lexstream.workers.http.lanes import ServedLanes
 from lexstream.workers.review.sheet import write_review_sheet
+from lexstream.workers.search.index import DocumentId, PagedFilter, ResultFilter
 from lexstream.workers.search.labels import labels_meant
-from lexstream.workers.search.query import DocumentId, PagedFilter, ResultFilter
 
 router = APIRouter(tags=["Results"])
 

@@ -11,7 +11,7 @@ from lexstream.workers.archive.dead_letters import FOLDER, DeadLetter
 from lexstream.workers.exporter.status import status_report
 from lexstream.workers.http.access import ADMINS
 from lexstream.workers.http.backend import Served
-from lexstream.workers.search.query import DocumentId
+from lexstream.workers.search.index import DocumentId
 
 router = APIRouter(tags=["System"])
 
