@@ -24,8 +24,7 @@ class BlendFamily:
         return BlendPreparer(open_members(folder, recipe))
 
     def load_predictor(self, folder: Path, recipe: BlendRecipe, taxonomy: Taxonomy) -> Predictor:
-        from lexstream.pipelines.models.blend.mixing import Mixture
-        from lexstream.pipelines.models.blend.serving import BlendPredictor, open_members
+        from lexstream.pipelines.models.blend.serving import BlendPredictor, Mixture, open_members
 
         return BlendPredictor(open_members(folder, recipe), Mixture.read(folder), taxonomy)
 

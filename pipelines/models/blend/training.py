@@ -10,9 +10,16 @@ from pydantic import BaseModel
 from lexstream.pipelines.metrics.ranking import labels_at, r_precision
 from lexstream.pipelines.models import logistic
 from lexstream.pipelines.models.base import Scores, TrainingJob, TrainingSummary
-from lexstream.pipelines.models.blend.mixing import MIXTURE, Mixture, doubts, mixed
 from lexstream.pipelines.models.blend.recipe import BlendRecipe, member_folder
-from lexstream.pipelines.models.blend.serving import BlendPredictor, BlendPreparer, open_members
+from lexstream.pipelines.models.blend.serving import (
+    MIXTURE,
+    BlendPredictor,
+    BlendPreparer,
+    Mixture,
+    doubts,
+    mixed,
+    open_members,
+)
 from lexstream.pipelines.progress import shown
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.taxonomy import Taxonomy

@@ -11,8 +11,7 @@ from typer.testing import CliRunner
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.errors import CorpusError, RecipeError
 from lexstream.pipelines.metrics.ranking import r_precision
-from lexstream.pipelines.models.blend.mixing import Mixture
-from lexstream.pipelines.models.blend.serving import moved
+from lexstream.pipelines.models.blend.serving import Mixture, moved
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.train import train_bundle
