@@ -1,12 +1,18 @@
 """Turns a text into stems and citations. Trained models depend on the output: see `TEXT_VERSION`."""
 
 import re
+import secrets
 import string
+import threading
+from array import array
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lexstream.pipelines.text.glossary import Glossary, glossary_file
 from lexstream.pipelines.text.normalise import fold
@@ -90,3 +96,103 @@ def is_citation(word: str) -> bool:
 @cache
 def _folded(words: str) -> frozenset[str]:
     return frozenset(fold(words).split())
+
+
+Integers = NDArray[np.int64]
+
+SHORTEST_IN_ARRAYS = 4_000  # characters; with fewer, numpy's cost for each call outweighs what it saves
+SLOT_BITS = 18  # 4 MB
+LONGEST_REMEMBERED = 64  # bytes; a far longer token can be written to have another's hash under any base
+NO_NUMBER = -1
+_BASE = secrets.randbits(64) | 1  # not fixed, or any text could plant a token that passes for another
+
+
+class StemNumbering:
+    """Gives a number, from 0, for each stem that `number_of` knows."""
+
+    def __init__(self, stemmer: Stemmer, number_of: Callable[[str], int | None]) -> None:
+        self._stemmer, self._number_of = stemmer, number_of
+        self._caches = cache(lambda language: TokenCache(partial(self._packed, language=language)))
+        self._table = TokenTable(self._caches)
+
+    def of(self, pieces: list[str], language: str) -> tuple[Integers, Integers]:
+        """The numbers, and the piece that each is in."""
+        if sum(map(len, pieces)) >= SHORTEST_IN_ARRAYS:
+            return self._table.numbers(pieces, language)
+        tokens = self._caches(language)
+        numbers, counts = _unpacked([b"".join(tokens.each_of(piece)) for piece in pieces])
+        return numbers, np.repeat(np.arange(len(pieces)), counts)
+
+    def _packed(self, token: str, language: str) -> bytes:
+        """As bytes, which join far faster than lists of numbers become an array."""
+        numbers = map(self._number_of, self._stemmer.token_stems(token, language))
+        return array("q", [number for number in numbers if number is not None]).tobytes()
+
+
+class TokenTable:
+    """Looks all tokens of a text up at once, by their hashes, and asks a cache for the few that it lacks.
+
+    A slot holds the hash and the number of the last token that fell into it. A token of several stems is
+    asked for each time.
+    """
+
+    def __init__(self, tokens: Callable[[str], TokenCache[bytes]]) -> None:
+        self._tokens, self._slots = tokens, np.zeros((1 << SLOT_BITS, 2), np.int64)
+        self._lock = threading.Lock()  # numpy lets other threads run while it copies
+
+    def numbers(self, pieces: list[str], language: str) -> tuple[Integers, Integers]:
+        encoded = list(map(spaced, pieces))
+        text = b" ".join([b"", *encoded, b""])
+        starts, ends, hashes = _hashed_tokens(text)
+        hashes ^= hash(language)  # all languages share the table
+        with self._lock:
+            held, numbers = self._slots.take(_slots_of(hashes), axis=0).T
+        is_lacking, counts = held != hashes, (numbers != NO_NUMBER).astype(np.int64)
+
+        lacking, tokens = np.flatnonzero(is_lacking), self._tokens(language)
+        spans = map(slice, starts[lacking].tolist(), ends[lacking].tolist())
+        asked, counts[lacking] = _unpacked([tokens[text[span]] for span in spans])
+        self._remember(hashes[lacking], ends[lacking] - starts[lacking], asked, counts[lacking])
+        found = np.repeat(numbers, counts)
+        found[np.repeat(is_lacking, counts)] = asked
+
+        borders = list(accumulate((len(piece) + 1 for piece in encoded), initial=1))
+        numbers_before = np.append(0, counts.cumsum())[starts.searchsorted(borders)]
+        return found, np.repeat(np.arange(len(pieces)), np.diff(numbers_before))
+
+    def _remember(self, hashes: Integers, lengths: Integers, numbers: Integers, counts: Integers) -> None:
+        """`numbers` are those of all the tokens, end to end."""
+        last = np.append(NO_NUMBER, numbers)[counts.cumsum()]
+        rows = np.column_stack([hashes, np.where(counts, last, NO_NUMBER)])
+        rows = rows[(counts <= 1) & (lengths <= LONGEST_REMEMBERED)]
+        with self._lock:
+            self._slots[_slots_of(rows[:, 0])] = rows
+
+
+def _slots_of(hashes: Integers) -> Integers:
+    """By their highest bits, which are the best mixed."""
+    return (hashes >> (64 - SLOT_BITS)) & ((1 << SLOT_BITS) - 1)
+
+
+def _hashed_tokens(text: bytes) -> tuple[Integers, Integers, Integers]:
+    """Their starts, ends and polynomial hashes, modulo 2^64. The text opens and closes with a space."""
+    letters = np.frombuffer(text, np.uint8)
+    is_space = letters == ord(" ")
+    edges = np.flatnonzero(is_space[1:] != is_space[:-1])
+    powers, inverses = _powers(len(text).bit_length())
+    sums = np.cumsum(letters * powers[: len(text)])[edges]
+    return edges[::2] + 1, edges[1::2] + 1, (sums[1::2] - sums[::2]) * inverses[edges[::2]]
+
+
+@cache
+def _powers(bits: int) -> tuple[Integers, Integers]:
+    """The first 2^bits of the base, and of its inverse."""
+    factors = _BASE, pow(_BASE, -1, 1 << 64)
+    powers, inverses = (np.full(1 << bits, factor, np.uint64).cumprod() for factor in factors)
+    return powers.view(np.int64), inverses.view(np.int64)
+
+
+def _unpacked(packed: list[bytes]) -> tuple[Integers, Integers]:
+    """All their numbers, and how many each holds."""
+    numbers = np.frombuffer(b"".join(packed), np.int64)
+    return numbers, np.fromiter(map(len, packed), np.int64) // numbers.itemsize

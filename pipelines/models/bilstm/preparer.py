@@ -19,8 +19,7 @@ from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models.base import Arrays, Features, Floats
 from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
 from lexstream.pipelines.text.language import current_processing
-from lexstream.pipelines.text.stem_numbers import Integers, StemNumbering
-from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.text.stems import Integers, Stemmer, StemNumbering
 from lexstream.pipelines.text.windows import passages, spread, windows
 from lexstream.schemas.manifest import TextProcessing
 

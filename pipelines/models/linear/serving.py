@@ -18,8 +18,7 @@ from safetensors.numpy import load_file
 from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.linear.terms import Occurrences, Vocabulary
-from lexstream.pipelines.text.stem_numbers import Integers, StemNumbering
-from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.text.stems import Integers, Stemmer, StemNumbering
 from lexstream.pipelines.text.windows import passages, split_at
 from lexstream.schemas.manifest import TextProcessing
 

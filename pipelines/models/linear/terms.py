@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from lexstream.pipelines.models.base import Floats
-from lexstream.pipelines.text.stem_numbers import Integers
-from lexstream.pipelines.text.stems import is_citation
+from lexstream.pipelines.text.stems import Integers, is_citation
 
 FIRST_WORD_WEIGHT = 4
 PAIRED_WORDS = 300  # further on, pairs add more noise than meaning

@@ -20,8 +20,7 @@ from lexstream.pipelines.models.linear.sparse import keep_largest, pack
 from lexstream.pipelines.models.linear.svm import SvmProblem
 from lexstream.pipelines.models.linear.terms import Occurrences, Vocabulary
 from lexstream.pipelines.text.glossary import copy_glossaries, languages_read
-from lexstream.pipelines.text.stem_numbers import Integers
-from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.text.stems import Integers, Stemmer
 from lexstream.schemas.corpus import CorpusRow
 
 IDF_POWER = 1.3

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lexstream.pipelines.models.base import Floats
 from lexstream.pipelines.models.thesaurus.preparer import OTHER_WORD
-from lexstream.pipelines.text.stem_numbers import Integers
+from lexstream.pipelines.text.stems import Integers
 
 LONGEST_NAME = 6  # in words; a longer one is known by its rarest
 _OFFSETS = np.arange(-LONGEST_NAME, LONGEST_NAME + 1)

@@ -11,7 +11,7 @@ from lexstream.pipelines.models.base import Features, Prediction, Scores
 from lexstream.pipelines.models.linear.serving import LinearPredictor
 from lexstream.pipelines.models.thesaurus.names import Mentions
 from lexstream.pipelines.models.thesaurus.signals import SignalReader
-from lexstream.pipelines.text.stem_numbers import Integers
+from lexstream.pipelines.text.stems import Integers
 from lexstream.schemas.taxonomy import Taxonomy
 
 RANKER = "ranker.safetensors"  # `weights` (signals,) and `bias` (1,)

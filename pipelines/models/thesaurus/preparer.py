@@ -10,7 +10,7 @@ import numpy as np
 from lexstream.pipelines.models.base import Features
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.linear.serving import LinearPreparer
-from lexstream.pipelines.text.stem_numbers import StemNumbering
+from lexstream.pipelines.text.stems import StemNumbering
 from lexstream.schemas.manifest import TextProcessing
 
 NAME_WORDS = "name-words.json"

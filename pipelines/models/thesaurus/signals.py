@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 from lexstream.pipelines.models.base import Features, Floats, Scores
 from lexstream.pipelines.models.linear.sparse import unpack
 from lexstream.pipelines.models.thesaurus.names import Mentions, NameIndex, greatest, members
-from lexstream.pipelines.text.stem_numbers import Integers
+from lexstream.pipelines.text.stems import Integers
 from lexstream.schemas.taxonomy import Taxonomy
 
 INDEX = "index.safetensors"

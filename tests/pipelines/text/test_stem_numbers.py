@@ -6,11 +6,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from lexstream.pipelines.text import stem_numbers
+from lexstream.pipelines.text import stems as stem_numbers
 from lexstream.pipelines.text.glossary import FOLDER
 from lexstream.pipelines.text.language import current_processing
-from lexstream.pipelines.text.stem_numbers import StemNumbering
-from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.text.stems import Stemmer, StemNumbering
 
 STEMMER = Stemmer(FOLDER, current_processing())
 WORDS = ["fish", "fishing", "the", "Zuckereinfuhren", "2006/112/EC", "air/sea", "κυβερνήσεως", "a" * 90]
