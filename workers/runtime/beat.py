@@ -7,7 +7,7 @@ from lexstream.workers.retraining.schedule import Scheduler
 from lexstream.workers.runtime.loops import Step, run_loops
 from lexstream.workers.services import Services
 from lexstream.workers.settings.subscriptions import Subscription
-from lexstream.workers.stages.sweep import sweep
+from lexstream.workers.stages.runner import sweep
 from lexstream.workers.subscriptions.announcer import Announcer
 from lexstream.workers.subscriptions.webhook import WebhookQueue, WebhookSender
 

@@ -21,7 +21,7 @@ from lexstream.workers.queueing import ledger
 from lexstream.workers.runtime.worker import stage_runner
 from lexstream.workers.services import Services
 from lexstream.workers.serving import loaded_models
-from lexstream.workers.stages.sweep import sweep
+from lexstream.workers.stages.runner import sweep
 from tests.support.acts import AIR, VAT
 from tests.support.bench import Bench, reconciler
 from tests.support.events import MotoServer

@@ -12,7 +12,7 @@ from lexstream.workers.cli.app import app
 from lexstream.workers.diagnosis import checks
 from lexstream.workers.errors import OutageError
 from lexstream.workers.runtime.worker import stage_runner
-from lexstream.workers.stages.sweep import sweep
+from lexstream.workers.stages.runner import sweep
 from lexstream.workers.subscriptions import stream_queue
 from tests.support import backups
 from tests.support.acts import AIR, VAT, chapter
