@@ -11,7 +11,6 @@ from pydantic import JsonValue
 
 from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
 from lexstream.pipelines.models.checkpoint import Checkpoint
-from lexstream.pipelines.models.encoder.cutting import cut
 from lexstream.pipelines.models.encoder.examples import Example, name_examples, spelt_names
 from lexstream.pipelines.models.encoder.layout import HEADS, LAYOUT, Layout, network_folder, network_specs
 from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
@@ -21,6 +20,7 @@ from lexstream.pipelines.models.encoder.run import NetworkTask, RunResult, Train
 from lexstream.pipelines.models.encoder.runtimes.probe import write_probe
 from lexstream.pipelines.models.encoder.runtimes.stored import WEIGHTS, rewrite_as_int8
 from lexstream.pipelines.models.encoder.runtimes.windows import Window, from_arrays
+from lexstream.pipelines.models.encoder.vocabulary import cut
 from lexstream.pipelines.models.hardware import best_device
 
 log = logging.getLogger(__name__)
