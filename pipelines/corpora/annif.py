@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from lexstream.pipelines.corpora.json_lines import read_object
 from lexstream.pipelines.corpora.records import RawRow
+from lexstream.pipelines.corpora.row_files import read_object
 from lexstream.pipelines.corpora.sheets import UnreadableError, open_corpus_text
 
 URI = r"<[^<>\s]+:[^<>\s]+>|https?://\S+"

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from lexstream.pipelines.corpora.json_lines import read_lines
 from lexstream.pipelines.corpora.records import SPLITS
+from lexstream.pipelines.corpora.row_files import read_lines
 from lexstream.pipelines.corpora.sheets import open_corpus_text
 from lexstream.pipelines.errors import CorpusError
 

@@ -14,14 +14,12 @@ from lexstream.pipelines.corpora import (
     folders,
     greek_legal_code,
 )
-from lexstream.pipelines.corpora.json_lines import read_array, read_lines
 from lexstream.pipelines.corpora.label_forms import (
     one_row_per_document,
     refuse_vectors,
     split_joined,
     with_columns_as_labels,
 )
-from lexstream.pipelines.corpora.parquet import read_parquet
 from lexstream.pipelines.corpora.records import (
     SERIAL_ID,
     RawRow,
@@ -31,8 +29,8 @@ from lexstream.pipelines.corpora.records import (
     is_plain_cell,
     known_fields,
 )
+from lexstream.pipelines.corpora.row_files import read_array, read_lines, read_parquet, read_spreadsheet
 from lexstream.pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text, refuse_garbled
-from lexstream.pipelines.corpora.spreadsheets import read_spreadsheet
 from lexstream.pipelines.errors import CorpusError
 from lexstream.pipelines.text.language import plausible_languages
 from lexstream.schemas.corpus import CorpusRow, Split

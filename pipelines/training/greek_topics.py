@@ -12,7 +12,7 @@ import json
 import sys
 from pathlib import Path
 
-from lexstream.pipelines.corpora.json_lines import read_lines
+from lexstream.pipelines.corpora.row_files import read_lines
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.corpus import read_codes

@@ -4,7 +4,7 @@ chapters that are accepted for it.
 
 import numpy as np
 
-from lexstream.pipelines.corpora.json_lines import read_lines
+from lexstream.pipelines.corpora.row_files import read_lines
 from lexstream.pipelines.training.greek_topics import code_tree, labelled_acts, read_labels
 from lexstream.schemas.corpus import CorpusRow
 from tests.support.environment import shared
