@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from lexstream.workers.archive.results import Archive, StoredResult, note_written, same_labels
 from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing.controls import controls_in_force
@@ -12,8 +14,63 @@ from lexstream.workers.subscriptions.filters import Filters
 from lexstream.workers.subscriptions.kombu_queue import KombuQueue
 from lexstream.workers.subscriptions.roster import Subscriptions
 from lexstream.workers.subscriptions.stream_queue import Room, StreamQueue
-from lexstream.workers.subscriptions.undelivered import CatchUpPass, UndeliveredResults
 from lexstream.workers.subscriptions.webhook import WebhookQueue
+
+MISSED, PASSES = "lexstream:missed", "lexstream:catch-up"
+
+BEGIN = """
+local since = redis.call('ZSCORE', KEYS[1], ARGV[1])
+if since and redis.call('HSETNX', KEYS[2], ARGV[1], '{"since":' .. since .. ',"after":""}') == 1 then
+  redis.call('ZREM', KEYS[1], ARGV[1])
+end
+return redis.call('HGET', KEYS[2], ARGV[1])
+"""
+ADVANCE = """
+if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then return 0 end
+if ARGV[3] ~= '' then return redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
+if not redis.call('ZSCORE', KEYS[2], ARGV[1]) then
+  redis.call('ZREM', KEYS[2], ARGV[4])
+  redis.call('HDEL', KEYS[1], ARGV[4])
+end
+return redis.call('HDEL', KEYS[1], ARGV[1])
+"""
+
+
+class CatchUpPass(BaseModel):
+    """One reading of the archive, for the results from a sequence on."""
+
+    since: int
+    after: str  # the last key that has been dealt with
+
+
+def look_at(subscription: str) -> str:
+    """The name under which a look catches up. No subscription's name has a slash."""
+    return f"{subscription}/look"
+
+
+class UndeliveredResults:
+    """Says from where each subscription must catch up."""
+
+    def __init__(self, redis: Any) -> None:
+        self.redis = redis
+
+    def add(self, subscription: str, since_sequence: int) -> None:
+        self.redis.zadd(MISSED, dict.fromkeys([subscription, look_at(subscription)], since_sequence), lt=True)
+
+    def is_behind(self, subscription: str) -> bool:
+        missed = self.redis.zscore(MISSED, subscription) is not None
+        return missed or bool(self.redis.hexists(PASSES, subscription))
+
+    def current_pass(self, subscription: str) -> CatchUpPass | None:
+        """Begins one if something was missed. What is missed from then on waits for the next."""
+        state = self.redis.eval(BEGIN, 2, MISSED, PASSES, subscription)
+        return CatchUpPass.model_validate_json(state) if state else None
+
+    def advance(self, subscription: str, old: CatchUpPass, new: CatchUpPass | None) -> None:
+        """None ends the pass. Does nothing if another process has moved it meanwhile."""
+        states = old.model_dump_json(), new.model_dump_json() if new else ""
+        self.redis.eval(ADVANCE, 2, PASSES, MISSED, subscription, *states, look_at(subscription))
+
 
 log = logging.getLogger(__name__)
 

@@ -17,11 +17,12 @@ from lexstream.workers.subscriptions.announcer import (
     CATCH_UP_STEP,
     Announcement,
     Announcer,
+    CatchUpPass,
     audience,
+    look_at,
     message_for,
 )
 from lexstream.workers.subscriptions.kombu_queue import KombuQueue
-from lexstream.workers.subscriptions.undelivered import CatchUpPass, look_at
 
 POSITIONS = "lexstream:looked"
 FEWEST_REMEMBERED = 10_000
