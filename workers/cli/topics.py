@@ -86,8 +86,8 @@ def to_label(
     count: Annotated[int, typer.Option(min=1, help="How many to choose.")] = 100,
 ) -> None:
     """Write the documents whose labels would teach the most, as a sheet that comes back as a corpus."""
+    from lexstream.pipelines.corpora.reader import read_unlabelled
     from lexstream.pipelines.corpora.sheets import write_sheet
-    from lexstream.pipelines.corpora.unlabelled import read_unlabelled
     from lexstream.pipelines.models.topics.recipe import MOST_UNLABELLED
     from lexstream.pipelines.training.topic_help import worth_labelling
 
@@ -111,7 +111,7 @@ def _documents(recipe: "TopicsRecipe", with_corrections: bool) -> tuple[list["Co
     import tempfile
 
     from lexstream.pipelines.corpora import read_corpus
-    from lexstream.pipelines.corpora.unlabelled import read_unlabelled
+    from lexstream.pipelines.corpora.reader import read_unlabelled
     from lexstream.pipelines.training.topics import FEW_EXAMPLES
     from lexstream.workers.retraining.data import Snapshot
 

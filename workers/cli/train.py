@@ -75,8 +75,8 @@ def train(
 
 def _train_on(corpus: list[Path], recipe: "Recipe", out: Path, unlabelled: list[Path]) -> None:
     from lexstream.pipelines.corpora import read_corpus
+    from lexstream.pipelines.corpora.reader import read_unlabelled
     from lexstream.pipelines.corpora.summary import summarise
-    from lexstream.pipelines.corpora.unlabelled import read_unlabelled
     from lexstream.pipelines.models.topics.recipe import MOST_UNLABELLED
     from lexstream.pipelines.training.train import train_bundle
 

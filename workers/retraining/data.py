@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lexstream.pipelines.corpora import read_corpus
-from lexstream.pipelines.corpora.unlabelled import CORPUS_ENDINGS, read_unlabelled
+from lexstream.pipelines.corpora.reader import CORPUS_ENDINGS, read_unlabelled
 from lexstream.pipelines.errors import CorpusError
 from lexstream.pipelines.models.topics.findings import TopicFindings
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
