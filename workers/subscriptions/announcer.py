@@ -10,9 +10,8 @@ from lexstream.workers.archive.results import Archive, StoredResult, note_writte
 from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing.controls import controls_in_force
 from lexstream.workers.settings.subscriptions import Subscription
-from lexstream.workers.subscriptions.filters import Filters
 from lexstream.workers.subscriptions.kombu_queue import KombuQueue
-from lexstream.workers.subscriptions.roster import Subscriptions
+from lexstream.workers.subscriptions.roster import Filters, Subscriptions
 from lexstream.workers.subscriptions.stream_queue import Room, StreamQueue
 from lexstream.workers.subscriptions.webhook import WebhookQueue
 
