@@ -17,8 +17,8 @@ from lexstream.pipelines.errors import RecipeError
 from lexstream.pipelines.metrics.ranking import r_precision
 from lexstream.pipelines.models.checkpoint import Checkpoint, Progress
 from lexstream.pipelines.models.encoder.examples import Example, TrainingBatch, draw_epoch
-from lexstream.pipelines.models.encoder.network import EncoderNetwork
-from lexstream.pipelines.models.encoder.objective import (
+from lexstream.pipelines.models.encoder.network import (
+    EncoderNetwork,
     LevelLoss,
     set_unseen,
     start_at_prior,

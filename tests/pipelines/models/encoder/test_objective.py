@@ -3,7 +3,7 @@ import pytest
 import torch
 from sklearn.utils.class_weight import compute_class_weight
 
-from lexstream.pipelines.models.encoder.objective import LevelLoss, start_at_prior
+from lexstream.pipelines.models.encoder.network import LevelLoss, start_at_prior
 from tests.support.toy_encoder import toy_recipe
 
 
