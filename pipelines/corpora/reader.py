@@ -15,12 +15,6 @@ from lexstream.pipelines.corpora import (
     greek_legal_code,
 )
 from lexstream.pipelines.corpora.folders import files_under
-from lexstream.pipelines.corpora.label_forms import (
-    one_row_per_document,
-    refuse_vectors,
-    split_joined,
-    with_columns_as_labels,
-)
 from lexstream.pipelines.corpora.records import (
     SERIAL_ID,
     RawRow,
@@ -29,6 +23,10 @@ from lexstream.pipelines.corpora.records import (
     is_marked_unlabelled,
     is_plain_cell,
     known_fields,
+    one_row_per_document,
+    refuse_vectors,
+    split_joined,
+    with_columns_as_labels,
 )
 from lexstream.pipelines.corpora.row_files import read_array, read_lines, read_parquet, read_spreadsheet
 from lexstream.pipelines.corpora.sheets import UnreadableError, is_workbook, open_corpus_text, refuse_garbled
