@@ -39,7 +39,7 @@ def diff(
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Show what would change if B served in place of A. Nothing is published."""
-    from lexstream.workers.comparing.report import render_comparison
+    from lexstream.workers.comparing.comparison import render_comparison
 
     if (paths and prefix) or (shadow and (paths or prefix or sample)):
         raise typer.BadParameter(
@@ -70,7 +70,7 @@ def diff(
 
 
 def print_comparison(comparison: "Comparison", notes: Sequence[str] = ()) -> None:
-    from lexstream.workers.comparing.report import headline, tables
+    from lexstream.workers.comparing.comparison import headline, tables
 
     print(*map(plain, [headline(comparison), *notes]), sep="\n")
     for table in tables(comparison):
