@@ -17,7 +17,7 @@ from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
 from lexstream.pipelines.models.encoder.pretrained import load_config, save_tokenizer
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from lexstream.pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun
-from lexstream.pipelines.models.encoder.runtimes.probe import write_probe
+from lexstream.pipelines.models.encoder.runtimes.selection import write_probe
 from lexstream.pipelines.models.encoder.runtimes.stored import WEIGHTS, rewrite_as_int8
 from lexstream.pipelines.models.encoder.runtimes.windows import Window, from_arrays
 from lexstream.pipelines.models.encoder.vocabulary import cut

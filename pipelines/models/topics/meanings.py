@@ -11,8 +11,7 @@ from more_itertools import chunked
 from lexstream.pipelines.models.base import Floats
 from lexstream.pipelines.models.encoder.pretrained import load_encoder, save_in_half_precision, save_tokenizer
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
-from lexstream.pipelines.models.encoder.runtimes.probe import write_probe
-from lexstream.pipelines.models.encoder.runtimes.selection import choose_runtime
+from lexstream.pipelines.models.encoder.runtimes.selection import choose_runtime, write_probe
 from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, by_window
 from lexstream.pipelines.models.topics.background import OPENINGS, SUBJECTS
 from lexstream.pipelines.models.topics.openings import SPEC, OpeningTokeniser, read_spec, readable
