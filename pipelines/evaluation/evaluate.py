@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.classification.scored_rows import ScoredRows
 from lexstream.pipelines.corpora.records import SERIAL_ID
-from lexstream.pipelines.corpora.taxonomies.matching import with_topics_as_labels
+from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
 from lexstream.pipelines.corpora.thesaurus import respelt
 from lexstream.pipelines.errors import CorpusError
 from lexstream.pipelines.evaluation.counting import confusion, tallies

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from lexstream.pipelines.corpora.taxonomies import read_topics
-from lexstream.pipelines.corpora.taxonomies.matching import with_topics_as_labels
 from lexstream.pipelines.corpora.taxonomies.renames import with_ids_kept
+from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
 from lexstream.pipelines.errors import CorpusError, RecipeError
 from lexstream.pipelines.models.topics.findings import TopicFindings
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe

@@ -5,7 +5,7 @@ import shutil
 from functools import cached_property
 from typing import Any
 
-from lexstream.pipelines.corpora.taxonomies.matching import with_topics_as_labels
+from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe

@@ -5,8 +5,8 @@ import pytest
 from lexstream.pipelines.corpora.reader import read_unlabelled
 from lexstream.pipelines.corpora.sheets import write_sheet
 from lexstream.pipelines.corpora.taxonomies import read_topics
-from lexstream.pipelines.corpora.taxonomies.matching import with_topics_as_labels
 from lexstream.pipelines.corpora.taxonomies.renames import with_ids_kept
+from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
 from lexstream.pipelines.errors import CorpusError, RecipeError
 from lexstream.schemas.corpus import CorpusRow
 
