@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import pyoxigraph
 from lxml import etree
 
-from lexstream.workers.producers.eurlex.sparql import AUTHORITY, PREFIXES
+from lexstream.workers.producers.eurlex.cellar import AUTHORITY, PREFIXES
 from tests.support.environment import shared
 
 REAL = "http://publications.europa.eu"

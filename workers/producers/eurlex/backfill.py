@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime
 
 from lexstream.schemas.eurlex import CELEX, PendingFetch
-from lexstream.workers.producers.eurlex.cellar import Cellar, language_uri
+from lexstream.workers.producers.eurlex.cellar import Cellar, Rows, language_uri
 from lexstream.workers.producers.eurlex.feeds import work_id
-from lexstream.workers.producers.eurlex.sparql import Rows
 from lexstream.workers.settings.sources import Eurlex
 
 FIRST_ACTS = date(1951, 1, 1)

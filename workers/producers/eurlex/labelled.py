@@ -11,9 +11,8 @@ from more_itertools import chunked
 
 from lexstream.schemas.corpus import LabelPath
 from lexstream.workers.producers.eurlex.backfill import find_acts
-from lexstream.workers.producers.eurlex.cellar import Cellar
+from lexstream.workers.producers.eurlex.cellar import AUTHORITY, WORKS, Cellar
 from lexstream.workers.producers.eurlex.feeds import work_id
-from lexstream.workers.producers.eurlex.sparql import AUTHORITY, WORKS
 from lexstream.workers.settings.sources import Eurlex
 
 DIRECTORIES = (f"{AUTHORITY}/fd_555/", f"{AUTHORITY}/dir-eu-legal-act/")  # the later one's names win

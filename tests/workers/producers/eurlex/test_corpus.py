@@ -2,7 +2,7 @@ import pytest
 
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.reading import read_document
-from lexstream.workers.producers.eurlex.sparql import AUTHORITY
+from lexstream.workers.producers.eurlex.cellar import AUTHORITY
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.cellar import REAL, work_of
 from tests.support.environment import shared

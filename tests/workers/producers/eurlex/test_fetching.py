@@ -13,8 +13,8 @@ from lexstream.pipelines.errors import NeedsOcrError
 from lexstream.pipelines.reading import decoding, read_document
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.workers.errors import OutageError
+from lexstream.workers.producers.eurlex.cellar import part_links
 from lexstream.workers.producers.eurlex.client import Client, HttpReply
-from lexstream.workers.producers.eurlex.parts import part_links
 from tests.pipelines.reading.builders import SCAN, page, pdf, pdf_with_scans
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.cellar import CHALLENGE, Stub, recorded
