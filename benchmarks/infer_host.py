@@ -22,8 +22,8 @@ from transformers import BertConfig
 from benchmarks.random_encoder import BASE, random_texts, random_windows, write_bundle
 from lexstream.pipelines.models.encoder import predictor
 from lexstream.pipelines.models.encoder.heads import Heads, Rows
-from lexstream.pipelines.models.encoder.runtimes.bert import BertWeights
 from lexstream.pipelines.models.encoder.runtimes.packed import PackedRuntime
+from lexstream.pipelines.models.encoder.runtimes.weights import BertWeights
 from lexstream.pipelines.models.hardware import CPU
 from lexstream.workers.runtime.worker import stage_runner
 from lexstream.workers.stages import infer

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexstream.pipelines.models.encoder.layout import HEADS
-from lexstream.pipelines.models.encoder.runtimes.stored import read_arrays
+from lexstream.pipelines.models.encoder.runtimes.weights import read_arrays
 from lexstream.pipelines.models.encoder.runtimes.windows import Window, shares
 
 CANDIDATES = 64  # of a level, for each text: the labels for which there can be evidence

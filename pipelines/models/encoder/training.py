@@ -18,7 +18,7 @@ from lexstream.pipelines.models.encoder.pretrained import load_config, save_toke
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from lexstream.pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun
 from lexstream.pipelines.models.encoder.runtimes.selection import write_probe
-from lexstream.pipelines.models.encoder.runtimes.stored import WEIGHTS, rewrite_as_int8
+from lexstream.pipelines.models.encoder.runtimes.weights import WEIGHTS, rewrite_as_int8
 from lexstream.pipelines.models.encoder.runtimes.windows import Window, from_arrays
 from lexstream.pipelines.models.encoder.vocabulary import cut
 from lexstream.pipelines.models.hardware import best_device

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lexstream.pipelines.models.base import Floats
-from lexstream.pipelines.models.encoder.runtimes.stored import WEIGHTS, read_arrays
+from lexstream.pipelines.models.encoder.runtimes.weights import WEIGHTS, read_arrays
 from lexstream.pipelines.models.encoder.runtimes.windows import (
     NetworkSpec,
     Numbers,

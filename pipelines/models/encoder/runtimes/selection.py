@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from lexstream.pipelines.models import gpu
 from lexstream.pipelines.models.devices import load_on_best
-from lexstream.pipelines.models.encoder.runtimes.bert import BertWeights, UnknownEncoderError
+from lexstream.pipelines.models.encoder.runtimes.weights import BertWeights, UnknownEncoderError
 from lexstream.pipelines.models.encoder.runtimes.windows import (
     DeviceRuntime,
     NetworkSpec,

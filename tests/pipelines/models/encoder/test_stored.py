@@ -10,11 +10,10 @@ import pytest
 from safetensors.numpy import load_file
 
 from lexstream.pipelines.models.encoder.layout import HEADS, Layout
-from lexstream.pipelines.models.encoder.runtimes.bert import BertWeights
 from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
 from lexstream.pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
 from lexstream.pipelines.models.encoder.runtimes.selection import PROBE
-from lexstream.pipelines.models.encoder.runtimes.stored import WEIGHTS, StoredArray
+from lexstream.pipelines.models.encoder.runtimes.weights import WEIGHTS, BertWeights, StoredArray
 from lexstream.pipelines.models.encoder.runtimes.windows import from_arrays
 from lexstream.pipelines.models.hardware import CPU
 from tests.support.toy_encoder import toy_encoder, toy_rows, train_toy
