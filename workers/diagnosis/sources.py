@@ -9,8 +9,7 @@ from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.eurlex.cellar import Cellar
 from lexstream.workers.producers.eurlex.followers import FeedFollower, RssFollower, configured_followers
-from lexstream.workers.producers.eurlex.gaps import FeedGaps
-from lexstream.workers.producers.eurlex.progress import read_progress
+from lexstream.workers.producers.eurlex.progress import FeedGaps, read_progress
 from lexstream.workers.producers.events.notifications import BucketNotifications
 from lexstream.workers.producers.events.queues import open_queue
 from lexstream.workers.settings import Settings

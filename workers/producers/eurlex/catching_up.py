@@ -8,7 +8,7 @@ from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.eurlex.backfill import changed_acts
 from lexstream.workers.producers.eurlex.feeds import Notification, work_id
 from lexstream.workers.producers.eurlex.followers import FEED_MEMORY, MAX_WINDOW, FeedFollower
-from lexstream.workers.producers.eurlex.gaps import FeedGap
+from lexstream.workers.producers.eurlex.progress import FeedGap
 
 log = logging.getLogger(__name__)
 
