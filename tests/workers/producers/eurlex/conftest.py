@@ -3,11 +3,10 @@ import time
 import pytest
 
 from lexstream.schemas.eurlex import FeedCursor
-from lexstream.workers.producers.eurlex.catching_up import GapFiller
 from lexstream.workers.producers.eurlex.cellar import Cellar
 from lexstream.workers.producers.eurlex.fetch_queue import FetchQueue
 from lexstream.workers.producers.eurlex.fetcher import Fetcher
-from lexstream.workers.producers.eurlex.followers import FeedFollower, configured_followers
+from lexstream.workers.producers.eurlex.followers import FeedFollower, GapFiller, configured_followers
 from tests.support.cellar import CellarStandIn
 
 
