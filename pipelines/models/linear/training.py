@@ -15,10 +15,9 @@ from scipy.sparse import csr_matrix, vstack
 from lexstream.pipelines.errors import CorpusError
 from lexstream.pipelines.models.base import Floats, TrainingJob, TrainingSummary
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
-from lexstream.pipelines.models.linear.serving import WEIGHTS
+from lexstream.pipelines.models.linear.serving import WEIGHTS, Occurrences, Vocabulary
 from lexstream.pipelines.models.linear.sparse import keep_largest, pack
 from lexstream.pipelines.models.linear.svm import SvmProblem
-from lexstream.pipelines.models.linear.terms import Occurrences, Vocabulary
 from lexstream.pipelines.text.glossary import copy_glossaries, languages_read
 from lexstream.pipelines.text.stems import Integers, Stemmer
 from lexstream.schemas.corpus import CorpusRow
