@@ -2,9 +2,8 @@
 
 from lexstream.workers.decisions.forwarding import DecisionForwarder
 from lexstream.workers.producers.eurlex.cellar import Cellar
-from lexstream.workers.producers.eurlex.fetcher import Fetcher
+from lexstream.workers.producers.eurlex.fetcher import Fetcher, TextLister
 from lexstream.workers.producers.eurlex.followers import FeedFollower, GapFiller, configured_followers
-from lexstream.workers.producers.eurlex.texts import TextLister
 from lexstream.workers.producers.folder_watcher import FolderWatcher
 from lexstream.workers.producers.listing import Lister, ListingSchedule
 from lexstream.workers.producers.moves import Moves

@@ -7,8 +7,8 @@ import pytest
 from lexstream.schemas.work import DocumentHint
 from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.eurlex.feeds import parse_notifications
+from lexstream.workers.producers.eurlex.fetcher import TextLister
 from lexstream.workers.producers.eurlex.followers import configured_followers
-from lexstream.workers.producers.eurlex.texts import TextLister
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.cellar import CHALLENGE, recorded
 from tests.support.processes import wait_for
