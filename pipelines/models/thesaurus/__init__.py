@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
-from lexstream.pipelines.models.thesaurus.preparer import ThesaurusPreparer
+from lexstream.pipelines.models.thesaurus.names import ThesaurusPreparer
 from lexstream.schemas.manifest import TextProcessing
 from lexstream.schemas.taxonomy import Taxonomy
 

@@ -14,8 +14,14 @@ from scipy.sparse import csr_matrix, vstack
 from lexstream.pipelines.models.base import Features, TrainingJob
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.linear.sparse import keep_largest, pack
-from lexstream.pipelines.models.thesaurus.names import LONGEST_NAME, NameIndex
-from lexstream.pipelines.models.thesaurus.preparer import NAME_WORDS, OTHER_WORD, ThesaurusPreparer, singular
+from lexstream.pipelines.models.thesaurus.names import (
+    LONGEST_NAME,
+    NAME_WORDS,
+    OTHER_WORD,
+    NameIndex,
+    ThesaurusPreparer,
+    singular,
+)
 from lexstream.pipelines.models.thesaurus.signals import INDEX, OPENING_WORDS
 from lexstream.pipelines.text.stems import Stemmer
 from lexstream.pipelines.text.windows import spread

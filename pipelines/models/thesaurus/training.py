@@ -17,8 +17,8 @@ from lexstream.pipelines.models.linear import training as linear_training
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.linear.serving import LinearPredictor
 from lexstream.pipelines.models.thesaurus.indexing import write_index
+from lexstream.pipelines.models.thesaurus.names import ThesaurusPreparer
 from lexstream.pipelines.models.thesaurus.predictor import RANKER
-from lexstream.pipelines.models.thesaurus.preparer import ThesaurusPreparer
 from lexstream.pipelines.models.thesaurus.signals import SIGNALS, SignalReader
 from lexstream.pipelines.text.windows import spread
 from lexstream.schemas.corpus import CorpusRow
