@@ -7,8 +7,7 @@ from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading import formats, gazette
 from lexstream.pipelines.reading.cleaning import clean
 from lexstream.pipelines.reading.garbage import is_garbled
-from lexstream.pipelines.reading.greek_law import opens_in_greek
-from lexstream.pipelines.reading.jurisdiction import jurisdiction_of
+from lexstream.pipelines.reading.jurisdiction import jurisdiction_of, opens_in_greek
 from lexstream.pipelines.reading.ocr import Ocr
 from lexstream.pipelines.reading.rejections import check_limit
 from lexstream.pipelines.reading.source import Draft, Source
