@@ -39,8 +39,12 @@ def fetch(
 ) -> None:
     """Download a labelled corpus from EUR-Lex. Run it again to carry on, or to add what is new."""
     from lexstream.workers.producers.eurlex.cellar import Cellar
-    from lexstream.workers.producers.eurlex.corpus import download, open_corpus
-    from lexstream.workers.producers.eurlex.labelled import labelled_acts, labelled_summaries
+    from lexstream.workers.producers.eurlex.corpus import (
+        download,
+        labelled_acts,
+        labelled_summaries,
+        open_corpus,
+    )
     from lexstream.workers.settings import load_settings
 
     path, period = out or Path(f"{name}.jsonl"), days(first, last)
