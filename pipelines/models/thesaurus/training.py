@@ -4,22 +4,35 @@ The linear model and the index are made of the train split. The ranker learns fr
 rows are as new to those two as a published document will be.
 """
 
+import json
 import logging
+from collections.abc import Iterator
+from dataclasses import asdict
+from statistics import mode
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
+from scipy.sparse import csr_matrix, vstack
 from sklearn.linear_model import LogisticRegression
 
-from lexstream.pipelines.models.base import Floats, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.base import Features, Floats, TrainingJob, TrainingSummary
 from lexstream.pipelines.models.linear import training as linear_training
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.linear.serving import LinearPredictor
-from lexstream.pipelines.models.thesaurus.indexing import write_index
-from lexstream.pipelines.models.thesaurus.names import ThesaurusPreparer
+from lexstream.pipelines.models.linear.sparse import keep_largest, pack
+from lexstream.pipelines.models.thesaurus.names import (
+    LONGEST_NAME,
+    NAME_WORDS,
+    OTHER_WORD,
+    NameIndex,
+    ThesaurusPreparer,
+    singular,
+)
 from lexstream.pipelines.models.thesaurus.predictor import RANKER
-from lexstream.pipelines.models.thesaurus.signals import SIGNALS, SignalReader
+from lexstream.pipelines.models.thesaurus.signals import INDEX, OPENING_WORDS, SIGNALS, SignalReader
+from lexstream.pipelines.text.stems import Stemmer
 from lexstream.pipelines.text.windows import spread
 from lexstream.schemas.corpus import CorpusRow
 
@@ -70,3 +83,96 @@ def _examples(job: TrainingJob[LinearRecipe], rows: list[CorpusRow]) -> tuple[Fl
         signals.append(found.signals)
         truth.append(np.isin(found.nodes, job.taxonomy.implied(row.labels)))
     return np.concatenate(signals), np.concatenate(truth)
+
+
+MOST_DOCUMENTS = 50_000
+TERMS_PER_DOCUMENT = 100
+
+Name = tuple[int, frozenset[str], bool]  # a concept, the words of one of its names, whether it is preferred
+Tensors = dict[str, NDArray[Any]]
+
+
+def write_index(job: TrainingJob[LinearRecipe]) -> None:
+    """After the linear model's files, whose terms it uses."""
+    names = list(_names(job))
+    words = ["", *sorted({word for _, name, _ in names for word in name})]  # OTHER_WORD comes first
+    (job.folder / NAME_WORDS).write_text(json.dumps(words, ensure_ascii=False), encoding="utf-8")
+    preparer = ThesaurusPreparer(job.folder, job.recipe, job.text)
+    rows = [job.train[number] for number in spread(len(job.train), MOST_DOCUMENTS)]
+    texts = [preparer.prepare(row.full_text, row.language) for row in rows]
+    leaves = set(range(len(job.taxonomy.nodes))).difference(job.taxonomy.parents)
+    labels = [[node for node in job.taxonomy.implied(row.labels) if node in leaves] for row in rows]
+    index = _name_index(names, words, texts)
+    implied = [node for row in job.train for node in job.taxonomy.implied(row.labels)]
+    tensors = {
+        **{f"names.{key}": value for key, value in asdict(index).items()},
+        **_documents(texts, labels, int(preparer.linear.weighted.sum()), len(job.taxonomy.nodes)),
+        "examples": np.bincount(implied, minlength=len(job.taxonomy.nodes)).astype(np.int32),
+        "reliability": _reliability(index, texts, labels, len(job.taxonomy.nodes)),
+    }
+    save_file({key: np.ascontiguousarray(value) for key, value in tensors.items()}, job.folder / INDEX)
+
+
+def _names(job: TrainingJob[LinearRecipe]) -> Iterator[Name]:
+    stemmer, parents = Stemmer(job.folder, job.text), set(job.taxonomy.parents)
+    listed = job.recipe.taxonomy if isinstance(job.recipe.taxonomy, list) else []
+    synonyms = {label.id: label.synonyms for label in listed}
+    language = "en" if job.recipe.glossaries else mode(row.language for row in job.train)
+    for number, node in enumerate(job.taxonomy.nodes):
+        if number not in parents:
+            spellings = node.name, *synonyms.get(node.id, ())
+            names = [frozenset(map(singular, stemmer.stems(name, language))) for name in spellings]
+            yield from ((number, name, name == names[0]) for name in dict.fromkeys(names) if name)
+
+
+def _name_index(names: list[Name], words: list[str], texts: list[Features]) -> NameIndex:
+    counts = np.bincount(
+        np.concatenate([np.unique(text.arrays["words"]) for text in texts]), None, len(words)
+    )
+    rarity = 1 + np.log((len(texts) + 1) / (counts + 1))
+    rarity[OTHER_WORD] = 0
+    numbers = {word: number for number, word in enumerate(words)}
+    table = np.full((len(names), LONGEST_NAME), OTHER_WORD, np.int32)
+    for row, (_, name, _) in zip(table, names, strict=True):
+        rarest = sorted((numbers[word] for word in name), key=lambda n: (-rarity[n], n))[:LONGEST_NAME]
+        row[: len(rarest)] = rarest
+    return NameIndex(
+        nodes=np.array([node for node, _, _ in names], np.int32),
+        words=table,
+        preferred=np.array([preferred for _, _, preferred in names], bool),
+        rarity=rarity.astype(np.float32),
+    )
+
+
+def _documents(texts: list[Features], labels: list[list[int]], term_count: int, node_count: int) -> Tensors:
+    """Each document's weightiest terms, and its labels. Routine acts repeat, and would fill every vote."""
+    distinct = {
+        (text.arrays["words"].tobytes(), *own): (text, own) for text, own in zip(texts, labels, strict=True)
+    }
+    vectors = []
+    for text, _ in distinct.values():
+        values, rows = text.arrays["values"].copy(), text.arrays["rows"].copy()
+        vectors.append(
+            keep_largest(csr_matrix((values, rows, [0, len(rows)]), (1, term_count)), TERMS_PER_DOCUMENT)
+        )
+    return {
+        **pack("documents", vstack(vectors).T.tocsr()),
+        "label_starts": np.cumsum([0, *(len(own) for _, own in distinct.values())], dtype=np.int32),
+        "labels": np.array(
+            [node for _, own in distinct.values() for node in own], np.min_scalar_type(node_count)
+        ),
+    }
+
+
+def _reliability(
+    index: NameIndex, texts: list[Features], labels: list[list[int]], count: int
+) -> NDArray[Any]:
+    """(2, nodes): how often a concept applied where it was named anywhere, and in the opening."""
+    named, right = np.zeros((2, 2, count), np.float32)
+    for text, own in zip(texts, labels, strict=True):
+        mentions = index.mentions(text.arrays["words"])
+        nodes = index.nodes[mentions.names]
+        for kind, found in enumerate((nodes, nodes[mentions.positions < OPENING_WORDS])):
+            named[kind, found] += 1
+            right[kind, list(set(own).intersection(found.tolist()))] += 1
+    return (right + np.array([[0.1], [0.5]], np.float32)) / (named + 2)  # a prior worth two documents
