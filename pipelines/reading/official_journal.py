@@ -2,12 +2,12 @@
 
 import re
 from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 
 from lexstream.pipelines.reading.celex import celex_from_eli, celex_from_title, names_an_act
-from lexstream.pipelines.reading.dates import find_date
-from lexstream.pipelines.reading.running_heads import REFERENCE, on_lines_of_their_own, split_heads
+from lexstream.pipelines.reading.dates import DATE_IN_FIGURES, find_date
 from lexstream.pipelines.reading.source import Draft
 from lexstream.pipelines.reading.titles import opening_lines
 
@@ -75,3 +75,120 @@ def _without_rubrics(text: str) -> str:
             break
     has_rubric = section and len(lines) > 1 and lines[0].isupper() and lines[1].isupper()
     return text.partition("\n")[2] if has_rubric else text
+
+
+HEAD_WORDS = 16
+
+_NAMES = """
+    Официален вестник на Европейския съюз
+    Úřední věstník Evropské unie
+    Den? Europæiske (?:Unions|Fællesskabers) Tidende
+    Amtsblatt der Europäischen (?:Union|Gemeinschaften)
+    Επίσημη Εφημερίδα (?:της Ευρωπαϊκής Ένωσης|των Ευρωπαϊκών Κοινοτήτων)
+    Official Journal of the European (?:Union|Communities)
+    Diario Oficial de (?:la Unión Europea|las Comunidades Europeas)
+    Euroopa Liidu Teataja
+    Euroopan (?:unionin|yhteisöjen) virallinen lehti
+    Journal officiel (?:de l['’]Union européenne|des Communautés européennes)
+    Iris Oifigiúil an Aontais Eorpaigh
+    Službeni list Europske unije
+    Az Európai Unió Hivatalos Lapja
+    Gazzetta ufficiale (?:dell['’]Unione europea|delle Comunità europee)
+    Europos Sąjungos oficialusis leidinys
+    Eiropas Savienības Oficiālais Vēstnesis
+    (?:Il-)?Ġurnal Uffiċjali (?:tal-|ta['’] l-)Unjoni Ewropea
+    Publi[ck]atieblad van de Europese (?:Unie|Gemeenschappen)
+    Dziennik Urzędowy Unii Europejskiej
+    Jornal Oficial (?:da União Europeia|das Comunidades Europeias)
+    Jurnalul Oficial al Uniunii Europene
+    Úradný vestník Európskej únie
+    Uradni list Evropske unije
+    Europeiska (?:unionens|gemenskapernas) officiella tidning
+"""
+_SHORT_NAMES = (
+    r"OJ|ABl\.|JO|DO|GU|ĠU|PB|EUT|EFT|EGT|EUVL|EYVL|ELT|HL|OL|OV|UL|SL|IO|ОВ|ΕΕ|EE"
+    r"|Dz\. ?U\.|Úř\. ?věst\.|Ú\. ?v\. ?EÚ"
+)
+_LANGUAGES = "BG|CS|DA|DE|EL|EN|ES|ET|FI|FR|GA|HR|HU|IT|LT|LV|MT|NL|PL|PT|RO|SK|SL|SV"
+_DATE = rf"{DATE_IN_FIGURES}(?:\.| [гr]\.)?"
+_ITEMS = {
+    "name": "(?i:{})".format("|".join(r"\s".join(name.split()) for name in _NAMES.strip().split("\n"))),
+    # Until September 2023: L 304/64, and No L 288/32 before 1998
+    "page": r"(?:(?:[Nn][\w.:°]{0,3}|Αριθ\.) ?)?[LC] ?\d{1,3} ?[AEIM]? ?/ ?\d{1,4}",
+    # Since then: OJ L, 18.11.2024 and ABl. L vom 18.11.2024
+    "issue": rf"(?:{_SHORT_NAMES}) [LC],? (?:[^\W\d]{{1,5}}[ '’-]){{0,2}}{_DATE}",
+    "eli": r"(?:\d+/\d+\s)?ELI ?: ?https?://data\.europa\.eu/eli/[\w/()-]+/oj(?:\s\d+/\d+)?",
+    "consolidation": r"0?\d{4}[A-Z]\d{4}(?:\(\d\d\))? ?— ?[A-Z]{2} ?— ?[\d.]{10} ?— ?[\d.]{7}(?: ?— ?\d+)?",
+    "date": _DATE,
+    "number": r"(?:C/)?20\d\d/\d{1,5}",
+    "language": rf"[C(](?:{_LANGUAGES})[\])]|{_LANGUAGES}",
+    "series": r"[LC][ -][^\W\d]{4,8}|[^\W\d]{4,6} [LC]",  # L series, Reihe L
+    "flag": r"[^\s\d|\[\]]{1,4} (?=[^\W\d])",  # as OCR reads it
+}
+# These are compiled on first use, since that is slow and most documents have no pages.
+_ITEM = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _ITEMS.items())
+_GAP = r"[ |\[\]]*+"  # OCR reads the box around the language as such marks
+_LINE = rf"{_GAP}(?:(?:{'|'.join(_ITEMS.values())}){_GAP}){{1,6}}\n++"
+_LINES = rf"(?m)^(?:{_LINE}){{1,10}}"
+_LAYOUTS = [  # the items that make a head, and those that it may have besides
+    ({"name", "page"}, {"date", "language"}),
+    ({"name", "date"}, {"language", "number"}),
+    ({"name", "series"}, {"language", "number", "date", "flag"}),
+    ({"issue"}, {"language"}),
+    ({"eli"}, set()),
+    ({"consolidation"}, set()),
+]
+REFERENCE = re.compile(rf"^\(?(?:{_SHORT_NAMES}) .*", re.MULTILINE)
+"""A line that cites an issue: OJ L 119, 4.5.2016, p. 1."""
+
+
+def split_heads(page: str) -> tuple[str, dict[str, str]]:
+    """The page without its heads, and their items by kind."""
+    found: dict[str, str] = {}
+
+    def without_heads(run: re.Match[str]) -> str:
+        lines = re.findall(_LINE, run[0])
+        items = list(map(_items_of, lines))
+        heads = _head_lines([set(line) for line in items])
+        for position in heads:
+            found.update(items[position])
+        return "".join(line for position, line in enumerate(lines) if position not in heads)
+
+    return re.sub(_LINES, without_heads, f"{page}\n"), found
+
+
+def on_lines_of_their_own(text: str, items: Mapping[str, str]) -> str:
+    """Sets off the heads with these items that a PDF has run on from a line of the act."""
+    if not (anchor := items.get("issue") or items.get("name")):
+        return text
+
+    def set_off(line: str) -> str:
+        words = line.split(" ")
+        for start in range(max(0, len(words) - HEAD_WORDS), len(words)):
+            head = " ".join(words[start:])
+            kinds = _items_of(head) if re.fullmatch(_LINE, head) else {}
+            if "language" in kinds and "flag" not in kinds:
+                return f"{' '.join(words[:start])}\n{head}" if start else line
+        return line
+
+    lines = f"{text}\n".splitlines(keepends=True)
+    return "".join(set_off(line) if anchor in line else line for line in lines)
+
+
+def _items_of(line: str) -> dict[str, str]:
+    return {str(item.lastgroup): item[0] for item in re.finditer(_ITEM, line)}
+
+
+def _head_lines(lines: list[set[str]]) -> list[int]:
+    """A head has each item once, which tells it from a table's row of a country and a date next to it."""
+    heads: list[int] = []
+    for needed, optional in _LAYOUTS:
+        anchors = needed - {"date", "page", "series"}
+        for anchor in (position for position, kinds in enumerate(lines) if anchors <= kinds):
+            taken, seen = [], set[str]()
+            for position in sorted(range(len(lines)), key=lambda position: abs(position - anchor)):
+                if lines[position] <= (needed | optional) - seen:
+                    taken.append(position)
+                    seen |= lines[position]
+            heads += taken if needed <= seen else []
+    return sorted(set(heads))
