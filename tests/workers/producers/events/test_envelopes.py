@@ -3,7 +3,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from lexstream.workers.producers.events.envelopes import Change, changes_in
+from lexstream.workers.producers.events.consumer import Change, changes_in
 from tests.support.environment import shared
 
 PUT = Change(
