@@ -30,8 +30,7 @@ from lexstream.pipelines.models.thesaurus.names import (
     ThesaurusPreparer,
     singular,
 )
-from lexstream.pipelines.models.thesaurus.predictor import RANKER
-from lexstream.pipelines.models.thesaurus.signals import INDEX, OPENING_WORDS, SIGNALS, SignalReader
+from lexstream.pipelines.models.thesaurus.predictor import INDEX, OPENING_WORDS, RANKER, SIGNALS, SignalReader
 from lexstream.pipelines.text.stems import Stemmer
 from lexstream.pipelines.text.windows import spread
 from lexstream.schemas.corpus import CorpusRow

@@ -8,7 +8,7 @@ from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.errors import RecipeError
 from lexstream.pipelines.evaluation.evaluate import evaluate
 from lexstream.pipelines.models.thesaurus import training
-from lexstream.pipelines.models.thesaurus.signals import SIGNALS
+from lexstream.pipelines.models.thesaurus.predictor import SIGNALS
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.documents import Document
