@@ -36,7 +36,7 @@ def status_report(services: Services) -> dict[str, Any]:
         "unreadable_records": count_in(services.store, UNREADABLE),
         **_models(services.router),
         "subscriptions": {
-            name: _subscription(services.announcer, name) for name in services.announcer.queues
+            name: _delivery(services.announcer, name) for name in services.announcer.queues
         },
     }
 
@@ -62,7 +62,7 @@ def _models(router: Router) -> dict[str, dict[str, str]]:
     return {"models": versions, "model_problems": problems}
 
 
-def _subscription(announcer: Announcer, name: str) -> dict[str, Any]:
+def _delivery(announcer: Announcer, name: str) -> dict[str, Any]:
     queue = announcer.queues[name]
     try:
         unread = queue.backlog()
