@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test test-all gpu-check lint format schema install redis
+.PHONY: demo test test-all gpu-check lint format schema docs install redis
 
 demo: install redis
 	.venv/bin/python examples/demo.py
@@ -49,3 +49,6 @@ redis: | .venv
 
 schema: install
 	.venv/bin/python -c 'import json, lexstream.schemas.results as r; print(json.dumps(r.Result.model_json_schema(), indent=2))' > schemas/result.schema.json
+
+docs: install
+	.venv/bin/python scripts/reference_pages.py

@@ -27,7 +27,7 @@ class Rendered(NamedTuple):
 def classify(
     paths: Annotated[list[Path], typer.Argument(exists=True, readable=False, help="Files or folders.")],
     model: Annotated[
-        str | None, typer.Option(metavar="NAME_OR_DIR", help="[default: the routes of the settings]")
+        str | None, typer.Option(metavar="NAME_OR_DIR", help="The model. [default: the routed ones]")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One result a line.")] = False,
     articles: Annotated[bool, typer.Option("--articles", help="Label each article and annex too.")] = False,

@@ -22,7 +22,11 @@ Prefix = Annotated[str, typer.Argument(help="The start of the keys within the in
 
 
 def pause(subscription: PausedSubscription = None) -> None:
-    """Stop taking up documents, or stop delivering to one subscription. Nothing is lost."""
+    """Stop taking up documents, or stop delivering to one subscription. Nothing is lost.
+
+    Chunks in flight are finished, and the sources are still watched. New, changed and deleted documents wait,
+    and so do decisions and `reclassify`. A paused subscription holds up no other, and its queue can be read.
+    """
     from lexstream.workers.queueing.controls import change_controls
 
     def switch(controls: "Controls") -> None:
@@ -44,7 +48,7 @@ def pause(subscription: PausedSubscription = None) -> None:
 
 
 def resume(subscription: PausedSubscription = None) -> None:
-    """End a pause, of the intake or of one subscription."""
+    """End a pause. A subscription catches up from the store, with each document's current result."""
     from lexstream.workers.queueing.controls import change_controls
 
     def switch(controls: "Controls") -> tuple[datetime | None, list[str]]:

@@ -25,19 +25,24 @@ DEFAULT_LANGUAGES = {
 
 @corpus_app.command()
 def fetch(
-    name: FetchableCorpus,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: ./NAME.jsonl]")] = None,
+    name: Annotated[FetchableCorpus, typer.Argument(help="The corpus.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .jsonl file. [default: ./NAME.jsonl]")
+    ] = None,
     languages: Annotated[
         list[str] | None,
-        typer.Option(
-            "--language", metavar="CODE", help="May be repeated. [default: en, and de for summaries]"
-        ),
+        typer.Option("--language", metavar="CODE", help="May be repeated. [default: en; summaries also de]"),
     ] = None,
     first: First = None,
     last: Last = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="At most this many acts or summaries.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="Only the first so many acts or summaries.")
+    ] = None,
 ) -> None:
-    """Download a labelled corpus from EUR-Lex. Run it again to carry on, or to add what is new."""
+    """Download a labelled corpus from EUR-Lex. Run it again to carry on, or to add what is new.
+
+    `eurlex-acts` has the acts with a directory code, newest first, and only it takes --from and --to.
+    """
     from lexstream.workers.producers.eurlex.cellar import Cellar
     from lexstream.workers.producers.eurlex.corpus import (
         download,

@@ -31,7 +31,7 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
-    """Score a model on a labelled corpus, and write a report with plots."""
+    """Score a model on a labelled corpus, and write a report with plots. It replaces an earlier one."""
     from lexstream.pipelines.corpora import read_corpus
     from lexstream.pipelines.evaluation.evaluate import evaluate as evaluate_bundle
     from lexstream.pipelines.evaluation.report import render_report

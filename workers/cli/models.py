@@ -29,7 +29,7 @@ Force = Annotated[bool, typer.Option("--force", help="Even if a subscription's f
 
 @app.command("list")
 def list_models(as_json: Annotated[bool, typer.Option("--json", help="One version a line.")] = False) -> None:
-    """List every version of every model."""
+    """List every version of every model, as `current`, `previous` (a rollback leads to it) or `stored`."""
     registry = with_mounted_store().registry
     states = [
         {"name": name, "version": version, "state": _state(version, promoted)}
@@ -46,11 +46,11 @@ def list_models(as_json: Annotated[bool, typer.Option("--json", help="One versio
 @app.command()
 def show(
     name: Annotated[str, typer.Argument(help="A model's name, NAME@VERSION, or a bundle's folder.")],
-    version: Annotated[str | None, typer.Argument(help="[default: the one that serves]")] = None,
+    version: Annotated[str | None, typer.Argument(help="Its version. [default: the current]")] = None,
     labels: Annotated[bool, typer.Option("--labels", help="List its labels and their ids.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object, or one a label.")] = False,
 ) -> None:
-    """Describe a version of a model, and the model's latest retrainings."""
+    """Describe a version of a model, and the latest retrainings or the one that gave the version named."""
     services, (name, version) = load_services(), _name_and_version(name, version)
     manifest = (
         services.registry.manifest(name, version)
@@ -69,7 +69,7 @@ def add(
     promote: Annotated[bool, typer.Option("--promote", help="Make it the current version.")] = False,
     force: Force = False,
 ) -> None:
-    """Copy a bundle into the registry. The first version of a new name serves at once."""
+    """Copy a bundle into the registry, under its manifest's name. A name's first version serves at once."""
     from lexstream.pipelines.models.bundle import Bundle
 
     registry, bundle = load_services().registry, Bundle.open(folder)
@@ -91,7 +91,7 @@ def promote(
     version: Annotated[str | None, typer.Argument(help="See `models list`.")] = None,
     force: Force = False,
 ) -> None:
-    """Make a version the current one. Running workers switch within seconds."""
+    """Make a version the current one, with no gate. Running workers switch within seconds."""
     name, version = _name_and_version(name, version)
     if not version:
         raise typer.BadParameter(
@@ -106,7 +106,7 @@ def promote(
 
 @app.command()
 def rollback(name: Name, force: Force = False) -> None:
-    """Go back to the version that was current before, or to the earlier one named."""
+    """Go back one promotion, as far as the built-in starter, or at once to the earlier version named."""
     name, version = _name_and_version(name)
     version = load_services().registry.rollback(
         name, version, lambda earlier: _spare_filters(name, earlier, force)

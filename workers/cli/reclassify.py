@@ -28,7 +28,7 @@ def reclassify(
         bool, typer.Option("--dry-run", help="Classify here, and only show what would be published.")
     ] = False,
 ) -> None:
-    """Redo stored documents with the current models, behind live traffic."""
+    """Redo stored documents with the current models, behind live traffic. Rejected ones are included."""
     from lexstream.workers.review import reclassifying
 
     if documents and prefix:

@@ -15,7 +15,7 @@ from lexstream.workers.cli.output import plain, summary
 app = typer.Typer(rich_markup_mode=None)
 
 SubscriptionName = Annotated[
-    str | None, typer.Option(metavar="NAME", help="[default: the first in the settings]")
+    str | None, typer.Option(metavar="NAME", help="The subscription. [default: the first]")
 ]
 
 
@@ -25,15 +25,17 @@ def results(
     subscription: SubscriptionName = None,
     as_json: Annotated[bool, typer.Option("--json", help="One result a line.")] = False,
     count: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N results.")] = None,
-    timeout: Annotated[
-        float | None,
-        typer.Option(min=0, metavar="S", help="Stop after S seconds; with 1 if short of --count."),
-    ] = None,
+    timeout: Annotated[float | None, typer.Option(min=0, metavar="S", help="Stop after S seconds.")] = None,
     consume: Annotated[
         bool, typer.Option("--consume", help="Acknowledge them, as the subscriber would.")
     ] = False,
 ) -> None:
-    """Print a subscription's next results without taking them, or show, replay or export stored results."""
+    """Print a subscription's next results without taking them, or show, replay or export stored results.
+
+    It prints those that it has not shown yet, also past the cap. It exits with 1 if the time runs out short
+    of --count, or with the queue unreachable. On a stream, --consume reads as the group `lexstream`, which
+    other groups wait 3 seconds for.
+    """
     if context.invoked_subcommand:
         if subscription or as_json or count or consume or timeout is not None:
             context.fail(f"The options of `{context.invoked_subcommand}` go after it.")
@@ -83,9 +85,9 @@ def show(
 @app.command()
 def replay(
     subscription: SubscriptionName = None,
-    since: Annotated[datetime | None, typer.Option(help="Only results from this time on (UTC).")] = None,
+    since: Annotated[datetime | None, typer.Option(metavar="TIME", help="From this time on (UTC).")] = None,
 ) -> None:
-    """Send the current results to a subscription again, unchanged."""
+    """Send the current results to a subscription again, unchanged. This also fills a new subscription."""
     from lexstream.workers.subscriptions.looking import Look
 
     services = with_mounted_store()
@@ -111,7 +113,7 @@ def export(
         str | None, typer.Option(metavar="NAME[@VERSION]", help="Only this model's results.")
     ] = None,
 ) -> None:
-    """Write the current results as a table, one row a label."""
+    """Write the current results as a table, one row a label. Only .xlsx keeps 07.40 from becoming 7.4."""
     from lexstream.workers.archive.export import export_results
 
     stored = (result for _, result in with_mounted_store().archive.scan())

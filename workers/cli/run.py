@@ -27,9 +27,10 @@ def up() -> None:
 
 
 def worker(
-    role: WorkerRole,
+    role: Annotated[WorkerRole, typer.Argument(help="The work that it takes.")],
     concurrency: Annotated[
-        int | None, typer.Option(min=1, help="Child processes. [default: one a core for prepare, else 1]")
+        int | None,
+        typer.Option(min=1, help="Child processes. [default: one a core for prepare, 2 on a GPU, else 1]"),
     ] = None,
 ) -> None:
     """Run one worker of a cluster."""

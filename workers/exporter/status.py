@@ -35,9 +35,7 @@ def status_report(services: Services) -> dict[str, Any]:
         "damaged_records": count_in(services.store, DAMAGED),
         "unreadable_records": count_in(services.store, UNREADABLE),
         **_models(services.router),
-        "subscriptions": {
-            name: _delivery(services.announcer, name) for name in services.announcer.queues
-        },
+        "subscriptions": {name: _delivery(services.announcer, name) for name in services.announcer.queues},
     }
 
 

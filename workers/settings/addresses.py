@@ -41,7 +41,14 @@ UNTRUSTED_FIX = (
 
 
 class Tls(Section):
-    ca_file: Path | None = None  # trusted besides the system's authorities
+    """How the certificates of `rediss://` and `amqps://` servers are checked.
+
+    These keys are written into each address as `ssl_*` options, which redis-py and kombu both read.
+    The options that an address already has win.
+    """
+
+    ca_file: Path | None = None  # A PEM file of private authorities, trusted besides the system's.
+    # With `false`, connections are encrypted but any server is believed, and `doctor` warns.
     verify: bool = True
 
     def applied_to(self, url: str) -> str:

@@ -34,26 +34,39 @@ TokenText = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 
 
 class NamedToken(Section):
+    """The token of one person or program."""
+
+    # Signs the holder's decisions.
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
-    role: AccessRole
-    token: TokenText
+    role: AccessRole  # Each may do all that the one before it may. A reader sees no editors' reasons.
+    token: TokenText  # Printable ASCII, such as `openssl rand -hex 24` gives.
 
 
 class Http(Section):
-    enabled: bool = True  # whether `lexstream up` starts it
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8470, ge=0, le=65535)  # 0 takes any free port
-    allowed_hosts: list[Annotated[str, AfterValidator(_host_name)]] = []
-    token: TokenText | None = None  # an admin's
-    tokens: list[NamedToken] = []
-    print_link: bool = True  # which signs in with the home folder's token; off where output goes to a log
-    write_inbox: bool = False  # also where `inbox` names a place of its own
+    """The server of the API and the page: where it listens, who may call it, and its limits."""
 
+    enabled: bool = True  # Whether `lexstream up` starts the server.
+    host: str = Field("127.0.0.1", min_length=1)  # Any but a loopback address needs a token.
+    port: int = Field(8470, ge=0, le=65535)  # 0 takes a free one.
+    # Further names that the `Host` header may have, as behind a proxy. Any but a loopback name needs a token.
+    allowed_hosts: list[Annotated[str, AfterValidator(_host_name)]] = []
+    # One admin token, named `admin`. Usually given as `LEXSTREAM_HTTP__TOKEN`.
+    token: TokenText | None = None
+    # With any token in the settings, only those are taken, and every route needs one.
+    tokens: list[NamedToken] = []
+    # Whether the link that signs in is printed. The images and the chart turn it off.
+    print_link: bool = True
+    write_inbox: bool = False  # Allows submitting and deleting where `inbox` names a place of its own.
+
+    # A larger request gets 413. One without documents may have 10 MB at most.
     max_body_bytes: PositiveInt = 50_000_000
-    max_batch: PositiveInt = 100  # documents in one request
-    max_concurrent: PositiveInt = 32  # requests in each lane, and as many others
-    max_bytes_in_flight: PositiveInt = 200_000_000  # of all bodies and replies together
-    lane_processes: PositiveInt = 1  # for each of the slow lanes
+    # More documents or decisions in one request get 413. Annif's batch takes 32, and then answers 400.
+    max_batch: PositiveInt = 100
+    # Requests in each lane, and as many others. Further ones get 429 with `Retry-After`.
+    max_concurrent: PositiveInt = 32
+    # Of all bodies and replies in memory. A request that would pass it gets 429.
+    max_bytes_in_flight: PositiveInt = 200_000_000
+    lane_processes: PositiveInt = 1  # Child processes for each slow lane. Each loads the models that it uses.
 
     @property
     def named_tokens(self) -> list[NamedToken]:

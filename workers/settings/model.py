@@ -48,17 +48,32 @@ DEFAULT_ROUTES = [
 
 
 class Settings(Section):
+    """These keys stand before the first table."""
+
+    # Local state: the private Redis, the API's token, the cache of models and the search index. Only you can
+    # read it.
     home: Path = Field(Path(".lexstream"), validate_default=True)
+    # A folder or `s3://bucket/prefix`, for all that lasts. By default the home folder.
     store: str | None = None
+    # The folder or bucket where documents arrive. By default `inbox/` in the store. Another one is only read,
+    # unless `http.write_inbox` is set, and must not contain the store or the home folder.
     inbox: str | None = None
     tls: Tls = Tls()  # before the addresses, to which it is applied
+    # `redis://`, `rediss://` or `unix://`. Holds the ledger and the streams. By default the private Redis
+    # that `lexstream up` starts.
     redis_url: RedisUrl | None = None
+    # The same schemes, `amqp://` or `amqps://`. Carries the tasks. By default the Redis URL.
     broker_url: BrokerUrl | None = None
 
+    # By default Greek law goes to `greek-topics`, and all the rest to `eu-directory`. Your own routes take
+    # the place of both.
     routes: list[Route] = Field(DEFAULT_ROUTES, min_length=1)
+    # By default there is one stream, `results`, which gets everything.
     subscriptions: list[Subscription] = [Subscription(name="results")]
     retraining: list[Retraining] = []
 
+    # With `auto`, the CPU stands in for a GPU that is missing or cannot load a model. With `required`, that
+    # is an outage, and documents wait. `off` uses no GPU.
     gpu: Literal["auto", "required", "off"] = "auto"
     limits: Limits = Limits()
     listing: Listing = Listing()

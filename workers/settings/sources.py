@@ -33,11 +33,13 @@ WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
 class Events(Section):
-    """S3 event notifications."""
+    """Where the bucket's event notifications arrive: on SQS, or from MinIO. Off by default."""
 
+    # An SQS queue that gets the events directly, through SNS or through EventBridge. Give lexstream a queue
+    # of its own.
     sqs_url: WebAddress | None = None
-    minio_list: str | None = None  # the Redis list that MinIO pushes to
-    minio_redis_url: RedisUrl | None = None  # by default the ledger's Redis
+    minio_list: str | None = None  # The Redis list that MinIO pushes events to.
+    minio_redis_url: RedisUrl | None = None  # The Redis of that list, on database 0. By default `redis_url`.
 
     @property
     def is_on(self) -> bool:
@@ -53,25 +55,32 @@ class Events(Section):
 
 
 class Eurlex(Section):
-    """The EUR-Lex producer."""
+    """Which acts are fetched from EUR-Lex. Off until `feed`, `rss_url` or `celex` is set."""
 
     model_config = Section.model_config | {"coerce_numbers_to_str": True}  # sectors = [3]
 
+    # Follows the notification feed of Cellar, the repository behind EUR-Lex, from the first start on.
     feed: bool = False
-    rss_url: SecretStr | None = None  # a saved search's address is private
-    celex: list[Celex] = []
+    # An EUR-Lex RSS address, such as a saved search's. It is kept out of logs.
+    rss_url: SecretStr | None = None
+    celex: list[Celex] = []  # Acts to fetch at once, and then daily in case they change.
 
+    # CELEX sectors: `3` is legislation, `0` consolidated texts, `5` proposals, `6` case law.
     sectors: list[Sector] = Field(["3"], min_length=1)
-    act_types: list[ActType] = []
+    act_types: list[ActType] = []  # The letters after the year, such as `["R", "L"]`. By default all.
+    # Any of the 24 official languages, best liked first. `"all"` in the list stands for the rest.
     languages: OfficialLanguages = Field(["en"], min_length=1)
+    # `each` gives a document for each language. `first` gives one for the act, in the first of `languages`
+    # that it has, and it keeps that language from then on.
     language_mode: Literal["each", "first"] = "each"
 
-    base_url: WebAddress = "https://publications.europa.eu"
-    requests_per_second: PositiveFloat = 1
-    poll_seconds: PositiveFloat = 300
-    overlap_minutes: NonNegativeFloat = 30
+    base_url: WebAddress = "https://publications.europa.eu"  # Cellar. A link to any other host is refused.
+    requests_per_second: PositiveFloat = 1  # For each producer or command. A text usually takes two requests.
+    poll_seconds: PositiveFloat = 300  # Between readings of the feed and the RSS address.
+    overlap_minutes: NonNegativeFloat = 30  # How far back each reading starts, since entries can appear late.
+    # An act's first wait for another try is at most this. It doubles, up to six hours.
     retry_seconds: PositiveFloat = 60
-    recheck_days: NonNegativeFloat = 30
+    recheck_days: NonNegativeFloat = 30  # How long a missing language of a new act is asked for.
 
     @property
     def is_on(self) -> bool:

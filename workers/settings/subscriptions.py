@@ -25,12 +25,12 @@ MAKING_A_SECRET = "`echo whsec_$(openssl rand -base64 32)` makes one"
 class Filter(Section):
     """A result must meet every condition that is given, and any one value of each."""
 
-    models: list[str] = []  # each a name, or `name@version`
-    types: list[ResultType] = []
-    causes: list[Cause] = []
-    languages: list[Language] = []
-    labels: list[str] = []  # each an id, or `MODEL:ID`; it stands for its descendants too
-    needs_review: bool | None = None
+    models: list[str] = []  # Each a name, or `name@version`.
+    types: list[ResultType] = []  # The result's `type`.
+    causes: list[Cause] = []  # The result's `cause`.
+    languages: list[Language] = []  # The document's language, as an ISO 639-1 code.
+    labels: list[str] = []  # Each an id, or `MODEL:ID`. It stands for its descendants too.
+    needs_review: bool | None = None  # The result's `needs_review`.
 
     @property
     def model_names(self) -> list[str]:
@@ -45,16 +45,27 @@ class Filter(Section):
 class Subscription(Section):
     """One subscriber's stream, queue or webhook, and which results go there."""
 
+    # The stream or queue is `lexstream.NAME`.
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")
+    # `stream` is a Redis stream whose entries have one field, `json`. `kombu` is a durable queue on RabbitMQ
+    # (with confirms) or Redis, whose message bodies are the JSON. `webhook` posts each result.
     transport: Literal["stream", "kombu", "webhook"] = "stream"
-    url: SecretStr | None = None  # a webhook's endpoint, or a kombu queue's broker if not the work's own
-    secret: SecretStr | None = None  # signs a webhook; several, while it is changed, with spaces between
-    timeout_seconds: PositiveFloat = 15  # for a webhook's endpoint
-    filter: Filter | None = None
-    unmatched: bool = False
-    label_changes_only: bool = False  # leaves out a result that says the same as the one it replaces
-    reasons: bool = False  # whether it gets editors' reasons, which are internal notes
+    # A webhook's endpoint, or a `kombu` queue's broker, by default that of the work.
+    url: SecretStr | None = None
+    # Signs a webhook: `whsec_` and 16 bytes or more in base64. To change it, give the old and the new one
+    # with a space between. Both then sign.
+    secret: SecretStr | None = None
+    timeout_seconds: PositiveFloat = 15  # How long a webhook's endpoint may stay silent.
+    filter: Filter | None = None  # Without one, the subscription gets every result.
+    unmatched: bool = False  # Gets what no filter took. It cannot have a filter itself.
+    # Leaves out a result whose labels are those of the one that it replaces.
+    label_changes_only: bool = False
+    # Includes editors' reasons, which are internal notes. Otherwise `reason` is null in `review` and
+    # `earlier_review`.
+    reasons: bool = False
+    # How many results may wait. Workers that publish at the same moment can exceed it by a chunk each.
     cap: PositiveInt = 10_000
+    # The same in bytes. One result may reach past it, so that none is too large to send.
     cap_bytes: PositiveInt = 100_000_000
 
     @property
