@@ -8,8 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from lexstream.schemas.work import DocumentHint, Lane
 from lexstream.workers.errors import OutageError
-from lexstream.workers.producers.moves import Moves
-from lexstream.workers.producers.withdrawals import Withdrawals
+from lexstream.workers.producers.withdrawals import Moves, Withdrawals
 from lexstream.workers.queueing.controls import controls_in_force
 from lexstream.workers.queueing.intake import Intake
 from lexstream.workers.queueing.ledger import Ledger

@@ -6,8 +6,8 @@ from lexstream.workers.producers.eurlex.fetcher import Fetcher, TextLister
 from lexstream.workers.producers.eurlex.followers import FeedFollower, GapFiller, configured_followers
 from lexstream.workers.producers.folder_watcher import FolderWatcher
 from lexstream.workers.producers.listing import Lister, ListingSchedule
-from lexstream.workers.producers.moves import Moves
 from lexstream.workers.producers.reconciling import Reconciler
+from lexstream.workers.producers.withdrawals import Moves
 from lexstream.workers.runtime.loops import Step, run_loops
 from lexstream.workers.runtime.startup import make_first_folders
 from lexstream.workers.services import Services
