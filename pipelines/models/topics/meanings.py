@@ -13,13 +13,37 @@ from lexstream.pipelines.models.encoder.pretrained import load_encoder, save_in_
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
 from lexstream.pipelines.models.encoder.runtimes.selection import choose_runtime, write_probe
 from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, by_window
-from lexstream.pipelines.models.topics.background import OPENINGS, SUBJECTS
 from lexstream.pipelines.models.topics.openings import SPEC, OpeningTokeniser, read_spec, readable
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
 from lexstream.pipelines.models.topics.scoring import unit
 from lexstream.pipelines.progress import shown
 from lexstream.pipelines.text.normalise import fold, has_greek
 from lexstream.schemas.taxonomy import Taxonomy, Topic
+
+OPENINGS = (
+    "Act amending the Act. The following amendments are made to the Act: Section shall read as follows. "
+    "Subsection is repealed. This Act enters into force on the date that the Government decides.",
+    "Regulation laying down detailed rules for the application of the Regulation. Having regard to the "
+    "Treaty, having regard to the proposal, whereas it is necessary, has adopted this Regulation: Article",
+    "Ordinance on the implementation of the Federal Act. The Government, on the basis of Article paragraph "
+    "of the Act, orders: Chapter General provisions. Subject matter and scope. This Ordinance governs",
+    "Presidential decree amending provisions of the decree on the organisation and operation of services. "
+    "Article Paragraph of the decree is replaced as follows. The decree applies from its publication.",
+    "Law on measures and other provisions. Purpose. This Law lays down the conditions, the procedure, the "
+    "competent authorities and their supervision. Definitions. For the purposes of this Law",
+    "Decision of the Minister on the requirements, applications and fees. Having regard to the provisions of "
+    "the law, we decide: Article The competent authority shall examine the application and issue a permit.",
+    "Directive on common rules and repealing the Directive. Official Journal. The Parliament and the "
+    "Council, acting in accordance with the legislative procedure. States shall ensure that",
+    "An Act to make provision about the powers and duties of certain bodies, and for connected purposes. Be "
+    "it enacted as follows: Part Preliminary. Short title, commencement and interpretation.",
+)
+SUBJECTS = (
+    "agriculture", "banking", "civil law", "competition", "criminal law", "culture", "defence", "education",
+    "employment", "energy", "environment", "foreign affairs", "health", "housing", "immigration", "industry",
+    "public administration", "social security", "taxation", "telecommunications", "trade", "transport",
+)  # fmt: skip
+
 
 WINDOWS_AT_ONCE = 32
 NAMES_EACH, KEYWORDS_EACH = 4, 20  # more would cost time and hardly move their mean
