@@ -1,25 +1,97 @@
-"""The whole system's state, which beat exports. Read from Redis and the store, it outlasts restarts."""
+"""The whole system's state: as a report for status and the API, and as the metrics that beat exports."""
 
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from typing import Any, get_args
 
+from more_itertools import chunked
 from prometheus_client.core import CounterMetricFamily, Metric
 
+from lexstream.pipelines.errors import BundleError
 from lexstream.schemas.codes import LANGUAGES
+from lexstream.schemas.manifest import Manifest
+from lexstream.schemas.work import SourceName
 from lexstream.workers.archive.dead_letters import DeadLetters
+from lexstream.workers.errors import OutageError
 from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
-from lexstream.workers.exporter.models import model_metrics, retraining_metrics
 from lexstream.workers.producers.eurlex.progress import read_progress
 from lexstream.workers.queueing.controls import controls_in_force
-from lexstream.workers.queueing.ledger import Ledger, Total, read_backlog, read_totals
+from lexstream.workers.queueing.ledger import Ledger, Total, read_backlog, read_stuck, read_totals
 from lexstream.workers.queueing.shadow_queue import ShadowQueue
+from lexstream.workers.retraining.runs import RunOutcome, last_runs
 from lexstream.workers.services import Services
+from lexstream.workers.serving.routing import Router
 from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.storage.records import DAMAGED, UNREADABLE, count_in
 from lexstream.workers.storage.store import Store
 from lexstream.workers.subscriptions.announcer import Announcer
+from lexstream.workers.subscriptions.webhook import WebhookQueue
 from lexstream.workers.telemetry.metrics import ROLE_OF_STAGE
+
+CAUSES_SHOWN = 10
+
+
+def status_report(services: Services) -> dict[str, Any]:
+    results = Counter[str]()
+    for total in read_totals(services.ledger):
+        results[total.type] += total.results
+    return read_backlog(services.ledger).model_dump() | {
+        "documents": _census(services.ledger, services.dead_letters),
+        **_controls(services.redis),
+        "results": results,
+        "dead_letters": services.dead_letters.count(),
+        "eurlex": read_progress(services.store, services.settings.eurlex)._asdict(),
+        "stuck_causes": read_stuck(services.ledger, CAUSES_SHOWN),
+        "damaged_records": count_in(services.store, DAMAGED),
+        "unreadable_records": count_in(services.store, UNREADABLE),
+        **_models(services.router),
+        "subscriptions": {name: _delivery(services.announcer, name) for name in services.announcer.queues},
+    }
+
+
+def _controls(redis: Any) -> dict[str, Any]:
+    controls = controls_in_force(redis)
+    times = controls.model_dump(mode="json")
+    paused = {"intake": times["intake_paused"], "subscriptions": times["subscriptions_paused"]}
+    return {"paused": paused, "backfills": controls.open_backfills}
+
+
+def _models(router: Router) -> dict[str, dict[str, str]]:
+    versions, problems = {}, {}
+    for reference in router.references():
+        try:
+            info = router.loaded.current(reference).info
+        except BundleError as error:
+            problems[reference] = str(error)
+            continue
+        versions[info.name] = info.version
+        if router.loaded.is_standing_in(reference):
+            problems[reference] = "The promoted version does not open, so an older one serves."
+    return {"models": versions, "model_problems": problems}
+
+
+def _delivery(announcer: Announcer, name: str) -> dict[str, Any]:
+    queue = announcer.queues[name]
+    try:
+        unread = queue.backlog()
+    except OutageError:
+        unread = None
+    state = {"unread": unread, "behind": announcer.undelivered.is_behind(name)}
+    return state | ({"failure": queue.failure()} if isinstance(queue, WebhookQueue) else {})
+
+
+def _census(ledger: Ledger, dead_letters: DeadLetters) -> dict[str, int]:
+    """Counts each document once. One that is being redone is unfinished, and nothing else."""
+    total, in_work, unfinished = 0, ledger.documents_in_work(), 0
+    for source in get_args(SourceName):
+        total += ledger.count_present(source)
+        for some in chunked(in_work, 1000):
+            unfinished += sum(found is not None for found in ledger.fingerprints(source, some))
+    rejected = min(dead_letters.count(apart_from=in_work), max(0, total - unfinished))
+    classified = max(0, total - unfinished - rejected)
+    return {"total": total, "classified": classified, "rejected": rejected, "unfinished": unfinished}
+
 
 STORE_SECONDS = 15
 
@@ -118,3 +190,33 @@ def _subscription(announcer: Announcer, subscription: Subscription) -> Iterator[
     yield gauge("subscription_behind", "Whether more results wait in the store", behind, subscription=name)
     is_paused = name in announcer.paused()
     yield gauge("subscription_paused", "Whether someone has paused it", is_paused, subscription=name)
+
+
+def model_metrics(router: Router) -> Iterator[Metric]:
+    for reference in router.references():
+        manifest = router.loaded.current(reference).bundle.manifest
+        refused = router.loaded.is_standing_in(reference)
+        yield gauge("model_refused", "Whether an older version stands in", refused, model=manifest.name)
+        yield from _of_manifest(manifest)
+
+
+def retraining_metrics(store: Store, models: list[str]) -> Iterator[Metric]:
+    for model, run in last_runs(store, models).items():
+        yield gauge(
+            "retraining_timestamp_seconds", "End of the last run", run.finished.timestamp(), model=model
+        )
+        for outcome in get_args(RunOutcome):
+            is_last = outcome == run.outcome
+            yield gauge(
+                "retraining_outcome", "1 for that of the last run", is_last, model=model, outcome=outcome
+            )
+
+
+def _of_manifest(manifest: Manifest) -> Iterator[Metric]:
+    model, recorded = manifest.name, dict[str, Any](manifest.metrics)
+    yield gauge("model_info", "What serves", 1, model=model, version=manifest.version, family=manifest.family)
+    yield gauge("model_timestamp_seconds", "When it was trained", manifest.created.timestamp(), model=model)
+    for level, percent in enumerate(recorded.get("validation_r_precision", []), 1):
+        yield gauge("model_r_precision_ratio", "On validation", percent / 100, model=model, level=str(level))
+    if (error := recorded.get("validation_calibration_error")) is not None:
+        yield gauge("model_calibration_error_ratio", "On validation", error, model=model)

@@ -15,8 +15,7 @@ from lexstream.workers.archive.results import result_key
 from lexstream.workers.decisions.first_release import correction_key
 from lexstream.workers.diagnosis import checks
 from lexstream.workers.exporter import collectors
-from lexstream.workers.exporter.status import status_report
-from lexstream.workers.exporter.system import system_collector
+from lexstream.workers.exporter.system import status_report, system_collector
 from lexstream.workers.queueing import ledger
 from lexstream.workers.runtime.worker import stage_runner
 from lexstream.workers.services import Services

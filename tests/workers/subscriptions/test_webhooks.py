@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 import standardwebhooks
 
-from lexstream.workers.exporter.status import status_report
+from lexstream.workers.exporter.system import status_report
 from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.subscriptions import webhook
 from tests.support.acts import AIR, FISH, VAT, chapter

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from lexstream.schemas.work import ALL_MODELS, DocumentHint
 from lexstream.workers.archive.dead_letters import FOLDER, DeadLetter
-from lexstream.workers.exporter.status import status_report
+from lexstream.workers.exporter.system import status_report
 from lexstream.workers.http.access import ADMINS
 from lexstream.workers.http.backend import Served
 from lexstream.workers.search.index import DocumentId
