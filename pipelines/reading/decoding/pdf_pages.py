@@ -1,16 +1,19 @@
 """The text and the pictures of a PDF's pages."""
 
-from collections.abc import Iterator
+import ctypes
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 import pypdfium2
 from pypdfium2 import raw
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
-from lexstream.pipelines.reading.decoding.columns import text_in_reading_order
-from lexstream.pipelines.reading.decoding.watermarks import hide, placed_objects, text_without_watermarks
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
 from lexstream.schemas.limits import Limits
 
@@ -80,3 +83,150 @@ def _is_scan_under_text(page: pypdfium2.PdfPage) -> bool:
             is_seen = covered >= scan_area and not is_invisible
             on_top, unseen = on_top + is_seen, unseen + (not is_seen)
     return on_top > unseen
+
+
+GUTTER_SHIFTS = (0, -6, 6, -12, 12, -20, 20)  # points from the middle of the page
+GUTTER_WIDTH = 6
+COLUMN_WIDTH_SHARE = 0.22  # of the page; table cells are narrower
+LEAST_LINES = 4
+
+
+class Box(NamedTuple):
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+
+def text_in_reading_order(page: pypdfium2.PdfPage, text_page: pypdfium2.PdfTextPage) -> str:
+    sheet = Box(*page.get_bbox())
+    text: str = text_page.get_text_bounded()
+    gutter = _gutter(text_page, sheet, lines=text.count("\n") + 1)
+    if gutter is None:
+        return text
+    lines = _lines(text_page)
+    if not _is_out_of_order(lines, gutter, COLUMN_WIDTH_SHARE * (sheet.right - sheet.left)):
+        return text
+    texts = (text_page.get_text_bounded(*region).strip() for region in _regions(lines, gutter, sheet))
+    return "\n".join(filter(None, texts))
+
+
+def _gutter(text_page: pypdfium2.PdfTextPage, sheet: Box, lines: int) -> float | None:
+    """A vertical strip near the middle that few lines cross."""
+    for shift in GUTTER_SHIFTS:
+        middle = (sheet.left + sheet.right) / 2 + shift
+        strip = Box(middle - GUTTER_WIDTH / 2, sheet.bottom, middle + GUTTER_WIDTH / 2, sheet.top)
+        if len(text_page.get_text_bounded(*strip).split()) <= lines / 4:
+            return middle
+    return None
+
+
+def _lines(text_page: pypdfium2.PdfTextPage) -> list[Box]:
+    """In the order of drawing, with the words of a line joined."""
+    lines: list[Box] = []
+    for box in (Box(*text_page.get_rect(index)) for index in range(text_page.count_rects())):
+        last = lines[-1] if lines else None
+        if last and box.bottom < last.top and last.bottom < box.top and abs(box.left - last.right) < 8:
+            lines[-1] = Box(last.left, min(last.bottom, box.bottom), box.right, max(last.top, box.top))
+        else:
+            lines.append(box)
+    return lines
+
+
+def _is_out_of_order(lines: list[Box], gutter: float, least_width: float) -> bool:
+    column_lines = [line for line in lines if not line.left < gutter < line.right]
+    on_right = [line.left >= gutter for line in column_lines if line.right - line.left >= least_width]
+    shorter_column = min(sum(on_right), len(on_right) - sum(on_right))
+    changes = sum(one != other for one, other in pairwise(on_right))
+    return shorter_column >= LEAST_LINES and (changes >= shorter_column or (changes == 1 and on_right[0]))
+
+
+def _regions(lines: list[Box], gutter: float, sheet: Box) -> list[Box]:
+    """From the top: the left and the right column, down to each line that spans both, then that line."""
+    regions, top = [], sheet.top
+    spanning = sorted((line for line in lines if line.left < gutter < line.right), key=lambda line: -line.top)
+    for line in [*spanning, sheet._replace(top=sheet.bottom)]:
+        if line.top < top:
+            regions += [Box(sheet.left, line.top, gutter, top), Box(gutter, line.top, sheet.right, top)]
+            regions.append(Box(sheet.left, line.bottom, sheet.right, line.top))
+            top = line.bottom
+    return regions
+
+
+SLANT_DEGREES = 8  # the text of a skewed scan stays below it
+FAINT = 0.4  # of the contrast between black and white
+LARGE_POINTS = 30
+TILES = 3
+SHORT_CHARACTERS = 40
+
+_LINE = re.compile(r"\S[^\r\n]*")
+
+
+def text_without_watermarks(page: pypdfium2.PdfPage) -> pypdfium2.PdfTextPage:
+    """A watermark is slanted or faint, and also large or repeated. A table's slanted heading is neither."""
+    text_page = page.get_textpage()
+    if not _has_odd_line(text_page):  # looking at every object would double the time of an ordinary page
+        return text_page
+    odd = [
+        (item, _text_of(item, text_page), _points(item, place))
+        for item, place in placed_objects(page)
+        if item.type == raw.FPDF_PAGEOBJ_TEXT and (_is_slanted(place) or _is_faint(item))
+    ]
+    counts = Counter(text for _, text, _ in odd)
+    is_tiled = len(odd) >= TILES * len(counts)  # whereas body text in pale ink repeats only a few words
+    hide(item for item, text, points in odd if points >= LARGE_POINTS or (is_tiled and counts[text] >= TILES))
+    return page.get_textpage()
+
+
+def hide(objects: Iterable[pypdfium2.PdfObject]) -> None:
+    for item in objects:
+        raw.FPDFPageObj_SetIsActive(item, False)
+
+
+def placed_objects(page: pypdfium2.PdfPage) -> Iterator[tuple[pypdfium2.PdfObject, pypdfium2.PdfMatrix]]:
+    """In the order of drawing, each with its place on the page, through the forms that hold it."""
+    places = [pypdfium2.PdfMatrix()]
+    for item in page.get_objects():
+        del places[item.level + 1 :]
+        if item.type in (raw.FPDF_PAGEOBJ_TEXT, raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_FORM):
+            places.append(item.get_matrix().multiply(places[-1]))
+            yield item, places[-1]
+
+
+def _has_odd_line(text_page: pypdfium2.PdfTextPage) -> bool:
+    """Only the lines that are short, repeated, or drawn first or last can be a watermark."""
+    lines = list(_LINE.finditer(text_page.get_text_range()))
+    counts = Counter(line[0] for line in lines)
+    likely = {line[0]: line for line in lines if len(line[0]) <= SHORT_CHARACTERS or counts[line[0]] > 1}
+    indices = [line.start() for line in [*lines[:1], *likely.values()]] + [
+        line.end() - 1 for line in lines[-1:]
+    ]
+    return any(_is_odd_character(text_page, index) for index in indices)
+
+
+def _is_odd_character(text_page: pypdfium2.PdfTextPage, index: int) -> bool:
+    item, place = raw.FPDFText_GetTextObject(text_page, index), raw.FS_MATRIX()
+    return bool(item and raw.FPDFText_GetMatrix(text_page, index, place)) and (
+        _is_slanted(place) or _is_faint(item)
+    )
+
+
+def _is_slanted(place: pypdfium2.PdfMatrix) -> bool:
+    return SLANT_DEGREES < math.degrees(math.atan2(place.b, place.a)) % 90 < 90 - SLANT_DEGREES
+
+
+def _is_faint(item: pypdfium2.PdfObject) -> bool:
+    """White is not faint: it is a heading on a dark band."""
+    channels = [ctypes.c_uint() for _ in "rgba"]
+    is_known = raw.FPDFPageObj_GetFillColor(item, *channels)
+    *colour, opacity = (channel.value / 255 for channel in channels)
+    return bool(is_known) and 0 < (1 - min(colour)) * opacity < FAINT
+
+
+def _points(item: pypdfium2.PdfObject, place: pypdfium2.PdfMatrix) -> float:
+    return float(item.get_font_size()) * math.hypot(place.c, place.d)
+
+
+def _text_of(item: pypdfium2.PdfObject, text_page: pypdfium2.PdfTextPage) -> str:
+    item.textpage = text_page
+    return str(item.extract()).strip()
