@@ -28,7 +28,8 @@ from lexstream.pipelines.corpora.sheets import write_sheet
 from lexstream.pipelines.metrics.ranking import expected_gap, labels_at, r_precision
 from lexstream.pipelines.models.encoder.runtimes import selection
 from lexstream.pipelines.models.encoder.runtimes.windows import by_window
-from lexstream.pipelines.models.topics import meanings, openings, serving, training
+from lexstream.pipelines.models.topics import meanings, serving, training
+from lexstream.pipelines.models.topics import serving as openings
 from lexstream.pipelines.models.topics.scoring import unit
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.text.windows import passages

@@ -18,11 +18,10 @@ from lexstream.pipelines.models.bundle import BUILT_IN
 from lexstream.pipelines.models.linear.training import save_dense, vectorise
 from lexstream.pipelines.models.topics import findings
 from lexstream.pipelines.models.topics.learning import Texts, TopicWeights, learn, without_encoder
-from lexstream.pipelines.models.topics.openings import ENCODER
 from lexstream.pipelines.models.topics.phrases import GramCounter, phrases_of, weigh_phrases, write_grams
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
 from lexstream.pipelines.models.topics.scoring import LogOdds, unit
-from lexstream.pipelines.models.topics.serving import TOPICS
+from lexstream.pipelines.models.topics.serving import ENCODER, TOPICS
 from lexstream.pipelines.models.topics.sources import (
     DESCRIBED_SHARE,
     SOURCES,
