@@ -13,10 +13,9 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from lexstream.pipelines.errors import RejectedError
-from lexstream.pipelines.reading.decoding.frames import receive, send
 from lexstream.pipelines.reading.programs import CRASHES
 from lexstream.schemas.limits import Limits
 
@@ -83,3 +82,24 @@ def _cause_of_death(status: int) -> Exception:
     if -status in CRASHES:
         return RejectedError("too_large", "The decoder ran out of memory or crashed on this file.")
     return ChildProcessError(f"The decoder was stopped from outside or failed to start (status {status}).")
+
+
+LENGTH_BYTES = 8
+
+
+def send(pipe: IO[bytes], *messages: bytes) -> None:
+    for message in messages:
+        pipe.write(len(message).to_bytes(LENGTH_BYTES))
+        pipe.write(message)
+    pipe.flush()
+
+
+def receive(pipe: IO[bytes]) -> bytes:
+    return _exactly(pipe, int.from_bytes(_exactly(pipe, LENGTH_BYTES)))
+
+
+def _exactly(pipe: IO[bytes], count: int) -> bytes:
+    data = pipe.read(count)
+    if len(data) < count:
+        raise EOFError
+    return data

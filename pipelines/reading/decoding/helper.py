@@ -12,8 +12,7 @@ from typing import Any
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.confinement import end_with_parent, forbid_network
-from lexstream.pipelines.reading.decoding import PICTURE, Page
-from lexstream.pipelines.reading.decoding.frames import receive, send
+from lexstream.pipelines.reading.decoding import PICTURE, Page, receive, send
 from lexstream.pipelines.reading.rejections import check_limit
 from lexstream.schemas.limits import Limits
 
