@@ -43,7 +43,7 @@ def worker(
 
     with started(role.value) as services:
         if role == WorkerRole.SHADOW:
-            from lexstream.workers.runtime.shadow import run_shadow
+            from lexstream.workers.runtime.worker import run_shadow
 
             run_shadow(services)
             return

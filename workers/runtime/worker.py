@@ -1,4 +1,4 @@
-"""`lexstream worker`: a Celery worker for one role. The parent forks, so only its children may load torch."""
+"""The command worker, for each role. Celery's parent forks, so only its children may load torch."""
 
 import logging
 import mmap
@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -16,6 +16,7 @@ from typing import Any
 from billiard.process import current_process
 from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
+from celery.worker import state
 from pydantic import ValidationError
 
 from lexstream.pipelines.classification.engine import Engine
@@ -23,12 +24,14 @@ from lexstream.pipelines.cores import cores
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.pipelines.models import gpu
 from lexstream.schemas.work import WORK_FORMAT, ChunkMessage, queue_name
+from lexstream.workers.comparing.shadow import ShadowScorer
 from lexstream.workers.decisions.records import DecidedIndex
-from lexstream.workers.queueing.intake import CHUNK_TASK
+from lexstream.workers.errors import OutageError
+from lexstream.workers.queueing.intake import CHUNK_TASK, TaskSender
 from lexstream.workers.queueing.shadow_queue import ShadowQueue
-from lexstream.workers.retraining.runner import run_next_request
+from lexstream.workers.retraining.runner import lower_priority, run_next_request
 from lexstream.workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
-from lexstream.workers.runtime.consumption import watch_consumption
+from lexstream.workers.runtime.loops import run_loops
 from lexstream.workers.services import Services
 from lexstream.workers.stages.infer import infer
 from lexstream.workers.stages.prepare import PrepareStage
@@ -220,3 +223,51 @@ def _limit_draining(worker: Any, seconds: float) -> None:
     timer = threading.Timer(seconds, interrupt)
     timer.daemon = True
     timer.start()
+
+
+CHECK_SECONDS = 15
+MISSED_CHECKS = 6  # then the probes fail
+MISSED_CHECKS_TO_END = 12  # for supervisors that ask no probe, as `up` and Compose
+
+
+def watch_consumption(task_sender: TaskSender, queues: Sequence[str]) -> None:
+    watcher = threading.Thread(target=_watch, args=(task_sender, queues), name="consumption", daemon=True)
+    signals.worker_ready.connect(lambda **_: watcher.start(), weak=False)
+
+
+def _watch(task_sender: TaskSender, queues: Sequence[str]) -> None:
+    missed = 0
+    while missed < MISSED_CHECKS_TO_END:
+        if not missed:
+            health.turned("consumption", next_within=MISSED_CHECKS * CHECK_SECONDS)
+        missed = missed + 1 if _stays_idle() and _work_waits(task_sender, queues) else 0
+    log.error("This worker takes no work although some waits, so it ends in order to be restarted")
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _stays_idle() -> bool:
+    accepted = state.all_total_count[0]
+    time.sleep(CHECK_SECONDS)
+    return state.all_total_count[0] == accepted and not state.active_requests
+
+
+def _work_waits(task_sender: TaskSender, queues: Sequence[str]) -> bool:
+    try:
+        return any(task_sender.queue_lengths(queues).values())
+    except OutageError:
+        return False
+
+
+LOWEST = 19
+
+
+def run_shadow(services: Services) -> None:
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    lower_priority(LOWEST)
+    run_loops({"scoring in shadow": shadow_scorer(services).step})
+    os._exit(0)  # it has nothing to hand back, and at this priority a busy machine may take long to unwind it
+
+
+def shadow_scorer(services: Services) -> ShadowScorer:
+    queue, limits = ShadowQueue(services.redis), services.settings.limits
+    return ShadowScorer(queue, services.sources, services.archive, services.router, limits)

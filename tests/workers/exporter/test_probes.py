@@ -11,7 +11,7 @@ BREAKABLE = """
 import signal, time
 from celery import signals
 from lexstream.workers.cli import main
-from lexstream.workers.runtime import consumption
+from lexstream.workers.runtime import worker as consumption
 from lexstream.workers.runtime import worker
 
 worker.HEARTBEAT_SECONDS, consumption.CHECK_SECONDS = 0.15, 0.2

@@ -21,7 +21,7 @@ main()
 TAKES_NO_WORK = """
 from celery import signals
 from lexstream.workers.cli import main
-from lexstream.workers.runtime import consumption
+from lexstream.workers.runtime import worker as consumption
 
 consumption.CHECK_SECONDS = 0.1
 
