@@ -12,9 +12,14 @@ from lexstream.pipelines.reading.celex import names_an_act
 from lexstream.pipelines.reading.formats import wrappers
 from lexstream.pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name
 from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
-from lexstream.pipelines.reading.office.word_fields import WordFields
-from lexstream.pipelines.reading.office.word_lists import ListPlace, WordLists, attribute, is_on
-from lexstream.pipelines.reading.office.word_styles import HidingStyles
+from lexstream.pipelines.reading.office.word import (
+    HidingStyles,
+    ListPlace,
+    WordFields,
+    WordLists,
+    attribute,
+    is_on,
+)
 from lexstream.pipelines.reading.rejections import corrupt
 from lexstream.pipelines.reading.source import Draft, Source
 from lexstream.pipelines.reading.titles import SEARCHED_CHARACTERS, opening_lines

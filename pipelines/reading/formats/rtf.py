@@ -11,8 +11,7 @@ from dataclasses import dataclass, replace
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.markup import MAX_DEPTH
 from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
-from lexstream.pipelines.reading.office.word_fields import is_listing
-from lexstream.pipelines.reading.office.word_styles import HidingStyles
+from lexstream.pipelines.reading.office.word import HidingStyles, is_listing
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
 from lexstream.pipelines.reading.source import Draft, Source
 

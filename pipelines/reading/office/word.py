@@ -1,6 +1,7 @@
-"""A Word document's list definitions and paragraph styles (ECMA-376, 17.7 and 17.9)."""
+"""What a Word document or RTF shows of its lists, styles and fields (ECMA-376, 17.7, 17.9 and 17.16)."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from lexstream.pipelines.reading.office.numbering import (
     ListCounter,
     ListLevel,
     first_of,
+    spelled,
     whole_number,
 )
 
@@ -160,3 +162,139 @@ class WordLists:
         elif name == "numFmt" and not self._has_format:  # a second one is the fallback for older programs
             self._has_format = True
             level.first = first_of(attribute(attributes, "format")) or FIRST_NUMBERS.get(value, "1")
+
+
+# What follows one of these is a former state, concerns only some cells, or belongs to no style.
+_AFTER_STYLE = frozenset(["rPrChange", "tblStylePr", "pPrDefault", "abstractNum", "p"])
+
+
+@dataclass
+class _Style:
+    parent: str | None = None
+    hides: bool | None = None  # None leaves it to the parent
+
+
+class HidingStyles:
+    """Learns the styles, and then says whether text in given styles is hidden."""
+
+    def __init__(self) -> None:
+        self.styles: dict[str | None, _Style] = {}
+        self.defaults: dict[str, str] = {}  # by the type of style
+        self.document = _Style()
+        self.has_any = False
+        self.style = _Style()
+
+    def open_style(self, style_id: str | None) -> None:
+        """What is learnt next belongs to this style, or to none."""
+        self.style = _Style()
+        if style_id is not None:
+            self.styles[style_id] = self.style
+
+    def set_hiding(self, hides: bool) -> None:
+        self.style.hides = hides
+        self.has_any = True
+
+    def learn(self, name: str, attributes: Mapping[str, str]) -> None:
+        """From an element of styles.xml."""
+        if name == "style":
+            style_id = attribute(attributes, "styleId")
+            self.open_style(style_id)
+            if attribute(attributes, "default") in ("1", "true", "on"):
+                self.defaults[attribute(attributes, "type")] = style_id
+        elif name == "rPrDefault":
+            self.style = self.document
+        elif name in _AFTER_STYLE:
+            self.open_style(None)
+        elif name == "basedOn":
+            self.style.parent = attribute(attributes)
+        elif name == "vanish":
+            self.set_hiding(is_on(attributes))
+
+    def hide(self, **styles: str | None) -> bool:
+        """Takes a style of each type. Hiding is a toggle, so two styles that both hide cancel out."""
+        if not self.has_any:
+            return False
+        by_default = bool(self.document.hides)
+        stated = [self._stated(style or self.defaults.get(kind)) for kind, style in styles.items()]
+        is_toggled = stated.count(not by_default) % 2 == 1
+        return by_default != is_toggled
+
+    def _stated(self, style_id: str | None) -> bool | None:
+        for _ in range(MAX_INHERITANCE):
+            style = self.styles.get(style_id)
+            if style is None:
+                break
+            if style.hides is not None:
+                return style.hides
+            style_id = style.parent
+        return None
+
+
+CODE_CHARACTERS = 200
+_LISTING = re.compile(r"\s*(?:TOC|TOA|INDEX)\b", re.IGNORECASE)
+_SEQUENCE = re.compile(r"\s*(?:SEQ\s+(\S+)|AUTONUM)", re.IGNORECASE)
+_RESET = re.compile(r"\\r\s*(\d+)")
+_FORMAT = re.compile(r"\\\*\s*(roman|alphabetic)", re.IGNORECASE)
+
+
+def is_listing(code: str) -> bool:
+    """A table of contents or an index, which repeats the document's headings."""
+    return _LISTING.match(code) is not None
+
+
+@dataclass
+class _Field:
+    code: str = ""
+    hides: bool = True  # until its code has ended, and for good in a listing
+    result: str = ""
+
+
+class WordFields:
+    """The fields that are open at a point of the document. They nest, and may span paragraphs."""
+
+    def __init__(self) -> None:
+        self._open: list[_Field] = []
+        self._hiding = 0
+        self._sequences = Counter[str]()
+
+    @property
+    def is_hiding(self) -> bool:
+        return self._hiding > 0
+
+    def begin(self) -> None:
+        self._open.append(_Field())
+        self._hiding += 1
+
+    def add_code(self, code: str) -> str:
+        if self._open:
+            self._open[-1].code = (self._open[-1].code + code)[:CODE_CHARACTERS]
+        return ""
+
+    def separate(self) -> None:
+        if self._open and (field := self._open[-1]).hides and not is_listing(field.code):
+            field.hides = False
+            self._hiding -= 1
+
+    def shown(self, text: str) -> str:
+        if self._open:
+            self._open[-1].result = text
+        return "" if self._hiding else text
+
+    def end(self) -> str:
+        """The number of a numbering field that was saved without its result, else nothing."""
+        if not self._open:
+            return ""
+        field = self._open.pop()
+        self._hiding -= field.hides
+        number = self._count(field)
+        return "" if field.result or self._hiding else number
+
+    def _count(self, field: _Field) -> str:
+        if not (sequence := _SEQUENCE.match(field.code)):
+            return ""
+        name, reset = sequence[1] or "", _RESET.search(field.code)
+        counted = whole_number(reset[1]) if reset else self._sequences[name] + ("\\c" not in field.code)
+        self._sequences[name] = whole_number(field.result, counted)
+        system = _FORMAT.search(field.code)
+        first = system[1][0].translate(str.maketrans("rR", "iI")) if system else "1"
+        return "" if "\\h" in field.code else spelled(counted, first) + ("" if name else ".")
