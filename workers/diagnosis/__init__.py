@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from lexstream.workers.diagnosis import held_up, machine, servers, sources, storage
+from lexstream.workers.diagnosis import machine, servers, sources, storage
+from lexstream.workers.diagnosis import storage as held_up
 from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.services import Services
 from lexstream.workers.telemetry.logs import Redactor

@@ -1,4 +1,4 @@
-"""Rights on the store and the inbox, tried out rather than read from a policy."""
+"""Rights on the store and the inbox, tried out rather than read from a policy, and what is held up there."""
 
 import os
 import uuid
@@ -8,8 +8,9 @@ from contextlib import suppress
 from lexstream.workers.archive.results import require_mounted
 from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.errors import ObjectRefusedError, OutageError
-from lexstream.workers.queueing.ledger import Ledger
+from lexstream.workers.queueing.ledger import Ledger, read_backlog, read_stuck
 from lexstream.workers.storage.folder import FolderStore
+from lexstream.workers.storage.records import DAMAGED, UNREADABLE
 from lexstream.workers.storage.sources import is_document
 from lexstream.workers.storage.store import Put, Store
 
@@ -67,3 +68,40 @@ def _honours_conditions(store: Store, key: str) -> bool:
         return created + [store.put_if([put])[0] for put in later] == [True, False, True, False]
     finally:
         store.delete(key)
+
+
+SHOWN = 10
+STUCK_FIX = "Remove the cause. The document is tried again by itself."
+RECORD_FIXES = {
+    DAMAGED: "Restore or redo it if need be (docs/operations.md#damaged-records), then delete {note}.",
+    UNREADABLE: "{note} says why. It goes by itself once the record can be read.",
+}
+
+
+def check_stuck(ledger: Ledger) -> Iterator[Finding]:
+    with suppress(OutageError):  # the check of Redis reports that
+        count = read_backlog(ledger).stuck
+        for document, cause in read_stuck(ledger, SHOWN).items():
+            yield Finding(Severity.WARNING, f"{document} is stuck: {cause}", STUCK_FIX)
+        yield from _more(count, "documents are stuck")
+        if not count:
+            yield Finding(Severity.OK, "None is stuck.")
+
+
+def check_records(store: Store) -> Iterator[Finding]:
+    with suppress(OutageError):  # the check of the store reports that
+        count = 0
+        for folder, fix in RECORD_FIXES.items():
+            keys, state = [entry.key for entry in store.scan(folder)], folder.rstrip("/")
+            for key in keys[:SHOWN]:
+                message = f"{key.removeprefix(folder)} was found {state}."
+                yield Finding(Severity.WARNING, message, fix.format(note=store.location + key))
+            yield from _more(len(keys), f"records are {state}")
+            count += len(keys)
+        if not count:
+            yield Finding(Severity.OK, "None was found damaged or unreadable.")
+
+
+def _more(count: int, what: str) -> Iterator[Finding]:
+    if count > SHOWN:
+        yield Finding(Severity.WARNING, f"{count - SHOWN} more {what}.")
