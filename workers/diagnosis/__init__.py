@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from lexstream.workers.diagnosis import machine, servers, sources, storage
+from lexstream.workers.diagnosis import machine, servers, storage
+from lexstream.workers.diagnosis import servers as sources
 from lexstream.workers.diagnosis import storage as held_up
 from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.services import Services

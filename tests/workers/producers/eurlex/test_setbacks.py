@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from lexstream.workers.diagnosis.sources import check_eurlex
+from lexstream.workers.diagnosis.servers import check_eurlex
 from lexstream.workers.errors import OutageError
 from lexstream.workers.exporter.system import system_collector
 from lexstream.workers.producers.eurlex.backfill import backfill_fetches

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lexstream.workers.diagnosis.sources import check_events
+from lexstream.workers.diagnosis.servers import check_events
 from lexstream.workers.errors import OutageError, SettingsError
 from lexstream.workers.producers.events.notifications import TARGETS
 from lexstream.workers.producers.events.queues import SqsQueue
