@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 from itertools import islice, takewhile
 
-from lexstream.pipelines.reading.structure.label_lines import MOST_LINES, LabelLine
+from lexstream.pipelines.reading.structure.label_lines import MOST_LINES, LabelLine, Quotations
 from lexstream.pipelines.reading.structure.numbering import Numbering
-from lexstream.pipelines.reading.structure.quotations import Quotations
 
 _CITATION = re.compile(r"Th(?:is|ese) (?:Act|Regulations|Order|Rules|Measure|Scheme) may\sbe\scited\s")
 # "2. The …", "2.—(1) The …", "2 Heading", and "SECTION 1." before the "SEC. 2." of the United States

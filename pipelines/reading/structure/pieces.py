@@ -7,7 +7,9 @@ from typing import Literal
 
 from lexstream.pipelines.reading.structure.cited_acts import is_cited_act, provisions, schedule_starts
 from lexstream.pipelines.reading.structure.label_lines import (
+    OPENING_MARKS,
     LabelLine,
+    Quotations,
     annex_lines,
     article_lines,
     closing_lines,
@@ -17,7 +19,6 @@ from lexstream.pipelines.reading.structure.label_lines import (
 )
 from lexstream.pipelines.reading.structure.misread import recounted
 from lexstream.pipelines.reading.structure.numbering import CONTENTS_ENTRY_CHARACTERS, Numbering
-from lexstream.pipelines.reading.structure.quotations import OPENING_MARKS, Quotations
 from lexstream.pipelines.reading.structure.wording import is_boilerplate
 from lexstream.schemas.documents import Piece
 
