@@ -8,7 +8,8 @@ import httpx
 import pytest
 
 from lexstream.workers.errors import SettingsError
-from lexstream.workers.http import access, bounds, guard
+from lexstream.workers.http import access, bounds
+from lexstream.workers.http import access as guard
 from lexstream.workers.runtime.listening import check_exposure, listen
 from lexstream.workers.settings.http import Http
 from tests.support.acts import AIR, chapter
