@@ -2,10 +2,13 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cache
+from itertools import combinations, groupby, islice, pairwise, takewhile
 
-from lexstream.pipelines.reading.structure.label_lines import LabelLine
+from lexstream.pipelines.reading.structure.label_lines import MOST_LINES, LabelLine, Quotations
+from lexstream.pipelines.reading.structure.wording import any_of, before_number, letter_pattern, phrases
 
 LOOKAHEAD = 60  # lines that may stand between two articles: those quoted without marks, and references
 CONTENTS_ENTRY_CHARACTERS = 400
@@ -154,3 +157,96 @@ def _filling(last: tuple[int, ...], skipped: list[LabelLine], following: tuple[i
 
 def _between(offsets: list[int], first: LabelLine, second: LabelLine) -> bool:
     return bisect_left(offsets, first.start) < bisect_left(offsets, second.start)
+
+
+UNREAD = "?"
+MOST_LOST = 3  # labels in a row
+CONFIRMING_LABELS = 6  # among which a second figure must show the same loss
+
+
+def recounted(text: str, found: list[LabelLine], closings: list[int]) -> list[LabelLine]:
+    """Every line that is a label and little else, if that is plainly better than what was `found`."""
+    labels = islice(_label_pattern().finditer(text), MOST_LINES)
+    acts = groupby(labels, key=lambda label: bisect_left(closings, label.start()))
+    lines = [line for _, act in acts for line in _counted(list(act))]
+    is_counted = all(line.number != UNREAD for line in lines)
+    return lines if len(lines) > (1 if is_counted else 2) * len(found) else found
+
+
+@cache
+def _label_pattern() -> re.Pattern[str]:
+    words = [label.removesuffix(" #") for label in phrases("article") if label.endswith("#")]
+    blurred = "|".join(pattern for word in words if word.isalpha() for pattern in _with_two_misread(word))
+    label = rf"({any_of(phrases('sole'))})|(?:{before_number('article')}|(?:{blurred})(?= ))(.{{0,5}}?)"
+    return re.compile(rf"^(?=.{{4,30}}$)\W{{0,5}}?({label})\W?$", re.IGNORECASE | re.MULTILINE)
+
+
+def _with_two_misread(word: str) -> Iterator[str]:
+    """Its initial must be there. A shorter word would be taken for too many others."""
+    for places in combinations(range(1, len(word)), 2) if len(word) >= 5 else ():
+        yield "".join(
+            r"\w" if place in places else letter_pattern(letter) for place, letter in enumerate(word)
+        )
+
+
+def _counted(labels: list[re.Match[str]]) -> list[LabelLine]:
+    numbers = _numbers([(label[3] or "").strip() for label in labels])
+    return [
+        LabelLine(label.start(1), label.end(), None if label[2] else number, (place,))
+        for place, (label, number) in enumerate(zip(labels, numbers, strict=True), 1)
+    ]
+
+
+def _numbers(figures: list[str]) -> list[str]:
+    """Counted throughout if half of the figures agree with their places, else between two that agree."""
+    shifts = [int(figure) - place if figure.isdecimal() else None for place, figure in enumerate(figures, 1)]
+    if 2 * shifts.count(0) >= len(shifts):
+        return [str(place) for place in range(1, len(shifts) + 1)]
+    numbers: list[str] = []
+    lost = 0
+    for place, shift in enumerate(shifts, 1):
+        if shift == lost:
+            numbers += [str(earlier + lost) for earlier in range(len(numbers) + 1, place + 1)]
+        elif (
+            shift and lost < shift <= lost + MOST_LOST and shift in shifts[place : place + CONFIRMING_LABELS]
+        ):
+            lost = shift
+            numbers += [*[UNREAD] * (place - 1 - len(numbers)), str(place + lost)]
+    return numbers + [UNREAD] * (len(shifts) - len(numbers))
+
+
+_CITATION = re.compile(r"Th(?:is|ese) (?:Act|Regulations|Order|Rules|Measure|Scheme) may\sbe\scited\s")
+# "2. The …", "2.—(1) The …", "2 Heading", and "SECTION 1." before the "SEC. 2." of the United States
+_PROVISION = re.compile(
+    r"^[ \t]{0,80}+((?i:sec(?:tion|\.) )?((\d{1,4})[A-Z]{0,2}))(?:\.[—–-]?[ \t]*|[ \t]+)(?=\(1\)|[A-Z])",
+    re.MULTILINE,
+)
+_END = re.compile(r"^[ \t]{0,80}+(?:SCHEDULES?|EXPLANATORY NOTE)\b", re.MULTILINE)
+_HEADING_ABOVE = re.compile(r"\n([A-Z][^\n]{2,200}[\w)])\n+\Z")
+
+
+def is_cited_act(text: str) -> bool:
+    return "cited" in text and _CITATION.search(text) is not None
+
+
+def schedule_starts(text: str) -> list[int]:
+    return [found.start() for found in islice(_END.finditer(text), MOST_LINES)]
+
+
+def provisions(text: str, quotations: Quotations) -> list[LabelLine]:
+    """Only the first series, since schedules and notes are numbered alike."""
+    lines = [
+        LabelLine(*found.span(1), found[2], (int(found[3]),), alone=False, quoted=found.start() in quotations)
+        for found in islice(_PROVISION.finditer(text), MOST_LINES)
+    ]
+    numbered = Numbering(text, lines, [], schedule_starts(text)).articles()
+    series = [*numbered[:1], *takewhile(lambda line: line.number != "1", numbered[1:])]
+    return [_with_heading(text, line) for line in series]
+
+
+def _with_heading(text: str, line: LabelLine) -> LabelLine:
+    """Where the figure has a full stop, the heading stands above it."""
+    above = _HEADING_ABOVE.search(text, max(0, line.start - 220), line.start)
+    if above and not above[1].isupper() and text[line.start].isdigit() and text[line.end] == ".":
+        return replace(line, start=above.start(1), end=above.start(1))
+    return line

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from lexstream.pipelines.reading.structure.cited_acts import is_cited_act, provisions, schedule_starts
 from lexstream.pipelines.reading.structure.label_lines import (
     OPENING_MARKS,
     LabelLine,
@@ -17,8 +16,14 @@ from lexstream.pipelines.reading.structure.label_lines import (
     line_at,
     run_in_lines,
 )
-from lexstream.pipelines.reading.structure.misread import recounted
-from lexstream.pipelines.reading.structure.numbering import CONTENTS_ENTRY_CHARACTERS, Numbering
+from lexstream.pipelines.reading.structure.numbering import (
+    CONTENTS_ENTRY_CHARACTERS,
+    Numbering,
+    is_cited_act,
+    provisions,
+    recounted,
+    schedule_starts,
+)
 from lexstream.pipelines.reading.structure.wording import is_boilerplate
 from lexstream.schemas.documents import Piece
 
