@@ -1,8 +1,4 @@
-"""Bounds what requests hold of the server: bytes while they travel, and a place while they are worked on.
-
-A body is read whole before its request takes a place, and the place is given up before the reply is sent. So
-a slow client holds only the bytes that are on their way.
-"""
+"""Bounds what requests hold of the server."""
 
 import asyncio
 import re
@@ -14,6 +10,7 @@ from more_itertools import ilen, sliced
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from lexstream.workers.http.problems import problem
 from lexstream.workers.settings.http import Http
@@ -182,3 +179,58 @@ async def _send_in_pieces(reply: list[Message], send: Send) -> None:
         for piece in sliced(message["body"], PIECE_BYTES):
             await send({"type": "http.response.body", "body": piece, "more_body": True})
         await send({**message, "body": b""})
+
+
+HEAD_BYTES = 1_000_000
+
+
+class BoundedConnection(HttpToolsProtocol):
+    """Uvicorn's connection, which by itself would wait for ever and take a head of any size."""
+
+    _head_bytes: int | None = None  # while a head is arriving
+    _head_timer: asyncio.TimerHandle | None = None
+    _reply_timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        transport.set_write_buffer_limits(0)  # so that any unsent byte pauses writing
+        self._head_timer = self._drop_after(self.timeout_keep_alive)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        _cancel(self._head_timer)
+        _cancel(self._reply_timer)
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+            if self._head_bytes > HEAD_BYTES:
+                self.send_400_response(f"The request's headers are past the limit of {HEAD_BYTES:,} bytes.")
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        _cancel(self._head_timer)
+        self._head_bytes = 0
+        self._head_timer = self._drop_after(SILENT_SECONDS)
+
+    def on_headers_complete(self) -> None:
+        _cancel(self._head_timer)
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._reply_timer = self._drop_after(SILENT_SECONDS)
+
+    def resume_writing(self) -> None:
+        _cancel(self._reply_timer)
+        super().resume_writing()
+
+    def _drop_after(self, seconds: float) -> asyncio.TimerHandle:
+        return self.loop.call_later(seconds, self.transport.abort)
+
+
+def _cancel(timer: asyncio.TimerHandle | None) -> None:
+    if timer:
+        timer.cancel()

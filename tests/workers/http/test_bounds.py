@@ -11,7 +11,8 @@ import psutil
 import pytest
 from PIL import Image
 
-from lexstream.workers.http import bounds, connection
+from lexstream.workers.http import bounds
+from lexstream.workers.http import bounds as connection
 from lexstream.workers.http.forms import URLENCODED, SentBody
 from lexstream.workers.http.routes import classify
 from tests.support.acts import AIR, chapter
