@@ -10,9 +10,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from lexstream.workers.http.access import Guard
-from lexstream.workers.http.backend import Backend
+from lexstream.workers.http.backend import Backend, Lanes
 from lexstream.workers.http.bounds import Bounds
-from lexstream.workers.http.lanes import Lanes
 from lexstream.workers.http.problems import DOCUMENTED, answer_errors
 from lexstream.workers.http.routes import annif, classify, decisions, inbox, models, results, session, system
 from lexstream.workers.telemetry.logs import Redactor

@@ -20,10 +20,9 @@ from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.documents import JsonDocument, Notice
 from lexstream.schemas.options import is_none
 from lexstream.schemas.taxonomy import Node
-from lexstream.workers.http.backend import Backend, Served
+from lexstream.workers.http.backend import Backend, Served, ServedLanes
 from lexstream.workers.http.bounds import check_json_items
 from lexstream.workers.http.forms import URLENCODED, SentBody, read_body
-from lexstream.workers.http.lanes import ServedLanes
 from lexstream.workers.http.problems import invalid
 from lexstream.workers.serving.local_files import read_text
 

@@ -13,10 +13,9 @@ from lexstream.pipelines.reading.formats import is_packed
 from lexstream.schemas.documents import Document, JsonDocument, Piece
 from lexstream.schemas.options import ResultOptions, is_none
 from lexstream.schemas.results import DocumentInfo, Result
-from lexstream.workers.http.backend import Backend
+from lexstream.workers.http.backend import Backend, ServedLanes, SlowWorkError
 from lexstream.workers.http.bounds import check_json_items
 from lexstream.workers.http.forms import MULTIPART, URLENCODED, SentBody, read_body
-from lexstream.workers.http.lanes import ServedLanes, SlowWorkError
 from lexstream.workers.http.problems import invalid
 from lexstream.workers.serving.local_files import classify_readings, read_text
 from lexstream.workers.serving.routing import Router

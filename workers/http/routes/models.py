@@ -13,8 +13,7 @@ from lexstream.schemas.codes import LANGUAGES
 from lexstream.workers.comparing import scoring
 from lexstream.workers.comparing.comparison import Comparison, compare
 from lexstream.workers.http.access import EDITORS
-from lexstream.workers.http.backend import Backend, Served
-from lexstream.workers.http.lanes import ServedLanes
+from lexstream.workers.http.backend import Backend, Served, ServedLanes
 from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
 from lexstream.workers.search.index import ShortText
 from lexstream.workers.search.labels import LabelMatch

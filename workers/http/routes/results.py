@@ -17,8 +17,7 @@ from lexstream.schemas.results import Result
 from lexstream.workers.archive.results import NO_MODEL, result_key
 from lexstream.workers.decisions.deciding import Revision
 from lexstream.workers.http.access import Caller, Reader
-from lexstream.workers.http.backend import Backend, Served
-from lexstream.workers.http.lanes import ServedLanes
+from lexstream.workers.http.backend import Backend, Served, ServedLanes
 from lexstream.workers.review.sheet import write_review_sheet
 from lexstream.workers.search.index import DocumentId, PagedFilter, ResultFilter
 from lexstream.workers.search.labels import labels_meant
