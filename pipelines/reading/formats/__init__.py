@@ -69,8 +69,8 @@ BY_TEXT = {
 SHARED_MODULES = {  # these hold several formats, each as `read_NAME`
     "gzip": "gzip",
     "zip": "zip",
-    "pdf": "pdf",
-    "image": "image",
+    "pdf": "paged",
+    "image": "paged",
     "plain": "plain",
     "markdown": "markdown",
 }
