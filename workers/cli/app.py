@@ -19,10 +19,9 @@ from lexstream.workers.cli import (
     topics,
 )
 from lexstream.workers.cli.backup import backup, restore
-from lexstream.workers.cli.classify import classify
+from lexstream.workers.cli.classify import classify, extract
 from lexstream.workers.cli.doctor import doctor
 from lexstream.workers.cli.evaluate import evaluate
-from lexstream.workers.cli.extract import extract
 from lexstream.workers.cli.reclassify import reclassify
 from lexstream.workers.cli.retrain import retrain
 from lexstream.workers.cli.train import train
