@@ -67,8 +67,8 @@ BY_TEXT = {
     "markdown": re.compile(r"---[ \t]*\n|(?:.*\n){0,40}?(?:#{1,6}[ \xa0]\S|={3,}\n|\*\*\w)"),
 }
 SHARED_MODULES = {  # these hold several formats, each as `read_NAME`
-    "gzip": "gzip",
-    "zip": "zip",
+    "gzip": "archives",
+    "zip": "archives",
     "pdf": "paged",
     "image": "paged",
     "plain": "plain",
