@@ -14,7 +14,7 @@ from lxml import etree
 
 from lexstream.pipelines.errors import LexstreamError, NeedsOcrError, RejectedError
 from lexstream.pipelines.reading import read_document
-from lexstream.pipelines.reading.formats.volumes import bound
+from lexstream.pipelines.reading.formats.archives import bound
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.documents import Document
 from lexstream.schemas.limits import Limits

@@ -1,15 +1,43 @@
-"""Zip archives: a Word or OpenDocument text, the files of a Formex act, or any one document."""
+"""Gzip and zip: a Word or OpenDocument text, a Formex act's files, an act's volumes, or any one document."""
 
+import gzip
 import io
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
+from dataclasses import replace
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.formats import docx, formex, odt, wrappers
-from lexstream.pipelines.reading.formats.volumes import VOLUMES_MARK, _read_volumes
-from lexstream.pipelines.reading.rejections import corrupt, encrypted, unsupported
+from lexstream.pipelines.reading.rejections import check_limit, corrupt, encrypted, unsupported
 from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.schemas.documents import Notice
+
+CHUNK_BYTES = 1 << 20
+
+
+def read_gzip(source: Source) -> Draft:
+    try:
+        data = _unpack(source)
+    except (OSError, EOFError, zlib.error) as error:
+        raise corrupt("gzip file", error) from error
+    wrappers.count_unpacked(source, len(data))
+    return wrappers.read_inside(source, data, source.declared_encoding)
+
+
+def _unpack(source: Source) -> bytes:
+    """Measures first, so that a bomb costs no memory."""
+    with gzip.GzipFile(fileobj=io.BytesIO(source.data)) as file:
+        while file.read(CHUNK_BYTES):
+            check_limit(source.limits, "unpacked_bytes", source.tally.unpacked_bytes + file.tell())
+        size = file.tell()
+        file.seek(0)
+        unpacked = io.BytesIO(bytes(size))
+        while chunk := file.read(CHUNK_BYTES):
+            unpacked.write(chunk)
+    return unpacked.getvalue()
+
 
 MAX_MEMBERS = 10_000
 MEMBER_SIGNATURE = b"PK\x01\x02"
@@ -63,3 +91,38 @@ def _only_document(archive: zipfile.ZipFile) -> bytes:
     if len(names) != 1:
         raise unsupported(f"a zip archive of {len(names)} files that are not one act")
     return wrappers.unzipped(archive, names[0])
+
+
+VOLUMES_MARK = b"lexstream volumes 1"  # the archive's comment, which ends in the format's version
+
+
+def bound(files: Sequence[bytes]) -> bytes:
+    """The same files give the same bytes, so that fetching them again is no change."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.comment = VOLUMES_MARK
+        for number, data in enumerate(files, 1):
+            archive.writestr(zipfile.ZipInfo(str(number)), data)
+    return content.getvalue()
+
+
+def _read_volumes(archive: zipfile.ZipFile, source: Source) -> Draft:
+    """The first file with text gives the title. A scan that shows no text, such as a map, is passed over."""
+    names, drafts, warnings = archive.namelist(), [], []
+    for name in names:
+        try:
+            drafts.append(wrappers.read_inside(source, wrappers.unzipped(archive, name)))
+        except RejectedError as error:
+            if error.notice.code != "garbled":
+                raise
+            warnings.append(Notice(code="unreadable_pages", message=f"File {name} was not read. {error}"))
+    if not drafts:
+        raise RejectedError("garbled", f"None of the act's {len(names)} files has readable text.")
+    warnings += [warning for draft in drafts for warning in draft.warnings]
+    return replace(
+        drafts[0],
+        text="\n".join(draft.text for draft in drafts),
+        article_openings=[],  # a scan has none, so those of markup would hide its articles
+        coverage=sum(draft.coverage for draft in drafts) / len(names),
+        warnings=list({warning.message: warning for warning in warnings}.values()),
+    )
