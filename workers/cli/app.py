@@ -5,12 +5,9 @@ from typing import Annotated
 import typer
 
 from lexstream.workers.cli import (
-    bucket,
     controls,
-    corpus,
     dead_letters,
     decisions,
-    eurlex,
     history,
     models,
     results,
@@ -18,6 +15,9 @@ from lexstream.workers.cli import (
     status,
     topics,
 )
+from lexstream.workers.cli import sources as bucket
+from lexstream.workers.cli import sources as corpus
+from lexstream.workers.cli import sources as eurlex
 from lexstream.workers.cli.backup import backup, restore
 from lexstream.workers.cli.classify import classify, extract
 from lexstream.workers.cli.doctor import doctor
