@@ -72,7 +72,7 @@ SHARED_MODULES = {  # these hold several formats, each as `read_NAME`
     "pdf": "paged",
     "image": "paged",
     "plain": "plain",
-    "markdown": "markdown",
+    "markdown": "plain",
 }
 _CONTROL_BYTES = bytes([0, 1, *range(3, 8), *range(14, 26)])
 BINARY_SHARE = 0.02  # random bytes have 7%
