@@ -4,26 +4,17 @@ from typing import Annotated
 
 import typer
 
-from lexstream.workers.cli import (
-    controls,
-    dead_letters,
-    decisions,
-    history,
-    models,
-    results,
-    run,
-    status,
-    topics,
-)
+from lexstream.workers.cli import controls, decisions, history, models, results, run, status, topics
 from lexstream.workers.cli import sources as bucket
 from lexstream.workers.cli import sources as corpus
 from lexstream.workers.cli import sources as eurlex
+from lexstream.workers.cli import status as dead_letters
 from lexstream.workers.cli.backup import backup, restore
 from lexstream.workers.cli.classify import classify, extract
-from lexstream.workers.cli.doctor import doctor
 from lexstream.workers.cli.evaluate import evaluate
 from lexstream.workers.cli.reclassify import reclassify
 from lexstream.workers.cli.retrain import retrain
+from lexstream.workers.cli.status import doctor
 from lexstream.workers.cli.train import train
 
 app = typer.Typer(

@@ -1,13 +1,13 @@
-"""`lexstream status` and `confirm-withdrawals`."""
+"""The commands that show what needs attention: status, doctor, dead-letters and confirm-withdrawals."""
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lexstream.workers.cli.context import with_mounted_store
-from lexstream.workers.cli.output import print_table
+from lexstream.workers.cli.context import document_id, load_services, with_mounted_store
+from lexstream.workers.cli.output import plain, print_table
 
 TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreadable records"}
 
@@ -75,3 +75,81 @@ def _describe(state: dict[str, Any]) -> str:
     unread = "unreachable" if state["unread"] is None else f"{state['unread']} unread"
     waiting = f"{unread}, and more waiting in the store" if state["behind"] else unread
     return f"{waiting}. {state['failure']}" if state.get("failure") else waiting
+
+
+def doctor(as_json: Annotated[bool, typer.Option("--json", help="One finding a line.")] = False) -> None:
+    """Check the servers, rights, models and programs, and say how to fix what is wrong."""
+    from lexstream.workers.diagnosis import diagnose
+    from lexstream.workers.diagnosis.finding import Severity
+
+    has_failed = False
+    for check, finding in diagnose(load_services()):
+        has_failed |= finding.verdict is Severity.FAILED
+        if as_json:
+            print(json.dumps({"check": check} | finding._asdict()), flush=True)
+        else:
+            fix = f"\n{'':<23}Fix: {plain(finding.fix.splitlines())}" if finding.fix else ""
+            print(f"{finding.verdict:<9}{check:<14}{plain(finding.message)}{fix}", flush=True)
+    raise typer.Exit(1 if has_failed else 0)
+
+
+if TYPE_CHECKING:
+    from lexstream.workers.archive.dead_letters import DeadLetter
+    from lexstream.workers.services import Services
+
+dead_letters_app = typer.Typer(
+    help="What no model could classify, and why.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Code = Annotated[str | None, typer.Option("--code", metavar="CODE", help="Only those with this error code.")]
+
+
+@dead_letters_app.command("list")
+def list_letters(
+    code: Code = None, as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False
+) -> None:
+    """List the rejected and quarantined documents."""
+    letters = (letter for letter in with_mounted_store().dead_letters if code in (None, letter.error.code))
+    if as_json:
+        for letter in letters:
+            print(letter.model_dump_json())
+        return
+    newest_last = sorted(letters, key=lambda letter: letter.at)
+    rows = [
+        (f"{each.at:%Y-%m-%d %H:%M}", each.document.id, each.error.code, each.error.message)
+        for each in newest_last
+    ]
+    print_table(["When (UTC)", "Document", "Code", "Reason"], rows)
+
+
+@dead_letters_app.command()
+def show(document: Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")]) -> None:
+    """Show one dead letter in full."""
+    print(_find(with_mounted_store(), document).model_dump_json(indent=2))
+
+
+@dead_letters_app.command()
+def retry(
+    documents: Annotated[list[str] | None, typer.Argument(help="Ids, or keys within the inbox.")] = None,
+    code: Code = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every dead letter.")] = False,
+) -> None:
+    """Try documents again. One that fails in the same way gives no new result."""
+    from lexstream.schemas.work import ALL_MODELS, DocumentHint
+
+    if bool(documents) == bool(code or everything):
+        raise typer.BadParameter("Name the documents, or give --code or --all.")
+    services = with_mounted_store()
+    letters = [_find(services, document) for document in documents] if documents else services.dead_letters
+    hints = (DocumentHint(id=letter.document.id) for letter in letters if code in (None, letter.error.code))
+    count = services.intake.submit_all(hints, "live" if documents else "backfill", redo=[ALL_MODELS])
+    print(f"Queued {count} documents.")
+
+
+def _find(services: "Services", document: str) -> "DeadLetter":
+    from lexstream.pipelines.errors import LexstreamError
+
+    letter = services.dead_letters.get(document_id(services.decisions.places, document))
+    if letter is None:
+        raise LexstreamError(f"{document} is not a dead letter. See `lexstream dead-letters list`.")
+    return letter
