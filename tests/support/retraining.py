@@ -3,8 +3,7 @@
 import random
 
 from lexstream.workers.retraining.job import retrain
-from lexstream.workers.retraining.queue import RetrainingQueue
-from lexstream.workers.retraining.runs import RetrainingRuns
+from lexstream.workers.retraining.runs import RetrainingQueue, RetrainingRuns
 from tests.support.toy_directory import AIR, RAIL, toy_rows, train_toy
 
 MODEL = "laws"

@@ -189,7 +189,7 @@ def _show_model(
     registry: "Registry", manifest: "Manifest", runs: list["RetrainingRun"], as_json: bool
 ) -> None:
     from lexstream.pipelines.models.bundle import recipe_of
-    from lexstream.workers.retraining.queue import RetrainingQueue
+    from lexstream.workers.retraining.runs import RetrainingQueue
 
     facts = manifest.model_dump(
         mode="json", include={"name", "version", "family", "created", "languages"}

@@ -63,7 +63,7 @@ def _remove(registry: "Registry", stored: "StoredVersion") -> bool:
 def _versions(
     registry: "Registry", named: list[str], model: str | None, keep: int
 ) -> Iterator["StoredVersion"]:
-    from lexstream.workers.retraining.queue import RetrainingQueue
+    from lexstream.workers.retraining.runs import RetrainingQueue
     from lexstream.workers.serving.pruning import survey
     from lexstream.workers.serving.registry import split_version
 

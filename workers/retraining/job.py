@@ -17,9 +17,14 @@ from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.recipe import Recipe
 from lexstream.workers.errors import OutageError
 from lexstream.workers.retraining.data import Snapshot, digest, shortcomings
-from lexstream.workers.retraining.queue import RetrainingQueue, RetrainingRequest
 from lexstream.workers.retraining.runner import workspace
-from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns, RunOutcome
+from lexstream.workers.retraining.runs import (
+    RetrainingQueue,
+    RetrainingRequest,
+    RetrainingRun,
+    RetrainingRuns,
+    RunOutcome,
+)
 from lexstream.workers.serving.registry import Registry, SupersededError
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage.private import make_folder

@@ -19,8 +19,13 @@ from pathlib import Path
 from celery.platforms import set_pdeathsig
 
 from lexstream.workers.errors import OutageError
-from lexstream.workers.retraining.queue import RetrainingQueue, RetrainingRequest, lease_seconds
-from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
+from lexstream.workers.retraining.runs import (
+    RetrainingQueue,
+    RetrainingRequest,
+    RetrainingRun,
+    RetrainingRuns,
+    lease_seconds,
+)
 from lexstream.workers.retrying import with_retries
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage.store import Store

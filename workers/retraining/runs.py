@@ -5,15 +5,130 @@ retraining/<model>/runs/<id>.html  its candidate's report
 retraining/<model>/skipped.json    the latest that was
 """
 
-from collections.abc import Iterable, Iterator
+import uuid
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
 from lexstream.pipelines.training.gate import GateVerdict
+from lexstream.workers.settings.work import Work
 from lexstream.workers.storage.records import Records
 from lexstream.workers.storage.store import Store
+
+Value = TypeVar("Value")
+KEY = "retraining/_agenda.json"  # no model's name starts with an underscore
+
+
+class RetrainingRequest(BaseModel):
+    id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:4]}")
+    model: str
+    force: bool = False  # even if the data is unchanged
+    promote: bool | None = None  # by default as the settings say
+    started: bool = False
+    crashes: list[str] = []  # how each attempt ended
+
+
+class Lease(BaseModel):
+    request: str
+    holder: str
+    renewals: int = 0
+
+
+class QueueState(BaseModel):
+    format_version: int = 1
+    scheduled: dict[str, datetime] = {}  # model -> when its schedule last came round
+    requests: list[RetrainingRequest] = []  # oldest first
+    lease: Lease | None = None
+
+    def held_by(self, holder: str) -> RetrainingRequest | None:
+        held = self.lease.request if self.lease and self.lease.holder == holder else None
+        return next((request for request in self.requests if request.id == held), None)
+
+    def pending(self, model: str) -> list[RetrainingRequest]:
+        return [request for request in self.requests if request.model == model]
+
+    def activity(self, model: str) -> Literal["idle", "waiting", "running"]:
+        ids = [request.id for request in self.pending(model)]
+        return "running" if self.lease and self.lease.request in ids else "waiting" if ids else "idle"
+
+
+def lease_seconds(work: Work) -> float:
+    """Longer than a chunk's, since each renewal is a write to the store."""
+    return 3 * work.lease_seconds
+
+
+class RetrainingQueue:
+    def __init__(self, store: Store) -> None:
+        self.store, self.records = store, Records(store, QueueState)
+
+    def read(self) -> QueueState:
+        return self.records.get(KEY) or QueueState()
+
+    def update(self, change: Callable[[QueueState], Value]) -> Value:
+        return self.records.update(KEY, change)
+
+    def request(self, model: str, *, force: bool = False, promote: bool | None = None) -> RetrainingRequest:
+        """Joins a request that has yet to start, since that one will see the same data.
+
+        If either asks that nothing be promoted, nothing is.
+        """
+
+        def add(state: QueueState) -> RetrainingRequest:
+            waiting = next((request for request in state.pending(model) if not request.started), None)
+            if waiting is None:
+                state.requests.append(waiting := RetrainingRequest(model=model))
+            waiting.force |= force
+            if promote is not None and waiting.promote is not False:
+                waiting.promote = promote
+            return waiting
+
+        return self.update(add)
+
+    def cancel(self, request_id: str) -> None:
+        """Unless it is running."""
+
+        def remove(state: QueueState) -> None:
+            if not (state.lease and state.lease.request == request_id):
+                state.requests = [request for request in state.requests if request.id != request_id]
+
+        self.update(remove)
+
+    def claim(self, model: str | None = None) -> tuple[RetrainingRequest, str] | None:
+        """The oldest request and the name of its new holder. None if there is none, or a run is under way."""
+        holder = uuid.uuid4().hex
+
+        def take(state: QueueState) -> RetrainingRequest | None:
+            requests = state.pending(model) if model else state.requests
+            if requests and not state.lease:
+                state.lease, requests[0].started = Lease(request=requests[0].id, holder=holder), True
+            return state.held_by(holder)
+
+        request = self.update(take)
+        return (request, holder) if request else None
+
+    def renew(self, holder: str) -> bool:
+        def count(state: QueueState) -> bool:
+            if not (state.lease and state.held_by(holder)):
+                return False
+            state.lease.renewals += 1
+            return True
+
+        return self.update(count)
+
+    def release(self, holder: str, *, finished: bool = False, crash: str | None = None) -> None:
+        """An unfinished request stays, to be resumed."""
+
+        def end(state: QueueState) -> None:
+            if request := state.held_by(holder):
+                state.lease = None
+                request.crashes += [crash] if crash else []
+                if finished:
+                    state.requests.remove(request)
+
+        self.update(end)
+
 
 RunOutcome = Literal["promoted", "held", "refused", "skipped", "failed"]
 SKIPPED = "skipped.json"

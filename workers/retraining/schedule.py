@@ -9,15 +9,16 @@ from functools import partial
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.queueing.intake import TaskSender
-from lexstream.workers.retraining.queue import (
+from lexstream.workers.retraining.runner import work_on_next
+from lexstream.workers.retraining.runs import (
     Lease,
     QueueState,
     RetrainingQueue,
     RetrainingRequest,
+    RetrainingRun,
+    RetrainingRuns,
     lease_seconds,
 )
-from lexstream.workers.retraining.runner import work_on_next
-from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
 from lexstream.workers.serving.registry import Registry
 from lexstream.workers.settings import Settings
 from lexstream.workers.settings.work import Retraining, Work

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from lexstream.workers.cli.app import app
-from lexstream.workers.retraining.queue import QueueState, RetrainingQueue
+from lexstream.workers.retraining.runs import QueueState, RetrainingQueue
 from tests.support.environment import LEXSTREAM
 from tests.support.processes import Process, wait_for
 from tests.support.retraining import MODEL, ROUTES, put_rows, shuffled_rows, train_weak

@@ -11,8 +11,7 @@ from lexstream.pipelines.training import train
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.workers.errors import OutageError
 from lexstream.workers.retraining.data import Snapshot, with_corrections
-from lexstream.workers.retraining.queue import RetrainingQueue
-from lexstream.workers.retraining.runs import RetrainingRuns, last_runs
+from lexstream.workers.retraining.runs import RetrainingQueue, RetrainingRuns, last_runs
 from tests.support.acts import AIR as AIR_ACT
 from tests.support.acts import VAT as VAT_ACT
 from tests.support.retraining import MODEL, install, put_rows, retrain_in_process, shuffled_rows, train_weak

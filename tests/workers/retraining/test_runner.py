@@ -5,9 +5,8 @@ import subprocess
 import pytest
 
 from lexstream.workers.errors import OutageError
-from lexstream.workers.retraining.queue import RetrainingQueue
 from lexstream.workers.retraining.runner import work_on_next
-from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
+from lexstream.workers.retraining.runs import RetrainingQueue, RetrainingRun, RetrainingRuns
 from tests.support.retraining import MODEL
 
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.retraining import schedule
-from lexstream.workers.retraining.queue import QueueState, RetrainingQueue
+from lexstream.workers.retraining.runs import QueueState, RetrainingQueue
 from lexstream.workers.retraining.schedule import LeaseMonitor, check_plans, request_due
 from lexstream.workers.settings.work import Retraining
 from tests.support.retraining import MODEL

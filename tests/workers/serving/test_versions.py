@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from lexstream.pipelines.errors import BundleError, LexstreamError
-from lexstream.workers.retraining.queue import RetrainingQueue
+from lexstream.workers.retraining.runs import RetrainingQueue
 from lexstream.workers.runtime.startup import check_models
 from lexstream.workers.serving import loaded_models, pruning
 from tests.support.bench import Bench
