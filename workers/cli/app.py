@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from lexstream.workers.cli import controls, decisions, history, models, results, run, status, topics
+from lexstream.workers.cli import controls, decisions, models, results, run, status, topics
+from lexstream.workers.cli import decisions as history
 from lexstream.workers.cli import sources as bucket
 from lexstream.workers.cli import sources as corpus
 from lexstream.workers.cli import sources as eurlex
