@@ -13,8 +13,8 @@ import pytest
 
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.reading import read_document
+from lexstream.workers.retraining.runner import TRAIN_QUEUE, TRAIN_TASK
 from lexstream.workers.retraining.runs import RetrainingQueue, RetrainingRuns, lease_seconds
-from lexstream.workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from tests.support.processes import wait_for
 from tests.support.retraining import MODEL, ROUTES, install, put_rows, shuffled_rows, train_weak
 from tests.support.system import ROLES

@@ -25,8 +25,8 @@ def retrain(
     """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
     from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.errors import SettingsError
+    from lexstream.workers.retraining.runner import wait_for_verdict
     from lexstream.workers.retraining.runs import RetrainingQueue
-    from lexstream.workers.retraining.schedule import wait_for_verdict
     from lexstream.workers.services import Services
     from lexstream.workers.serving.registry import split_version
 

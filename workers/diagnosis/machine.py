@@ -9,7 +9,7 @@ from lexstream.pipelines.models import gpu
 from lexstream.pipelines.reading.ocr import USUAL_PACKS
 from lexstream.pipelines.reading.tesseract_packs import INSTALL, languages_among
 from lexstream.workers.diagnosis.finding import Finding, Severity
-from lexstream.workers.retraining.schedule import check_plans
+from lexstream.workers.retraining.runner import check_plans
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.settings import Settings
 from lexstream.workers.subscriptions.roster import Subscriptions

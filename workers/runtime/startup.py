@@ -9,7 +9,7 @@ from lexstream.workers.errors import OutageError
 from lexstream.workers.exporter.server import monitored
 from lexstream.workers.queueing.controls import copy_controls
 from lexstream.workers.queueing.requirements import check_servers
-from lexstream.workers.retraining.schedule import check_plans
+from lexstream.workers.retraining.runner import check_plans
 from lexstream.workers.services import Services
 from lexstream.workers.serving.registry import StoredBundleError
 from lexstream.workers.settings import load_settings

@@ -8,9 +8,9 @@ import pytest
 from pydantic import ValidationError
 
 from lexstream.workers.errors import SettingsError
-from lexstream.workers.retraining import schedule
+from lexstream.workers.retraining import runner as schedule
+from lexstream.workers.retraining.runner import LeaseMonitor, check_plans, request_due
 from lexstream.workers.retraining.runs import QueueState, RetrainingQueue
-from lexstream.workers.retraining.schedule import LeaseMonitor, check_plans, request_due
 from lexstream.workers.settings.work import Retraining
 from tests.support.retraining import MODEL
 
