@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lexstream.workers.cli.changing_models import diff
 from lexstream.workers.cli.context import load_services, with_mounted_store
-from lexstream.workers.cli.diff import diff
 from lexstream.workers.cli.output import describe_run, print_table
 from lexstream.workers.cli.prune import prune
 
