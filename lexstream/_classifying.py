@@ -11,8 +11,7 @@ from pydantic import ValidationError
 from lexstream.pipelines.classification.engine import Reading, RoutedModel
 from lexstream.pipelines.errors import LexstreamError, RejectedError
 from lexstream.pipelines.models.bundle import MANIFEST
-from lexstream.schemas.documents import JsonDocument, Notice
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import JsonDocument, Limits, Notice
 from lexstream.schemas.results import DocumentInfo, Result
 from lexstream.workers.services import Services
 from lexstream.workers.serving.local_files import (

@@ -5,8 +5,7 @@ from pydantic_core import to_json
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.rejections import check_limit
-from lexstream.schemas.documents import Document, Notice
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Document, Limits, Notice
 from lexstream.schemas.results import Envelope, Result
 
 TITLE_CHARACTERS = 10_000

@@ -21,8 +21,7 @@ from lexstream.pipelines.models.base import Features, States
 from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.reading.ocr import Ocr
 from lexstream.pipelines.reading.rejections import check_limit
-from lexstream.schemas.documents import Document, Notice
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Document, Limits, Notice
 from lexstream.schemas.options import ResultOptions
 from lexstream.schemas.results import (
     Cause,

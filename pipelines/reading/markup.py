@@ -14,7 +14,7 @@ from lxml import etree
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 
 MAX_DEPTH = 250
 MAX_HTML_DEPTH = 1_000_000  # old pages close nothing

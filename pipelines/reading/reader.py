@@ -15,8 +15,7 @@ from lexstream.pipelines.reading.structure import MOST_PIECES, MOST_RECITALS, ou
 from lexstream.pipelines.reading.titles import body_start, with_title_first
 from lexstream.pipelines.text.language import plausible_languages
 from lexstream.schemas.codes import GREECE
-from lexstream.schemas.documents import Act, Document, Notice
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Act, Document, Limits, Notice
 
 DEFAULT_LIMITS = Limits()
 _WORD = re.compile(r"[^\W\d_]{2}")

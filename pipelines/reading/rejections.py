@@ -1,7 +1,7 @@
 """The rejections that several formats share. docs/formats.md lists every code."""
 
 from lexstream.pipelines.errors import RejectedError
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 
 SUPPORTED = "HTML, XHTML, XML, PDF, TIFF, PNG, JPEG, Word, .odt, RTF, an e-mail, JSON, Markdown or plain text"
 

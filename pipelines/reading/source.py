@@ -11,8 +11,7 @@ from pydantic import JsonValue
 from lexstream.pipelines.reading.markup import Flattener
 from lexstream.pipelines.reading.ocr import Ocr
 from lexstream.pipelines.text.encoding import encoding_of, open_text
-from lexstream.schemas.documents import Notice
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits, Notice
 
 HEAD_CHARACTERS = 8192
 

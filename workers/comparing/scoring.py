@@ -11,8 +11,7 @@ from typing import NamedTuple
 from more_itertools import chunked
 
 from lexstream.pipelines.classification.engine import Assignment, Engine, Reading, RoutedModel, read_bytes
-from lexstream.schemas.documents import Notice
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits, Notice
 from lexstream.schemas.results import DocumentInfo, Result
 from lexstream.workers.archive.results import Archive, is_decided
 from lexstream.workers.comparing.comparison import ResultPair

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from lexstream.pipelines.classification.engine import Assignment, Engine, RoutedModel
 from lexstream.pipelines.errors import BundleError
-from lexstream.schemas.documents import Notice
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits, Notice
 from lexstream.schemas.results import ModelInfo, Result
 from lexstream.workers.archive.results import Archive, is_decided, same_labels
 from lexstream.workers.comparing.scoring import in_place_of, stored_document

@@ -11,8 +11,7 @@ from typing import NamedTuple, Self
 from lexstream.pipelines.classification.engine import NOT_ROUTED
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.schemas.decisions import ALL_OTHERS, Action, Decision
-from lexstream.schemas.documents import Document
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Document, Limits
 from lexstream.schemas.results import Classification, Label, ModelInfo, Result
 from lexstream.workers.archive.results import Archive
 from lexstream.workers.decisions.forwarding import DecisionForwarder

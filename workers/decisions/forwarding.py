@@ -10,8 +10,7 @@ from functools import partial
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading import read_document
 from lexstream.schemas.decisions import Decision
-from lexstream.schemas.documents import Document
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Document, Limits
 from lexstream.schemas.results import DocumentInfo
 from lexstream.schemas.work import DocumentHint
 from lexstream.workers.decisions.records import PENDING, DecidedIndex, Decisions

@@ -20,7 +20,7 @@ from more_itertools import constrained_batches
 from lexstream.pipelines.classification.engine import Engine, Reading
 from lexstream.pipelines.errors import BundleError, LexstreamError
 from lexstream.pipelines.models import gpu
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 from lexstream.schemas.results import Result
 from lexstream.workers.serving.local_files import classify_readings, files_in, read_local
 from lexstream.workers.serving.routing import Router

@@ -12,8 +12,7 @@ from lexstream.pipelines.classification.engine import Assignment, Engine, Readin
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.ocr import tesseract
 from lexstream.pipelines.reading.rejections import check_limit
-from lexstream.schemas.documents import JsonDocument
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import JsonDocument, Limits
 from lexstream.schemas.results import DocumentInfo, Result
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.settings.work import Work

@@ -22,7 +22,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from lexstream.pipelines.errors import problems
 from lexstream.schemas.codes import GREECE
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.settings.addresses import BrokerUrl, RedisUrl, Tls
 from lexstream.workers.settings.http import Http

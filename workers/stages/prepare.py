@@ -18,8 +18,7 @@ from lexstream.pipelines.classification.engine import (
     read_bytes,
 )
 from lexstream.pipelines.errors import BundleError, NeedsOcrError
-from lexstream.schemas.documents import Document, Notice
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Document, Limits, Notice
 from lexstream.schemas.results import DocumentInfo
 from lexstream.schemas.work import ALL_MODELS, Chunk, StageReport, WorkItem
 from lexstream.workers.archive.results import Archive, is_decided

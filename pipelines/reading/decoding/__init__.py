@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.programs import CRASHES
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 
 PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]")
 MAX_SIDE_PIXELS = 5_000  # of a rendered page

@@ -14,7 +14,7 @@ from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.confinement import end_with_parent, forbid_network
 from lexstream.pipelines.reading.decoding import PICTURE, Page, receive, send
 from lexstream.pipelines.reading.rejections import check_limit
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 
 MEMORY_BYTES = 800_000_000
 SECONDS = 10.0  # of processor time, which each page tops up

@@ -15,7 +15,7 @@ from pypdfium2 import raw
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 
 DOTS_PER_POINT = 300 / 72
 FULL_PAGE_CHARACTERS = 1_500

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 
 MAX_PIXELS = 80_000_000  # A3 at 600 dots an inch has 70 million
 DOTS_PER_INCH = 300

@@ -13,7 +13,7 @@ from lexstream.pipelines.reading.decoding import PICTURE
 from lexstream.pipelines.reading.garbage import misreading_of
 from lexstream.pipelines.reading.rejections import unsupported
 from lexstream.pipelines.reading.source import Draft, Source
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 
 BY_BYTES = {
     "gzip": re.compile(rb"\x1f\x8b"),

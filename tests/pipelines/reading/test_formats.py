@@ -9,7 +9,7 @@ import pytest
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from lexstream.pipelines.reading import read_document
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 from tests.pipelines.reading.builders import (
     ENGLISH,
     GREEK,

@@ -11,7 +11,7 @@ import pytest
 from lexstream.pipelines.errors import NeedsOcrError
 from lexstream.pipelines.reading import decoding, read_document
 from lexstream.pipelines.reading.ocr import tesseract
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 from tests.pipelines.reading.builders import (
     ENGLISH,
     GREEK,

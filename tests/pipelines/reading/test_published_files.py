@@ -11,7 +11,7 @@ from lexstream.pipelines.errors import NeedsOcrError
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.reading.ocr import tesseract
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 from tests.pipelines.reading.builders import rejection
 from tests.support.environment import program, shared
 

@@ -8,7 +8,7 @@ import pytest
 
 from lexstream.pipelines.errors import NeedsOcrError
 from lexstream.pipelines.reading import read_document
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Limits
 from tests.pipelines.reading.builders import (
     ENGLISH,
     GREEK,

@@ -16,8 +16,7 @@ from lexstream.pipelines.errors import LexstreamError, NeedsOcrError, RejectedEr
 from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.reading.formats.archives import bound
 from lexstream.schemas.codes import LANGUAGES
-from lexstream.schemas.documents import Document
-from lexstream.schemas.limits import Limits
+from lexstream.schemas.documents import Document, Limits
 from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.eurlex.client import ATTEMPTS, MAX_BYTES, Client, HttpReply
 from lexstream.workers.producers.eurlex.feeds import Notification, parse_notifications

@@ -8,8 +8,8 @@ from typing import NamedTuple, get_args
 
 from lexstream.pipelines.errors import NeedsOcrError, RejectedError
 from lexstream.pipelines.reading import read_document
+from lexstream.schemas.documents import Limits
 from lexstream.schemas.eurlex import FetchKind, PendingFetch
-from lexstream.schemas.limits import Limits
 from lexstream.schemas.work import DocumentHint, Lane
 from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.eurlex.cellar import Cellar
