@@ -51,7 +51,7 @@ def classify(
     from lexstream.pipelines.cores import cores
     from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.services import Services
-    from lexstream.workers.serving.all_cores import classify_on_all_cores
+    from lexstream.workers.serving.local_files import classify_on_all_cores
     from lexstream.workers.settings import load_settings
     from lexstream.workers.settings.work import Route
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lexstream.workers.serving.all_cores import BATCH_FILES
+from lexstream.workers.serving.local_files import BATCH_FILES
 from tests.support.processes import Process, wait_for
 from tests.support.toy_encoder import toy_encoder, train_toy
 
