@@ -13,10 +13,8 @@ from lexstream.workers.cli import status as dead_letters
 from lexstream.workers.cli.backup import backup, restore
 from lexstream.workers.cli.changing_models import reclassify
 from lexstream.workers.cli.classify import classify, extract
-from lexstream.workers.cli.evaluate import evaluate
-from lexstream.workers.cli.retrain import retrain
 from lexstream.workers.cli.status import doctor
-from lexstream.workers.cli.train import train
+from lexstream.workers.cli.train import evaluate, retrain, train
 
 app = typer.Typer(
     help="Classifies legislation as it is published.",
