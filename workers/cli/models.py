@@ -58,7 +58,7 @@ def prune(
 
 def _remove(registry: "Registry", stored: "StoredVersion") -> bool:
     from lexstream.schemas.results import ModelInfo
-    from lexstream.workers.comparing.shadow_records import ShadowRecords
+    from lexstream.workers.comparing.scoring import ShadowRecords
 
     if is_removed := registry.remove(stored.name, stored.version):
         ShadowRecords(registry.store, ModelInfo(name=stored.name, version=stored.version)).remove()

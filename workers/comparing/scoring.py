@@ -9,20 +9,64 @@ from pathlib import Path
 from typing import NamedTuple
 
 from more_itertools import chunked
+from pydantic import BaseModel
 
 from lexstream.pipelines.classification.engine import Assignment, Engine, Reading, RoutedModel, read_bytes
 from lexstream.schemas.documents import Limits, Notice
-from lexstream.schemas.results import DocumentInfo, Result
+from lexstream.schemas.results import DocumentInfo, Label, ModelInfo, Result
 from lexstream.workers.archive.results import Archive, is_decided
 from lexstream.workers.comparing.comparison import ResultPair
-from lexstream.workers.comparing.shadow_records import ShadowRecords
 from lexstream.workers.errors import ObjectRefusedError
 from lexstream.workers.serving.local_files import files_in, read_local
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.settings.work import Work
 from lexstream.workers.storage.ocr_cache import cached_ocr
-from lexstream.workers.storage.records import digest_path
+from lexstream.workers.storage.records import Records, digest_path
 from lexstream.workers.storage.sources import DocumentSource, Sources
+from lexstream.workers.storage.store import Store
+
+
+class ShadowRecord(BaseModel):
+    format_version: int = 1
+    live: Result
+    shadow: Result
+
+
+class ShadowRecords:
+    def __init__(self, store: Store, candidate: ModelInfo) -> None:
+        self.store, self.records = store, Records(store, ShadowRecord)
+        self.folder = f"shadow/{candidate.name}/{candidate.version}/"
+
+    def add(self, live: Result, shadow: Result) -> None:
+        key = f"{self.folder}{live.model_name}/{digest_path(live.document.id)}.json"
+        self.records.put(key, ShadowRecord(live=_without_words(live), shadow=_without_words(shadow)))
+
+    def beside(self, model: str) -> Iterator[ShadowRecord]:
+        keys = (entry.key for entry in self.store.scan(f"{self.folder}{model}/"))
+        return (record for _, record in self.records.each(keys))
+
+    def remove(self) -> None:
+        self.store.map(self.store.delete, [entry.key for entry in self.store.scan(self.folder)])
+
+
+def _without_words(result: Result) -> Result:
+    """Only what a comparison needs is named, so that nothing added to results later can slip in."""
+
+    def bare(labels: list[Label]) -> list[Label]:
+        return [label.model_copy(update={"evidence": []}) for label in labels]
+
+    kept = {"type", "event_id", "sequence", "cause", "model", "needs_review"}
+    return Result(
+        **result.model_dump(include=kept),
+        document=result.document.model_dump(include={"id", "sha256", "language"}),
+        error=result.error and result.error.model_copy(update={"message": ""}),
+        labels=bare(result.labels),
+        parts=[part.model_copy(update={"title": "", "labels": bare(part.labels)}) for part in result.parts],
+        segments=result.segments
+        and [
+            each.model_copy(update={"heading": None, "labels": bare(each.labels)}) for each in result.segments
+        ],
+    )
 
 
 class UnreadDocument(NamedTuple):

@@ -9,8 +9,7 @@ from lexstream.pipelines.errors import BundleError
 from lexstream.schemas.documents import Limits, Notice
 from lexstream.schemas.results import ModelInfo, Result
 from lexstream.workers.archive.results import Archive, is_decided, same_labels
-from lexstream.workers.comparing.scoring import in_place_of, stored_document
-from lexstream.workers.comparing.shadow_records import ShadowRecords
+from lexstream.workers.comparing.scoring import ShadowRecords, in_place_of, stored_document
 from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing.shadow_queue import ShadowQueue
 from lexstream.workers.serving.routing import Router
