@@ -2,8 +2,8 @@
 
 from lexstream.schemas.work import DocumentHint
 from lexstream.workers.producers.reconciling import Reconciler
+from lexstream.workers.runtime.process import make_first_folders
 from lexstream.workers.runtime.producer import inbox_lister
-from lexstream.workers.runtime.startup import make_first_folders
 from lexstream.workers.runtime.worker import stage_runner
 
 

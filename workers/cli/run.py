@@ -39,7 +39,7 @@ def worker(
     if role in (WorkerRole.PREPARE, WorkerRole.OCR, WorkerRole.SHADOW):  # other processes fill the cores
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
-    from lexstream.workers.runtime.startup import started
+    from lexstream.workers.runtime.process import started
 
     with started(role.value) as services:
         if role == WorkerRole.SHADOW:
@@ -54,7 +54,7 @@ def worker(
 
 def producer() -> None:
     """Watch the sources and enqueue what is new, changed or gone."""
-    from lexstream.workers.runtime.startup import started
+    from lexstream.workers.runtime.process import started
 
     with started("producer") as services:
         from lexstream.workers.runtime.producer import run_producer
@@ -64,7 +64,7 @@ def producer() -> None:
 
 def beat() -> None:
     """Sweep overdue work, catch subscribers up and schedule retraining."""
-    from lexstream.workers.runtime.startup import started
+    from lexstream.workers.runtime.process import started
 
     with started("beat") as services:
         from lexstream.workers.runtime.beat import run_beat
@@ -77,7 +77,7 @@ def serve(inherited_socket: Annotated[int | None, typer.Option(hidden=True)] = N
     import socket
 
     from lexstream.workers.runtime.listening import invitation, listen
-    from lexstream.workers.runtime.startup import started_serving
+    from lexstream.workers.runtime.process import started_serving
 
     with started_serving() as services:
         from lexstream.workers.runtime.server import run_server

@@ -4,7 +4,7 @@ from functools import partial
 
 from lexstream.workers.archive.results import Archive
 from lexstream.workers.retraining.runner import Scheduler
-from lexstream.workers.runtime.loops import Step, run_loops
+from lexstream.workers.runtime.process import Step, run_loops
 from lexstream.workers.services import Services
 from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.stages.runner import sweep

@@ -8,8 +8,7 @@ from lexstream.workers.producers.folder_watcher import FolderWatcher
 from lexstream.workers.producers.listing import Lister, ListingSchedule
 from lexstream.workers.producers.reconciling import Reconciler
 from lexstream.workers.producers.withdrawals import Moves
-from lexstream.workers.runtime.loops import Step, run_loops
-from lexstream.workers.runtime.startup import make_first_folders
+from lexstream.workers.runtime.process import Step, make_first_folders, run_loops
 from lexstream.workers.services import Services
 from lexstream.workers.storage.folder import FolderStore
 

@@ -9,7 +9,7 @@ from lexstream.workers.archive.results import WrittenKeys
 from lexstream.workers.http.app import create_app
 from lexstream.workers.http.backend import Backend, Lanes
 from lexstream.workers.http.bounds import BoundedConnection
-from lexstream.workers.runtime.loops import repeat, stop_on_signal
+from lexstream.workers.runtime.process import repeat, stop_on_signal
 from lexstream.workers.search.following import IndexFollower
 from lexstream.workers.services import Services
 

@@ -22,8 +22,7 @@ from lexstream.workers.queueing.ledger import OLDEST_REDIS, Ledger
 from lexstream.workers.queueing.redis_access import redis_command
 from lexstream.workers.queueing.requirements import check_servers
 from lexstream.workers.runtime.listening import invitation, listen
-from lexstream.workers.runtime.loops import stop_on_signal
-from lexstream.workers.runtime.startup import check_models, make_first_folders
+from lexstream.workers.runtime.process import check_models, make_first_folders, stop_on_signal
 from lexstream.workers.services import Services
 from lexstream.workers.settings.work import Monitoring
 from lexstream.workers.storage.private import make_folder

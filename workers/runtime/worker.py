@@ -30,7 +30,7 @@ from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing.intake import CHUNK_TASK, TaskSender
 from lexstream.workers.queueing.shadow_queue import ShadowQueue
 from lexstream.workers.retraining.runner import TRAIN_QUEUE, TRAIN_TASK, lower_priority, run_next_request
-from lexstream.workers.runtime.loops import run_loops
+from lexstream.workers.runtime.process import run_loops
 from lexstream.workers.services import Services
 from lexstream.workers.stages.infer import infer
 from lexstream.workers.stages.prepare import PrepareStage

@@ -9,7 +9,7 @@ from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.diagnosis.machine import check_routed_models
 from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing import shadow_queue
-from lexstream.workers.runtime.startup import check_models
+from lexstream.workers.runtime.process import check_models
 from lexstream.workers.runtime.worker import shadow_scorer
 from tests.support.toy_directory import AIR, VAT
 from tests.support.versions import act, run

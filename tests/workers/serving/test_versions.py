@@ -7,7 +7,7 @@ import pytest
 
 from lexstream.pipelines.errors import BundleError, LexstreamError
 from lexstream.workers.retraining.runs import RetrainingQueue
-from lexstream.workers.runtime.startup import check_models
+from lexstream.workers.runtime.process import check_models
 from lexstream.workers.serving import loaded_models, pruning
 from tests.support.bench import Bench
 from tests.support.retraining import MODEL, ROUTES, install

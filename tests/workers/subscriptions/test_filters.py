@@ -5,7 +5,7 @@ import pytest
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.schemas.results import DocumentInfo, Label, ModelInfo, Result
 from lexstream.workers.errors import SettingsError
-from lexstream.workers.runtime.startup import check_models
+from lexstream.workers.runtime.process import check_models
 from lexstream.workers.services import Services
 from lexstream.workers.serving import loaded_models
 from lexstream.workers.settings import Settings

@@ -6,7 +6,7 @@ import kombu
 import pytest
 
 from lexstream.workers.errors import SettingsError
-from lexstream.workers.runtime.startup import check_models
+from lexstream.workers.runtime.process import check_models
 from tests.support.acts import AIR, FISH, TURKISH, VAT, chapter
 from tests.support.environment import ROOT
 from tests.support.processes import Process, free_port, wait_for

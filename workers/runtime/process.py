@@ -1,7 +1,9 @@
-"""What every long-running process does first."""
+"""What every long-running process does: it checks its services, then repeats its steps until stopped."""
 
 import logging
-from collections.abc import Iterator
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,11 +12,13 @@ from lexstream.workers.exporter.server import monitored
 from lexstream.workers.queueing.controls import copy_controls
 from lexstream.workers.queueing.requirements import check_servers
 from lexstream.workers.retraining.runner import check_plans
+from lexstream.workers.retrying import backoff
 from lexstream.workers.services import Services
 from lexstream.workers.serving.registry import StoredBundleError
 from lexstream.workers.settings import load_settings
 from lexstream.workers.storage.folder import FolderStore
 from lexstream.workers.storage.private import make_folder, mode_within
+from lexstream.workers.telemetry import health
 
 log = logging.getLogger(__name__)
 
@@ -76,3 +80,39 @@ def _make_first_store(services: Services) -> None:
         return
     if not services.ledger.remembers_results():
         make_folder(store.root / "results", mode_within(store.root))
+
+
+Step = Callable[[], float]
+"""Does one round and returns the seconds to rest. It must be safe to kill at any point."""
+
+STUCK_SECONDS = 3 * 3600  # listing or rebuilding ten million documents takes hours
+
+
+def stop_on_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def run_loops(steps: Mapping[str, Step]) -> None:
+    stop = stop_on_signal()
+    threads = [threading.Thread(target=repeat, args=(*named, stop), daemon=True) for named in steps.items()]
+    for thread in threads:
+        thread.start()
+    stop.wait()
+    for thread in threads:
+        thread.join(timeout=1)
+
+
+def repeat(name: str, step: Step, stop: threading.Event) -> None:
+    failures = 0
+    while not stop.is_set():
+        try:
+            rest, failures = step(), 0
+        except Exception as error:
+            rest, failures = backoff(failures + 1, 0.5, 5), failures + 1
+            expected = isinstance(error, OutageError)
+            log.warning("The %s will be tried again: %s", name, error, exc_info=not expected)
+        health.turned(name, next_within=rest + STUCK_SECONDS, succeeded=not failures)
+        stop.wait(rest)
