@@ -18,8 +18,7 @@ from statistics import fmean
 
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.corpora import read_corpus
-from lexstream.pipelines.metrics.paired import paired_gain
-from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.metrics.ranking import paired_gain, r_precision
 from lexstream.pipelines.models.base import Prediction
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.models.encoder.predictor import EncoderPredictor

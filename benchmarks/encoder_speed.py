@@ -14,8 +14,8 @@ from lexstream.pipelines.models import gpu
 from lexstream.pipelines.models.base import Features
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.models.encoder.layout import network_folder
+from lexstream.pipelines.models.encoder.runtimes import to_arrays
 from lexstream.pipelines.models.encoder.runtimes.plain import padded
-from lexstream.pipelines.models.encoder.runtimes.windows import to_arrays
 from lexstream.pipelines.models.hardware import best_device, fast_dtype
 
 DEVICE = best_device()

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.blend_accuracy import figures, rows_in, trained
-from lexstream.pipelines.metrics.paired import paired_gain
+from lexstream.pipelines.metrics.ranking import paired_gain
 
 CORPUS = "eu_summaries"
 PASSAGES = 3  # beside the opening one, which holds the title

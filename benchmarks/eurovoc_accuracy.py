@@ -18,7 +18,7 @@ from lexstream.pipelines.classification.classifier import Classifier, raw_scores
 from lexstream.pipelines.evaluation.evaluate import evaluate
 from lexstream.pipelines.metrics.ranking import best_paths, r_precision, ranking_scores
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
-from lexstream.pipelines.training.corpus import label_support
+from lexstream.pipelines.models.inputs import label_support
 from lexstream.pipelines.training.starter import INDEXED
 from tests.support.environment import shared
 from tests.support.starter import rows_of

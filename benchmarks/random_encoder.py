@@ -21,8 +21,8 @@ from lexstream.pipelines.models.encoder.layout import (
     network_specs,
 )
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.pipelines.models.encoder.runtimes import Window
 from lexstream.pipelines.models.encoder.runtimes.selection import write_probe
-from lexstream.pipelines.models.encoder.runtimes.windows import Window
 from lexstream.pipelines.text.language import current_processing
 from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.taxonomy import Taxonomy

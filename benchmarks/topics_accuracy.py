@@ -26,11 +26,10 @@ from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.corpora.sheets import write_sheet
 from lexstream.pipelines.metrics.ranking import expected_gap, labels_at, r_precision
-from lexstream.pipelines.models.encoder.runtimes import selection
-from lexstream.pipelines.models.encoder.runtimes.windows import by_window
+from lexstream.pipelines.models.encoder.runtimes import by_window, selection
 from lexstream.pipelines.models.topics import meanings, serving, training
 from lexstream.pipelines.models.topics import serving as openings
-from lexstream.pipelines.models.topics.scoring import unit
+from lexstream.pipelines.models.topics.serving import unit
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.text.windows import passages
 from lexstream.pipelines.training import greek_topics

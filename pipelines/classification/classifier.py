@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 from more_itertools import constrained_batches, split_before
+from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from lexstream.pipelines.classification import review, segments, stretches
 from lexstream.pipelines.classification import verdict as decision
+from lexstream.pipelines.classification.describing import joint_verdict
 from lexstream.pipelines.classification.familiarity import Fit, TopicTest
 from lexstream.pipelines.classification.locations import Locations
-from lexstream.pipelines.classification.parts import joint_verdict
 from lexstream.pipelines.classification.segments import SEGMENT
 from lexstream.pipelines.classification.verdict import Choice, Verdict
 from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.metrics.ranking import best_places
 from lexstream.pipelines.models.base import (
     BorderedPreparer,
     Features,
@@ -29,7 +31,7 @@ from lexstream.pipelines.models.base import (
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.models.calibration import Calibrator
 from lexstream.schemas.codes import NOT_EU
-from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.corpus import CorpusRow, LabelPath
 from lexstream.schemas.documents import Document, Notice
 from lexstream.schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
 
@@ -347,3 +349,34 @@ def _without_flag(text: Features) -> Features:
 def _fit(text: Scored) -> Fit:
     flag = text.features.arrays.get(OFF_TOPIC)
     return Fit.USUAL if flag is None else Fit(int(flag[0]))
+
+
+KEPT_PER_LEVEL = 100  # beyond as many as a row has labels
+
+
+class ScoredRows:
+    """Keeps each row's best scores, and those of the labels that it is given."""
+
+    def __init__(self, classifier: Classifier, rows: Sequence[CorpusRow]) -> None:
+        self.taxonomy = taxonomy = classifier.taxonomy
+        self.given: list[list[LabelPath]] = []
+        self._kept: list[tuple[NDArray[np.intp], Scores]] = []
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            batch = rows[start : start + ROWS_AT_ONCE]
+            scores, chosen = classifier.label_rows(batch)
+            for row, own, choices in zip(batch, scores, chosen, strict=True):
+                self.given.append([taxonomy.nodes[node].path for node in choices])
+                count = len(row.labels) + KEPT_PER_LEVEL
+                best = (level.start + best_places(own[level], count) for level in taxonomy.levels)
+                nodes = np.concatenate([np.array(taxonomy.implied(self.given[-1]), np.intp), *best])
+                self._kept.append((nodes, own[nodes]))
+
+    def __getitem__(self, number: int) -> Scores:
+        """(nodes,), with -1 for the scores that were not kept."""
+        scores = np.full(len(self.taxonomy.nodes), -1, np.float32)
+        nodes, kept = self._kept[number]
+        scores[nodes] = kept
+        return scores
+
+    def __iter__(self) -> Iterator[Scores]:
+        return map(self.__getitem__, range(len(self._kept)))

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from lexstream.pipelines.classification.bounds import bounded_document, bounded_result
 from lexstream.pipelines.classification.classifier import Classifier
-from lexstream.pipelines.classification.options import apply_review_goal, name_labels
+from lexstream.pipelines.classification.describing import apply_review_goal, name_labels
 from lexstream.pipelines.classification.verdict import Verdict
 from lexstream.pipelines.errors import BundleError, LexstreamError, RejectedError
 from lexstream.pipelines.models.base import Features, States

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from lexstream.pipelines.classification.classifier import Classifier
-from lexstream.pipelines.classification.scored_rows import ScoredRows
+from lexstream.pipelines.classification.classifier import Classifier, ScoredRows
 from lexstream.pipelines.corpora.records import SERIAL_ID
 from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
 from lexstream.pipelines.corpora.thesaurus import respelt

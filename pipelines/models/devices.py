@@ -8,6 +8,7 @@ from lexstream.pipelines.cores import cores
 from lexstream.pipelines.models import gpu
 
 if TYPE_CHECKING:
+    import onnxruntime
     import torch
 
 T = TypeVar("T")
@@ -31,3 +32,14 @@ def cpu_threads() -> int:
     if limit.isdecimal() and int(limit) > 0:
         return min(cores(), int(limit))
     return cores()
+
+
+def open_session(model: bytes) -> "onnxruntime.InferenceSession":
+    """Opens a graph on the CPU. It starts no thread, so it survives a fork."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    # The optimiser would fuse each sum and norm into an operator that is slower than the two.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

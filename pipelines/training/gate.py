@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from lexstream.pipelines.classification.classifier import Classifier
-from lexstream.pipelines.classification.scored_rows import ScoredRows
-from lexstream.pipelines.metrics.paired import CONFIDENCE, Gain, chance_of_losses, paired_gain
-from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.classification.classifier import Classifier, ScoredRows
+from lexstream.pipelines.metrics.ranking import CONFIDENCE, Gain, chance_of_losses, paired_gain, r_precision
 from lexstream.pipelines.models.bundle import Bundle
-from lexstream.pipelines.training.corpus import label_support, spelled
+from lexstream.pipelines.models.inputs import label_support, spelled
 from lexstream.schemas.corpus import CorpusRow, LabelPath, with_ancestors
 
 FEWEST_DOCUMENTS = 10

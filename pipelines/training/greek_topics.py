@@ -14,8 +14,8 @@ from pathlib import Path
 
 from lexstream.pipelines.corpora.row_files import read_lines
 from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.inputs import read_codes
 from lexstream.pipelines.recipes import load_recipe
-from lexstream.pipelines.training.corpus import read_codes
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.corpus import CorpusRow, Split
 from lexstream.schemas.recipe import Recipe

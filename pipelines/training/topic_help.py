@@ -11,14 +11,13 @@ from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, Classifi
 from lexstream.pipelines.corpora.sheets import Cell
 from lexstream.pipelines.models.base import Floats
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.models.inputs import spelled
+from lexstream.pipelines.models.topics.inputs import DIRECTORY, taxonomy_of
 from lexstream.pipelines.models.topics.phrases import phrases_of
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
-from lexstream.pipelines.models.topics.scoring import unit
+from lexstream.pipelines.models.topics.serving import unit
 from lexstream.pipelines.progress import shown
 from lexstream.pipelines.text.language import detect_language
-from lexstream.pipelines.training.corpus import spelled
-from lexstream.pipelines.training.topic_codes import DIRECTORY
-from lexstream.pipelines.training.topics import taxonomy_of
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.taxonomy import Node, Taxonomy, Topic
 

@@ -19,17 +19,18 @@ from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
 from lexstream.pipelines.models.blend.recipe import BlendRecipe
 from lexstream.pipelines.models.bundle import MANIFEST, Bundle, checksums
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
-from lexstream.pipelines.models.topics.recipe import TopicsRecipe
-from lexstream.pipelines.text.language import current_processing
-from lexstream.pipelines.text.stems import Stemmer
-from lexstream.pipelines.training import blending, teaching, topics
-from lexstream.pipelines.training.calibrating import calibrate
-from lexstream.pipelines.training.corpus import (
+from lexstream.pipelines.models.inputs import (
     build_taxonomy,
     train_and_validation,
     with_inline_codes,
     with_unseen_labels,
 )
+from lexstream.pipelines.models.topics import inputs as topics
+from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.text.language import current_processing
+from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.training import blending, teaching
+from lexstream.pipelines.training.calibrating import calibrate
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import Familiarity, Manifest
 from lexstream.schemas.recipe import Recipe

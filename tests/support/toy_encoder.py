@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModel, BertTokenizer
 
-from lexstream.pipelines.models.encoder.runtimes.windows import Window
+from lexstream.pipelines.models.encoder.runtimes import Window
 from lexstream.pipelines.recipes import recipe_from
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.corpus import CorpusRow

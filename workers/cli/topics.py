@@ -30,7 +30,7 @@ class SourceChoice(StrEnum):
 
 def train_topics(recipe: "TopicsRecipe", out: Path, with_corrections: bool) -> None:
     from lexstream.pipelines.corpora.summary import summarise
-    from lexstream.pipelines.training.topics import with_topics_read
+    from lexstream.pipelines.models.topics.inputs import with_topics_read
     from lexstream.pipelines.training.train import train_bundle
 
     recipe = with_topics_read(recipe, _predecessor(recipe.name, out))
@@ -65,9 +65,9 @@ def suggest_codes(
 ) -> None:
     """Write your topics with proposed `maps_from` codes beside them, for you to confirm."""
     from lexstream.pipelines.corpora.sheets import write_sheet
+    from lexstream.pipelines.models.topics.inputs import with_topics_read
     from lexstream.pipelines.models.topics.recipe import TopicsRecipe
     from lexstream.pipelines.training import topic_help
-    from lexstream.pipelines.training.topics import with_topics_read
 
     _begin(out)
     recipe = TopicsRecipe(name="topics", family="topics", taxonomy=taxonomy)
@@ -112,7 +112,7 @@ def _documents(recipe: "TopicsRecipe", with_corrections: bool) -> tuple[list["Co
 
     from lexstream.pipelines.corpora import read_corpus
     from lexstream.pipelines.corpora.reader import read_unlabelled
-    from lexstream.pipelines.training.topics import FEW_EXAMPLES
+    from lexstream.pipelines.models.topics.inputs import FEW_EXAMPLES
     from lexstream.workers.retraining.data import Snapshot
 
     few = FEW_EXAMPLES * len(recipe.topics)
@@ -141,7 +141,7 @@ def _predecessor(name: str, out: Path | None = None) -> "Manifest | None":
 
 
 def _print_findings(manifest: "Manifest") -> None:
-    from lexstream.pipelines.training.topics import grounds, remarks
+    from lexstream.pipelines.models.topics.inputs import grounds, remarks
 
     print_table(["Id", "Topic", "Rests on"], grounds(manifest))
     for remark in remarks(manifest):

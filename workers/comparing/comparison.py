@@ -7,7 +7,7 @@ from typing import NamedTuple
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel
 
-from lexstream.pipelines.training.corpus import spelled
+from lexstream.pipelines.models.inputs import spelled
 from lexstream.schemas.corpus import LabelPath, with_ancestors
 from lexstream.schemas.results import ModelInfo, Result
 from lexstream.workers.archive.results import same_labels

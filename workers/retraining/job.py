@@ -8,11 +8,11 @@ from typing import Any
 from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.inputs import with_inline_codes
+from lexstream.pipelines.models.topics.inputs import with_topics_read
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
 from lexstream.pipelines.recipes import load_recipe
-from lexstream.pipelines.training.corpus import with_inline_codes
 from lexstream.pipelines.training.gate import judge
-from lexstream.pipelines.training.topics import with_topics_read
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.recipe import Recipe
 from lexstream.workers.errors import OutageError

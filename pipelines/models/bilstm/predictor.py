@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -15,7 +16,7 @@ from lexstream.pipelines.models.bilstm import files
 from lexstream.pipelines.models.bilstm.files import Classes
 from lexstream.pipelines.models.bilstm.preparer import WindowBatch, window_shares
 from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
-from lexstream.pipelines.models.devices import load_on_best
+from lexstream.pipelines.models.devices import cpu_threads, load_on_best, open_session
 from lexstream.schemas.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
@@ -90,7 +91,6 @@ class BilstmPredictor:
         return CardClassifiers(self.folder, self.recipe, self.table.shape[1], self.classes.sizes, device)
 
     def _on_cpu(self) -> Classifiers:
-        from lexstream.pipelines.models.bilstm.on_cpu import CpuClassifiers
 
         return CpuClassifiers(self.folder, self.recipe)
 
@@ -111,3 +111,35 @@ def _groups(texts: Iterable[Features], windows: int) -> Iterator[list[Features]]
 def _log_odds(probabilities: Scores) -> Scores:
     bounded = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     return np.asarray(np.log(bounded / (1 - bounded)))
+
+
+WINDOWS_PER_PASS = 64  # what stays in a core's cache
+
+
+class CpuClassifiers:
+    windows_per_batch = 4_096
+
+    def __init__(self, folder: Path, recipe: BilstmRecipe) -> None:
+        self.sessions = {name: open_session(graph) for name, graph in _graphs(folder, recipe).items()}
+
+    def probabilities(self, name: str, vectors: Floats, windows: NDArray[np.intp]) -> Floats:
+        passes = np.split(windows, range(WINDOWS_PER_PASS, len(windows), WINDOWS_PER_PASS))
+        run = partial(self._run, name, vectors)
+        if len(passes) == 1:
+            return run(windows)
+        with ThreadPoolExecutor(cpu_threads()) as threads:
+            return np.concatenate(list(threads.map(run, passes)))
+
+    def _run(self, name: str, vectors: Floats, windows: NDArray[np.intp]) -> Floats:
+        found: Floats = self.sessions[name].run(None, {"vectors": vectors.take(windows.T, axis=0)})[0]
+        return found
+
+
+def _graphs(folder: Path, recipe: BilstmRecipe) -> dict[str, bytes]:
+    """A bundle of an earlier release has only the weights."""
+    stored = {file.stem: file.read_bytes() for file in folder.glob(f"*{files.GRAPH_SUFFIX}")}
+    if stored:
+        return stored
+    from lexstream.pipelines.models.bilstm.graphs import build_graphs
+
+    return build_graphs(folder, recipe)

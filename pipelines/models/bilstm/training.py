@@ -14,14 +14,15 @@ from safetensors.torch import save_file
 
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.corpora.splits import rarest_labels
-from lexstream.pipelines.embeddings.bilingual import (
+from lexstream.pipelines.embeddings.sources import (
+    SkipGram,
     Translations,
     align,
     induce_dictionary,
     learn_by_substitution,
     read_dictionary,
+    read_vectors,
 )
-from lexstream.pipelines.embeddings.sources import SkipGram, read_vectors
 from lexstream.pipelines.embeddings.vectors import (
     Matrix,
     Texts,

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
-from lexstream.pipelines.models.encoder.runtimes.windows import Numbers, Window, from_arrays, shares
+from lexstream.pipelines.models.encoder.runtimes import Numbers, Window, from_arrays, shares
 from lexstream.pipelines.text.normalise import fold, normalise
 from lexstream.schemas.corpus import CorpusRow, LabelPath
 from lexstream.schemas.taxonomy import Taxonomy

@@ -14,7 +14,7 @@ from typing import Literal
 
 from lexstream.pipelines.models.bundle import VersionedFile
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
-from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec
+from lexstream.pipelines.models.encoder.runtimes import NetworkSpec
 
 LAYOUT = "layout.json"
 TOKENIZER = "tokenizer.json"

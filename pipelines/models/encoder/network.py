@@ -15,9 +15,9 @@ from transformers import PreTrainedModel
 from lexstream.pipelines.models.encoder.layout import HEADS
 from lexstream.pipelines.models.encoder.pretrained import save_in_half_precision
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
+from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Numbers
 from lexstream.pipelines.models.encoder.runtimes.plain import padded, pool, sorted_batches
 from lexstream.pipelines.models.encoder.runtimes.weights import MODEL_TYPES
-from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Numbers
 from lexstream.pipelines.models.hardware import mixed_precision, to_device, without_cudnn_attention
 
 POOLER_DROPOUT = 0.1  # as in transformers' sequence classifiers

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 from lexstream.pipelines.models.base import Features
 from lexstream.pipelines.models.encoder.layout import TOKENIZER
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
-from lexstream.pipelines.models.encoder.runtimes.windows import Numbers, Window, to_arrays
+from lexstream.pipelines.models.encoder.runtimes import Numbers, Window, to_arrays
 from lexstream.pipelines.text.normalise import normalise
 from lexstream.pipelines.text.windows import passages, windows
 

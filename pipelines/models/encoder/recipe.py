@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from lexstream.pipelines.models.encoder.runtimes.windows import Pooling
+from lexstream.pipelines.models.encoder.runtimes import Pooling
 from lexstream.schemas.recipe import Recipe
 
 Loss = Literal["softmax", "sigmoid"]

@@ -26,7 +26,7 @@ from lexstream.pipelines.models.encoder.network import (
 )
 from lexstream.pipelines.models.encoder.pretrained import load_encoder
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
-from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec
+from lexstream.pipelines.models.encoder.runtimes import NetworkSpec
 from lexstream.pipelines.models.hardware import fast_dtype, to_device
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.taxonomy import Taxonomy

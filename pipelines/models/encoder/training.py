@@ -14,13 +14,12 @@ from lexstream.pipelines.models.checkpoint import Checkpoint
 from lexstream.pipelines.models.encoder.examples import Example, name_examples, spelt_names
 from lexstream.pipelines.models.encoder.layout import HEADS, LAYOUT, Layout, network_folder, network_specs
 from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
-from lexstream.pipelines.models.encoder.pretrained import load_config, save_tokenizer
+from lexstream.pipelines.models.encoder.pretrained import cut, load_config, save_tokenizer
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from lexstream.pipelines.models.encoder.run import NetworkTask, RunResult, TrainingRun
+from lexstream.pipelines.models.encoder.runtimes import Window, from_arrays
 from lexstream.pipelines.models.encoder.runtimes.selection import write_probe
 from lexstream.pipelines.models.encoder.runtimes.weights import WEIGHTS, rewrite_as_int8
-from lexstream.pipelines.models.encoder.runtimes.windows import Window, from_arrays
-from lexstream.pipelines.models.encoder.vocabulary import cut
 from lexstream.pipelines.models.hardware import best_device
 
 log = logging.getLogger(__name__)

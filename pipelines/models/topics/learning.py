@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from lexstream.pipelines.models.base import Floats
-from lexstream.pipelines.models.topics.scoring import sibling_groups
+from lexstream.pipelines.models.topics.serving import sibling_groups
 from lexstream.schemas.taxonomy import Taxonomy
 
 MEANING_WEIGHT, MATCH_WEIGHT = 5.3, 2.3  # strength for a cosine of 1, and for a phrase's score of 1

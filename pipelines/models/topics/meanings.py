@@ -11,11 +11,10 @@ from more_itertools import chunked
 from lexstream.pipelines.models.base import Floats
 from lexstream.pipelines.models.encoder.pretrained import load_encoder, save_in_half_precision, save_tokenizer
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
+from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Window, by_window
 from lexstream.pipelines.models.encoder.runtimes.selection import choose_runtime, write_probe
-from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, by_window
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
-from lexstream.pipelines.models.topics.scoring import unit
-from lexstream.pipelines.models.topics.serving import SPEC, OpeningTokeniser, read_spec, readable
+from lexstream.pipelines.models.topics.serving import SPEC, OpeningTokeniser, read_spec, readable, unit
 from lexstream.pipelines.progress import shown
 from lexstream.pipelines.text.normalise import fold, has_greek
 from lexstream.schemas.taxonomy import Taxonomy, Topic

@@ -20,8 +20,7 @@ from lexstream.pipelines.models.topics import findings
 from lexstream.pipelines.models.topics.learning import Texts, TopicWeights, learn, without_encoder
 from lexstream.pipelines.models.topics.phrases import GramCounter, phrases_of, weigh_phrases, write_grams
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
-from lexstream.pipelines.models.topics.scoring import LogOdds, unit
-from lexstream.pipelines.models.topics.serving import ENCODER, TOPICS
+from lexstream.pipelines.models.topics.serving import ENCODER, TOPICS, LogOdds, unit
 from lexstream.pipelines.models.topics.sources import (
     DESCRIBED_SHARE,
     SOURCES,

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from lexstream.pipelines.classification import classifier as classifier_module
-from lexstream.pipelines.classification.classifier import Classifier
-from lexstream.pipelines.classification.scored_rows import ScoredRows
+from lexstream.pipelines.classification.classifier import Classifier, ScoredRows
 from lexstream.pipelines.metrics.ranking import r_precision, ranking_scores
 from lexstream.pipelines.models.base import Prediction
 from lexstream.pipelines.training.calibrating import calibrate

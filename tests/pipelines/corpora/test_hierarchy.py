@@ -3,9 +3,9 @@ import pytest
 from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
 from lexstream.pipelines.corpora.taxonomies import read_topics
 from lexstream.pipelines.models.bundle import BUILT_IN, read_manifest
+from lexstream.pipelines.models.inputs import read_codes
+from lexstream.pipelines.models.topics.inputs import with_checked_codes
 from lexstream.pipelines.models.topics.sources import CodeSet
-from lexstream.pipelines.training.corpus import read_codes
-from lexstream.pipelines.training.topic_codes import with_checked_codes
 from lexstream.schemas.taxonomy import Taxonomy, Topic
 
 FRANCE, NORWAY, JAPAN = "1085", "2084", "1524"

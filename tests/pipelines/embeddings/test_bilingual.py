@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.stats import ortho_group
 
-from lexstream.pipelines.embeddings.bilingual import (
+from lexstream.pipelines.embeddings.sources import (
+    SkipGram,
     align,
     induce_dictionary,
     learn_by_substitution,
     read_dictionary,
 )
-from lexstream.pipelines.embeddings.sources import SkipGram
 from lexstream.pipelines.embeddings.vectors import WordVectors
 from lexstream.pipelines.errors import RecipeError
 from lexstream.pipelines.text.lemmas import lemmas

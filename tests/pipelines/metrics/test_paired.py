@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from lexstream.pipelines.metrics.paired import chance_of_losses, paired_gain
+from lexstream.pipelines.metrics.ranking import chance_of_losses, paired_gain
 from lexstream.pipelines.training.gate import is_shown
 
 TRIALS = 200

@@ -12,9 +12,9 @@ from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.evaluation.evaluate import evaluate
 from lexstream.pipelines.metrics.ranking import ranking_scores
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.models.inputs import with_inline_codes
 from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.recipes import load_recipe
-from lexstream.pipelines.training.corpus import with_inline_codes
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.documents import Document
 from tests.support.acts import OMNIBUS

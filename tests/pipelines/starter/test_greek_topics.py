@@ -4,9 +4,9 @@ import pytest
 
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.models.inputs import with_inline_codes, with_unseen_labels
 from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.recipes import load_recipe
-from lexstream.pipelines.training.corpus import with_inline_codes, with_unseen_labels
 from lexstream.pipelines.training.greek_topics import code_tree, labelled_acts, read_labels
 from lexstream.schemas.documents import Document
 from tests.support.environment import shared

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lexstream.pipelines.models.linear import training
-from lexstream.pipelines.models.linear.svm import SvmProblem
+from lexstream.pipelines.models.linear.training import SvmProblem
 from lexstream.pipelines.training import train
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.workers.errors import OutageError

@@ -15,8 +15,8 @@ from torch.nn import functional as F
 from torch.nn.attention.varlen import varlen_attn
 
 from lexstream.pipelines.models.base import Floats
+from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Window, filler, row_order
 from lexstream.pipelines.models.encoder.runtimes.weights import Affine, BertWeights, Layer, joined
-from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, filler, row_order
 from lexstream.pipelines.models.hardware import is_out_of_memory, to_device
 
 

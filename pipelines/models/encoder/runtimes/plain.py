@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from lexstream.pipelines.models.base import Floats
-from lexstream.pipelines.models.encoder.runtimes.weights import WEIGHTS, read_arrays
-from lexstream.pipelines.models.encoder.runtimes.windows import (
+from lexstream.pipelines.models.encoder.runtimes import (
     NetworkSpec,
     Numbers,
     Pooling,
     Window,
     row_order,
 )
+from lexstream.pipelines.models.encoder.runtimes.weights import WEIGHTS, read_arrays
 from lexstream.pipelines.models.hardware import to_device, without_cudnn_attention
 
 BATCH_TOKENS = {"cpu": 1_024, "cuda": 32_768}  # on a CPU, what stays in the cache

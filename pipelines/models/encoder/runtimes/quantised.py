@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lexstream.pipelines.models.base import Floats
-from lexstream.pipelines.models.devices import cpu_threads
+from lexstream.pipelines.models.devices import cpu_threads, open_session
+from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Window, piece_means
 from lexstream.pipelines.models.encoder.runtimes.weights import Affine, BertWeights, Layer, StoredArray
-from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, Window, piece_means
 from lexstream.pipelines.models.onnx_graph import Graph
-from lexstream.pipelines.models.onnx_session import open_session
 
 
 class QuantisedRuntime:

@@ -14,8 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from lexstream.pipelines.models import gpu
 from lexstream.pipelines.models.devices import load_on_best
-from lexstream.pipelines.models.encoder.runtimes.weights import BertWeights, UnknownEncoderError
-from lexstream.pipelines.models.encoder.runtimes.windows import (
+from lexstream.pipelines.models.encoder.runtimes import (
     DeviceRuntime,
     NetworkSpec,
     Runtime,
@@ -23,6 +22,7 @@ from lexstream.pipelines.models.encoder.runtimes.windows import (
     from_arrays,
     to_arrays,
 )
+from lexstream.pipelines.models.encoder.runtimes.weights import BertWeights, UnknownEncoderError
 
 RuntimeT = TypeVar("RuntimeT", bound=Runtime)
 

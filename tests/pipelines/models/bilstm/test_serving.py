@@ -9,8 +9,9 @@ import torch
 from safetensors.torch import load_file
 
 from lexstream.pipelines.errors import BundleError
-from lexstream.pipelines.models.bilstm import files, on_cpu
+from lexstream.pipelines.models.bilstm import files
 from lexstream.pipelines.models.bilstm import network as on_card
+from lexstream.pipelines.models.bilstm import predictor as on_cpu
 from lexstream.pipelines.models.bilstm.network import Network
 from lexstream.pipelines.models.bilstm.predictor import LEAST_ROUTED
 from lexstream.pipelines.models.bundle import Bundle

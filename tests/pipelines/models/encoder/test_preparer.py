@@ -8,7 +8,7 @@ from safetensors.numpy import load, save
 
 from lexstream.pipelines.models.base import Features
 from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
-from lexstream.pipelines.models.encoder.runtimes.windows import from_arrays
+from lexstream.pipelines.models.encoder.runtimes import from_arrays
 from tests.support.toy_encoder import FILLER, VOCABULARY, toy_recipe
 
 PARAGRAPH = " ".join(FILLER * 3) + ".\n"  # 25 tokens

@@ -13,13 +13,12 @@ from lexstream.pipelines.models import gpu, hardware
 from lexstream.pipelines.models.devices import cpu_threads
 from lexstream.pipelines.models.encoder import predictor
 from lexstream.pipelines.models.encoder.layout import Layout
-from lexstream.pipelines.models.encoder.runtimes import packed, quantised, selection
+from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, by_window, packed, quantised, selection
 from lexstream.pipelines.models.encoder.runtimes.packed import Packed, PackedEncoder, PackedRuntime
 from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
 from lexstream.pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
 from lexstream.pipelines.models.encoder.runtimes.selection import choose_runtime
 from lexstream.pipelines.models.encoder.runtimes.weights import BertWeights
-from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, by_window
 from lexstream.pipelines.models.hardware import best_device
 from tests.support.toy_encoder import random_windows, toy_encoder, train_toy
 

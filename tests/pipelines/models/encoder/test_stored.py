@@ -10,11 +10,11 @@ import pytest
 from safetensors.numpy import load_file
 
 from lexstream.pipelines.models.encoder.layout import HEADS, Layout
+from lexstream.pipelines.models.encoder.runtimes import from_arrays
 from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
 from lexstream.pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
 from lexstream.pipelines.models.encoder.runtimes.selection import PROBE
 from lexstream.pipelines.models.encoder.runtimes.weights import WEIGHTS, BertWeights, StoredArray
-from lexstream.pipelines.models.encoder.runtimes.windows import from_arrays
 from lexstream.pipelines.models.hardware import CPU
 from tests.support.toy_encoder import toy_encoder, toy_rows, train_toy
 from tests.support.toy_topics import text_on, train_topics

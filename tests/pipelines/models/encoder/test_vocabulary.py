@@ -9,10 +9,9 @@ from lexstream.pipelines.errors import RecipeError
 from lexstream.pipelines.models.bundle import checksums
 from lexstream.pipelines.models.encoder.layout import TOKENIZER
 from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
-from lexstream.pipelines.models.encoder.pretrained import save_tokenizer
+from lexstream.pipelines.models.encoder.pretrained import cut, save_tokenizer
+from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, from_arrays
 from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
-from lexstream.pipelines.models.encoder.runtimes.windows import NetworkSpec, from_arrays
-from lexstream.pipelines.models.encoder.vocabulary import cut
 from lexstream.pipelines.models.hardware import CPU
 from tests.support.toy_encoder import SPECIAL, toy_encoder, toy_recipe, toy_rows, train_toy
 

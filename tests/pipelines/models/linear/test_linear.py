@@ -4,8 +4,9 @@ from safetensors.numpy import load_file
 
 from lexstream.pipelines.classification.classifier import raw_scores
 from lexstream.pipelines.errors import CorpusError
-from lexstream.pipelines.models.linear import svm, training
-from lexstream.pipelines.models.linear.svm import SvmProblem
+from lexstream.pipelines.models.linear import training
+from lexstream.pipelines.models.linear import training as svm
+from lexstream.pipelines.models.linear.training import SvmProblem
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
 

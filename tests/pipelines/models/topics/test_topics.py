@@ -10,9 +10,9 @@ from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.errors import CorpusError, RecipeError
 from lexstream.pipelines.evaluation.evaluate import evaluate
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.models.topics.inputs import grounds, remarks
 from lexstream.pipelines.models.topics.learning import OF_EXAMPLES, Texts, solve
 from lexstream.pipelines.models.topics.meanings import as_prose
-from lexstream.pipelines.training.topics import grounds, remarks
 from lexstream.schemas.corpus import CorpusRow
 from tests.support.acts import AIR, VAT
 from tests.support.toy_topics import SHEET, classified, rows_on, text_on, train_topics
