@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple, cast
 from more_itertools import divide
 
 from lexstream.pipelines.errors import LexstreamError
-from lexstream.pipelines.reading.garbage import misreading_of
+from lexstream.pipelines.reading.misreading import misreading_of
 from lexstream.pipelines.text.encoding import open_text
 
 SEPARATORS = ",;\t|"

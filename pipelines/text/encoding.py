@@ -1,4 +1,4 @@
-"""Bytes to text. What a wrong answer makes of a text is found in pipelines/reading/garbage.py."""
+"""Bytes to text. What a wrong answer makes of a text is found in pipelines/reading/misreading.py."""
 
 import io
 from typing import IO

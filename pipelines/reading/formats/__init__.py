@@ -10,7 +10,7 @@ from importlib import import_module
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.decoding import PICTURE
-from lexstream.pipelines.reading.garbage import misreading_of
+from lexstream.pipelines.reading.misreading import misreading_of
 from lexstream.pipelines.reading.rejections import unsupported
 from lexstream.pipelines.reading.source import Draft, Source
 from lexstream.schemas.documents import Limits
