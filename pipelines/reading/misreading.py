@@ -44,6 +44,7 @@ _PUNCTUATION = "«»‘’‚“”„–—…"
 _OTHER_SCRIPTS = {"el", "bg"}
 _COMMON_IN_OTHER_SCRIPTS = frozenset(word for word in COMMON_WORDS if word[0] >= "ά")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
+_MARKS = re.compile(rb"\?\?*")  # unlike with +, the search can skip to the first mark
 _PASSAGE = re.compile(r"(?s).{1,100000}[^\0-\x7f]*")
 # Any character but punctuation, if a letter follows it or two stand before it: so not the ³ of m³.
 _IN_A_WORD = re.compile(r"[^\0-\x7f\xa0\xad«»´·°²\u2000-\u20ff](?:(?<=[^\W\d]{2}.)|(?=[^\W\d]))")
@@ -85,7 +86,9 @@ def _accented_words(text: str) -> list[str]:
     words = _not_ascii(sample_of(text, pieces=PIECES))
     if len(words) >= 20 or len(text) <= PIECES * PIECE_CHARACTERS:
         return words
-    places = (run.span() for run in islice(_NOT_ASCII.finditer(text), MOST_WORDS))
+    # Searching bytes for one mark is many times quicker than searching a text for a class of characters.
+    marked = text.replace("?", " ").encode("ascii", "replace")
+    places = (run.span() for run in islice(_MARKS.finditer(marked), MOST_WORDS))
     passages = " ".join(text[max(0, start - 15) : end + 15] for start, end in places)
     return _not_ascii(passages)
 
@@ -140,11 +143,11 @@ def _utf_8_in(page: str) -> tuple[re.Pattern[str], dict[str, str]]:
 
 def _wrong_code_page(text: str, words: list[str]) -> Misreading | None:
     """Rozporz¹dzenie: the letters are not of one language, but in another code page they are."""
-    sample = sample_of(text, pieces=PIECES)
-    if _is_greek_or_bulgarian(sample):
-        return None
     letters = Counter(_IN_A_WORD.findall(" ".join(words)))
     if any(letters.keys() <= _ALPHABETS[code] for code in _ALPHABETS.keys() - _OTHER_SCRIPTS):
+        return None
+    sample = sample_of(text, pieces=PIECES)
+    if _is_greek_or_bulgarian(sample):
         return None
     for _, read_as, page, language in sorted(_recodings_that_fit(letters), key=itemgetter(0)):
         table = _recoding(read_as, page)
