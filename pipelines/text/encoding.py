@@ -8,6 +8,7 @@ import chardet
 UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16"]
 CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1257", "iso8859-2", "iso8859-7"]
 SAMPLE_BYTES = 4_000_000
+STRAY_SHARE = 0.02  # of the characters beyond ASCII; in a code page, most of them are no UTF-8
 
 
 def encoding_of(file: IO[bytes], declared: str | None = None) -> str:
@@ -22,6 +23,13 @@ def encoding_of(file: IO[bytes], declared: str | None = None) -> str:
         compat_names=False,
     )["encoding"]
     return name if name and name != "ascii" else "utf-8"  # what follows the sample need not be ASCII
+
+
+def is_nearly_utf_8(data: bytes) -> bool:
+    """Whether only a few stray bytes keep it from being UTF-8."""
+    text = data[:SAMPLE_BYTES].decode(errors="replace")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return 0 < text.count("\ufffd") <= STRAY_SHARE * beyond_ascii
 
 
 def open_text(file: IO[bytes], encoding: str | None = None) -> IO[str]:

@@ -13,6 +13,7 @@ from lexstream.pipelines.reading.decoding import PICTURE
 from lexstream.pipelines.reading.misreading import misreading_of
 from lexstream.pipelines.reading.rejections import unsupported
 from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.pipelines.text.encoding import is_nearly_utf_8
 from lexstream.schemas.documents import Limits
 
 BY_BYTES = {
@@ -82,6 +83,13 @@ def read(source: Source) -> Draft:
     name = format_of(source)
     module = import_module(f"{__name__}.{SHARED_MODULES.get(name, name)}")
     reader = getattr(module, f"read_{name}" if name in SHARED_MODULES else "read")
+    draft = reader(source)
+    try:
+        return _mended(draft, source.encoding)
+    except RejectedError:
+        if not is_nearly_utf_8(source.data):
+            raise
+    source.encoding = "utf-8"  # which loses the stray bytes alone
     return _mended(reader(source), source.encoding)
 
 
