@@ -189,6 +189,26 @@ def test_a_truncated_email_and_a_mailbox_are_rejected():
     assert "mailbox" in rejection((b"From a@example.org Mon Mar  3 10:00:00 2031\n" + message) * 2).message
 
 
+@pytest.mark.parametrize(
+    ("piece", "times", "limit"),
+    [(b"word ", 10_000_000, "50,000,000 bytes"), (b"a\n", 1_000_000, "lines"), (b"a\r", 1_000_000, "lines")],
+)
+def test_an_email_that_would_fill_the_memory_is_refused(piece, times, limit):
+    notice = rejection(mail(b"\n" + piece * times))
+    assert notice.code == "too_large" and limit in notice.message
+
+
+def test_an_emails_parts_are_bounded_in_number_and_depth():
+    assert "10,000 parts" in rejection(mail(multipart(*[b"\n"] * 10_001))).message
+    nested = b"".join(b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(2000))
+    assert "20 nested parts" in rejection(mail(nested)).message
+
+
+def test_a_subject_in_raw_utf_8_and_a_forwarded_email_in_base64_are_read():
+    forwarded = mime_part(mail(BODY, "Νέος νόμος"), "message/rfc822")
+    assert read_document(mail(multipart(forwarded))).text == f"Νέος νόμος\n{NOTE}"
+
+
 def test_a_zip_of_one_document_is_read():
     members = {"act/": "", "act/text": ENGLISH, "act/figure.jpg": b"\xff", "__MACOSX/._text": b"\0"}
     assert read_document(zipped(members)).text == ENGLISH
