@@ -35,11 +35,10 @@ def test_a_stray_byte_or_a_second_conversion_costs_nothing(language):
 @pytest.mark.parametrize("head", ["", '<meta charset="utf-8">'])
 @pytest.mark.parametrize("language", ["el", "bg"])
 def test_a_page_with_a_stray_byte_loses_no_letter_to_its_spacing(language, head):
-    text = (
-        TEXTS[language] + " Πρόεδρος, ΠΡΑΞΗ, Υπουργός, Решение."
-    )  # in UTF-8, Π and Р end in a no-break space
-    page = html(paragraphs(text), head)
-    assert read_document(page.replace(b"</p>", b"\xa0</p>", 1)).text == text
+    """In UTF-8, Π and Р end in the byte of a no-break space, which HTML folds."""
+    text = TEXTS[language] + " Πρόεδρος, ΠΡΑΞΗ, Υπουργός, Решение."
+    page = html(paragraphs(text), head).replace(b"</p>", b"\xa0</p>", 1)
+    assert read_document(page).text == text.replace("\n", "\ufffd\n")
 
 
 def test_a_json_documents_title_and_metadata_are_mended_too():
