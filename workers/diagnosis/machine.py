@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models import gpu
 from lexstream.pipelines.reading.ocr import USUAL_PACKS
-from lexstream.pipelines.reading.tesseract_packs import INSTALL, languages_among
+from lexstream.pipelines.reading.recognition import INSTALL, languages_among
 from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.retraining.runner import check_plans
 from lexstream.workers.serving.routing import Router

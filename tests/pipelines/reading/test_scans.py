@@ -14,7 +14,7 @@ from PIL import Image, ImageChops, ImageStat
 from lexstream.pipelines.errors import NeedsOcrError, RejectedError
 from lexstream.pipelines.reading import decoding, read_document
 from lexstream.pipelines.reading.ocr import tesseract
-from lexstream.pipelines.reading.tesseract_packs import languages_among, one_for_each_script
+from lexstream.pipelines.reading.recognition import languages_among, one_for_each_script
 from lexstream.schemas.documents import Limits
 from tests.pipelines.reading.builders import ENGLISH, SCAN, drawn, page, pdf, pdf_with_scans, rejection
 from tests.support.environment import program
