@@ -23,8 +23,7 @@ from lexstream.schemas.work import (
     StageReport,
     WorkItem,
 )
-from lexstream.workers.errors import LedgerLostError, NewerFormatError
-from lexstream.workers.retrying import backoff
+from lexstream.workers.errors import LedgerLostError, NewerFormatError, backoff
 from lexstream.workers.settings.work import Work
 
 OLDEST_REDIS = 7  # for scripts with flags

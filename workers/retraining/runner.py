@@ -21,7 +21,7 @@ from pathlib import Path
 from celery.platforms import set_pdeathsig
 
 from lexstream.pipelines.errors import LexstreamError
-from lexstream.workers.errors import OutageError, SettingsError
+from lexstream.workers.errors import OutageError, SettingsError, with_retries
 from lexstream.workers.queueing.intake import TaskSender
 from lexstream.workers.retraining.runs import (
     Lease,
@@ -32,7 +32,6 @@ from lexstream.workers.retraining.runs import (
     RetrainingRuns,
     lease_seconds,
 )
-from lexstream.workers.retrying import with_retries
 from lexstream.workers.serving.registry import Registry
 from lexstream.workers.settings import Settings
 from lexstream.workers.settings.work import Retraining, Work

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from lexstream.workers.errors import OutageError
+from lexstream.workers.errors import OutageError, backoff
 from lexstream.workers.exporter.server import monitored
 from lexstream.workers.queueing.controls import copy_controls
 from lexstream.workers.queueing.requirements import check_servers
 from lexstream.workers.retraining.runner import check_plans
-from lexstream.workers.retrying import backoff
 from lexstream.workers.services import Services
 from lexstream.workers.serving.registry import StoredBundleError
 from lexstream.workers.settings import load_settings

@@ -12,9 +12,8 @@ from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models import gpu
 from lexstream.schemas.work import Chunk, ChunkMessage, DocumentHint, Stage, StageReport
 from lexstream.workers.archive.results import NO_MODEL
-from lexstream.workers.errors import OutageError
+from lexstream.workers.errors import OutageError, with_retries
 from lexstream.workers.queueing.intake import Intake, TaskSender
-from lexstream.workers.retrying import with_retries
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.telemetry import metrics
 from lexstream.workers.telemetry.model_metrics import report_fault

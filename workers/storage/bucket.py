@@ -18,8 +18,8 @@ from lexstream.workers.errors import (
     ObjectRefusedError,
     SettingsError,
     StoreOutageError,
+    backoff,
 )
-from lexstream.workers.retrying import backoff
 from lexstream.workers.storage.store import Entry, Put, Store, Stored
 
 # NoSuchKey answers If-Match on an object that has been deleted.

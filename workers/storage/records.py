@@ -21,8 +21,8 @@ from lexstream.workers.errors import (
     ObjectRefusedError,
     OutageError,
     StoreOutageError,
+    with_retries,
 )
-from lexstream.workers.retrying import with_retries
 from lexstream.workers.storage.store import Entry, Put, Store, Stored
 
 log = logging.getLogger(__name__)

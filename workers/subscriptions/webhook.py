@@ -19,8 +19,8 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lexstream.workers.errors import backoff
 from lexstream.workers.queueing.controls import controls_in_force
-from lexstream.workers.retrying import backoff
 from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.subscriptions.stream_queue import StreamQueue
 

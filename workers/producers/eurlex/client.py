@@ -10,8 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import httpx
 
-from lexstream.workers.errors import OutageError
-from lexstream.workers.retrying import backoff, with_retries
+from lexstream.workers.errors import OutageError, backoff, with_retries
 
 Value = TypeVar("Value")
 

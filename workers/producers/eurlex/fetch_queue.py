@@ -14,8 +14,7 @@ from more_itertools import chunked
 from pydantic import ValidationError
 
 from lexstream.schemas.eurlex import FetchKind, PendingFetch
-from lexstream.workers.errors import NewerFormatError
-from lexstream.workers.retrying import backoff
+from lexstream.workers.errors import NewerFormatError, backoff
 from lexstream.workers.storage.records import READ_AT_ONCE, Records
 from lexstream.workers.storage.store import Entry, Store
 
