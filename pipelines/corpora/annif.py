@@ -41,10 +41,12 @@ def read_folder(folder: Path) -> Iterator[RawRow]:
     """`NAME.txt` beside `NAME.tsv` or `NAME.key`, or `NAME.json` with both."""
     texts = sorted(folder.glob("[!.]*.txt"))
     for text in texts:
-        if subjects := _subject_file(text):
+        subjects = _subject_file(text)
+        if subjects:
             names = [line.partition("\t")[0] for line in _content(subjects).splitlines() if line.strip()]
             yield RawRow(text.name, {"id": text.stem, "text": _content(text), "labels": _labels(names)})
-    if bare := [text.name for text in texts if not _subject_file(text)]:
+    bare = [text.name for text in texts if not _subject_file(text)]
+    if bare:
         log.warning(
             "%s: left out %d texts without a .tsv or .key file, such as %s.", folder, len(bare), bare[0]
         )

@@ -68,7 +68,8 @@ def _read_lines(path: Path) -> Iterator[TextAndPath]:
     for place, row in read_lines(path):
         if "text" in row and row["text"] is None:
             row["text"] = ""
-        if faulty := [key for key in ("text", *LEVELS) if not isinstance(row.get(key), str)]:
+        faulty = [key for key in ("text", *LEVELS) if not isinstance(row.get(key), str)]
+        if faulty:
             raise CorpusError(f"{path}, {place}: {faulty[0]!r} is missing or is not text.")
         yield row["text"].strip(), [row[level].strip() for level in LEVELS]
 

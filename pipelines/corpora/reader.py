@@ -89,7 +89,8 @@ def _read_file(path: Path, has_labels: bool = True) -> tuple[list[CorpusRow], li
         raise CorpusError(f"{path}: {str(error).rstrip('.')}.") from error
     if not rows:
         raise CorpusError(f"{path}: it holds no rows.")
-    if flat := next((record for record in records if is_flat_list(record.fields.get("labels"))), None):
+    flat = next((record for record in records if is_flat_list(record.fields.get("labels"))), None)
+    if flat:
         log.warning('%s: %s: ["A", "B"] is read as two labels. One path is [["A", "B"]].', path, flat.place)
     pairs = [
         (row, record.fields)
@@ -149,7 +150,8 @@ def _tell_serial_ids_apart(files: list[list[CorpusRow]]) -> None:
     for rows in files:
         serial = [(row.id, row) for row in rows if SERIAL_ID.fullmatch(row.id)]
         for id_, row in serial:
-            if (texts := earlier.get((id_, row.language))) and row.text not in texts:
+            texts = earlier.get((id_, row.language))
+            if texts and row.text not in texts:
                 row.id = f"{id_}~{row.text_digest}"
         for id_, row in serial:
             if row.id == id_:
@@ -180,7 +182,8 @@ def _share_splits(rows: list[CorpusRow], stated: dict[str, set[Split]]) -> None:
     """Rows with one id, such as translations, go together, or a model would be tested on what it has seen."""
     for row in rows:
         row.split = min(stated.get(row.id, [row.split]), key=MOST_HELD_OUT_FIRST.index)
-    if torn := [row_id for row_id, splits in stated.items() if len(splits) > 1]:
+    torn = [row_id for row_id, splits in stated.items() if len(splits) > 1]
+    if torn:
         log.warning(
             "%d ids, such as %s, are in several splits. All their rows are held out.", len(torn), torn[0]
         )
@@ -189,7 +192,8 @@ def _share_splits(rows: list[CorpusRow], stated: dict[str, set[Split]]) -> None:
 def _without_repeats(rows: list[CorpusRow]) -> list[CorpusRow]:
     """Files may overlap: the Greek Legal Code comes once for each of its three levels."""
     distinct = {(row.id, row.language, row.title, row.text, str(row.labels)): row for row in rows}
-    if repeats := len(rows) - len(distinct):
+    repeats = len(rows) - len(distinct)
+    if repeats:
         log.info("Left out %d rows that another file holds too.", repeats)
     return list(distinct.values())
 
@@ -205,7 +209,8 @@ def read_unlabelled(paths: Sequence[Path], most: int) -> list[CorpusRow]:
         for path in paths
         for file in ([path / f for f in files_under(path)] if path.is_dir() else [path])
     ]
-    if absent := [path for path in paths if not path.exists()]:
+    absent = [path for path in paths if not path.exists()]
+    if absent:
         raise CorpusError(f"{absent[0]}: no such file or folder.")
     corpora = {file for file in files if file.name.lower().removesuffix(".gz").endswith(CORPUS_ENDINGS)}
     documents = [file for file in files if file not in corpora]

@@ -33,10 +33,12 @@ NAMES = {  # the first name that a file has is the one that counts
     "split": ["split"],
 }
 SERIAL_ID = re.compile(r"[A-Za-z_ -]*\d{1,7}")  # such as 17 or doc-17, which another file may use too
-_LEVEL = re.compile(r"(?:level|label)(\d)")
+_LEVEL = re.compile(r"(?:level|label)\d")
 
 
 class RawRow(NamedTuple):
+    """A row as its file holds it."""
+
     place: str  # such as "line 12", for an error
     fields: dict[str, Any]
 
@@ -50,7 +52,7 @@ def known_fields(names: Iterable[str]) -> dict[str, str]:
         for alias in reversed(aliases)
         if alias in spelled
     }
-    levels = {f"level {found[1]}": name for key, name in spelled.items() if (found := _LEVEL.fullmatch(key))}
+    levels = {f"level {key[-1]}": name for key, name in spelled.items() if _LEVEL.fullmatch(key)}
     return known | dict(sorted(levels.items()))
 
 
@@ -107,7 +109,8 @@ def _labels(fields: dict[str, Any]) -> list[tuple[str, ...]]:
 
 
 def _split(name: str) -> Split:
-    if split := SPLITS.get(name.strip().lower()):
+    split = SPLITS.get(name.strip().lower())
+    if split:
         return split
     raise ValueError(f"the split {name!r:.40} is not train, validation or test")
 
@@ -149,9 +152,10 @@ def is_flat_list(value: Any) -> bool:
 
 def is_plain_cell(value: Any) -> bool:
     """Whether labels are given as text, not as a list, which says exactly where each name ends."""
-    return isinstance(value, str) and not (
-        _LIST_IN_A_CELL.fullmatch(cell := value.strip()) and cell[-1] == "]"
-    )
+    if not isinstance(value, str):
+        return False
+    cell = value.strip()
+    return not (_LIST_IN_A_CELL.fullmatch(cell) and cell.endswith("]"))
 
 
 def _cell(cell: str) -> Any:
@@ -199,9 +203,8 @@ def refuse_vectors(records: Sequence[RawRow]) -> None:
 
 def with_columns_as_labels(path: Path, records: list[RawRow]) -> list[RawRow]:
     """`label 1` and `label 2` are levels, unless the second draws on the same names as the first."""
-    pairs = {
-        (str(r.fields.get("level 1")), str(r.fields["level 2"])) for r in records if "level 2" in r.fields
-    }
+    with_second = [record.fields for record in records if "level 2" in record.fields]
+    pairs = {(str(fields.get("level 1")), str(fields["level 2"])) for fields in with_second}
     firsts = {str(record.fields.get("level 1")) for record in records}
     if 2 * sum(second in firsts and second != first for first, second in pairs) <= max(len(pairs), 2):
         return records
@@ -224,9 +227,8 @@ def split_joined(path: Path, rows: Sequence[CorpusRow]) -> None:
         joined = {label: own for label, own in parts.items() if _are_labels(own, alone, sign)}
         if joined and len(joined) >= JOINED_SHARE * len(parts):
             for row in rows:
-                row.labels = list(
-                    dict.fromkeys(p for label in row.labels for p in joined.get(label, [label]))
-                )
+                apart = [part for label in row.labels for part in joined.get(label, [label])]
+                row.labels = list(dict.fromkeys(apart))
             example = " > ".join(min(joined))
             log.warning("%s: %r is read as separating labels, as in %r.", path, sign, example)
             return
@@ -250,9 +252,8 @@ def _are_labels(parts: list[LabelPath], alone: set[LabelPath], sign: str) -> boo
 def one_row_per_document(path: Path, rows: Sequence[CorpusRow]) -> list[CorpusRow]:
     """Joins the rows of a document that has one for each label, as a database exports it."""
     ids = [row.id for row in rows]
-    if len(set(ids)) == len(ids) and all(
-        len(row.labels) == 1 for row in rows
-    ):  # then ids may number the rows
+    ids_may_number_rows = len(set(ids)) == len(ids) and all(len(row.labels) == 1 for row in rows)
+    if ids_may_number_rows:
         runs = [list(run) for _, run in groupby(rows, lambda row: (row.language, row.title, row.text))]
         ids = [
             run[0].id if len({r.labels[0] for r in run}) == len(run) else row.id
@@ -263,11 +264,13 @@ def one_row_per_document(path: Path, rows: Sequence[CorpusRow]) -> list[CorpusRo
     joined = 0
     for id_, row in zip(ids, rows, strict=True):
         first = documents.setdefault((id_, row.language, row.title, row.text), row)
-        if further := [label for label in row.labels if label not in first.labels]:
+        further = [label for label in row.labels if label not in first.labels]
+        if further:
             first.labels += further
             joined += 1
     if joined:
         log.info("%s: %d rows give a further label to the document of an earlier row.", path, joined)
-    if repeats := len(rows) - len(documents) - joined:
+    repeats = len(rows) - len(documents) - joined
+    if repeats:
         log.info("%s: left out %d rows that repeat another.", path, repeats)
     return list(documents.values())

@@ -65,7 +65,8 @@ def read_spreadsheet(path: Path, needs_labels: bool) -> Iterator[RawRow]:
         RawRow(f"{sheet.unit} {n}", dict(zip(sheet.header, cells, strict=True))) for n, cells in sheet.rows
     ]
     if needs_labels and SUGGESTED in (name.strip().lower() for name in sheet.header) and "labels" in fields:
-        if not (labelled := [row for row in rows if row.fields[fields["labels"]].strip()]):
+        labelled = [row for row in rows if row.fields[fields["labels"]].strip()]
+        if not labelled:
             raise UnreadableError("its column `labels` is not filled in yet")
         if len(labelled) < len(rows):
             log.warning("%s: left out %d rows that are not labelled yet.", path, len(rows) - len(labelled))

@@ -47,6 +47,8 @@ class UnreadableError(LexstreamError):
 
 
 class Sheet(NamedTuple):
+    """A spreadsheet's header and the rows below it."""
+
     unit: str  # what the numbers count: "line" or "row"
     header_number: int
     header: list[str]
@@ -114,7 +116,8 @@ def _read_text(path: Path, is_header: HeaderTest) -> Sheet | None:
         splits = {
             sign: next(csv.reader([line], delimiter=sign, skipinitialspace=True), []) for sign in SEPARATORS
         }
-        if fitting := [sign for sign, cells in splits.items() if is_header(cells)]:
+        fitting = [sign for sign, cells in splits.items() if is_header(cells)]
+        if fitting:
             separator = max(fitting, key=lambda sign: len(splits[sign]))
             header = splits[separator]
             separator = separator if len(header) > 1 else "\t"  # in a lone column, a comma is text
@@ -151,7 +154,8 @@ def _text_rows(lines: list[str], separator: str, before: int, width: int) -> Ite
 
 
 def _without_quotes(cell: str) -> str:
-    quoted = re.fullmatch(r'"((?:[^"]|"")*+)"', cell := cell.lstrip(" "))
+    cell = cell.lstrip(" ")
+    quoted = re.fullmatch(r'"((?:[^"]|"")*+)"', cell)
     return quoted[1].replace('""', '"') if quoted else cell
 
 
@@ -200,7 +204,8 @@ def _as_shown(cell: Any) -> str:
     if isinstance(value, datetime):
         return str(value.date() if value.time() == time() else value)
     if type(value) in (int, float):
-        if padded := _PADDED_NUMBER.fullmatch(cell.number_format or ""):
+        padded = _PADDED_NUMBER.fullmatch(cell.number_format or "")
+        if padded:
             return f"{value:0{len(padded[0])}.{len(padded[1] or '')}f}"
         return f"{value:.15g}"
     return "" if value is None else str(value).replace("_x000D_", "")  # how Excel stores a carriage return

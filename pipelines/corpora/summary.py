@@ -26,7 +26,8 @@ def summarise(rows: Sequence[CorpusRow], languages: Sequence[str] = ()) -> str:
         f"Left out:  {left_out or 'none'}",
     ]
     trained = {row.text_digest for row in usable if row.split == "train"}
-    if repeated := sum(row.text_digest in trained for row in usable if row.split != "train"):
+    repeated = sum(row.text_digest in trained for row in usable if row.split != "train")
+    if repeated:
         lines.append(
             f"Warning: {repeated:,} held-out documents repeat a training text, which flatters a model."
         )
@@ -38,7 +39,8 @@ def _labels(rows: Sequence[CorpusRow]) -> Iterator[str]:
     levels = " / ".join(f"{count:,}" for _, count in sorted(Counter(map(len, support)).items())) or "0"
     each = sum(len(row.labels) for row in rows) / max(len(rows), 1)
     yield f"Labels:    {levels}{' by level' if '/' in levels else ''}, {each:.1f} a document"
-    if top := [(path[0], count) for path, count in support.most_common() if len(path) == 1]:
+    top = [(path[0], count) for path, count in support.most_common() if len(path) == 1]
+    if top:
         yield f"           {_listed(top[:LABELS_NAMED])}{'; …' if top[LABELS_NAMED:] else ''}"
 
 

@@ -61,7 +61,8 @@ def with_listed_labels(rows: Sequence[CorpusRow], listed: Sequence[Node]) -> lis
     """The rows respelt, and without the labels that the list lacks, which a warning counts."""
     paths = {node.path[:depth] for node in listed for depth in range(1, len(node.path) + 1)}
     rows = respelt(rows, listed)
-    if unknown := sorted({path for row in rows for path in row.labels} - paths):
+    unknown = sorted({path for row in rows for path in row.labels} - paths)
+    if unknown:
         log.warning(
             "Left out labels that the taxonomy lacks: %d, such as %s.", len(unknown), " > ".join(unknown[0])
         )

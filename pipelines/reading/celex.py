@@ -49,7 +49,8 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 def find_celex(text: str | None) -> str | None:
-    return found[0] if (found := _CELEX.search(text or "")) else None
+    found = _CELEX.search(text or "")
+    return found[0] if found else None
 
 
 def celex_from_eli(text: str) -> str | None:
@@ -77,7 +78,8 @@ def names_an_act(line: str) -> bool:
 
 def kind_named_in(text: str) -> str | None:
     """The letter of the first kind of act that it names."""
-    return found.lastgroup if (found := _KIND.search(_plain(text))) else None
+    found = _KIND.search(_plain(text))
+    return found.lastgroup if found else None
 
 
 def _plain(text: str) -> str:

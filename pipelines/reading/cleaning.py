@@ -76,7 +76,8 @@ def plain_characters(text: str) -> str:
 
 def _composed(text: str, characters: str) -> str:
     """Composing a long pile of accents takes quadratic time, and no word has one."""
-    if marks := "".join(filter(_is_mark, characters)):
+    marks = "".join(filter(_is_mark, characters))
+    if marks:
         text = re.sub(f"[{marks}]{{10,}}", "", text)
     return unicodedata.normalize("NFC", text)
 

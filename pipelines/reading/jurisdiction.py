@@ -1,4 +1,8 @@
-"""Telling whose law a text is, where the file does not say. Greek is also the EU's language, and Cyprus's."""
+"""Telling whose law a text is, where the file does not say. Greek is also the EU's language, and Cyprus's.
+
+EU law speaks of the Union, its members and its institutions at every turn, and is never an act or a decree.
+The laws that are written in Greek cite each other, so there a heading outranks all that follows it.
+"""
 
 import math
 import re

@@ -42,6 +42,8 @@ _LONE_NUMBER = re.compile(r"\n(\(?\w{1,4}\)|\d{1,3}[a-z]?\.|[—–•-])\n")
 
 
 class Role(NamedTuple):
+    """What an element of markup adds to the text, or takes out of it."""
+
     before: str = ""
     after: str = ""
     hidden: bool = False  # its text stays out of the document's
@@ -72,6 +74,8 @@ def local_name(tag: str) -> str:
 
 @dataclass
 class Flattened:
+    """A file's text, and the texts of the elements that were noted by name."""
+
     text: str
     fields: dict[str, list[str]]
 
@@ -107,7 +111,8 @@ class Flattener:
             raise corrupt(kind, error.msg) from error
         finally:  # a damaged attachment counts too
             self.nodes, self.characters = collector.nodes, collector.characters
-        if fatal := parser.feed_error_log.filter_from_fatals():  # the HTML parser gives up without raising
+        fatal = parser.feed_error_log.filter_from_fatals()
+        if fatal:  # the HTML parser gives up without raising
             raise corrupt(kind, fatal[0].message.strip())
         return Flattened(_lines(collector.parts), collector.fields)
 
@@ -170,7 +175,8 @@ class _Collector:
                 self.fields[role.unit].append(_opening(self.parts[start : start + OPENING_PARTS]))
         if role.rewrite:
             written = "".join(self.parts[start:])
-            self.parts[start:] = [rewritten := role.rewrite(written)]
+            rewritten = role.rewrite(written)
+            self.parts[start:] = [rewritten]
             self.characters += max(0, len(rewritten) - len(written))
         if role.hidden:
             del self.parts[start:]

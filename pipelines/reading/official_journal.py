@@ -1,4 +1,8 @@
-"""What the Official Journal of the EU prints around an act, whatever the format."""
+"""What the Official Journal of the EU prints around an act, whatever the format.
+
+Running heads consist of a few known items. Their order differs between odd and even pages, and a PDF may
+draw them anywhere on the page, on one line or on several.
+"""
 
 import re
 from collections import ChainMap

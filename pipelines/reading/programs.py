@@ -21,12 +21,16 @@ _INHERITED = ("PATH", "LD_LIBRARY_PATH", "TESSDATA_PREFIX")
 
 
 class Caps(NamedTuple):
+    """The most that one run of an outside program may use."""
+
     seconds: int = 20  # of processor time
     memory_bytes: int = 800_000_000  # of address space
     output_bytes: int = 100_000_000  # for each file that it writes, standard output included
 
 
 class ProgramRun(NamedTuple):
+    """How an outside program ended, and what it wrote."""
+
     status: int
     output: bytes
     complaint: str  # the end of its standard error, on one line
@@ -52,7 +56,8 @@ def run(
     from outside, which is not the file's fault.
     """
     name, *arguments = command
-    if (program := shutil.which(name)) is None:
+    program = shutil.which(name)
+    if program is None:
         raise FileNotFoundError(f"The program {name} is not installed.")
     confined = [sys.executable, "-I", "-S", confinement.__file__, *map(str, caps)]
     inherited = {key: os.environ[key] for key in _INHERITED if key in os.environ}

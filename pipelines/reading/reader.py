@@ -1,7 +1,6 @@
 """From a file's bytes to a document."""
 
 import re
-from collections.abc import Callable
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading import formats, gazette
@@ -33,7 +32,7 @@ def read_document(
     check_limit(limits, "characters", len(draft.text) + len(draft.title or ""))
     check_limit(limits, "pages", draft.text.count("\f") if "\f" in draft.text else 0)
     document = _document(draft, language)
-    return with_enclosures(document, draft.enclosures, _document) if draft.enclosures else document
+    return _with_enclosures(document, draft.enclosures) if draft.enclosures else document
 
 
 def _document(draft: Draft, language: str | None = None) -> Document:
@@ -78,16 +77,17 @@ SEPARATOR = "\n\n"
 LONGEST_NOTE = 200  # characters
 
 
-def with_enclosures(main: Document, enclosures: list[Draft], finish: Callable[[Draft], Document]) -> Document:
-    """Where several of the texts have articles, those are the document's acts.
+def _with_enclosures(main: Document, enclosures: list[Draft]) -> Document:
+    """Joins an e-mail's texts. Each is read by itself, so none runs on into another's last article.
 
-    Only acts are classified, so any other text that is more than a covering note then counts as one too.
+    Where several have articles, those are the document's acts. Only acts are classified, so any other text
+    that is more than a covering note then counts as one too.
     """
     acts = _acts_of(main, 0)
     others = [] if acts else [_whole(main, 0)]
     for draft in enclosures:
         try:
-            enclosure = finish(draft)
+            enclosure = _document(draft)
         except RejectedError as error:
             if error.notice.code != "empty":
                 message = f"A part of the e-mail was not read. {error}"

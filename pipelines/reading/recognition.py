@@ -75,11 +75,15 @@ WHOLE_PAGE, ONE_BLOCK, SCRIPT_ONLY = "3", "6", "0"  # Tesseract's modes of page 
 
 
 class Approach(NamedTuple):
+    """One way to read a page: in a language's pack, turned so far."""
+
     pack: str
     quarter_turns: int
 
 
 class Recognition(NamedTuple):
+    """What Tesseract read, and how sure it is."""
+
     text: str
     confidence: float
 

@@ -7,7 +7,8 @@ SUPPORTED = "HTML, XHTML, XML, PDF, TIFF, PNG, JPEG, Word, .odt, RTF, an e-mail,
 
 
 def check_limit(limits: Limits, name: str, amount: int) -> None:
-    if amount > (most := getattr(limits, name)):
+    most = getattr(limits, name)
+    if amount > most:
         raise RejectedError("too_large", f"The document is past the limit `{name}`, which is {most:,}.")
 
 

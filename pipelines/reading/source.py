@@ -30,6 +30,8 @@ class LimitsUsed:
 
 @dataclass
 class Source:
+    """A file to be read, with the limits that it shares with any file that it came out of."""
+
     data: bytes
     limits: Limits
     ocr: Ocr | None = None

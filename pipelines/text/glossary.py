@@ -59,7 +59,8 @@ def pieces(word: str, known: Container[str], shortest: int, longest: int | None 
     """A compound cut around its longest known part, and so on with what is left on either side."""
     for length in range(len(word) if longest is None else longest, shortest - 1, -1):
         for start in range(len(word) - length + 1):
-            if (piece := word[start : start + length]) in known:
+            piece = word[start : start + length]
+            if piece in known:
                 before, after = word[:start], word[start + length :]
                 return [*pieces(before, known, shortest), piece, *pieces(after, known, shortest)]
     return [word] if len(word) > shortest else []

@@ -15,6 +15,8 @@ from lexstream.schemas.manifest import LanguageRules, TextProcessing
 
 
 class LanguageFile(BaseModel, extra="forbid"):
+    """What a file in `languages/` says of its language."""
+
     other_names: list[str] = []  # in lower case, as people write them in a corpus
     ocr_order: int | None = None  # its place among the languages that scans are read in
     markers: str = ""  # words that are frequent in it and rare in every other official language
@@ -65,12 +67,14 @@ def plausible_languages(text: str) -> list[str]:
     model takes half a second and 100 MB to load, and ten times as long for each text.
     """
     sample = sample_of(text)
-    if language := _by_marker_words(sample):
+    language = _by_marker_words(sample)
+    if language:
         return [language]
     if is_mostly_greek(text) and not _CYRILLIC_WORD.search(sample):
         return ["el"]
     wider = sample_of(text, pieces=16)
-    return [language] if (language := _by_marker_words(wider)) else _by_general_model(wider)
+    language = _by_marker_words(wider)
+    return [language] if language else _by_general_model(wider)
 
 
 def language_code(name: str) -> str:

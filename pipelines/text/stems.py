@@ -65,7 +65,8 @@ class Stemmer:
 
     def token_stems(self, token: str, language: str) -> list[str]:
         words = content_words(token, self._rules(language))
-        if glossary := self._glossaries(language):
+        glossary = self._glossaries(language)
+        if glossary:
             words = [english for word in words for english in self._translate(word, glossary)]
         return [word if is_citation(word) else word[:STEM_LETTERS] for word in words]
 

@@ -56,6 +56,7 @@ def split_at(spans: list[tuple[int, int]], borders: Sequence[int], text: str) ->
 
 def _last_break(text: str, earliest: int, latest: int) -> int:
     for mark in BREAKS:
-        if (position := text.rfind(mark, earliest, latest)) >= 0:
+        position = text.rfind(mark, earliest, latest)
+        if position >= 0:
             return position + len(mark)
     return latest

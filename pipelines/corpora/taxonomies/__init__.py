@@ -42,7 +42,8 @@ def _read(path: Path, language: str) -> list[Topic]:
         return _of_manifest(text)
     if _ANNIF_TSV.match(text):
         return build_topics(tables.read_annif(text))
-    if (is_xml := _XML.match(text)) or _TURTLE.match(text):
+    is_xml = _XML.match(text)
+    if is_xml or _TURTLE.match(text):
         from lexstream.pipelines.corpora.taxonomies import skos  # imports rdflib
 
         return build_topics(skos.read(text, "xml" if is_xml else "turtle", language))

@@ -71,9 +71,9 @@ class _Matches:
 
     def _left(self) -> tuple[list[Topic], list[Topic]]:
         used = {topic.id for topic in self.were.values()}
-        return [t for t in self.topics if t.path not in self.were], [
-            t for t in self.earlier if t.id not in used
-        ]
+        new = [topic for topic in self.topics if topic.path not in self.were]
+        old = [topic for topic in self.earlier if topic.id not in used]
+        return new, old
 
     def _pair(self, pairs: Iterable[tuple[Topic, Topic]]) -> None:
         used = {topic.id for topic in self.were.values()}

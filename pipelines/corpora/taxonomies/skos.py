@@ -29,7 +29,8 @@ def read(text: str, syntax: str, language: str) -> list[TopicEntry]:
     known = (set(graph.subjects(RDF.type, SKOS.Concept)) | linked) - retired - schemes
     concepts = sorted(known, key=str)
     names = {concept: _by_language(graph, concept) for concept in concepts}
-    if nameless := [concept for concept in concepts if not names[concept]]:
+    nameless = [concept for concept in concepts if not names[concept]]
+    if nameless:
         raise UnreadableError(f"<{nameless[0]}>: the concept has no skos:prefLabel")
     if not concepts:
         raise UnreadableError("it holds no skos:Concept")
@@ -40,7 +41,8 @@ def read(text: str, syntax: str, language: str) -> list[TopicEntry]:
     parents = {
         concept: sorted(map(str, known.intersection(graph.objects(concept, ABOVE)))) for concept in concepts
     }
-    if outside := set(graph.objects(None, ABOVE)) - known - retired - schemes:
+    outside = set(graph.objects(None, ABOVE)) - known - retired - schemes
+    if outside:
         log.warning(
             "The file lacks the parent <%s>, so what lies below it is at the top.", min(map(str, outside))
         )

@@ -37,6 +37,8 @@ log = logging.getLogger(__name__)
 
 
 class TopicColumn(NamedTuple):
+    """What one column of a sheet of topics holds."""
+
     kind: str  # a key of `HEADINGS`, "level", or "" for any other
     rank: int
     language: str
@@ -53,7 +55,8 @@ def read(path: Path, language: str) -> list[TopicEntry]:
     columns = _used(sheet, language)
     unused = set(range(len(sheet.header))) - {column.number for column in columns}
     headings = [sheet.header[n].strip() or f"column {n + 1}" for n in sorted(unused) if _is_filled(sheet, n)]
-    if ignored := [heading for heading in headings if not heading.startswith(SUGGESTIONS)]:
+    ignored = [heading for heading in headings if not heading.startswith(SUGGESTIONS)]
+    if ignored:
         log.warning("%s: these columns are not used: %s.", path, ", ".join(ignored))
     entries = list(_entries(sheet, columns))
     if entries and all(entry.steps[-1].isdecimal() for entry in entries):
@@ -113,7 +116,9 @@ def _columns(header: list[str]) -> list[TopicColumn]:
 
 
 def _column(heading: str, number: int) -> TopicColumn:
-    if level := re.fullmatch(r"(?:level|l|ebene|niveau|επιπεδο)(\d)", plain := _plain(heading)):
+    plain = _plain(heading)
+    level = re.fullmatch(r"(?:level|l|ebene|niveau|επιπεδο)(\d)", plain)
+    if level:
         return TopicColumn("level", int(level[1]), "", number)
     if plain in _KINDS:
         return TopicColumn(*_KINDS[plain], "", number)

@@ -161,7 +161,8 @@ def with_topics_as_labels(rows: Sequence[CorpusRow], topics: Sequence[Topic]) ->
     finder, unknown, kept = TopicFinder(topics), Counter[LabelPath](), []
     meant = {label: finder.find(label) for label in {label for row in rows for label in row.labels}}
     parents = {topic.path[:-1] for topic in topics}
-    if cut := [label for label, path in meant.items() if path in parents and len(label) > len(path or ())]:
+    cut = [label for label, path in meant.items() if path in parents and len(label) > len(path or ())]
+    if cut:
         log.warning(
             "%d labels, such as %s, end in no topic and count for the one above.",
             len(cut),

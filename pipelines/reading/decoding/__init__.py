@@ -25,6 +25,8 @@ _local = threading.local()
 
 
 class Page(NamedTuple):
+    """A page's own text, and the signs that it needs OCR."""
+
     text: str
     is_pictured: bool  # it has little text, and pictures or outlines that may be text
     is_stamped: bool = False  # that text lies over a picture of the whole page

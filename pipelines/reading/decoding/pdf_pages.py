@@ -1,4 +1,8 @@
-"""The text and the pictures of a PDF's pages."""
+"""The text and the pictures of a PDF's pages.
+
+A typesetter nearly always draws text in the order in which it is read. So geometry orders two columns only
+where a page is plainly drawn across them, or right to left. Watermarks are left out: they split sentences.
+"""
 
 import ctypes
 import math
@@ -92,6 +96,8 @@ LEAST_LINES = 4
 
 
 class Box(NamedTuple):
+    """Where something is drawn on a page."""
+
     left: float
     bottom: float
     right: float

@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import shutil
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -34,8 +35,7 @@ def _unpack(source: Source) -> bytes:
         size = file.tell()
         file.seek(0)
         unpacked = io.BytesIO(bytes(size))
-        while chunk := file.read(CHUNK_BYTES):
-            unpacked.write(chunk)
+        shutil.copyfileobj(file, unpacked, CHUNK_BYTES)
     return unpacked.getvalue()
 
 
@@ -97,7 +97,7 @@ VOLUMES_MARK = b"lexstream volumes 1"  # the archive's comment, which ends in th
 
 
 def bound(files: Sequence[bytes]) -> bytes:
-    """The same files give the same bytes, so that fetching them again is no change."""
+    """One act's files as volumes. The same files give the same bytes, so fetching them again is no change."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.comment = VOLUMES_MARK

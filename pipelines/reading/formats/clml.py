@@ -87,6 +87,7 @@ def _numbered(number_format: str, number: str) -> str:
 
 def _number_before_heading(group: str) -> str:
     """The markup has a section's heading above its number."""
-    if not (number := _NUMBER_LINE.search(group)):
+    number = _NUMBER_LINE.search(group)
+    if not number:
         return group
     return f"{number[0]}{group[: number.start()]}{BREAK}{group[number.end() :]}"

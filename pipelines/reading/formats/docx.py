@@ -93,7 +93,8 @@ class _Package:
 
     def chunk(self, relationship: str) -> str:
         """The text of an `altChunk`: a file in another format, which Word merges in when it opens."""
-        if (name := self.names.get(self.by_id.get(relationship, ""))) is None:
+        name = self.names.get(self.by_id.get(relationship, ""))
+        if name is None:
             raise corrupt("Word document", "a file that it embeds is missing")
         wrappers.count_file(self.source)
         wrappers.count_unpacked(self.source, self.archive.getinfo(name).file_size)  # it may be used again

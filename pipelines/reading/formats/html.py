@@ -97,7 +97,8 @@ def _derived_celex(page: Flattened, title: str, imprint: str) -> str | None:
 
 
 def _content(page: Flattened) -> str:
-    if act := page.joined("old_text"):
+    act = page.joined("old_text")
+    if act:
         return act
     return _act_on_site(page) if _is_from_site(page) else page.joined("main") or page.text
 
@@ -118,11 +119,13 @@ def _act_on_site(page: Flattened) -> str:
 
 
 def _title(page: Flattened, text: str) -> str | None:
-    if marked := _marked_title(page, text):
+    marked = _marked_title(page, text)
+    if marked:
         return marked
     if _official_window_title(page) or page.first("site_title") or _is_from_site(page):
         return page.first("site_title") or page.first("old_title")
-    if (heading := page.first("heading")) and heading in text:
+    heading = page.first("heading")
+    if heading and heading in text:
         return heading
     window_title = page.first("window_title") or ""
     return window_title if window_title.count(" ") > 2 else None  # a shorter one names the site or the file

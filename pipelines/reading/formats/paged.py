@@ -21,8 +21,8 @@ def read_pdf(source: Source) -> Draft:
     pages = decoding.read_pages(source.data, source.limits)
     texts, unreadable = _own_texts(pages)
     if not unreadable:
-        return Draft(joined_pages(texts))
-    return with_ocr(source, "PDF", texts, unreadable, [n for n in unreadable if pages[n].is_stamped])
+        return Draft(_joined_pages(texts))
+    return _with_ocr(source, "PDF", texts, unreadable, [n for n in unreadable if pages[n].is_stamped])
 
 
 def _own_texts(pages: list[decoding.Page]) -> tuple[list[str], list[int]]:
@@ -34,28 +34,28 @@ def _own_texts(pages: list[decoding.Page]) -> tuple[list[str], list[int]]:
         if text and (all_garbled or is_garbled(text)):
             texts[number] = ""
             unreadable.append(number)
-        elif page.is_stamped or (page.is_pictured and is_caption("".join(set(text.splitlines())))):
+        elif page.is_stamped or (page.is_pictured and _is_caption("".join(set(text.splitlines())))):
             unreadable.append(number)
     return texts, unreadable
 
 
 def read_image(source: Source) -> Draft:
     count = len(decoding.read_pages(source.data, source.limits))
-    return with_ocr(source, "picture", [""] * count, list(range(count)))
+    return _with_ocr(source, "picture", [""] * count, list(range(count)))
 
 
 CAPTION_LETTERS = 200  # a scanned page may carry a typed header, a barcode or a stamp
 
 
-def joined_pages(texts: Iterable[str]) -> str:
+def _joined_pages(texts: Iterable[str]) -> str:
     return "".join(f"{text}\f" for text in texts)
 
 
-def is_caption(text: str) -> bool:
+def _is_caption(text: str) -> bool:
     return sum(map(str.isalpha, text)) < CAPTION_LETTERS
 
 
-def with_ocr(
+def _with_ocr(
     source: Source, kind: str, texts: list[str], unreadable: list[int], stamped: Collection[int] = ()
 ) -> Draft:
     """`texts` has each page's own text. On a `stamped` page it lies over a scan, which OCR sees alone."""
@@ -69,7 +69,7 @@ def with_ocr(
     }
     typed = _typed_over_scans(texts, stamped)
     on_stationery = {
-        number for number in chosen if number in typed and is_caption(recognised.get(number, ""))
+        number for number in chosen if number in typed and _is_caption(recognised.get(number, ""))
     }
     filled = {number for number, text in enumerate(texts) if text}.union(unreadable)
     failed = set(chosen) - recognised.keys() - on_stationery
@@ -81,7 +81,7 @@ def with_ocr(
         both = [text, typed.get(number, "")]
         pages[number] = "\n".join(filter(None, reversed(both) if number in on_stationery else both))
     return Draft(
-        joined_pages(pages),
+        _joined_pages(pages),
         coverage=read / len(filled),
         warnings=_warnings(len(texts), len(recognised), len(failed), len(unreadable) - len(chosen)),
     )
@@ -94,7 +94,7 @@ def _typed_over_scans(texts: list[str], stamped: Collection[int]) -> dict[int, s
     return {
         number: texts[number]
         for number, wording in wordings.items()
-        if counts[wording] == 1 and not is_caption(wording)
+        if counts[wording] == 1 and not _is_caption(wording)
     }
 
 

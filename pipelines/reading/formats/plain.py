@@ -1,4 +1,9 @@
-"""Plain text, and Markdown, which is plain text once its marks are gone."""
+"""Plain text, and Markdown, which is plain text once its marks are gone.
+
+Markdown's marks are taken out in place, so lines keep the numbers and dashes that laws are cited by. A
+parser's tokens cost 200 times the size of a table. No pattern here reads past the next mark of its own kind,
+which keeps the time in line with the size.
+"""
 
 import html
 import re
@@ -60,10 +65,13 @@ _ENTITY = re.compile(r"&#?\w{1,32};")
 
 
 def read_markdown(source: Source) -> Draft:
+    """Front matter may hold labels, so only its title is kept."""
     text, title = read_plain(source).text, None
-    if front_matter := _FRONT_MATTER.match(text):
+    front_matter = _FRONT_MATTER.match(text)
+    if front_matter:
         text = text[front_matter.end() :]
-        title = named[1] if (named := _TITLE.search(front_matter[1])) else None
+        named = _TITLE.search(front_matter[1])
+        title = named[1] if named else None
     text = _FENCED.sub(lambda code: code[2].translate(_HOLD), text)
     defined = {definition[1].lower() for definition in _DEFINITION.finditer(text)}
     return Draft("".join(_unmarked(passage[0], defined) for passage in _PASSAGE.finditer(text)), title)

@@ -221,7 +221,8 @@ class _Reader:
         elif word == "ansicpg":
             self.encoding = _encoding(number) or self.encoding
         elif word in ("fcharset", "cpg"):
-            if encoding := _encoding(_CODE_PAGES.get(number, -1) if word == "fcharset" else number):
+            encoding = _encoding(_CODE_PAGES.get(number, -1) if word == "fcharset" else number)
+            if encoding:
                 self.font_encodings[group.font] = encoding
         elif word == "bin":
             self.position += max(0, number)

@@ -98,7 +98,8 @@ class _Cursor:
         """Whether the element ends here. If so, its end is passed."""
         if element.end is not None:
             return self.position >= element.end
-        if has_ended := self.data[self.position : self.position + 2] == END_OF_CONTENTS:
+        has_ended = self.data[self.position : self.position + 2] == END_OF_CONTENTS
+        if has_ended:
             self.position += 2
         return has_ended
 

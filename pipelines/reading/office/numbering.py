@@ -16,6 +16,8 @@ _ROMAN_PLACES = [str.maketrans("ivx", letters) for letters in ("ivx", "xlc", "cd
 
 @dataclass
 class ListLevel:
+    """How one level of a list counts and shows its numbers."""
+
     template: str = ""  # "%1.%2" stands for the numbers of the first two levels
     first: str = "1"  # how it spells one: 1, 01, a, A, i, I, α or а. Empty for no number.
     start: int = 1
@@ -31,7 +33,8 @@ class ListCounter:
 
     def next_label(self, levels: Mapping[int, ListLevel], depth: int, start: int | None = None) -> str:
         """The label of the next paragraph at that depth, from 0. `start` sets its number."""
-        if (level := levels.get(depth)) is None:
+        level = levels.get(depth)
+        if level is None:
             return ""
         if start is None:
             start = self.values[depth] + 1 if depth in self.values else level.start

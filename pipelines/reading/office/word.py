@@ -83,7 +83,8 @@ class WordLists:
 
     def label(self, place: ListPlace) -> str:
         list_id, depth, styles = self._inherited(place)
-        if (own := self.lists.get(list_id)) is None:
+        own = self.lists.get(list_id)
+        if own is None:
             return ""
         base_id = self._base_of(own)
         base = self.bases.get(base_id) or _Definition()
@@ -290,7 +291,8 @@ class WordFields:
         return "" if field.result or self._hiding else number
 
     def _count(self, field: _Field) -> str:
-        if not (sequence := _SEQUENCE.match(field.code)):
+        sequence = _SEQUENCE.match(field.code)
+        if not sequence:
             return ""
         name, reset = sequence[1] or "", _RESET.search(field.code)
         counted = whole_number(reset[1]) if reset else self._sequences[name] + ("\\c" not in field.code)

@@ -100,6 +100,8 @@ _FIRST_PARAGRAPH = re.compile(r"\. ?§ ?1(?:er)?\. ")  # "Art. 2. § 1er. …"
 
 @dataclass(slots=True)
 class LabelLine:
+    """A line that begins like an article or an annex."""
+
     start: int
     end: int  # of the label; a heading or the text may follow on the same line
     number: str | None
