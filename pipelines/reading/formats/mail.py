@@ -136,7 +136,7 @@ def _parse(data: bytes) -> _Part:
     parser = BytesFeedParser(_Part, policy=_Headers())
     for start in range(0, len(data), CHUNK_BYTES):  # so that no whole copy is made as text
         parser.feed(data[start : start + CHUNK_BYTES])
-    return parser.close()
+    return cast(_Part, parser.close())
 
 
 def _check_size(amount: int, most: int, unit: str) -> None:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from lexstream.pipelines.text import stems as stem_numbers
+from lexstream.pipelines.text import stems
 from lexstream.pipelines.text.glossary import FOLDER
 from lexstream.pipelines.text.language import current_processing
 from lexstream.pipelines.text.stems import Stemmer, StemNumbering
@@ -29,8 +29,8 @@ def number_of(stem):
     ("shortest", "slot_bits"), [(10**9, 1), (1, 1), (1, 10)], ids=["dict", "crowded", "roomy"]
 )
 def test_the_numbers_are_those_of_the_stems_whatever_was_read_before(monkeypatch, shortest, slot_bits):
-    monkeypatch.setattr(stem_numbers, "SHORTEST_IN_ARRAYS", shortest)
-    monkeypatch.setattr(stem_numbers, "SLOT_BITS", slot_bits)
+    monkeypatch.setattr(stems, "SHORTEST_IN_ARRAYS", shortest)
+    monkeypatch.setattr(stems, "SLOT_BITS", slot_bits)
     numbering = StemNumbering(STEMMER, number_of)
 
     @given(PIECES, st.sampled_from(["en", "de", "el"]))
