@@ -10,8 +10,8 @@ from lexstream.workers.settings.sources import Eurlex
 from lexstream.workers.storage.records import Records
 from lexstream.workers.storage.store import Store
 
-FOLDER = "cellar/gaps/"
-KEY = re.compile(rf"{FOLDER}(\d{{12}})-(\d{{12}})\.json")
+GAPS = "cellar/gaps/"
+KEY = re.compile(rf"{GAPS}(\d{{12}})-(\d{{12}})\.json")
 
 
 class FeedGap(NamedTuple):
@@ -27,13 +27,13 @@ class FeedGaps:
         self.store, self.reasons = store, Records(store, GapReason)
 
     def add(self, start: datetime, end: datetime, reason: str) -> str:
-        key = f"{FOLDER}{int(start.timestamp()):012d}-{int(end.timestamp()):012d}.json"
+        key = f"{GAPS}{int(start.timestamp()):012d}-{int(end.timestamp()):012d}.json"
         self.reasons.put(key, GapReason(reason=reason))
         return key
 
     def merged(self) -> list[FeedGap]:
         gaps: list[FeedGap] = []
-        for found in filter(None, (KEY.fullmatch(entry.key) for entry in self.store.scan(FOLDER))):
+        for found in filter(None, (KEY.fullmatch(entry.key) for entry in self.store.scan(GAPS))):
             start, end = (datetime.fromtimestamp(int(seconds), UTC) for seconds in found.groups())
             if gaps and start <= gaps[-1].end:
                 gaps[-1] = FeedGap(gaps[-1].start, max(end, gaps[-1].end), (*gaps[-1].keys, found[0]))
