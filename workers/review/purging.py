@@ -158,7 +158,12 @@ def _lives(
             lives[-1].append(hashes)
         if entry.type == "withdrawn" and entry.document_id == present_id:  # a move of the inbox ends none
             lives.append([])
-    return [life for life in lives if life]
+    # A renamed document may have adopted a decision and gone before its first result. Nothing else is left
+    # of that life, which was the name's first.
+    adopted = [_decided_on(each) for each in by_number.values() if each.copied_from]
+    known = _hashes_of(lives)
+    first_life = [hashes for hashes in adopted if hashes.isdisjoint(known)]
+    return [life for life in (first_life, *lives) if life]
 
 
 def _decided_on(decision: Decision) -> Hashes:

@@ -13,6 +13,7 @@ from lexstream.workers.archive.results import result_key
 from lexstream.workers.comparing import scoring
 from lexstream.workers.queueing.redis_access import open_redis, redis_command, rewrite_files, socket_path
 from lexstream.workers.review.purging import OUT_OF_REACH, Purger
+from lexstream.workers.runtime.worker import stage_runner
 from lexstream.workers.storage.ocr_cache import cached_ocr
 from tests.support.editing import corrected, decide
 from tests.support.processes import wait_for
@@ -128,6 +129,22 @@ def test_a_purge_follows_a_document_through_renames_and_edits(bench, redis, is_d
     change(bench, delete="c")
     assert purge(bench, named) == OUT_OF_REACH
     assert (places_with_the_word(bench, redis), purged(bench, *"abc")) == (set(), [*"abc"])
+
+
+@pytest.mark.parametrize("is_name_used_again", [False, True])
+def test_a_purge_follows_a_rename_that_never_got_a_result(bench, redis, is_name_used_again):
+    change(bench, a=SECRET)
+    corrected(bench, "a", "04", reason=WORD)
+    change(bench, delete="a")
+    bench.system.put("b", SECRET)
+    bench.list()
+    stage_runner(bench.services).run(*bench.queued())  # it adopts the decision, and is to go round again
+    change(bench, delete="b")
+    if is_name_used_again:
+        change(bench, b=text_about(AIR))
+        change(bench, delete="b")
+    purge(bench, "b")
+    assert (places_with_the_word(bench, redis), purged(bench, "a", "b")) == (set(), ["a", "b"])
 
 
 def test_a_purge_follows_a_rename_in_a_former_inbox(bench, redis):
