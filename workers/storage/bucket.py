@@ -34,8 +34,10 @@ WITNESSES = 8  # objects that are tried before the whole store is taken to refus
 THREADS_SHARING = 8  # a producer's loops, each of which may make its requests side by side
 PROBE = "doctor/probe"
 FAILURES = (BotoCoreError, Boto3Error, ClientError, OSError)
-BUSY = {409, 429, 500, 502, 503, 504}  # 409: another write was under way, and may have failed too
+BUSY = {429, 500, 502, 503, 504}
 ATTEMPTS_WHILE_BUSY = 10  # about 5 seconds; if a fifth of all attempts fail, one request in ten million does
+CONFLICT = 409  # another write of the object was under way, and may have failed too
+ATTEMPTS_IN_CONFLICT = 5  # about half a second, which outlasts a write; the object's chunk waits meanwhile
 
 
 class BusyRetries:
@@ -51,9 +53,10 @@ class BusyRetries:
         """None leaves the decision to botocore."""
         if response is None:
             return None
-        is_busy = response[0].status_code in BUSY
-        self.is_outage = is_busy and (self.is_outage or attempts >= ATTEMPTS_WHILE_BUSY)
-        if not is_busy or self.is_outage:
+        status = response[0].status_code
+        self.is_outage = status in BUSY and (self.is_outage or attempts >= ATTEMPTS_WHILE_BUSY)
+        may_pass = status in BUSY or (status == CONFLICT and attempts < ATTEMPTS_IN_CONFLICT)
+        if self.is_outage or not may_pass:
             return None
         return random.uniform(0.5, 1) * backoff(attempts, 0.05, 1.5)
 

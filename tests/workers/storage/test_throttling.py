@@ -118,6 +118,14 @@ def test_a_conflict_is_tried_again_and_never_taken_for_a_failed_condition(bench,
     bench.put("a.txt", f"{AIR} Amended.")
     past = bench.services.history.of(bench.system.id_of("a.txt"), ["eu-directory"])
     assert [entry.cause for entry in past] == ["new", "changed"]
-    proxy.rule = lambda _: conflict
+
+
+def test_a_lasting_conflict_is_soon_given_up_and_is_no_outage_of_other_requests(bench, proxy):
+    store = bench.services.store
+    proxy.rule = lambda _: S3Error(409, "ConditionalRequestConflict")
+    proxy.requests.clear()
     with pytest.raises(StoreOutageError, match="Conflict"):
-        bench.services.store.put_if([Put("k", b"1", None)])
+        store.put_if([Put("k", b"1", None)])
+    assert len(proxy.requests) == 5
+    proxy.rule = failing(4, SLOW_DOWN)
+    assert store.get("k") is None
