@@ -1,6 +1,7 @@
 """Puts back what the store has lost. It deletes nothing, and replaces only what is damaged or behind.
 
-So all that users have made since the backup stays, and a restore that was cut short can be run again.
+So all that users have made or deleted since the backup stays so, and a restore that was cut short can be
+run again.
 """
 
 import json
@@ -57,13 +58,17 @@ def stopped(home: Path, ledger: Ledger) -> Iterator[None]:
 class Restore:
     """One restore of a backup into a store and its inbox."""
 
-    def __init__(self, backup: Backup, marker: Marker, store: Store, sources: Sources) -> None:
+    def __init__(
+        self, backup: Backup, marker: Marker, store: Store, sources: Sources, *, with_deleted: bool = False
+    ) -> None:
+        """`with_deleted` also brings back the documents that were deleted and withdrawn since the backup."""
         self.backup, self.marker, self.store, self.sources = backup.store, marker, store, sources
         self.archive, self.places = Archive(store), Places(store, sources)
         self.decisions = Decisions(self.archive, self.places)
         self.history = History(self.archive, self.decisions, None)
-        self.copier = Copier()
-        self.purged: list[str] = []  # the ids of the documents that were left out
+        self.copier, self.with_deleted = Copier(), with_deleted
+        self.purged: list[str] = []  # the ids of the documents that were left out as purged
+        self.deleted: list[str] = []  # and of those left out as deleted
         self.left_out_of_inbox = 0
         self._models: set[str] = set()
         self._purged_digests: set[str] = set()
@@ -89,7 +94,7 @@ class Restore:
         self._keep_later_decisions()
         inbox = self.sources.inbox
         if into_inbox is None:  # what is missing from an inbox that others manage may be deleted on purpose
-            into_inbox = is_own_inbox or not any(inbox.listed())
+            into_inbox = is_own_inbox or self.with_deleted or not any(inbox.listed())
         rule: Rule = partial(self._lacks_document, inbox) if into_inbox else self._count_left_out
         self.copier.copy(Area(self.backup, INBOX), Area(inbox.store, ""), rule)
         for folder in sorted(FOLDERS, key=lambda folder: folder == "results/"):
@@ -112,12 +117,22 @@ class Restore:
         if present:
             return False
         document_id = source.id_of(source.folder + name)
-        name_digest = _file_name(self.decisions.digest(document_id))
-        if not self._purged_digests or self._purged_digests.isdisjoint([name_digest, found.sha256]):
-            return True
-        if found.sha256 in self._living(document_id):  # a copy that the purge has spared
-            return True
-        self.purged.append(document_id)
+        if self._was_purged(document_id, found):
+            self.purged.append(document_id)
+            return False
+        if not self.with_deleted and self._was_withdrawn(document_id):
+            self.deleted.append(document_id)
+            return False
+        return True
+
+    def _was_withdrawn(self, document_id: str) -> bool:
+        """Since the backup. A move of the inbox withdraws a former id too, so the latest id decides."""
+        for id_ in self.places.ids_of(document_id):
+            document = f"{digest_path(id_)}.json"
+            latest = self._latest_result(self.store, document)
+            if latest:
+                is_later = _sequence(latest) > _sequence(self._latest_result(self.backup, document))
+                return is_later and _fields(latest).get("type") == "withdrawn"
         return False
 
     def _count_left_out(self, name: str, found: Found, present: Found | None) -> bool:
@@ -126,7 +141,7 @@ class Restore:
 
     def _lacks(self, _name: str, found: Found, present: Found | None) -> bool:
         key = found.entry.key
-        if self._is_purged(found):
+        if self._quotes_purged(found):
             return False
         if key.startswith("cellar/bookmarks/"):  # the feed must go back, to bring the acts that were lost
             return True
@@ -145,11 +160,13 @@ class Restore:
 
     def _has_later_result(self, key: str) -> bool:
         document = "/".join(key.split("/")[-2:])
-        return any(
-            _sequence(Area(self.store, f"results/{model}/").find(document))
-            > _sequence(Area(self.backup, f"results/{model}/").find(document))
-            for model in self._models
-        )
+        present, kept = (self._latest_result(store, document) for store in (self.store, self.backup))
+        return _sequence(present) > _sequence(kept)
+
+    def _latest_result(self, store: Store, document: str) -> Found | None:
+        """`document` is the end of its results' keys."""
+        results = (Area(store, f"results/{model}/").find(document) for model in self._models)
+        return max(results, key=_sequence, default=None)
 
     def _is_damaged(self, record: Found) -> bool:
         return not _fields(record) or record.equals(Area(self.store, DAMAGED).find(record.entry.key))
@@ -178,7 +195,13 @@ class Restore:
         results = self.history.current(document_id, self._models)
         return {each.document.sha256 for each in results if each.document.sha256 and each.type != "withdrawn"}
 
-    def _is_purged(self, found: Found) -> bool:
+    def _was_purged(self, document_id: str, file: Found) -> bool:
+        name_digest = _file_name(self.decisions.digest(document_id))
+        if not self._purged_digests or self._purged_digests.isdisjoint([name_digest, file.sha256]):
+            return False
+        return file.sha256 not in self._living(document_id)  # else it is a copy that the purge has spared
+
+    def _quotes_purged(self, found: Found) -> bool:
         key = found.entry.key
         if not self._purged_digests or key.startswith("history/"):  # which holds no text
             return False

@@ -34,6 +34,10 @@ def restore(
             help="Put missing documents back. [default: if the inbox is the store's own, or empty]",
         ),
     ] = None,
+    with_deleted: Annotated[
+        bool,
+        typer.Option("--with-deleted", help="Also put back documents that were deleted and withdrawn since."),
+    ] = False,
     merge: Annotated[bool, typer.Option("--merge", help="Accept another installation's backup.")] = False,
 ) -> None:
     """Put back what is missing or damaged. All that was made since the backup stays. Stop lexstream first."""
@@ -44,13 +48,16 @@ def restore(
     copy = Backup(place, services.settings)
     marker = copy.whole()
     with stopped(services.settings.home, services.ledger):
-        done = Restore(copy, marker, services.store, services.sources)
+        done = Restore(copy, marker, services.store, services.sources, with_deleted=with_deleted)
         if not merge:
             done.require_same_installation()
         done.run(into_inbox=into_inbox, is_own_inbox=not services.settings.inbox)
     print(f"Restored {done.copier.written} objects from the backup of {marker.finished:%Y-%m-%d %H:%M} UTC.")
     for document in done.purged:
         print(plain(f"Left out {document}, whose text was purged since."))
+    if done.deleted:
+        count = len(done.deleted)
+        print(f"Left out {count} of the backup's documents, deleted since. --with-deleted puts them back.")
     if done.left_out_of_inbox:
         print(f"The inbox lacks {done.left_out_of_inbox} of the backup's documents. --inbox puts them back.")
     _exit_on(done.copier.failures)

@@ -35,9 +35,9 @@ def back_up(bench, place):
     return Backup(place, services.settings).make(services.store, services.inbox, with_inbox=True)[1]
 
 
-def restore(bench, place, into_inbox=None):
+def restore(bench, place, into_inbox=None, **options):
     services, backup = bench.services, Backup(place, bench.services.settings)
-    done = Restore(backup, backup.whole(), services.store, services.sources)
+    done = Restore(backup, backup.whole(), services.store, services.sources, **options)
     done.require_same_installation()
     done.run(into_inbox=into_inbox, is_own_inbox=not services.settings.inbox)
     return done
@@ -87,7 +87,6 @@ def test_the_manuals_commands_lose_nothing_that_was_made_since(new_bench, reques
     corrected(bench, "decided", "04")
     store.put(CURSOR, b'{"position": "2026-02-02T00:00:00Z"}')
     system.delete("lost")
-    bench.sync()
     store.put(result_key(system.id_of("damaged"), "eu-directory"), b"\0")
     assert "Restored 3 objects" in backups.restore(system, place)
 
@@ -147,6 +146,43 @@ def test_a_purged_text_does_not_come_back(bench, place, lost_since):
         assert not any(b"Zanzibar" in data for data in contents(open_store(place)).values())
 
 
+@pytest.mark.parametrize("has_own_inbox", [True, False])
+def test_what_was_deleted_since_comes_back_only_on_request(new_bench, tmp_path, place, has_own_inbox):
+    bench = new_bench(**({} if has_own_inbox else {"inbox": str(tmp_path / "inbox")}))
+    for key in ("kept", "deleted", "lost", "uploaded again"):
+        bench.put(key, AIR)
+    bench.put("rejected", " ")
+    bench.system.delete("uploaded again")
+    bench.sync()
+    bench.system.put("uploaded again", VAT)  # the backup has the file, and still its withdrawal
+    back_up(bench, place)
+    for key in ("deleted", "rejected", "uploaded again"):
+        bench.system.delete(key)
+    bench.sync()
+    bench.system.delete("lost")
+
+    printed = bench.system.run("restore", place, "--inbox").stdout
+    assert "Left out 2 of the backup's documents, deleted since. --with-deleted" in printed
+    assert view(bench) == {"kept": "07", "lost": "07", "uploaded again": "09"}
+    assert list(bench.services.dead_letters) == []
+    assert "Left out" not in bench.system.run("restore", place, "--with-deleted").stdout
+    assert view(bench) == {"kept": "07", "lost": "07", "uploaded again": "09", "deleted": "07"}
+
+
+def test_a_move_of_the_inbox_is_not_taken_for_a_deletion(bench, place):
+    for key in ("kept", "deleted", "lost"):
+        bench.put(key, AIR)
+    back_up(bench, place)
+    bench.system.delete("deleted")
+    bench.sync()
+    moved = bench.services.inbox.store.root.rename(bench.system.folder / "moved")
+    bench.system.configure(inbox=str(moved))
+    assert view(bench) == {"kept": "07", "lost": "07"}
+    bench.system.delete("lost")
+    assert restore(bench, place, into_inbox=True).deleted == [bench.system.id_of("deleted")]
+    assert view(bench) == {"kept": "07", "lost": "07"}
+
+
 def test_what_was_undone_or_mended_since_stays_so(bench, place):
     bench.put("a", AIR)
     corrected(bench, "a", "04")
@@ -187,7 +223,7 @@ def test_an_inbox_outside_the_store_is_written_only_if_empty_or_asked(new_bench,
         bench.put(key, AIR)
     back_up(bench, place)
     bench.system.delete("a")
-    assert (restore(bench, place).left_out_of_inbox, view(bench)) == (1, {"b": "07"})
+    assert (restore(bench, place).left_out_of_inbox, bench.services.inbox.store.get("a")) == (1, None)
     assert restore(bench, place, into_inbox=True).copier.written == 1
     for key in "ab":
         bench.system.delete(key)
