@@ -11,7 +11,7 @@ from lexstream.workers.storage.records import Records
 from lexstream.workers.storage.store import Store
 
 GAPS = "cellar/gaps/"
-KEY = re.compile(rf"{GAPS}(\d{{12}})-(\d{{12}})\.json")
+GAP_KEY = re.compile(rf"{GAPS}(\d{{12}})-(\d{{12}})\.json")
 
 
 class FeedGap(NamedTuple):
@@ -33,7 +33,7 @@ class FeedGaps:
 
     def merged(self) -> list[FeedGap]:
         gaps: list[FeedGap] = []
-        for found in filter(None, (KEY.fullmatch(entry.key) for entry in self.store.scan(GAPS))):
+        for found in filter(None, (GAP_KEY.fullmatch(entry.key) for entry in self.store.scan(GAPS))):
             start, end = (datetime.fromtimestamp(int(seconds), UTC) for seconds in found.groups())
             if gaps and start <= gaps[-1].end:
                 gaps[-1] = FeedGap(gaps[-1].start, max(end, gaps[-1].end), (*gaps[-1].keys, found[0]))
