@@ -15,7 +15,7 @@ TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreada
 def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False) -> None:
     """Show the backlog, the rate and how far behind each subscriber is."""
     from lexstream.workers.exporter.system import status_report
-    from lexstream.workers.producers.eurlex.progress import EurlexProgress
+    from lexstream.workers.producers.eurlex.fetch_queue import EurlexProgress
 
     report = status_report(with_mounted_store())
     if as_json:

@@ -14,8 +14,8 @@ from lexstream.schemas.eurlex import FeedCursor
 from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.errors import OutageError, SettingsError
 from lexstream.workers.producers.eurlex.cellar import Cellar
+from lexstream.workers.producers.eurlex.fetch_queue import FeedGaps, read_progress
 from lexstream.workers.producers.eurlex.followers import FeedFollower, RssFollower, configured_followers
-from lexstream.workers.producers.eurlex.progress import FeedGaps, read_progress
 from lexstream.workers.producers.events.notifications import BucketNotifications
 from lexstream.workers.producers.events.queues import open_queue
 from lexstream.workers.queueing.broker import connect

@@ -15,7 +15,7 @@ from lexstream.schemas.work import SourceName
 from lexstream.workers.archive.dead_letters import DeadLetters
 from lexstream.workers.errors import OutageError
 from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
-from lexstream.workers.producers.eurlex.progress import read_progress
+from lexstream.workers.producers.eurlex.fetch_queue import read_progress
 from lexstream.workers.queueing.controls import controls_in_force
 from lexstream.workers.queueing.ledger import Ledger, Total, read_backlog, read_stuck, read_totals
 from lexstream.workers.queueing.shadow_queue import ShadowQueue

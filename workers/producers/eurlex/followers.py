@@ -18,8 +18,7 @@ from lexstream.workers.producers.eurlex.backfill import changed_acts
 from lexstream.workers.producers.eurlex.cellar import Cellar
 from lexstream.workers.producers.eurlex.client import Client
 from lexstream.workers.producers.eurlex.feeds import Notification, parse_site_feed, work_id
-from lexstream.workers.producers.eurlex.fetch_queue import FetchQueue
-from lexstream.workers.producers.eurlex.progress import FeedGap, FeedGaps
+from lexstream.workers.producers.eurlex.fetch_queue import FeedGap, FeedGaps, FetchQueue
 from lexstream.workers.settings.sources import Eurlex
 from lexstream.workers.storage.records import Records
 from lexstream.workers.storage.store import Store
