@@ -13,7 +13,7 @@ import numpy as np
 
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.corpora import read_corpus
-from lexstream.pipelines.metrics.hierarchy import by_frequency
+from lexstream.pipelines.metrics.labels import by_frequency
 from lexstream.pipelines.metrics.ranking import r_precision
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.models.encoder.layout import Layout, network_folder

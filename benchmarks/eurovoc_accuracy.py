@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.annif_baseline import BONSAI, URI, Annif, add_annif_options
-from lexstream.pipelines.classification.classifier import Classifier, raw_scores
+from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.evaluation.evaluate import evaluate
 from lexstream.pipelines.metrics.ranking import best_paths, r_precision, ranking_scores
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
@@ -85,7 +85,7 @@ def rivals(arguments, bundle, train, splits):
     # The bundle holds a whole `linear` model. Its calibration would add some of the parent's score.
     linear = Bundle(bundle.folder, bundle.manifest.model_copy(update={"family": "linear"}))
     is_learnt = bundle.predictor.reader.examples > 0  # `linear` would not have the other labels
-    own = {split: np.where(is_learnt, raw_scores(linear, rows), -100) for split, rows in splits.items()}
+    own = {split: np.where(is_learnt, linear.raw_scores(rows), -100) for split, rows in splits.items()}
     with_parents = {split: (scores, scores[:, taxonomy.parents]) for split, scores in own.items()}
     return {
         "`linear`": best_mix(taxonomy, with_parents, splits)[0],

@@ -28,12 +28,11 @@ from lexstream.pipelines.corpora.sheets import write_sheet
 from lexstream.pipelines.metrics.ranking import expected_gap, labels_at, r_precision
 from lexstream.pipelines.models.encoder.runtimes import by_window, selection
 from lexstream.pipelines.models.topics import meanings, serving, training
-from lexstream.pipelines.models.topics import serving as openings
 from lexstream.pipelines.models.topics.serving import unit
+from lexstream.pipelines.models.topics.suggestions import worth_labelling
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.text.windows import passages
 from lexstream.pipelines.training import greek_topics
-from lexstream.pipelines.training.topic_help import worth_labelling
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.corpus import with_ancestors
 from lexstream.schemas.taxonomy import Taxonomy
@@ -161,8 +160,8 @@ def encoder_folder(scratch):
 def encode_once(scratch, vectors):
     """Shares one encoder among all bundles, and remembers each window's vector."""
     folder = encoder_folder(scratch)
-    real = cache(lambda: CHOOSE_RUNTIME(folder, openings.read_spec(folder)))
-    tokeniser = cache(lambda max_tokens: openings.OpeningTokeniser(folder, max_tokens))
+    real = cache(lambda: CHOOSE_RUNTIME(folder, serving.read_spec(folder)))
+    tokeniser = cache(lambda max_tokens: serving.OpeningTokeniser(folder, max_tokens))
 
     def runtime(windows):
         if new := [window for window in windows if window.tokens.tobytes() not in vectors]:
@@ -174,7 +173,7 @@ def encode_once(scratch, vectors):
 
     def save_encoder(recipe, target):
         target.mkdir()
-        os.link(folder / openings.SPEC, target / openings.SPEC)
+        os.link(folder / serving.SPEC, target / serving.SPEC)
 
     meanings.save_encoder = save_encoder
     meanings.choose_runtime = serving.choose_runtime = lambda *_: runtime

@@ -1,7 +1,7 @@
 """Classifies with a bundle: prepare on a CPU worker, decide on the inference worker, describe on a CPU."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, islice, repeat
 from math import prod
 from typing import NamedTuple
@@ -9,15 +9,21 @@ from typing import NamedTuple
 import numpy as np
 from more_itertools import constrained_batches, split_before
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
 
 from lexstream.pipelines.classification import review, segments, stretches
-from lexstream.pipelines.classification import verdict as decision
-from lexstream.pipelines.classification.describing import joint_verdict
+from lexstream.pipelines.classification.describing import Describer, spans_of
 from lexstream.pipelines.classification.familiarity import Fit, TopicTest
 from lexstream.pipelines.classification.locations import Locations
 from lexstream.pipelines.classification.segments import SEGMENT
-from lexstream.pipelines.classification.verdict import Choice, Verdict
+from lexstream.pipelines.classification.verdict import (
+    EVIDENCE_PASSAGES,
+    Choice,
+    Verdict,
+    are_confident,
+    chosen_nodes,
+    evidence,
+    rankings,
+)
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.metrics.ranking import best_places
 from lexstream.pipelines.models.base import (
@@ -28,20 +34,16 @@ from lexstream.pipelines.models.base import (
     States,
     TwoStepPredictor,
 )
-from lexstream.pipelines.models.bundle import Bundle
-from lexstream.pipelines.models.calibration import Calibrator
-from lexstream.schemas.codes import NOT_EU
+from lexstream.pipelines.models.bundle import ROWS_AT_ONCE, Bundle
 from lexstream.schemas.corpus import CorpusRow, LabelPath
-from lexstream.schemas.documents import Document, Notice
-from lexstream.schemas.results import Classification, Label, ModelInfo, Part, RankedLabel
+from lexstream.schemas.documents import Document
+from lexstream.schemas.results import Classification, ModelInfo
 
-OFF_TOPIC = "off_topic"  # a warning's code, and a `Fit` that travels among the family's own arrays
+OFF_TOPIC = "off_topic"  # a `Fit` that travels among the family's own arrays
 ZONES = "zones"  # travels likewise: the zone of each passage
 CONTEXT = "context"  # likewise: what the calibration needs to know of the text
 STRETCH = "stretch"  # likewise: where a stretch begins in the text that it follows
 OUR_ARRAYS = (OFF_TOPIC, ZONES, SEGMENT, CONTEXT, STRETCH)
-ROWS_AT_ONCE = 256
-_RANKED = TypeAdapter(list[RankedLabel])
 SCORES_AT_ONCE = 1_000_000  # texts times labels: a chunk of acts may have many thousands of segments
 
 
@@ -55,11 +57,13 @@ class Scored(NamedTuple):
     def evidence(self, node: int) -> list[tuple[int, int]]:
         arrays = self.features.arrays
         passages = self.features.passages + arrays.get(STRETCH, 0)
-        return decision.evidence(self.prediction.support(node), passages, arrays.get(ZONES))
+        return evidence(self.prediction.support(node), passages, arrays.get(ZONES))
 
 
 class Classifier:
-    """Lists of features and of verdicts hold the whole document, or else its acts, and then its segments.
+    """Gives documents their labels with one model.
+
+    Lists of features and of verdicts hold the whole document, or else its acts, and then its segments.
 
     Among the features, a long text is followed by its stretches, which get no verdict of their own.
     """
@@ -68,9 +72,8 @@ class Classifier:
         self.bundle = bundle
         self.taxonomy = bundle.manifest.taxonomy
         self.info = ModelInfo(name=bundle.manifest.name, version=bundle.manifest.version)
-        self._calibrator = Calibrator(
-            self.taxonomy, bundle.manifest.calibration, bundle.manifest.calibration_shifts
-        )
+        self._calibrator = bundle.calibrator
+        self._describer = Describer(bundle)
 
     def covers(self, language: str) -> bool:
         return language in self.bundle.manifest.languages
@@ -80,7 +83,8 @@ class Classifier:
         return next(filter(self.covers, [document.language, *document.other_languages]), document.language)
 
     def prepare(self, document: Document, articles: bool = False) -> list[Features]:
-        if (language := self.language_of(document)) != document.language:
+        language = self.language_of(document)
+        if language != document.language:
             document = document.model_copy(update={"language": language})
         if not self.covers(language):
             known = ", ".join(self.bundle.manifest.languages)
@@ -89,7 +93,7 @@ class Classifier:
                 f"The document's language is {document.language}; {self.info.name} covers {known}.",
             )
         locations, features = Locations(document), []
-        for start, end in _spans(document):
+        for start, end in spans_of(document):
             features += self._with_stretches(document.text[start:end], language, locations, start)
         for text in segments.texts_of(document) if articles else ():
             features.append(self._features(text, language))
@@ -98,7 +102,8 @@ class Classifier:
 
     def states(self, documents: Sequence[list[Features]]) -> list[States] | None:
         """The device's part of `decide`, for each batch, in a family that can do that alone."""
-        if not isinstance(predictor := self.bundle.predictor, TwoStepPredictor):
+        predictor = self.bundle.predictor
+        if not isinstance(predictor, TwoStepPredictor):
             return None
         return [predictor.states(batch) for batch in self._batches(documents)]
 
@@ -111,33 +116,7 @@ class Classifier:
         return [list(islice(verdicts, count)) for count in counts]
 
     def describe(self, document: Document, verdicts: list[Verdict], articles: bool = False) -> Classification:
-        """Needs neither weights nor any text past the end of the last passage."""
-        of_segments = [verdict for verdict in verdicts if not verdict.ranking]
-        of_texts = verdicts[: len(verdicts) - len(of_segments)]
-        if self._is_foreign(document):  # a best guess among another jurisdiction's labels is worth nothing
-            of_texts = [self._without_guesses(verdict) for verdict in of_texts]
-        of_acts = of_texts if document.acts else []
-        whole = joint_verdict(document.acts, of_acts) if document.acts else of_texts[0]
-        label = partial(self._label, Locations(document))
-        described = Classification(
-            labels=[label(0, choice) for choice in whole.choices],
-            ranking=[self._ranked(level) for level in whole.ranking],
-            parts=[
-                Part(**act.model_dump(), labels=[label(act.start, choice) for choice in verdict.choices])
-                for act, verdict in zip(document.acts, of_acts, strict=True)
-            ],
-            coverage=round(document.coverage * whole.coverage, 4),
-            needs_review=whole.needs_review or self._is_foreign(document),
-            error_chance=whole.error_chance,
-            warnings=[*document.warnings, *self._warnings(document, whole)],
-        )
-        if articles:
-            off_topic = [
-                span for span, own in zip(_spans(document), of_acts or [whole], strict=True) if own.off_topic
-            ]
-            described.segments = segments.segments_of(document, of_segments, label, off_topic)
-            described.warnings += segments.warnings_of(document)
-        return described
+        return self._describer.describe(document, verdicts, articles)
 
     def classify(self, documents: Sequence[Document], articles: bool = False) -> list[Classification]:
         """All three steps in one process."""
@@ -150,9 +129,7 @@ class Classifier:
         return scores
 
     def rank(self, rows: Sequence[CorpusRow]) -> Scores:
-        """Calibrated scores, (rows, nodes), of each row read as a whole."""
-        contexts = [self._calibrator.context(len(row.full_text), row.language) for row in rows]
-        return self._calibrator.probabilities(raw_scores(self.bundle, rows), contexts)
+        return self.bundle.rank(rows)
 
     def label_rows(self, rows: Sequence[CorpusRow]) -> tuple[Scores, list[list[int]]]:
         """The scores, (rows, nodes), and the nodes of the labels that `classify` gives."""
@@ -199,7 +176,7 @@ class Classifier:
         self, features: list[Features], states: States | None = None
     ) -> tuple[list[list[Scored]], Scores]:
         """Each text followed by its stretches, and the scores that they give together, (texts, nodes)."""
-        own, bundle = [_without_flag(text) for text in features], self.bundle
+        own, bundle = [_without_our_arrays(text) for text in features], self.bundle
         predictions = bundle.decoder.predictions(own, states) if states else bundle.predictor.predict(own)
         unknown = self._calibrator.context(0, "")
         contexts = [text.arrays.get(CONTEXT, unknown) for text in features]
@@ -219,9 +196,9 @@ class Classifier:
     def _chosen(self, texts: list[list[Scored]], scores: Scores) -> Iterator[list[tuple[int, float]] | None]:
         """Each text's labels, best first, or None if it is off topic."""
         recipe = self.bundle.recipe
-        chosen = decision.chosen_nodes(self.taxonomy, scores, recipe.label_threshold, recipe.least_score)
-        are_confident = decision.are_confident(self.taxonomy, scores, recipe.label_threshold)
-        for (whole, *_), nodes, is_confident in zip(texts, chosen, are_confident, strict=True):
+        chosen = chosen_nodes(self.taxonomy, scores, recipe.label_threshold, recipe.least_score)
+        confident = are_confident(self.taxonomy, scores, recipe.label_threshold)
+        for (whole, *_), nodes, is_confident in zip(texts, chosen, confident, strict=True):
             fit = _fit(whole)
             yield nodes if fit == Fit.USUAL or (fit == Fit.UNUSUAL and is_confident) else None
 
@@ -230,7 +207,7 @@ class Classifier:
         texts, scores = self._scored(features, states)
         doubts = review.doubts(self.bundle.manifest, scores, recipe.label_threshold)
         are_ranked = [SEGMENT not in text[0].features.arrays for text in texts]
-        rankings = iter(decision.rankings(self.taxonomy, scores[are_ranked]))
+        ranked = iter(rankings(self.taxonomy, scores[are_ranked]))
         is_rough = self.bundle.manifest.is_uncalibrated and recipe.least_score
         for_segments = recipe.least_score if is_rough else recipe.label_threshold
         confident = max(recipe.review_threshold, recipe.label_threshold)
@@ -240,7 +217,7 @@ class Classifier:
             if SEGMENT in whole.features.arrays:
                 yield segments.verdict_on(whole.features, whole.prediction, nodes or [], for_segments)
                 continue
-            ranking = next(rankings)
+            ranking = next(ranked)
             _, best_score = ranking[0][0]
             is_doubtful = is_doubtful or best_score < confident
             if nodes == []:  # "none of these" is wrong if any label applies
@@ -262,13 +239,9 @@ class Classifier:
         if not own or score < threshold or whole.scores[node] >= threshold:
             return Choice(node=node, score=score, evidence=whole.evidence(node))
         holding = [each for each in own if each.scores[node] >= threshold and _fit(each) != Fit.OFF_TOPIC]
-        best = sorted(holding, key=lambda stretch: -stretch.scores[node])[: decision.EVIDENCE_PASSAGES]
-        evidence = [passage for stretch in best for passage in stretch.evidence(node)[:1]]
-        return Choice(node=node, score=score, evidence=evidence)
-
-    def _without_guesses(self, verdict: Verdict) -> Verdict:
-        choices = [choice for choice in verdict.choices if choice.score >= self.bundle.recipe.label_threshold]
-        return verdict.model_copy(update={"choices": choices})
+        best = sorted(holding, key=lambda stretch: -stretch.scores[node])[:EVIDENCE_PASSAGES]
+        passages = [passage for stretch in best for passage in stretch.evidence(node)[:1]]
+        return Choice(node=node, score=score, evidence=passages)
 
     @cached_property
     def _topic_test(self) -> TopicTest:
@@ -280,68 +253,8 @@ class Classifier:
         preparer = self.bundle.preparer
         return preparer if isinstance(preparer, BorderedPreparer) else None
 
-    def _is_foreign(self, document: Document) -> bool:
-        own = self.bundle.recipe.jurisdiction
-        if document.jurisdiction == NOT_EU:
-            return (own or "").upper() == "EU"
-        return bool(own and document.jurisdiction and document.jurisdiction != own.upper())
 
-    def _warnings(self, document: Document, verdict: Verdict) -> Iterator[Notice]:
-        if self._is_foreign(document):
-            finding = (
-                "does not read as EU" if document.jurisdiction == NOT_EU else f"is {document.jurisdiction}"
-            )
-            yield Notice(
-                code="other_jurisdiction",
-                message=f"This {finding} law; {self.info.name} was trained on "
-                f"{self.bundle.recipe.jurisdiction} law, so its labels may not fit.",
-            )
-        if self.bundle.manifest.is_uncalibrated:
-            yield Notice(
-                code="uncalibrated",
-                message=f"{self.info.name} had too few examples to calibrate with: its scores are rough.",
-            )
-        if verdict.off_topic:
-            yield Notice(
-                code=OFF_TOPIC,
-                message=f"The wording is unlike what {self.info.name} was trained on, or names no subject. "
-                "Such text gets no label.",
-            )
-
-    def _ranked(self, level: list[tuple[int, float]]) -> list[RankedLabel]:
-        """In one call, which takes half as long as one for each."""
-        nodes = self.taxonomy.nodes
-        return _RANKED.validate_python(
-            [{"id": nodes[node].id, "path": nodes[node].path, "score": score} for node, score in level]
-        )
-
-    def _label(self, locations: Locations, offset: int, choice: Choice) -> Label:
-        node = self.taxonomy.nodes[choice.node]
-        return Label(
-            id=node.id,
-            path=list(node.path),
-            path_ids=[self.taxonomy.nodes[step].id for step in self.taxonomy.implied([node.path])],
-            score=choice.score,
-            evidence=[locations.evidence(offset + start, offset + end) for start, end in choice.evidence],
-        )
-
-
-def raw_scores(bundle: Bundle, rows: Sequence[CorpusRow]) -> Scores:
-    """The family's own scores, (rows, nodes)."""
-    scores = np.empty((len(rows), len(bundle.manifest.taxonomy.nodes)), np.float32)
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        batch = slice(start, start + ROWS_AT_ONCE)
-        texts = [bundle.preparer.prepare(row.full_text, row.language) for row in rows[batch]]
-        scores[batch] = [prediction.scores for prediction in bundle.predictor.predict(texts)]
-    return scores
-
-
-def _spans(document: Document) -> list[tuple[int, int]]:
-    """Those of its acts, or else of the whole."""
-    return [(act.start, act.end) for act in document.acts] or [(0, len(document.text))]
-
-
-def _without_flag(text: Features) -> Features:
+def _without_our_arrays(text: Features) -> Features:
     arrays = {name: array for name, array in text.arrays.items() if name not in OUR_ARRAYS}
     return Features(arrays, text.passages, text.coverage)
 
@@ -355,7 +268,10 @@ KEPT_PER_LEVEL = 100  # beyond as many as a row has labels
 
 
 class ScoredRows:
-    """Keeps each row's best scores, and those of the labels that it is given."""
+    """A model's scores and labels for a whole corpus, in memory that does not grow with its labels.
+
+    It keeps each row's best scores, and those of the labels that it is given.
+    """
 
     def __init__(self, classifier: Classifier, rows: Sequence[CorpusRow]) -> None:
         self.taxonomy = taxonomy = classifier.taxonomy

@@ -1,29 +1,135 @@
 """From verdicts to the classification that a user reads, with its warnings and the user's options."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 
+from more_itertools import unique_everseen
+from pydantic import TypeAdapter
+
+from lexstream.pipelines.classification import segments
+from lexstream.pipelines.classification.locations import Locations
 from lexstream.pipelines.classification.review import highest_unflagged
 from lexstream.pipelines.classification.verdict import RANKING_LENGTH, Choice, Verdict
+from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.text.names import translated_name
-from lexstream.schemas.documents import Act, Notice
+from lexstream.schemas.codes import NOT_EU
+from lexstream.schemas.documents import Act, Document, Notice
 from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.options import OWN_LANGUAGE, ResultOptions
-from lexstream.schemas.results import Classification, RankedLabel
+from lexstream.schemas.results import Classification, Label, Part, RankedLabel
+
+ALWAYS_REVIEWED = {"off_topic", "other_jurisdiction"}  # warnings' codes
+_RANKED = TypeAdapter(list[RankedLabel])
+
+
+class Describer:
+    """Spells one model's verdicts out: labels with their names and evidence, and warnings."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.name = bundle.manifest.name
+        self.taxonomy = bundle.manifest.taxonomy
+
+    def describe(self, document: Document, verdicts: list[Verdict], articles: bool = False) -> Classification:
+        """Needs neither weights nor any text past the end of the last passage."""
+        of_segments = [verdict for verdict in verdicts if not verdict.ranking]
+        of_texts = verdicts[: len(verdicts) - len(of_segments)]
+        if self._is_foreign(document):  # a best guess among another jurisdiction's labels is worth nothing
+            of_texts = [self._without_guesses(verdict) for verdict in of_texts]
+        of_acts = of_texts if document.acts else []
+        whole = joint_verdict(document.acts, of_acts) if document.acts else of_texts[0]
+        label = partial(self._label, Locations(document))
+        described = Classification(
+            labels=[label(0, choice) for choice in whole.choices],
+            ranking=[self._ranked(level) for level in whole.ranking],
+            parts=[
+                Part(**act.model_dump(), labels=[label(act.start, choice) for choice in verdict.choices])
+                for act, verdict in zip(document.acts, of_acts, strict=True)
+            ],
+            coverage=round(document.coverage * whole.coverage, 4),
+            needs_review=whole.needs_review or self._is_foreign(document),
+            error_chance=whole.error_chance,
+            warnings=[*document.warnings, *self._warnings(document, whole)],
+        )
+        if articles:
+            off_topic = [
+                span
+                for span, own in zip(spans_of(document), of_acts or [whole], strict=True)
+                if own.off_topic
+            ]
+            described.segments = segments.segments_of(document, of_segments, label, off_topic)
+            described.warnings += segments.warnings_of(document)
+        return described
+
+    def _is_foreign(self, document: Document) -> bool:
+        own = self.bundle.recipe.jurisdiction
+        if document.jurisdiction == NOT_EU:
+            return (own or "").upper() == "EU"
+        return bool(own and document.jurisdiction and document.jurisdiction != own.upper())
+
+    def _warnings(self, document: Document, verdict: Verdict) -> Iterator[Notice]:
+        if self._is_foreign(document):
+            finding = (
+                "does not read as EU" if document.jurisdiction == NOT_EU else f"is {document.jurisdiction}"
+            )
+            yield Notice(
+                code="other_jurisdiction",
+                message=f"This {finding} law; {self.name} was trained on "
+                f"{self.bundle.recipe.jurisdiction} law, so its labels may not fit.",
+            )
+        if self.bundle.manifest.is_uncalibrated:
+            yield Notice(
+                code="uncalibrated",
+                message=f"{self.name} had too few examples to calibrate with: its scores are rough.",
+            )
+        if verdict.off_topic:
+            yield Notice(
+                code="off_topic",
+                message=f"The wording is unlike what {self.name} was trained on, or names no subject. "
+                "Such text gets no label.",
+            )
+
+    def _without_guesses(self, verdict: Verdict) -> Verdict:
+        choices = [choice for choice in verdict.choices if choice.score >= self.bundle.recipe.label_threshold]
+        return verdict.model_copy(update={"choices": choices})
+
+    def _ranked(self, level: list[tuple[int, float]]) -> list[RankedLabel]:
+        """In one call, which takes half as long as one for each."""
+        nodes = self.taxonomy.nodes
+        return _RANKED.validate_python(
+            [{"id": nodes[node].id, "path": nodes[node].path, "score": score} for node, score in level]
+        )
+
+    def _label(self, locations: Locations, offset: int, choice: Choice) -> Label:
+        node = self.taxonomy.nodes[choice.node]
+        return Label(
+            id=node.id,
+            path=list(node.path),
+            path_ids=[self.taxonomy.nodes[step].id for step in self.taxonomy.implied([node.path])],
+            score=choice.score,
+            evidence=[locations.evidence(offset + start, offset + end) for start, end in choice.evidence],
+        )
+
+
+def spans_of(document: Document) -> list[tuple[int, int]]:
+    """Those of its acts, or else of the whole."""
+    return [(act.start, act.end) for act in document.acts] or [(0, len(document.text))]
 
 
 def joint_verdict(acts: Sequence[Act], verdicts: Sequence[Verdict]) -> Verdict:
-    """Each label has its best score in any act, and that act's evidence. The worst act sets the doubt."""
+    """A file of several acts, such as an issue of the Gazette, has their labels and none of its own.
+
+    Each label has its best score in any act, and that act's evidence. The worst act sets the doubt.
+    """
     pairs = list(zip(acts, verdicts, strict=True))
     choices = [_moved(choice, act.start) for act, verdict in pairs for choice in verdict.choices]
-    best: dict[int, Choice] = {}
-    for choice in sorted(choices, key=lambda choice: -choice.score):
-        best.setdefault(choice.node, choice)
+    choices.sort(key=lambda choice: -choice.score)
     levels = zip(*(verdict.ranking for verdict in verdicts), strict=True)
     characters_read = sum((act.end - act.start) * verdict.coverage for act, verdict in pairs)
     chances = [verdict.error_chance for verdict in verdicts if verdict.error_chance is not None]
     return Verdict(
-        choices=list(best.values()),
+        choices=list(unique_everseen(choices, key=lambda choice: choice.node)),
         ranking=[_joint_ranking(level) for level in levels],
         coverage=characters_read / sum(act.end - act.start for act in acts),
         needs_review=any(verdict.needs_review for verdict in verdicts),
@@ -39,13 +145,8 @@ def _moved(choice: Choice, offset: int) -> Choice:
 
 def _joint_ranking(of_acts: Iterable[list[tuple[int, float]]]) -> list[tuple[int, float]]:
     ranked = [entry for ranking in of_acts for entry in ranking]
-    best: dict[int, float] = {}
-    for node, score in sorted(ranked, key=lambda entry: -entry[1]):
-        best.setdefault(node, score)
-    return list(best.items())[:RANKING_LENGTH]
-
-
-ALWAYS_REVIEWED = {"off_topic", "other_jurisdiction"}  # warnings' codes
+    ranked.sort(key=lambda entry: -entry[1])
+    return list(unique_everseen(ranked, key=lambda entry: entry[0]))[:RANKING_LENGTH]
 
 
 def apply_review_goal(found: Classification, manifest: Manifest, options: ResultOptions | None) -> None:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from lexstream.pipelines.classification import verdict as decision
-from lexstream.pipelines.classification.verdict import Choice, Verdict
+from lexstream.pipelines.classification.verdict import Choice, Verdict, evidence
 from lexstream.pipelines.models.base import Features, Prediction
 from lexstream.schemas.documents import Document, Notice, Piece
 from lexstream.schemas.results import Label, Segment
@@ -24,9 +23,7 @@ def verdict_on(
 ) -> Verdict:
     """Unlike a document, a piece has no ranking, and no label where the model is not confident of one."""
     choices = [
-        Choice(
-            node=node, score=score, evidence=decision.evidence(prediction.support(node), text.passages)[:1]
-        )
+        Choice(node=node, score=score, evidence=evidence(prediction.support(node), text.passages)[:1])
         for node, score in nodes[:LABELS_EACH]
         if score >= threshold
     ]

@@ -1,23 +1,89 @@
 """Evaluates a bundle of any family by the results that its subscribers would get."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from lexstream.pipelines.classification.classifier import Classifier, ScoredRows
+from lexstream.pipelines.classification.review import error_chances, highest_unflagged
 from lexstream.pipelines.corpora.records import SERIAL_ID
-from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
 from lexstream.pipelines.corpora.thesaurus import respelt
 from lexstream.pipelines.errors import CorpusError
-from lexstream.pipelines.evaluation.counting import confusion, tallies
-from lexstream.pipelines.evaluation.figures import Evaluation
-from lexstream.pipelines.evaluation.reviewing import review_figures
-from lexstream.pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
-from lexstream.pipelines.metrics.ranking import calibration_errors, r_precision, ranking_scores
+from lexstream.pipelines.metrics.labels import (
+    Averages,
+    ClassFigures,
+    Confusion,
+    GroupScore,
+    HierarchicalScore,
+    RoutingFigures,
+    by_frequency,
+    confusion,
+    hierarchical_f1,
+    tallies,
+)
+from lexstream.pipelines.metrics.ranking import (
+    RankingScore,
+    calibration_errors,
+    labels_at,
+    r_precision,
+    ranking_scores,
+)
+from lexstream.pipelines.models.base import Scores
 from lexstream.pipelines.models.bundle import Bundle
-from lexstream.pipelines.models.topics.recipe import TopicsRecipe
-from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.corpus import CorpusRow, LabelPath
 from lexstream.schemas.manifest import Manifest
+from lexstream.schemas.options import ResultOptions
+from lexstream.schemas.results import ModelInfo
 from lexstream.schemas.taxonomy import Taxonomy
+
+EVALUATION_VERSION = 1
+
+
+class ReviewOutcome(BaseModel):
+    """What flagging some decisions for review achieves."""
+
+    flagged: float  # of the documents
+    caught: float | None  # of the wrong decisions, if there are any
+    right: float | None  # of the unflagged decisions, if there are any
+
+
+class GoalOutcome(ReviewOutcome):
+    """What one of the user's review goals achieves."""
+
+    goal: ResultOptions
+
+
+class ReviewFigures(BaseModel):
+    """What reviewing the most doubtful decisions would gain."""
+
+    wrong: int  # decisions with a top-level label too many or too few
+    curve: list[ReviewOutcome]  # as more and more of the most doubtful are flagged
+    goals: list[GoalOutcome]
+
+
+class Evaluation(BaseModel):
+    """What an evaluation finds, as `lexstream evaluate --json` prints it. Every score is in percent."""
+
+    schema_version: int = EVALUATION_VERSION
+    model: ModelInfo
+    split: str
+    documents: int
+    warnings: list[str]
+    r_precision: list[float]  # by level
+    r_precision_by_language: dict[str, list[float]]
+    ranking: list[RankingScore]  # by level
+    document_level: list[Averages]
+    calibration_error: list[float | None]  # by level, from 0 to 1, over every label given
+    review: ReviewFigures | None = None
+    window_level: list[Averages] = []
+    routing: RoutingFigures | None = None
+    hierarchical: HierarchicalScore
+    by_frequency: list[GroupScore]
+    classes: list[ClassFigures]
+    confusion: Confusion
 
 
 def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -> Evaluation:
@@ -25,8 +91,7 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
     classifier, taxonomy = Classifier(bundle), bundle.manifest.taxonomy
     if bundle.recipe.takes_labels_from_taxonomy:
         corpus = respelt(corpus, taxonomy.nodes)
-    if isinstance(bundle.recipe, TopicsRecipe):
-        corpus = with_topics_as_labels(corpus, bundle.recipe.topics)
+    corpus = bundle.family.relabelled(bundle.recipe, corpus)
     offered = [row for row in corpus if split in (row.split, "all") and row.labels]
     rows = [row for row in offered if classifier.covers(row.language)]
     if not rows:
@@ -37,7 +102,7 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
     for row, paths in zip(rows, predicted, strict=True):
         for tally in levels:
             tally.add(row, paths)
-    evaluation = Evaluation(
+    return Evaluation(
         model=classifier.info,
         split=split,
         documents=len(rows),
@@ -52,12 +117,8 @@ def evaluate(bundle: Bundle, corpus: Sequence[CorpusRow], split: str = "test") -
         by_frequency=_by_frequency(bundle.manifest, scores, rows, corpus),
         classes=[figures for tally in levels for figures in tally.classes()],
         confusion=confusion(rows, predicted),
+        **bundle.family.own_figures(bundle.preparer, bundle.predictor, rows),
     )
-    if bundle.manifest.family == "bilstm":
-        from lexstream.pipelines.evaluation.windows import window_figures
-
-        evaluation.window_level, evaluation.routing = window_figures(bundle, rows)
-    return evaluation
 
 
 def _by_language(taxonomy: Taxonomy, scores: ScoredRows, rows: Sequence[CorpusRow]) -> dict[str, list[float]]:
@@ -107,3 +168,45 @@ def _nothing_to_evaluate(manifest: Manifest, corpus: Sequence[CorpusRow], split:
         f"The split {split} has no labelled row in the languages of {manifest.name} "
         f"({', '.join(manifest.languages)}). The corpus has {held}."
     )
+
+
+CURVE_STEPS = 20
+GOALS = [
+    *(ResultOptions(review_share=share) for share in (0.05, 0.1, 0.2, 0.3, 0.5)),
+    *(ResultOptions(review_target=target) for target in (0.8, 0.9, 0.95, 0.98)),
+]
+
+
+def review_figures(
+    bundle: Bundle, scores: Iterable[Scores], given: Sequence[Sequence[LabelPath]], rows: Sequence[CorpusRow]
+) -> ReviewFigures | None:
+    """None for a model that has no estimate of its errors."""
+    if (estimate := bundle.manifest.review) is None:
+        return None
+    top, threshold = bundle.manifest.taxonomy.levels[0], bundle.recipe.label_threshold
+    chances = np.concatenate(
+        [error_chances(estimate.coefficients, own[None, top].clip(min=0), threshold) for own in scores]
+    )
+    wrong = np.array(
+        [labels_at(paths, 1) != labels_at(row.labels, 1) for paths, row in zip(given, rows, strict=True)]
+    )
+    places = np.argsort(np.argsort(-chances, kind="stable"))
+    counts = dict.fromkeys(len(rows) * step // CURVE_STEPS for step in range(CURVE_STEPS))
+    return ReviewFigures(
+        wrong=int(wrong.sum()),
+        curve=[_outcome(places < count, wrong) for count in counts],
+        goals=[
+            GoalOutcome(goal=goal, **vars(_outcome(chances > highest_unflagged(estimate, goal), wrong)))
+            for goal in GOALS
+        ],
+    )
+
+
+def _outcome(flagged: NDArray[np.bool_], wrong: NDArray[np.bool_]) -> ReviewOutcome:
+    return ReviewOutcome(
+        flagged=_percent(flagged) or 0, caught=_percent(flagged[wrong]), right=_percent(~wrong[~flagged])
+    )
+
+
+def _percent(hits: NDArray[np.bool_]) -> float | None:
+    return round(100 * float(hits.mean()), 1) if len(hits) else None

@@ -10,7 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lexstream.pipelines.evaluation.figures import ClassFigures, Confusion, Evaluation
+from lexstream.pipelines.evaluation.evaluate import Evaluation
+from lexstream.pipelines.metrics.labels import ClassFigures, Confusion
 from lexstream.schemas.manifest import Manifest
 
 LABELS_SHOWN = 36  # in the confusion matrix; more would not fit the page

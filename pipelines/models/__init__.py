@@ -1,10 +1,14 @@
-"""The model families, imported on demand."""
+"""The model families, imported on demand. No other code names one."""
 
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+from pydantic import ValidationError
+
 from lexstream.pipelines.errors import RecipeError
 from lexstream.pipelines.models.base import Family
+from lexstream.schemas.recipe import Recipe
 
 FAMILIES = {
     "linear": "lexstream.pipelines.models.linear",
@@ -21,3 +25,27 @@ def get_family(name: str) -> Family[Any]:
         raise RecipeError(f"Unknown model family {name!r}. Choose from: {', '.join(FAMILIES)}.")
     family: Family[Any] = import_module(FAMILIES[name]).FAMILY
     return family
+
+
+def family_of(fields: Mapping[str, Any]) -> Family[Any]:
+    """The family that a recipe's keys name."""
+    if "family" not in fields:
+        raise RecipeError(f"The recipe names no `family`. Choose from: {', '.join(FAMILIES)}.")
+    return get_family(str(fields["family"]))
+
+
+def recipe_from(fields: Mapping[str, Any]) -> Recipe:
+    recipe_type: type[Recipe] = family_of(fields).recipe_type
+    try:
+        return recipe_type.model_validate(fields)
+    except ValidationError as error:
+        raise RecipeError(_explain(error, recipe_type)) from error
+
+
+def _explain(error: ValidationError, recipe_type: type[Recipe]) -> str:
+    problem = error.errors()[0]
+    key = problem["loc"][0] if problem["loc"] else None
+    if problem["type"] == "extra_forbidden":
+        return f"Unknown recipe key `{key}`. The keys are: {', '.join(recipe_type.model_fields)}."
+    subject = f"recipe key `{key}`" if key else "recipe"
+    return f"Invalid {subject}: {problem['msg']}."

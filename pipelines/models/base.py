@@ -1,9 +1,10 @@
 """The contract of a model family."""
 
-from collections.abc import Callable, Container, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from pydantic import JsonValue
 
 from lexstream.pipelines.text.language import current_processing
 from lexstream.schemas.corpus import CorpusRow, LabelPath
-from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.manifest import Familiarity, Manifest, TextProcessing
 from lexstream.schemas.recipe import Recipe
 from lexstream.schemas.taxonomy import Taxonomy
 
@@ -20,6 +21,10 @@ Floats = NDArray[np.float32]
 Scores = Floats
 Arrays = dict[str, NDArray[Any]]
 States = list[NDArray[Any]]  # what a device makes of a batch of texts
+# Loads a recipe that another's file names or holds, with overrides: its keys, or a bundle's folder.
+NestedLoader = Callable[[str | dict[str, Any], Path, Mapping[str, str]], dict[str, Any] | Path]
+
+MOST_UNLABELLED = 5_000  # documents
 
 
 @dataclass
@@ -33,6 +38,8 @@ class Features:
 
 @dataclass
 class Prediction:
+    """What a model makes of one text."""
+
     scores: Scores  # (nodes,) in taxonomy order; uncalibrated margins or log-odds
     support: Callable[[int], Scores]  # node -> (n,): how much each passage drove that node's score
     families: tuple[str, ...] = ()  # of the members that scored the text, in a model that has members
@@ -80,6 +87,8 @@ class Decoder(Protocol):
 
 @dataclass
 class TrainingJob(Generic[RecipeT]):
+    """All that a family trains from, and where it writes."""
+
     recipe: RecipeT
     taxonomy: Taxonomy
     train: list[CorpusRow]
@@ -95,24 +104,132 @@ class TrainingJob(Generic[RecipeT]):
 
 @dataclass
 class TrainingSummary:
+    """What a family tells of its training, for the manifest and the calibration."""
+
     metrics: dict[str, JsonValue] = field(default_factory=dict)
     history: list[dict[str, JsonValue]] = field(default_factory=list)
     languages: list[str] | None = None  # if other than those of the training rows
     # For calibration: training rows, with the raw scores of a model that was fitted without them.
     held_out: list[tuple[CorpusRow, Scores]] = field(default_factory=list)
     is_uncalibrated: bool = False  # there is too little to calibrate with, and results are to say so
+    familiarity: Familiarity | None = None  # if the off-topic test is not to be learnt from the training rows
+    built_on: list[Manifest] = field(default_factory=list)  # if their training rows count, and not the job's
 
 
-class Family(Protocol[RecipeT]):
-    """Each family's package has one, named `FAMILY`. Importing it must not import torch."""
+class Workshop(Protocol):
+    """What the trainer does for a family that is planning its job."""
+
+    def folders(self, recipe: Recipe, rows: Sequence[CorpusRow]) -> tuple[Path, Path]:
+        """The job's `folder` and `checkpoints`. Ask once, after every check: nothing is written before."""
+
+    def train_once(
+        self, recipe: Recipe, rows: list[CorpusRow], out: Path, unlabelled: Sequence[CorpusRow] = ()
+    ) -> Path:
+        """Trains another bundle to build on. A resumed run finds it finished."""
+
+
+class Table(NamedTuple):
+    """A table in a family's report."""
+
+    headings: list[str]
+    rows: Sequence[Sequence[str]]
+
+
+class Family(ABC, Generic[RecipeT]):
+    """A kind of model. Each family's package has one, named `FAMILY`. Importing it must not import torch.
+
+    A family supplies `recipe_type` and the three abstract methods. The rest has defaults that suit a model
+    which learns from labelled rows alone.
+    """
 
     recipe_type: type[RecipeT]
+    may_use_gpu = True
+    needs_examples = True  # without them it does not know its labels
+    takes_unlabelled = False  # `train --unlabelled`
+    takes_corrections = False  # `train --corrections`
+    retrains_on_unlabelled = False  # those in the folder `unlabelled` of its training data
+    upper_levels_only_group = False  # so only the deepest labels are subjects
 
+    @abstractmethod
     def train(self, job: TrainingJob[RecipeT]) -> TrainingSummary: ...
 
+    @abstractmethod
     def load_preparer(
         self, folder: Path, recipe: RecipeT, taxonomy: Taxonomy, text: TextProcessing
     ) -> Preparer: ...
 
+    @abstractmethod
     def load_predictor(self, folder: Path, recipe: RecipeT, taxonomy: Taxonomy) -> Predictor:
         """On CUDA where present and of use, else on the CPU."""
+
+    def load_decoder(self, folder: Path, taxonomy: Taxonomy) -> Decoder:
+        """Only for a family with a `TwoStepPredictor`."""
+        raise NotImplementedError
+
+    # Inputs
+
+    def nested_recipes(
+        self, written: Mapping[str, Any], file: Path, overrides: Mapping[str, str], load: NestedLoader
+    ) -> tuple[dict[str, Any], Mapping[str, str]]:
+        """The keys of a recipe file that name other recipes, loaded, and the overrides that are left."""
+        return {}, overrides
+
+    def lacks_taxonomy(self, recipe: RecipeT) -> bool:
+        """Whether the recipe cannot be trained until it is given a taxonomy file."""
+        return False
+
+    def with_taxonomy_read(self, recipe: RecipeT, earlier: Callable[[], Manifest | None]) -> RecipeT:
+        """The recipe with its taxonomy file inline. `earlier` finds the model that this one succeeds."""
+        from lexstream.pipelines.models.inputs import with_inline_codes
+
+        return with_inline_codes(recipe)
+
+    def fetch_corpus(self, recipe: RecipeT) -> list[Path]:
+        """The corpus of a recipe that knows where to download its own."""
+        return []
+
+    def train_all_below(self, recipe: RecipeT) -> int:
+        """Of a corpus with fewer rows, none is held out unless it says so."""
+        return 0
+
+    def read_unlabelled(
+        self, recipe: RecipeT, named: Sequence[Path], stored: Sequence[Path] = ()
+    ) -> list[CorpusRow]:
+        """The unlabelled documents that the user `named`, and those `stored` with the training data."""
+        from lexstream.pipelines.corpora.reader import read_unlabelled
+
+        return read_unlabelled([*named, *stored], MOST_UNLABELLED)
+
+    def relabelled(self, recipe: RecipeT, rows: Sequence[CorpusRow]) -> list[CorpusRow]:
+        """The rows, with their labels as the model names them."""
+        return list(rows)
+
+    def plan(
+        self, recipe: RecipeT, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], workshop: Workshop
+    ) -> TrainingJob[RecipeT]:
+        """Checks the rows, and chooses those that `train` gets."""
+        from lexstream.pipelines.models.inputs import rows_and_taxonomy
+
+        train, validation, taxonomy = rows_and_taxonomy(recipe, rows)
+        folder, checkpoints = workshop.folders(recipe, [*train, *validation])
+        return TrainingJob(recipe, taxonomy, train, validation, folder, checkpoints)
+
+    # Reports
+
+    def report_inputs(self, recipe: RecipeT) -> list[str]:
+        """Lines for the user, before training."""
+        return []
+
+    def report(self, folder: Path, manifest: Manifest, rows: list[CorpusRow]) -> list[str | Table]:
+        """Lines and tables for the user, after training on these rows."""
+        return []
+
+    def unlabelled_count(self, manifest: Manifest) -> int:
+        """How many unlabelled documents a model rests on, of which a successor needs a share."""
+        return 0
+
+    def own_figures(
+        self, preparer: Preparer, predictor: Predictor, rows: Sequence[CorpusRow]
+    ) -> dict[str, Any]:
+        """Fields of an `Evaluation` that only this family can fill."""
+        return {}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -17,6 +18,7 @@ from lexstream.pipelines.models.base import (
     Arrays,
     BorderedPreparer,
     Decoder,
+    Family,
     Features,
     Prediction,
     Predictor,
@@ -25,22 +27,29 @@ from lexstream.pipelines.models.base import (
 )
 from lexstream.pipelines.models.calibration import Calibrator
 from lexstream.pipelines.text.language import format_1_processing
+from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import BUNDLE_FORMAT, TEXT_VERSION, Manifest
 from lexstream.schemas.recipe import Recipe
 
 MANIFEST = "manifest.json"
 # The bundles that ship in the package, one folder each.
 BUILT_IN = Path(__file__).parents[1] / "starter"
+ROWS_AT_ONCE = 256
+
+# By their bytes' digest, while in use: both halves of a model open its members, and parsing is slow.
+_member_manifests: WeakValueDictionary[str, Manifest] = WeakValueDictionary()
 
 
 @dataclass
 class Bundle:
+    """A trained model's folder, whose halves load on first use."""
+
     folder: Path
     manifest: Manifest
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        """Check the format and every checksum. The weights load on first use."""
+        """Check the format and every checksum."""
         return cls.checked(folder, read_manifest(folder))
 
     @classmethod
@@ -56,21 +65,39 @@ class Bundle:
         return recipe_of(self.manifest)
 
     @cached_property
+    def family(self) -> Family[Any]:
+        return get_family(self.manifest.family)
+
+    @cached_property
     def preparer(self) -> Preparer:
-        family = get_family(self.manifest.family)
-        return family.load_preparer(self.folder, self.recipe, self.manifest.taxonomy, self.manifest.text)
+        return self.family.load_preparer(self.folder, self.recipe, self.manifest.taxonomy, self.manifest.text)
 
     @cached_property
     def predictor(self) -> Predictor:
-        family = get_family(self.manifest.family)
-        return family.load_predictor(self.folder, self.recipe, self.manifest.taxonomy)
+        return self.family.load_predictor(self.folder, self.recipe, self.manifest.taxonomy)
 
     @cached_property
     def decoder(self) -> Decoder:
-        """Only for a family with a `TwoStepPredictor`."""
-        family: Any = get_family(self.manifest.family)
-        decoder: Decoder = family.load_decoder(self.folder, self.manifest.taxonomy)
-        return decoder
+        return self.family.load_decoder(self.folder, self.manifest.taxonomy)
+
+    @cached_property
+    def calibrator(self) -> Calibrator:
+        manifest = self.manifest
+        return Calibrator(manifest.taxonomy, manifest.calibration, manifest.calibration_shifts)
+
+    def raw_scores(self, rows: Sequence[CorpusRow]) -> Scores:
+        """The family's own scores, (rows, nodes)."""
+        scores = np.empty((len(rows), len(self.manifest.taxonomy.nodes)), np.float32)
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            batch = slice(start, start + ROWS_AT_ONCE)
+            texts = [self.preparer.prepare(row.full_text, row.language) for row in rows[batch]]
+            scores[batch] = [prediction.scores for prediction in self.predictor.predict(texts)]
+        return scores
+
+    def rank(self, rows: Sequence[CorpusRow]) -> Scores:
+        """Calibrated scores, (rows, nodes), of each row read as a whole."""
+        contexts = [self.calibrator.context(len(row.full_text), row.language) for row in rows]
+        return self.calibrator.probabilities(self.raw_scores(rows), contexts)
 
 
 def recipe_of(manifest: Manifest) -> Recipe:
@@ -129,24 +156,30 @@ def checksums(folder: Path) -> dict[str, str]:
 
 
 class Member:
-    """Its arrays travel among the outer model's own, with its folder's name before theirs."""
+    """A bundle that lies within another's folder and scores for it.
+
+    Its arrays travel among the outer model's own, with its folder's name before theirs.
+    """
 
     def __init__(self, folder: Path) -> None:
-        manifest = read_manifest(folder)  # the outer bundle's checksums cover its files
-        self.name, self.bundle = folder.name, Bundle(folder, manifest)
-        self._calibrator = Calibrator(manifest.taxonomy, manifest.calibration, manifest.calibration_shifts)
+        digest = checksum(folder / MANIFEST)
+        manifest = _member_manifests.get(digest) or read_manifest(folder)
+        _member_manifests[digest] = manifest
+        self.name = folder.name
+        self.bundle = Bundle(folder, manifest)  # the outer bundle's checksums cover its files
 
     def prepare(self, text: str, language: str, borders: Sequence[int]) -> Arrays:
         """Nothing, for a language that the model does not read."""
         if language not in self.bundle.manifest.languages:
             return {}
-        if borders and isinstance(preparer := self.bundle.preparer, BorderedPreparer):
+        preparer = self.bundle.preparer
+        if borders and isinstance(preparer, BorderedPreparer):
             own = preparer.prepare_within(text, language, borders)
         else:
-            own = self.bundle.preparer.prepare(text, language)
+            own = preparer.prepare(text, language)
         added = {
             "spans": own.passages,
-            "context": self._calibrator.context(len(text), language),
+            "context": self.bundle.calibrator.context(len(text), language),
             "coverage": np.array([own.coverage]),
         }
         return {f"{self.name}/{key}": array for key, array in (own.arrays | added).items()}
@@ -160,10 +193,14 @@ class Member:
         """With the calibrated scores."""
         predictions = self.bundle.predictor.predict(texts)
         raw = np.array([prediction.scores for prediction in predictions], np.float32)
-        return predictions, self._calibrator.probabilities(raw, [text.arrays["context"] for text in texts])
+        return predictions, self.bundle.calibrator.probabilities(
+            raw, [text.arrays["context"] for text in texts]
+        )
 
 
 class VersionedFile(BaseModel):
+    """A family's own JSON file in a bundle, which has a version apart from the manifest's."""
+
     FILE: ClassVar[str]
 
     @classmethod

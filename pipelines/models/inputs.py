@@ -9,22 +9,44 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from lexstream.pipelines.corpora.taxonomies import read_topics
-from lexstream.pipelines.corpora.thesaurus import eurovoc_labels
+from lexstream.pipelines.corpora.thesaurus import eurovoc_labels, with_listed_labels
 from lexstream.pipelines.errors import CorpusError, RecipeError
+from lexstream.pipelines.text.windows import spread
 from lexstream.schemas.corpus import CorpusRow, LabelPath, with_ancestors
 from lexstream.schemas.recipe import Recipe
 from lexstream.schemas.taxonomy import ListedLabel, Node, Taxonomy, derived_id
 
 log = logging.getLogger(__name__)
+RecipeT = TypeVar("RecipeT", bound=Recipe)
 
 RARE_BELOW = 5  # training documents
 RARE_NAMED = 3
 HELD_OUT_NAMED = 10
 FEWEST_TO_SPARE = 100  # a smaller corpus needs every document for training
 HELD_OUT_ONE_IN = 10
+
+# For calibration.
+MOST_ROWS = 2_000  # ample for some fifteen numbers a level
+MOST_SCORES = 8_000_000  # rows times labels, which are held at once
+WHOLE_FROM = 1_500  # characters; a shorter text is a title or an excerpt
+FEWEST_ROWS = 30  # for a shift, or for the review estimate
+
+
+def rows_and_taxonomy(
+    recipe: Recipe, rows: list[CorpusRow]
+) -> tuple[list[CorpusRow], list[CorpusRow], Taxonomy]:
+    """The rows to train on, those to validate with, and the model's labels."""
+    listed = recipe.taxonomy
+    if recipe.takes_labels_from_taxonomy and isinstance(listed, list):
+        return *train_and_validation(recipe, with_listed_labels(rows, listed)), Taxonomy.of_nodes(listed)
+    train, validation = train_and_validation(recipe, rows)
+    taxonomy = build_taxonomy(recipe, train)
+    if recipe.keeps_unseen_labels:
+        taxonomy = with_unseen_labels(recipe, train + validation, len(taxonomy.levels))
+    return train, validation, taxonomy
 
 
 def train_and_validation(
@@ -40,6 +62,17 @@ def train_and_validation(
         train, validation = _hold_out(train)
     _warn_of_held_out_classes(usable, train)
     return train, validation
+
+
+def calibration_rows(taxonomy: Taxonomy, rows: list[CorpusRow]) -> list[CorpusRow]:
+    """Each language and length gets an equal part of the budget, so that titles cannot crowd out acts."""
+    budget, groups = min(MOST_ROWS, MOST_SCORES // len(taxonomy.nodes)), defaultdict(list)
+    for row in rows:
+        groups[row.language, len(row.full_text) >= WHOLE_FROM].append(row)
+    sample: list[CorpusRow] = []
+    for done, group in enumerate(sorted(groups.values(), key=len)):
+        sample += [group[n] for n in spread(len(group), (budget - len(sample)) // (len(groups) - done))]
+    return sample
 
 
 def label_support(rows: Sequence[CorpusRow]) -> Counter[LabelPath]:
@@ -95,7 +128,7 @@ TOPIC_FILES = (".csv", ".tsv", ".xlsx", ".ttl", ".nt", ".rdf", ".xml")
 CODE = re.compile(r"\S*\d\S*")
 
 
-def with_inline_codes(recipe: Recipe) -> Recipe:
+def with_inline_codes(recipe: RecipeT) -> RecipeT:
     """The recipe with its taxonomy file read in, so that retraining needs no file."""
     if not isinstance(recipe.taxonomy, Path):
         return recipe

@@ -1,28 +1,23 @@
 """Fits a bundle's calibration and its review estimate: logistic regressions on validation rows."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lexstream.pipelines.classification import review
-from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, raw_scores
 from lexstream.pipelines.metrics.ranking import expected_gap, labels_at, r_precision
 from lexstream.pipelines.models.base import Scores
-from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.bundle import ROWS_AT_ONCE, Bundle
 from lexstream.pipelines.models.calibration import LEAST, Calibrator
+from lexstream.pipelines.models.inputs import FEWEST_ROWS, WHOLE_FROM, calibration_rows
 from lexstream.pipelines.models.logistic import Numbers, fit, log_loss, minimised
-from lexstream.pipelines.text.windows import spread
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import CalibrationShift, LevelCalibration, ReviewEstimate, ReviewPoint
 from lexstream.schemas.taxonomy import Taxonomy
 
-MOST_ROWS = 2_000  # ample for some fifteen numbers a level
-MOST_SCORES = 8_000_000  # rows times labels, which are held at once
-WHOLE_FROM = 1_500  # characters; a shorter text is a title or an excerpt
 LABELS_A_ROW = 100  # the best of a level; the rest are wrong beyond doubt
-FEWEST_ROWS = 30  # for a shift, or for the review estimate
 # A pull towards changing nothing: it decides where rows are few or all right, and fades as they grow.
 PRIOR_WEIGHT = 5.0
 CURVE_STEPS = 100
@@ -37,7 +32,7 @@ def calibrate(
     sample = calibration_rows(taxonomy, [row for row in validation if row.language in manifest.languages])
     if not (rows := [*sample, *(row for row, _ in held_out)]):
         return
-    scores = np.vstack([raw_scores(bundle, sample), *(own for _, own in held_out)])
+    scores = np.vstack([bundle.raw_scores(sample), *(own for _, own in held_out)])
     manifest.calibration, manifest.calibration_shifts = fit_calibration(
         taxonomy, scores, rows, manifest.languages
     )
@@ -95,17 +90,6 @@ def calibration_error(taxonomy: Taxonomy, scores: Scores, rows: Sequence[CorpusR
     best = (taxonomy.nodes[node].path for node in top.argmax(axis=1))
     right = [path in labels_at(row.labels, 1) for path, row in zip(best, rows, strict=True)]
     return expected_gap(top.max(axis=1), np.array(right))
-
-
-def calibration_rows(taxonomy: Taxonomy, rows: list[CorpusRow]) -> list[CorpusRow]:
-    """Each language and length gets an equal part of the budget, so that titles cannot crowd out acts."""
-    budget, groups = min(MOST_ROWS, MOST_SCORES // len(taxonomy.nodes)), defaultdict(list)
-    for row in rows:
-        groups[row.language, len(row.full_text) >= WHOLE_FROM].append(row)
-    sample: list[CorpusRow] = []
-    for done, group in enumerate(sorted(groups.values(), key=len)):
-        sample += [group[n] for n in spread(len(group), (budget - len(sample)) // (len(groups) - done))]
-    return sample
 
 
 def _shifts_for(rows: Sequence[CorpusRow], languages: Sequence[str]) -> list[list[str]]:

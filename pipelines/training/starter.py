@@ -14,13 +14,13 @@ from pathlib import Path
 
 from more_itertools import chunked
 
-from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
+from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.classification.verdict import chosen_nodes
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.models.blend.recipe import BlendRecipe
-from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.blend.training import member_recipe
+from lexstream.pipelines.models.bundle import ROWS_AT_ONCE, Bundle
 from lexstream.pipelines.recipes import load_recipe
-from lexstream.pipelines.training.blending import member_recipe
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.recipe import Recipe

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModel, BertTokenizer
 
+from lexstream.pipelines.models import recipe_from
 from lexstream.pipelines.models.encoder.runtimes import Window
-from lexstream.pipelines.recipes import recipe_from
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.corpus import CorpusRow
 

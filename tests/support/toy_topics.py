@@ -3,7 +3,7 @@
 import random
 
 from lexstream.pipelines.classification.classifier import Classifier
-from lexstream.pipelines.recipes import recipe_from
+from lexstream.pipelines.models import recipe_from
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.documents import Document

@@ -37,6 +37,15 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     (console if console.is_terminal else Console(width=400)).print(table)  # a pipe gets unbroken lines
 
 
+def print_report(report: Iterable[str | tuple[Sequence[str], Iterable[Sequence[object]]]]) -> None:
+    """Lines, and tables as their headings and rows."""
+    for item in report:
+        if isinstance(item, str):
+            print(plain(item))
+        else:
+            print_table(*item)
+
+
 def progress(items: Iterable[Item], unit: str) -> Iterator[Item]:
     """Counts them on a terminal."""
     if not sys.stderr.isatty():

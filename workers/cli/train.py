@@ -1,6 +1,7 @@
 """The commands that make and score a model: train, retrain and evaluate."""
 
 import sys
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,10 +10,12 @@ import typer
 
 from lexstream.workers.cli import models
 from lexstream.workers.cli.context import load_services
-from lexstream.workers.cli.output import describe_run, plain, print_table, write_report
-from lexstream.workers.cli.topics import train_topics
+from lexstream.workers.cli.output import describe_run, plain, print_report, write_report
 
 if TYPE_CHECKING:
+    from lexstream.pipelines.models.base import Family
+    from lexstream.schemas.corpus import CorpusRow
+    from lexstream.schemas.manifest import Manifest
     from lexstream.schemas.recipe import Recipe
 
 # The presets whose corpus `lexstream corpus fetch` builds.
@@ -49,8 +52,8 @@ def train(
     """Train a model and write its bundle."""
     import logging
 
-    from lexstream.pipelines.models import gpu
-    from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+    from lexstream.pipelines.errors import CorpusError
+    from lexstream.pipelines.models import get_family, gpu
     from lexstream.pipelines.recipes import load_recipe
     from lexstream.workers.settings import load_settings
 
@@ -58,61 +61,76 @@ def train(
     logging.getLogger("lexstream.pipelines").setLevel(logging.INFO)
     chosen = load_recipe(recipe, dict(map(_key_and_value, overrides or [])))
     chosen = chosen.model_copy(update={"taxonomy": taxonomy or chosen.taxonomy})
-    if promote or chosen.family not in ("linear", "thesaurus"):  # faulty settings show before the training
+    family = get_family(chosen.family)
+    if promote or family.may_use_gpu:  # faulty settings show before the training
         gpu.state.policy = load_settings().gpu
+    if corrections and not family.takes_corrections:
+        raise typer.BadParameter(f"A recipe of the family `{chosen.family}` takes no --corrections.")
+    if unlabelled and not family.takes_unlabelled:
+        raise typer.BadParameter(f"A recipe of the family `{chosen.family}` takes no --unlabelled.")
+    chosen.corpus = corpus or chosen.corpus or family.fetch_corpus(chosen)
+    if family.needs_examples and not chosen.corpus:
+        hint = f" `lexstream corpus fetch {FETCHABLE[recipe]}` gives one." if recipe in FETCHABLE else ""
+        raise CorpusError(f"The recipe {chosen.name} needs a corpus: name one with --corpus FILE.{hint}")
     out = out or _unused(Path(chosen.name))
-    if isinstance(chosen, TopicsRecipe):
-        chosen.corpus, chosen.unlabelled = corpus or chosen.corpus, unlabelled or chosen.unlabelled
-        train_topics(chosen, out, corrections)
-    elif corrections:
-        raise typer.BadParameter("Only a `topics` recipe takes --corrections.")
-    elif unlabelled and chosen.family not in ("encoder", "blend"):
-        raise typer.BadParameter("Only `topics`, `encoder` and `blend` recipes take --unlabelled.")
-    else:
-        corpus = corpus or chosen.corpus or _fetched_corpus(chosen, FETCHABLE.get(recipe))
-        _train_on(corpus, chosen, out, unlabelled or [])
+    _train(family, chosen, out, unlabelled or [], corrections)
     if promote:
         models.add(out, promote=True)
 
 
-def _train_on(corpus: list[Path], recipe: "Recipe", out: Path, unlabelled: list[Path]) -> None:
-    from lexstream.pipelines.corpora import read_corpus
-    from lexstream.pipelines.corpora.reader import read_unlabelled
+def _train(
+    family: "Family[Any]", recipe: "Recipe", out: Path, unlabelled: list[Path], corrections: bool
+) -> None:
     from lexstream.pipelines.corpora.summary import summarise
-    from lexstream.pipelines.models.topics.recipe import MOST_UNLABELLED
     from lexstream.pipelines.training.train import train_bundle
 
-    rows = read_corpus(corpus)
-    print(summarise(rows, recipe.languages), file=sys.stderr)
-    bundle = train_bundle(recipe, rows, out, unlabelled=read_unlabelled(unlabelled, MOST_UNLABELLED))
-    if "members" in bundle.manifest.metrics:
-        _print_members(bundle.manifest.metrics)
+    recipe = family.with_taxonomy_read(recipe, earlier=lambda: _predecessor(recipe.name, out))
+    for line in family.report_inputs(recipe):
+        print(line, file=sys.stderr)
+    rows, others = _documents(family, recipe, unlabelled, corrections)
+    if rows:
+        print(summarise(rows, recipe.languages), file=sys.stderr)
+    if others:
+        languages = ", ".join(sorted({row.language for row in others}))
+        print(f"Unlabelled documents: {len(others):,} ({languages})", file=sys.stderr)
+    bundle = train_bundle(recipe, rows, out, unlabelled=others)
+    print_report(family.report(bundle.folder, bundle.manifest, rows))
     print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
-    if getattr(recipe, "benchmark", None):
-        from lexstream.pipelines.evaluation import preset
-
-        if report := preset.report(bundle, rows):
-            print(report)
 
 
-def _print_members(metrics: dict[str, Any]) -> None:
-    """What each member of a blend adds."""
+def _documents(
+    family: "Family[Any]", recipe: "Recipe", unlabelled: list[Path], corrections: bool
+) -> tuple[list["CorpusRow"], list["CorpusRow"]]:
+    """The labelled ones and the others."""
+    import tempfile
 
-    def by_level(figures: list[float], decimals: int = 1) -> str:
-        return " / ".join(f"{figure:.{decimals}f}" for figure in figures)
+    from lexstream.pipelines.corpora import read_corpus
+    from lexstream.workers.retraining.data import Snapshot
 
-    rows = [
-        (
-            f"{number}. {each['name']}",
-            by_level(each["weights"], 2),
-            by_level(each["alone"]),
-            by_level(each["without"]),
-        )
-        for number, each in enumerate(metrics["members"], 1)
-    ]
-    print_table(["Member", "Weight", "R-precision alone", "Of the others"], rows)
-    together = by_level(metrics["validation_r_precision"])
-    print(f"The blend's R-precision on the same {metrics['rows']} rows: {together}")
+    few = family.train_all_below(recipe)
+    if not corrections:
+        return read_corpus(recipe.corpus, train_all_below=few), family.read_unlabelled(recipe, unlabelled)
+    with tempfile.TemporaryDirectory() as scratch:
+        snapshot = Snapshot(load_services().store, recipe.name, Path(scratch, "data"))
+        return snapshot.rows(recipe, few), snapshot.unlabelled(recipe, unlabelled)
+
+
+def _predecessor(name: str, out: Path) -> "Manifest | None":
+    """The bundle in `out`, else the latest of this name in the working folder, else the registry's."""
+    from lexstream.pipelines.errors import LexstreamError
+    from lexstream.pipelines.models.bundle import MANIFEST, parse_manifest
+
+    for files in ([out / MANIFEST], list(Path().glob(f"*/{MANIFEST}"))):
+        found = []
+        for file in files:
+            with suppress(OSError, LexstreamError):
+                found.append((file.stat().st_mtime, parse_manifest(file.read_bytes(), str(file))))
+        own = [pair for pair in found if pair[1].name == name]
+        if own:
+            return max(own, key=lambda pair: pair[0])[1]
+    registry = load_services().registry
+    versions = registry.promoted(name)
+    return registry.manifest(name, versions[-1]) if versions else None
 
 
 def _key_and_value(override: str) -> tuple[str, str]:
@@ -120,17 +138,6 @@ def _key_and_value(override: str) -> tuple[str, str]:
     if not equals:
         raise typer.BadParameter(f"{override!r} is not KEY=VALUE.", param_hint="--set")
     return key.strip(), value.strip()
-
-
-def _fetched_corpus(recipe: "Recipe", source: str | None) -> list[Path]:
-    from lexstream.pipelines.errors import CorpusError
-
-    if getattr(recipe, "benchmark", None):
-        from lexstream.pipelines.evaluation import preset
-
-        return preset.fetch_corpus()
-    hint = f" `lexstream corpus fetch {source}` gives one." if source else ""
-    raise CorpusError(f"The recipe {recipe.name} needs a corpus: name one with --corpus FILE.{hint}")
 
 
 def _unused(folder: Path) -> Path:
@@ -184,7 +191,7 @@ def retrain(
 
 
 if TYPE_CHECKING:
-    from lexstream.pipelines.evaluation.figures import Evaluation
+    from lexstream.pipelines.evaluation.evaluate import Evaluation
 
 
 class SplitChoice(StrEnum):

@@ -3,14 +3,13 @@
 import hashlib
 import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lexstream.pipelines.corpora import read_corpus
-from lexstream.pipelines.corpora.reader import CORPUS_ENDINGS, read_unlabelled
+from lexstream.pipelines.corpora.reader import CORPUS_ENDINGS
 from lexstream.pipelines.errors import CorpusError
-from lexstream.pipelines.models.topics.findings import TopicFindings
-from lexstream.pipelines.models.topics.recipe import TopicsRecipe
+from lexstream.pipelines.models import get_family
 from lexstream.pipelines.training.gate import FEWEST_DOCUMENTS
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import Manifest
@@ -35,7 +34,7 @@ class Snapshot:
         """With those of the files that the recipe itself names."""
         if not self.folder.exists():
             try:
-                self._download(has_unlabelled=isinstance(recipe, TopicsRecipe))
+                self._download(has_unlabelled=get_family(recipe.family).retrains_on_unlabelled)
             except LinkLeadsOutError as error:  # waiting would not mend it
                 raise CorpusError(str(error)) from error
         files = sorted(path for path in (self.folder / CORPUS_FILES).rglob("*") if path.is_file())
@@ -46,11 +45,9 @@ class Snapshot:
         corpus += self.folder.glob(DOCUMENTS)
         return with_corrections(self._read(corpus, train_all_below), self._read(sorted(corrections)))
 
-    def unlabelled(self, recipe: Recipe) -> list[CorpusRow]:
-        """After `rows`. Only a topics model has any."""
-        if not isinstance(recipe, TopicsRecipe):
-            return []
-        return read_unlabelled([*recipe.unlabelled, *self.folder.glob(UNLABELLED)], recipe.max_unlabelled)
+    def unlabelled(self, recipe: Recipe, named: Sequence[Path] = ()) -> list[CorpusRow]:
+        """Call it after `rows`, which downloads them."""
+        return get_family(recipe.family).read_unlabelled(recipe, named, list(self.folder.glob(UNLABELLED)))
 
     def _download(self, has_unlabelled: bool) -> None:
         staged = self.folder.with_suffix(".partial")
@@ -134,11 +131,7 @@ def shortcomings(current: Manifest, rows: list[CorpusRow], location: str, unlabe
 
 
 def _unlabelled_needed(current: Manifest) -> int:
-    before = (
-        TopicFindings.model_validate(current.metrics["topics"]).unlabelled
-        if current.family == "topics"
-        else 0
-    )
+    before = get_family(current.family).unlabelled_count(current)
     return min(math.ceil(DOCUMENTS_SHARE * before), AMPLE_DOCUMENTS)
 
 
@@ -150,7 +143,7 @@ def _too_few_documents(current: Manifest, train: list[CorpusRow]) -> Iterator[st
 
 
 def _too_few_labels(current: Manifest, train: list[CorpusRow]) -> Iterator[str]:
-    if current.family == "topics":  # it knows a topic by its name
+    if not get_family(current.family).needs_examples:
         return
     known = {node.path[0] for node in current.taxonomy.nodes}
     absent = sorted(known - {path[0] for row in train for path in row.labels})

@@ -5,12 +5,10 @@ import shutil
 from functools import cached_property
 from typing import Any
 
-from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
 from lexstream.pipelines.errors import LexstreamError
+from lexstream.pipelines.models import get_family
+from lexstream.pipelines.models.base import Family
 from lexstream.pipelines.models.bundle import Bundle
-from lexstream.pipelines.models.inputs import with_inline_codes
-from lexstream.pipelines.models.topics.inputs import with_topics_read
-from lexstream.pipelines.models.topics.recipe import TopicsRecipe
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.gate import judge
 from lexstream.schemas.corpus import CorpusRow
@@ -70,8 +68,7 @@ class RetrainingJob:
         rows = snapshot.rows(recipe)
         if not rows:
             return self.ended("skipped", [f"There is no labelled data in {snapshot.location}."])
-        if isinstance(recipe, TopicsRecipe):
-            rows = with_topics_as_labels(rows, recipe.topics)
+        rows = get_family(recipe.family).relabelled(recipe, rows)
         unlabelled = snapshot.unlabelled(recipe)
         inputs = digest([*rows, *(row.model_copy(update=NAMELESS) for row in unlabelled)], chosen)
         earlier = next((run for run in self.runs.history() if run.inputs), None)
@@ -98,10 +95,11 @@ class RetrainingJob:
         return registry.open(self.model, version)
 
     def _chosen_recipe(self) -> Recipe | None:
-        recipe = load_recipe(self.plan.recipe) if self.plan.recipe else None
-        if isinstance(recipe, TopicsRecipe):
-            return with_topics_read(recipe, self.current.manifest)
-        return recipe and with_inline_codes(recipe)
+        if not self.plan.recipe:
+            return None
+        recipe = load_recipe(self.plan.recipe)
+        family: Family[Recipe] = get_family(recipe.family)
+        return family.with_taxonomy_read(recipe, earlier=lambda: self.current.manifest)
 
     def _train(self, recipe: Recipe, rows: list[CorpusRow], unlabelled: list[CorpusRow]) -> Bundle:
         from lexstream.pipelines.training.train import (

@@ -7,12 +7,57 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+from more_itertools import chunked
 
+from lexstream.pipelines.models import recipe_from
+from lexstream.pipelines.models.base import TrainingJob, Workshop
+from lexstream.pipelines.models.bundle import ROWS_AT_ONCE, Bundle
 from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
 from lexstream.pipelines.models.encoder.runtimes import Numbers, Window, from_arrays, shares
+from lexstream.pipelines.models.inputs import rows_and_taxonomy
 from lexstream.pipelines.text.normalise import fold, normalise
 from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.recipe import Recipe
 from lexstream.schemas.taxonomy import Taxonomy
+
+TEACHER = {"name": "linear", "family": "linear"}  # labels the unlabelled documents
+LEAST_KEPT = 0.02  # a probability; keeping all would make a matrix of documents by labels
+
+
+def plan(
+    recipe: EncoderRecipe, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], workshop: Workshop
+) -> TrainingJob[EncoderRecipe]:
+    """Unlabelled documents get soft targets: what a teacher, trained on the same rows, makes of them."""
+    train, validation, taxonomy = rows_and_taxonomy(recipe, rows)
+    taught = _teachable(recipe, unlabelled, rows) if unlabelled else []
+    folder, checkpoints = workshop.folders(recipe, [*train, *validation, *taught])
+    job = TrainingJob(recipe, taxonomy, train, validation, folder, checkpoints, unlabelled=taught)
+    if taught:
+        teacher = workshop.train_once(recipe_from(TEACHER), [*train, *validation], checkpoints / "teacher")
+        job.soft_targets = _soft_targets(Bundle.open(teacher), taught)
+    return job
+
+
+def _teachable(
+    recipe: Recipe, unlabelled: Sequence[CorpusRow], labelled: Sequence[CorpusRow]
+) -> list[CorpusRow]:
+    """Those in a language that the teacher reads. A labelled row stays out, so that no test text gets in."""
+    known = {key for row in labelled for key in (row.id, row.text_digest)}
+    languages = recipe.languages or {row.language for row in labelled if row.split == "train"}
+    return [
+        row for row in unlabelled if row.language in languages and known.isdisjoint({row.id, row.text_digest})
+    ]
+
+
+def _soft_targets(teacher: Bundle, rows: Sequence[CorpusRow]) -> list[dict[LabelPath, float]]:
+    nodes = teacher.manifest.taxonomy.nodes
+    return [
+        {nodes[n].path: float(scores[n]) for n in np.flatnonzero(scores >= LEAST_KEPT)}
+        for batch in chunked(rows, ROWS_AT_ONCE)
+        for scores in teacher.rank(batch)
+    ]
+
 
 WORD = re.compile(r"[^\W\d_]+")
 SPELLING_CHARACTERS = 2_000  # of each document

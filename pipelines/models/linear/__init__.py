@@ -2,15 +2,22 @@
 
 from pathlib import Path
 
-from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
+from lexstream.pipelines.models.base import (
+    Family,
+    TrainingJob,
+    TrainingSummary,
+)
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.linear.serving import LinearPredictor, LinearPreparer
 from lexstream.schemas.manifest import TextProcessing
 from lexstream.schemas.taxonomy import Taxonomy
 
 
-class LinearFamily:
+class LinearFamily(Family[LinearRecipe]):
+    """The `linear` family."""
+
     recipe_type = LinearRecipe
+    may_use_gpu = False
 
     def train(self, job: TrainingJob[LinearRecipe]) -> TrainingSummary:
         from lexstream.pipelines.models.linear.training import train

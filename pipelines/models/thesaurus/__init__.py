@@ -7,7 +7,11 @@ find a concept of which it saw no example. Serving needs numpy and scipy alone.
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
+from lexstream.pipelines.models.base import (
+    Family,
+    TrainingJob,
+    TrainingSummary,
+)
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.thesaurus.names import ThesaurusPreparer
 from lexstream.schemas.manifest import TextProcessing
@@ -18,13 +22,19 @@ if TYPE_CHECKING:
 
 
 class ThesaurusRecipe(LinearRecipe):
+    """The keys of a `linear` recipe. Its taxonomy file lists the concepts."""
+
     @property
     def takes_labels_from_taxonomy(self) -> bool:
         return self.taxonomy is not None
 
 
-class ThesaurusFamily:
+class ThesaurusFamily(Family[LinearRecipe]):
+    """The `thesaurus` family."""
+
     recipe_type = ThesaurusRecipe
+    may_use_gpu = False
+    upper_levels_only_group = True
 
     def train(self, job: TrainingJob[LinearRecipe]) -> TrainingSummary:
         from lexstream.pipelines.models.thesaurus.training import train

@@ -1,15 +1,33 @@
 """For a user's own topics: learns from names, unlabelled documents, other models' codes and examples."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from lexstream.pipelines.models.base import Predictor, Preparer, TrainingJob, TrainingSummary
+from lexstream.pipelines.models.base import (
+    Family,
+    Predictor,
+    Preparer,
+    Table,
+    TrainingJob,
+    TrainingSummary,
+    Workshop,
+)
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
-from lexstream.schemas.manifest import TextProcessing
+from lexstream.schemas.corpus import CorpusRow
+from lexstream.schemas.manifest import Manifest, TextProcessing
 from lexstream.schemas.taxonomy import Taxonomy
 
+FEW_EXAMPLES = 20  # a topic; of fewer, none is held out unless it says so
 
-class TopicsFamily:
+
+class TopicsFamily(Family[TopicsRecipe]):
+    """The `topics` family."""
+
     recipe_type = TopicsRecipe
+    needs_examples = False  # it knows a topic by its name
+    takes_unlabelled = True
+    takes_corrections = True
+    retrains_on_unlabelled = True
 
     def train(self, job: TrainingJob[TopicsRecipe]) -> TrainingSummary:
         from lexstream.pipelines.models.topics.training import train
@@ -27,6 +45,53 @@ class TopicsFamily:
         from lexstream.pipelines.models.topics.serving import TopicsPredictor
 
         return TopicsPredictor(folder, recipe, taxonomy)
+
+    def lacks_taxonomy(self, recipe: TopicsRecipe) -> bool:
+        return not (recipe.taxonomy or recipe.topics)
+
+    def with_taxonomy_read(
+        self, recipe: TopicsRecipe, earlier: Callable[[], Manifest | None]
+    ) -> TopicsRecipe:
+        from lexstream.pipelines.models.topics.inputs import with_topics_read
+
+        return with_topics_read(recipe, earlier())
+
+    def train_all_below(self, recipe: TopicsRecipe) -> int:
+        return FEW_EXAMPLES * len(recipe.topics)
+
+    def read_unlabelled(
+        self, recipe: TopicsRecipe, named: Sequence[Path], stored: Sequence[Path] = ()
+    ) -> list[CorpusRow]:
+        from lexstream.pipelines.corpora.reader import read_unlabelled
+
+        return read_unlabelled([*(named or recipe.unlabelled), *stored], recipe.max_unlabelled)
+
+    def relabelled(self, recipe: TopicsRecipe, rows: Sequence[CorpusRow]) -> list[CorpusRow]:
+        from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
+
+        return with_topics_as_labels(rows, recipe.topics)
+
+    def plan(
+        self, recipe: TopicsRecipe, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], workshop: Workshop
+    ) -> TrainingJob[TopicsRecipe]:
+        from lexstream.pipelines.models.topics.inputs import plan
+
+        return plan(recipe, rows, unlabelled, workshop)
+
+    def report_inputs(self, recipe: TopicsRecipe) -> list[str]:
+        depth = max(len(topic.path) for topic in recipe.topics)
+        levels = f" in {depth} levels" if depth > 1 else ""
+        return [f"Topics:    {len(recipe.topics):,}{levels}"]
+
+    def report(self, folder: Path, manifest: Manifest, rows: list[CorpusRow]) -> list[str | Table]:
+        from lexstream.pipelines.models.topics.findings import grounds, remarks
+
+        return [Table(["Id", "Topic", "Rests on"], list(grounds(manifest))), *remarks(manifest)]
+
+    def unlabelled_count(self, manifest: Manifest) -> int:
+        from lexstream.pipelines.models.topics.findings import TopicFindings
+
+        return TopicFindings.model_validate(manifest.metrics["topics"]).unlabelled
 
 
 FAMILY = TopicsFamily()

@@ -5,11 +5,10 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
+from lexstream.pipelines.models.base import MOST_UNLABELLED
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.schemas.recipe import Recipe
 from lexstream.schemas.taxonomy import Topic
-
-MOST_UNLABELLED = 5_000
 
 
 class TopicsRecipe(Recipe):

@@ -34,7 +34,7 @@ from lexstream.pipelines.text.language import detect_language
 from lexstream.pipelines.text.windows import passages
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.corpus import CorpusRow
-from lexstream.schemas.manifest import LanguageRules
+from lexstream.schemas.manifest import Familiarity, LanguageRules
 from lexstream.schemas.taxonomy import Taxonomy
 
 # Those of the default encoder that are not official in the Union.
@@ -78,6 +78,7 @@ def train(job: Job) -> TrainingSummary:
     return TrainingSummary(
         metrics=findings.of_training(job, truth, scores, material.topics),
         languages=_languages(job, rows, mapping, shares),
+        familiarity=Familiarity(),  # no off-topic test: the model answers "none of these" instead
         held_out=_held_out(job, material) if can_calibrate else [],
         is_uncalibrated=bool(shares.max() >= DESCRIBED_SHARE) and not can_calibrate,
     )

@@ -71,7 +71,7 @@ def test_many_texts_are_decided_a_few_at_a_time_with_the_same_verdicts(bundle, m
 
 
 def test_calibration_takes_fewer_rows_the_more_labels_there_are(bundle, monkeypatch):
-    monkeypatch.setattr("lexstream.pipelines.training.calibrating.MOST_SCORES", 40 * LABELS)
+    monkeypatch.setattr("lexstream.pipelines.models.inputs.MOST_SCORES", 40 * LABELS)
     rows = labelled_rows(1_500, labels=3)
     assert peak_bytes(lambda: calibrate(bundle, rows)) < 4 * LABELS * len(rows)
     assert bundle.manifest.calibration

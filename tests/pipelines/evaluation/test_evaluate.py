@@ -108,7 +108,7 @@ def test_the_report_of_many_labels_lists_the_commonest(bundle, monkeypatch):
 
 @pytest.mark.parametrize("most_confused", [200, 50])
 def test_the_confusion_matrix_of_many_labels_folds_the_rare_ones(bundle, monkeypatch, most_confused):
-    monkeypatch.setattr("lexstream.pipelines.evaluation.counting.MOST_CONFUSED", most_confused)
+    monkeypatch.setattr("lexstream.pipelines.metrics.labels.MOST_CONFUSED", most_confused)
     rows = [row.model_copy(update={"labels": [(row.id,)], "split": "test"}) for row in corpus()]
     names = page(bundle, rows).xpath("//div[@class='matrix']//th[@class='name']/text()")
     assert names[36:] == ["26 other labels", "no label"]

@@ -6,8 +6,8 @@ from sklearn.metrics import ndcg_score, precision_recall_fscore_support
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from lexstream.pipelines.corpora import read_corpus
-from lexstream.pipelines.evaluation import counting
-from lexstream.pipelines.evaluation.counting import confusion, tallies
+from lexstream.pipelines.metrics import labels
+from lexstream.pipelines.metrics.labels import confusion, tallies
 from lexstream.pipelines.metrics.ranking import calibration_errors, r_precision, ranking_scores
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.taxonomy import Taxonomy
@@ -83,7 +83,7 @@ def test_confusions_account_for_every_true_and_every_extra_label():
 
 
 def test_confusions_among_too_many_labels_fold_the_rarest_and_lose_none(monkeypatch):
-    monkeypatch.setattr(counting, "MOST_CONFUSED", 1)
+    monkeypatch.setattr(labels, "MOST_CONFUSED", 1)
     found = confusion([row("abc"), row("a"), row("bc"), row("a")], [paths(x) for x in ("abc", "b", "", "a")])
     assert (found.labels, found.folded) == (["a", "2 other labels"], 2)
     assert found.counts == [[2, 1, 0], [0, 2, 2], [0, 0, 0]]

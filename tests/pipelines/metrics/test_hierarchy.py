@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lexstream.pipelines.metrics.hierarchy import GroupScore, by_frequency, hierarchical_f1
+from lexstream.pipelines.metrics.labels import GroupScore, by_frequency, hierarchical_f1
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.taxonomy import Taxonomy
 

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from lexstream.pipelines.classification.classifier import raw_scores
 from lexstream.pipelines.errors import DamagedBundleError, NewerBundleError
 from lexstream.pipelines.models.bundle import MANIFEST, Bundle
 from lexstream.pipelines.text.language import current_processing, format_1_processing
@@ -50,11 +49,11 @@ def test_a_manifest_that_could_not_serve_is_refused_as_newer_or_as_corrupt(folde
 
 def test_a_bundle_keeps_the_stop_words_that_it_was_trained_with(folder, monkeypatch):
     rows = toy_rows()[:5]
-    before = raw_scores(Bundle.open(folder), rows)
+    before = Bundle.open(folder).raw_scores(rows)
     monkeypatch.setitem(current_processing().languages, "en", LanguageRules(stop_words=rows[0].text))
-    assert (raw_scores(Bundle.open(folder), rows) == before).all()
+    assert (Bundle.open(folder).raw_scores(rows) == before).all()
     rewrite(folder, text=current_processing().model_dump())
-    assert (raw_scores(Bundle.open(folder), rows) != before).any()
+    assert (Bundle.open(folder).raw_scores(rows) != before).any()
 
 
 def test_the_text_code_gives_what_bundles_of_text_version_1_were_trained_on(tmp_path):

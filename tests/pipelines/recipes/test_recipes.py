@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from lexstream.pipelines.errors import RecipeError
-from lexstream.pipelines.recipes import built_in_recipes, load_recipe, recipe_from
+from lexstream.pipelines.models import recipe_from
+from lexstream.pipelines.recipes import built_in_recipes, load_recipe
 
 
 @pytest.mark.parametrize("name", built_in_recipes())

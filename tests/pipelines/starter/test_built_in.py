@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
+from lexstream.pipelines.models import recipe_from
+from lexstream.pipelines.models.blend.training import member_recipe
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
-from lexstream.pipelines.recipes import load_recipe, recipe_from
-from lexstream.pipelines.training.blending import member_recipe
+from lexstream.pipelines.recipes import load_recipe
 from tests.support.environment import ROOT
 
 WITHOUT_CARD = os.environ | {"CUDA_VISIBLE_DEVICES": ""}

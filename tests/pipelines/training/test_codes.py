@@ -3,13 +3,14 @@ import json
 import pytest
 
 from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.models import recipe_from
 from lexstream.pipelines.models.inputs import (
     build_taxonomy,
     read_codes,
     with_inline_codes,
     with_unseen_labels,
 )
-from lexstream.pipelines.recipes import load_recipe, recipe_from
+from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.taxonomy import Taxonomy, derived_id

@@ -232,11 +232,9 @@ def _best(classifier: Classifier, scores: Scores, options: SuggestOptions) -> li
 def _subjects(classifier: Classifier) -> slice:
     """All labels. Of a thesaurus only the concepts, since the levels above merely group them."""
     taxonomy = classifier.taxonomy
-    return (
-        taxonomy.levels[-1]
-        if classifier.bundle.manifest.family == "thesaurus"
-        else slice(0, len(taxonomy.nodes))
-    )
+    if classifier.bundle.family.upper_levels_only_group:
+        return taxonomy.levels[-1]
+    return slice(0, len(taxonomy.nodes))
 
 
 def _label_languages(classifier: Classifier) -> list[str]:

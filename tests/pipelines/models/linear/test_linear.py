@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from lexstream.pipelines.classification.classifier import raw_scores
 from lexstream.pipelines.errors import CorpusError
 from lexstream.pipelines.models.linear import training
 from lexstream.pipelines.models.linear import training as svm
@@ -27,7 +26,7 @@ def test_serving_gives_the_scores_of_the_unquantised_svms(tmp_path, monkeypatch)
     bundle = train_toy(tmp_path / "model")
     (((problem, _), weights),) = calls
     reference = problem.vectors @ weights[:-1] + weights[-1]
-    np.testing.assert_allclose(raw_scores(bundle, problem.job.train), reference, atol=0.05)
+    np.testing.assert_allclose(bundle.raw_scores(problem.job.train), reference, atol=0.05)
 
 
 def test_the_passages_support_adds_up_to_the_score(tmp_path):
@@ -50,7 +49,7 @@ def test_a_path_that_ends_early_is_no_example_against_what_lies_below(tmp_path):
         row.model_copy(update={"id": f"v{row.id}", "labels": [AIR[:1]]}) for row in toy_rows([AIR], train=60)
     ]
     bundle = train_toy(tmp_path / "model", toy_rows(train=6) + vague)
-    assert (raw_scores(bundle, vague)[:, bundle.manifest.taxonomy.index[AIR]] > 0).all()
+    assert (bundle.raw_scores(vague)[:, bundle.manifest.taxonomy.index[AIR]] > 0).all()
 
 
 def test_an_interrupted_run_fits_no_label_twice(tmp_path, monkeypatch):
@@ -75,7 +74,7 @@ def test_sparse_weights_from_the_hardest_rows_score_nearly_as_dense_ones_from_al
     request.getfixturevalue("many_labels")
     sparse = train_toy(tmp_path / "sparse", rows)
     assert "weights" not in load_file(sparse.folder / "weights.safetensors")
-    assert np.abs(raw_scores(sparse, rows) - raw_scores(dense, rows)).mean() < 0.4
+    assert np.abs(sparse.raw_scores(rows) - dense.raw_scores(rows)).mean() < 0.4
 
 
 @pytest.mark.usefixtures("many_labels")

@@ -10,7 +10,7 @@ from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.errors import CorpusError, RecipeError
 from lexstream.pipelines.evaluation.evaluate import evaluate
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
-from lexstream.pipelines.models.topics.inputs import grounds, remarks
+from lexstream.pipelines.models.topics.findings import grounds, remarks
 from lexstream.pipelines.models.topics.learning import OF_EXAMPLES, Texts, solve
 from lexstream.pipelines.models.topics.meanings import as_prose
 from lexstream.schemas.corpus import CorpusRow

@@ -6,7 +6,7 @@ from huggingface_hub import constants
 
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.errors import CorpusError
-from lexstream.pipelines.evaluation import preset
+from lexstream.pipelines.models.encoder import preset
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.taxonomy import Taxonomy
@@ -46,25 +46,24 @@ def test_a_failed_download_says_what_to_do_instead():
         preset.fetch_corpus()
 
 
-def reported(monkeypatch, deviations):
+def reported(deviations):
     """The report's cells by line, for a model that gives a subject's namesake."""
     true, namesake = ("a", "b", "general"), ("a", "c", "general")
     towers = [{"validation_mean": [90, 80, 70], "validation_deviation": deviations}]
     manifest = SimpleNamespace(taxonomy=Taxonomy.from_paths([true, namesake]), metrics={"towers": towers})
-    classifier = SimpleNamespace(rank=lambda rows: np.tile([1, 0, 1, 0, 1], (len(rows), 1)))
-    monkeypatch.setattr(preset, "Classifier", lambda _: classifier)
+    bundle = SimpleNamespace(manifest=manifest, rank=lambda rows: np.tile([1, 0, 1, 0, 1], (len(rows), 1)))
 
-    report = preset.report(SimpleNamespace(manifest=manifest), toy_rows([true]))
+    report = preset.report(bundle, toy_rows([true]))
 
-    return {line[:32].strip(): line[32:].split() for line in report.splitlines()}
-
-
-def test_one_seed_is_reported_without_a_deviation(monkeypatch):
-    assert reported(monkeypatch, [None] * 3)["Validation, one seed"] == ["90.0", "80.0", "70.0"]
+    return {line[:32].strip(): line[32:].split() for line in report}
 
 
-def test_a_subject_under_another_chapter_counts_by_flat_id_but_not_by_path(monkeypatch):
-    table = reported(monkeypatch, [0.1, 0.2, 0.3])
+def test_one_seed_is_reported_without_a_deviation():
+    assert reported([None] * 3)["Validation, one seed"] == ["90.0", "80.0", "70.0"]
+
+
+def test_a_subject_under_another_chapter_counts_by_flat_id_but_not_by_path():
+    table = reported([0.1, 0.2, 0.3])
     assert table["R-precision"] == ["100.0", "0.0", "100.0"]
     assert table["R-precision by whole path"] == ["100.0", "0.0", "0.0"]
     assert table["Hierarchical F1"] == ["33.3"]

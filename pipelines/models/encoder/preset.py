@@ -9,11 +9,11 @@ from typing import Any
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError
 
-from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.corpora.greek_legal_code import LEVELS
 from lexstream.pipelines.errors import CorpusError
-from lexstream.pipelines.metrics.hierarchy import GROUPS, by_frequency, hierarchical_f1
+from lexstream.pipelines.metrics.labels import GROUPS, by_frequency, hierarchical_f1
 from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models.base import Table
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.schemas.corpus import CorpusRow, LabelPath
 
@@ -44,12 +44,12 @@ def fetch_corpus() -> list[Path]:
     return fetched[-len(FILES) :]
 
 
-def report(bundle: Bundle, rows: list[CorpusRow]) -> str | None:
+def report(bundle: Bundle, rows: list[CorpusRow]) -> list[str | Table]:
     test = [row for row in rows if row.split == "test" and row.labels]
     taxonomy = bundle.manifest.taxonomy
     if not test or any(len(row.labels[0]) != len(LEVELS) for row in test):
-        return None
-    scores = Classifier(bundle).rank(test)
+        return []
+    scores = bundle.rank(test)
     best = [
         [taxonomy.nodes[at.start + n].path for n in scores[:, at].argmax(axis=1)] for at in taxonomy.levels
     ]
@@ -64,7 +64,7 @@ def report(bundle: Bundle, rows: list[CorpusRow]) -> str | None:
         ("Hierarchical F1", [hierarchical_f1([[path] for path in best[-1]], test).f1]),
         _over_seeds(bundle),
     ]
-    return "\n".join(f"{title:<32}" + "".join(map(_cell, cells)) for title, cells in lines)
+    return [f"{title:<32}" + "".join(map(_cell, cells)) for title, cells in lines]
 
 
 def _by_name(best: list[list[LabelPath]], test: list[CorpusRow]) -> list[Line]:

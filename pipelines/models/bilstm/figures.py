@@ -2,25 +2,24 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import cast
 
 import numpy as np
 
-from lexstream.pipelines.evaluation.counting import tallies
-from lexstream.pipelines.evaluation.figures import Averages, RoutingFigures
-from lexstream.pipelines.models.base import Scores
+from lexstream.pipelines.metrics.labels import Averages, RoutingFigures, tallies
+from lexstream.pipelines.models.base import Predictor, Preparer, Scores
 from lexstream.pipelines.models.bilstm.files import Classes
 from lexstream.pipelines.models.bilstm.predictor import BilstmPredictor
-from lexstream.pipelines.models.bundle import Bundle
 from lexstream.schemas.corpus import CorpusRow, LabelPath
 
 
-def window_figures(bundle: Bundle, rows: Sequence[CorpusRow]) -> tuple[list[Averages], RoutingFigures | None]:
+def window_figures(
+    preparer: Preparer, predictor: Predictor, rows: Sequence[CorpusRow]
+) -> tuple[list[Averages], RoutingFigures | None]:
     """Each window chooses its likeliest class and is judged by its document's labels."""
-    predictor = cast(BilstmPredictor, bundle.predictor)
+    assert isinstance(predictor, BilstmPredictor)
     classes, levels = predictor.classes, tallies(rows)
     routed, unrouted = [], []
-    texts = [bundle.preparer.prepare(row.full_text, row.language) for row in rows]
+    texts = [preparer.prepare(row.full_text, row.language) for row in rows]
     by_text = predictor.window_probabilities(texts, least_routed=0)
     for row, text, windows in zip(rows, texts, by_text, strict=True):
         for best in windows.argmax(axis=1):

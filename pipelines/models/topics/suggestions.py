@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from more_itertools import chunked
 
-from lexstream.pipelines.classification.classifier import ROWS_AT_ONCE, Classifier
 from lexstream.pipelines.corpora.sheets import Cell
 from lexstream.pipelines.models.base import Floats
-from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.models.bundle import BUILT_IN, ROWS_AT_ONCE, Bundle
 from lexstream.pipelines.models.inputs import spelled
 from lexstream.pipelines.models.topics.inputs import DIRECTORY, taxonomy_of
 from lexstream.pipelines.models.topics.phrases import phrases_of
@@ -31,19 +30,18 @@ TITLE_CHARACTERS = 300
 
 def suggest_codes(recipe: TopicsRecipe, model: str) -> Table:
     """The taxonomy again, with two more columns. A label fits by its name, and by the model's score."""
-    classifier, topics = Classifier(Bundle.open(BUILT_IN / model)), recipe.ordered
+    source = Bundle.open(BUILT_IN / model)
+    taxonomy, topics = source.manifest.taxonomy, recipe.ordered
     language = detect_language(" ".join(topic.path[-1] for topic in topics).lower())
     texts = [
         CorpusRow(id="", language=language, split="test", text="\n".join(phrases_of(topic)), labels=[])
         for topic in topics
     ]
-    fits = classifier.rank(texts) / 2
-    cosines = _cosines(recipe, classifier.taxonomy)
+    fits = source.rank(texts) / 2
+    cosines = _cosines(recipe, taxonomy)
     fits[:, : cosines.shape[1]] += cosines
     fits[:, cosines.shape[1] :] *= 2
-    labels = {
-        topic.path: _best_labels(own, classifier.taxonomy) for topic, own in zip(topics, fits, strict=True)
-    }
+    labels = {topic.path: _best_labels(own, taxonomy) for topic, own in zip(topics, fits, strict=True)}
     languages = sorted({code for topic in topics for code in topic.names})
     header = [
         "id",
@@ -101,13 +99,14 @@ def _proposal(labels: list[Node], model: str) -> list[Cell]:
 
 def worth_labelling(bundle: Bundle, documents: Sequence[CorpusRow], count: int) -> Table:
     """A sheet that is a corpus once its column `labels` is filled in."""
-    classifier, known = Classifier(bundle), set(bundle.manifest.trained_texts)
-    rows = [row for row in documents if row.text_digest not in known and classifier.covers(row.language)]
-    top, scores, guesses = classifier.taxonomy.levels[0], [], []
+    taxonomy, languages = bundle.manifest.taxonomy, bundle.manifest.languages
+    known = set(bundle.manifest.trained_texts)
+    rows = [row for row in documents if row.text_digest not in known and row.language in languages]
+    top, scores, guesses = taxonomy.levels[0], [], []
     for batch in shown(list(chunked(rows, ROWS_AT_ONCE)), "Scoring documents"):
-        for own in classifier.rank(batch):
+        for own in bundle.rank(batch):
             scores.append(own[top])
-            guesses.append(_guess(classifier.taxonomy, own, bundle.recipe.least_score))
+            guesses.append(_guess(taxonomy, own, bundle.recipe.least_score))
     chosen = most_telling([row.full_text for row in rows], np.array(scores), count) if rows else []
     return ["labels", "suggested", "opening", "id", "language", "split", "text"], [
         ["", guesses[n], " ".join(rows[n].full_text[:TITLE_CHARACTERS].split()), *_corpus_cells(rows[n])]
