@@ -95,7 +95,7 @@ def labels(rows: list[dict[str, Any]], results: list[Classification]) -> None:
 def flagged() -> None:
     print(f"\n{'Flagged as not EU law':26}{'rows':>6}{'share':>10}")
     for corpus in (*EU_CORPORA, *OTHER_CORPORA):
-        rows = rows_of(corpus, "train", "validation")
+        rows = rows_of(corpus, "test")  # the rule was adjusted with the other splits in view
         share = sum(jurisdiction_of(text_of(row), row["language"]) is not None for row in rows) / len(rows)
         print(f"{corpus:26}{len(rows):6}{share:10.1%}")
 
