@@ -1,4 +1,4 @@
-"""The accuracy figures of docs/eurovoc.md: the model beside `linear` and Annif, trained on the same rows.
+"""The accuracy figures of docs/figures.md: the model beside `linear` and Annif, trained on the same rows.
 
     python -m benchmarks.eurovoc_accuracy [--annif PATH] [--work DIR] [--model DIR] [--only PART]
 

@@ -1,4 +1,4 @@
-"""The figures of docs/greek-law.md: how often the first volume and the first chapter are accepted.
+"""The figures of docs/figures.md: how often the first volume and the first chapter are accepted.
 
 python -m benchmarks.greek_accuracy [BUNDLE] [--validation]
 """

@@ -1,4 +1,4 @@
-"""Every accuracy figure of docs/starter.md, on the test splits: python -m benchmarks.starter_accuracy"""
+"""Every accuracy figure of docs/figures.md, on the test splits: python -m benchmarks.starter_accuracy"""
 
 import tempfile
 from collections import defaultdict

@@ -1,4 +1,4 @@
-# The whole system on one machine. See docs/deployment.md.
+# The whole system on one machine. See docs/setup.md.
 name: lexstream
 
 x-confined: &confined

@@ -19,7 +19,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: Over a fifth of the last hour's results are rejections.
-              runbook_url: docs/operations.md#lexstreammanyrejected
+              runbook_url: docs/troubleshooting.md#lexstreammanyrejected
 
   - name: after two steady days the review share rises, in a busy model and in a quiet one
     interval: 1h
@@ -40,7 +40,7 @@ tests:
           - exp_labels: {job: lexstream, model: tax, severity: warning}
             exp_annotations:
               summary: tax flags far more documents for review than in the week before.
-              runbook_url: docs/operations.md#lexstreamreviewsharerose
+              runbook_url: docs/troubleshooting.md#lexstreamreviewsharerose
 
   - name: a first day and a steady one are quiet, and then a new label takes over
     interval: 1h
@@ -60,7 +60,7 @@ tests:
           - exp_labels: {job: lexstream, model: tax, severity: info}
             exp_annotations:
               summary: The top-level labels of tax differ from those of the week before.
-              runbook_url: docs/operations.md#lexstreamlabelmixshifted
+              runbook_url: docs/troubleshooting.md#lexstreamlabelmixshifted
 
   - name: a pause raises no alarm of a backlog, until it seems forgotten
     interval: 1m
@@ -81,8 +81,8 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: The intake has been paused for six hours.
-              runbook_url: docs/operations.md#lexstreamleftpaused
+              runbook_url: docs/troubleshooting.md#lexstreamleftpaused
           - exp_labels: {job: lexstream, subscription: tax, severity: warning}
             exp_annotations:
               summary: tax has been paused for six hours.
-              runbook_url: docs/operations.md#lexstreamleftpaused
+              runbook_url: docs/troubleshooting.md#lexstreamleftpaused

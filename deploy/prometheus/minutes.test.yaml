@@ -18,7 +18,7 @@ tests:
           - exp_labels: {job: lexstream, role: beat, severity: critical}
             exp_annotations:
               summary: No beat is running.
-              runbook_url: docs/operations.md#lexstreamroledown
+              runbook_url: docs/troubleshooting.md#lexstreamroledown
 
   - name: a role may be scaled to zero only while it has no work
     interval: 1m
@@ -39,7 +39,7 @@ tests:
           - exp_labels: {job: lexstream, role: infer, severity: critical}
             exp_annotations:
               summary: Work waits for the infer role, and no such worker is running.
-              runbook_url: docs/operations.md#lexstreamworkermissing
+              runbook_url: docs/troubleshooting.md#lexstreamworkermissing
 
   - name: a loop fails briefly, then for long
     interval: 1m
@@ -54,7 +54,7 @@ tests:
           - exp_labels: {job: lexstream, loop: sweep, severity: warning}
             exp_annotations:
               summary: The sweep keeps failing or is stuck.
-              runbook_url: docs/operations.md#lexstreamloopunhealthy
+              runbook_url: docs/troubleshooting.md#lexstreamloopunhealthy
 
   - name: one worker dies, then several, and later documents crash
     interval: 1m
@@ -71,7 +71,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: Workers are dying or failing on documents.
-              runbook_url: docs/operations.md#lexstreamworkerscrashing
+              runbook_url: docs/troubleshooting.md#lexstreamworkerscrashing
       - {alertname: LexstreamWorkersCrashing, eval_time: 60m, exp_alerts: []}
       - alertname: LexstreamWorkersCrashing
         eval_time: 75m
@@ -79,7 +79,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: Workers are dying or failing on documents.
-              runbook_url: docs/operations.md#lexstreamworkerscrashing
+              runbook_url: docs/troubleshooting.md#lexstreamworkerscrashing
 
   - name: a card fails
     interval: 1m
@@ -94,7 +94,7 @@ tests:
           - exp_labels: {job: lexstream, severity: critical}
             exp_annotations:
               summary: An inference worker's GPU is missing or failing.
-              runbook_url: docs/operations.md#lexstreamgpuunusable
+              runbook_url: docs/troubleshooting.md#lexstreamgpuunusable
 
   - name: a card loads the models, and keeps failing at work
     interval: 1m
@@ -108,7 +108,7 @@ tests:
           - exp_labels: {job: lexstream, severity: critical}
             exp_annotations:
               summary: An inference worker's GPU is missing or failing.
-              runbook_url: docs/operations.md#lexstreamgpuunusable
+              runbook_url: docs/troubleshooting.md#lexstreamgpuunusable
 
   - name: a card fills up
     interval: 1m
@@ -125,7 +125,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: An inference worker holds over 95% of its GPU's memory.
-              runbook_url: docs/operations.md#lexstreamgpumemoryfull
+              runbook_url: docs/troubleshooting.md#lexstreamgpumemoryfull
 
   - name: Redis is down, which explains other readings; then only the store is
     interval: 1m
@@ -141,7 +141,7 @@ tests:
           - exp_labels: {job: lexstream, reading: ledger, severity: critical}
             exp_annotations:
               summary: Beat cannot read the ledger in Redis.
-              runbook_url: docs/operations.md#lexstreamledgerunreachable
+              runbook_url: docs/troubleshooting.md#lexstreamledgerunreachable
       - {alertname: LexstreamReadingFailed, eval_time: 15m, exp_alerts: []}
       - {alertname: LexstreamLedgerUnreachable, eval_time: 35m, exp_alerts: []}
       - alertname: LexstreamReadingFailed
@@ -150,7 +150,7 @@ tests:
           - exp_labels: {job: lexstream, reading: models, severity: warning}
             exp_annotations:
               summary: Beat cannot read the models.
-              runbook_url: docs/operations.md#lexstreamreadingfailed
+              runbook_url: docs/troubleshooting.md#lexstreamreadingfailed
 
   - name: Redis has no limit, then a wide one, then a near one
     interval: 1m
@@ -168,7 +168,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: Redis uses over 85% of its memory limit.
-              runbook_url: docs/operations.md#lexstreamredisfilling
+              runbook_url: docs/troubleshooting.md#lexstreamredisfilling
 
   - name: documents stop finishing
     interval: 1m
@@ -185,7 +185,7 @@ tests:
           - exp_labels: {job: lexstream, severity: critical}
             exp_annotations:
               summary: Documents are waiting and none is finishing.
-              runbook_url: docs/operations.md#lexstreamstalled
+              runbook_url: docs/troubleshooting.md#lexstreamstalled
 
   - name: an idle system is not stalled
     interval: 1m
@@ -210,7 +210,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: A document has been unfinished for over an hour.
-              runbook_url: docs/operations.md#lexstreambacklogold
+              runbook_url: docs/troubleshooting.md#lexstreambacklogold
 
   - name: a slow backfill is no concern, but slow live documents are
     interval: 1m
@@ -235,7 +235,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: Over 5% of new documents take more than five minutes.
-              runbook_url: docs/operations.md#lexstreamresultsslow
+              runbook_url: docs/troubleshooting.md#lexstreamresultsslow
 
   - name: old dead letters stay quiet
     interval: 1m
@@ -250,7 +250,7 @@ tests:
           - exp_labels: {job: lexstream, severity: info}
             exp_annotations:
               summary: There are new dead letters.
-              runbook_url: docs/operations.md#lexstreamnewdeadletters
+              runbook_url: docs/troubleshooting.md#lexstreamnewdeadletters
       - {alertname: LexstreamNewDeadLetters, eval_time: 110m, exp_alerts: []}
 
   - name: much of the inbox vanishes
@@ -266,7 +266,7 @@ tests:
           - exp_labels: {job: lexstream, severity: critical}
             exp_annotations:
               summary: 500 documents vanished at once, and their withdrawal is on hold.
-              runbook_url: docs/operations.md#lexstreamwithdrawalsheld
+              runbook_url: docs/troubleshooting.md#lexstreamwithdrawalsheld
 
   - name: documents get stuck and records go bad, and an operator clears them
     interval: 1m
@@ -285,7 +285,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: 2 documents are refused by the store or keep being deferred.
-              runbook_url: docs/operations.md#lexstreamdocumentsstuck
+              runbook_url: docs/troubleshooting.md#lexstreamdocumentsstuck
       - {alertname: LexstreamDocumentsStuck, eval_time: 30m, exp_alerts: []}
       - {alertname: LexstreamRecordsDamaged, eval_time: 6m, exp_alerts: []}
       - alertname: LexstreamRecordsDamaged
@@ -294,7 +294,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: 2 records or bundles in the store were found damaged.
-              runbook_url: docs/operations.md#lexstreamrecordsdamaged
+              runbook_url: docs/troubleshooting.md#lexstreamrecordsdamaged
       - {alertname: LexstreamRecordsDamaged, eval_time: 30m, exp_alerts: []}
       - {alertname: LexstreamRecordsUnreadable, eval_time: 6m, exp_alerts: []}
       - alertname: LexstreamRecordsUnreadable
@@ -303,7 +303,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: 2 records in the store cannot be read, and are skipped.
-              runbook_url: docs/operations.md#lexstreamrecordsunreadable
+              runbook_url: docs/troubleshooting.md#lexstreamrecordsunreadable
       - {alertname: LexstreamRecordsUnreadable, eval_time: 30m, exp_alerts: []}
 
   - name: one subscriber nears its cap, one has missed results and one keeps up
@@ -335,11 +335,11 @@ tests:
           - exp_labels: {job: lexstream, subscription: away, severity: warning}
             exp_annotations:
               summary: The subscriber of away is not keeping up.
-              runbook_url: docs/operations.md#lexstreamsubscriberbehind
+              runbook_url: docs/troubleshooting.md#lexstreamsubscriberbehind
           - exp_labels: {job: lexstream, subscription: slow, severity: warning}
             exp_annotations:
               summary: The subscriber of slow is not keeping up.
-              runbook_url: docs/operations.md#lexstreamsubscriberbehind
+              runbook_url: docs/troubleshooting.md#lexstreamsubscriberbehind
 
   - name: the feed stands still
     interval: 5m
@@ -354,7 +354,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: The EUR-Lex feed is over six hours behind.
-              runbook_url: docs/operations.md#lexstreamfeedlagging
+              runbook_url: docs/troubleshooting.md#lexstreamfeedlagging
 
   - name: one gap in the feed is closed, and the next is not
     interval: 5m
@@ -369,7 +369,7 @@ tests:
           - exp_labels: {job: lexstream, severity: warning}
             exp_annotations:
               summary: The EUR-Lex feed has had a gap for three hours.
-              runbook_url: docs/operations.md#lexstreamfeedincomplete
+              runbook_url: docs/troubleshooting.md#lexstreamfeedincomplete
 
   - name: Cellar refuses every text during a backfill
     interval: 5m
@@ -386,7 +386,7 @@ tests:
           - exp_labels: {job: lexstream, state: failing, severity: warning}
             exp_annotations:
               summary: 40 acts cannot be fetched from EUR-Lex.
-              runbook_url: docs/operations.md#lexstreamfetchesfailing
+              runbook_url: docs/troubleshooting.md#lexstreamfetchesfailing
 
   - name: a corrupt bundle is promoted
     interval: 1m
@@ -401,7 +401,7 @@ tests:
           - exp_labels: {job: lexstream, model: tax, severity: warning}
             exp_annotations:
               summary: The promoted version of tax does not open, so an older one serves.
-              runbook_url: docs/operations.md#lexstreammodelrefused
+              runbook_url: docs/troubleshooting.md#lexstreammodelrefused
 
   - name: a run fails, and the next one's candidate is refused
     interval: 1m
@@ -417,7 +417,7 @@ tests:
           - exp_labels: {job: lexstream, model: tax, outcome: failed, severity: warning}
             exp_annotations:
               summary: The last retraining of tax failed.
-              runbook_url: docs/operations.md#lexstreamretrainingfailed
+              runbook_url: docs/troubleshooting.md#lexstreamretrainingfailed
       - {alertname: LexstreamCandidateRefused, eval_time: 10m, exp_alerts: []}
       - {alertname: LexstreamRetrainingFailed, eval_time: 20m, exp_alerts: []}
       - alertname: LexstreamCandidateRefused
@@ -426,4 +426,4 @@ tests:
           - exp_labels: {job: lexstream, model: tax, outcome: refused, severity: info}
             exp_annotations:
               summary: The last candidate for tax did not pass the gate.
-              runbook_url: docs/operations.md#lexstreamcandidaterefused
+              runbook_url: docs/troubleshooting.md#lexstreamcandidaterefused

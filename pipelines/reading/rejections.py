@@ -1,4 +1,4 @@
-"""The rejections that several formats share. docs/formats.md lists every code."""
+"""The rejections that several formats share. docs/sending-documents.md lists every code."""
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.schemas.documents import Limits

@@ -33,12 +33,12 @@ def test_each_alert_is_shown_to_fire_and_to_stay_quiet():
 
 
 def test_each_alert_links_to_its_section_of_the_runbook():
-    runbook = (ROOT / "docs" / "operations.md").read_text()
+    runbook = (ROOT / "docs" / "troubleshooting.md").read_text()
 
     assert set(re.findall(r"^### (Lexstream\w+)$", runbook, re.MULTILINE)) == NAMES
     for rule in RULES:
         if "alert" in rule:
-            assert rule["annotations"]["runbook_url"] == f"docs/operations.md#{rule['alert'].lower()}"
+            assert rule["annotations"]["runbook_url"] == f"docs/troubleshooting.md#{rule['alert'].lower()}"
 
 
 def test_no_rule_reads_another_installation():

@@ -1,4 +1,4 @@
-"""The walk of docs/topics.md, with its own files and commands, and the encoder that it downloads."""
+"""The walk of docs/training.md, with its own files and commands, and the encoder that it downloads."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from tests.support.environment import LEXSTREAM, ROOT
 
 
 def blocks(language):
-    walk = (ROOT / "docs/topics.md").read_text().split("\n## ")[1]
+    walk = (ROOT / "docs/training.md").read_text().split("\n## ")[1]
     return re.findall(rf"```{language}\n(.*?)```", walk, re.DOTALL)
 
 

@@ -93,7 +93,8 @@ def test_a_bundle_that_was_trained_again_is_loaded_again(second_model, tmp_path)
 
 def test_the_manuals_example_runs(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.S)[1])
+    manual = (ROOT / "docs/api.md").read_text().partition("## Python")[2]
+    exec(re.search(r"```python\n(.*?)```", manual, re.S)[1])
     assert "07.40" in capsys.readouterr().out
 
 

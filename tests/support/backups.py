@@ -1,4 +1,4 @@
-"""Backing up and restoring a System, by the commands as docs/operations.md prints them."""
+"""Backing up and restoring a System, by the commands as docs/administration.md prints them."""
 
 import os
 import re
@@ -32,7 +32,7 @@ def lose_store(system):
 
 
 def run_documented(system, name, place):
-    manual = (ROOT / "docs" / "operations.md").read_text()
+    manual = (ROOT / "docs" / "administration.md").read_text()
     (command,) = re.findall(rf"^lexstream {name} .*$", manual, re.MULTILINE)
     variables = {"BACKUP": place, "PATH": f"{Path(LEXSTREAM).parent}{os.pathsep}{system.env['PATH']}"}
     done = subprocess.run(

@@ -38,7 +38,7 @@ from lexstream.workers.subscriptions.roster import Subscriptions
 REDIS_FIX = "Check that Redis runs, and the address and password in redis_url."
 BROKER_FIX = "Check that the broker runs, and the address and password in broker_url."
 SUBSCRIPTION_FIX = "Check the url of that subscription."
-ACL_FIX = "Give the user the rights under Redis in docs/configuration.md."
+ACL_FIX = "Give the user the rights under Redis in docs/setup.md."
 PROBE_SCRIPT = "#!lua\nreturn redis.call('SET', KEYS[1], 1, 'PX', 1)"  # the ledger writes through scripts
 
 

@@ -73,7 +73,7 @@ def _honours_conditions(store: Store, key: str) -> bool:
 SHOWN = 10
 STUCK_FIX = "Remove the cause. The document is tried again by itself."
 RECORD_FIXES = {
-    DAMAGED: "Restore or redo it if need be (docs/operations.md#damaged-records), then delete {note}.",
+    DAMAGED: "Restore or redo it if need be (docs/troubleshooting.md#damaged-records), then delete {note}.",
     UNREADABLE: "{note} says why. It goes by itself once the record can be read.",
 }
 

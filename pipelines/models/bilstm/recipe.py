@@ -1,4 +1,4 @@
-"""The keys of a `bilstm` recipe. docs/bilstm.md explains each."""
+"""The keys of a `bilstm` recipe. docs/recipes.md explains each."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self

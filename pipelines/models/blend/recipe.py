@@ -1,4 +1,4 @@
-"""The keys of a `blend` recipe. docs/blend.md explains each."""
+"""The keys of a `blend` recipe. docs/recipes.md explains each."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The encoder family's recipe keys. docs/encoder.md explains each."""
+"""The encoder family's recipe keys. docs/recipes.md explains each."""
 
 from typing import Literal, Self
 

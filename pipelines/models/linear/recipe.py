@@ -1,4 +1,4 @@
-"""The keys of a `linear` recipe. docs/models.md explains each."""
+"""The keys of a `linear` recipe. docs/recipes.md explains each."""
 
 from typing import Annotated
 

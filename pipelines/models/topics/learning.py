@@ -1,7 +1,7 @@
 """Learns topics' strengths: from their names first, then from examples, then from unlabelled documents.
 
 Each step is a ridge regression on a document's words and its opening's vector, so they add up to one linear
-model. The constants were chosen on the training rows of four corpora; docs/topics.md has the method.
+model. The constants were chosen on the training rows of four corpora.
 """
 
 from dataclasses import dataclass, replace

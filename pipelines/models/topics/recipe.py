@@ -1,4 +1,4 @@
-"""The keys of a `topics` recipe. docs/topics.md explains each."""
+"""The keys of a `topics` recipe. docs/recipes.md explains each."""
 
 from pathlib import Path
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The shipped bundle keeps the promises of docs/greek-law.md."""
+"""The shipped bundle keeps the promises of docs/figures.md."""
 
 import pytest
 

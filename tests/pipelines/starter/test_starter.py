@@ -1,4 +1,4 @@
-"""The shipped bundle keeps the promises of docs/starter.md."""
+"""The shipped bundle keeps the promises of docs/figures.md."""
 
 import gzip
 import json

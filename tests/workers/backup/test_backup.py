@@ -321,7 +321,7 @@ def test_a_restore_is_refused_while_lexstream_runs(bench):
 
 
 def test_every_folder_of_the_store_is_copied_or_left_out_on_purpose():
-    table = (ROOT / "docs/architecture.md").read_text().partition("## The store")[2]
+    table = (ROOT / "docs/administration.md").read_text().partition("## The store")[2]
     named = {
         name for row in re.findall(r"^\| (`.*?) \|", table, re.M) for name in re.findall(r"`(.*?)/?`", row)
     }

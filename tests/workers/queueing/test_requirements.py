@@ -9,7 +9,7 @@ from tests.support.environment import ROOT
 from tests.support.processes import free_port, wait_for
 from tests.support.servers import RedisServer
 
-(DOCUMENTED,) = re.findall(r"ACL SETUSER lexstream (.*)", (ROOT / "docs/configuration.md").read_text())
+(DOCUMENTED,) = re.findall(r"ACL SETUSER lexstream (.*)", (ROOT / "docs/setup.md").read_text())
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ def test_with_no_routes_greek_law_gets_greek_topics_and_all_else_the_directory(b
 
 
 def test_the_manual_and_the_compose_stack_spell_out_the_default_routes():
-    manual = (ROOT / "docs/configuration.md").read_text().partition("## Routes")[2]
+    manual = (ROOT / "docs/classifying.md").read_text().partition("## Routes")[2]
     for text in (
         re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1],
         (ROOT / "deploy/lexstream.toml").read_text(),

@@ -128,7 +128,7 @@ def test_a_filter_that_could_never_match_is_an_error(new_system, wanted, named):
 
 def test_the_documented_subscriber_keeps_a_sql_table_current(bench, redis, tmp_path):
     script, database = ROOT / "examples" / "sql_subscriber.py", tmp_path / "labels.db"
-    assert script.read_text() in (ROOT / "docs" / "subscribing.md").read_text()
+    assert f"(../examples/{script.name})" in (ROOT / "docs" / "subscribing.md").read_text()
 
     def table():
         rows = sqlite3.connect(database).execute("SELECT document, labels FROM current")
