@@ -1,6 +1,9 @@
-"""The accuracy figures of docs/figures.md: the model beside `linear` and Annif, trained on the same rows.
+"""The accuracy of `eurovoc`, and its recipe beside `linear` and Annif, trained on the same rows.
 
     python -m benchmarks.eurovoc_accuracy [--annif PATH] [--work DIR] [--model DIR] [--only PART]
+
+Annif's projects are English, so for that comparison give --model a bundle trained without the Dutch rows.
+The mix of Annif's ensemble is chosen on the validation acts.
 
 Without --annif it installs Annif into a virtual environment of its own. Annif's trained projects and their
 suggestions stay in the work folder, and serve for as long as the rows and the settings are the same.

@@ -1,4 +1,14 @@
-"""The long fault run. Exits with 1, and keeps the run's logs, if the checker finds anything."""
+"""The long fault run. Exits with 1, and keeps the run's logs, if the checker finds anything.
+
+    python -m benchmarks.faults [--first-seed N] [--seeds N] [--documents N]
+
+Each seed sends documents through MinIO or a folder, with RabbitMQ or Redis as the broker. It overwrites,
+deletes and corrects some in flight. Meanwhile it kills roles and servers, fills, wipes and rewinds Redis,
+damages and restores the store, moves the inbox and promotes a model. A checker that shares no code with
+lexstream then compares the inbox with each subscriber's view.
+
+It needs the servers from `scripts/install-test-services`.
+"""
 
 import argparse
 import os

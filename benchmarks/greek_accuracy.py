@@ -1,6 +1,9 @@
-"""The figures of docs/figures.md: how often the first volume and the first chapter are accepted.
+"""How often the first volume and the first chapter of `greek-topics` are accepted.
 
-python -m benchmarks.greek_accuracy [BUNDLE] [--validation]
+    python -m benchmarks.greek_accuracy [BUNDLE] [--validation]
+
+The acts are model-labelled. A guess is accepted if it is their best label, or one of up to two others that
+they also allow. The validation acts also fitted the blend's weights, so their figures are higher.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""How long a killed worker's documents take on default settings, beside as many undisturbed."""
+"""How long a killed worker's documents take on default settings, beside as many undisturbed.
+
+A whole worker is killed while it holds a chunk, and `up` starts it again. Most of the time is the wait for
+its lease to run out.
+"""
 
 import os
 import signal

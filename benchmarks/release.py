@@ -1,4 +1,9 @@
-"""Today's code beside the released commit, each under `lexstream up`. Exits with 1 if a target is missed."""
+"""Today's code beside the released commit, each under `lexstream up`. Exits with 1 if a target is missed.
+
+`--throughput` sends the same documents through each, in alternating rounds. `--agreement` drops the EU
+sample files into a MinIO bucket, with the released starter serving on both sides, and names each file whose
+type, labels, scores or ranking differ.
+"""
 
 import argparse
 import os

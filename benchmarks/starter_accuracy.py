@@ -1,4 +1,8 @@
-"""Every accuracy figure of docs/figures.md, on the test splits: python -m benchmarks.starter_accuracy"""
+"""The accuracy of `eu-directory`, on the test splits: python -m benchmarks.starter_accuracy
+
+It covers each test set, member, language and chapter, the review goals, and whether evidence matters more
+to a score than other text does. A level counts only the documents that are labelled that deep.
+"""
 
 import tempfile
 from collections import defaultdict

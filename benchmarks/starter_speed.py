@@ -1,6 +1,10 @@
-"""The starter against Annif's Omikuji backend, trained on its coded rows, on the test acts of eu_acts.
+"""The starter against Annif's Omikuji backend, on the test acts of eu_acts.
 
     python -m benchmarks.starter_speed [--annif PATH] [--work DIR]
+
+Annif has the Bonsai settings on single words. It learns from the rows that have directory codes, and not
+from the model-labelled acts that the starter's network also saw. Its training takes no seed, so its
+accuracy varies.
 
 Without --annif it installs Annif into a virtual environment of its own. Annif is trained once and kept in
 the work folder.

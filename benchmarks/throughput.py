@@ -1,6 +1,10 @@
 """Documents a second through the queue, beside `lexstream classify` today and at the release.
 
-The queue's start-up is left out. Exits with 1 if a target is missed.
+    python -m benchmarks.throughput [--short N] [--long N] [--model DIR]
+
+All documents are dropped at once, and the clock stops when a subscriber has the last result. The queue's
+start-up is left out. Memory is the proportional set size of a role with its children. Exits with 1 if a
+target is missed.
 """
 
 import argparse
