@@ -8,11 +8,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from lexstream.pipelines.classification.engine import Reading, RoutedModel
-from lexstream.pipelines.errors import LexstreamError, RejectedError
+from lexstream.pipelines.classification.engine import Reading
+from lexstream.pipelines.errors import LexstreamError, RejectedError, problems
 from lexstream.pipelines.models.bundle import MANIFEST
 from lexstream.schemas.documents import JsonDocument, Limits, Notice
-from lexstream.schemas.results import DocumentInfo, Result
+from lexstream.schemas.options import ResultOptions
+from lexstream.schemas.results import Result
 from lexstream.workers.services import Services
 from lexstream.workers.serving.local_files import (
     classify_paths,
@@ -56,11 +57,9 @@ class Model:
                 for choice in choices
             ]
         except ValidationError as error:
-            raise LexstreamError(
-                f"Invalid {error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}"
-            ) from None
+            raise LexstreamError(f"Invalid {problems(error.errors())[0]}") from None
         self._services = Services(settings.model_copy(update={"routes": routes}))
-        self._services.router = _FirstRoute(routes, self._services.models)
+        self._services.router = Router(routes, self._services.models, first_only=True)
         self._services.models.current(self._reference)  # so that a wrong name fails here
 
     @property
@@ -106,9 +105,8 @@ def classify(
     `model` is a name, `name@version` or a bundle's folder. Without one, the settings' routes apply, and the
     first routed model answers. A document that cannot be classified gives a result of the type "rejected".
     """
-    settings, reference = load_settings(), _reference(model)
-    routes = [Route(models=[reference])] if reference else settings.routes
-    routes = [route.model_copy(update={"articles": articles or route.articles}) for route in routes]
+    settings = load_settings()
+    routes = settings.routes_for(_reference(model), articles, ResultOptions())
     manifests = (Path(each, MANIFEST) for route in routes for each in route.models)
     bundles = tuple((path.resolve(), path.stat().st_mtime_ns) for path in manifests if path.is_file())
     services = _SameServices(settings.model_copy(update={"routes": routes}))
@@ -121,14 +119,6 @@ def extract(file: AnyPath | bytes) -> str:
     if isinstance(content, Notice):
         raise RejectedError(content.code, content.message)
     return content.text
-
-
-class _FirstRoute(Router):
-    """Sends a document along the first route that takes it, and no other."""
-
-    def route(self, source: str, key: str, document: DocumentInfo) -> dict[str, RoutedModel]:
-        taking = [route for route in self.routes if route.takes(source, key, document)]
-        return self._named(taking[:1])
 
 
 class _SameServices(Services):

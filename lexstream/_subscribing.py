@@ -12,6 +12,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from lexstream.pipelines.errors import problems
 from lexstream.schemas.results import Result
 from lexstream.workers.errors import OutageError, SettingsError
 from lexstream.workers.services import Services
@@ -83,7 +84,8 @@ class Subscriber:
                 continue
             if message is None and time.monotonic() >= deadline:
                 raise StopIteration
-            if message and (result := _parse(message)) and self._is_news(result):
+            result = _parse(message) if message else None
+            if result and self._is_news(result):
                 self._in_hand = result
                 return result
 
@@ -128,7 +130,7 @@ def _parse(message: bytes) -> Result | None:
     try:
         return Result.model_validate_json(message)
     except ValidationError as error:
-        log.warning("Skipped a result that this release does not know: %s", error.errors()[0]["msg"])
+        log.warning("Skipped a result that this release does not know: %s", problems(error.errors())[0])
         return None
 
 
@@ -138,5 +140,4 @@ def _stream_settings(redis_url: str, name: str | None) -> Settings:
             {"redis_url": redis_url, "subscriptions": [{"name": name or "results"}]}
         )
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise SettingsError(f"Invalid {problem['loc'][-1]}: {problem['msg']}") from None
+        raise SettingsError(f"Invalid {problems(error.errors())[0]}") from None

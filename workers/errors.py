@@ -1,4 +1,4 @@
-"""Failures of what lexstream runs on, as opposed to faults of a document.
+"""Failures of what lexstream runs on, as opposed to faults of a document, and trying again after them.
 
 Only an OutageError is tried again without a bound. Each client raises it in place of its library's errors.
 """
@@ -7,9 +7,14 @@ import logging
 from collections.abc import Callable
 from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from lexstream.pipelines.errors import LexstreamError
+
+log = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+MOST_DOUBLINGS = 100  # far more would overflow a float
 
 
 class SettingsError(LexstreamError):
@@ -56,16 +61,9 @@ class NewerFormatError(OutageError):
     """A later release wrote this, so it waits for a process of that release."""
 
 
-log = logging.getLogger(__name__)
-
-Value = TypeVar("Value")
-
-
 def backoff(failures: int, first: float, longest: float) -> float:
     """The seconds to wait after so many failures in a row: `first` after one, and then twice as long."""
-    state = RetryCallState(Retrying(), None, (), {})
-    state.attempt_number = failures
-    return wait_exponential(first, longest)(state)
+    return min(longest, first * 2.0 ** min(failures - 1, MOST_DOUBLINGS))
 
 
 def with_retries(

@@ -22,6 +22,7 @@ from lexstream.workers.storage.store import Store
 from lexstream.workers.telemetry.logs import Redactor, configure_logging
 
 if TYPE_CHECKING:  # slow to import, and most commands need only some
+    from lexstream.workers.decisions.deciding import Decider
     from lexstream.workers.queueing.intake import Intake, TaskSender
     from lexstream.workers.serving.loaded_models import LoadedModels
     from lexstream.workers.serving.registry import Registry
@@ -31,6 +32,8 @@ if TYPE_CHECKING:  # slow to import, and most commands need only some
 
 
 class Services:
+    """The store, the queues, the models and all else that one process works with."""
+
     def __init__(
         self, settings: Settings, *, store_may_be_new: bool = True, store_holds: str = "results"
     ) -> None:
@@ -116,6 +119,12 @@ class Services:
     @cached_property
     def decisions(self) -> Decisions:
         return Decisions(self.archive, Places(self.store, self.sources))
+
+    @cached_property
+    def decider(self) -> "Decider":
+        from lexstream.workers.decisions.deciding import Decider
+
+        return Decider(self.decisions, self.archive, self.intake, self.router, self.settings.limits)
 
     @cached_property
     def history(self) -> History:

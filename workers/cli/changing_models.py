@@ -12,10 +12,12 @@ from lexstream.workers.cli.context import document_id, load_services, with_mount
 from lexstream.workers.cli.output import plain, print_table, write_report
 
 if TYPE_CHECKING:
+    from lexstream.schemas.work import DocumentHint
     from lexstream.workers.comparing.comparison import Comparison
     from lexstream.workers.comparing.scoring import PairScorer
     from lexstream.workers.services import Services
     from lexstream.workers.subscriptions.roster import Subscriptions
+
 
 Step = TypeVar("Step")
 ROWS_SHOWN = {"Label": 15, "Example": 5}  # by a table's first heading
@@ -131,11 +133,6 @@ def _scorer(services: "Services", *references: str) -> "PairScorer":
     routed = services.router.names([])
     slot = next((model.info.name for model in models if model.info.name in routed), None)
     return PairScorer(Engine(opened), services.router, services.archive, services.settings.work, models, slot)
-
-
-if TYPE_CHECKING:
-    from lexstream.schemas.work import DocumentHint
-    from lexstream.workers.services import Services
 
 
 def reclassify(

@@ -53,15 +53,10 @@ def classify(
     from lexstream.workers.services import Services
     from lexstream.workers.serving.local_files import classify_on_all_cores
     from lexstream.workers.settings import load_settings
-    from lexstream.workers.settings.work import Route
 
     settings = load_settings()
-    routes = [Route(models=[model])] if model else settings.routes
-    if articles:
-        routes = [route.model_copy(update={"articles": True}) for route in routes]
     asked = _options(label_language=label_language, review_target=review_target, review_share=review_share)
-    routes = [route.model_copy(update=dict(asked.before(route) or {})) for route in routes]
-    services = Services(settings.model_copy(update={"routes": routes}))
+    services = Services(settings.model_copy(update={"routes": settings.routes_for(model, articles, asked)}))
     rows, types = [], set()
 
     def render(result: "Result") -> Rendered:
@@ -97,23 +92,6 @@ def classify(
     raise typer.Exit(int("rejected" in types))
 
 
-def _options(**typed: str | None) -> "ResultOptions":
-    from pydantic import ValidationError
-
-    from lexstream.schemas.options import ResultOptions
-
-    try:
-        return ResultOptions.model_validate(typed)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        flag = f"--{problem['loc'][0]}".replace("_", "-")
-        raise typer.BadParameter(problem["msg"].removeprefix("Value error, "), param_hint=flag) from None
-
-
-def _shortened(path: str) -> str:
-    return path.removeprefix(f"{Path.cwd()}/")
-
-
 def extract(
     file: Annotated[
         Path, typer.Argument(exists=True, dir_okay=False, help="A document in any known format.")
@@ -135,3 +113,20 @@ def extract(
     for warning in document.warnings:
         print(plain(f"Warning ({warning.code}): {warning.message}"), file=sys.stderr)
     sys.stdout.buffer.write(f"{document.text}\n".encode())
+
+
+def _options(**typed: str | None) -> "ResultOptions":
+    from pydantic import ValidationError
+
+    from lexstream.pipelines.errors import problems
+    from lexstream.schemas.options import ResultOptions
+
+    try:
+        return ResultOptions.model_validate(typed)
+    except ValidationError as error:
+        key, _, cause = problems(error.errors())[0].partition(": ")
+        raise typer.BadParameter(cause, param_hint=f"--{key}".replace("_", "-")) from None
+
+
+def _shortened(path: str) -> str:
+    return path.removeprefix(f"{Path.cwd()}/")

@@ -1,11 +1,17 @@
 """What commands need, imported only when one runs."""
 
-from typing import TYPE_CHECKING
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 if TYPE_CHECKING:
-    from lexstream.workers.decisions.deciding import Decider
     from lexstream.workers.services import Services
     from lexstream.workers.storage.sources import Places
+
+
+DocumentName = Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")]
 
 
 def load_services() -> "Services":
@@ -24,19 +30,8 @@ def with_mounted_store() -> "Services":
     return services
 
 
-def decider(services: "Services") -> "Decider":
-    from lexstream.workers.decisions.deciding import Decider
-
-    return Decider(
-        services.decisions, services.archive, services.intake, services.router, services.settings.limits
-    )
-
-
 def document_id(places: "Places", text: str) -> str:
     """An id as it stands in results, from that id or a former one, a local path or a key within the inbox."""
-    from itertools import chain
-    from pathlib import Path
-
     from lexstream.workers.storage.folder import printable
 
     candidates = [printable(text), printable(str(Path(text).resolve()))]

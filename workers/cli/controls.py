@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from lexstream.workers.queueing.controls import Controls
     from lexstream.workers.storage.sources import DocumentSource
 
-backfill = typer.Typer(help="Mark a bulk upload as backfill.", no_args_is_help=True, rich_markup_mode=None)
+
+backfill = typer.Typer(help="Mark a bulk upload as backfill.", no_args_is_help=True)
 
 PausedSubscription = Annotated[
     str | None, typer.Option("--subscription", metavar="NAME", help="This subscription, and not the intake.")

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lexstream.workers.cli.context import decider, document_id, with_mounted_store
+from lexstream.workers.cli.context import DocumentName, document_id, with_mounted_store
 from lexstream.workers.cli.output import plain, print_table, progress
 
 if TYPE_CHECKING:
-    from lexstream.schemas.decisions import Action
+    from lexstream.schemas.decisions import Action, HistoryEntry
 
-app = typer.Typer(help="Review results in a spreadsheet.", no_args_is_help=True, rich_markup_mode=None)
 
-DocumentName = Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")]
+app = typer.Typer(help="Review results in a spreadsheet.", no_args_is_help=True)
+
 ModelName = Annotated[
     str | None, typer.Option(metavar="NAME", help="Needed if several models classified it.")
 ]
@@ -94,7 +94,7 @@ def import_sheet(
     from lexstream.workers.review.sheet import import_review_sheet
 
     counts, is_forwarded = Counter[str](), True
-    rows = import_review_sheet(decider(with_mounted_store()), file, signer(by), reason, dry_run=dry_run)
+    rows = import_review_sheet(with_mounted_store().decider, file, signer(by), reason, dry_run=dry_run)
     for row in progress(rows, "rows"):
         counts[row.outcome] += 1
         is_forwarded &= row.is_forwarded
@@ -125,7 +125,7 @@ def _decide(
 
     services, request = with_mounted_store(), DecisionRequest(action, signer(by), reason, **edits)
     try:
-        done = decider(services).decide(document_id(services.decisions.places, document), model, request)
+        done = services.decider.decide(document_id(services.decisions.places, document), model, request)
     except ConflictError as conflict:
         advice = "That stands, and yours is kept in the history. To overrule it, run this again."
         print(plain(f"{conflict} {advice}"), file=sys.stderr)
@@ -138,10 +138,6 @@ def _decide(
     elif done.before.in_force:
         lines.append(f"Before this, {signature(done.before.in_force)}.")
     print(plain([*lines, *([] if done.is_forwarded else [PUBLISHED_LATER])]))
-
-
-if TYPE_CHECKING:
-    from lexstream.schemas.decisions import HistoryEntry
 
 
 def history(

@@ -15,8 +15,11 @@ from lexstream.workers.cli.context import load_services, with_mounted_store
 from lexstream.workers.cli.output import describe_run, print_table
 
 if TYPE_CHECKING:
+    from lexstream.schemas.manifest import Manifest
+    from lexstream.workers.retraining.runs import RetrainingRun
     from lexstream.workers.serving.pruning import StoredVersion
     from lexstream.workers.serving.registry import Registry
+    from lexstream.workers.storage.store import Store
 
 
 def prune(
@@ -94,13 +97,7 @@ def _size(size: int) -> str:
     return decimal(size)
 
 
-if TYPE_CHECKING:
-    from lexstream.schemas.manifest import Manifest
-    from lexstream.workers.retraining.runs import RetrainingRun
-    from lexstream.workers.serving.registry import Registry
-    from lexstream.workers.storage.store import Store
-
-app = typer.Typer(help="The registry of models.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="The registry of models.", no_args_is_help=True)
 
 RUNS_SHOWN = 5
 Name = Annotated[str, typer.Argument(help="A model's name, or NAME@VERSION.")]

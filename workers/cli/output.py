@@ -1,5 +1,6 @@
 """Tables and lines for people. What a document brought along is printed as plain text."""
 
+import logging
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from lexstream.schemas.results import Label, Result, Segment
     from lexstream.workers.retraining.runs import RetrainingRun
+
 
 Item = TypeVar("Item")
 # Control characters, line separators, marks that reorder a line, and a name's bytes that are not UTF-8.
@@ -61,6 +63,12 @@ def progress(items: Iterable[Item], unit: str) -> Iterator[Item]:
         yield from shown.track(items)
 
 
+def print_logs() -> None:
+    """For a long command, whose log lines tell how far it is."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("lexstream").setLevel(logging.INFO)
+
+
 def write_report(path: Path, page: str) -> None:
     from lexstream.pipelines.errors import LexstreamError
 
@@ -82,13 +90,16 @@ def summary(result: "Result") -> list[str]:
         lines += [f"part: {part.title}", *(f"  {_label(label)}" for label in part.labels)]
     for segment in result.segments or []:
         lines += [_segment(segment), *(f"  {_label(label)}" for label in segment.labels)]
-    lines += ["no articles found"] if result.segments == [] else []
-    if review := result.review:
+    if result.segments == []:
+        lines.append("no articles found")
+    review, earlier = result.review, result.earlier_review
+    if review:
         lines.append(f"{review.state} by {review.by}" + (f": {review.reason}" if review.reason else ""))
-    if earlier := result.earlier_review:
+    if earlier:
         ids = ", ".join(label.id for label in earlier.labels) or "no label"
         lines.append(f"an earlier text was {earlier.state} by {earlier.by}: {ids}")
-    lines += ["needs review"] if result.needs_review else []
+    if result.needs_review:
+        lines.append("needs review")
     return lines + [f"warning: {warning.message}" for warning in result.warnings]
 
 
@@ -105,12 +116,14 @@ def _label(label: "Label") -> str:
 
 def describe_run(run: "RetrainingRun") -> list[str]:
     lines = [f"{run.outcome} at {run.finished:%Y-%m-%d %H:%M} UTC", *run.reasons]
-    if gate := run.gate:
+    gate = run.gate
+    if gate:
         lines.append(
             f"Mean R-precision on {gate.held_out} held-out documents: {gate.candidate.overall} for "
             f"{gate.candidate.version}, against {gate.current.overall} for {gate.current.version}"
         )
-        if gain := gate.gain:
+        gain = gate.gain
+        if gain:
             lines.append(
                 f"Gain a document: {gain.points:+g} points ({gain.at_least:+g} to {gain.at_most:+g}). "
                 f"Better on {gain.better} documents, and worse on {gain.worse}."

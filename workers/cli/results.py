@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from lexstream.workers.cli.context import document_id, load_services, with_mounted_store
+from lexstream.workers.cli.context import DocumentName, document_id, load_services, with_mounted_store
 from lexstream.workers.cli.output import plain, summary
 
-app = typer.Typer(rich_markup_mode=None)
+app = typer.Typer()
 
 SubscriptionName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The subscription. [default: the first]")
@@ -65,7 +65,7 @@ def results(
 
 @app.command()
 def show(
-    document: Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")],
+    document: DocumentName,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model's result.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One result a line.")] = False,
 ) -> None:

@@ -1,7 +1,6 @@
 """The commands for where documents and corpora come from: bucket, eurlex and corpus."""
 
 import json
-import logging
 from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import Annotated
 import typer
 
 from lexstream.workers.cli.context import load_services
-from lexstream.workers.cli.output import print_table
+from lexstream.workers.cli.output import print_logs, print_table
 
-bucket_app = typer.Typer(help="The bucket that holds the inbox.", no_args_is_help=True, rich_markup_mode=None)
+bucket_app = typer.Typer(help="The bucket that holds the inbox.", no_args_is_help=True)
 
 
 @bucket_app.command()
@@ -41,7 +40,7 @@ def wire(
     print(f"Changes under {notifications.inbox.location} now send events.")
 
 
-eurlex_app = typer.Typer(help="Acts from EUR-Lex.", no_args_is_help=True, rich_markup_mode=None)
+eurlex_app = typer.Typer(help="Acts from EUR-Lex.", no_args_is_help=True)
 
 DAY = ["%Y-%m-%d"]
 First = Annotated[datetime | None, typer.Option("--from", formats=DAY, metavar="DATE", help="The first day.")]
@@ -122,7 +121,7 @@ def pending(
     print_table(["Act", "Languages", "Kind", "Due", "Problem"], table)
 
 
-corpus_app = typer.Typer(help="Training data.", no_args_is_help=True, rich_markup_mode=None)
+corpus_app = typer.Typer(help="Training data.", no_args_is_help=True)
 
 
 class FetchableCorpus(StrEnum):
@@ -171,8 +170,7 @@ def fetch(
         raise typer.BadParameter("The file's name must end in .jsonl.", param_hint="--out")
     if name is FetchableCorpus.SUMMARIES and (first or last):
         raise typer.BadParameter("Only acts can be chosen by date.")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("lexstream.workers").setLevel(logging.INFO)
+    print_logs()
     settings = load_settings()
     cellar = Cellar(settings.eurlex, settings.limits)
     with open_corpus(path) as corpus:

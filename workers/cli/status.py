@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lexstream.workers.cli.context import document_id, load_services, with_mounted_store
+from lexstream.workers.cli.context import DocumentName, document_id, load_services, with_mounted_store
 from lexstream.workers.cli.output import plain, print_table
+
+if TYPE_CHECKING:
+    from lexstream.workers.archive.dead_letters import DeadLetter
+    from lexstream.workers.services import Services
 
 TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreadable records"}
 
@@ -93,13 +97,7 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="One finding a l
     raise typer.Exit(1 if has_failed else 0)
 
 
-if TYPE_CHECKING:
-    from lexstream.workers.archive.dead_letters import DeadLetter
-    from lexstream.workers.services import Services
-
-dead_letters_app = typer.Typer(
-    help="What no model could classify, and why.", no_args_is_help=True, rich_markup_mode=None
-)
+dead_letters_app = typer.Typer(help="What no model could classify, and why.", no_args_is_help=True)
 
 Code = Annotated[str | None, typer.Option("--code", metavar="CODE", help="Only those with this error code.")]
 
@@ -123,7 +121,7 @@ def list_letters(
 
 
 @dead_letters_app.command()
-def show(document: Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")]) -> None:
+def show(document: DocumentName) -> None:
     """Show one dead letter in full."""
     print(_find(with_mounted_store(), document).model_dump_json(indent=2))
 

@@ -10,7 +10,8 @@ import typer
 from lexstream.workers.cli.context import load_services
 from lexstream.workers.cli.output import print_report, print_table
 
-app = typer.Typer(help="Help with your own topics.", no_args_is_help=True, rich_markup_mode=None)
+
+app = typer.Typer(help="Help with your own topics.", no_args_is_help=True)
 
 Model = Annotated[str, typer.Argument(help="A model's name, or a bundle's folder.")]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="A new .xlsx or .csv file.")]

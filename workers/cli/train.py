@@ -13,10 +13,12 @@ from lexstream.workers.cli.context import load_services
 from lexstream.workers.cli.output import describe_run, plain, print_report, write_report
 
 if TYPE_CHECKING:
+    from lexstream.pipelines.evaluation.evaluate import Evaluation
     from lexstream.pipelines.models.base import Family
     from lexstream.schemas.corpus import CorpusRow
     from lexstream.schemas.manifest import Manifest
     from lexstream.schemas.recipe import Recipe
+
 
 # The presets whose corpus `lexstream corpus fetch` builds.
 FETCHABLE = {"eu-directory": "eurlex-acts", "eu-summaries": "eurlex-summaries"}
@@ -188,10 +190,6 @@ def retrain(
     run = wait_for_verdict(services.settings, services.store, request)
     print(run.model_dump_json() if as_json else plain(list(describe_run(run))))
     raise typer.Exit(int(run.needs_attention))
-
-
-if TYPE_CHECKING:
-    from lexstream.pipelines.evaluation.evaluate import Evaluation
 
 
 class SplitChoice(StrEnum):

@@ -21,7 +21,6 @@ from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
 from lexstream.pipelines.errors import NeedsOcrError
 from lexstream.pipelines.reading.confinement import end_with_parent
 from lexstream.pipelines.reading.ocr import Ocr, tesseract
-from lexstream.workers.decisions.deciding import Decider
 from lexstream.workers.http.access import STRANGER, Access
 from lexstream.workers.http.bounds import Places
 from lexstream.workers.search.index import SearchIndex
@@ -54,11 +53,6 @@ class Backend:
     @cached_property
     def access(self) -> Access:
         return Access(self.settings, self.services.store)
-
-    @cached_property
-    def decider(self) -> Decider:
-        own = self.services
-        return Decider(own.decisions, own.archive, own.intake, own.router, self.settings.limits)
 
     async def run_for_editor(self, work: Callable[[], Value]) -> Value:
         """In threads of their own. They last, and so do their PDF helpers."""

@@ -11,13 +11,14 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from lexstream.pipelines.errors import BundleError, LexstreamError
+from lexstream.pipelines.errors import BundleError, LexstreamError, problems
 from lexstream.workers.decisions.deciding import NoResultError, OutdatedError
 from lexstream.workers.errors import OutageError, RedisOutageError
 from lexstream.workers.telemetry.logs import Redactor
 
 MEDIA_TYPE = "application/problem+json"
 ANNIF_PATHS = "/v1/projects"
+PLACES = ("body", "query")
 STATUS_OF = {OutageError: 503, BundleError: 503, NoResultError: 404, OutdatedError: 409, LexstreamError: 400}
 HEADERS_OF = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "5"}}
 
@@ -64,8 +65,6 @@ def invalid(error: ValidationError, status: int = 422) -> HTTPException:
 
 
 def _described(errors: Sequence[Any]) -> str:
-    places = (".".join(str(step) for step in each["loc"] if step not in ("body", "query")) for each in errors)
-    causes = (each["msg"].removeprefix("Value error, ") for each in errors[:5])
-    return "; ".join(
-        f"{place}: {cause}" if place else cause for place, cause in zip(places, causes, strict=False)
-    )
+    """The first few, without FastAPI's word for where in the request each was."""
+    keyed = [{**each, "loc": [step for step in each["loc"] if step not in PLACES]} for each in errors[:5]]
+    return "; ".join(problems(keyed))

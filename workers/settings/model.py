@@ -23,6 +23,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from lexstream.pipelines.errors import problems
 from lexstream.schemas.codes import GREECE
 from lexstream.schemas.documents import Limits
+from lexstream.schemas.options import ResultOptions
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.settings.addresses import BrokerUrl, RedisUrl, Tls
 from lexstream.workers.settings.http import Http
@@ -105,6 +106,11 @@ class Settings(Section):
     @property
     def shadows(self) -> list[str]:
         return list(dict.fromkeys(route.shadow for route in self.routes if route.shadow))
+
+    def routes_for(self, model: str | None, articles: bool, options: ResultOptions) -> list[Route]:
+        """The routes as one caller wants them. A `model` takes the place of all of them."""
+        routes = [Route(models=[model])] if model else self.routes
+        return [route.asking_for(articles, options) for route in routes]
 
     def retraining_of(self, model: str) -> Retraining:
         return next((plan for plan in self.retraining if plan.model == model), Retraining(model=model))

@@ -64,6 +64,11 @@ class Route(ResultOptions, Section):
             and jurisdiction not in self.except_jurisdictions
         )
 
+    def asking_for(self, articles: bool, options: ResultOptions) -> Self:
+        """This route, with a caller's options over its own."""
+        merged = dict(options.before(self) or {})
+        return self.model_copy(update={"articles": articles or self.articles, **merged})
+
     @model_validator(mode="after")
     def _one_list_of_jurisdictions(self) -> Self:
         if self.jurisdictions and self.except_jurisdictions:

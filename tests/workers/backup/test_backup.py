@@ -12,7 +12,6 @@ from lexstream.workers.archive.results import result_key
 from lexstream.workers.backup import copying
 from lexstream.workers.backup.backups import FOLDERS, MARKER, NOT_COPIED, Backup, BackupError
 from lexstream.workers.backup.restoring import Restore, stopped
-from lexstream.workers.cli.context import decider
 from lexstream.workers.errors import StoreOutageError
 from lexstream.workers.review.purging import Purger
 from lexstream.workers.storage import open_store
@@ -46,7 +45,7 @@ def restore(bench, place, into_inbox=None, **options):
 def view(bench):
     """What the subscriber holds once all has settled: each document's chapter, by its file's name."""
     services = bench.services
-    forwarder = decider(services).forwarder
+    forwarder = services.decider.forwarder
     bench.build()
     bench.reconcile()
     for _ in range(2):

@@ -11,11 +11,10 @@ BREAKABLE = """
 import signal, time
 from celery import signals
 from lexstream.workers.cli import main
-from lexstream.workers.runtime import worker as consumption
 from lexstream.workers.runtime import worker
 
-worker.HEARTBEAT_SECONDS, consumption.CHECK_SECONDS = 0.15, 0.2
-consumption.MISSED_CHECKS_TO_END = 1000
+worker.HEARTBEAT_SECONDS, worker.CHECK_SECONDS = 0.15, 0.2
+worker.MISSED_CHECKS_TO_END = 1000
 
 @signals.worker_ready.connect
 def prepare_to_break(sender, **_):

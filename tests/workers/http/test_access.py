@@ -9,7 +9,6 @@ import pytest
 
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.http import access, bounds
-from lexstream.workers.http import access as guard
 from lexstream.workers.runtime.listening import check_exposure, listen
 from lexstream.workers.settings.http import Http
 from tests.support.acts import AIR, chapter
@@ -97,7 +96,7 @@ def test_the_page_needs_no_token_and_comes_under_a_strict_policy(guarded):
     for path in ("", "page/main.js", "v1/status"):
         reply = guarded.get(path, headers={"host": "laws.example"})
         assert reply.status_code == (401 if path == "v1/status" else 200)
-        assert reply.headers["content-security-policy"] == guard.POLICY and "unsafe" not in guard.POLICY
+        assert reply.headers["content-security-policy"] == access.POLICY and "unsafe" not in access.POLICY
     assert guarded.get("page/%2e%2e/app.py").status_code == 404
 
 

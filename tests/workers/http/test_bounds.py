@@ -12,7 +12,6 @@ import pytest
 from PIL import Image
 
 from lexstream.workers.http import bounds
-from lexstream.workers.http import bounds as connection
 from lexstream.workers.http.forms import URLENCODED, SentBody
 from lexstream.workers.http.routes import classify
 from tests.support.acts import AIR, chapter
@@ -139,7 +138,7 @@ def test_a_reply_is_refused_before_it_outgrows_memory(api, monkeypatch):
     assert reply.status_code == 413 and "fewer documents" in reply.text
 
 
-@pytest.mark.parametrize(("size", "seconds"), [(10, 0.1), (10 * connection.HEAD_BYTES, 600)])
+@pytest.mark.parametrize(("size", "seconds"), [(10, 0.1), (10 * bounds.HEAD_BYTES, 600)])
 def test_a_head_that_never_ends_is_dropped(api, monkeypatch, size, seconds):
     monkeypatch.setattr(bounds, "SILENT_SECONDS", seconds)
     with socket.create_connection(("127.0.0.1", api.base_url.port), 30) as opened, suppress(ConnectionError):

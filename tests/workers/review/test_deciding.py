@@ -8,7 +8,6 @@ import pytest
 
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.schemas.work import ALL_MODELS
-from lexstream.workers.cli.context import decider
 from lexstream.workers.decisions.deciding import ConflictError, OutdatedError, Revision
 from lexstream.workers.decisions.first_release import Correction, correction_key
 from lexstream.workers.decisions.training_rows import DecidedRow, row_key
@@ -284,7 +283,7 @@ def test_a_decision_made_while_redis_is_down_is_published_when_it_is_back(bench,
     redis.kill()
     assert "when it is back" in bench.system.run("correct", "a.txt", "04", "--by", "ana").stdout
     redis.start()
-    decider(bench.services).forwarder.forward_pending()
+    bench.services.decider.forwarder.forward_pending()
     assert said(bench.sync()) == ("corrected", "corrected by ana", "04")
     assert list(bench.services.decisions.pending()) == []
 

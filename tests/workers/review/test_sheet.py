@@ -7,7 +7,6 @@ import openpyxl
 import pytest
 
 from lexstream.pipelines.errors import LexstreamError
-from lexstream.workers.cli.context import decider
 from lexstream.workers.review.sheet import import_review_sheet, write_review_sheet
 from tests.support.editing import corrected
 from tests.support.environment import program
@@ -44,7 +43,7 @@ def exported(bench, name, edits):
 
 
 def imported(bench, file, dry_run=False):
-    return list(import_review_sheet(decider(bench.services), file, "ana", None, dry_run=dry_run))
+    return list(import_review_sheet(bench.services.decider, file, "ana", None, dry_run=dry_run))
 
 
 def saved_by_libreoffice(file, as_format, folder):
@@ -113,7 +112,7 @@ def test_a_second_import_records_neither_an_undo_nor_a_refusal_again(bench):
     corrected(bench, "0001.json", "04", by="cy")
     assert [row.outcome for row in imported(bench, file)] == ["recorded", "stale"]
     assert [
-        row.outcome for row in import_review_sheet(decider(bench.services), file, "bo", None, dry_run=False)
+        row.outcome for row in import_review_sheet(bench.services.decider, file, "bo", None, dry_run=False)
     ] == ["stale"] * 2
     decisions = list(bench.services.store.scan("decisions/documents/"))
     assert [row.outcome for row in imported(bench, file)] == ["unchanged", "stale"]

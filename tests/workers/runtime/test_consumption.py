@@ -21,9 +21,9 @@ main()
 TAKES_NO_WORK = """
 from celery import signals
 from lexstream.workers.cli import main
-from lexstream.workers.runtime import worker as consumption
+from lexstream.workers.runtime import worker
 
-consumption.CHECK_SECONDS = 0.1
+worker.CHECK_SECONDS = 0.1
 
 @signals.worker_ready.connect
 def stop_consuming(sender, **_):

@@ -19,7 +19,6 @@ from lexstream.workers.http.forms import MULTIPART, URLENCODED, SentBody, read_b
 from lexstream.workers.http.problems import invalid
 from lexstream.workers.serving.local_files import classify_readings, read_text
 from lexstream.workers.serving.routing import Router
-from lexstream.workers.settings.work import Route
 
 router = APIRouter(tags=["Classifying"])
 
@@ -150,13 +149,8 @@ def _sent(body: SentBody) -> tuple[ClassifyOptions, list[SentText] | list[SentFi
 
 def _classified(backend: Backend, options: ClassifyOptions, sent: list[SentText] | list[SentFile]) -> bytes:
     settings = backend.settings
-    routes = [Route(models=[backend.reference(options.model)])] if options.model else settings.routes
-    routes = [
-        route.model_copy(
-            update={"articles": options.articles or route.articles, **dict(options.before(route) or {})}
-        )
-        for route in routes
-    ]
+    reference = backend.reference(options.model) if options.model else None
+    routes = settings.routes_for(reference, options.articles, options)
     reply = Reply(options.include_text)
 
     def read(each: SentText | SentFile) -> tuple[str, Reading]:

@@ -77,7 +77,7 @@ async def show_for_review(
     backend: Served, caller: Reader, document: DocumentId, model: ShortText | None = None
 ) -> ReviewItem:
     """A document's text and labels. 409 if it has changed or gone since its result."""
-    found = await backend.run_for_editor(lambda: backend.decider.look_up(document, model))
+    found = await backend.run_for_editor(lambda: backend.services.decider.look_up(document, model))
     text = found.document and ExtractedText.of(found.result.document.id, found.document)
     item = ReviewItem(**vars(Standing.of(found)), result=found.result, text=text)
     if not caller.sees_reasons:
@@ -120,7 +120,7 @@ def _decide(sent: SentDecision, caller: Caller, backend: Backend) -> DecisionRec
     by = caller.name if caller.has_token else sent.by or caller.name
     seen = Revision.parse(sent.seen) if sent.seen else None
     request = DecisionRequest(sent.action, by, sent.reason, sent.labels, sent.add, sent.remove, seen)
-    done = backend.decider.decide(sent.document, sent.model, request)
+    done = backend.services.decider.decide(sent.document, sent.model, request)
     now = Standing.of(done.after)
     needs_review = not now.review and done.after.model_output.needs_review
     with suppress(OutageError):  # the decision is recorded, whatever becomes of the index
