@@ -6,11 +6,14 @@ from typing import Any
 from lexstream.schemas.documents import Notice
 
 
-def problems(errors: Iterable[Mapping[str, Any]]) -> list[str]:
-    """Words pydantic's `errors()` as "key: cause". No input is quoted, since it may be a password."""
+def problems(errors: Iterable[Mapping[str, Any]], depth: int | None = None) -> list[str]:
+    """Words pydantic's `errors()` as "key: cause". No input is quoted, since it may be a password.
+
+    With `depth`, a nested key is cut to so many steps.
+    """
     worded = []
     for error in errors:
-        key = ".".join(map(str, error["loc"]))
+        key = ".".join(map(str, error["loc"][:depth]))
         is_unknown = error["type"] == "extra_forbidden"
         cause = "unknown key" if is_unknown else error["msg"].removeprefix("Value error, ")
         worded.append(f"{key}: {cause}" if key else cause)

@@ -1,4 +1,4 @@
-"""The commands that show and apply what another model changes: models diff and reclassify."""
+"""`lexstream models diff` and `reclassify`, which show and apply what another model changes."""
 
 import json
 import sys
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 Step = TypeVar("Step")
+REPORT = Path("models-diff.html")
 ROWS_SHOWN = {"Label": 15, "Example": 5}  # by a table's first heading
 
 
@@ -35,20 +36,17 @@ def diff(
     shadow: Annotated[
         bool, typer.Option("--shadow", help="What B has scored as a route's shadow; nothing is scored now.")
     ] = False,
-    report: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="The HTML report.")] = Path(
-        "models-diff.html"
-    ),
+    report: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="The HTML report.")] = REPORT,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Show what would change if B served in place of A. Nothing is published."""
+    from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.comparing.comparison import render_comparison
 
     if (paths and prefix) or (shadow and (paths or prefix or sample)):
         raise typer.BadParameter(
             "--prefix is for stored documents, and --shadow takes no choice of documents."
         )
-    from lexstream.pipelines.errors import LexstreamError
-
     services = load_services()
     scorer = _scorer(services, before, after)
     in_shadow = _in_shadow(scorer, services.subscriptions)
@@ -66,73 +64,9 @@ def diff(
     if as_json:
         print(json.dumps(comparison.model_dump() | {"unreadable": scorer.unreadable}))
     else:
-        print_comparison(comparison, notes)
+        _print_comparison(comparison, notes)
     write_report(report, render_comparison(comparison, notes))
     print(f"Report: {report}", file=sys.stderr if as_json else sys.stdout)
-
-
-def print_comparison(comparison: "Comparison", notes: Sequence[str] = ()) -> None:
-    from lexstream.workers.comparing.comparison import headline, tables
-
-    print(*map(plain, [headline(comparison), *notes]), sep="\n")
-    for table in tables(comparison):
-        shown = table.rows[: ROWS_SHOWN.get(table.headings[0])]
-        print()
-        print_table(table.headings, shown)
-        if len(shown) < len(table.rows):
-            print(f"  and {len(table.rows) - len(shown)} more")
-
-
-def with_progress(steps: Sequence[Step]) -> Iterable[Step]:
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(
-        steps, "Classifying", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    )
-
-
-def _scored_now(
-    services: "Services", scorer: "PairScorer", paths: list[Path], prefix: str, sample: int | None
-) -> "Comparison":
-    from lexstream.workers.comparing import scoring
-    from lexstream.workers.comparing.comparison import compare
-
-    limits, (old, new) = services.settings.limits, (model.info for model in scorer.models)
-    listed = (
-        scoring.local_documents(paths, limits)
-        if paths
-        else scoring.stored_documents(services.sources, prefix, limits)
-    )
-    pairs = scorer.pairs(with_progress(scoring.sample(listed, sample) if sample else list(listed)))
-    comparison = compare(pairs, str(old), str(new), scorer.slot or old.name, services.subscriptions)
-    if not comparison.documents:
-        from lexstream.pipelines.errors import LexstreamError
-
-        where = ", ".join(map(str, paths)) or f"{services.inbox.id_prefix}{prefix} that {old.name} gets"
-        raise LexstreamError(f"There are no readable documents in {where}.")
-    return comparison
-
-
-def _in_shadow(scorer: "PairScorer", subscriptions: "Subscriptions") -> "Comparison":
-    """Against whichever version served, unless one is named."""
-    from lexstream.workers.comparing.comparison import compare
-
-    old, new = scorer.models
-    served = old.info.name if old.reference == old.info.name else str(old.info)
-    return compare(scorer.shadowed(served), served, str(new.info), old.info.name, subscriptions)
-
-
-def _scorer(services: "Services", *references: str) -> "PairScorer":
-    from lexstream.pipelines.classification.engine import Engine, RoutedModel
-    from lexstream.workers.comparing.scoring import PairScorer
-    from lexstream.workers.serving.loaded_models import LoadedModels
-
-    opened = LoadedModels(services.registry, capacity=len(references))
-    models = [RoutedModel(reference, opened.current(reference).info) for reference in references]
-    routed = services.router.names([])
-    slot = next((model.info.name for model in models if model.info.name in routed), None)
-    return PairScorer(Engine(opened), services.router, services.archive, services.settings.work, models, slot)
 
 
 def reclassify(
@@ -168,6 +102,69 @@ def reclassify(
     print(f"Queued {count} documents. Those {spared} get no new result.")
 
 
+def _print_comparison(comparison: "Comparison", notes: Sequence[str] = ()) -> None:
+    from lexstream.workers.comparing.comparison import headline, tables
+
+    print(*map(plain, [headline(comparison), *notes]), sep="\n")
+    for table in tables(comparison):
+        shown = table.rows[: ROWS_SHOWN.get(table.headings[0])]
+        print()
+        print_table(table.headings, shown)
+        if len(shown) < len(table.rows):
+            print(f"  and {len(table.rows) - len(shown)} more")
+
+
+def _with_progress(steps: Sequence[Step]) -> Iterable[Step]:
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(
+        steps, "Classifying", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    )
+
+
+def _scored_now(
+    services: "Services", scorer: "PairScorer", paths: list[Path], prefix: str, sample: int | None
+) -> "Comparison":
+    from lexstream.pipelines.errors import LexstreamError
+    from lexstream.workers.comparing import scoring
+    from lexstream.workers.comparing.comparison import compare
+
+    limits, (old, new) = services.settings.limits, (model.info for model in scorer.models)
+    listed = (
+        scoring.local_documents(paths, limits)
+        if paths
+        else scoring.stored_documents(services.sources, prefix, limits)
+    )
+    pairs = scorer.pairs(_with_progress(scoring.sample(listed, sample) if sample else list(listed)))
+    comparison = compare(pairs, str(old), str(new), scorer.slot or old.name, services.subscriptions)
+    if not comparison.documents:
+        where = ", ".join(map(str, paths)) or f"{services.inbox.id_prefix}{prefix} that {old.name} gets"
+        raise LexstreamError(f"There are no readable documents in {where}.")
+    return comparison
+
+
+def _in_shadow(scorer: "PairScorer", subscriptions: "Subscriptions") -> "Comparison":
+    """Against whichever version served, unless one is named."""
+    from lexstream.workers.comparing.comparison import compare
+
+    old, new = scorer.models
+    served = old.info.name if old.reference == old.info.name else str(old.info)
+    return compare(scorer.shadowed(served), served, str(new.info), old.info.name, subscriptions)
+
+
+def _scorer(services: "Services", *references: str) -> "PairScorer":
+    from lexstream.pipelines.classification.engine import Engine, RoutedModel
+    from lexstream.workers.comparing.scoring import PairScorer
+    from lexstream.workers.serving.loaded_models import LoadedModels
+
+    opened = LoadedModels(services.registry, capacity=len(references))
+    models = [RoutedModel(reference, opened.current(reference).info) for reference in references]
+    routed = services.router.names([])
+    slot = next((model.info.name for model in models if model.info.name in routed), None)
+    return PairScorer(Engine(opened), services.router, services.archive, services.settings.work, models, slot)
+
+
 def _dry_run(
     services: "Services", hints: Iterable["DocumentHint"], redo: list[str], only_changed: bool
 ) -> None:
@@ -178,13 +175,15 @@ def _dry_run(
 
     tallies: dict[str, ChangeTally] = {}
     count = 0
-    for old, new in preview(ocr_stage(services), with_progress(list(hints)), redo):
+    for old, new in preview(ocr_stage(services), _with_progress(list(hints)), redo):
         name = new.model_name or "no model"
         if name not in tallies:
             tallies[name] = ChangeTally("Stored", str(new.model or name), name, services.subscriptions)
         tallies[name].add(ResultPair(old, new))
-        count += not (only_changed and same_labels(old, new) and old.document.sha256 == new.document.sha256)
+        is_same = same_labels(old, new) and old.document.sha256 == new.document.sha256
+        if not (only_changed and is_same):
+            count += 1
     for tally in tallies.values():
-        print_comparison(tally.comparison())
+        _print_comparison(tally.comparison())
         print()
     print(f"Would publish {count} result{'' if count == 1 else 's'}. Nothing was queued.")

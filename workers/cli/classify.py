@@ -1,4 +1,4 @@
-"""The commands that read local files and need no server: classify and extract."""
+"""`lexstream classify` and `extract`, which read local files and need no server."""
 
 import sys
 from collections import deque

@@ -1,4 +1,4 @@
-"""The editors' commands: correct, approve, undo, review, history and purge."""
+"""The editors' commands: `lexstream correct`, `approve`, `undo`, `review`, `history` and `purge`."""
 
 import getpass
 import os
@@ -94,7 +94,7 @@ def import_sheet(
     from lexstream.workers.review.sheet import import_review_sheet
 
     counts, is_forwarded = Counter[str](), True
-    rows = import_review_sheet(with_mounted_store().decider, file, signer(by), reason, dry_run=dry_run)
+    rows = import_review_sheet(with_mounted_store().decider, file, _signer(by), reason, dry_run=dry_run)
     for row in progress(rows, "rows"):
         counts[row.outcome] += 1
         is_forwarded &= row.is_forwarded
@@ -111,35 +111,6 @@ def import_sheet(
     raise typer.Exit(int(bool(counts["stale"] or counts["invalid"])))
 
 
-def signer(by: str | None) -> str:
-    try:
-        return getpass.getuser() if by is None else by
-    except (KeyError, OSError):  # a container's user may have no name
-        return f"user {os.getuid()}"
-
-
-def _decide(
-    action: "Action", document: str, model: str | None, by: str | None, reason: str | None, **edits: Any
-) -> None:
-    from lexstream.workers.decisions.deciding import ConflictError, DecisionRequest, signature
-
-    services, request = with_mounted_store(), DecisionRequest(action, signer(by), reason, **edits)
-    try:
-        done = services.decider.decide(document_id(services.decisions.places, document), model, request)
-    except ConflictError as conflict:
-        advice = "That stands, and yours is kept in the history. To overrule it, run this again."
-        print(plain(f"{conflict} {advice}"), file=sys.stderr)
-        raise typer.Exit(1) from conflict
-    verb = {"correct": "Corrected", "approve": "Approved", "undo": "Undid a decision on"}[action]
-    lines = [f"{verb} {done.decision.document_id} ({done.decision.model.name})"]
-    lines += [f"    {' > '.join(label.path)}" for label in done.after.labels]
-    if not done.is_new:
-        lines.append("You had already decided so, and nothing changes.")
-    elif done.before.in_force:
-        lines.append(f"Before this, {signature(done.before.in_force)}.")
-    print(plain([*lines, *([] if done.is_forwarded else [PUBLISHED_LATER])]))
-
-
 def history(
     document: DocumentName,
     as_json: Annotated[bool, typer.Option("--json", help="One entry a line.")] = False,
@@ -149,7 +120,8 @@ def history(
 
     services = with_mounted_store()
     id_, models = document_id(services.decisions.places, document), services.router.names([])
-    if not (entries := services.history.of(id_, models)):
+    entries = services.history.of(id_, models)
+    if not entries:
         raise LexstreamError(f"Nothing is known of {id_}.")
     if as_json:
         print(*(entry.model_dump_json() for entry in entries), sep="\n")
@@ -172,16 +144,46 @@ def purge(
     purger = Purger(services.intake, services.history, services.announcer)
     traces = purger.find(id_, models)
     if traces.former_ids:
-        print(
-            plain(["Its text also stood under these names:", *(f"  - {each}" for each in traces.former_ids)])
-        )
+        print("Its text also stood under these names:")
+        print(plain([f"  - {each}" for each in traces.former_ids]))
     if not yes:
         typer.confirm(plain(f"Erase the text of {id_} for good, and end its decisions?"), abort=True)
-    unreached = purger.purge(traces, signer(by), reason)
+    unreached = purger.purge(traces, _signer(by), reason)
     if services.settings.redis_url is None:
         rewrite_files(services.redis)
     print(plain(f"Purged {id_}. Its history says so. This did not reach:"))
     print(plain([f"  - {place}" for place in unreached]))
+
+
+def _signer(by: str | None) -> str:
+    try:
+        return getpass.getuser() if by is None else by
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()}"
+
+
+def _decide(
+    action: "Action", document: str, model: str | None, by: str | None, reason: str | None, **edits: Any
+) -> None:
+    from lexstream.workers.decisions.deciding import ConflictError, DecisionRequest, signature
+
+    services, request = with_mounted_store(), DecisionRequest(action, _signer(by), reason, **edits)
+    try:
+        done = services.decider.decide(document_id(services.decisions.places, document), model, request)
+    except ConflictError as conflict:
+        advice = "That stands, and yours is kept in the history. To overrule it, run this again."
+        print(plain(f"{conflict} {advice}"), file=sys.stderr)
+        raise typer.Exit(1) from conflict
+    verb = {"correct": "Corrected", "approve": "Approved", "undo": "Undid a decision on"}[action]
+    lines = [f"{verb} {done.decision.document_id} ({done.decision.model.name})"]
+    lines += [f"    {' > '.join(label.path)}" for label in done.after.labels]
+    if not done.is_new:
+        lines.append("You had already decided so, and nothing changes.")
+    elif done.before.in_force:
+        lines.append(f"Before this, {signature(done.before.in_force)}.")
+    if not done.is_forwarded:
+        lines.append(PUBLISHED_LATER)
+    print(plain(lines))
 
 
 def _row(entry: "HistoryEntry") -> list[object]:

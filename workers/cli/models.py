@@ -1,4 +1,4 @@
-"""The commands of the registry of models."""
+"""`lexstream models`: the registry's versions, and which of them serves."""
 
 import json
 import sys
@@ -22,6 +22,100 @@ if TYPE_CHECKING:
     from lexstream.workers.storage.store import Store
 
 
+app = typer.Typer(help="The registry of models.", no_args_is_help=True)
+
+RUNS_SHOWN = 5
+Name = Annotated[str, typer.Argument(help="A model's name, or NAME@VERSION.")]
+Force = Annotated[bool, typer.Option("--force", help="Even if a subscription's filter would lose a label.")]
+
+
+@app.command("list")
+def list_models(as_json: Annotated[bool, typer.Option("--json", help="One version a line.")] = False) -> None:
+    """List every version of every model, as `current`, `previous` (a rollback leads to it) or `stored`."""
+    registry = with_mounted_store().registry
+    states = []
+    for name, versions in registry.versions().items():
+        promoted = registry.promoted(name)
+        states += [{"name": name, "version": each, "state": _state(each, promoted)} for each in versions]
+    if as_json:
+        print(*map(json.dumps, states), sep="\n")
+    else:
+        print_table(["Model", "Version", "State"], [list(state.values()) for state in states])
+
+
+@app.command()
+def show(
+    name: Annotated[str, typer.Argument(help="A model's name, NAME@VERSION, or a bundle's folder.")],
+    version: Annotated[str | None, typer.Argument(help="Its version. [default: the current]")] = None,
+    labels: Annotated[bool, typer.Option("--labels", help="List its labels and their ids.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object, or one a label.")] = False,
+) -> None:
+    """Describe a version of a model, and the latest retrainings or the one that gave the version named."""
+    services, (name, version) = load_services(), _name_and_version(name, version)
+    if version:
+        manifest = services.registry.manifest(name, version)
+    else:
+        manifest = services.models.current(name).bundle.manifest
+    if labels:
+        _show_labels(manifest, as_json)
+    else:
+        _show_model(services.registry, manifest, _runs(services.store, manifest.name, version), as_json)
+
+
+@app.command()
+def add(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A bundle, as `lexstream train` writes it.")],
+    promote: Annotated[bool, typer.Option("--promote", help="Make it the current version.")] = False,
+    force: Force = False,
+) -> None:
+    """Copy a bundle into the registry, under its manifest's name. A name's first version serves at once."""
+    from lexstream.pipelines.models.bundle import Bundle
+
+    registry, bundle = load_services().registry, Bundle.open(folder)
+    name, version = bundle.manifest.name, bundle.manifest.version
+    registry.add(bundle)
+    if promote or not registry.promoted(name):
+        _spare_filters(name, version, force)
+        registry.promote(name, version)
+        print(f"Added {name} {version}, which is now current.")
+        _warn_of_settings(name, version)
+    else:
+        print(f"Added {name} {version}. `lexstream models promote {name} {version}` makes it current.")
+
+
+@app.command()
+def promote(
+    name: Name,
+    version: Annotated[str | None, typer.Argument(help="See `models list`.")] = None,
+    force: Force = False,
+) -> None:
+    """Make a version the current one, with no gate. Running workers switch within seconds."""
+    name, version = _name_and_version(name, version)
+    if not version:
+        raise typer.BadParameter(
+            f"Say which version, as in {name}@VERSION. `lexstream models list` has them."
+        )
+    _spare_filters(name, version, force)
+    load_services().registry.promote(name, version)
+    print(f"{name} {version} is now current.")
+    _warn_of_settings(name, version)
+
+
+@app.command()
+def rollback(name: Name, force: Force = False) -> None:
+    """Go back one promotion, as far as the built-in starter, or at once to the earlier version named."""
+    name, version = _name_and_version(name)
+    version = load_services().registry.rollback(
+        name, version, lambda earlier: _spare_filters(name, earlier, force)
+    )
+    print(f"{name} {version} is current again.")
+    _warn_of_settings(name, version)
+
+
+app.command()(diff)
+
+
+@app.command()
 def prune(
     model: Annotated[
         str | None, typer.Argument(help="A name, or NAME@VERSION for just that one. [default: all models]")
@@ -46,7 +140,8 @@ def prune(
     ]
     if rows:
         print_table(["Model", "Version", "Size", "Verdict"], rows)
-    if not (doomed := [each for each in versions if not each.kept_as]):
+    doomed = [each for each in versions if not each.kept_as]
+    if not doomed:
         print("There is nothing to remove.")
         raise typer.Exit(int("@" in (model or "")))
     if dry_run:
@@ -56,14 +151,113 @@ def prune(
         raise typer.BadParameter(f"Add --yes to remove {_amount(doomed)}.")
     if not yes:
         typer.confirm(f"Remove {_amount(doomed)} for good?", abort=True)
-    print(f"Removed {_amount([each for each in doomed if _remove(services.registry, each)])}.")
+    removed = [each for each in doomed if _remove(services.registry, each)]
+    print(f"Removed {_amount(removed)}.")
+
+
+def _name_and_version(reference: str, version: str | None = None) -> tuple[str, str | None]:
+    from lexstream.workers.serving.loaded_models import pin_of
+
+    name, pinned = pin_of(reference)
+    if pinned and version not in (None, pinned):
+        raise typer.BadParameter(f"Two versions are named: {pinned} and {version}.")
+    return name, pinned or version
+
+
+def _spare_filters(name: str, version: str, force: bool) -> None:
+    from lexstream.pipelines.errors import LexstreamError
+
+    services = load_services()
+    harm = services.subscriptions.harm_from(services.registry.manifest(name, version))
+    if harm and not force:
+        raise LexstreamError(
+            f"{name} {version} was not made current. {' '.join(harm)} "
+            "Change the filter first, or give --force to `lexstream models promote` or `rollback`."
+        )
+
+
+def _warn_of_settings(name: str, version: str) -> None:
+    """Of a route that pins another version, and of filters that do not fit this one."""
+    from lexstream.pipelines.errors import BundleError
+    from lexstream.workers.errors import SettingsError
+
+    services = load_services()
+    for reference in set(services.settings.routed_models) - {f"{name}@{version}"}:
+        if reference.startswith(f"{name}@"):
+            print(f"Warning: a route names {reference}, which therefore keeps serving.", file=sys.stderr)
+    try:
+        with suppress(BundleError):  # another routed model may have yet to be added
+            for warning in services.subscriptions.check():
+                print(f"Warning: {warning}", file=sys.stderr)
+    except SettingsError as error:
+        print(f"Warning: {error} No process will start until that is mended.", file=sys.stderr)
+
+
+def _state(version: str, promoted: list[str]) -> str:
+    if promoted[-1:] == [version]:
+        return "current"
+    return "previous" if version in promoted else "stored"
+
+
+def _show_labels(manifest: "Manifest", as_json: bool) -> None:
+    nodes = sorted(manifest.taxonomy.nodes, key=lambda node: node.path)
+    if as_json:
+        print(*(node.model_dump_json() for node in nodes), sep="\n")
+    else:
+        print_table(["Id", "Label"], [(node.id, " > ".join(node.path)) for node in nodes])
+
+
+def _runs(store: "Store", name: str, version: str | None) -> list["RetrainingRun"]:
+    """The latest ones, newest first; or the one that gave a version."""
+    from lexstream.workers.retraining.runs import RetrainingRuns
+
+    runs = RetrainingRuns(store, name)
+    if version:
+        giving = (run for run in runs.history() if run.gate and run.gate.candidate.version == version)
+        return list(islice(giving, 1))
+    last = runs.last()
+    skipped = [last] if last and last.outcome == "skipped" else []
+    return [*skipped, *islice(runs.history(), RUNS_SHOWN)]
+
+
+def _show_model(
+    registry: "Registry", manifest: "Manifest", runs: list["RetrainingRun"], as_json: bool
+) -> None:
+    from lexstream.pipelines.models.bundle import recipe_of
+    from lexstream.workers.retraining.runs import RetrainingQueue
+
+    facts = manifest.model_dump(mode="json", include={"name", "version", "family", "created", "languages"})
+    facts |= {
+        "families": recipe_of(manifest).families,
+        "state": _state(manifest.version, registry.promoted(manifest.name)),
+        "labels": [level.stop - level.start for level in manifest.taxonomy.levels],
+        "trained_on": len(manifest.trained_on),
+        "retraining": RetrainingQueue(registry.store).read().activity(manifest.name),
+    }
+    if as_json:
+        records = [run.model_dump(mode="json") for run in runs]
+        print(json.dumps(facts | {"metrics": manifest.metrics, "runs": records}))
+        return
+    rows = [
+        (key.replace("_", " ").capitalize(), ", ".join(map(str, value)) if isinstance(value, list) else value)
+        for key, value in (facts | manifest.metrics).items()
+        if key != "name" and not _is_nested(value)
+    ]
+    print_table(["Model", manifest.name], [*rows, *(("Run", list(describe_run(run))) for run in runs)])
+
+
+def _is_nested(value: object) -> bool:
+    """Such a metric is for the report's plots, and is left to --json."""
+    items = value if isinstance(value, list) else [value]
+    return any(isinstance(item, dict | list) for item in items)
 
 
 def _remove(registry: "Registry", stored: "StoredVersion") -> bool:
     from lexstream.schemas.results import ModelInfo
     from lexstream.workers.comparing.scoring import ShadowRecords
 
-    if is_removed := registry.remove(stored.name, stored.version):
+    is_removed = registry.remove(stored.name, stored.version)
+    if is_removed:
         ShadowRecords(registry.store, ModelInfo(name=stored.name, version=stored.version)).remove()
     return is_removed
 
@@ -95,201 +289,3 @@ def _size(size: int) -> str:
     from rich.filesize import decimal
 
     return decimal(size)
-
-
-app = typer.Typer(help="The registry of models.", no_args_is_help=True)
-
-RUNS_SHOWN = 5
-Name = Annotated[str, typer.Argument(help="A model's name, or NAME@VERSION.")]
-Force = Annotated[bool, typer.Option("--force", help="Even if a subscription's filter would lose a label.")]
-
-
-@app.command("list")
-def list_models(as_json: Annotated[bool, typer.Option("--json", help="One version a line.")] = False) -> None:
-    """List every version of every model, as `current`, `previous` (a rollback leads to it) or `stored`."""
-    registry = with_mounted_store().registry
-    states = [
-        {"name": name, "version": version, "state": _state(version, promoted)}
-        for name, versions in registry.versions().items()
-        for promoted in [registry.promoted(name)]
-        for version in versions
-    ]
-    if as_json:
-        print(*map(json.dumps, states), sep="\n")
-    else:
-        print_table(["Model", "Version", "State"], [list(state.values()) for state in states])
-
-
-@app.command()
-def show(
-    name: Annotated[str, typer.Argument(help="A model's name, NAME@VERSION, or a bundle's folder.")],
-    version: Annotated[str | None, typer.Argument(help="Its version. [default: the current]")] = None,
-    labels: Annotated[bool, typer.Option("--labels", help="List its labels and their ids.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object, or one a label.")] = False,
-) -> None:
-    """Describe a version of a model, and the latest retrainings or the one that gave the version named."""
-    services, (name, version) = load_services(), _name_and_version(name, version)
-    manifest = (
-        services.registry.manifest(name, version)
-        if version
-        else services.models.current(name).bundle.manifest
-    )
-    if labels:
-        _show_labels(manifest, as_json)
-    else:
-        _show_model(services.registry, manifest, _runs(services.store, manifest.name, version), as_json)
-
-
-@app.command()
-def add(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A bundle, as `lexstream train` writes it.")],
-    promote: Annotated[bool, typer.Option("--promote", help="Make it the current version.")] = False,
-    force: Force = False,
-) -> None:
-    """Copy a bundle into the registry, under its manifest's name. A name's first version serves at once."""
-    from lexstream.pipelines.models.bundle import Bundle
-
-    registry, bundle = load_services().registry, Bundle.open(folder)
-    name, version = bundle.manifest.name, bundle.manifest.version
-    registry.add(bundle)
-    if promote or not registry.promoted(name):
-        _spare_filters(name, version, force)
-        registry.promote(name, version)
-        print(f"Added {name} {version}, which is now current.")
-        _warn_of_pins(name, version)
-        _warn_of_broken_filters()
-    else:
-        print(f"Added {name} {version}. `lexstream models promote {name} {version}` makes it current.")
-
-
-@app.command()
-def promote(
-    name: Name,
-    version: Annotated[str | None, typer.Argument(help="See `models list`.")] = None,
-    force: Force = False,
-) -> None:
-    """Make a version the current one, with no gate. Running workers switch within seconds."""
-    name, version = _name_and_version(name, version)
-    if not version:
-        raise typer.BadParameter(
-            f"Say which version, as in {name}@VERSION. `lexstream models list` has them."
-        )
-    _spare_filters(name, version, force)
-    load_services().registry.promote(name, version)
-    print(f"{name} {version} is now current.")
-    _warn_of_pins(name, version)
-    _warn_of_broken_filters()
-
-
-@app.command()
-def rollback(name: Name, force: Force = False) -> None:
-    """Go back one promotion, as far as the built-in starter, or at once to the earlier version named."""
-    name, version = _name_and_version(name)
-    version = load_services().registry.rollback(
-        name, version, lambda earlier: _spare_filters(name, earlier, force)
-    )
-    print(f"{name} {version} is current again.")
-    _warn_of_pins(name, version)
-    _warn_of_broken_filters()
-
-
-app.command()(diff)
-app.command()(prune)
-
-
-def _name_and_version(reference: str, version: str | None = None) -> tuple[str, str | None]:
-    from lexstream.workers.serving.loaded_models import pin_of
-
-    name, pinned = pin_of(reference)
-    if pinned and version not in (None, pinned):
-        raise typer.BadParameter(f"Two versions are named: {pinned} and {version}.")
-    return name, pinned or version
-
-
-def _warn_of_pins(name: str, version: str) -> None:
-    routed = set(load_services().settings.routed_models)
-    for reference in routed - {f"{name}@{version}"}:
-        if reference.startswith(f"{name}@"):
-            print(f"Warning: a route names {reference}, which therefore keeps serving.", file=sys.stderr)
-
-
-def _spare_filters(name: str, version: str, force: bool) -> None:
-    from lexstream.pipelines.errors import LexstreamError
-
-    services = load_services()
-    harm = services.subscriptions.harm_from(services.registry.manifest(name, version))
-    if harm and not force:
-        raise LexstreamError(
-            f"{name} {version} was not made current. {' '.join(harm)} "
-            "Change the filter first, or give --force to `lexstream models promote` or `rollback`."
-        )
-
-
-def _warn_of_broken_filters() -> None:
-    from lexstream.pipelines.errors import BundleError
-    from lexstream.workers.errors import SettingsError
-
-    try:
-        with suppress(BundleError):  # another routed model may have yet to be added
-            for warning in load_services().subscriptions.check():
-                print(f"Warning: {warning}", file=sys.stderr)
-    except SettingsError as error:
-        print(f"Warning: {error} No process will start until that is mended.", file=sys.stderr)
-
-
-def _state(version: str, promoted: list[str]) -> str:
-    return "current" if promoted[-1:] == [version] else "previous" if version in promoted else "stored"
-
-
-def _show_labels(manifest: "Manifest", as_json: bool) -> None:
-    nodes = sorted(manifest.taxonomy.nodes, key=lambda node: node.path)
-    if as_json:
-        print(*(node.model_dump_json() for node in nodes), sep="\n")
-    else:
-        print_table(["Id", "Label"], [(node.id, " > ".join(node.path)) for node in nodes])
-
-
-def _runs(store: "Store", name: str, version: str | None) -> list["RetrainingRun"]:
-    """The latest ones, newest first; or the one that gave a version."""
-    from lexstream.workers.retraining.runs import RetrainingRuns
-
-    runs = RetrainingRuns(store, name)
-    if version:
-        return list(
-            islice((run for run in runs.history() if run.gate and run.gate.candidate.version == version), 1)
-        )
-    skipped = [last] if (last := runs.last()) and last.outcome == "skipped" else []
-    return [*skipped, *islice(runs.history(), RUNS_SHOWN)]
-
-
-def _show_model(
-    registry: "Registry", manifest: "Manifest", runs: list["RetrainingRun"], as_json: bool
-) -> None:
-    from lexstream.pipelines.models.bundle import recipe_of
-    from lexstream.workers.retraining.runs import RetrainingQueue
-
-    facts = manifest.model_dump(
-        mode="json", include={"name", "version", "family", "created", "languages"}
-    ) | {
-        "families": recipe_of(manifest).families,
-        "state": _state(manifest.version, registry.promoted(manifest.name)),
-        "labels": [level.stop - level.start for level in manifest.taxonomy.levels],
-        "trained_on": len(manifest.trained_on),
-        "retraining": RetrainingQueue(registry.store).read().activity(manifest.name),
-    }
-    if as_json:
-        records = [run.model_dump(mode="json") for run in runs]
-        print(json.dumps(facts | {"metrics": manifest.metrics, "runs": records}))
-        return
-    rows = [
-        (key.replace("_", " ").capitalize(), ", ".join(map(str, value)) if isinstance(value, list) else value)
-        for key, value in (facts | manifest.metrics).items()
-        if key != "name" and not _is_nested(value)
-    ]
-    print_table(["Model", manifest.name], [*rows, *(("Run", list(describe_run(run))) for run in runs)])
-
-
-def _is_nested(value: object) -> bool:
-    """Such a metric is for the report's plots, and is left to --json."""
-    items = value if isinstance(value, list) else [value]
-    return any(isinstance(item, dict | list) for item in items)

@@ -63,10 +63,10 @@ def progress(items: Iterable[Item], unit: str) -> Iterator[Item]:
         yield from shown.track(items)
 
 
-def print_logs() -> None:
+def print_logs(package: str) -> None:
     """For a long command, whose log lines tell how far it is."""
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("lexstream").setLevel(logging.INFO)
+    logging.getLogger(package).setLevel(logging.INFO)
 
 
 def write_report(path: Path, page: str) -> None:

@@ -76,7 +76,8 @@ def show(
     services = with_mounted_store()
     id_, models = document_id(services.decisions.places, document), services.router.names_of(model)
     stored = services.archive.current(id_, models) or services.archive.current(id_, [NO_MODEL])
-    if not (found := [result for result in stored.values() if not model or result.is_from(model)]):
+    found = [result for result in stored.values() if not model or result.is_from(model)]
+    if not found:
         raise LexstreamError(f"{id_} has no result{f' from {model}' if model else ''}.")
     for result in found:
         _show(result.message, as_json)

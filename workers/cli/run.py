@@ -10,6 +10,8 @@ from lexstream.workers.cli.context import load_services
 
 
 class WorkerRole(StrEnum):
+    """The kind of work that a worker takes."""
+
     PREPARE = "prepare"
     OCR = "ocr"
     INFER = "infer"
@@ -42,14 +44,12 @@ def worker(
     from lexstream.workers.runtime.process import started
 
     with started(role.value) as services:
+        from lexstream.workers.runtime.worker import run_shadow, run_worker
+
         if role == WorkerRole.SHADOW:
-            from lexstream.workers.runtime.worker import run_shadow
-
             run_shadow(services)
-            return
-        from lexstream.workers.runtime.worker import run_worker
-
-        raise typer.Exit(run_worker(services, role.value, concurrency))
+        else:
+            raise typer.Exit(run_worker(services, role.value, concurrency))
 
 
 def producer() -> None:

@@ -1,4 +1,4 @@
-"""The commands for where documents and corpora come from: bucket, eurlex and corpus."""
+"""`lexstream bucket`, `eurlex` and `corpus`: where documents and corpora come from."""
 
 import json
 from datetime import date, datetime
@@ -12,6 +12,25 @@ from lexstream.workers.cli.context import load_services
 from lexstream.workers.cli.output import print_logs, print_table
 
 bucket_app = typer.Typer(help="The bucket that holds the inbox.", no_args_is_help=True)
+eurlex_app = typer.Typer(help="Acts from EUR-Lex.", no_args_is_help=True)
+corpus_app = typer.Typer(help="Training data.", no_args_is_help=True)
+
+DAY = ["%Y-%m-%d"]
+First = Annotated[datetime | None, typer.Option("--from", formats=DAY, metavar="DATE", help="The first day.")]
+Last = Annotated[
+    datetime | None, typer.Option("--to", formats=DAY, metavar="DATE", help="The last day. [default: today]")
+]
+
+
+class FetchableCorpus(StrEnum):
+    """A labelled corpus that can be built from EUR-Lex."""
+
+    SUMMARIES = "eurlex-summaries"
+    ACTS = "eurlex-acts"
+
+
+# Those of the presets.
+DEFAULT_LANGUAGES = {FetchableCorpus.SUMMARIES: ["en", "de"], FetchableCorpus.ACTS: ["en"]}
 
 
 @bucket_app.command()
@@ -40,22 +59,6 @@ def wire(
     print(f"Changes under {notifications.inbox.location} now send events.")
 
 
-eurlex_app = typer.Typer(help="Acts from EUR-Lex.", no_args_is_help=True)
-
-DAY = ["%Y-%m-%d"]
-First = Annotated[datetime | None, typer.Option("--from", formats=DAY, metavar="DATE", help="The first day.")]
-Last = Annotated[
-    datetime | None, typer.Option("--to", formats=DAY, metavar="DATE", help="The last day. [default: today]")
-]
-
-
-def days(first: datetime | None, last: datetime | None) -> tuple[date, date]:
-    start, end = (first or datetime.min).date(), (last or datetime.now()).date()
-    if start > end:
-        raise typer.BadParameter(f"{start} is after {end}.", param_hint="--from")
-    return start, end
-
-
 @eurlex_app.command()
 def backfill(
     numbers: Annotated[list[str] | None, typer.Argument(metavar="[CELEX]...", help="Single acts.")] = None,
@@ -76,7 +79,7 @@ def backfill(
         raise typer.BadParameter(str(error)) from None
     services, count = load_services(), 0
     settings = services.settings
-    found = backfill_fetches(Cellar(settings.eurlex, settings.limits), settings.eurlex, *days(first, last))
+    found = backfill_fetches(Cellar(settings.eurlex, settings.limits), settings.eurlex, *_days(first, last))
     for fetches in [named] if named else found:
         FetchQueue(services.store).add(fetches)
         count += len(fetches)
@@ -121,20 +124,6 @@ def pending(
     print_table(["Act", "Languages", "Kind", "Due", "Problem"], table)
 
 
-corpus_app = typer.Typer(help="Training data.", no_args_is_help=True)
-
-
-class FetchableCorpus(StrEnum):
-    SUMMARIES = "eurlex-summaries"
-    ACTS = "eurlex-acts"
-
-
-DEFAULT_LANGUAGES = {
-    FetchableCorpus.SUMMARIES: ["en", "de"],
-    FetchableCorpus.ACTS: ["en"],
-}  # those of the presets
-
-
 @corpus_app.command()
 def fetch(
     name: Annotated[FetchableCorpus, typer.Argument(help="The corpus.")],
@@ -164,13 +153,13 @@ def fetch(
     )
     from lexstream.workers.settings import load_settings
 
-    path, period = out or Path(f"{name}.jsonl"), days(first, last)
+    path, period = out or Path(f"{name}.jsonl"), _days(first, last)
     codes = _codes(languages or DEFAULT_LANGUAGES[name])
     if path.suffix != ".jsonl":
         raise typer.BadParameter("The file's name must end in .jsonl.", param_hint="--out")
     if name is FetchableCorpus.SUMMARIES and (first or last):
         raise typer.BadParameter("Only acts can be chosen by date.")
-    print_logs()
+    print_logs("lexstream.workers")
     settings = load_settings()
     cellar = Cellar(settings.eurlex, settings.limits)
     with open_corpus(path) as corpus:
@@ -179,24 +168,14 @@ def fetch(
         else:
             works = labelled_summaries(cellar)
         topics = {label[0] for work in works for label in work.labels}
-        rest = (
-            " Older ones were not asked for." if name is FetchableCorpus.ACTS and len(works) == limit else ""
-        )
+        is_cut_short = name is FetchableCorpus.ACTS and len(works) == limit
+        rest = " Older ones were not asked for." if is_cut_short else ""
         print(f"Cellar lists {len(works)} works under {len(topics)} top-level labels.{rest}", flush=True)
         tally = download(cellar, works[:limit], codes, corpus)
     skipped = ", ".join(f"{tally[outcome]} {outcome}" for outcome in ("absent", "unreadable", "failed"))
     new = tally["fetched"]
     print(f"{path} has {len(corpus.rows) + new} rows, {new} of them new ({skipped}).")
     raise typer.Exit(1 if tally["failed"] or not works else 0)
-
-
-def _codes(languages: list[str]) -> list[str]:
-    from lexstream.schemas.codes import official_language
-
-    try:
-        return list(dict.fromkeys(official_language(code) for each in languages for code in each.split(",")))
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--language") from None
 
 
 @corpus_app.command()
@@ -223,3 +202,19 @@ def split(
         raise CorpusError(f"Cannot write {out}: {error.strerror}.") from error
     counts = Counter(row.split for row in rows)
     print(f"Wrote {counts['train']} train, {counts['validation']} validation and {counts['test']} test rows.")
+
+
+def _days(first: datetime | None, last: datetime | None) -> tuple[date, date]:
+    start, end = (first or datetime.min).date(), (last or datetime.now()).date()
+    if start > end:
+        raise typer.BadParameter(f"{start} is after {end}.", param_hint="--from")
+    return start, end
+
+
+def _codes(languages: list[str]) -> list[str]:
+    from lexstream.schemas.codes import official_language
+
+    try:
+        return list(dict.fromkeys(official_language(code) for each in languages for code in each.split(",")))
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--language") from None

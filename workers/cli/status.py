@@ -1,4 +1,4 @@
-"""The commands that show what needs attention: status, doctor, dead-letters and confirm-withdrawals."""
+"""`lexstream status`, `doctor`, `dead-letters` and `confirm-withdrawals`: what needs attention."""
 
 import json
 from collections.abc import Iterator
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from lexstream.workers.services import Services
 
 TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreadable records"}
+
+dead_letters_app = typer.Typer(help="What no model could classify, and why.", no_args_is_help=True)
+
+Code = Annotated[str | None, typer.Option("--code", metavar="CODE", help="Only those with this error code.")]
 
 
 def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False) -> None:
@@ -43,15 +47,14 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object
     if any(eurlex.fetches.values()) or eurlex.gap_seconds:
         rows.append(("EUR-Lex fetches", eurlex.describe()))
     if report["held_withdrawals"]:
-        rows.append(
-            ("Withdrawals on hold", f"{report['held_withdrawals']}; see `lexstream confirm-withdrawals`")
-        )
+        advice = "see `lexstream confirm-withdrawals`"
+        rows.append(("Withdrawals on hold", f"{report['held_withdrawals']}; {advice}"))
     if report["stuck"]:
         causes = [f"{document}: {cause}" for document, cause in report["stuck_causes"].items()]
         rows.append(("Stuck documents", [report["stuck"], *causes]))
-    rows += [
-        (name, f"{report[key]}; see `lexstream doctor`") for key, name in TROUBLES.items() if report[key]
-    ]
+    for key, name in TROUBLES.items():
+        if report[key]:
+            rows.append((name, f"{report[key]}; see `lexstream doctor`"))
     rows += [(f"Model {name}", problem) for name, problem in report["model_problems"].items()]
     print_table(["Status", "Now"], rows)
 
@@ -64,21 +67,6 @@ def confirm_withdrawals() -> None:
     rules = services.settings.listing
     count = sum(Withdrawals(services.intake, source, rules).confirm() for source in services.sources)
     print(f"The next listing withdraws {count} documents." if count else "No withdrawals are on hold.")
-
-
-def _switched(report: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    if since := report["paused"]["intake"]:
-        yield "Paused", f"the intake, since {since[:16]} UTC, until `lexstream resume`"
-    for name, since in report["paused"]["subscriptions"].items():
-        yield "Paused", f"{name}, since {since[:16]} UTC, until `lexstream resume --subscription {name}`"
-    for prefix in report["backfills"]:
-        yield "Marked as backfill", f"{prefix}*, until `lexstream backfill end`"
-
-
-def _describe(state: dict[str, Any]) -> str:
-    unread = "unreachable" if state["unread"] is None else f"{state['unread']} unread"
-    waiting = f"{unread}, and more waiting in the store" if state["behind"] else unread
-    return f"{waiting}. {state['failure']}" if state.get("failure") else waiting
 
 
 def doctor(as_json: Annotated[bool, typer.Option("--json", help="One finding a line.")] = False) -> None:
@@ -95,11 +83,6 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="One finding a l
             fix = f"\n{'':<23}Fix: {plain(finding.fix.splitlines())}" if finding.fix else ""
             print(f"{finding.verdict:<9}{check:<14}{plain(finding.message)}{fix}", flush=True)
     raise typer.Exit(1 if has_failed else 0)
-
-
-dead_letters_app = typer.Typer(help="What no model could classify, and why.", no_args_is_help=True)
-
-Code = Annotated[str | None, typer.Option("--code", metavar="CODE", help="Only those with this error code.")]
 
 
 @dead_letters_app.command("list")
@@ -142,6 +125,22 @@ def retry(
     hints = (DocumentHint(id=letter.document.id) for letter in letters if code in (None, letter.error.code))
     count = services.intake.submit_all(hints, "live" if documents else "backfill", redo=[ALL_MODELS])
     print(f"Queued {count} documents.")
+
+
+def _switched(report: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    since = report["paused"]["intake"]
+    if since:
+        yield "Paused", f"the intake, since {since[:16]} UTC, until `lexstream resume`"
+    for name, since in report["paused"]["subscriptions"].items():
+        yield "Paused", f"{name}, since {since[:16]} UTC, until `lexstream resume --subscription {name}`"
+    for prefix in report["backfills"]:
+        yield "Marked as backfill", f"{prefix}*, until `lexstream backfill end`"
+
+
+def _describe(state: dict[str, Any]) -> str:
+    unread = "unreachable" if state["unread"] is None else f"{state['unread']} unread"
+    waiting = f"{unread}, and more waiting in the store" if state["behind"] else unread
+    return f"{waiting}. {state['failure']}" if state.get("failure") else waiting
 
 
 def _find(services: "Services", document: str) -> "DeadLetter":

@@ -1,4 +1,4 @@
-"""The commands that make and score a model: train, retrain and evaluate."""
+"""`lexstream train`, `retrain` and `evaluate`."""
 
 import sys
 from contextlib import suppress

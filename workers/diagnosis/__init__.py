@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 
 from lexstream.workers.diagnosis import machine, servers, storage
-from lexstream.workers.diagnosis import servers as sources
-from lexstream.workers.diagnosis import storage as held_up
 from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.services import Services
 from lexstream.workers.telemetry.logs import Redactor
@@ -29,13 +27,13 @@ def checks(services: Services) -> dict[str, tuple[Check, str]]:
         ),
         "store": (lambda: storage.check_store(services.store, services.ledger), storage.STORE_RIGHTS),
         "inbox": (lambda: storage.check_inbox(services.inbox.store, services.store), storage.INBOX_RIGHTS),
-        "documents": (lambda: held_up.check_stuck(services.ledger), servers.REDIS_FIX),
-        "records": (lambda: held_up.check_records(services.store), storage.STORE_RIGHTS),
+        "documents": (lambda: storage.check_stuck(services.ledger), servers.REDIS_FIX),
+        "records": (lambda: storage.check_records(services.store), storage.STORE_RIGHTS),
         "events": (
-            lambda: sources.check_events(settings.events, services.redis_url, services.inbox.store),
-            sources.EVENT_RIGHTS,
+            lambda: servers.check_events(settings.events, services.redis_url, services.inbox.store),
+            servers.EVENT_RIGHTS,
         ),
-        "eurlex": (lambda: sources.check_eurlex(settings, services.store), sources.EURLEX_FIX),
+        "eurlex": (lambda: servers.check_eurlex(settings, services.store), servers.EURLEX_FIX),
         "models": (
             lambda: machine.check_routed_models(settings, services.router, services.subscriptions),
             "`lexstream models list` shows what the settings may name.",

@@ -60,7 +60,8 @@ def check_tesseract() -> Iterator[Finding]:
         return
     listed = subprocess.run(["tesseract", "--list-langs"], capture_output=True, text=True, timeout=30).stdout
     installed = languages_among(listed.splitlines()[1:])
-    if lacking := sorted(set(USUAL_PACKS) - set(installed)):
+    lacking = sorted(set(USUAL_PACKS) - set(installed))
+    if lacking:
         yield Finding(
             Severity.WARNING,
             f"It lacks {', '.join(lacking)}, so such scans are rejected or read badly.",

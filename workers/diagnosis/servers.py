@@ -41,6 +41,13 @@ SUBSCRIPTION_FIX = "Check the url of that subscription."
 ACL_FIX = "Give the user the rights under Redis in docs/setup.md."
 PROBE_SCRIPT = "#!lua\nreturn redis.call('SET', KEYS[1], 1, 'PX', 1)"  # the ledger writes through scripts
 
+EVENT_RIGHTS = (
+    "Check the settings under [events]. SQS needs ReceiveMessage, DeleteMessage and GetQueueAttributes."
+)
+EURLEX_FIX = "Check the addresses under [eurlex], and that this machine may reach them."
+MINUTE = "%Y-%m-%d %H:%M"
+MAX_FEED_LAG = timedelta(days=1)
+
 
 def check_redis(settings: Settings, ledger: Ledger) -> Iterator[Finding]:
     if not settings.redis_url:
@@ -56,7 +63,8 @@ def check_redis(settings: Settings, ledger: Ledger) -> Iterator[Finding]:
         yield Finding(
             Severity.WARNING, message, "Set `appendonly yes` in redis.conf. On ElastiCache, keep a replica."
         )
-    if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+    policy = info.get("maxmemory_policy", "noeviction")
+    if policy != "noeviction":
         verdict = Severity.FAILED if info.get("maxmemory") else Severity.WARNING
         message = f"With {policy}, a Redis at its memory limit drops work and unread results."
         yield Finding(verdict, message, "Set `maxmemory-policy noeviction` in redis.conf.")
@@ -103,7 +111,8 @@ def _verification(url: str, server: str = "The server") -> Iterator[Finding]:
 
 def _rights(redis: Any, uses: list[RedisUse]) -> Iterator[Finding]:
     try:
-        if forbidden := forbidden_commands(redis, uses):
+        forbidden = forbidden_commands(redis, uses)
+        if forbidden:
             yield Finding(Severity.FAILED, f"The user may not run {'; '.join(forbidden)}.", ACL_FIX)
     except (OutageError, RedisError) as error:
         yield Finding(Severity.FAILED, f"The user may not run scripts: {error}", ACL_FIX)
@@ -127,14 +136,6 @@ def _version(version: str, state: str) -> Finding:
             Severity.FAILED, f"Redis {version} is too old.", f"Install Redis {OLDEST_REDIS} or newer."
         )
     return Finding(Severity.OK, f"Redis {version} {state}.")
-
-
-EVENT_RIGHTS = (
-    "Check the settings under [events]. SQS needs ReceiveMessage, DeleteMessage and GetQueueAttributes."
-)
-EURLEX_FIX = "Check the addresses under [eurlex], and that this machine may reach them."
-MINUTE = "%Y-%m-%d %H:%M"
-MAX_FEED_LAG = timedelta(days=1)
 
 
 def check_events(events: Events, ledger_url: str, inbox: Store) -> Iterator[Finding]:

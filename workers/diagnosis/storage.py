@@ -20,6 +20,13 @@ STORE_RIGHTS = (
 )
 INBOX_RIGHTS = f"{ACCESS} to list and read (s3:ListBucket, GetObject)."
 
+SHOWN = 10
+STUCK_FIX = "Remove the cause. The document is tried again by itself."
+RECORD_FIXES = {
+    DAMAGED: "Restore or redo it if need be (docs/troubleshooting.md#damaged-records), then delete {note}.",
+    UNREADABLE: "{note} says why. It goes by itself once the record can be read.",
+}
+
 
 def check_store(store: Store, ledger: Ledger) -> Iterator[Finding]:
     require_mounted(store, ledger)
@@ -39,7 +46,9 @@ def check_store(store: Store, ledger: Ledger) -> Iterator[Finding]:
 def check_inbox(inbox: Store, store: Store) -> Iterator[Finding]:
     if isinstance(inbox, FolderStore) and not inbox.root.exists() and not any(store.scan("results/")):
         yield _to_be_made(inbox)
-    elif first := next((entry for entry in inbox.scan() if is_document(entry.key)), None):
+        return
+    first = next((entry for entry in inbox.scan() if is_document(entry.key)), None)
+    if first:
         with suppress(ObjectRefusedError):  # one object says nothing of our rights
             inbox.get(first.key, max_bytes=0)
         yield Finding(Severity.OK, f"{inbox.location} can be listed and read.")
@@ -59,7 +68,8 @@ def _honours_conditions(store: Store, key: str) -> bool:
     next(store.scan("doctor/"), None)
     created = store.put_if([Put(key, b"first", None)])
     try:
-        fingerprint = stored.entry.fingerprint if (stored := store.get(key)) else ""
+        stored = store.get(key)
+        fingerprint = stored.entry.fingerprint if stored else ""
         later = [
             Put(key, b"exists", None),
             Put(key, b"matches", fingerprint),
@@ -68,14 +78,6 @@ def _honours_conditions(store: Store, key: str) -> bool:
         return created + [store.put_if([put])[0] for put in later] == [True, False, True, False]
     finally:
         store.delete(key)
-
-
-SHOWN = 10
-STUCK_FIX = "Remove the cause. The document is tried again by itself."
-RECORD_FIXES = {
-    DAMAGED: "Restore or redo it if need be (docs/troubleshooting.md#damaged-records), then delete {note}.",
-    UNREADABLE: "{note} says why. It goes by itself once the record can be read.",
-}
 
 
 def check_stuck(ledger: Ledger) -> Iterator[Finding]:

@@ -51,6 +51,8 @@ class ServiceMetrics:
 
 
 class ServiceCollector(Collector):
+    """Gathers the readings of several services at once."""
+
     def __init__(self, readings: Sequence[ServiceMetrics]) -> None:
         self._readings = readings
         self._lock = threading.Lock()
@@ -77,7 +79,8 @@ class ProcessCollector(Collector):
         yield gauge("info", "This process", 1, role=self.role, version=self.version)
         for loop, state in health.states().items():
             yield gauge("loop_healthy", "Whether a loop is turning and succeeding", state == "ok", loop=loop)
-        if (lag := health.feed_lag_seconds()) is not None:
+        lag = health.feed_lag_seconds()
+        if lag is not None:
             yield gauge("feed_lag_seconds", "How far back the EUR-Lex feed is unread", lag)
 
 

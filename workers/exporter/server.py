@@ -1,4 +1,7 @@
-"""The HTTP server of one process and its children: /metrics, /healthz, /readyz and beat's /backlog."""
+"""The HTTP server of one process and its children: /metrics, /healthz, /readyz and beat's /backlog.
+
+They count in shared files, whose number never grows.
+"""
 
 import errno
 import fcntl
@@ -31,8 +34,12 @@ from lexstream.workers.telemetry import health
 log = logging.getLogger(__name__)
 PageReply = tuple[HTTPStatus, object]
 
+FOLDER_PREFIX = "lexstream-metrics-"
+
 
 class Handler(WSGIRequestHandler):
+    """Answers one request, and logs nothing."""
+
     timeout = 10  # a silent client must not keep its thread
 
     def log_message(self, *_: Any) -> None:
@@ -40,6 +47,8 @@ class Handler(WSGIRequestHandler):
 
 
 class Server(ThreadingWSGIServer):
+    """Listens on IPv4 or IPv6, with a thread for each request."""
+
     def __init__(self, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), Handler)
@@ -132,9 +141,6 @@ def _unless_outage(read: Callable[[], object]) -> PageReply:
         return HTTPStatus.SERVICE_UNAVAILABLE, {"error": "The ledger is unreachable."}
 
 
-PREFIX = "lexstream-metrics-"
-
-
 @contextmanager
 def shared_values() -> Iterator[None]:
     """Metrics that are defined from here on are shared with the children of this process."""
@@ -158,7 +164,7 @@ def _slot() -> str:
 
 @contextmanager
 def _locked_folder() -> Iterator[Path]:
-    hidden = Path(tempfile.mkdtemp(prefix=f".{PREFIX}"))
+    hidden = Path(tempfile.mkdtemp(prefix=f".{FOLDER_PREFIX}"))
     with _lock(hidden):  # before its name lets another process take it for abandoned
         folder = hidden.rename(hidden.with_name(hidden.name.removeprefix(".")))
         try:
@@ -169,7 +175,7 @@ def _locked_folder() -> Iterator[Path]:
 
 def _remove_abandoned() -> None:
     """A killed process leaves its folder, but not its lock."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+    for folder in Path(tempfile.gettempdir()).glob(f"{FOLDER_PREFIX}*"):
         with suppress(OSError), _lock(folder):
             shutil.rmtree(folder)
 

@@ -1,4 +1,7 @@
-"""The whole system's state: as a report for status and the API, and as the metrics that beat exports."""
+"""The whole system's state: as a report for `lexstream status` and the API, and as beat's metrics.
+
+It is read from Redis and the store, so it outlasts restarts.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -30,6 +33,8 @@ from lexstream.workers.subscriptions.webhook import WebhookQueue
 from lexstream.workers.telemetry.metrics import ROLE_OF_STAGE
 
 CAUSES_SHOWN = 10
+
+STORE_SECONDS = 15
 
 
 def status_report(services: Services) -> dict[str, Any]:
@@ -91,9 +96,6 @@ def _census(ledger: Ledger, dead_letters: DeadLetters) -> dict[str, int]:
     rejected = min(dead_letters.count(apart_from=in_work), max(0, total - unfinished))
     classified = max(0, total - unfinished - rejected)
     return {"total": total, "classified": classified, "rejected": rejected, "unfinished": unfinished}
-
-
-STORE_SECONDS = 15
 
 
 def system_collector(services: Services) -> ServiceCollector:
@@ -218,5 +220,6 @@ def _of_manifest(manifest: Manifest) -> Iterator[Metric]:
     yield gauge("model_timestamp_seconds", "When it was trained", manifest.created.timestamp(), model=model)
     for level, percent in enumerate(recorded.get("validation_r_precision", []), 1):
         yield gauge("model_r_precision_ratio", "On validation", percent / 100, model=model, level=str(level))
-    if (error := recorded.get("validation_calibration_error")) is not None:
+    error = recorded.get("validation_calibration_error")
+    if error is not None:
         yield gauge("model_calibration_error_ratio", "On validation", error, model=model)

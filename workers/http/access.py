@@ -35,6 +35,19 @@ OPEN_ROUTES = re.compile(
 SIGNED_OUT_KEY = "signed-out.json"
 SIGNED_OUT_POLL_SECONDS = 5
 
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+REPLY_HEADERS = [
+    (b"content-security-policy", POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?))\.?(?::\d*)?")
+
 
 class Caller(NamedTuple):
     """Whom a request speaks for."""
@@ -98,7 +111,7 @@ class Access:
         if terms in self._signed_out:
             return None
         for held in self.tokens:
-            if is_same(signature, _signature(held, "session", terms)) and _is_in_time(terms):
+            if _is_same(signature, _signature(held, "session", terms)) and _is_in_time(terms):
                 return Caller(held.name, held.role, self.is_configured, _signature(held, "csrf", terms))
         return None
 
@@ -131,66 +144,7 @@ class Access:
         return self.session_caller(cookie_parser(headers.get("cookie", "")).get(self.cookie, ""))
 
     def _holder(self, token: str) -> NamedToken | None:
-        return next((each for each in self.tokens if is_same(token, each.token.get_secret_value())), None)
-
-
-def at_least(role: AccessRole) -> Callable[[Request], Awaitable[Caller]]:
-    async def check(request: Request) -> Caller:
-        caller: Caller = request.state.caller  # the guard has let nobody else through
-        if ROLES.index(caller.role) < ROLES.index(role):
-            raise HTTPException(403, f"This needs the role {role}, and {caller.name} has {caller.role}.")
-        return caller
-
-    return check
-
-
-Reader = Annotated[Caller, Depends(at_least("reader"))]
-Editor = Annotated[Caller, Depends(at_least("editor"))]
-EDITORS, ADMINS = [Depends(at_least("editor"))], [Depends(at_least("admin"))]
-
-
-def is_same(given: str, secret: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
-
-
-def _is_in_time(terms: str) -> bool:
-    return time.time() < int(terms.partition(".")[0])
-
-
-def _token_in(authorization: str) -> str:
-    """As a password too, since all that some clients of Annif can be given is a URL."""
-    scheme, _, value = authorization.partition(" ")
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            return base64.b64decode(value).decode().partition(":")[2]
-    return value.strip() if scheme.lower() == "bearer" else ""
-
-
-def _signature(held: NamedToken, purpose: str, terms: str) -> str:
-    return hmac.new(
-        held.token.get_secret_value().encode(), f"{purpose}.{terms}".encode(), "sha256"
-    ).hexdigest()
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "editor"
-
-
-POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
-)
-REPLY_HEADERS = [
-    (b"content-security-policy", POLICY.encode()),
-    (b"x-content-type-options", b"nosniff"),
-    (b"referrer-policy", b"same-origin"),
-    (b"cross-origin-resource-policy", b"same-origin"),
-]
-SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
-HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?))\.?(?::\d*)?")
+        return next((each for each in self.tokens if _is_same(token, each.token.get_secret_value())), None)
 
 
 class Guard:
@@ -237,14 +191,60 @@ class Guard:
         if caller is None:
             raise HTTPException(401, "This needs a valid token, as `Authorization: Bearer TOKEN`.")
         needs_proof = caller.csrf_token if scope["method"] not in SAFE_METHODS else None
-        if needs_proof and not is_same(headers.get(CSRF_HEADER, ""), needs_proof):
+        if needs_proof and not _is_same(headers.get(CSRF_HEADER, ""), needs_proof):
             raise HTTPException(403, "The session's CSRF token is missing or wrong. Load the page again.")
         scope.setdefault("state", {})["caller"] = caller
 
 
+def at_least(role: AccessRole) -> Callable[[Request], Awaitable[Caller]]:
+    async def check(request: Request) -> Caller:
+        caller: Caller = request.state.caller  # the guard has let nobody else through
+        if ROLES.index(caller.role) < ROLES.index(role):
+            raise HTTPException(403, f"This needs the role {role}, and {caller.name} has {caller.role}.")
+        return caller
+
+    return check
+
+
+Reader = Annotated[Caller, Depends(at_least("reader"))]
+Editor = Annotated[Caller, Depends(at_least("editor"))]
+EDITORS, ADMINS = [Depends(at_least("editor"))], [Depends(at_least("admin"))]
+
+
+def _is_same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+def _is_in_time(terms: str) -> bool:
+    return time.time() < int(terms.partition(".")[0])
+
+
+def _token_in(authorization: str) -> str:
+    """As a password too, since all that some clients of Annif can be given is a URL."""
+    scheme, _, value = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(value).decode().partition(":")[2]
+    return value.strip() if scheme.lower() == "bearer" else ""
+
+
+def _signature(held: NamedToken, purpose: str, terms: str) -> str:
+    return hmac.new(
+        held.token.get_secret_value().encode(), f"{purpose}.{terms}".encode(), "sha256"
+    ).hexdigest()
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "editor"
+
+
 def _check_origin(headers: Headers) -> None:
     """Only this keeps another site's page from posting to the routes that need no token."""
-    if site := headers.get("sec-fetch-site"):
+    site = headers.get("sec-fetch-site")
+    if site:
         is_own = site in ("same-origin", "none")
     else:
         is_own = "origin" not in headers or headers["origin"].partition("://")[2] == headers["host"]

@@ -20,6 +20,8 @@ PAGE = Path(__file__).with_name("page")
 
 
 class Api(FastAPI):
+    """The application, whose description says that it needs a token."""
+
     def openapi(self) -> dict[str, Any]:
         """Adds what the guard asks for, which no route declares."""
         schema = super().openapi()

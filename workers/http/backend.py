@@ -1,4 +1,8 @@
-"""What the routes work with."""
+"""What the routes work with, and where their work is done, so that slow work holds up only its own kind.
+
+Short texts are classified in the server's threads. All else goes to a child process, which shares no lock
+with them, and is killed when the client goes or the server stops.
+"""
 
 import asyncio
 import os
@@ -33,6 +37,14 @@ from lexstream.workers.settings.http import Http
 Value = TypeVar("Value")
 EDITORS_THREADS = 4  # they mostly wait, for the store or for the PDF helper
 OPEN_MODELS = 8
+
+Job = Callable[["Backend"], Value]  # it must pickle, and so must its value and its errors
+SlowLane = Literal["files", "scans", "exports"]
+
+QUICK_LANES = {"lines": 4_000, "texts": 128_000}  # with the most bytes that each takes
+QUICK_THREADS = 2  # of each
+LAST_SECONDS = 2  # that slow work still gets when the server stops
+_childs_backend: "Backend | None" = None
 
 
 class Backend:
@@ -87,11 +99,12 @@ class Backend:
         return not self.is_for_stranger or registry.is_built_in(name, version or registry.current(name))
 
     def check_batch(self, count: int) -> None:
-        if count > (most := self.settings.http.max_batch):
+        most = self.settings.http.max_batch
+        if count > most:
             raise HTTPException(413, f"{count} documents are past the limit of {most} (http.max_batch).")
 
 
-async def backend_for(request: Request) -> Backend:
+async def _backend_for(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
     if getattr(request.state, "caller", None) is STRANGER:
         backend = copy(backend)
@@ -105,18 +118,6 @@ def _hierarchy(classifier: Classifier) -> LabelHierarchy:
 
 def _label_search(classifier: Classifier, language: str | None) -> LabelSearch:
     return LabelSearch(classifier.bundle.manifest, language)
-
-
-Served = Annotated[Backend, Depends(backend_for)]
-
-
-Job = Callable[[Backend], Value]  # it must pickle, and so must its value and its errors
-SlowLane = Literal["files", "scans", "exports"]
-
-QUICK_LANES = {"lines": 4_000, "texts": 128_000}  # with the most bytes that each takes
-QUICK_THREADS = 2  # of each
-LAST_SECONDS = 2  # that slow work still gets when the server stops
-_childs_backend: Backend | None = None
 
 
 class SlowWorkError(Exception):
@@ -138,7 +139,7 @@ class Lanes:
         """In the quickest lane that can do it. `size` is that of what was sent."""
         quick = next((lane for lane, most in QUICK_LANES.items() if size <= most), None)
         if quick:
-            backend = await backend_for(request)
+            backend = await _backend_for(request)
             with suppress(SlowWorkError, NeedsOcrError), self.places[quick]:
                 return await asyncio.get_running_loop().run_in_executor(self._threads[quick], job, backend)
         with suppress(NeedsOcrError):
@@ -147,7 +148,7 @@ class Lanes:
 
     async def run(self, lane: SlowLane, request: Request, job: Job[Value]) -> Value:
         with self.places[lane]:
-            work = asyncio.create_task(self._in_child(lane, await backend_for(request), job))
+            work = asyncio.create_task(self._in_child(lane, await _backend_for(request), job))
             gone = asyncio.create_task(_until_client_goes(request))
             stopped = asyncio.create_task(self._stopped.wait())
             tasks = (work, gone, stopped)
@@ -224,4 +225,5 @@ async def _lanes(request: Request) -> Lanes:
     return lanes
 
 
+Served = Annotated[Backend, Depends(_backend_for)]
 ServedLanes = Annotated[Lanes, Depends(_lanes)]

@@ -1,4 +1,8 @@
-"""Bounds what requests hold of the server."""
+"""Bounds what requests hold of the server: bytes while they travel, and a place while they are worked on.
+
+A body is read whole before its request takes a place, and the place is given up before the reply is sent. So
+a slow client holds only the bytes that are on their way.
+"""
 
 import asyncio
 import re
@@ -26,6 +30,8 @@ SILENT_SECONDS, LEAST_BYTES_A_SECOND = 60, 1000
 
 JSON_ITEM = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[,\[{]', re.DOTALL)
 MOST_JSON_ITEMS = 200_000  # the largest export has 70,000
+
+HEAD_BYTES = 1_000_000
 
 
 class Budget:
@@ -181,11 +187,8 @@ async def _send_in_pieces(reply: list[Message], send: Send) -> None:
         await send({**message, "body": b""})
 
 
-HEAD_BYTES = 1_000_000
-
-
 class BoundedConnection(HttpToolsProtocol):
-    """Uvicorn's connection, which by itself would wait for ever and take a head of any size."""
+    """Bounds a request's head, and a reply that the client does not take. Uvicorn bounds neither."""
 
     _head_bytes: int | None = None  # while a head is arriving
     _head_timer: asyncio.TimerHandle | None = None

@@ -12,6 +12,8 @@ WHOLE_ESCAPES = re.compile(rb".{1,65536}[^%]*", re.DOTALL)
 
 
 class SentForm(NamedTuple):
+    """A form's text fields and its files."""
+
     fields: dict[str, str]
     files: list[tuple[str, bytes]]  # with their names
 

@@ -24,6 +24,8 @@ HEADERS_OF = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 50
 
 
 class Problem(BaseModel):
+    """Why a request failed."""
+
     title: str
     status: int
     detail: str

@@ -18,11 +18,13 @@ def run_beat(services: Services) -> None:
         steps[f"catch-up of {subscription.name}"] = partial(
             _catch_up, services.announcer, services.archive, subscription
         )
-        if isinstance(queue := services.announcer.queues[subscription.name], WebhookQueue):
+        queue = services.announcer.queues[subscription.name]
+        if isinstance(queue, WebhookQueue):
             sender = WebhookSender(subscription, queue, services.settings.tls.ca_file)
             steps[f"webhook {subscription.name}"] = sender.step
     steps["expiry of history"] = services.history.remove_expired
-    if plans := services.settings.retraining:
+    plans = services.settings.retraining
+    if plans:
         steps["retraining schedule"] = Scheduler(services.store, services.task_sender, plans).step
     run_loops(steps)
 

@@ -21,6 +21,11 @@ from lexstream.workers.telemetry import health
 
 log = logging.getLogger(__name__)
 
+Step = Callable[[], float]
+"""Does one round and returns the seconds to rest. It must be safe to kill at any point."""
+
+STUCK_SECONDS = 3 * 3600  # listing or rebuilding ten million documents takes hours
+
 
 @contextmanager
 def started(role: str) -> Iterator[Services]:
@@ -81,12 +86,6 @@ def _make_first_store(services: Services) -> None:
         make_folder(store.root / "results", mode_within(store.root))
 
 
-Step = Callable[[], float]
-"""Does one round and returns the seconds to rest. It must be safe to kill at any point."""
-
-STUCK_SECONDS = 3 * 3600  # listing or rebuilding ten million documents takes hours
-
-
 def stop_on_signal() -> threading.Event:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -95,6 +94,7 @@ def stop_on_signal() -> threading.Event:
 
 
 def run_loops(steps: Mapping[str, Step]) -> None:
+    """Repeats each step in a thread of its own, until a signal says stop."""
     stop = stop_on_signal()
     threads = [threading.Thread(target=repeat, args=(*named, stop), daemon=True) for named in steps.items()]
     for thread in threads:
@@ -108,9 +108,11 @@ def repeat(name: str, step: Step, stop: threading.Event) -> None:
     failures = 0
     while not stop.is_set():
         try:
-            rest, failures = step(), 0
+            rest = step()
+            failures = 0
         except Exception as error:
-            rest, failures = backoff(failures + 1, 0.5, 5), failures + 1
+            failures += 1
+            rest = backoff(failures, 0.5, 5)
             expected = isinstance(error, OutageError)
             log.warning("The %s will be tried again: %s", name, error, exc_info=not expected)
         health.turned(name, next_within=rest + STUCK_SECONDS, succeeded=not failures)

@@ -35,6 +35,8 @@ RESTART_SECONDS = 2
 
 
 class Child:
+    """A process that the supervisor keeps running."""
+
     def __init__(
         self,
         name: str,
@@ -81,9 +83,9 @@ def run_everything(services: Services) -> None:
             cleanup.enter_context(FileLock(settings.home / "up.lock", timeout=0, mode=0o600))
         except Timeout:
             raise SettingsError(f"`lexstream up` is already running in {settings.home}.") from None
-        page = (
-            cleanup.enter_context(listen(settings.http, or_any_port=True)) if settings.http.enabled else None
-        )
+        page = None
+        if settings.http.enabled:
+            page = cleanup.enter_context(listen(settings.http, or_any_port=True))
         where = f"\n{invitation(page, settings)}" if page else ""
         servers = [] if settings.redis_url else [Child("redis-server", redis_command(settings.home))]
         cleanup.callback(_stop, servers, 60)
@@ -119,7 +121,7 @@ def _role(monitoring: Monitoring, role: str, page: socket.socket | None) -> Chil
         "LEXSTREAM_MONITORING__PORT": str(monitoring.port and monitoring.port + ROLES.index(role)),
         "LEXSTREAM_MONITORING__LOG_FORMAT": monitoring.log_format or "text",
     }
-    # -P: a folder named `workers` in the current directory must not stand in for ours.
+    # -P: a folder named `lexstream` in the current directory must not stand in for ours.
     return Child(role, [sys.executable, "-P", "-m", "lexstream", *arguments], variables, files)
 
 

@@ -1,4 +1,4 @@
-"""The command worker, for each role. Celery's parent forks, so only its children may load torch."""
+"""`lexstream worker`, for each role. Celery's parent forks, so only its children may load torch."""
 
 import logging
 import mmap
@@ -52,6 +52,12 @@ QUEUES = {
 HEARTBEAT_SECONDS = 5
 FIRST_RELOAD_SECONDS, LAST_RELOAD_SECONDS = 2, 300  # the wait doubles from the one to the other
 
+CHECK_SECONDS = 15
+MISSED_CHECKS = 6  # then the probes fail
+MISSED_CHECKS_TO_END = 12  # for supervisors that ask no probe, as `up` and Compose
+
+LOWEST_PRIORITY = 19
+
 
 class ConsumerHeartbeat(bootsteps.StartStopStep):  # type: ignore[misc]
     """Ticks on the consumer's own event loop, so it stops when the consumer does."""
@@ -80,7 +86,8 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
 
     @app.task(name=CHUNK_TASK, time_limit=settings.work.task_seconds, shared=False)  # type: ignore[untyped-decorator]
     def work_on_chunk(*arguments: Any, **_: Any) -> None:
-        if message := _parse(arguments):
+        message = _parse(arguments)
+        if message:
             with busy:
                 runner().run(message)
 
@@ -91,7 +98,7 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     # The warning about running as root is about pickle, which is never accepted.
     warnings.simplefilter("ignore", SecurityWarning)
     app.steps["consumer"].add(ConsumerHeartbeat)
-    watch_consumption(services.task_sender, QUEUES[role])
+    _watch_consumption(services.task_sender, QUEUES[role])
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing our handlers
     children = concurrency or _default_concurrency(role)
     if role == "infer":
@@ -111,6 +118,14 @@ def run_worker(services: Services, role: str, concurrency: int | None) -> int:
     signals.worker_shutting_down.connect(lambda **_: _limit_draining(worker, drain_seconds), weak=False)
     worker.start()
     return int(worker.exitcode or 0)
+
+
+def run_shadow(services: Services) -> None:
+    """One thread of the lowest priority, which leaves the GPU to the real work."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    lower_priority(LOWEST_PRIORITY)
+    run_loops({"scoring in shadow": shadow_scorer(services).step})
+    os._exit(0)  # it has nothing to hand back, and at this priority a busy machine may take long to unwind it
 
 
 def _default_concurrency(role: str) -> int:
@@ -202,6 +217,11 @@ def stage_runner(services: Services) -> StageRunner:
     )
 
 
+def shadow_scorer(services: Services) -> ShadowScorer:
+    queue, limits = ShadowQueue(services.redis), services.settings.limits
+    return ShadowScorer(queue, services.sources, services.archive, services.router, limits)
+
+
 def _parse(arguments: tuple[Any, ...]) -> ChunkMessage | None:
     match arguments:
         case [{"format": int(version)} as message] if version <= WORK_FORMAT:
@@ -224,12 +244,8 @@ def _limit_draining(worker: Any, seconds: float) -> None:
     timer.start()
 
 
-CHECK_SECONDS = 15
-MISSED_CHECKS = 6  # then the probes fail
-MISSED_CHECKS_TO_END = 12  # for supervisors that ask no probe, as `up` and Compose
-
-
-def watch_consumption(task_sender: TaskSender, queues: Sequence[str]) -> None:
+def _watch_consumption(task_sender: TaskSender, queues: Sequence[str]) -> None:
+    """Ends a worker whose event loop turns but which takes no work, as can follow a broker's restart."""
     watcher = threading.Thread(target=_watch, args=(task_sender, queues), name="consumption", daemon=True)
     signals.worker_ready.connect(lambda **_: watcher.start(), weak=False)
 
@@ -255,18 +271,3 @@ def _work_waits(task_sender: TaskSender, queues: Sequence[str]) -> bool:
         return any(task_sender.queue_lengths(queues).values())
     except OutageError:
         return False
-
-
-LOWEST = 19
-
-
-def run_shadow(services: Services) -> None:
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    lower_priority(LOWEST)
-    run_loops({"scoring in shadow": shadow_scorer(services).step})
-    os._exit(0)  # it has nothing to hand back, and at this priority a busy machine may take long to unwind it
-
-
-def shadow_scorer(services: Services) -> ShadowScorer:
-    queue, limits = ShadowQueue(services.redis), services.settings.limits
-    return ShadowScorer(queue, services.sources, services.archive, services.router, limits)

@@ -13,13 +13,16 @@ from lexstream.workers.settings.work import Route
 
 
 class Router:
-    def __init__(self, routes: list[Route], models: LoadedModels) -> None:
+    def __init__(self, routes: list[Route], models: LoadedModels, *, first_only: bool = False) -> None:
+        """With `first_only`, a document goes along the first route that takes it, and no other."""
         self.routes = routes
         self.loaded = models
+        self._first_only = first_only
 
     def route(self, source: str, key: str, document: DocumentInfo) -> dict[str, RoutedModel]:
         """Each routed model, by its name. No other model is opened."""
-        return self._named(route for route in self.routes if route.takes(source, key, document))
+        taking = [route for route in self.routes if route.takes(source, key, document)]
+        return self._named(taking[:1] if self._first_only else taking)
 
     @property
     def goes_by_jurisdiction(self) -> bool:

@@ -1,4 +1,4 @@
-"""Addresses of Redis, brokers and webhooks, and how their certificates are checked."""
+"""Addresses of Redis, brokers and webhooks. No message here quotes one, since it may hold a password."""
 
 import re
 import ssl
@@ -15,6 +15,13 @@ REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
 BROKER_SCHEMES = (*REDIS_SCHEMES, "amqp://", "amqps://")
 WEB_SCHEMES = ("https://", "http://")
 
+BETWEEN_ADDRESSES = re.compile(r";(?=\w+://)")  # kombu takes several, to fail over between
+UNTRUSTED = "CERTIFICATE_VERIFY_FAILED"
+UNTRUSTED_FIX = (
+    "Use a host name that the certificate has, and for a private CA set tls.ca_file. "
+    "To connect without this check, set tls.verify = false."
+)
+
 
 def usable(schemes: tuple[str, ...], url: SecretStr) -> SecretStr:
     if url and not url.get_secret_value().startswith(schemes):
@@ -30,14 +37,6 @@ def usable(schemes: tuple[str, ...], url: SecretStr) -> SecretStr:
 
 RedisUrl = Annotated[SecretStr, AfterValidator(partial(usable, REDIS_SCHEMES))]
 BrokerUrl = Annotated[SecretStr, AfterValidator(partial(usable, BROKER_SCHEMES))]
-
-
-BETWEEN_ADDRESSES = re.compile(r";(?=\w+://)")  # kombu takes several, to fail over between
-UNTRUSTED = "CERTIFICATE_VERIFY_FAILED"
-UNTRUSTED_FIX = (
-    "Use a host name that the certificate has, and for a private CA set tls.ca_file. "
-    "To connect without this check, set tls.verify = false."
-)
 
 
 class Tls(Section):

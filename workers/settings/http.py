@@ -70,10 +70,9 @@ class Http(Section):
 
     @property
     def named_tokens(self) -> list[NamedToken]:
-        return [
-            *self.tokens,
-            *([NamedToken(name="admin", role="admin", token=self.token)] if self.token else []),
-        ]
+        if self.token:
+            return [*self.tokens, NamedToken(name="admin", role="admin", token=self.token)]
+        return self.tokens
 
     @model_validator(mode="after")
     def _distinct_tokens(self) -> Self:

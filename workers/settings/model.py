@@ -1,4 +1,7 @@
-"""All settings, and how they are read: lexstream.toml, with the LEXSTREAM_* variables laid over it."""
+"""All settings, and how they are read: `lexstream.toml`, with the `LEXSTREAM_*` variables laid over it.
+
+In this package, the comment above or beside a field is its entry in docs/settings.md. See `make docs`.
+"""
 
 import logging
 import os
@@ -47,9 +50,14 @@ DEFAULT_ROUTES = [
     Route(models=[GREEK_STARTER], jurisdictions=[GREECE]),
 ]
 
+log = logging.getLogger(__name__)
+
+PREFIX = "LEXSTREAM_"
+FILE_VARIABLE = "LEXSTREAM_CONFIG"
+
 
 class Settings(Section):
-    """These keys stand before the first table."""
+    """All settings. These keys stand before the first table."""
 
     # Local state: the private Redis, the API's token, the cache of models and the search index. Only you can
     # read it.
@@ -59,7 +67,7 @@ class Settings(Section):
     # The folder or bucket where documents arrive. By default `inbox/` in the store. Another one is only read,
     # unless `http.write_inbox` is set, and must not contain the store or the home folder.
     inbox: str | None = None
-    tls: Tls = Tls()  # before the addresses, to which it is applied
+    tls: Tls = Tls()  # For `redis_url`, `broker_url`, `events.minio_redis_url` and a subscription's `url`.
     # `redis://`, `rediss://` or `unix://`. Holds the ledger and the streams. By default the private Redis
     # that `lexstream up` starts.
     redis_url: RedisUrl | None = None
@@ -129,6 +137,7 @@ class Settings(Section):
             raise ValueError("must be a folder or s3://bucket/prefix; set AWS_ENDPOINT_URL for another host")
         return location
 
+    # These see `tls` only because its field stands before theirs.
     @field_validator("redis_url", "broker_url")
     @classmethod
     def _secure_url(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
@@ -179,12 +188,6 @@ def _is_listed_with(inbox: str, location: str) -> bool:
         return f"{location.rstrip('/')}/".startswith(f"{inbox.rstrip('/')}/")
     outer, inner = (Path(folder).expanduser().resolve() for folder in (inbox, location))
     return inner.is_relative_to(outer) and not any(step[0] == "." for step in inner.relative_to(outer).parts)
-
-
-log = logging.getLogger(__name__)
-
-PREFIX = "LEXSTREAM_"
-FILE_VARIABLE = "LEXSTREAM_CONFIG"
 
 
 def load_settings() -> Settings:

@@ -4,4 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Section(BaseModel):
+    """A table whose keys are all known, and whose values stay out of error messages."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)

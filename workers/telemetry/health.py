@@ -11,17 +11,22 @@ _feed_position: datetime | None = None
 
 
 def turned(loop: str, *, next_within: float, succeeded: bool = True) -> None:
-    (_failing.discard if succeeded else _failing.add)(loop)
+    if succeeded:
+        _failing.discard(loop)
+    else:
+        _failing.add(loop)
     _deadlines[loop] = time.monotonic() + next_within
 
 
 def states() -> dict[str, str]:
     """Each loop is `ok`, `failing` (an outage, which a restart would not mend) or `stuck`."""
-    now = time.monotonic()
-    return {
-        loop: "stuck" if now > deadline else "failing" if loop in _failing else "ok"
-        for loop, deadline in _deadlines.copy().items()
-    }
+    return {loop: _state(loop, deadline) for loop, deadline in _deadlines.copy().items()}
+
+
+def _state(loop: str, deadline: float) -> str:
+    if time.monotonic() > deadline:
+        return "stuck"
+    return "failing" if loop in _failing else "ok"
 
 
 def ready_only_when(name: str, is_loaded: Callable[[], bool]) -> None:

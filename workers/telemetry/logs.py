@@ -1,4 +1,4 @@
-"""Log lines, with no secret in them."""
+"""Log lines, with no secret in them. A record names its document with `extra={"document": id}`."""
 
 import json
 import logging
@@ -17,8 +17,12 @@ SHORTEST_BARE_SECRET = 8  # masking `guest` in every word would garble the line 
 IN_ANY_URL = re.compile(r"(://[^\s/:]*:)[^\s/]+(?=@)|([?&]password=)[^\s&'\"]+")
 IN_OWN_URL = re.compile(r"://[^/:]*:(.+)@|[?&]password=([^&]+)")  # even with a slash or space unescaped
 
+log = logging.getLogger(__name__)
+
 
 class Redactor:
+    """Masks any password in a URL, and the configured secrets wherever they stand."""
+
     def __init__(self, secret_urls: Iterable[str]) -> None:
         self._secrets = sorted(set(_secrets(secret_urls)), key=len, reverse=True)
 
@@ -41,10 +45,9 @@ def _secrets(secret_urls: Iterable[str]) -> Iterator[str]:
             yield from (password, unquote(password))
 
 
-log = logging.getLogger(__name__)
-
-
 class JsonLines(logging.Formatter):
+    """Writes a record as one JSON object."""
+
     def __init__(self, role: str, redact: Redactor) -> None:
         super().__init__()
         self.role, self.redact = role, redact
@@ -68,9 +71,12 @@ class JsonLines(logging.Formatter):
 
 
 class TextLines(JsonLines):
+    """Writes a record as a line for people, with any traceback indented below it."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = f"{self.formatTime(record)} {self.role} {record.levelname} {self.redact(record.getMessage())}"
-        if document := getattr(record, "document", None):
+        document = getattr(record, "document", None)
+        if document:
             line += f" [{document}]"
         indented = (f"    {part}" for part in self.traceback(record).splitlines())
         return "\n".join(map(_printable, [line, *indented]))

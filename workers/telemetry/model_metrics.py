@@ -42,6 +42,23 @@ SHADOWED = Counter(
     "lexstream_shadow_documents", "Documents that a shadow model scored", ["model", "shadow", "outcome"]
 )
 
+SAMPLE_SECONDS = 5
+DEVICE = 0  # a worker uses the first card that it can see
+
+GPU_MEMORY = Gauge(
+    "lexstream_gpu_memory_bytes", "What torch has reserved", ["device"], multiprocess_mode="livesum"
+)
+GPU_CAPACITY = Gauge(
+    "lexstream_gpu_capacity_bytes", "The card's memory", ["device"], multiprocess_mode="livemax"
+)
+GPU_USE = Gauge(
+    "lexstream_gpu_utilisation_ratio", "The share of time in kernels", ["device"], multiprocess_mode="livemax"
+)
+GPU_UNUSABLE = Gauge(
+    "lexstream_gpu_unusable", "1 if a GPU is expected, but missing or failing", multiprocess_mode="livemax"
+)
+GPU_FAULTS = Counter("lexstream_gpu_faults", "Chunks that met a failing GPU")
+
 
 def observe_inference(models: Models, scored: Iterable[tuple[InferenceJob, Sequence[Verdict]]]) -> None:
     """Each job comes with its verdicts, which are none yet if a CPU worker is to finish it."""
@@ -93,30 +110,15 @@ def _observe(classifier: Classifier, results: Sequence[Result]) -> None:
         TOP_LABELS.labels(name, top if nodes[(top,)] < MAX_LABELS else "other").inc(count)
 
 
-SAMPLE_SECONDS = 5
-DEVICE = 0  # a worker uses the first card that it can see
-
-MEMORY = Gauge(
-    "lexstream_gpu_memory_bytes", "What torch has reserved", ["device"], multiprocess_mode="livesum"
-)
-CAPACITY = Gauge("lexstream_gpu_capacity_bytes", "The card's memory", ["device"], multiprocess_mode="livemax")
-USE = Gauge(
-    "lexstream_gpu_utilisation_ratio", "The share of time in kernels", ["device"], multiprocess_mode="livemax"
-)
-UNUSABLE = Gauge(
-    "lexstream_gpu_unusable", "1 if a GPU is expected, but missing or failing", multiprocess_mode="livemax"
-)
-FAULTS = Counter("lexstream_gpu_faults", "Chunks that met a failing GPU")
-
-
 def watch_gpu() -> None:
-    threading.Thread(target=_watch, name="gpu", daemon=True).start()
+    """In an inference child. There are figures only once its model has loaded torch."""
+    threading.Thread(target=_keep_sampling, name="gpu", daemon=True).start()
 
 
 def report_fault() -> None:
     """A process that meets a fault at work is replaced at once, and its gauge with it, so that is counted."""
-    FAULTS.inc(bool(gpu.state.fault) and gpu.state.needs_new_process)
-    UNUSABLE.set(bool(gpu.state.fault))
+    GPU_FAULTS.inc(bool(gpu.state.fault) and gpu.state.needs_new_process)
+    GPU_UNUSABLE.set(bool(gpu.state.fault))
 
 
 def sample_gpu() -> None:
@@ -124,14 +126,14 @@ def sample_gpu() -> None:
     if cuda is None or not hasattr(cuda, "is_initialized") or not cuda.is_initialized():  # or half imported
         return
     card = cuda.get_device_properties(DEVICE)
-    MEMORY.labels(card.name).set(cuda.memory_reserved(DEVICE))
-    CAPACITY.labels(card.name).set(card.total_memory)
+    GPU_MEMORY.labels(card.name).set(cuda.memory_reserved(DEVICE))
+    GPU_CAPACITY.labels(card.name).set(card.total_memory)
     with suppress(Exception):  # needs nvidia-ml-py, whose errors share no base with torch's
         busy = cuda.utilization(DEVICE) / 100
-        USE.labels(card.name).set(busy)
+        GPU_USE.labels(card.name).set(busy)
 
 
-def _watch() -> None:
+def _keep_sampling() -> None:
     while True:
         time.sleep(SAMPLE_SECONDS)
         sample_gpu()

@@ -5,7 +5,7 @@ from functools import partial
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.errors import RejectedError, problems
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
 from lexstream.pipelines.reading.source import Draft, Source
 from lexstream.pipelines.text.language import language_code
@@ -36,7 +36,7 @@ def _parse(utf8: bytes) -> JsonDocument:
         first = error.errors(include_input=False)[0]
         if first["type"] == "json_invalid":
             raise corrupt("JSON", first["ctx"]["error"]) from None
-        raise _invalid(": ".join([*map(str, first["loc"][:1]), first["msg"]])) from None
+        raise _invalid(problems([first], depth=1)[0]) from None
 
 
 def _invalid(cause: str) -> RejectedError:

@@ -47,9 +47,9 @@ def test_a_file_is_named_after_itself_and_finds_its_paths_beside_it(tmp_path):
     [
         ("c = 1", "names no `family`"),
         ('family = "forest"', "Unknown model family 'forest'"),
-        ('family = "linear"\nepochs = 3', "Unknown recipe key `epochs`. The keys are: .*max_terms"),
-        ('family = "linear"\nc = -1', "key `c`: .*greater than 0"),
-        ('family = "linear"\nname = "../up"', "key `name`"),
+        ('family = "linear"\nepochs = 3', "epochs: unknown key. The keys are: .*max_terms"),
+        ('family = "linear"\nc = -1', "recipe: c: .*greater than 0"),
+        ('family = "linear"\nname = "../up"', "recipe: name: "),
         ("family = linear", "Cannot read the recipe .*line 1"),
     ],
 )

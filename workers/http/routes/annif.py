@@ -32,11 +32,15 @@ ANNIF_BATCH = 32
 
 
 class ApiInfo(BaseModel):
+    """The server's name and version."""
+
     title: str
     version: str
 
 
 class ProjectVocabulary(BaseModel):
+    """A model's labels, as Annif describes a vocabulary."""
+
     vocab_id: str
     languages: list[str]
     size: int
@@ -44,6 +48,8 @@ class ProjectVocabulary(BaseModel):
 
 
 class Project(BaseModel):
+    """A model, as Annif describes a project."""
+
     project_id: str
     name: str
     language: str
@@ -55,27 +61,37 @@ class Project(BaseModel):
 
 
 class SuggestOptions(BaseModel):
+    """Which labels to suggest."""
+
     limit: int = Field(10, ge=0)
     threshold: float = Field(0, ge=0, le=1)
     language: str = Field("", description="Of the labels' names")
 
 
 class SuggestForm(SuggestOptions):
+    """One text, with the options."""
+
     text: str
     metadata_title: str = ""
 
 
 class SuggestDocument(BaseModel):
+    """One text of a batch."""
+
     text: str
     document_id: str | None = None
     metadata: dict[str, str] = Field({}, fail_fast=True)
 
 
 class SuggestBatch(BaseModel):
+    """Several texts."""
+
     documents: list[SuggestDocument] = Field(max_length=ANNIF_BATCH)
 
 
 class Suggestion(BaseModel):
+    """A label and its score."""
+
     uri: str
     label: str
     notation: str
@@ -83,6 +99,8 @@ class Suggestion(BaseModel):
 
 
 class Suggestions(BaseModel):
+    """The best labels for one text."""
+
     results: list[Suggestion] = []
     error: Notice | None = Field(
         None, exclude_if=is_none, description="Why there are none. Annif lacks this."
@@ -90,6 +108,8 @@ class Suggestions(BaseModel):
 
 
 class DocumentSuggestions(Suggestions):
+    """The best labels for one text of a batch."""
+
     document_id: str | None
 
 

@@ -29,21 +29,29 @@ REPLY_BYTES = 100_000_000  # a few small archives can unpack to far more
 
 
 class ClassifyOptions(ResultOptions):
+    """What a caller asks of the results."""
+
     model: str | None = Field(None, description="A name, or name@version. By default the routes apply.")
     articles: bool = False
     include_text: bool = Field(False, description="Adds `texts`")
 
 
 class SentText(JsonDocument):
+    """One text to classify."""
+
     id: str = Field("text", description="Comes back as `document.id`. A route's prefix applies to it.")
 
 
 class SentBatch(ClassifyOptions):
+    """A JSON body: one text, or several documents."""
+
     documents: Annotated[list[SentText], Field(fail_fast=True)] | None = None
     text: str | None = None
 
 
 class ExtractedText(BaseModel):
+    """A document's text as a model is given it."""
+
     document: str
     text: str = Field(description="In which a result's offsets count")
     pieces: list[Piece] = Field(description="Its preamble, articles and annexes")
@@ -54,6 +62,8 @@ class ExtractedText(BaseModel):
 
 
 class Classified(BaseModel):
+    """The results for all that was sent."""
+
     results: list[Result] = Field(description="In the documents' order, one for each routed model")
     texts: list[ExtractedText] | None = Field(None, exclude_if=is_none)
 

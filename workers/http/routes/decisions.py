@@ -36,11 +36,15 @@ class Standing(BaseModel):
 
 
 class ReviewItem(Standing):
+    """All that an editor needs to review a document."""
+
     result: Result = Field(description="As published")
     text: ExtractedText | None = Field(description="None if the file cannot be read")
 
 
 class SentDecision(BaseModel):
+    """An editor's correction, approval or undoing."""
+
     model_config = ConfigDict(extra="forbid")
 
     document: DocumentId
@@ -57,16 +61,22 @@ class SentDecision(BaseModel):
 
 
 class DecisionReceipt(Standing):
+    """A recorded decision, and what holds after it."""
+
     number: int = Field(description="In the document's history")
     by: str
     is_forwarded: bool = Field(description="If not, it is published when the workers are back")
 
 
 class SentDecisions(BaseModel):
+    """Several decisions."""
+
     decisions: list[SentDecision] = Field(fail_fast=True)
 
 
 class BatchOutcome(BaseModel):
+    """What became of one decision of a batch."""
+
     document: str
     outcome: Literal["recorded", "conflict", "refused"]
     detail: str | None = None

@@ -25,6 +25,8 @@ BODY = {"content": {"application/octet-stream": {"schema": {"type": "string", "f
 
 
 class Submitted(BaseModel):
+    """How to know the result of a submitted file."""
+
     document: str = Field(description="Its id in results")
     sha256: str = Field(description="Its result will have the same")
 

@@ -26,6 +26,8 @@ RUNS_SHOWN = 10
 
 
 class ModelSummary(BaseModel):
+    """A model, its versions and its retrainings."""
+
     name: str
     version: str = Field(description="The one that serves")
     is_routed: bool
@@ -38,11 +40,15 @@ class ModelSummary(BaseModel):
 
 
 class LabelsPage(BaseModel):
+    """Some of the labels that a search found."""
+
     labels: list[LabelMatch]
     total: int
 
 
 class DiffRequest(BaseModel):
+    """What to compare a model with."""
+
     candidate: ShortText = Field(description="A name, or name@version")
     sample: int = Field(200, ge=1, le=2000, description="How many of the stored documents are compared")
 

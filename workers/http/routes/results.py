@@ -30,6 +30,8 @@ SHEET_TYPES = {"xlsx": "application/vnd.openxmlformats-officedocument.spreadshee
 
 
 class ResultsPage(BaseModel):
+    """Some of the results that meet a filter."""
+
     results: list[Result]
     revisions: list[str] = Field(description="Of each result, to send as `seen` with a decision")
     total: int = Field(description="On all pages")
@@ -38,16 +40,22 @@ class ResultsPage(BaseModel):
 
 
 class DocumentRecord(BaseModel):
+    """All that is known of one document."""
+
     results: list[Result] = Field(description="The current ones, one for each model")
     history: list[HistoryEntry] = Field(description="Every result and decision, oldest first")
 
 
 class NamedResult(BaseModel):
+    """Names one model's result for one document."""
+
     document: DocumentId
     model: ModelName | None
 
 
 class ExportRequest(BaseModel, extra="forbid"):
+    """Which results go into a spreadsheet."""
+
     format: Literal["xlsx", "csv"] = "xlsx"
     results: list[NamedResult] | None = Field(
         None, fail_fast=True, description="By default, all that meet `filter`"

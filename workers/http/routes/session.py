@@ -16,10 +16,14 @@ router = APIRouter(tags=["Session"])
 
 
 class Credentials(BaseModel):
+    """What a browser signs in with."""
+
     token: str
 
 
 class Session(BaseModel):
+    """Who the caller is, and how much a request may hold."""
+
     name: str
     role: AccessRole
     has_token: bool = Field(description="Whether the token has a name. If not, a decision may give any.")

@@ -17,11 +17,15 @@ router = APIRouter(tags=["System"])
 
 
 class DeadLettersPage(BaseModel):
+    """Some of the documents that no model classified."""
+
     dead_letters: list[DeadLetter]
     total: int
 
 
 class RetryRequest(BaseModel):
+    """The dead letters to try again."""
+
     documents: list[DocumentId] = Field(min_length=1, fail_fast=True)
 
 

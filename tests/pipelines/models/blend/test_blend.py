@@ -221,7 +221,7 @@ def test_a_bare_key_goes_to_the_members_that_have_it():
     recipe = load_recipe("eu-directory", keys)
     linear, network = recipe.members
     assert (linear["c"], linear["balance"], network["balance"], recipe.seed) == ([2], 0.1, 0.9, 3)
-    with pytest.raises(RecipeError, match="Unknown recipe key `colour`"):
+    with pytest.raises(RecipeError, match="colour: unknown key"):
         load_recipe("eu-directory", {"colour": "red"})
 
 
