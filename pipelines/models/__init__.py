@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.errors import RecipeError, problems
 from lexstream.pipelines.models.base import Family
 from lexstream.schemas.recipe import Recipe
 
@@ -43,9 +43,8 @@ def recipe_from(fields: Mapping[str, Any]) -> Recipe:
 
 
 def _explain(error: ValidationError, recipe_type: type[Recipe]) -> str:
-    problem = error.errors()[0]
-    key = problem["loc"][0] if problem["loc"] else None
-    if problem["type"] == "extra_forbidden":
-        return f"Unknown recipe key `{key}`. The keys are: {', '.join(recipe_type.model_fields)}."
-    subject = f"recipe key `{key}`" if key else "recipe"
-    return f"Invalid {subject}: {problem['msg']}."
+    first = error.errors()[0]
+    message = f"Invalid recipe: {problems([first], depth=1)[0]}."
+    if first["type"] == "extra_forbidden":
+        return f"{message} The keys are: {', '.join(recipe_type.model_fields)}."
+    return message

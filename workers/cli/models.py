@@ -243,7 +243,7 @@ def _show_model(
         for key, value in (facts | manifest.metrics).items()
         if key != "name" and not _is_nested(value)
     ]
-    print_table(["Model", manifest.name], [*rows, *(("Run", list(describe_run(run))) for run in runs)])
+    print_table(["Model", manifest.name], [*rows, *(("Run", describe_run(run)) for run in runs)])
 
 
 def _is_nested(value: object) -> bool:

@@ -1,6 +1,5 @@
 """`lexstream topics`: the topics family's own commands."""
 
-import logging
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +7,7 @@ from typing import Annotated
 import typer
 
 from lexstream.workers.cli.context import load_services
-from lexstream.workers.cli.output import print_report, print_table
-
+from lexstream.workers.cli.output import print_logs, print_report, print_table
 
 app = typer.Typer(help="Help with your own topics.", no_args_is_help=True)
 
@@ -18,6 +16,8 @@ Out = Annotated[Path, typer.Option(metavar="FILE", help="A new .xlsx or .csv fil
 
 
 class SourceChoice(StrEnum):
+    """A built-in model whose codes can be suggested for a topic."""
+
     DIRECTORY = "eu-directory"
     EUROVOC = "eurovoc"
 
@@ -80,5 +80,4 @@ def _begin(out: Path) -> None:
     """A sheet that is there may hold hours of someone's work."""
     if out.exists() or out.suffix.lower() not in (".xlsx", ".csv"):
         raise typer.BadParameter(f"{out} must be a new file, ending in .xlsx or .csv.", param_hint="--out")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("lexstream.pipelines").setLevel(logging.INFO)
+    print_logs("lexstream.pipelines")

@@ -10,7 +10,7 @@ import typer
 
 from lexstream.workers.cli import models
 from lexstream.workers.cli.context import load_services
-from lexstream.workers.cli.output import describe_run, plain, print_report, write_report
+from lexstream.workers.cli.output import describe_run, plain, print_logs, print_report, write_report
 
 if TYPE_CHECKING:
     from lexstream.pipelines.evaluation.evaluate import Evaluation
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 
 # The presets whose corpus `lexstream corpus fetch` builds.
 FETCHABLE = {"eu-directory": "eurlex-acts", "eu-summaries": "eurlex-summaries"}
+
+
+class SplitChoice(StrEnum):
+    """The rows of a corpus to evaluate on."""
+
+    train = "train"
+    validation = "validation"
+    test = "test"
+    all = "all"
 
 
 def train(
@@ -52,15 +61,12 @@ def train(
     ] = False,
 ) -> None:
     """Train a model and write its bundle."""
-    import logging
-
     from lexstream.pipelines.errors import CorpusError
     from lexstream.pipelines.models import get_family, gpu
     from lexstream.pipelines.recipes import load_recipe
     from lexstream.workers.settings import load_settings
 
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("lexstream.pipelines").setLevel(logging.INFO)
+    print_logs("lexstream.pipelines")
     chosen = load_recipe(recipe, dict(map(_key_and_value, overrides or [])))
     chosen = chosen.model_copy(update={"taxonomy": taxonomy or chosen.taxonomy})
     family = get_family(chosen.family)
@@ -78,6 +84,74 @@ def train(
     _train(family, chosen, out, unlabelled or [], corrections)
     if promote:
         models.add(out, promote=True)
+
+
+def retrain(
+    model: Annotated[str, typer.Argument(help="A model's name.")],
+    force: Annotated[bool, typer.Option("--force", help="Even if the data is unchanged.")] = False,
+    promote: Annotated[
+        bool | None,
+        typer.Option(
+            "--promote/--no-promote",
+            help="Whether a candidate that passes becomes current. [default: as the settings say, or yes]",
+            show_default=False,
+        ),
+    ] = None,
+    queue: Annotated[bool, typer.Option("--queue", help="Leave it to a train worker, and return.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="The run as one JSON object.")] = False,
+) -> None:
+    """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
+    from lexstream.pipelines.errors import LexstreamError
+    from lexstream.workers.errors import SettingsError
+    from lexstream.workers.retraining.runner import wait_for_verdict
+    from lexstream.workers.retraining.runs import RetrainingQueue
+    from lexstream.workers.services import Services
+    from lexstream.workers.serving.registry import split_version
+
+    settings = load_services().settings
+    monitoring = settings.monitoring.model_copy(
+        update={"log_format": settings.monitoring.log_format or "text"}
+    )
+    services = Services(settings.model_copy(update={"monitoring": monitoring}))
+    services.start_logging("train")
+    model, version = split_version(model)
+    current = services.registry.current(model)
+    if version not in (None, current):
+        raise LexstreamError(f"A retraining replaces the current version, which is {model}@{current}.")
+    if queue and model not in [plan.model for plan in settings.retraining]:
+        raise SettingsError(f"--queue needs a [[retraining]] table for {model} in the settings.")
+    request = RetrainingQueue(services.store).request(model, force=force, promote=promote)
+    if queue:
+        print(f"Requested the run {request.id}. `lexstream models show {model}` will show its verdict.")
+        return
+    run = wait_for_verdict(services.settings, services.store, request)
+    print(run.model_dump_json() if as_json else plain(describe_run(run)))
+    raise typer.Exit(int(run.needs_attention))
+
+
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A model's name, NAME@VERSION, or a bundle's folder.")],
+    corpus: Annotated[list[Path], typer.Option(metavar="FILE", help="A labelled corpus. May be repeated.")],
+    split: Annotated[SplitChoice, typer.Option(help="The rows to evaluate on.")] = SplitChoice.test,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="The HTML report. [default: ./NAME-SPLIT.html]"),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+) -> None:
+    """Score a model on a labelled corpus, and write a report with plots, over any earlier one."""
+    from lexstream.pipelines.corpora import read_corpus
+    from lexstream.pipelines.evaluation.evaluate import evaluate as evaluate_bundle
+    from lexstream.pipelines.evaluation.report import render_report
+
+    bundle = load_services().models.current(model).bundle
+    evaluation = evaluate_bundle(bundle, read_corpus(corpus), split.value)
+    for warning in evaluation.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    print(evaluation.model_dump_json() if as_json else _summary(evaluation))
+    path = report or Path(f"{bundle.manifest.name}-{split}.html")
+    write_report(path, render_report(evaluation, bundle.manifest))
+    print(f"Report: {path}", file=sys.stderr if as_json else sys.stdout)
 
 
 def _train(
@@ -150,80 +224,6 @@ def _unused(folder: Path) -> Path:
     return candidate
 
 
-def retrain(
-    model: Annotated[str, typer.Argument(help="A model's name.")],
-    force: Annotated[bool, typer.Option("--force", help="Even if the data is unchanged.")] = False,
-    promote: Annotated[
-        bool | None,
-        typer.Option(
-            "--promote/--no-promote",
-            help="Whether a candidate that passes becomes current. [default: as the settings say, or yes]",
-            show_default=False,
-        ),
-    ] = None,
-    queue: Annotated[bool, typer.Option("--queue", help="Leave it to a train worker, and return.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="The run as one JSON object.")] = False,
-) -> None:
-    """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
-    from lexstream.pipelines.errors import LexstreamError
-    from lexstream.workers.errors import SettingsError
-    from lexstream.workers.retraining.runner import wait_for_verdict
-    from lexstream.workers.retraining.runs import RetrainingQueue
-    from lexstream.workers.services import Services
-    from lexstream.workers.serving.registry import split_version
-
-    settings = load_services().settings
-    monitoring = settings.monitoring.model_copy(
-        update={"log_format": settings.monitoring.log_format or "text"}
-    )
-    services = Services(settings.model_copy(update={"monitoring": monitoring}))
-    services.start_logging("train")
-    model, version = split_version(model)
-    if version not in (None, current := services.registry.current(model)):
-        raise LexstreamError(f"A retraining replaces the current version, which is {model}@{current}.")
-    if queue and model not in [plan.model for plan in settings.retraining]:
-        raise SettingsError(f"--queue needs a [[retraining]] table for {model} in the settings.")
-    request = RetrainingQueue(services.store).request(model, force=force, promote=promote)
-    if queue:
-        print(f"Requested the run {request.id}. `lexstream models show {model}` will show its verdict.")
-        return
-    run = wait_for_verdict(services.settings, services.store, request)
-    print(run.model_dump_json() if as_json else plain(list(describe_run(run))))
-    raise typer.Exit(int(run.needs_attention))
-
-
-class SplitChoice(StrEnum):
-    train = "train"
-    validation = "validation"
-    test = "test"
-    all = "all"
-
-
-def evaluate(
-    model: Annotated[str, typer.Argument(help="A model's name, NAME@VERSION, or a bundle's folder.")],
-    corpus: Annotated[list[Path], typer.Option(metavar="FILE", help="A labelled corpus. May be repeated.")],
-    split: Annotated[SplitChoice, typer.Option(help="The rows to evaluate on.")] = SplitChoice.test,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", dir_okay=False, help="The HTML report. [default: ./NAME-SPLIT.html]"),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
-) -> None:
-    """Score a model on a labelled corpus, and write a report with plots. It replaces an earlier one."""
-    from lexstream.pipelines.corpora import read_corpus
-    from lexstream.pipelines.evaluation.evaluate import evaluate as evaluate_bundle
-    from lexstream.pipelines.evaluation.report import render_report
-
-    bundle = load_services().models.current(model).bundle
-    evaluation = evaluate_bundle(bundle, read_corpus(corpus), split.value)
-    for warning in evaluation.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
-    print(evaluation.model_dump_json() if as_json else _summary(evaluation))
-    path = report or Path(f"{bundle.manifest.name}-{split}.html")
-    write_report(path, render_report(evaluation, bundle.manifest))
-    print(f"Report: {path}", file=sys.stderr if as_json else sys.stdout)
-
-
 def _summary(evaluation: "Evaluation") -> str:
     model = evaluation.model
     lines = [
@@ -235,11 +235,12 @@ def _summary(evaluation: "Evaluation") -> str:
         micro = f"{level.micro.precision:9.1f}  {level.micro.recall:6.1f}  {level.micro.f1:8.1f}"
         best = f"{ranking.precision_at[5]:5.1f}  {ranking.ndcg_at[10]:7.1f}"
         lines.append(f"{level.level:5}  {r_precision:11.1f}  {micro}  {level.macro.f1:8.1f}  {best}")
-    if routing := evaluation.routing:
+    routing, review = evaluation.routing, evaluation.review
+    if routing:
         lines.append(
             f"R-precision over the classes: {routing.true} as routed, {routing.perfect} if routed perfectly"
         )
-    if (review := evaluation.review) and review.wrong:
+    if review and review.wrong:
         lines.append("Flagged for review  Errors caught  Right among the rest")
         lines += [f"{p.flagged:18}  {p.caught:13}  {p.right:20}" for p in review.curve[:11:2]]
     return "\n".join(lines)

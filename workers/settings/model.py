@@ -67,7 +67,8 @@ class Settings(Section):
     # The folder or bucket where documents arrive. By default `inbox/` in the store. Another one is only read,
     # unless `http.write_inbox` is set, and must not contain the store or the home folder.
     inbox: str | None = None
-    tls: Tls = Tls()  # For `redis_url`, `broker_url`, `events.minio_redis_url` and a subscription's `url`.
+    # They hold for `redis_url`, `broker_url`, `events.minio_redis_url` and a subscription's `url`.
+    tls: Tls = Tls()
     # `redis://`, `rediss://` or `unix://`. Holds the ledger and the streams. By default the private Redis
     # that `lexstream up` starts.
     redis_url: RedisUrl | None = None
