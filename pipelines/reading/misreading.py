@@ -43,6 +43,7 @@ _WRITTEN_IN = {
 _PUNCTUATION = "«»‘’‚“”„–—…"
 _OTHER_SCRIPTS = {"el", "bg"}
 _COMMON_IN_OTHER_SCRIPTS = frozenset(word for word in COMMON_WORDS if word[0] >= "ά")
+_GREEK_OR_CYRILLIC = re.compile("[Ά-џ]")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _MARKS = re.compile(rb"\?\?*")  # unlike with +, the search can skip to the first mark
 _PASSAGE = re.compile(r"(?s).{1,100000}[^\0-\x7f]*")
@@ -143,11 +144,11 @@ def _utf_8_in(page: str) -> tuple[re.Pattern[str], dict[str, str]]:
 
 def _wrong_code_page(text: str, words: list[str]) -> Misreading | None:
     """Rozporz¹dzenie: the letters are not of one language, but in another code page they are."""
-    letters = Counter(_IN_A_WORD.findall(" ".join(words)))
-    if any(letters.keys() <= _ALPHABETS[code] for code in _ALPHABETS.keys() - _OTHER_SCRIPTS):
+    sample, accented = sample_of(text, pieces=PIECES), " ".join(words)
+    if _GREEK_OR_CYRILLIC.search(accented) and _is_greek_or_bulgarian(sample):
         return None
-    sample = sample_of(text, pieces=PIECES)
-    if _is_greek_or_bulgarian(sample):
+    letters = Counter(_IN_A_WORD.findall(accented))
+    if any(letters.keys() <= _ALPHABETS[code] for code in _ALPHABETS.keys() - _OTHER_SCRIPTS):
         return None
     for _, read_as, page, language in sorted(_recodings_that_fit(letters), key=itemgetter(0)):
         table = _recoding(read_as, page)
