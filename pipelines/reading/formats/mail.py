@@ -4,6 +4,7 @@ The longest text leads and gives the title and CELEX number, so that a covering 
 """
 
 import codecs
+import quopri
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,6 +31,7 @@ MAX_NESTING = 20
 HEADER_BYTES = 200_000
 VALUE_CHARACTERS = 2_000  # the library's handling of a header's parameters is quadratic
 CHUNK_BYTES = 1 << 16
+_PADDED_BREAK = re.compile(rb"=[ \t]++\r?\n")
 _END_OF_HEADERS = re.compile(rb"\n(?:\r?\n|\Z)")
 _TELLING_CHARSET = re.compile(  # mail programs say us-ascii, utf-8 or iso-8859-1 when they do not know
     r"iso-?8859-(?:[2-9]|1[03-6])|(?:windows-|cp)125[0-8]|(?:ibm|cp)(?:437|850|852|866)|koi8-[ru]|macintosh"
@@ -110,11 +112,14 @@ class _Part(Message):
 
     def take_content(self) -> bytes:
         """Frees the encoded form, which every forwarded message would otherwise hold once more."""
+        is_quoted = self.get("Content-Transfer-Encoding", "").lower() == "quoted-printable"
+        if is_quoted:  # decoded below, since the library keeps the spaces that gateways add to lines
+            del self["Content-Transfer-Encoding"]
         content = cast(bytes, self.get_payload(decode=True) or b"")
         self.set_payload("")
         if self._has(errors.InvalidBase64LengthDefect):
             raise corrupt("e-mail", "a part's base64 is cut short")
-        return content
+        return quopri.decodestring(_PADDED_BREAK.sub(b"", content)) if is_quoted else content
 
     def children(self) -> Iterator["_Part"]:
         """Raises only on reaching a part that was cut short, since a saved page needs just its first."""

@@ -209,6 +209,11 @@ def test_a_subject_in_raw_utf_8_and_a_forwarded_email_in_base64_are_read():
     assert read_document(mail(multipart(forwarded))).text == f"Νέος νόμος\n{NOTE}"
 
 
+def test_spaces_after_a_soft_line_break_part_no_word():
+    part = b"Content-Transfer-Encoding: quoted-printable\n\nDie Geb=C3= \t\r\n=BChr ist f=C3=A4llig."
+    assert read_document(mail(part)).text == "Die Gebühr ist fällig."
+
+
 def test_a_zip_of_one_document_is_read():
     members = {"act/": "", "act/text": ENGLISH, "act/figure.jpg": b"\xff", "__MACOSX/._text": b"\0"}
     assert read_document(zipped(members)).text == ENGLISH
