@@ -101,4 +101,4 @@ def test_the_private_system_is_private_light_and_durable(new_system):
     assert not inbox.exists()
     inbox.with_name("unmounted").rename(inbox)
     system.settle()
-    assert system.poll() == []
+    assert system.poll() == [unread]  # the look took nothing, and the missing inbox withdrew nothing

@@ -12,11 +12,10 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
-
 from tests.support.retraining import install, put_rows, retrain_in_process, train_weak
 from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows
 from workers.cli.app import app
+from workers.retraining.schedule import TRAIN_QUEUE, TRAIN_TASK
 from workers.runtime import producer
 from workers.services import Services
 from workers.settings import load_settings
@@ -26,17 +25,15 @@ services = Services(load_settings())
 ledger, inbox = services.ledger, services.settings.home / "inbox"
 
 if release == "68f058c":
+    from schemas.work import Sighting as DocumentHint
     from workers.retraining.agenda import Agenda as RetrainingQueue
     from workers.stages.lease import run_ticket
 
-    from schemas.work import Sighting as DocumentHint
-
     task_sender, run_stage = services.courier, partial(run_ticket, services)
 else:
+    from schemas.work import DocumentHint
     from workers.retraining.queue import RetrainingQueue
     from workers.runtime.shadow import shadow_scorer
-
-    from schemas.work import DocumentHint
     from workers.runtime.worker import stage_runner
 
     task_sender, run_stage = services.task_sender, stage_runner(services).run
