@@ -4,7 +4,9 @@ Only an OutageError is tried again without a bound. Each client raises it in pla
 """
 
 import logging
+import time
 from collections.abc import Callable
+from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
@@ -64,6 +66,16 @@ class NewerFormatError(OutageError):
 def backoff(failures: int, first: float, longest: float) -> float:
     """The seconds to wait after so many failures in a row: `first` after one, and then twice as long."""
     return min(longest, first * 2.0 ** min(failures - 1, MOST_DOUBLINGS))
+
+
+def asked_delay(retry_after: str) -> float:
+    """The seconds that a Retry-After header asks for, as a number or as a date. 0 if it is neither."""
+    try:
+        if retry_after.isdecimal():
+            return float(retry_after)
+        return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return 0
 
 
 def with_retries(

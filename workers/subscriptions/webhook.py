@@ -13,13 +13,12 @@ import random
 import ssl
 import time
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from itertools import islice
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lexstream.workers.errors import backoff
+from lexstream.workers.errors import asked_delay, backoff
 from lexstream.workers.queueing.controls import controls_in_force
 from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.subscriptions.stream_queue import StreamQueue
@@ -147,22 +146,12 @@ def signed_headers(keys: list[bytes], event_id: str, body: bytes) -> dict[str, s
 
 
 def _failure(reply: "httpx.Response") -> FailedPost:
-    cause = f"It answered {reply.status_code}" + (
-        ", and no redirect is followed." if reply.is_redirect else "."
-    )
+    ending = ", and no redirect is followed." if reply.is_redirect else "."
+    cause = f"It answered {reply.status_code}{ending}"
     if reply.status_code not in UNAVAILABLE:
         return FailedPost(cause, is_unavailable=False)
-    asked = LONGEST_WAIT if reply.status_code == 410 else _seconds(reply.headers.get("retry-after", ""))
+    asked = LONGEST_WAIT if reply.status_code == 410 else asked_delay(reply.headers.get("retry-after", ""))
     return FailedPost(cause, retry_after=min(asked, LONGEST_WAIT))
-
-
-def _seconds(retry_after: str) -> float:
-    try:
-        if retry_after.isdecimal():
-            return float(retry_after)
-        return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
-    except (ValueError, OverflowError):
-        return 0
 
 
 def _later(before: Redelivery, failure: FailedPost) -> Redelivery:

@@ -4,13 +4,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 from typing import NamedTuple, TypeVar
 
 import httpx
 
-from lexstream.workers.errors import OutageError, backoff, with_retries
+from lexstream.workers.errors import OutageError, asked_delay, backoff, with_retries
 
 Value = TypeVar("Value")
 
@@ -96,7 +95,8 @@ class Client:
             self.rate.back_off()
             raise OutageError(f"Cannot reach {request.url.host}: {error!r}") from error
         if reply.status == 429 or reply.status >= 500:
-            self.rate.back_off(min(_retry_after(reply.headers), MAX_RETRY_AFTER_SECONDS))
+            asked = asked_delay(reply.headers.get("retry-after", ""))
+            self.rate.back_off(min(asked, MAX_RETRY_AFTER_SECONDS))
         else:
             self.rate.failures = 0
         return reply
@@ -111,11 +111,3 @@ class Client:
         finally:
             response.close()
         return HttpReply(response.url, response.status_code, response.headers, bytes(body[: max_bytes + 1]))
-
-
-def _retry_after(headers: httpx.Headers) -> float:
-    value = headers.get("Retry-After", "0")
-    try:
-        return int(value) if value.isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
-        return 0
