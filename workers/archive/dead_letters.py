@@ -43,7 +43,7 @@ class DeadLetters:
         return sum(entry.key not in left_out for entry in self.store.scan(FOLDER))
 
     def __iter__(self) -> Iterator[DeadLetter]:
-        return (letter for _, letter in self.records.each(entry.key for entry in self.store.scan(FOLDER)))
+        return self.records.contents(self.store.scan(FOLDER))
 
 
 def dead_letter_key(document_id: str) -> str:

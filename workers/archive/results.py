@@ -99,9 +99,8 @@ class Archive:
         unsaved = dict(enumerate(expected for _, expected in results))
         for _ in range(WRITE_ROUNDS):
             to_read = [number for number, expected in unsaved.items() if expected]
-            found = dict(
-                zip(to_read, self.store.map(self.records.read, [keys[n] for n in to_read]), strict=True)
-            )
+            read = self.store.map(self.records.read, [keys[number] for number in to_read])
+            found = dict(zip(to_read, read, strict=True))
             puts = {}
             for number in unsaved:
                 new, present = results[number][0], found.get(number, Versioned())
@@ -115,7 +114,8 @@ class Archive:
                     new.revises_news = old.came_as_news and new.cause in LATER_CAUSES
                 saved[number] = Saved(new, old)
                 puts[number] = Put(keys[number], new.stored, present.fingerprint)
-            before_replacing([old for number in puts if (old := saved[number].replaced)])
+            replaced = (saved[number].replaced for number in puts)
+            before_replacing([old for old in replaced if old])
             written = self.store.put_if(list(puts.values()))
             unsaved = {number: True for number, held in zip(puts, written, strict=True) if not held}
             if not unsaved:
@@ -124,13 +124,13 @@ class Archive:
 
     def amend(self, result: StoredResult, replaces: str | None) -> None:
         """Writes the same result with other followers."""
-        key = result_key(result.document.id, result.model_name)
-        if not self.store.put_if([Put(key, result.stored, replaces)])[0]:
-            raise StoreOutageError(f"Cannot write {self.store.location}{key}: it has just changed.")
+        if not self.store.put_if([Put(result.key, result.stored, replaces)])[0]:
+            raise StoreOutageError(f"Cannot write {self.store.location}{result.key}: it has just changed.")
 
     def lacks(self, write: ArchiveWrite) -> bool:
         """Whether a result is gone, or an earlier one is back in its place."""
-        if (found := self.records.read_or_skip(write.key)) is None:
+        found = self.records.read_or_skip(write.key)
+        if found is None:
             return False
         return found.content.sequence < write.sequence if found.content else not found.is_damaged
 
@@ -152,10 +152,12 @@ class Archive:
 
 def require_mounted(store: Store, ledger: Ledger) -> None:
     """Tells a store that is not mounted from a new one, since a command may come before the first start."""
-    if isinstance(store, FolderStore) and not (results := store.root / "results").is_dir():
+    if isinstance(store, FolderStore) and not (store.root / "results").is_dir():
         with suppress(RedisOutageError):  # only the ledger knows
             if ledger.remembers_results():
-                raise StoreOutageError(f"The folder {results} is missing. Is its volume mounted?")
+                raise StoreOutageError(
+                    f"The folder {store.root / 'results'} is missing. Is its volume mounted?"
+                )
 
 
 def same_labels(one: Result, other: Result) -> bool:
@@ -187,13 +189,15 @@ def _names(labels: list[Label]) -> list[tuple[str, ...]]:
     return sorted((label.id, *label.path) for label in labels)
 
 
-KEY = "lexstream:written"
+WRITTEN = "lexstream:written"
 KEPT_ENTRIES, KEPT_SECONDS = 500, 600
 
 
 def note_written(redis: Any, keys: Iterable[str]) -> None:
     with suppress(OutageError):  # only a hint: the index also compares itself with the store
-        redis.xadd(KEY, {"keys": "\n".join(keys)}, maxlen=KEPT_ENTRIES, approximate=False, nomkstream=True)
+        redis.xadd(
+            WRITTEN, {"keys": "\n".join(keys)}, maxlen=KEPT_ENTRIES, approximate=False, nomkstream=True
+        )
 
 
 class WrittenKeys:
@@ -204,12 +208,10 @@ class WrittenKeys:
 
     def next(self) -> list[str] | None:
         """The keys of the next announcements. None if some were missed, as at the start or after a wipe."""
-        entries = self.redis.xrange(KEY, self._position, count=5) if self._position else []
+        entries = self.redis.xrange(WRITTEN, self._position, count=5) if self._position else []
         is_unbroken = bool(entries) and entries[0][0] == self._position
-        self._position = entries[-1][0] if is_unbroken else self.redis.xadd(KEY, {"keys": ""})
-        self.redis.expire(KEY, KEPT_SECONDS)
-        return (
-            [key for _, each in entries[1:] for key in each[b"keys"].decode().split()]
-            if is_unbroken
-            else None
-        )
+        self._position = entries[-1][0] if is_unbroken else self.redis.xadd(WRITTEN, {"keys": ""})
+        self.redis.expire(WRITTEN, KEPT_SECONDS)
+        if not is_unbroken:
+            return None
+        return [key for _, each in entries[1:] for key in each[b"keys"].decode().split()]

@@ -14,8 +14,7 @@ from lexstream.workers.storage import open_store
 from lexstream.workers.storage.folder import FolderStore
 from lexstream.workers.storage.private import IN_STORE, close_to_others
 from lexstream.workers.storage.records import Records
-from lexstream.workers.storage.sources import KEY as PLACES
-from lexstream.workers.storage.sources import DocumentSource, InboxLocations
+from lexstream.workers.storage.sources import INBOXES, DocumentSource, InboxLocations
 from lexstream.workers.storage.store import Store
 
 MARKER, INBOX = "lexstream-backup.json", "inbox/"
@@ -28,7 +27,7 @@ FIRST = (
     "results/",
 )
 # The first three are copied in ways of their own, and the rest soon goes out of date.
-NOT_COPIED = {"inbox", "cellar", PLACES, "damaged", "unreadable", "doctor", "signed-out.json"}
+NOT_COPIED = {"inbox", "cellar", INBOXES, "damaged", "unreadable", "doctor", "signed-out.json"}
 FOLDERS = list(dict.fromkeys([*FIRST, *(f"{name}/" for name in sorted(IN_STORE - NOT_COPIED))]))
 
 
@@ -71,7 +70,7 @@ class Backup:
             self._remove_others(copy, copier.copy(source, copy))
         if not with_inbox:
             self._remove_others(Area(self.store, INBOX), set())  # or a purged text would stay there
-        places = Records(store, InboxLocations).get(PLACES) or InboxLocations()
+        places = Records(store, InboxLocations).get(INBOXES) or InboxLocations()
         marker.inboxes = [*places.locations, inbox.id_prefix]
         marker.objects, marker.finished = self._count(), datetime.now(UTC)
         self.store.put(MARKER, marker.model_dump_json().encode())

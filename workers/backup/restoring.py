@@ -20,15 +20,14 @@ from lexstream.workers.archive.results import NO_MODEL, Archive
 from lexstream.workers.backup.backups import FOLDERS, INBOX, Backup, BackupError, Marker
 from lexstream.workers.backup.copying import Area, Copier, Found, Rule
 from lexstream.workers.decisions.history import History
-from lexstream.workers.decisions.records import DOCUMENTS, PENDING, Decisions, DocumentPointer
+from lexstream.workers.decisions.records import DOCUMENTS, Decisions
 from lexstream.workers.errors import RedisOutageError
 from lexstream.workers.queueing.controls import RESTORED
 from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.storage.folder import FolderStore
 from lexstream.workers.storage.private import make_folder, mode_within
 from lexstream.workers.storage.records import DAMAGED, Records, digest_path
-from lexstream.workers.storage.sources import KEY as PLACES
-from lexstream.workers.storage.sources import DocumentSource, InboxLocations, Places, Sources
+from lexstream.workers.storage.sources import DocumentSource, Places, Sources
 from lexstream.workers.storage.store import Store
 
 SWEEP_SECONDS = 1.5  # in which a running beat sweeps at least once
@@ -75,8 +74,7 @@ class Restore:
 
     def require_same_installation(self) -> None:
         """Another's documents would be published, and nothing takes a restore back."""
-        known = Records(self.store, InboxLocations).get(PLACES) or InboxLocations()
-        own = {*known.locations, self.sources.inbox.id_prefix}
+        own = {*self.places.noted(), self.sources.inbox.id_prefix}
         if own.isdisjoint(self.marker.inboxes) and any(self.store.scan("results/")):
             raise BackupError(
                 f"The backup is of the inbox {self.marker.inboxes[-1]}, and {self.store.location} has the "
@@ -87,7 +85,7 @@ class Restore:
         """Results come last, so that none is withdrawn for want of its document if this is cut short."""
         self._make_folders()
         self.store.put(RESTORED, b"")
-        Records(self.store, InboxLocations).update(PLACES, self._add_places)
+        self.places.note(earlier=self.marker.inboxes)
         for store in (self.store, self.backup):
             self._models.update(name.partition("/")[0] for name in Area(store, "results/").names())
         self._purged_digests = set(self._digests_of_purges())
@@ -107,9 +105,6 @@ class Restore:
             make_folder(self.store.root / "results", mode_within(self.store.root))
         if isinstance(self.sources.inbox.store, FolderStore):
             make_folder(self.sources.inbox.store.root, mode_within(self.sources.inbox.store.root.parent))
-
-    def _add_places(self, known: InboxLocations) -> None:
-        known.locations = list(dict.fromkeys([*self.marker.inboxes, *known.locations]))
 
     # What is written
 
@@ -175,10 +170,9 @@ class Restore:
 
     def _digests_of_purges(self) -> Iterator[str]:
         """Whatever names a document that was purged after the backup, or one of its files or texts."""
-        before = set(Area(self.backup, "history/").names())
-        names = [name for name in Area(self.store, "history/").names() if ".purge." in name]
-        keys = [f"history/{name}" for name in names if name not in before]
-        for _, purge in Records(self.store, HistoryEntry).each(keys):
+        before = {entry.key for entry in self.backup.scan("history/")}
+        purges = (entry for entry in self.store.scan("history/") if ".purge." in entry.key)
+        for purge in self.history.records.contents(entry for entry in purges if entry.key not in before):
             document_id = purge.document_id
             ids, living = self.places.ids_of(document_id), self._living(document_id)
             kept = (each for id_ in ids for each in Archive(self.backup).current(id_, self._models).values())
@@ -220,14 +214,13 @@ class Restore:
             kept = Records(self.backup, Decision).get(key)
             if kept and kept.at == decision.at:
                 continue
-            pointer = DocumentPointer(name=self.places.name_of(decision.document_id))
-            self.decisions.pointers.put(key.replace(DOCUMENTS, PENDING, 1), pointer)
+            self.decisions.mark_pending(decision)
             if kept:
                 self._put_after_the_backups(decision.document_id)
 
     def _backups_decisions(self, document_id: str) -> list[Decision]:
         entries = self.backup.starting_with(f"{DOCUMENTS}{self.decisions.digest(document_id)}.")
-        return [each for _, each in Records(self.backup, Decision).each(entry.key for entry in entries)]
+        return list(Records(self.backup, Decision).contents(entries))
 
     def _put_after_the_backups(self, document_id: str) -> None:
         """A store that was started anew has given the backup's numbers to other decisions."""

@@ -42,8 +42,7 @@ class ShadowRecords:
         self.records.put(key, ShadowRecord(live=_without_words(live), shadow=_without_words(shadow)))
 
     def beside(self, model: str) -> Iterator[ShadowRecord]:
-        keys = (entry.key for entry in self.store.scan(f"{self.folder}{model}/"))
-        return (record for _, record in self.records.each(keys))
+        return self.records.contents(self.store.scan(f"{self.folder}{model}/"))
 
     def remove(self) -> None:
         self.store.map(self.store.delete, [entry.key for entry in self.store.scan(self.folder)])
@@ -96,9 +95,8 @@ def stored_document(
         ocr = partial(cached_ocr, sources.eurlex.store, within=hashlib.sha256(stored.data).hexdigest())
         return read_bytes(info, stored.data, stored.entry.size, limits, ocr)
 
-    return UnreadDocument(
-        document_id, source.name, source.key_of(document_id).removeprefix(source.folder), read
-    )
+    key = source.key_of(document_id).removeprefix(source.folder)
+    return UnreadDocument(document_id, source.name, key, read)
 
 
 def local_documents(paths: Iterable[Path], limits: Limits) -> Iterator[UnreadDocument]:
@@ -141,9 +139,8 @@ class PairScorer:
         """What the second model scored beside `served`, a name or `name@version`, if it still stands."""
         name = self.models[0].info.name
         records = ShadowRecords(self.archive.store, self.models[1].info).beside(name)
-        for some in chunked(
-            (each for each in records if each.live.is_from(served)), self.work.chunk_documents
-        ):
+        beside_served = (each for each in records if each.live.is_from(served))
+        for some in chunked(beside_served, self.work.chunk_documents):
             found = self.archive.store.map(partial(self._stored, name), [each.live.document for each in some])
             for record, stored in zip(some, found, strict=True):
                 if stored:
@@ -156,9 +153,8 @@ class PairScorer:
             if isinstance(reading.content, Notice):
                 self.unreadable += 1
                 continue
-            routed = (
-                self.router.route(document.source or "inbox", document.key, reading.info) if self.slot else {}
-            )
+            source = document.source or "inbox"
+            routed = self.router.route(source, document.key, reading.info) if self.slot else {}
             if self.slot in routed or not (self.slot and document.source):
                 served = routed.get(self.slot or "")
                 yield reading, [Assignment(routed=in_place_of(served, model)) for model in self.models]

@@ -40,8 +40,7 @@ class History:
         """Oldest first. `models` are the routed ones; those that its past names are added."""
         slots = {NO_MODEL, *models}
         current = self.current(document_id, slots)  # first, or one replaced meanwhile would be missed
-        keys = (entry.key for entry in self.store.starting_with(self._prefix(document_id)))
-        past = [entry for _, entry in self.records.each(keys)]
+        past = list(self.records.contents(self.store.starting_with(self._prefix(document_id))))
         decided = list(map(HistoryEntry.of_decision, self.decisions.of(document_id)))
         current += self.current(document_id, {e.model.name for e in (*past, *decided) if e.model} - slots)
         results = {self._key(each): each for each in (*past, *map(HistoryEntry.of_result, current))}
@@ -54,8 +53,7 @@ class History:
 
     def scan(self) -> Iterator[HistoryEntry]:
         """The replaced results and the purges of every document."""
-        keys = (entry.key for entry in self.store.scan(FOLDER))
-        return (entry for _, entry in self.records.each(keys))
+        return self.records.contents(self.store.scan(FOLDER))
 
     def remove_expired(self) -> float:
         """One step of beat. Decisions and the records of purges are kept for ever."""

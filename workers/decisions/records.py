@@ -62,10 +62,13 @@ class Decisions:
 
     def append(self, decision: Decision) -> bool:
         """False if its number has been taken meanwhile."""
-        pointer = DocumentPointer(name=self.places.name_of(decision.document_id))
-        self.pointers.put(self.key_of(decision, PENDING), pointer)
+        self.mark_pending(decision)
         self.note_text(decision)
         return self.records.put_if(self.key_of(decision), decision, None)
+
+    def mark_pending(self, decision: Decision) -> None:
+        pointer = DocumentPointer(name=self.places.name_of(decision.document_id))
+        self.pointers.put(self.key_of(decision, PENDING), pointer)
 
     def note_text(self, decision: Decision) -> None:
         """Lets `on_text` find the decision."""
@@ -80,8 +83,8 @@ class Decisions:
 
         A renamed document's decision stands under both names, and undoing it under the new one is enough.
         """
-        keys = (entry.key for entry in self.store.starting_with(f"{TEXTS}{digest_path(text_sha256)}."))
-        names = {pointer.name for _, pointer in self.pointers.each(keys)}
+        entries = self.store.starting_with(f"{TEXTS}{digest_path(text_sha256)}.")
+        names = {pointer.name for pointer in self.pointers.contents(entries)}
         found: list[tuple[Decision, str]] = []
         undone = set()  # their times, which a copy keeps
         for document_id in map(self.places.id_of, sorted(names)):
@@ -122,8 +125,7 @@ class Decisions:
 
     def since(self, seconds: float) -> Iterator[Decision]:
         """Those written from that time on, as they are stored."""
-        keys = (entry.key for entry in self.store.scan(DOCUMENTS) if entry.modified >= seconds)
-        return (decision for _, decision in self.records.each(keys))
+        return self.records.contents(each for each in self.store.scan(DOCUMENTS) if each.modified >= seconds)
 
     def migrate(self) -> None:
         """Turns the first release's corrections into decisions. Two processes may do this at once."""

@@ -90,6 +90,10 @@ class Records(Generic[Content]):
             found = zip(some, self.store.map(self.read_or_skip, some), strict=True)
             yield from ((key, each.content) for key, each in found if each and each.content)
 
+    def contents(self, entries: Iterable[Entry]) -> Iterator[Content]:
+        """The records that a listing shows, without those that cannot be read."""
+        return (content for _, content in self.each(entry.key for entry in entries))
+
     def put(self, key: str, content: Content) -> None:
         self.store.put(key, content.model_dump_json().encode())
 

@@ -1,7 +1,7 @@
 """Where documents lie and have lain, and how their ids map to objects."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -109,7 +109,7 @@ def is_document(key: str) -> bool:
     return bool(name) and not name.startswith(LITTER_STARTS) and not name.endswith(LITTER_ENDS)
 
 
-KEY = "inboxes.json"
+INBOXES = "inboxes.json"
 IN_INBOX = "inbox:"
 
 
@@ -124,11 +124,18 @@ class Places:
     def __init__(self, store: Store, sources: Sources) -> None:
         self.records, self.sources = Records(store, InboxLocations), sources
 
-    def note_inbox(self) -> None:
-        def add(known: InboxLocations) -> None:
-            known.locations = list(dict.fromkeys([*known.locations, self.sources.inbox.id_prefix]))
+    def noted(self) -> list[str]:
+        """Oldest first."""
+        return (self.records.get(INBOXES) or InboxLocations()).locations
 
-        self.records.update(KEY, add)
+    def note(self, earlier: Sequence[str] = (), later: Sequence[str] = ()) -> None:
+        def add(known: InboxLocations) -> None:
+            known.locations = list(dict.fromkeys([*earlier, *known.locations, *later]))
+
+        self.records.update(INBOXES, add)
+
+    def note_inbox(self) -> None:
+        self.note(later=[self.sources.inbox.id_prefix])
 
     def name_of(self, document_id: str) -> str:
         if source := self.sources.of(document_id):
@@ -153,5 +160,4 @@ class Places:
 
     @cached_property
     def _former(self) -> list[str]:
-        known = self.records.get(KEY) or InboxLocations()
-        return [place for place in reversed(known.locations) if place != self.sources.inbox.id_prefix]
+        return [place for place in reversed(self.noted()) if place != self.sources.inbox.id_prefix]

@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from lexstream.workers.errors import SettingsError
-from lexstream.workers.retraining import runner as schedule
+from lexstream.workers.retraining import runner
 from lexstream.workers.retraining.runner import LeaseMonitor, check_plans, request_due
 from lexstream.workers.retraining.runs import QueueState, RetrainingQueue
 from lexstream.workers.settings.work import Retraining
@@ -82,7 +82,7 @@ def test_of_many_workers_one_gets_the_lease_even_with_several_models_waiting(new
 
 def test_a_lease_ends_only_when_it_was_seen_unrenewed_for_its_whole_length(system, monkeypatch):
     clock = SimpleNamespace(now=0)
-    monkeypatch.setattr(schedule, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: clock.now))
     queue, lease_monitor = (
         RetrainingQueue(system.services.store),
         LeaseMonitor(system.services.store, system.services.settings.work),

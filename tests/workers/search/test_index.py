@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from lexstream.schemas.results import DocumentInfo, Label, ModelInfo
-from lexstream.workers.archive import results as hints
+from lexstream.workers.archive import results as archive
 from lexstream.workers.archive.results import StoredResult
 from lexstream.workers.errors import OutageError
 from lexstream.workers.http.backend import Backend
@@ -118,7 +118,7 @@ def search(bench, monkeypatch):
 
 def test_hints_bring_new_results_without_a_listing_and_cost_nothing_unread(bench, search, redis, monkeypatch):
     bench.put("a", AIR)
-    assert not redis.client.exists(hints.KEY)
+    assert not redis.client.exists(archive.WRITTEN)
     assert search() == 1
     monkeypatch.setattr(search.follower, "_compare", None)
     bench.put("b", VAT)
@@ -127,7 +127,7 @@ def test_hints_bring_new_results_without_a_listing_and_cost_nothing_unread(bench
 
 def test_it_catches_up_after_missed_hints_a_wipe_and_without_redis(bench, search, redis, monkeypatch):
     assert search() == 0
-    monkeypatch.setattr(hints, "KEPT_ENTRIES", 1)
+    monkeypatch.setattr(archive, "KEPT_ENTRIES", 1)
     bench.put("a", AIR)
     bench.put("b", AIR)
     assert search() == 2
