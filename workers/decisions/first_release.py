@@ -1,6 +1,7 @@
-"""Reads the unsigned records under `corrections/`, which the first release wrote, as decisions."""
+"""Turns the first release's unsigned records under `corrections/` into decisions, and deletes them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
@@ -10,7 +11,7 @@ from lexstream.schemas.results import UNKNOWN_VERSION, Classification, Label, Mo
 from lexstream.workers.archive.results import Archive
 from lexstream.workers.decisions.rulings import text_hash
 from lexstream.workers.decisions.training_rows import read_row
-from lexstream.workers.errors import NewerFormatError, ObjectRefusedError
+from lexstream.workers.errors import AccessRefusedError, NewerFormatError, ObjectRefusedError
 from lexstream.workers.storage.records import Records, digest_path
 
 FOLDER = "corrections/"
@@ -27,27 +28,32 @@ class Correction(BaseModel):
     labels: list[Label]
 
 
-def unsigned_corrections(archive: Archive) -> Iterator[tuple[str, Decision | None]]:
-    """Each record's key and its decision, which is None while it or its result cannot be read."""
+def migrate_corrections(archive: Archive, append: Callable[[Decision], None]) -> bool:
+    """False if one is left, since it or its result cannot be read. Two processes may do this at once."""
     records = Records(archive.store, Correction, removes_damaged=True)
+    is_done = True
     for entry in archive.store.scan(FOLDER):
         try:
             correction = records.get(entry.key)
-            if correction:
-                yield entry.key, _decision(archive, correction, datetime.fromtimestamp(entry.modified, UTC))
+            decision = correction and _decision(archive, correction, entry.modified)
         except (ObjectRefusedError, NewerFormatError):
-            yield entry.key, None
+            decision, is_done = None, False
+        if decision:
+            with suppress(AccessRefusedError):  # a command may have the right to read only
+                append(decision)
+                archive.store.delete(entry.key)
+    return is_done
 
 
 def correction_key(document_id: str, model: str) -> str:
     return f"{FOLDER}{model}/{digest_path(document_id)}.json"
 
 
-def _decision(archive: Archive, correction: Correction, at: datetime) -> Decision:
+def _decision(archive: Archive, correction: Correction, written: float) -> Decision:
     decision = Decision(
         action="correct",
         by=UNSIGNED,
-        at=at,
+        at=datetime.fromtimestamp(written, UTC),
         migrated=True,
         model=ModelInfo(name=correction.model, version=UNKNOWN_VERSION),
         **correction.model_dump(include={"document_id", "sha256", "labels"}),

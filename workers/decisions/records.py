@@ -8,7 +8,6 @@ lexstream:decided                           Redis set: the start of each digest 
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import compress
 from typing import Any
 
@@ -16,9 +15,8 @@ from pydantic import BaseModel
 
 from lexstream.schemas.decisions import Decision
 from lexstream.workers.archive.results import Archive
-from lexstream.workers.decisions.first_release import unsigned_corrections
+from lexstream.workers.decisions.first_release import migrate_corrections
 from lexstream.workers.decisions.rulings import infer_removed, standing
-from lexstream.workers.errors import AccessRefusedError
 from lexstream.workers.storage.records import Records, digest_path
 from lexstream.workers.storage.sources import Places
 from lexstream.workers.storage.store import Entry
@@ -128,16 +126,7 @@ class Decisions:
         return self.records.contents(each for each in self.store.scan(DOCUMENTS) if each.modified >= seconds)
 
     def migrate(self) -> None:
-        """Turns the first release's corrections into decisions. Two processes may do this at once."""
-        is_done = True
-        for key, decision in unsigned_corrections(self.archive):
-            if decision is None:
-                is_done = False
-                continue
-            with suppress(AccessRefusedError):  # a command may have the right to read only
-                self._append_unless_outdated(decision)
-                self.store.delete(key)
-        self._has_migrated = is_done
+        self._has_migrated = migrate_corrections(self.archive, self._append_unless_outdated)
 
     def _append_unless_outdated(self, decision: Decision) -> None:
         while True:
