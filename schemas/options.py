@@ -52,10 +52,10 @@ class ResultOptions(BaseModel, frozen=True):
     def has_review_goal(self) -> bool:
         return self.review_target is not None or self.review_share is not None
 
-    def before(self, other: "ResultOptions | None") -> "ResultOptions | None":
-        """These, and the other's where these say nothing. A review goal is taken whole. None if empty."""
-        goal = self if self.has_review_goal or other is None else other
-        language = self.label_language or (other.label_language if other else None)
+    def with_defaults(self, defaults: "ResultOptions | None") -> "ResultOptions | None":
+        """Fills what is not set here from `defaults`. A review goal is taken whole. None if all is unset."""
+        goal = self if self.has_review_goal or defaults is None else defaults
+        language = self.label_language or (defaults.label_language if defaults else None)
         if not (language or goal.has_review_goal):
             return None
         return ResultOptions(

@@ -121,6 +121,18 @@ class Classification(BaseModel):
     warnings: list[Notice] = []
     options: ResultOptions | None = Field(None, exclude_if=is_none)
 
+    @property
+    def piece_labels(self) -> list[Label]:
+        """Those of its parts and its segments."""
+        pieces: list[Part | Segment] = [*self.parts, *(self.segments or [])]
+        return [label for piece in pieces for label in piece.labels]
+
+    @property
+    def doubt(self) -> float:
+        """The chance of an error or, from a model that estimates none, what its best score lacks."""
+        best = max((label.score for label in self.labels), default=0)
+        return 1 - best if self.error_chance is None else self.error_chance
+
 
 class Envelope(BaseModel):
     """What happened to which document."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import chain, dropwhile
+from itertools import dropwhile
 from typing import NamedTuple, Self
 
 from lexstream.pipelines.classification.engine import NOT_ROUTED
@@ -191,17 +191,15 @@ class Decider:
                 return Recorded(repeated, before, before)
             other = _overtaken_by(before, request)
             decision = self._decision(before, request, refused=other is not None)
-            is_known = other and any(
-                _is_same(each, decision) for each in before.decisions_after(other.number)
-            )
+            later = before.decisions_after(other.number) if other else []
+            is_known = any(_is_same(each, decision) for each in later)
             if not (dry_run or is_known or self.decisions.append(decision)):
                 continue
             is_forwarded = dry_run or self.forwarder.forward_if_possible(decision, before.document)
             if other:
                 raise ConflictError(f"{signature(other)} while you were deciding.", other)
-            return Recorded(
-                decision, before, before._replace(decisions=[*before.decisions, decision]), is_forwarded
-            )
+            after = before._replace(decisions=[*before.decisions, decision])
+            return Recorded(decision, before, after, is_forwarded)
 
     def look_up(
         self, document_id: str, model: str | None, *, may_be_gone: bool = False
@@ -286,9 +284,8 @@ class Decider:
         self, before: DocumentUnderReview, present: list[Label], request: DecisionRequest, is_late: bool
     ) -> tuple[list[Label], set[str]]:
         """The labels after a correction, and the ids that it takes out unless they are among those."""
-        finder, result = self.finder(before.model.name), before.result
-        of_pieces = [part.labels for part in result.parts] + [each.labels for each in result.segments or []]
-        removable = list(chain(present, *of_pieces))
+        finder = self.finder(before.model.name)
+        removable = present + before.result.piece_labels
         # Of a late request, others may have removed some since.
         typed = [text for text in request.remove if not is_late or finder.is_among(text, removable)]
         unwanted = {finder.id_to_remove(text, removable) for text in typed}

@@ -94,8 +94,7 @@ def check_sheet_name(file: Path) -> None:
 def _doubt(result: Result) -> float:
     if result.review or result.earlier_review:
         return 0 if result.review else 2
-    best = max((label.score for label in result.labels), default=0)
-    return 1 - best if result.error_chance is None else result.error_chance
+    return result.doubt
 
 
 def _row(result: Result) -> dict[str, Cell]:

@@ -219,9 +219,7 @@ def _replace(db: sqlite3.Connection, key: str, result: Result | None, fingerprin
 
 def _facts(result: Result) -> list[object]:
     document, model = result.document, result.model
-    best = max((label.score for label in result.labels), default=0)
-    chance = 1 - best if result.error_chance is None else result.error_chance
-    doubt = 0 if result.review else result.needs_review + bool(result.earlier_review) + max(chance, 0)
+    doubt = 0 if result.review else result.needs_review + bool(result.earlier_review) + max(result.doubt, 0)
     return [
         result.sequence,
         round(CERTAIN * doubt),
@@ -237,9 +235,8 @@ def _facts(result: Result) -> list[object]:
 
 def _searchable(result: Result) -> str:
     document = result.document
-    of_pieces = [*(part.labels for part in result.parts), *(each.labels for each in result.segments or [])]
-    labels = [label for own in (result.labels, *of_pieces) for label in own]
-    labels = result.labels if result.review else labels  # an editor decides on the whole
+    # An editor decides on the whole.
+    labels = result.labels if result.review else result.labels + result.piece_labels
     ids = {step for label in labels for step in (label.id, *label.path_ids)}
     tokens = {_token("label", f"{result.model_name}:{label_id}") for label_id in ids}
     tokens |= {_token("celex", document.celex.upper())} if document.celex else set()

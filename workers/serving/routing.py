@@ -67,6 +67,8 @@ class Router:
                 if route.articles:  # one route that asks for them is enough
                     named[info.name] = first = first._replace(articles=True)
                 if route.label_language or route.has_review_goal:
-                    options = first.options.before(route) if first.options else route.before(None)
+                    options = (
+                        first.options.with_defaults(route) if first.options else route.with_defaults(None)
+                    )
                     named[info.name] = first._replace(options=options)
         return named

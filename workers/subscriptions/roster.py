@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain
 from typing import NamedTuple
 
 from lexstream.pipelines.corpora.hierarchy import LabelHierarchy, split_label
@@ -110,14 +109,15 @@ class Filters:
 
     def _ids_taken(self, name: str, result: Result) -> set[str]:
         """The ids in a result that the filter's labels stand for. Without labels it takes all."""
-        ids = {step for label in _labels_in(result) for step in label.path_ids}
+        labels = result.labels + result.piece_labels
+        ids = {step for label in labels for step in label.path_ids}
         if not self._filters[name].labels:
             return ids
         if result.model_name in self.models:
             return ids & self._ids.get((name, result.model_name), set())
         # The model has lost its route. Subscribers who got this result must still hear of its withdrawal.
         named = [label for label in self.labels if label.subscription == name]
-        steps = [step for label in _labels_in(result) for step in _steps(label)]
+        steps = [step for label in labels for step in _steps(label)]
         return {step.id for step in steps if any(self._names(each, result, step) for each in named)}
 
     def _names(self, label: NamedLabel, result: Result, step: Node) -> bool:
@@ -157,11 +157,6 @@ class Filters:
 
     def _name(self, model: str, label_id: str) -> str:
         return self.models[model].nodes[label_id].name.casefold()
-
-
-def _labels_in(result: Result) -> Iterator[Label]:
-    pieces = [piece.labels for piece in result.parts] + [piece.labels for piece in result.segments or []]
-    return chain(result.labels, *pieces)
 
 
 def _steps(label: Label) -> Iterator[Node]:
@@ -265,9 +260,8 @@ class Subscriptions:
     def _filters_for(self, models: Mapping[str, Manifest]) -> Filters:
         oldest_first = sorted(models.values(), key=lambda manifest: manifest.created)
         hierarchies = {manifest.name: LabelHierarchy(manifest) for manifest in oldest_first}
-        return Filters(
-            self, hierarchies, cache(lambda name: self._router().loaded.registry.varying_ids(name))
-        )
+        varying_ids = cache(lambda name: self._router().loaded.registry.varying_ids(name))
+        return Filters(self, hierarchies, varying_ids)
 
 
 def _loses_meaning(old: NamedLabel, new: NamedLabel) -> bool:

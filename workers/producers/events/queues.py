@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import boto3
@@ -27,15 +27,6 @@ class EventMessage(NamedTuple):
     receipt: str = ""
 
 
-class EventQueue(Protocol):
-    def receive(self, at_most: int) -> list[EventMessage]:
-        """Waits a while for the first message, and for no other."""
-
-    def acknowledge(self, messages: Sequence[EventMessage]) -> None: ...
-
-    def backlog(self) -> int: ...
-
-
 class SqsQueue:
     def __init__(self, url: str) -> None:
         address, session = urlsplit(url), boto3.Session()
@@ -56,9 +47,8 @@ class SqsQueue:
     @property
     def arn(self) -> str:
         account, name = self.url.split("/")[-2:]
-        return (
-            f"arn:{boto3.Session().get_partition_for_region(self.region)}:sqs:{self.region}:{account}:{name}"
-        )
+        partition = boto3.Session().get_partition_for_region(self.region)
+        return f"arn:{partition}:sqs:{self.region}:{account}:{name}"
 
     def receive(self, at_most: int) -> list[EventMessage]:
         messages = latest = self._receive(at_most, SQS_WAIT_SECONDS)
@@ -127,7 +117,11 @@ class MinioList:
         return int(self.redis.llen(self.key))
 
 
-def open_queue(events: Events, ledger_url: str) -> SqsQueue | MinioList:
+# Either's `receive` waits a while for the first message, and for no other.
+EventQueue = SqsQueue | MinioList
+
+
+def open_queue(events: Events, ledger_url: str) -> EventQueue:
     if events.sqs_url:
         return SqsQueue(events.sqs_url)
     if events.minio_list:
