@@ -11,7 +11,8 @@ LANGUAGES = {pair[:2]: pair[3:] for pair in _CODES.split()}
 
 
 def official_language(text: str) -> str:
-    if (code := text.strip().lower()) not in LANGUAGES:
+    code = text.strip().lower()
+    if code not in LANGUAGES:
         raise ValueError(f"{text[:20]!r} is not one of {', '.join(LANGUAGES)}")
     return code
 

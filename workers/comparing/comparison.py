@@ -155,11 +155,7 @@ class ChangeTally:
 
 
 def compare(
-    pairs: Iterable[ResultPair],
-    before: str,
-    after: str,
-    slot: str,
-    subscriptions: Subscriptions,
+    pairs: Iterable[ResultPair], before: str, after: str, slot: str, subscriptions: Subscriptions
 ) -> Comparison:
     tally = ChangeTally(before, after, slot, subscriptions)
     for pair in pairs:
@@ -179,11 +175,9 @@ def _said(result: Result, other: Result) -> list[str]:
     if result.type != "classified":
         return [f"rejected ({result.error.code})" if result.error else "no result"]
     lines = [f"{label.score:.2f}  {spelled(tuple(label.path))}" for label in result.labels] or ["no label"]
-    return (
-        [*lines, "(its ids, parts or articles differ)"]
-        if _paths(result) == _paths(other) and other.type == result.type
-        else lines
-    )
+    if _paths(result) == _paths(other) and other.type == result.type:
+        lines.append("(its ids, parts or articles differ)")
+    return lines
 
 
 class ReportTable(NamedTuple):
@@ -213,14 +207,12 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     yield ReportTable("The two models", ["Documents", c.before, c.after], figures)
     if c.labels:
         rows = [(e.label, e.before, e.gained, e.lost, e.before + e.gained - e.lost) for e in c.labels]
-        yield ReportTable(
-            "Labels that gain and lose documents", ["Label", "Before", "Gains", "Loses", "After"], rows
-        )
+        headings = ["Label", "Before", "Gains", "Loses", "After"]
+        yield ReportTable("Labels that gain and lose documents", headings, rows)
     if c.subscriptions:
         touched = [(each.name, each.gained, each.lost, each.relabelled) for each in c.subscriptions]
-        yield ReportTable(
-            "Subscriptions", ["Subscription", "Gains", "Loses", "Keeps, with other labels"], touched
-        )
+        headings = ["Subscription", "Gains", "Loses", "Keeps, with other labels"]
+        yield ReportTable("Subscriptions", headings, touched)
     if c.examples:
         examples = [(list(filter(None, [e.title, e.id])), e.before, e.after) for e in c.examples]
         yield ReportTable("Examples", ["Example", c.before, c.after], examples)

@@ -36,7 +36,8 @@ class ShadowScorer:
             shadows = list(self._shadows())
         except BundleError as error:
             raise OutageError(str(error)) from error
-        if (document_id := self.queue.take()) is None:
+        document_id = self.queue.take()
+        if document_id is None:
             return REST_SECONDS
         try:
             self._score(document_id, shadows)
@@ -57,18 +58,19 @@ class ShadowScorer:
                 yield route, name, RoutedModel(route.shadow, info)
 
     def _score(self, document_id: str, shadows: list[tuple[Route, str, RoutedModel]]) -> None:
-        if (source := self.sources.of(document_id)) is None:
+        source = self.sources.of(document_id)
+        if source is None:
             return
         document = stored_document(self.sources, source, document_id, self.limits)
         published = self.archive.current(document_id, {name for _, name, _ in shadows})
-        due = {
-            (name, shadow.reference): (live, shadow)
-            for route, name, shadow in shadows
-            if (live := published.get(name))
-            and _is_comparable(live, shadow.info)
-            and route.takes(source.name, document.key, live.document)
-        }
-        if not due or isinstance((reading := document.read()).content, Notice):
+        due = {}
+        for route, name, shadow in shadows:
+            live = published.get(name)
+            is_routed = live and route.takes(source.name, document.key, live.document)
+            if live and is_routed and _is_comparable(live, shadow.info):
+                due[name, shadow.reference] = live, shadow
+        reading = document.read() if due else None
+        if reading is None or isinstance(reading.content, Notice):
             return
         routed = self.router.route(source.name, document.key, reading.info)
         for (name, _), (live, shadow) in due.items():
@@ -77,9 +79,8 @@ class ShadowScorer:
                 assigned = Assignment(live.cause, in_place_of(routed[name], shadow))
                 (result,) = Engine(self.router.loaded, self.limits).classify([(reading, [assigned])], 1, 1)
                 ShadowRecords(self.archive.store, shadow.info).add(live, result)
-                SHADOWED.labels(
-                    name, str(shadow.info), "same" if same_labels(live, result) else "changed"
-                ).inc()
+                outcome = "same" if same_labels(live, result) else "changed"
+                SHADOWED.labels(name, str(shadow.info), outcome).inc()
 
 
 def _is_comparable(live: Result, shadow: ModelInfo) -> bool:

@@ -31,19 +31,21 @@ class LabelFinder:
             self.by_path[_plain(" > ".join(node.path))].append(node)
             for name in {_plain(node.path[-1]), _plain(node.name), _plain(node.id)}:
                 self.by_name[name].append(node)
-            if (number := _number(node.id)) is not None:
+            number = _number(node.id)
+            if number is not None:
                 self.by_number[number].append(node)
 
     def matches(self, text: str) -> list[Node]:
         """The last resort is an id as a spreadsheet leaves it: 7.4 for 07.40."""
         text = self._unprefixed(text)
-        if node := self.by_id.get(text.strip()):
-            return [node]
+        if text.strip() in self.by_id:
+            return [self.by_id[text.strip()]]
         wanted = _plain(text)
         return self.by_path.get(wanted) or self.by_name.get(wanted) or self.by_number.get(_number(wanted), [])
 
     def find(self, text: str) -> Node:
-        if len(found := self.matches(text)) == 1:
+        found = self.matches(text)
+        if len(found) == 1:
             return found[0]
         close = () if found else difflib.get_close_matches(_plain(text), list(map(str, self.by_name)))
         offered = {node.id: node for node in found or (n for name in close for n in self.by_name[name])}
@@ -89,9 +91,8 @@ class LabelFinder:
 
     def _labels(self, typed: Iterable[str], present: Sequence[Label]) -> Iterator[Label]:
         for text in typed:
-            if own := _spelt_as(
-                self._unprefixed(text), present
-            ):  # even if the model's present version lacks it
+            own = _spelt_as(self._unprefixed(text), present)
+            if own:  # even if the model's present version lacks it
                 yield own
                 continue
             node = self.find(text)
@@ -102,9 +103,10 @@ class LabelFinder:
 
 
 def _spelt_as(text: str, labels: Sequence[Label]) -> Label | None:
-    return next(
-        (e for e in labels if text.strip() == e.id or _plain(text) == _plain(" > ".join(e.path))), None
-    )
+    for label in labels:
+        if text.strip() == label.id or _plain(text) == _plain(" > ".join(label.path)):
+            return label
+    return None
 
 
 def _number(text: str) -> Decimal | None:

@@ -104,9 +104,8 @@ class FolderWatcher:
         if isinstance(event, EVENTS_FOR_THE_LISTING):
             self.listing.note_change()
             return []
-        paths = (
-            os.fsdecode(path).removeprefix(self.store.location) for path in (event.src_path, event.dest_path)
-        )
+        whole_paths = map(os.fsdecode, (event.src_path, event.dest_path))
+        paths = (path.removeprefix(self.store.location) for path in whole_paths)
         return [path for path in paths if is_document(path) and self.store.is_listed(path)]
 
     def _without_bulk(self, paths: set[str]) -> set[str]:
@@ -120,7 +119,8 @@ class FolderWatcher:
         return few
 
     def _submit_settled(self) -> None:
-        found = {path: entry for path in self.unsettled if (entry := self.store.entry_at(path))}
+        entries = {path: self.store.entry_at(path) for path in self.unsettled}
+        found = {path: entry for path, entry in entries.items() if entry}
         if len(found) < len(self.unsettled):
             self.listing.note_change()
         settled = {path: entry for path, entry in found.items() if self.lister.source.has_settled(entry)}

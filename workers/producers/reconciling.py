@@ -49,9 +49,8 @@ class Reconciler:
             self._recall_former_inboxes()
             if time.monotonic() >= self._next_search:
                 self._replace_damaged_results()
-                self._next_search = (
-                    time.monotonic() + LEASES_BETWEEN_SEARCHES * self.ledger.work.lease_seconds
-                )
+                rest = LEASES_BETWEEN_SEARCHES * self.ledger.work.lease_seconds
+                self._next_search = time.monotonic() + rest
         return self.ledger.work.lease_seconds / STEPS_PER_LEASE
 
     def build_ledger(self) -> None:
@@ -81,19 +80,22 @@ class Reconciler:
     def _make_up_for(self, key: str) -> None:
         """Raises while the record cannot be read. Its document may have changed or gone meanwhile."""
         if key.startswith("results/"):
-            if result := self.archive.records.get(key):
+            result = self.archive.records.get(key)
+            if result:
                 self.ledger.restore([self._memory_of(result)])
                 self.announcer.announce([Announcement(result)])
                 self._queue([result.document.id])
         elif key.startswith(DOCUMENTS):
-            if decision := self.decisions.records.get(key):
+            decision = self.decisions.records.get(key)
+            if decision:
                 self._queue_decided([decision])
         else:
             self.archive.store.get(key)
 
     def _repair_older_ledger(self) -> None:
         """What happened after Redis's copy was made is in the store, and only there."""
-        if older := self.ledger.older_copy():
+        older = self.ledger.older_copy()
+        if older:
             count = self._learn_results(older.since, queue=True)
             self._learn_decisions()
             self._queue_decided(self.decisions.since(older.since / 1000 - CLOCK_SKEW_SECONDS))
@@ -136,7 +138,8 @@ class Reconciler:
             known = ledger.fingerprints(sources.inbox.name, some)
             struck_off = [id_ for id_, fingerprint in zip(some, known, strict=True) if fingerprint is None]
             keys = [result_key(id_, slot) for id_ in struck_off for slot in ledger.slots_of(id_)]
-            if memories := [self._memory_of(result) for _, result in self.archive.records.each(keys)]:
+            memories = [self._memory_of(result) for _, result in self.archive.records.each(keys)]
+            if memories:
                 ledger.restore(memories)
                 ledger.request_listing()
         ledger.redis.set(RECALLED, sources.inbox.id_prefix)
@@ -146,9 +149,8 @@ class Reconciler:
         damaged = self.archive.damaged()
         new = {key.split("/", 2)[-1] for key, _ in damaged.items() - self._damaged.items()}
         if new:
-            self._queue(
-                id_ for id_ in self.ledger.documents_with_results() if f"{digest_path(id_)}.json" in new
-            )
+            known = self.ledger.documents_with_results()
+            self._queue(id_ for id_ in known if f"{digest_path(id_)}.json" in new)
         self._damaged = damaged
 
     def _learn_decisions(self) -> None:

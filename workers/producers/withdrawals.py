@@ -84,7 +84,8 @@ class Moves:
             if not (old and old.content and new and new.content):
                 continue
             taken_by = self.announcer.followers(new.content.model_copy(update={"followers": []}))
-            if bereft := set(self.announcer.followers(old.content)).difference(taken_by):
+            bereft = set(self.announcer.followers(old.content)).difference(taken_by)
+            if bereft:
                 new.content.followers = sorted(bereft.union(new.content.followers))
                 self.archive.amend(new.content, new.fingerprint)
                 self.announcer.announce([Announcement(new.content)])
@@ -117,7 +118,8 @@ class Withdrawals:
 
     def confirm(self) -> int:
         """Lets the next listing withdraw what is on hold now."""
-        if count := self.ledger.held_withdrawals(self.source.name):
+        count = self.ledger.held_withdrawals(self.source.name)
+        if count:
             self.ledger.redis.hset(self.key, "confirmed", count)
             self.ledger.request_listing()
         return count

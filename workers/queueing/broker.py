@@ -58,7 +58,8 @@ def _amqp_tls(hostname: str, options: dict[str, Any]) -> dict[str, Any]:
     if options.get("ssl_cert_reqs") == ssl.CERT_NONE:
         return {"cert_reqs": ssl.CERT_NONE}
     context: dict[str, Any] = {"check_hostname": options.get("ssl_check_hostname", True)}
-    if ca_file := options.get("ssl_ca_certs"):  # given alone, it would replace the system's authorities
+    ca_file = options.get("ssl_ca_certs")
+    if ca_file:  # given alone, it would replace the system's authorities
         system, own = ssl.get_default_verify_paths(), Path(ca_file).read_text("ascii", "ignore")
         context |= {"cafile": system.cafile, "capath": system.capath, "cadata": own}
     return {"context": context, "server_hostname": hostname, "do_handshake_on_connect": False}

@@ -152,7 +152,10 @@ class Ledger:
         return bool(self.redis.exists("lexstream:store-older"))
 
     def mark_store_older(self, is_older: bool) -> None:
-        self.redis.set("lexstream:store-older", 1) if is_older else self.redis.delete("lexstream:store-older")
+        if is_older:
+            self.redis.set("lexstream:store-older", 1)
+        else:
+            self.redis.delete("lexstream:store-older")
 
     def slots_of(self, document_id: str) -> list[str]:
         """The model names under which the archive may hold its results."""
@@ -228,9 +231,8 @@ class Ledger:
 
     def _run(self, operation: str, arguments: dict[str, Any]) -> Any:
         script = self._growing if operation in ("record", "restore") else self._draining
-        reply = json.loads(
-            script(args=[operation, json.dumps(arguments, ensure_ascii=False), self._revision])
-        )
+        in_json = json.dumps(arguments, ensure_ascii=False)
+        reply = json.loads(script(args=[operation, in_json, self._revision]))
         self._revision = reply["revision"]
         return reply.get("value")
 
@@ -264,7 +266,7 @@ def read_backlog(ledger: Ledger) -> Backlog:
     minute, into_minute = divmod(now, 60_000)
     finished = redis.mget(f"lexstream:finished:{minute - 1}", f"lexstream:finished:{minute}")
     return Backlog(
-        unfinished=redis.hlen("lexstream:work") - redis.zcard("lexstream:refused"),
+        unfinished=ledger.count_unfinished() - redis.zcard("lexstream:refused"),
         stuck=redis.hlen("lexstream:stuck"),
         by_stage=by_stage,
         waiting=waiting,

@@ -116,7 +116,8 @@ LABELS_NAMED = 3
 def shortcomings(current: Manifest, rows: list[CorpusRow], location: str, unlabelled: int = 0) -> list[str]:
     """Each says what to add. Empty if the data will do."""
     train = [row for row in rows if row.split == "train" and row.labels]
-    if gaps := [*_too_few_documents(current, train), *_too_few_labels(current, train)]:
+    gaps = [*_too_few_documents(current, train), *_too_few_labels(current, train)]
+    if gaps:
         return [*gaps, _advice(current, location)]
     if unlabelled < (needed := _unlabelled_needed(current)):
         return [f"Retraining needs {needed} unlabelled documents; {location}unlabelled/ has {unlabelled}."]

@@ -76,7 +76,8 @@ class RetrainingJob:
             return self.ended(
                 "skipped", [f"The data is as in the run {earlier.id}, which was {earlier.outcome}."]
             )
-        if reasons := shortcomings(self.current.manifest, rows, snapshot.location, len(unlabelled)):
+        reasons = shortcomings(self.current.manifest, rows, snapshot.location, len(unlabelled))
+        if reasons:
             return self.ended("refused", reasons, inputs=inputs)
         return self._decide(self._train(recipe, rows, unlabelled), rows, inputs)
 
@@ -91,7 +92,8 @@ class RetrainingJob:
         noted, registry = self.folder / "current-version", self.registry
         version = noted.read_text(encoding="utf-8") if noted.exists() else ""
         if not version:
-            noted.write_text(version := registry.current(self.model), encoding="utf-8")
+            version = registry.current(self.model)
+            noted.write_text(version, encoding="utf-8")
         return registry.open(self.model, version)
 
     def _chosen_recipe(self) -> Recipe | None:

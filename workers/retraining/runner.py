@@ -52,7 +52,8 @@ def workspace(settings: Settings, model: str) -> Path:
 def run_next_request(settings: Settings, store: Store) -> None:
     """The train worker's task."""
     with suppress(SystemExit):  # a shutdown, which Celery would log as a lost worker
-        if run := work_on_next(settings, store):
+        run = work_on_next(settings, store)
+        if run:
             level = logging.WARNING if run.needs_attention else logging.INFO
             log.log(level, "Retraining %s: %s. %s", run.model, run.outcome, " ".join(run.reasons))
 
@@ -237,6 +238,7 @@ def wait_for_verdict(settings: Settings, store: Store, request: RetrainingReques
     except KeyboardInterrupt:
         queue.cancel(request.id)
         raise
-    if run := RetrainingRuns(store, request.model).get(request.id):
+    run = RetrainingRuns(store, request.model).get(request.id)
+    if run:
         return run
     raise LexstreamError(f"The run {request.id} was withdrawn.")

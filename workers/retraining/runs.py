@@ -78,7 +78,8 @@ class RetrainingQueue:
         def add(state: QueueState) -> RetrainingRequest:
             waiting = next((request for request in state.pending(model) if not request.started), None)
             if waiting is None:
-                state.requests.append(waiting := RetrainingRequest(model=model))
+                waiting = RetrainingRequest(model=model)
+                state.requests.append(waiting)
             waiting.force |= force
             if promote is not None and waiting.promote is not False:
                 waiting.promote = promote
@@ -121,7 +122,8 @@ class RetrainingQueue:
         """An unfinished request stays, to be resumed."""
 
         def end(state: QueueState) -> None:
-            if request := state.held_by(holder):
+            request = state.held_by(holder)
+            if request:
                 state.lease = None
                 request.crashes += [crash] if crash else []
                 if finished:

@@ -57,10 +57,12 @@ def import_review_sheet(
     for place, row in _read(file):
         document = row["document"]
         try:
-            if (action := _action(row)) is None:
+            action = _action(row)
+            if action is None:
                 yield ImportedRow(place, document, "unchanged")
                 continue
-            if (first := seen.setdefault((document, row["model"]), place)) != place:
+            first = seen.setdefault((document, row["model"]), place)
+            if first != place:
                 raise LexstreamError(f"{first.capitalize()} has a decision on this document too.")
             request = DecisionRequest(
                 action,
@@ -73,9 +75,8 @@ def import_review_sheet(
         except OutageError:
             raise
         except LexstreamError as error:
-            yield ImportedRow(
-                place, document, "stale" if isinstance(error, OutdatedError) else "invalid", str(error)
-            )
+            is_stale = isinstance(error, OutdatedError)
+            yield ImportedRow(place, document, "stale" if is_stale else "invalid", str(error))
         else:
             remark = signature(done.decision).rpartition(" at ")[0]
             yield ImportedRow(
@@ -134,7 +135,8 @@ def _status(result: Result) -> str:
         return f"rejected: {result.error.message}"
     lines = [f"{result.review.state} by {result.review.by}"] if result.review else []
     lines += ["needs review"] if result.needs_review else []
-    if earlier := result.earlier_review:
+    earlier = result.earlier_review
+    if earlier:
         paths = "; ".join(" > ".join(label.path) for label in earlier.labels) or NO_LABEL
         lines.append(f"an earlier text was {earlier.state} by {earlier.by}: {paths}")
     return "\n".join([*lines, *(warning.message for warning in result.warnings)])
@@ -161,10 +163,11 @@ def _read(file: Path) -> Iterator[tuple[str, dict[str, str]]]:
     except (UnreadableError, OSError, UnicodeError) as error:
         raise LexstreamError(f"Cannot read {file}: {error}.") from error
     header = names(sheet.header) if sheet else []
-    if sheet is None or (missing := NEEDED.difference(header)):
-        lacking = ", ".join(sorted(missing if sheet else NEEDED))
+    lacking = ", ".join(sorted(NEEDED.difference(header)))
+    if sheet is None or lacking:
         raise LexstreamError(f"{file} lacks these columns of `lexstream review export`: {lacking}.")
-    if twice := [name for name in (*EDITED, *NEEDED, "model") if header.count(name) > 1]:
+    twice = [name for name in (*EDITED, *NEEDED, "model") if header.count(name) > 1]
+    if twice:
         raise LexstreamError(f"{file} has two columns named {twice[0]}.")
     for number, cells in sheet.rows:
         row = dict.fromkeys(COLUMNS, "") | dict(zip(header, map(str.strip, cells), strict=True))

@@ -97,7 +97,8 @@ class IndexFollower:
             keys = [entry.key for entry in page]
             known = self.index.known(keys)
             seconds += time.monotonic() - started
-            if changed := [e.key for e in page if known.get(e.key, (0, None))[1] != e.fingerprint]:
+            changed = [e.key for e in page if known.get(e.key, (0, None))[1] != e.fingerprint]
+            if changed:
                 self._refresh(changed)
                 known = self.index.known(keys)
             listed.update(number for number, _ in known.values())
@@ -106,9 +107,8 @@ class IndexFollower:
             started = time.monotonic()
         after = 0
         while rows := self.index.numbered_keys(after, 10 * PAGE):
-            self._refresh(
-                [key for number, key in rows if number not in listed]
-            )  # gone, or newer than the listing
+            # These are gone, or newer than the listing.
+            self._refresh([key for number, key in rows if number not in listed])
             after = rows[-1][0]
             yield
         if not first or self.index.known(first):  # otherwise the file was deleted meanwhile
@@ -121,14 +121,14 @@ class IndexFollower:
         found = dict(zip(keys, self.archive.store.map(self._read, keys), strict=True))
         # A result without a model is deleted just after its successor is announced.
         modelless = [result_key(r.document.id, None) for r, _ in found.values() if r and r.model]
-        self.index.update(
-            found | dict.fromkeys(self.index.known(modelless).keys() - found.keys(), Versioned())
-        )
+        superseded = self.index.known(modelless).keys() - found.keys()
+        self.index.update(found | dict.fromkeys(superseded, Versioned()))
 
     def _read(self, key: str) -> Versioned[StoredResult]:
         return self.archive.records.read_or_skip(key) or Versioned()
 
     def _erase_if_due(self) -> None:
-        if (started := time.monotonic()) >= self._erase_at:
+        started = time.monotonic()
+        if started >= self._erase_at:
             self.index.erase_old_words()
             self._erase_at = started + (time.monotonic() - started) / ERASING_SHARE

@@ -203,7 +203,8 @@ def _has_note(db: sqlite3.Connection, name: str) -> bool:
 
 
 def _replace(db: sqlite3.Connection, key: str, result: Result | None, fingerprint: str | None) -> None:
-    if old := db.execute("SELECT id FROM keys WHERE key = ?", [key]).fetchone():
+    old = db.execute("SELECT id FROM keys WHERE key = ?", [key]).fetchone()
+    if old:
         for table in ("keys", "facts", "words"):
             db.execute(f"DELETE FROM {table} WHERE rowid = ?", old)
         if result is None or result.type == "withdrawn":

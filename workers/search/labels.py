@@ -62,7 +62,8 @@ class LabelSearch:
         phrase = _spaced(typed)
         starts = [f" {word}" for word in phrase.split()]
         for each in self._spellings if starts else []:
-            if (closeness := _closeness(each, phrase, starts)) is not None:
+            closeness = _closeness(each, phrase, starts)
+            if closeness is not None:
                 rank = closeness, each.synonym is not None, len(nodes[each.node].path), len(each.words)
                 if each.node not in ranks or rank < ranks[each.node][0]:
                     ranks[each.node] = rank, each.synonym
@@ -95,7 +96,8 @@ def _closeness(spelling: Spelling, phrase: str, starts: list[str]) -> int | None
     """Lower is closer."""
     if spelling.words.startswith(phrase):
         return 1 if spelling.words == phrase else 3
-    if not (found := sum(start in spelling.words for start in starts)):
+    found = sum(start in spelling.words for start in starts)
+    if not found:
         return None
     is_whole = all(start in spelling.words or start in spelling.above for start in starts)
     return 4 + len(starts) - found if is_whole else None

@@ -91,7 +91,8 @@ class LoadedModels:
         if not promoted:
             return self._open_folder(reference), math.inf
         for version in reversed(promoted):
-            if classifier := self._unless_refused(reference, version):
+            classifier = self._unless_refused(reference, version)
+            if classifier:
                 return classifier, POINTER_SECONDS
         raise self._refused[reference, promoted[-1]][0].with_traceback(None)
 

@@ -135,7 +135,8 @@ def classify_on_all_cores(
         return map(render, classify_readings(readings, router, limits, work))
 
     batches = list(constrained_batches(files_in(paths), BATCH_BYTES, BATCH_FILES, _size, strict=False))
-    if (processes := min(cores, len(batches))) < 2:
+    processes = min(cores, len(batches))
+    if processes < 2:
         return classify((key, read_local(file, limits)) for key, file in chain.from_iterable(batches))
     if gpu.may_be_used():  # any model may take the card, which one process must feed
         _load_models(router)
@@ -192,7 +193,8 @@ def _start_child(job: Callable[[Files], list[Any]]) -> None:
 
 def _end_with_parent() -> None:
     """A pool's children would wait for work for ever after it was killed."""
-    if parent := multiprocessing.parent_process():
+    parent = multiprocessing.parent_process()
+    if parent:
         parent.join()
         os._exit(1)
 

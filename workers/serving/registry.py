@@ -76,7 +76,8 @@ class Registry:
         return self._pointer(name)[0]
 
     def current(self, name: str) -> str:
-        if promoted := self.promoted(name):
+        promoted = self.promoted(name)
+        if promoted:
             return promoted[-1]
         raise BundleError(f"No model is named {name!r} and promoted. See `lexstream models list`.")
 
@@ -195,7 +196,8 @@ class Registry:
             promoted, fingerprint = self._pointer(name)
             if promoted[-1:] == [version]:
                 return False
-            (pointer := Pointer(promoted=promoted)).forget(version)
+            pointer = Pointer(promoted=promoted)
+            pointer.forget(version)
             if version not in promoted or self._point(name, pointer.promoted, fingerprint):
                 return True
 
@@ -246,7 +248,8 @@ class Registry:
         files = _parse(manifest, name, version).checksums
         stored = {entry.key.removeprefix(prefix) for entry in self.store.scan(prefix)}
         with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:
-            (folder := Path(scratch, version)).mkdir()
+            folder = Path(scratch, version)
+            folder.mkdir()
             (folder / MANIFEST).write_bytes(manifest)
             for file in stored.intersection(files):
                 self.store.download(prefix + file, folder / file)
@@ -276,7 +279,8 @@ class Registry:
         return self.pointers.put_if(_pointer_key(name), pointer, replaces)
 
     def _manifest_bytes(self, name: str, version: str) -> bytes:
-        if stored := self.store.get(_prefix(name, version) + MANIFEST):
+        stored = self.store.get(_prefix(name, version) + MANIFEST)
+        if stored:
             return stored.data
         raise BundleError(f"The registry has no version {version} of {name}. See `lexstream models list`.")
 

@@ -27,7 +27,8 @@ def infer(redis: Any, engine: Engine, chunk: Chunk) -> StageReport:
     if failures:  # the documents of other models go on
         documents = blobs.documents()
         for document in documents:
-            if causes := [failures[o.job] for o in document.outcomes if o.reference and o.job in failures]:
+            causes = [failures[o.job] for o in document.outcomes if o.reference and o.job in failures]
+            if causes:
                 report.postpone(document.info.id, causes[0])
         blobs.put_documents([each for each in documents if each.info.id not in report.causes])
         report.next_stage = "publish" if len(report.deferred) < len(documents) else None

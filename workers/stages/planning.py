@@ -115,11 +115,9 @@ def plan_withdrawal(state: DocumentState) -> list[str] | None:
 
 def without_repeats(state: DocumentState, outcomes: Iterable[Outcome]) -> list[Outcome]:
     """Failing again in the same way is no news."""
-    errors = (
-        {}
-        if state.item.interrupted or state.lost
-        else {slot: old.error for slot, old in state.unchanged.items()}
-    )
+    if state.item.interrupted or state.lost:
+        return list(outcomes)
+    errors = {slot: old.error for slot, old in state.unchanged.items()}
     return [each for each in outcomes if not each.error or each.error != errors.get(slot_of(each.model))]
 
 
@@ -189,9 +187,11 @@ def _editors_cause(state: DocumentState, slot: str) -> Cause | None:
 
 
 def _cause(state: DocumentState, slot: str) -> Cause:
-    if cause := _editors_cause(state, slot):
+    cause = _editors_cause(state, slot)
+    if cause:
         return cause
-    if state.item.interrupted and (own := state.unchanged.get(slot)) and own.sequence > state.item.sequence:
+    own = state.unchanged.get(slot)
+    if state.item.interrupted and own and own.sequence > state.item.sequence:
         return own.cause  # the last attempt wrote it, and this one may write it again under its sequence
     if state.lost:
         return "changed"

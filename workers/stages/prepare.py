@@ -235,9 +235,8 @@ class PrepareStage:
         fetch = partial(self._fetch, self.decided.candidates([item.id for item in items]))
         for some in chunked(items, slowest.parallel_requests):
             for item, fetched in zip(some, slowest.map(fetch, some), strict=True):
-                allowance -= (
-                    len(fetched.stored.data) if isinstance(fetched, Fetched) and fetched.stored else 0
-                )
+                if isinstance(fetched, Fetched) and fetched.stored:
+                    allowance -= len(fetched.stored.data)
                 yield item, fetched
             if allowance < 0:
                 return
@@ -280,7 +279,8 @@ def _is_at_rest(fetched: Fetched) -> bool:
 
 
 def _withdrawal(state: DocumentState, info: DocumentInfo) -> PendingDocument:
-    if (due := plan_withdrawal(state)) is None:
+    due = plan_withdrawal(state)
+    if due is None:
         return _pending(state, PreparedDocument(info=info), UNACCOUNTED_FOR)
     outcomes = [Outcome(type="withdrawn", cause="changed", model=state.model_of(slot)) for slot in due]
     known = [info, *(state.archived[slot].document for slot in due if slot in state.archived)]

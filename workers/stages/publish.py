@@ -15,7 +15,7 @@ from lexstream.schemas.documents import Notice
 from lexstream.schemas.results import Classification, event_id
 from lexstream.schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
 from lexstream.workers.archive.dead_letters import DeadLetter, DeadLetters
-from lexstream.workers.archive.results import NO_MODEL, Archive, Saved, StoredResult, label_digest, result_key
+from lexstream.workers.archive.results import NO_MODEL, Archive, Saved, StoredResult, label_digest
 from lexstream.workers.decisions.history import History
 from lexstream.workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from lexstream.workers.queueing.ledger import Ledger
@@ -114,7 +114,8 @@ class PublishStage:
         if document.supersedes_modelless:
             self.history.keep(list(self.archive.current(info.id, [NO_MODEL]).values()))
             self.archive.discard_modelless(info.id)
-        if error := _error(document, saved):
+        error = _error(document, saved)
+        if error:
             log.warning("Rejected (%s): %s", error.code, error.message, extra={"document": info.id})
             self.dead_letters.add(DeadLetter(document=info, error=error, at=datetime.now(UTC)))
         elif saved:
@@ -188,9 +189,7 @@ def _report(
         for result, _ in of_document:
             log.debug("Published as %s", result.type, extra={"document": document.info.id})
             if result.model:  # one without is discarded when it is superseded
-                report.written = ArchiveWrite(
-                    result_key(document.info.id, result.model.name), result.sequence
-                )
+                report.written = ArchiveWrite(result.key, result.sequence)
             labels = result.type, result.model_name or "", result.document.language or "", result.cause
             totals["|".join(labels)] += 1
     report.totals = dict(totals)

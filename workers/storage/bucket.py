@@ -177,10 +177,8 @@ class BucketStore(Store):
         config = Config(
             connect_timeout=5,
             read_timeout=30,
-            retries={
-                "mode": "standard",
-                "total_max_attempts": 2,
-            },  # see BusyRetries; the ledger does the rest
+            # See BusyRetries. The ledger does the rest.
+            retries={"mode": "standard", "total_max_attempts": 2},
             max_pool_connections=THREADS_SHARING * self.parallel_requests,  # each opens only if needed
         )
         if not (os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT_URL_S3")):

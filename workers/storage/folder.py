@@ -150,7 +150,8 @@ class FolderStore(Store):
         with self._accessing("read", key):
             try:
                 with self._reading(key) as file:
-                    if not S_ISREG((status := os.fstat(file.fileno())).st_mode):
+                    status = os.fstat(file.fileno())
+                    if not S_ISREG(status.st_mode):
                         return None  # nor does a listing show a pipe or a device
                     entry = _entry(key, status)
                     too_large = max_bytes is not None and entry.size > max_bytes

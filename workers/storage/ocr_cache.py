@@ -27,7 +27,8 @@ def cached_ocr(
     records, key = Records(store, RecognisedPages), _key(pdf, within)
     stored = records.get(key) or RecognisedPages()
     known = stored if stored.recogniser >= RECOGNISER else RecognisedPages(recogniser=RECOGNISER)
-    if unread := [page for page in pages if page not in known.pages]:
+    unread = [page for page in pages if page not in known.pages]
+    if unread:
         try:
             known.pages.update(zip(unread, recognise(pdf, unread), strict=True))
         except RejectedError as error:
@@ -47,6 +48,6 @@ def forget_ocr(store: Store, apart_from: Container[str]) -> None:
 def _key(scan: bytes, within: str | None) -> str:
     """A scan in an e-mail or an archive is filed under that file's hash, by which a purge finds it."""
     own = digest_path(scan)
-    return (
-        f"text/{own}.json" if within in (None, own[3:]) else f"text/{str(within)[:2]}/{within}.{own[3:]}.json"
-    )
+    if within is None or within == own[3:]:
+        return f"text/{own}.json"
+    return f"text/{within[:2]}/{within}.{own[3:]}.json"

@@ -128,7 +128,8 @@ class Records(Generic[Content]):
         key, is_news = stored.entry.key, True
         with suppress(OutageError):  # a command may have the right to read only
             copy = self.store.get(DAMAGED + key)
-            if is_news := copy is None or copy.data != stored.data:
+            is_news = copy is None or copy.data != stored.data
+            if is_news:
                 self.store.put(DAMAGED + key, stored.data)
             # Read again, to spare a sound record that has replaced it meanwhile.
             if self.removes_damaged and self.store.get(key) == stored:

@@ -138,7 +138,8 @@ class Places:
         self.note(later=[self.sources.inbox.id_prefix])
 
     def name_of(self, document_id: str) -> str:
-        if source := self.sources.of(document_id):
+        source = self.sources.of(document_id)
+        if source:
             return IN_INBOX + source.key_of(document_id) if source is self.sources.inbox else document_id
         former = next((place for place in self._former if document_id.startswith(place)), None)
         if former:

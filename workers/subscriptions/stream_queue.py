@@ -128,7 +128,8 @@ class StreamQueue:
         """Deletes messages, read or not. Returns whether that can be done here."""
         start = b"-"
         while self._length() and (entries := self.redis.xrange(self.key, start, count=500)):
-            if unwanted := [id_ for id_, fields in entries if is_unwanted(fields.get(b"json", b""))]:
+            unwanted = [id_ for id_, fields in entries if is_unwanted(fields.get(b"json", b""))]
+            if unwanted:
                 self.redis.xdel(self.key, *unwanted)
             start = b"(" + entries[-1][0]
         return True
@@ -138,11 +139,8 @@ class StreamQueue:
         stood = self.redis.hgetall(self.passed_over)
         stood.pop(GROUP, None)  # a command is no reason to fill the stream
         groups = self._groups() if stood and self._length() else []
-        return [
-            g["name"]
-            for g in groups
-            if stood.get(g["name"], g["last-delivered-id"]) != g["last-delivered-id"]
-        ]
+        stands = {group["name"]: group["last-delivered-id"] for group in groups}
+        return [name for name in stands if name in stood and stood[name] != stands[name]]
 
     def wait_again_for(self, groups: list[bytes]) -> None:
         self.redis.hdel(self.passed_over, *groups)
@@ -183,7 +181,8 @@ class StreamQueue:
 
     def _trim(self) -> None:
         """Removes the start that every consumer group has acknowledged."""
-        if needed := [self._first_needed(group) for group in self._groups()]:
+        needed = [self._first_needed(group) for group in self._groups()]
+        if needed:
             self.redis.xtrim(self.key, minid="{}-{}".format(*min(needed)), approximate=False)
 
     def _first_needed(self, group: Group) -> tuple[int, int]:
@@ -199,9 +198,8 @@ class StreamQueue:
         if slowest is None or self._unacknowledged(slowest, 0) >= length:
             return
         end = slowest["last-delivered-id"]
-        if passed := [
-            group for group in groups if entry_position(group["last-delivered-id"]) < entry_position(end)
-        ]:
+        passed = [g for g in groups if entry_position(g["last-delivered-id"]) < entry_position(end)]
+        if passed:
             self.redis.execute_all(
                 [("HSETNX", self.passed_over, g["name"], g["last-delivered-id"]) for g in passed]
             )
@@ -217,9 +215,8 @@ class StreamQueue:
 
     def _is_away(self, group: Group) -> bool:
         consumers = self.redis.xinfo_consumers(self.key, group["name"])
-        return all(
-            each["idle"] > (COMMAND_AWAY_MS if group["name"] == GROUP else AWAY_MS) for each in consumers
-        )
+        patience = COMMAND_AWAY_MS if group["name"] == GROUP else AWAY_MS
+        return all(each["idle"] > patience for each in consumers)
 
 
 def entry_position(entry_id: bytes) -> tuple[int, int]:

@@ -87,7 +87,8 @@ class WebhookSender:
         messages = {entry: message for entry, message in entries.items() if message}
         outcomes = zip(messages, self._pool.map(self._post, messages.values(), 1), strict=True)
         failed = {entry: failure for entry, failure in outcomes if failure}
-        if done := entries.keys() - failed.keys():
+        done = entries.keys() - failed.keys()
+        if done:
             self.queue.acknowledge(GROUP, done)
         for entry in done:
             waiting.pop(entry, None)

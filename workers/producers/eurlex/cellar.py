@@ -110,7 +110,8 @@ def part_links(choices: bytes) -> list[str]:
     items = (page if first is None else first).findall(".//li[@title='item']")
     texts = [item for item in items if not is_figure(_field(item, "stream_name"))] or items
     texts.sort(key=lambda item: _field(item, "stream_order").zfill(9))
-    if links := [link.get("href", "") for item in texts for link in item.findall("a")[:1]]:
+    links = [link.get("href", "") for item in texts for link in item.findall("a")[:1]]
+    if links:
         return links
     raise OutageError("Cellar's list of an act's parts names none.")
 
@@ -226,7 +227,8 @@ class Cellar:
         items: defaultdict[tuple[int, str], dict[int, str]] = defaultdict(dict)  # media types by number
         for row in self.sparql.select(query, attempts=1):
             ranks = [rank for rank, name in enumerate(FORMATS) if row["format"].startswith(name)]
-            if ranks and (item := ITEM.search(row["item"])):
+            item = ITEM.search(row["item"])
+            if ranks and item:
                 items[ranks[0], item[1]][int(item[2])] = row.get("media", "")
         if not items:
             return None

@@ -46,15 +46,15 @@ def labelled_acts(
     pattern = "?work cdm:resource_legal_is_about_concept_directory-code ?concept ."
     for rows in find_acts(cellar, settings, first, last, pattern):
         for row in rows:
-            if lineage := _lineage(row["concept"]):
+            lineage = _lineage(row["concept"])
+            if lineage:
                 found[row["celex"]].add(lineage)
                 works[row["celex"]] = work_id(row["work"])
         if limit and len(found) >= limit:
             break
     codes = dict(list(found.items())[:limit])
-    names = _directory_names(
-        cellar, {code for lineages in codes.values() for each in lineages for code in each}
-    )
+    used = {code for lineages in codes.values() for each in lineages for code in each}
+    names = _directory_names(cellar, used)
     return [
         Labelled(celex, _deepest(lineages, names), partial(cellar.act, celex, works[celex]))
         for celex, lineages in codes.items()
@@ -75,7 +75,8 @@ def labelled_summaries(cellar: Cellar) -> list[Labelled]:
     concepts = _with_ancestors(cellar, {row["concept"] for row in rows})
     topics, works = defaultdict(set), {}
     for row in rows:
-        if row["concept"] in concepts and (work := work_id(row["work"])):
+        work = work_id(row["work"])
+        if work and row["concept"] in concepts:
             topics[row["id"]].add((_topic(row["concept"], concepts),))
             works[row["id"]] = work
     return [Labelled(id_, sorted(topics[id_]), partial(cellar.summary, works[id_])) for id_ in sorted(works)]
@@ -112,7 +113,8 @@ def _with_ancestors(cellar: Cellar, uris: set[str]) -> dict[str, Concept]:
 
 def _topic(uri: str, concepts: dict[str, Concept]) -> str:
     for _ in concepts:  # ends even if the concepts form a ring
-        if (broader := concepts[uri].broader) is None or broader not in concepts:
+        broader = concepts[uri].broader
+        if broader is None or broader not in concepts:
             break
         uri = broader
     return concepts[uri].name
@@ -203,7 +205,8 @@ def _remaining(
 
 def _download_one(cellar: Cellar, work: Labelled, language: str, corpus: CorpusFile) -> str:
     try:
-        if (data := cellar.client.with_retries(partial(work.fetch, language))) is None:
+        data = cellar.client.with_retries(partial(work.fetch, language))
+        if data is None:
             return "absent"
         document = read_document(data, cellar.limits, language=language)
     except (OutageError, RejectedError, NeedsOcrError) as error:

@@ -39,13 +39,14 @@ def parse_site_feed(page: bytes) -> list[Notification]:
 
 
 def work_id(text: str) -> str | None:
-    return found[1].lower() if (found := WORK.search(text)) else None
+    found = WORK.search(text)
+    return found[1].lower() if found else None
 
 
 def _notification(entry: etree._Element) -> Notification | None:
     """An expression is named `celex:32016R0679.DEU`, and a manifestation `celex:32016R0679.DEU.xhtml`."""
     own, root = _identifiers(entry, "identifier"), _identifiers(entry, "rootIdentifier")
-    languages = (found[1].lower() for name in own if (found := re.search(r"\.([A-Z]{3})(?:\.|$)", name)))
+    languages = (code.lower() for name in own for code in re.findall(r"\.([A-Z]{3})(?:\.|$)", name)[:1])
     action, time = _text(entry, "type").lower(), _text(entry, "date") or _text(entry, "updated")
     for name in (name for name in root + own if name.startswith("celex:")):
         with suppress(ValueError):
@@ -63,9 +64,8 @@ def _site_item(item: etree._Element) -> Notification | None:
     found = CELEX_IN_TEXT.search(f"{unquote(_text(item, 'link'))} {_text(item, 'title')}")
     if found is None:
         return None
-    return Notification(
-        f"{found[1]} {_text(item, 'pubDate')}", found[1], work_id(unquote(_text(item, "guid")))
-    )
+    work = work_id(unquote(_text(item, "guid")))
+    return Notification(f"{found[1]} {_text(item, 'pubDate')}", found[1], work)
 
 
 def _identifiers(entry: etree._Element, tag: str) -> list[str]:

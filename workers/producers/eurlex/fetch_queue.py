@@ -86,7 +86,8 @@ class FetchQueue:
         counts, example = dict.fromkeys(get_args(FetchState), 0), None
         for folder in (FOLDER, SET_ASIDE):
             for entry in self.store.scan(folder):
-                if key := KEY.fullmatch(entry.key):
+                key = KEY.fullmatch(entry.key)
+                if key:
                     state = "set_aside" if folder == SET_ASIDE else "failing" if key["failing"] else "waiting"
                     counts[state] += 1
                     example = example or (None if state == "waiting" else self._read(entry))
@@ -100,7 +101,8 @@ class FetchQueue:
         return self.listed(FOLDER)
 
     def _read(self, entry: Entry) -> QueuedFetch | None:
-        if not (key := KEY.fullmatch(entry.key)):
+        key = KEY.fullmatch(entry.key)
+        if not key:
             return None
         try:
             found = self.records.read(entry.key)
@@ -122,11 +124,11 @@ def _rebuilt(key: re.Match[str], entry: Entry) -> PendingFetch | None:
         "celex": key["celex"],
         "languages": key["languages"].split("-")[1:],
         "kind": key["kind"] or "update",
+        "since": entry.modified,
+        "problem": "Its record is damaged.",
     }
     with suppress(ValidationError):
-        return PendingFetch.model_validate(
-            fields | {"since": entry.modified, "problem": "Its record is damaged."}
-        )
+        return PendingFetch.model_validate(fields)
     return None
 
 

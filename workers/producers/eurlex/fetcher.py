@@ -107,7 +107,8 @@ class Fetcher:
     def step(self) -> float:
         for kind in get_args(FetchKind) if self.ledger.is_built() else ():
             room = self.ledger.room(lane_of(kind))
-            if due := self.fetches.due(kind, min(room, AT_ONCE)):
+            due = self.fetches.due(kind, min(room, AT_ONCE))
+            if due:
                 for queued in due:
                     self._run(queued)
                 return 0
@@ -128,13 +129,8 @@ class Fetcher:
             else:
                 left[language], outlook = failure, "It will be tried again."
             level = logging.INFO if failure is ABSENT and language in left else logging.WARNING
-            log.log(
-                level,
-                "%s %s",
-                failure.reason,
-                outlook,
-                extra={"document": f"eurlex:{fetch.celex}:{language}"},
-            )
+            document_id = f"eurlex:{fetch.celex}:{language}"
+            log.log(level, "%s %s", failure.reason, outlook, extra={"document": document_id})
         if not left:
             self.fetches.finish(queued)
             return

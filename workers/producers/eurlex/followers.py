@@ -171,9 +171,8 @@ class RssFollower(Follower):
         self.client = Client(url, self.settings.requests_per_second)
 
     def read(self) -> list[Notification]:
-        return parse_site_feed(
-            self.client.get(self.client.base_url, {"Accept": "application/rss+xml"}).content()
-        )
+        reply = self.client.get(self.client.base_url, {"Accept": "application/rss+xml"})
+        return parse_site_feed(reply.content())
 
     def advance(self, cursor: FeedCursor, now: datetime) -> FeedCursor:
         items = self.read()

@@ -71,9 +71,8 @@ def changes_in(body: str | bytes) -> list[Change]:
         name, bucket, item = record.name.removeprefix("s3:"), record.subject.bucket, record.subject.object
         if name.startswith(CREATED + REMOVED):
             etag, removed = item.etag and item.etag.strip('"'), name.startswith(REMOVED)
-            changes.append(
-                Change(bucket.name, unquote_plus(item.key), item.size or 0, etag, removed, record.at)
-            )
+            key = unquote_plus(item.key)
+            changes.append(Change(bucket.name, key, item.size or 0, etag, removed, record.at))
     return changes
 
 
@@ -109,7 +108,8 @@ class EventConsumer:
         room = ledger.room("live") if ledger.is_built() else 0
         if not room:
             return 0.5
-        if messages := self.queue.receive(min(room, AT_ONCE)):
+        messages = self.queue.receive(min(room, AT_ONCE))
+        if messages:
             heard = (change for message in messages for change in self._changes(message))
             changes = {(change.key, change.removed): change for change in heard}
             controls = controls_in_force(ledger.redis)
@@ -144,7 +144,8 @@ class EventConsumer:
         return is_ours and is_plain and is_document(key)
 
     def _hint(self, change: Change, controls: Controls) -> DocumentHint:
-        document_id = self.inbox.id_of(key := change.key.removeprefix(self.bucket.prefix))
+        key = change.key.removeprefix(self.bucket.prefix)
+        document_id = self.inbox.id_of(key)
         if change.removed:
             return DocumentHint(id=document_id, gone=True)
         is_marked = controls.is_backfill(key, change.at or time.time())
