@@ -53,6 +53,8 @@ class Decision(BaseModel):
 
 
 class HistoryEntry(BaseModel):
+    """One result, decision or purge in a document's past. It holds none of the document's text."""
+
     format_version: int = 1
     kind: Literal["result", "decision", "purge"]
     at: datetime

@@ -83,6 +83,8 @@ class JsonDocument(BaseModel):
 
 
 class Document(BaseModel):
+    """A file's text, with what the file says about itself."""
+
     text: str  # what `lexstream extract` prints; it opens with the title
     body_start: int = 0  # past a title that only the file's properties give
     language: str  # ISO 639-1

@@ -77,6 +77,8 @@ class Familiarity(BaseModel):
 
 
 class Manifest(BaseModel):
+    """What a bundle is, what it was trained on, and how its scores are to be read."""
+
     format_version: int = BUNDLE_FORMAT
     name: ModelName
     version: ModelName

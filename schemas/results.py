@@ -17,6 +17,8 @@ Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
 
 
 class DocumentInfo(BaseModel):
+    """Which document a result is about."""
+
     id: str = Field(description="s3://bucket/key, eurlex:CELEX:language, or a local path")
     sha256: str | None = None
     language: str | None = None
@@ -33,6 +35,8 @@ class DocumentInfo(BaseModel):
 
 
 class ModelInfo(BaseModel):
+    """One version of a model."""
+
     name: str
     version: str
 
@@ -53,6 +57,8 @@ class Evidence(BaseModel):
 
 
 class RankedLabel(BaseModel):
+    """A label with its score."""
+
     id: str
     path: list[str]
     names: list[str] | None = Field(
@@ -62,6 +68,8 @@ class RankedLabel(BaseModel):
 
 
 class Label(RankedLabel):
+    """A label that was given, with the passages that speak for it."""
+
     path_ids: list[str] = Field([], description="The id of each step of `path`")
     evidence: list[Evidence] = []
 

@@ -13,6 +13,8 @@ from lexstream.schemas.corpus import LabelPath, with_ancestors
 
 
 class Node(BaseModel):
+    """One label of a taxonomy."""
+
     id: str
     path: LabelPath
 
@@ -81,6 +83,8 @@ def derived_id(path: LabelPath) -> str:
 
 
 class Topic(Node):
+    """A user's own topic, with all that their taxonomy file says of it."""
+
     description: str = ""
     keywords: list[str] = []
     names: dict[str, str] = {}  # by language

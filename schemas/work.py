@@ -38,6 +38,8 @@ class ChunkMessage(BaseModel):
 
 
 class Chunk(ChunkMessage):
+    """Documents that go through the stages together."""
+
     ids: list[str]
     queued_at: int  # milliseconds, on Redis's clock
     holder: str | None = None  # set while a worker has the lease

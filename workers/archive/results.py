@@ -1,4 +1,7 @@
-"""The current results, under `results/` in the store. A sequence is never lowered there."""
+"""The current results, under `results/` in the store. A sequence is never lowered there.
+
+lexstream:written  Stream: the keys of each announcement. It exists only while a search index reads it.
+"""
 
 import hashlib
 import time
@@ -23,6 +26,8 @@ WRITE_ROUNDS = 10  # each lost race takes one
 CLOCK_SKEW_SECONDS = 900  # S3 refuses requests from a clock that is further off
 NEWS_CAUSES = frozenset({"new", "changed"})
 LATER_CAUSES = frozenset({"corrected", "reclassified"})  # of further results for the same text
+WRITTEN = "lexstream:written"
+KEPT_ENTRIES, KEPT_SECONDS = 500, 600
 
 
 class StoredResult(Result):
@@ -187,10 +192,6 @@ def _labelling(result: Result) -> object:
 
 def _names(labels: list[Label]) -> list[tuple[str, ...]]:
     return sorted((label.id, *label.path) for label in labels)
-
-
-WRITTEN = "lexstream:written"
-KEPT_ENTRIES, KEPT_SECONDS = 500, 600
 
 
 def note_written(redis: Any, keys: Iterable[str]) -> None:

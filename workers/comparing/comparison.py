@@ -58,6 +58,8 @@ class ChangedDocument(BaseModel):
 
 
 class Comparison(BaseModel):
+    """What would change if one model served in place of another."""
+
     before: str
     after: str
     documents: int = 0
@@ -76,6 +78,8 @@ class Comparison(BaseModel):
 
 
 class ChangeTally:
+    """Adds up pairs of results into a `Comparison`."""
+
     def __init__(self, before: str, after: str, slot: str, subscriptions: Subscriptions) -> None:
         """Filters see both results as those of the model named `slot`, whatever their cause."""
         self._totals, self._model = Comparison(before=before, after=after), ModelInfo(name=slot, version="")
@@ -181,6 +185,8 @@ def _said(result: Result, other: Result) -> list[str]:
 
 
 class ReportTable(NamedTuple):
+    """One table of a comparison, for the terminal or a page."""
+
     title: str
     headings: list[str]
     rows: Sequence[Sequence[object]]  # a cell may be a list of lines

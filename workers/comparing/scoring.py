@@ -1,4 +1,7 @@
-"""Has two models classify the same documents, here and now. Nothing is published."""
+"""Has two models classify the same documents, here and now or in shadow. Nothing is published.
+
+shadow/<name>/<version>/<routed model>/<digest>.json  The latest shadow record of each document.
+"""
 
 import hashlib
 import heapq
@@ -33,6 +36,8 @@ class ShadowRecord(BaseModel):
 
 
 class ShadowRecords:
+    """What a shadow model made of live documents, beside what was published. It keeps no words."""
+
     def __init__(self, store: Store, candidate: ModelInfo) -> None:
         self.store, self.records = store, Records(store, ShadowRecord)
         self.folder = f"shadow/{candidate.name}/{candidate.version}/"
@@ -69,6 +74,8 @@ def _without_words(result: Result) -> Result:
 
 
 class UnreadDocument(NamedTuple):
+    """A document that is read only if it is chosen."""
+
     id: str
     source: str | None  # None for a local file, which no route keeps from a model
     key: str  # as routes see it
@@ -118,6 +125,8 @@ def in_place_of(served: RoutedModel | None, model: RoutedModel) -> RoutedModel:
 
 @dataclass
 class PairScorer:
+    """Gives two models' results on each document, with an editor's where there is one."""
+
     engine: Engine
     router: Router
     archive: Archive

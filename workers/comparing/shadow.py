@@ -24,6 +24,8 @@ REST_SECONDS = 1
 
 @dataclass
 class ShadowScorer:
+    """Takes published documents off the shadow queue, and records what the shadow makes of them."""
+
     queue: ShadowQueue
     sources: Sources
     archive: Archive

@@ -28,6 +28,8 @@ MEMBER = slice(3, 19)  # of a digest, past its folder; a chance hit only costs a
 
 
 class DocumentPointer(BaseModel):
+    """Names a document that has a decision."""
+
     format_version: int = 1
     name: str
 

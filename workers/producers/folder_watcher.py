@@ -85,6 +85,8 @@ class FolderWatch(events.FileSystemEventHandler):
 
 
 class FolderWatcher:
+    """Submits a folder's changed files once they have settled."""
+
     def __init__(self, lister: Lister, store: FolderStore) -> None:
         self.lister, self.store, self.watch = lister, store, FolderWatch(store.root)
         self.listing = ListingAfterBurst(lister.ledger)

@@ -25,6 +25,8 @@ QUIET_SECONDS = 2  # a burst of changes has ended
 
 
 class Lister:
+    """Compares a source's listing with the ledger, and submits the differences."""
+
     def __init__(
         self,
         intake: Intake,

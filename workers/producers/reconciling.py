@@ -29,6 +29,8 @@ SECONDS_A_RECORD = 0.1  # of further rest for each that stays unreadable, since 
 
 
 class Reconciler:
+    """Builds the ledger from the store, and notices when either has come back older."""
+
     def __init__(self, intake: Intake, archive: Archive, decisions: Decisions, announcer: Announcer) -> None:
         self.intake, self.ledger = intake, intake.ledger
         self.archive, self.decisions, self.announcer = archive, decisions, announcer

@@ -21,8 +21,11 @@ from lexstream.workers.settings.work import Listing
 from lexstream.workers.storage.sources import DocumentSource, Places
 from lexstream.workers.subscriptions.announcer import Announcement, Announcer
 
+log = logging.getLogger(__name__)
+
 # Of some ids, those that the listing has not shown.
 Unlisted = Callable[[Iterable[str]], set[str]]
+SAMPLE = 8  # missing documents that are looked for before a hold
 
 
 class Absent(NamedTuple):
@@ -38,7 +41,10 @@ class Move(NamedTuple):
 
 
 class Moves:
-    """Pairs former ids with present ones, so that subscribers hold each document once, and all the time."""
+    """Pairs former ids with present ones, so that subscribers hold each document once, and all the time.
+
+    Nothing records a move. Each listing works it out from the ledger, so a kill or a wiped Redis loses none.
+    """
 
     def __init__(self, intake: Intake, archive: Archive, places: Places, announcer: Announcer) -> None:
         self.ledger, self.sources = intake.ledger, intake.sources
@@ -106,12 +112,9 @@ class Moves:
         return [Absent(of_place, arrived[place]) for place, of_place in ids.items()]
 
 
-log = logging.getLogger(__name__)
-
-SAMPLE = 8  # missing documents that are looked for before a hold
-
-
 class Withdrawals:
+    """Submits missing documents, or holds them back if too many are missing at once."""
+
     def __init__(self, intake: Intake, source: DocumentSource, rules: Listing) -> None:
         self.intake, self.ledger, self.source, self.rules = intake, intake.ledger, source, rules
         self.key = f"lexstream:held:{source.name}"

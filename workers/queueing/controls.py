@@ -24,6 +24,8 @@ RESTORED = "controls/restored"  # an empty object, by which a restore has the pr
 
 
 class Controls(BaseModel):
+    """The pauses and marks that are in force."""
+
     format_version: int = 1
     intake_paused: datetime | None = None  # since when; `ledger.lua` reads it too
     subscriptions_paused: dict[str, datetime] = {}
@@ -64,7 +66,8 @@ def copy_controls(store: Store, redis: Any) -> None:
     except (ObjectRefusedError, NewerFormatError) as error:
         log.warning("Pauses stay as they are: %s", error)
         return
+    wanted = found.content or Controls()
     if found.is_damaged:
         records.put_if(KEY, in_force, found.fingerprint)
-    elif (wanted := found.content or Controls()) != in_force:
+    elif wanted != in_force:
         redis.set(COPY, wanted.model_dump_json(exclude_none=True))

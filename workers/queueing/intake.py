@@ -18,9 +18,12 @@ from lexstream.workers.telemetry import metrics
 log = logging.getLogger(__name__)
 
 CHUNK_TASK = "lexstream.chunk"
+RECORDED_AT_ONCE = 1000  # Redis does nothing else meanwhile
 
 
 class TaskSender:
+    """Sends tasks through Celery. A message only names a chunk, so losing or repeating one does no harm."""
+
     def __init__(self, broker_url: str, ledger: Ledger) -> None:
         self.broker_url = broker_url
         self.ledger = ledger
@@ -63,10 +66,9 @@ class TaskSender:
             return {queue: queue_length(connection, queue) for queue in queues}
 
 
-RECORDED_AT_ONCE = 1000  # Redis does nothing else meanwhile
-
-
 class Intake:
+    """Takes in documents from every producer and command."""
+
     def __init__(self, task_sender: TaskSender, sources: Sources) -> None:
         self.task_sender, self.ledger, self.sources = task_sender, task_sender.ledger, sources
 

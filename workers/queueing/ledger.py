@@ -34,11 +34,15 @@ NOT_BUILT = "The ledger is not built yet. `lexstream up` or a producer builds it
 
 
 class OlderCopy(NamedTuple):
+    """The sign that Redis has come back from an earlier copy of its data."""
+
     since: int  # the lowest sequence that it may not know of
     noticed: str
 
 
 class Ledger:
+    """Knows each unfinished document, its chunk and its lease. Each transition is one Lua call."""
+
     def __init__(self, redis: Any, work: Work) -> None:
         self.redis, self.work = redis, work
         self.lease_ms = round(work.lease_seconds * 1000)
@@ -246,6 +250,8 @@ class Total(NamedTuple):
 
 
 class Backlog(BaseModel):
+    """A look at the ledger, for `status` and the metrics."""
+
     unfinished: int
     by_stage: dict[Stage, int]  # waiting for the stage or in it
     waiting: dict[Lane, int]  # not yet in a chunk

@@ -30,9 +30,12 @@ REFUSALS = {
     "NOGROUP",
     "UNBLOCKED",
 }
+MAX_SOCKET_PATH = 100  # the kernel's limit, less a margin
 
 
 class RedisClient(Redis):
+    """A Redis client that tells an outage from a mistake in the request."""
+
     def execute_command(self, *arguments: Any, **options: Any) -> Any:
         with self._outages():
             return super().execute_command(*arguments, **options)  # type: ignore[no-untyped-call]
@@ -61,9 +64,6 @@ class RedisClient(Redis):
 def open_redis(url: str) -> Any:
     """A RedisClient, untyped since the library's types stand for its asynchronous client too."""
     return RedisClient.from_url(url, socket_timeout=10, socket_connect_timeout=5, protocol=2)
-
-
-MAX_SOCKET_PATH = 100  # the kernel's limit, less a margin
 
 
 def socket_path(home: Path) -> Path:

@@ -14,6 +14,8 @@ MOST_WAITING = 10_000  # past that, the oldest are dropped
 
 
 class ShadowQueue:
+    """Holds the ids of the latest published documents for the shadow worker."""
+
     def __init__(self, redis: Any) -> None:
         self.redis = redis
 

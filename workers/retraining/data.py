@@ -1,4 +1,7 @@
-"""The labelled data under `training/<model>/`, and whether it could give a worthy successor."""
+"""The labelled data under `training/<model>/`, and whether it could give a worthy successor.
+
+The gate cannot tell: a model that knows two chapters would pass on held-out documents about those two.
+"""
 
 import hashlib
 import math
@@ -21,6 +24,10 @@ from lexstream.workers.storage.sources import is_document
 from lexstream.workers.storage.store import Store
 
 CORPUS_FILES, DOCUMENTS, UNLABELLED = "corpus-files", "documents", "unlabelled"
+DOCUMENTS_SHARE = 0.5  # of those that the current version was trained on
+AMPLE_DOCUMENTS = 1000  # from here on, the gate has enough to go by
+TOP_LABELS_SHARE = 0.75  # of the current version's
+LABELS_NAMED = 3
 
 
 class Snapshot:
@@ -107,19 +114,14 @@ def _local_path(name: str, has_unlabelled: bool) -> list[str]:
     return [CORPUS_FILES if is_corpus_file else DOCUMENTS, *name.split("/")]
 
 
-DOCUMENTS_SHARE = 0.5  # of those that the current version was trained on
-AMPLE_DOCUMENTS = 1000  # from here on, the gate has enough to go by
-TOP_LABELS_SHARE = 0.75  # of the current version's
-LABELS_NAMED = 3
-
-
 def shortcomings(current: Manifest, rows: list[CorpusRow], location: str, unlabelled: int = 0) -> list[str]:
     """Each says what to add. Empty if the data will do."""
     train = [row for row in rows if row.split == "train" and row.labels]
     gaps = [*_too_few_documents(current, train), *_too_few_labels(current, train)]
     if gaps:
         return [*gaps, _advice(current, location)]
-    if unlabelled < (needed := _unlabelled_needed(current)):
+    needed = _unlabelled_needed(current)
+    if unlabelled < needed:
         return [f"Retraining needs {needed} unlabelled documents; {location}unlabelled/ has {unlabelled}."]
     seen = set(current.trained_on)
     held_out = len({row.id for row in rows if row.split == "test" and row.labels} - seen)

@@ -46,6 +46,8 @@ def retrain(settings: Settings, registry: Registry, subscriptions: Subscriptions
 
 
 class RetrainingJob:
+    """Trains a candidate, compares it with the current version and gives the verdict."""
+
     def __init__(
         self, settings: Settings, registry: Registry, subscriptions: Subscriptions, holder: str
     ) -> None:

@@ -1,4 +1,4 @@
-"""Holds the lease while a child process does the training.
+"""Sees that retrainings happen, and holds the lease while a child process does the training.
 
 The child may have the lowest priority, block in native code for hours or run out of memory: the lease is
 still renewed, and its end is still seen. When it exits, all of its GPU memory is free again.
@@ -42,6 +42,9 @@ log = logging.getLogger(__name__)
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
 RENEWALS_PER_LEASE = 5
 TRY_AGAIN = os.EX_TEMPFAIL  # the child's exit status after an outage, which is no crash
+TRAIN_QUEUE = "lexstream-train"
+TRAIN_TASK = "lexstream.retrain"
+ROUNDS_PER_LEASE = 12
 
 
 def workspace(settings: Settings, model: str) -> Path:
@@ -65,6 +68,8 @@ def work_on_next(settings: Settings, store: Store, model: str | None = None) -> 
 
 
 class Attempt:
+    """One try at a request, under the lease. It ends in a verdict, a crash or an outage."""
+
     def __init__(self, settings: Settings, store: Store, request: RetrainingRequest, holder: str) -> None:
         self.settings, self.request, self.holder = settings, request, holder
         self.queue, self.runs = RetrainingQueue(store), RetrainingRuns(store, request.model)
@@ -162,11 +167,6 @@ def _describe(status: int) -> str:
     return f"it ended with status {status}; the worker's log has the cause"
 
 
-TRAIN_QUEUE = "lexstream-train"
-TRAIN_TASK = "lexstream.retrain"
-ROUNDS_PER_LEASE = 12
-
-
 class LeaseMonitor:
     """Ends a lease that is not renewed. It goes by its own clock, so no two machines' clocks need agree."""
 
@@ -188,6 +188,8 @@ class LeaseMonitor:
 
 
 class Scheduler:
+    """Beat's part: requests what is due, ends a dead holder's lease and calls for a worker."""
+
     def __init__(self, store: Store, task_sender: TaskSender, plans: list[Retraining]) -> None:
         self.queue, self.lease_monitor = RetrainingQueue(store), LeaseMonitor(store, task_sender.ledger.work)
         self.task_sender, self.plans = task_sender, plans

@@ -1,5 +1,6 @@
-"""What came of each retraining.
+"""The retrainings that are due, and what came of each. The store holds both, so they outlive Redis.
 
+retraining/_agenda.json            the requests, and the one lease under which they run
 retraining/<model>/runs/<id>.json  each run that was not skipped
 retraining/<model>/runs/<id>.html  its candidate's report
 retraining/<model>/skipped.json    the latest that was
@@ -18,10 +19,14 @@ from lexstream.workers.storage.records import Records
 from lexstream.workers.storage.store import Store
 
 Value = TypeVar("Value")
-KEY = "retraining/_agenda.json"  # no model's name starts with an underscore
+AGENDA = "retraining/_agenda.json"  # no model's name starts with an underscore
+RunOutcome = Literal["promoted", "held", "refused", "skipped", "failed"]
+SKIPPED = "skipped.json"
 
 
 class RetrainingRequest(BaseModel):
+    """A retraining that has no verdict yet."""
+
     id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:4]}")
     model: str
     force: bool = False  # even if the data is unchanged
@@ -37,6 +42,8 @@ class Lease(BaseModel):
 
 
 class QueueState(BaseModel):
+    """The schedule, the requests, and the lease under which one of them runs."""
+
     format_version: int = 1
     scheduled: dict[str, datetime] = {}  # model -> when its schedule last came round
     requests: list[RetrainingRequest] = []  # oldest first
@@ -60,14 +67,16 @@ def lease_seconds(work: Work) -> float:
 
 
 class RetrainingQueue:
+    """Changed only by conditional put, so any number of beats and workers give one run at a time."""
+
     def __init__(self, store: Store) -> None:
         self.store, self.records = store, Records(store, QueueState)
 
     def read(self) -> QueueState:
-        return self.records.get(KEY) or QueueState()
+        return self.records.get(AGENDA) or QueueState()
 
     def update(self, change: Callable[[QueueState], Value]) -> Value:
-        return self.records.update(KEY, change)
+        return self.records.update(AGENDA, change)
 
     def request(self, model: str, *, force: bool = False, promote: bool | None = None) -> RetrainingRequest:
         """Joins a request that has yet to start, since that one will see the same data.
@@ -132,11 +141,9 @@ class RetrainingQueue:
         self.update(end)
 
 
-RunOutcome = Literal["promoted", "held", "refused", "skipped", "failed"]
-SKIPPED = "skipped.json"
-
-
 class RetrainingRun(BaseModel):
+    """The verdict on one request."""
+
     format_version: int = 1
     id: str  # its request's, which sorts by time
     model: str
@@ -153,6 +160,8 @@ class RetrainingRun(BaseModel):
 
 
 class RetrainingRuns:
+    """One model's verdicts and reports in the store."""
+
     def __init__(self, store: Store, model: str) -> None:
         self.store, self.records, self.folder = store, Records(store, RetrainingRun), f"retraining/{model}/"
 

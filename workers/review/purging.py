@@ -1,4 +1,8 @@
-"""Erases a deleted document's text from the store and from Redis, under every name that it has had."""
+"""Erases a deleted document's text from the store and from Redis, under every name that it has had.
+
+The names are found by the hashes in results, history and decisions. A name may be used again for another
+document, so its past is cut into lives, each ended by a withdrawal.
+"""
 
 import hashlib
 import time
@@ -30,6 +34,12 @@ from lexstream.workers.subscriptions.announcer import Announcement, Announcer
 
 Hashes = set[str]  # of files and of their texts
 Life = list[Hashes]  # those of each version, oldest first
+PATIENCE_SECONDS = 30  # with the workers
+OUT_OF_REACH = [
+    "bundles that were trained on it, corpus files that you added, and the data of a retraining under way",
+    "subscribers' copies, exports and logs",
+    "backups, earlier versions of objects in the bucket, and the files of a Redis that you run",
+]
 
 
 @dataclass
@@ -172,14 +182,6 @@ def _decided_on(decision: Decision) -> Hashes:
 
 def _hashes_of(lives: Iterable[Life]) -> Hashes:
     return {each for life in lives for version in life for each in version}
-
-
-PATIENCE_SECONDS = 30  # with the workers
-OUT_OF_REACH = [
-    "bundles that were trained on it, corpus files that you added, and the data of a retraining under way",
-    "subscribers' copies, exports and logs",
-    "backups, earlier versions of objects in the bucket, and the files of a Redis that you run",
-]
 
 
 @dataclass

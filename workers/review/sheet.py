@@ -32,6 +32,8 @@ ALTERNATIVES = 3
 
 
 class ImportedRow(NamedTuple):
+    """What became of one row of a sheet."""
+
     place: str  # such as "row 7"
     document: str
     outcome: Literal["recorded", "unchanged", "stale", "invalid"]

@@ -20,6 +20,8 @@ HURRY_SECONDS = 60  # but not for this long after a caller has needed it whole
 
 
 class IndexFollower:
+    """Brings the index up to date in small steps, and yields to busy workers."""
+
     def __init__(
         self, index: SearchIndex, archive: Archive, hints: WrittenKeys, unfinished: Callable[[], int]
     ) -> None:

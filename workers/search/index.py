@@ -20,10 +20,34 @@ from lexstream.workers.errors import OutageError
 from lexstream.workers.storage.private import make_folder
 from lexstream.workers.storage.records import Versioned
 
+log = logging.getLogger(__name__)
+
 ShortText = Annotated[str, StringConstraints(max_length=500)]
 DocumentId = Annotated[str, StringConstraints(min_length=1, max_length=5000)]
 ReviewState = Literal["none", "approved", "corrected"]
 WORD = re.compile(r"[^\W_]+")
+FILE_NAME = "search-2.sqlite3"  # another layout takes another name
+FORMER_FILES = "search-1.sqlite3*"
+# `facts` is narrow, since a filter reads all of it. `words` holds folded words, and a token for each label.
+# `id` differs from server to server, so results that sort alike go by `tie`, a hash of their key.
+SCHEMA = """
+PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS keys (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, fingerprint TEXT);
+CREATE TABLE IF NOT EXISTS facts (
+    id INTEGER PRIMARY KEY, tie,
+    sequence, doubt, published, type, needs_review, review, model, version, language
+);
+CREATE INDEX IF NOT EXISTS by_sequence ON facts (sequence, tie);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (text, tokenize = ascii, detail = none, columnsize = 0);
+CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY);
+PRAGMA user_version = 1;
+COMMIT;
+"""
+SORTED_BY = {"newest": "sequence", "doubt": "doubt", "published": "published"}
+COMPLETE, HOLDS_OLD_WORDS = "complete", "holds old words"
+CERTAIN = 10**6  # doubt is a whole number, so that a cursor holds it exactly
+MOST_WORDS = 20  # of a query
 
 
 class ResultFilter(BaseModel):
@@ -50,6 +74,8 @@ class ResultFilter(BaseModel):
 
 
 class PagedFilter(ResultFilter):
+    """A filter, with the page that is wanted."""
+
     limit: int = Field(50, ge=1, le=200)
     cursor: str | None = Field(
         None, pattern=r"^[0-9]{1,18}-[0-9]{1,18}$", description="The last page's `next`"
@@ -61,33 +87,9 @@ def words_of(text: str) -> list[str]:
     return WORD.findall(fold(text))
 
 
-log = logging.getLogger(__name__)
-
-FILE_NAME = "search-2.sqlite3"  # another layout takes another name
-FORMER_FILES = "search-1.sqlite3*"
-# `facts` is narrow, since a filter reads all of it. `words` holds folded words, and a token for each label.
-# `id` differs from server to server, so results that sort alike go by `tie`, a hash of their key.
-SCHEMA = """
-PRAGMA journal_mode = WAL;
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS keys (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, fingerprint TEXT);
-CREATE TABLE IF NOT EXISTS facts (
-    id INTEGER PRIMARY KEY, tie,
-    sequence, doubt, published, type, needs_review, review, model, version, language
-);
-CREATE INDEX IF NOT EXISTS by_sequence ON facts (sequence, tie);
-CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (text, tokenize = ascii, detail = none, columnsize = 0);
-CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY);
-PRAGMA user_version = 1;
-COMMIT;
-"""
-SORTED_BY = {"newest": "sequence", "doubt": "doubt", "published": "published"}
-COMPLETE, HOLDS_OLD_WORDS = "complete", "holds old words"
-CERTAIN = 10**6  # doubt is a whole number, so that a cursor holds it exactly
-MOST_WORDS = 20  # of a query
-
-
 class FoundKeys(NamedTuple):
+    """One page of a search."""
+
     keys: list[str]
     total: int
     next: str | None

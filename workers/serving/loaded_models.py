@@ -44,6 +44,8 @@ class OpenedModel:
 
 
 class LoadedModels:
+    """Opens models when they are first needed, and follows their promotions."""
+
     def __init__(self, registry: Registry, capacity: int) -> None:
         self.registry = registry
         self.in_use = threading.Lock()  # for threads to take turns: tokenizers and caches are not shareable

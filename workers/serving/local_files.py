@@ -32,6 +32,12 @@ from lexstream.workers.settings.work import Work
 from lexstream.workers.storage.folder import FolderStore, open_without_waiting, printable
 from lexstream.workers.storage.sources import is_document
 
+T = TypeVar("T")
+Files = Sequence[tuple[str, Path]]  # each with the key that routes see
+BATCH_FILES, BATCH_BYTES = 64, 500_000  # small enough that the processes finish together
+BATCHES_AHEAD = 4  # of the one being printed, for each process
+_job: Callable[[Files], list[Any]]  # in a child, which inherits it with the loaded models
+
 
 def classify_paths(paths: Iterable[Path], router: Router, limits: Limits, work: Work) -> Iterator[Result]:
     """Routes see a file's path within the folder that was named, as they would within the inbox."""
@@ -108,14 +114,6 @@ def read_text(document: JsonDocument, limits: Limits, name: str = "text") -> Rea
     title = document.title and document.title.encode(errors="replace")
     data = to_json(vars(document) | {"text": text, "title": title})
     return read_bytes(known, data, len(text), limits, None)
-
-
-T = TypeVar("T")
-Files = Sequence[tuple[str, Path]]  # each with the key that routes see
-
-BATCH_FILES, BATCH_BYTES = 64, 500_000  # small enough that the processes finish together
-BATCHES_AHEAD = 4  # of the one being printed, for each process
-_job: Callable[[Files], list[Any]]  # in a child, which inherits it with the loaded models
 
 
 def classify_on_all_cores(

@@ -17,6 +17,8 @@ ABANDONED_SECONDS = 24 * 3600  # files without a manifest may belong to a versio
 
 
 class StoredVersion(NamedTuple):
+    """A version of a model in the store, and whether it may go."""
+
     name: str
     version: str
     size: int  # bytes

@@ -13,6 +13,8 @@ from lexstream.workers.settings.work import Route
 
 
 class Router:
+    """Says which models a document gets, by the routes in the settings."""
+
     def __init__(self, routes: list[Route], models: LoadedModels, *, first_only: bool = False) -> None:
         """With `first_only`, a document goes along the first route that takes it, and no other."""
         self.routes = routes

@@ -62,6 +62,8 @@ class BusyRetries:
 
 
 class BucketStore(Store):
+    """A prefix of a bucket on S3, or on a server that speaks its protocol."""
+
     parallel_requests = 16
 
     def __init__(self, location: str) -> None:

@@ -24,10 +24,24 @@ from lexstream.workers.storage.store import Entry, Put, Store, Stored
 
 FOLDER = os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)  # O_PATH needs no right to list it
 MET_A_LINK = (errno.ELOOP, errno.ENOTDIR)
+ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+# ELOOP is a link that leads to itself, and ENXIO a socket or a device.
+NO_FILE = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.ENXIO)
+REFUSALS = (
+    errno.EACCES,
+    errno.EPERM,
+    errno.EROFS,
+    errno.EISDIR,
+    errno.ENOTDIR,
+    errno.EEXIST,
+    errno.ENAMETOOLONG,
+)
+SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
+FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of their file system
 
 
 class Fence(NamedTuple):
-    """Opens what lies in a folder, and follows only the links that stay within it."""
+    """Follows only links that stay within a folder, so that its writers do not gain the workers' rights."""
 
     root: str  # ends in a slash
     apart_from: Sequence[str] = ()  # folders within it that do not belong to it, likewise
@@ -82,22 +96,6 @@ class Fence(NamedTuple):
             finally:
                 os.close(parent)
         return descriptor
-
-
-ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
-# ELOOP is a link that leads to itself, and ENXIO a socket or a device.
-NO_FILE = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.ENXIO)
-REFUSALS = (
-    errno.EACCES,
-    errno.EPERM,
-    errno.EROFS,
-    errno.EISDIR,
-    errno.ENOTDIR,
-    errno.EEXIST,
-    errno.ENAMETOOLONG,
-)
-SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
-FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of their file system
 
 
 class FolderStore(Store):

@@ -15,6 +15,8 @@ RECOGNISER = 2
 
 
 class RecognisedPages(BaseModel):
+    """The text of a scan's pages, by their numbers."""
+
     format_version: int = 1
     recogniser: int = 1
     pages: dict[int, str] = {}

@@ -1,4 +1,4 @@
-"""Keeps what lexstream writes on this machine from the machine's other users."""
+"""Keeps what lexstream writes on this machine, and the API's own token, from the machine's other users."""
 
 import fcntl
 import logging
@@ -21,6 +21,8 @@ IN_STORE = {
     *("models", "training", "retraining", "damaged", "unreadable", "controls", "shadow", "doctor"),
     "inboxes.json",
 }
+TOKEN_FILE = ".http-token"  # with a dot, so that it is no object of a store in the same folder
+TOKEN_BYTES = 24
 
 
 def make_folder(folder: Path, mode: int = 0o700) -> None:
@@ -90,13 +92,9 @@ def _is_only_ours(root: Path, names: Collection[str]) -> bool:
     return all(path.name in names or path.name in (".lock", ".http-token") for path in root.iterdir())
 
 
-FILE = ".http-token"  # with a dot, so that it is no object of a store in the same folder
-TOKEN_BYTES = 24
-
-
 def own_token(home: Path) -> str:
     """Made at the first call, and again if others could read it. Processes that race get the same one."""
-    path = home / FILE
+    path = home / TOKEN_FILE
     try:
         make_folder(home)
         return _read_or_make(path)

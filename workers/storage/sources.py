@@ -20,6 +20,8 @@ EURLEX_PAGES = "https://eur-lex.europa.eu/legal-content"  # for people to open; 
 # What editors, browsers and file managers leave beside documents.
 LITTER_STARTS = (".", "~$", "Thumbs.db", "desktop.ini")
 LITTER_ENDS = (".part", ".crdownload", ".tmp", "~")
+INBOXES = "inboxes.json"
+IN_INBOX = "inbox:"
 
 
 @dataclass
@@ -81,6 +83,8 @@ class EurlexSource(DocumentSource):
 
 
 class Sources(NamedTuple):
+    """The inbox and the texts from EUR-Lex."""
+
     inbox: DocumentSource
     eurlex: EurlexSource
 
@@ -109,11 +113,9 @@ def is_document(key: str) -> bool:
     return bool(name) and not name.startswith(LITTER_STARTS) and not name.endswith(LITTER_ENDS)
 
 
-INBOXES = "inboxes.json"
-IN_INBOX = "inbox:"
-
-
 class InboxLocations(BaseModel):
+    """Every place where the inbox has been, so that a document is still known after a move."""
+
     format_version: int = 1
     locations: list[str] = []
 

@@ -14,6 +14,8 @@ Value = TypeVar("Value")
 
 
 class Entry(NamedTuple):
+    """What a listing shows of an object."""
+
     key: str
     size: int
     fingerprint: str  # opaque; differs whenever the content may
@@ -34,6 +36,8 @@ class Put(NamedTuple):
 
 
 class Store(ABC):
+    """Objects by their keys, in a folder or a bucket."""
+
     location: str  # ends in a slash, so that location + key names an object
     parallel_requests = 1
 

@@ -1,4 +1,10 @@
-"""Sends results to the subscriptions that should get them, at once or later from the archive."""
+"""Sends results to the subscriptions that should get them, at once or later from the archive.
+
+lexstream:missed    Sorted set: subscription -> the lowest sequence that it was not sent.
+lexstream:catch-up  Hash: subscription -> the pass over the archive that is under way.
+
+A look has entries of its own in both, which end when the subscription has caught up.
+"""
 
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -14,6 +20,8 @@ from lexstream.workers.subscriptions.kombu_queue import KombuQueue
 from lexstream.workers.subscriptions.roster import Filters, Subscriptions
 from lexstream.workers.subscriptions.stream_queue import Room, StreamQueue
 from lexstream.workers.subscriptions.webhook import WebhookQueue
+
+log = logging.getLogger(__name__)
 
 MISSED, PASSES = "lexstream:missed", "lexstream:catch-up"
 
@@ -33,6 +41,7 @@ if not redis.call('ZSCORE', KEYS[2], ARGV[1]) then
 end
 return redis.call('HDEL', KEYS[1], ARGV[1])
 """
+CATCH_UP_STEP = 1000  # results read between two saves of the cursor
 
 
 class CatchUpPass(BaseModel):
@@ -48,7 +57,7 @@ def look_at(subscription: str) -> str:
 
 
 class UndeliveredResults:
-    """Says from where each subscription must catch up."""
+    """Says from where each subscription must catch up. The results wait in the store, not in Redis."""
 
     def __init__(self, redis: Any) -> None:
         self.redis = redis
@@ -69,11 +78,6 @@ class UndeliveredResults:
         """None ends the pass. Does nothing if another process has moved it meanwhile."""
         states = old.model_dump_json(), new.model_dump_json() if new else ""
         self.redis.eval(ADVANCE, 2, PASSES, MISSED, subscription, *states, look_at(subscription))
-
-
-log = logging.getLogger(__name__)
-
-CATCH_UP_STEP = 1000  # results read between two saves of the cursor
 
 
 class Announcement(NamedTuple):
@@ -116,13 +120,16 @@ class Announcer:
     def catch_up(self, subscription: Subscription, archive: Archive) -> bool:
         """One step. False if it could do nothing."""
         name, queue = subscription.name, self.queues[subscription.name]
-        if isinstance(queue, StreamQueue) and (returned := queue.returned_groups()):
-            self.undelivered.add(name, 0)
-            queue.wait_again_for(returned)
+        if isinstance(queue, StreamQueue):
+            returned = queue.returned_groups()
+            if returned:
+                self.undelivered.add(name, 0)
+                queue.wait_again_for(returned)
         if not self._wants_more(name):
             return False
         room = self._room_to_catch_up(subscription)
-        if not room.is_left or (state := self.undelivered.current_pass(name)) is None:
+        state = self.undelivered.current_pass(name) if room.is_left else None
+        if state is None:
             return False
         filters, due, rest = self.subscriptions.filters(), [], None
         for number, (key, result) in enumerate(archive.scan(state.after, state.since), 1):

@@ -15,7 +15,7 @@ from lexstream.workers.errors import SettingsError
 from lexstream.workers.runtime.listening import invitation
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage.folder import FolderStore
-from lexstream.workers.storage.private import FILE, own_token
+from lexstream.workers.storage.private import TOKEN_FILE, own_token
 from tests.support.acts import AIR
 from tests.support.serving import TOKENS, as_owner, printed_address, printed_link
 
@@ -107,14 +107,14 @@ def test_first_starts_that_race_get_one_private_token_that_is_no_object_of_the_s
         tokens = set(pool.map(own_token, [home] * 64))
 
     assert tokens == {own_token(home)} != {own_token(tmp_path / "other")}
-    assert [path.stat().st_mode & 0o777 for path in (home, home / FILE)] == [0o700, 0o600]
+    assert [path.stat().st_mode & 0o777 for path in (home, home / TOKEN_FILE)] == [0o700, 0o600]
     assert list(FolderStore(home).scan()) == []
 
 
 @pytest.mark.parametrize("spoil", [lambda file: file.chmod(0o644), lambda file: file.write_text("")])
 def test_a_token_that_others_could_read_or_that_is_lost_is_replaced(tmp_path, spoil):
     old = own_token(tmp_path)
-    spoil(tmp_path / FILE)
+    spoil(tmp_path / TOKEN_FILE)
 
     new = own_token(tmp_path)
 
@@ -131,7 +131,7 @@ def test_a_token_file_of_another_user_is_refused(tmp_path, monkeypatch):
 
 def test_a_link_in_place_of_the_token_file_is_refused_and_its_target_kept(tmp_path):
     (tmp_path / "notes").write_text("mine")
-    (tmp_path / FILE).symlink_to(tmp_path / "notes")
+    (tmp_path / TOKEN_FILE).symlink_to(tmp_path / "notes")
 
     with pytest.raises(SettingsError, match="Cannot keep the API's token"):
         own_token(tmp_path)

@@ -32,6 +32,15 @@ PREFIX skos: <http://www.w3.org/2004/02/skos/core#>
 PREFIX xsd: <http://www.w3.org/2001/XMLSchema#>
 """
 TOO_SLOW = re.compile(rb"estimated execution time|timed out")
+# What a web page can show. A TIFF or a PDF is never a picture within one, so it holds pages of the act.
+FIGURE_ENDINGS = ("gif", "jpeg", "jpg", "png")
+FIGURE_STARTS = (b"GIF8", b"\xff\xd8\xff", b"\x89PNG")
+ACT_TYPES = "application/xhtml+xml, text/html;q=0.9"  # old acts have only HTML, and new ones only XHTML
+SUMMARY_TYPE = "application/xhtml+xml;type=xhtml5"
+SHORT_ACT = "31958R0001"
+ABSENT = (404, 406)
+FORMATS = ("xhtml", "html", "pdfa2", "pdfa1", "pdf")  # how a manifestation's type begins; the best first
+ITEM = re.compile(r"/resource/(cellar/[\w.-]+)/DOC_(\d+)$")
 
 
 class QueryTooLargeError(LexstreamError):
@@ -39,6 +48,8 @@ class QueryTooLargeError(LexstreamError):
 
 
 class Sparql:
+    """Cellar's SPARQL endpoint, a Virtuoso, which cuts a large or slow answer short and still says 200."""
+
     def __init__(self, client: Client) -> None:
         self.client, self.url = client, f"{client.base_url}/webapi/rdf/sparql"
 
@@ -91,11 +102,6 @@ def _is_cut_short(reply: HttpReply) -> bool:
         or reply.status == 504
         or (reply.status == 500 and bool(TOO_SLOW.search(reply.body)))
     )
-
-
-# What a web page can show. A TIFF or a PDF is never a picture within one, so it holds pages of the act.
-FIGURE_ENDINGS = ("gif", "jpeg", "jpg", "png")
-FIGURE_STARTS = (b"GIF8", b"\xff\xd8\xff", b"\x89PNG")
 
 
 def is_figure(name_or_media_type: str) -> bool:
@@ -159,14 +165,6 @@ def _page(documents: list[Document]) -> bytes:
 
 def _field(item: etree._Element, name: str) -> str:
     return (item.findtext(f".//li[@title='{name}']") or "").strip()
-
-
-ACT_TYPES = "application/xhtml+xml, text/html;q=0.9"  # old acts have only HTML, and new ones only XHTML
-SUMMARY_TYPE = "application/xhtml+xml;type=xhtml5"
-SHORT_ACT = "31958R0001"
-ABSENT = (404, 406)
-FORMATS = ("xhtml", "html", "pdfa2", "pdfa1", "pdf")  # how a manifestation's type begins; the best first
-ITEM = re.compile(r"/resource/(cellar/[\w.-]+)/DOC_(\d+)$")
 
 
 class Cellar:

@@ -58,6 +58,8 @@ class RateLimiter:
 
 
 class Client:
+    """Sends requests at a limited rate, and follows no link to another host."""
+
     def __init__(self, base_url: str, per_second: float) -> None:
         self.base_url, self.rate = base_url, RateLimiter(per_second)
         self.http = httpx.Client(timeout=TIMEOUT, headers={"User-Agent": f"lexstream/{version('lexstream')}"})

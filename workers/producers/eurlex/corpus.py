@@ -23,11 +23,18 @@ from lexstream.workers.producers.eurlex.cellar import AUTHORITY, WORKS, Cellar
 from lexstream.workers.producers.eurlex.feeds import work_id
 from lexstream.workers.settings.sources import Eurlex
 
+log = logging.getLogger(__name__)
+
 DIRECTORIES = (f"{AUTHORITY}/fd_555/", f"{AUTHORITY}/dir-eu-legal-act/")  # the later one's names win
 CONCEPTS_AT_ONCE = 200
+ROW_OPENING = b'{"id": "'
+MAX_FAILURES_IN_A_ROW = 5
+REPORT_EVERY = 100
 
 
 class Labelled(NamedTuple):
+    """A work with the labels that Cellar gives it."""
+
     id: str
     labels: list[LabelPath]
     fetch: Callable[[str], bytes | None]  # its text in a language
@@ -132,14 +139,9 @@ def _concepts(cellar: Cellar, uris: Iterable[str]) -> dict[str, Concept]:
     return concepts
 
 
-log = logging.getLogger(__name__)
-
-ROW_OPENING = b'{"id": "'
-MAX_FAILURES_IN_A_ROW = 5
-REPORT_EVERY = 100
-
-
 class CorpusFile:
+    """A corpus that grows a row at a time, so that another run can carry on."""
+
     def __init__(self, file: BinaryIO) -> None:
         self.file = file
         self.rows = list(self._read_rows())  # the id and language of each

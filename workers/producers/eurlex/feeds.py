@@ -15,6 +15,8 @@ CELEX_IN_TEXT = re.compile(rf"CELEX:({CELEX.pattern})")
 
 
 class Notification(NamedTuple):
+    """A feed's word that an act was created, changed or deleted."""
+
     id: str
     celex: str
     work: str | None

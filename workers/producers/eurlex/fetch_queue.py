@@ -1,4 +1,7 @@
-"""The acts that are still to be fetched: one object each, named so that they list by when they are due."""
+"""What the EUR-Lex producer has yet to get: pending fetches, and the gaps in the feed.
+
+Each is one object in the store. Fetches are named so that they list by when they are due.
+"""
 
 import logging
 import re
@@ -23,16 +26,20 @@ log = logging.getLogger(__name__)
 
 FetchState = Literal["waiting", "failing", "set_aside"]
 
-FOLDER, SET_ASIDE = "cellar/errands/", "cellar/failed/"
+WAITING, SET_ASIDE = "cellar/errands/", "cellar/failed/"
 # A key says enough to count the fetches without reading them, and to rebuild one that is damaged.
-KEY = re.compile(
-    rf"(?:{FOLDER}(?P<kind>\w+)/(?P<due>\d{{14}})-|{SET_ASIDE})"
+FETCH_KEY = re.compile(
+    rf"(?:{WAITING}(?P<kind>\w+)/(?P<due>\d{{14}})-|{SET_ASIDE})"
     r"(?P<celex>[^a-z]+)(?P<languages>(?:-[a-z]{2})*)(?P<failing>\.failing)?\.json"
 )
 MAX_DELAY_SECONDS = 6 * 3600
+GAPS = "cellar/gaps/"
+GAP_KEY = re.compile(rf"{GAPS}(\d{{12}})-(\d{{12}})\.json")
 
 
 class QueuedFetch(NamedTuple):
+    """A pending fetch with its place in the store."""
+
     key: str
     fetch: PendingFetch
     due: datetime
@@ -52,7 +59,7 @@ class FetchQueue:
 
     def due(self, kind: FetchKind, at_most: int) -> list[QueuedFetch]:
         later = _stem(kind, time.time() + 0.001)
-        entries = takewhile(lambda entry: entry.key < later, self.store.scan(f"{FOLDER}{kind}/"))
+        entries = takewhile(lambda entry: entry.key < later, self.store.scan(f"{WAITING}{kind}/"))
         return list(islice(filter(None, map(self._read, entries)), at_most))
 
     def postpone(
@@ -84,9 +91,9 @@ class FetchQueue:
     def count(self) -> tuple[dict[FetchState, int], str | None]:
         """How many are in each state, and what is wrong with one that fails or was set aside."""
         counts, example = dict.fromkeys(get_args(FetchState), 0), None
-        for folder in (FOLDER, SET_ASIDE):
+        for folder in (WAITING, SET_ASIDE):
             for entry in self.store.scan(folder):
-                key = KEY.fullmatch(entry.key)
+                key = FETCH_KEY.fullmatch(entry.key)
                 if key:
                     state = "set_aside" if folder == SET_ASIDE else "failing" if key["failing"] else "waiting"
                     counts[state] += 1
@@ -98,10 +105,10 @@ class FetchQueue:
             yield from filter(None, self.store.map(self._read, entries))
 
     def __iter__(self) -> Iterator[QueuedFetch]:
-        return self.listed(FOLDER)
+        return self.listed(WAITING)
 
     def _read(self, entry: Entry) -> QueuedFetch | None:
-        key = KEY.fullmatch(entry.key)
+        key = FETCH_KEY.fullmatch(entry.key)
         if not key:
             return None
         try:
@@ -141,14 +148,12 @@ def _set_aside_key(celex: str, language: str) -> str:
 
 
 def _stem(kind: FetchKind, due: float) -> str:
-    return f"{FOLDER}{kind}/{int(due * 1000):014d}"
-
-
-GAPS = "cellar/gaps/"
-GAP_KEY = re.compile(rf"{GAPS}(\d{{12}})-(\d{{12}})\.json")
+    return f"{WAITING}{kind}/{int(due * 1000):014d}"
 
 
 class FeedGap(NamedTuple):
+    """A time for which the feed is unread: a page kept failing, or the producer was stopped."""
+
     start: datetime
     end: datetime
     keys: tuple[str, ...]  # of the overlapping records that make it up
@@ -186,6 +191,8 @@ class FeedGaps:
 
 
 class EurlexProgress(NamedTuple):
+    """What the producer has yet to get, for `status`, `doctor` and the metrics."""
+
     fetches: dict[FetchState, int]
     problem: str | None  # of one fetch that fails, or was set aside
     gap_seconds: float

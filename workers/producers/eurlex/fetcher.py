@@ -20,6 +20,14 @@ from lexstream.workers.settings.sources import Eurlex
 from lexstream.workers.storage.sources import DocumentSource
 from lexstream.workers.storage.store import Entry, Put, Stored
 
+log = logging.getLogger(__name__)
+
+AT_ONCE = 10  # news waits for no more fetches than this
+MAX_FAILURES = 20  # about three days, at the default delays
+OUTAGE_ACTS = 3  # when so many acts fail and none succeeds, the fault is no act's own
+IDLE_SECONDS = 5
+OFF_SECONDS = 60  # nothing is configured, so only `lexstream eurlex backfill` can bring fetches
+
 
 class FetchedText:
     """One language of one act. Make it before fetching, so that a slow fetch cannot undo a later one."""
@@ -80,15 +88,6 @@ def _old_marker(source: DocumentSource, key: str) -> str:
     return f"cellar/old/{key.removeprefix(source.folder)}"
 
 
-log = logging.getLogger(__name__)
-
-AT_ONCE = 10  # news waits for no more fetches than this
-MAX_FAILURES = 20  # about three days, at the default delays
-OUTAGE_ACTS = 3  # when so many acts fail and none succeeds, the fault is no act's own
-IDLE_SECONDS = 5
-OFF_SECONDS = 60  # nothing is configured, so only `lexstream eurlex backfill` can bring fetches
-
-
 class FetchFailure(NamedTuple):
     reason: str
     is_fault: bool = True
@@ -99,6 +98,8 @@ OVERTAKEN = FetchFailure("Another producer stored the text meanwhile.", is_fault
 
 
 class Fetcher:
+    """Fetches the texts that are due, and postpones or sets aside those that fail."""
+
     def __init__(self, intake: Intake, cellar: Cellar, settings: Eurlex) -> None:
         self.intake, self.ledger, self.cellar, self.settings = intake, intake.ledger, cellar, settings
         self.fetches = FetchQueue(intake.sources.eurlex.store)

@@ -30,9 +30,12 @@ MAX_WINDOW = timedelta(hours=6)  # about 15 pages
 FEED_MEMORY = timedelta(days=3)  # further back, a window may be empty although acts were published
 MAX_READINGS = 3  # of a window with a failing page, before it is left as a gap
 LIST_REFRESH = timedelta(days=1)
+MAX_QUERY_WINDOW = timedelta(days=1)
 
 
 class Follower(ABC):
+    """Reads one source of news from a cursor that is kept in the store."""
+
     name: str
 
     def __init__(self, store: Store, cellar: Cellar, settings: Eurlex) -> None:
@@ -164,6 +167,8 @@ class FeedFollower(Follower):
 
 
 class RssFollower(Follower):
+    """Fetches the acts that an RSS feed of the EUR-Lex site names."""
+
     name = "rss"
 
     def __init__(self, store: Store, cellar: Cellar, settings: Eurlex, url: str) -> None:
@@ -204,10 +209,9 @@ def configured_followers(store: Store, cellar: Cellar, settings: Eurlex) -> list
     return [*followers, ListFollower(store, cellar, settings)] if settings.celex else followers
 
 
-MAX_QUERY_WINDOW = timedelta(days=1)
-
-
 class GapFiller:
+    """Finds the acts of the feed's gaps, beside the feed, so that neither holds up the other."""
+
     def __init__(self, feed: FeedFollower) -> None:
         self.feed, self.settings = feed, feed.settings
 

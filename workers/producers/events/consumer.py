@@ -20,12 +20,19 @@ from lexstream.workers.queueing.intake import Intake
 from lexstream.workers.settings.work import Listing
 from lexstream.workers.storage.sources import is_document
 
+log = logging.getLogger(__name__)
+
 # By how an event's name starts. Any other, such as MinIO's ObjectAccessed, changes nothing.
 CREATED = ("ObjectCreated", "Object Created")
 REMOVED = ("ObjectRemoved", "LifecycleExpiration", "Object Deleted")
+AT_ONCE = 500
+MAX_KEY_BYTES = 1024
+DELETION_WINDOW_SECONDS = 60
 
 
 class Change(NamedTuple):
+    """An object that an event says was written or removed."""
+
     bucket: str
     key: str
     size: int
@@ -88,14 +95,9 @@ def _records(message: JsonValue) -> Iterator[JsonValue]:
             yield message
 
 
-log = logging.getLogger(__name__)
-
-AT_ONCE = 500
-MAX_KEY_BYTES = 1024
-DELETION_WINDOW_SECONDS = 60
-
-
 class EventConsumer:
+    """Submits the documents that the inbox's events name."""
+
     def __init__(self, intake: Intake, queue: EventQueue, rules: Listing) -> None:
         self.intake, self.queue, self.rules, self.inbox = intake, queue, rules, intake.sources.inbox
         self.bucket = inbox_bucket(self.inbox.store)

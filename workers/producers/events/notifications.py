@@ -24,6 +24,8 @@ TARGETS = {
 
 
 class BucketNotifications:
+    """Sets up and checks the way from the inbox's bucket to the event queue."""
+
     def __init__(self, queue: SqsQueue | MinioList, inbox: Store) -> None:
         self.queue, self.inbox = queue, inbox_bucket(inbox)
 

@@ -28,6 +28,8 @@ class EventMessage(NamedTuple):
 
 
 class SqsQueue:
+    """The queue on SQS to which S3 sends events."""
+
     def __init__(self, url: str) -> None:
         address, session = urlsplit(url), boto3.Session()
         if not re.fullmatch(r"/[^/]+/[^/]+", address.path):
