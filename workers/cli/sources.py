@@ -100,7 +100,7 @@ def pending(
     set_aside: Annotated[bool, typer.Option("--set-aside", help="Those no longer tried instead.")] = False,
 ) -> None:
     """List the acts that are still to be fetched, and why."""
-    from lexstream.workers.producers.eurlex.fetch_queue import FOLDER, SET_ASIDE, FetchQueue
+    from lexstream.workers.producers.eurlex.fetch_queue import SET_ASIDE, WAITING, FetchQueue
 
     services = load_services()
     rows = (
@@ -111,7 +111,7 @@ def pending(
             "due": max(queued.due, queued.fetch.since).isoformat("T", "seconds"),
             "problem": queued.fetch.problem,
         }
-        for queued in FetchQueue(services.store).listed(SET_ASIDE if set_aside else FOLDER)
+        for queued in FetchQueue(services.store).listed(SET_ASIDE if set_aside else WAITING)
     )
     if as_json:
         for row in rows:

@@ -66,7 +66,7 @@ class Route(ResultOptions, Section):
 
     def asking_for(self, articles: bool, options: ResultOptions) -> Self:
         """This route, with a caller's options over its own."""
-        merged = dict(options.before(self) or {})
+        merged = dict(options.with_defaults(self) or {})
         return self.model_copy(update={"articles": articles or self.articles, **merged})
 
     @model_validator(mode="after")
