@@ -87,8 +87,9 @@ def _in_usage(parameter: Any) -> str:
 
 
 def _spelling(parameter: Any) -> str:
-    value = (parameter.metavar or parameter.name.upper()).strip("[].")
+    value = parameter.metavar or parameter.name.upper()
     if parameter.param_type_name == "argument":
+        value = value.strip("[].")
         return f"{value}..." if parameter.nargs == -1 else value
     flags = "/".join([*parameter.opts, *parameter.secondary_opts])
     return flags if parameter.is_flag else f"{flags} {value}"

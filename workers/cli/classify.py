@@ -97,7 +97,7 @@ def extract(
         Path, typer.Argument(exists=True, dir_okay=False, help="A document in any known format.")
     ],
 ) -> None:
-    """Print the text that a model would be given. Exit 1 if the file is rejected."""
+    """Print the text that a model would be given. Exits with 1 if the file is rejected."""
     from lexstream.pipelines.errors import RejectedError
     from lexstream.pipelines.reading import read_document
     from lexstream.pipelines.reading.ocr import tesseract

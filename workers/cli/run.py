@@ -32,7 +32,9 @@ def worker(
     role: Annotated[WorkerRole, typer.Argument(help="The work that it takes.")],
     concurrency: Annotated[
         int | None,
-        typer.Option(min=1, help="Child processes. [default: one a core for prepare, 2 on a GPU, else 1]"),
+        typer.Option(
+            min=1, metavar="N", help="Child processes. [default: one a core for prepare, 2 on a GPU, else 1]"
+        ),
     ] = None,
 ) -> None:
     """Run one worker of a cluster."""

@@ -97,7 +97,7 @@ def retry() -> None:
 @eurlex_app.command()
 def pending(
     as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False,
-    set_aside: Annotated[bool, typer.Option("--set-aside", help="Those no longer tried instead.")] = False,
+    set_aside: Annotated[bool, typer.Option("--set-aside", help="List those that were set aside.")] = False,
 ) -> None:
     """List the acts that are still to be fetched, and why."""
     from lexstream.workers.producers.eurlex.fetch_queue import SET_ASIDE, WAITING, FetchQueue
@@ -132,13 +132,15 @@ def fetch(
     ] = None,
     languages: Annotated[
         list[str] | None,
-        typer.Option("--language", metavar="CODE", help="May be repeated. [default: en; summaries also de]"),
+        typer.Option(
+            "--language",
+            metavar="CODE",
+            help="Of the texts. May be repeated. [default: en; summaries also de]",
+        ),
     ] = None,
     first: First = None,
     last: Last = None,
-    limit: Annotated[
-        int | None, typer.Option(min=1, help="Only the first so many acts or summaries.")
-    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N works.")] = None,
 ) -> None:
     """Download a labelled corpus from EUR-Lex. Run it again to carry on, or to add what is new.
 

@@ -61,7 +61,7 @@ def to_label(
     model: Model,
     unlabelled: Annotated[list[Path], typer.Option(metavar="DIR", help="Documents. May be repeated.")],
     out: Out = Path("to-label.xlsx"),
-    count: Annotated[int, typer.Option(min=1, help="How many to choose.")] = 100,
+    count: Annotated[int, typer.Option(min=1, metavar="N", help="How many to choose.")] = 100,
 ) -> None:
     """Write the documents whose labels would teach the most, as a sheet that comes back as a corpus."""
     from lexstream.pipelines.corpora.reader import read_unlabelled

@@ -44,7 +44,7 @@ def train(
     unlabelled: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="DIR", help="For `topics` and `encoder`: documents without labels. May be repeated."
+            metavar="DIR", help="Unlabelled documents, for `topics`, `encoder` and `blend`. May be repeated."
         ),
     ] = None,
     corrections: Annotated[

@@ -77,7 +77,7 @@ def monitored(role: str, services: Services) -> Iterator[None]:
 def _sample_gpu_in_children() -> None:
     from celery.signals import worker_process_init
 
-    from lexstream.workers.telemetry.model_metrics import watch_gpu
+    from lexstream.workers.telemetry.gpu import watch_gpu
 
     def start(**_: Any) -> None:
         forget_predecessor()

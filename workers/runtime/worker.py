@@ -38,7 +38,8 @@ from lexstream.workers.stages.publish import PublishStage
 from lexstream.workers.stages.runner import StageRunner
 from lexstream.workers.storage.ocr_cache import cached_ocr
 from lexstream.workers.telemetry import health
-from lexstream.workers.telemetry.model_metrics import observe_families, report_fault
+from lexstream.workers.telemetry.gpu import report_fault
+from lexstream.workers.telemetry.model_metrics import observe_families
 
 log = logging.getLogger(__name__)
 

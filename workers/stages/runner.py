@@ -16,7 +16,7 @@ from lexstream.workers.errors import OutageError, with_retries
 from lexstream.workers.queueing.intake import Intake, TaskSender
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.telemetry import metrics
-from lexstream.workers.telemetry.model_metrics import report_fault
+from lexstream.workers.telemetry.gpu import report_fault
 
 log = logging.getLogger(__name__)
 

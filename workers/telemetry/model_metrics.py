@@ -1,19 +1,14 @@
-"""What each model is given, what it says, and how its GPU fares. This module never imports torch."""
+"""What each model is given and what it says. A change here is the first sign of new kinds of documents."""
 
-import sys
-import threading
-import time
 from collections import Counter as Tally
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Histogram
 
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.classification.engine import InferenceJob, Models, Outcome
 from lexstream.pipelines.classification.verdict import Verdict
-from lexstream.pipelines.models import gpu
 from lexstream.pipelines.models.base import Features
 from lexstream.schemas.results import Result
 
@@ -41,23 +36,6 @@ TOP_LABELS = Counter("lexstream_top_labels", "Documents by their best top-level 
 SHADOWED = Counter(
     "lexstream_shadow_documents", "Documents that a shadow model scored", ["model", "shadow", "outcome"]
 )
-
-SAMPLE_SECONDS = 5
-DEVICE = 0  # a worker uses the first card that it can see
-
-GPU_MEMORY = Gauge(
-    "lexstream_gpu_memory_bytes", "What torch has reserved", ["device"], multiprocess_mode="livesum"
-)
-GPU_CAPACITY = Gauge(
-    "lexstream_gpu_capacity_bytes", "The card's memory", ["device"], multiprocess_mode="livemax"
-)
-GPU_USE = Gauge(
-    "lexstream_gpu_utilisation_ratio", "The share of time in kernels", ["device"], multiprocess_mode="livemax"
-)
-GPU_UNUSABLE = Gauge(
-    "lexstream_gpu_unusable", "1 if a GPU is expected, but missing or failing", multiprocess_mode="livemax"
-)
-GPU_FAULTS = Counter("lexstream_gpu_faults", "Chunks that met a failing GPU")
 
 
 def observe_inference(models: Models, scored: Iterable[tuple[InferenceJob, Sequence[Verdict]]]) -> None:
@@ -108,32 +86,3 @@ def _observe(classifier: Classifier, results: Sequence[Result]) -> None:
     NEEDS_REVIEW.labels(name).inc(sum(result.needs_review for result in results))
     for top, count in Tally(label.path[0] for label in best).items():
         TOP_LABELS.labels(name, top if nodes[(top,)] < MAX_LABELS else "other").inc(count)
-
-
-def watch_gpu() -> None:
-    """In an inference child. There are figures only once its model has loaded torch."""
-    threading.Thread(target=_keep_sampling, name="gpu", daemon=True).start()
-
-
-def report_fault() -> None:
-    """A process that meets a fault at work is replaced at once, and its gauge with it, so that is counted."""
-    GPU_FAULTS.inc(bool(gpu.state.fault) and gpu.state.needs_new_process)
-    GPU_UNUSABLE.set(bool(gpu.state.fault))
-
-
-def sample_gpu() -> None:
-    cuda = sys.modules.get("torch.cuda")
-    if cuda is None or not hasattr(cuda, "is_initialized") or not cuda.is_initialized():  # or half imported
-        return
-    card = cuda.get_device_properties(DEVICE)
-    GPU_MEMORY.labels(card.name).set(cuda.memory_reserved(DEVICE))
-    GPU_CAPACITY.labels(card.name).set(card.total_memory)
-    with suppress(Exception):  # needs nvidia-ml-py, whose errors share no base with torch's
-        busy = cuda.utilization(DEVICE) / 100
-        GPU_USE.labels(card.name).set(busy)
-
-
-def _keep_sampling() -> None:
-    while True:
-        time.sleep(SAMPLE_SECONDS)
-        sample_gpu()

@@ -10,7 +10,7 @@ from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.classification.engine import InferenceJob
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.schemas.documents import Document
-from lexstream.workers.telemetry import model_metrics
+from lexstream.workers.telemetry import gpu, model_metrics
 from tests.support.acts import AIR, FISH, TURKISH, VAT
 from tests.support.bench import Bench
 from tests.support.monitoring import total
@@ -69,7 +69,7 @@ def test_gpu_figures_come_only_from_a_torch_that_already_uses_a_card(monkeypatch
     """Against a stand-in, since the tests have no card."""
 
     def figures():
-        model_metrics.sample_gpu()
+        gpu.sample_gpu()
         names = ("memory_bytes", "capacity_bytes", "utilisation_ratio")
         return [total(REGISTRY.collect(), f"lexstream_gpu_{name}") for name in names]
 
