@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+from lexstream.workers.cli import administration as backup
+from lexstream.workers.cli import administration as controls
 from lexstream.workers.cli import (
-    backup,
     changing_models,
     classify,
-    controls,
     decisions,
     models,
     results,
