@@ -20,6 +20,7 @@ backfill = typer.Typer(help="Mark a bulk upload as backfill.", no_args_is_help=T
 PausedSubscription = Annotated[
     str | None, typer.Option("--subscription", metavar="NAME", help="This subscription, and not the intake.")
 ]
+Location = Annotated[str, typer.Argument(metavar="PLACE", help="A folder, or s3://bucket/prefix.")]
 Prefix = Annotated[str, typer.Argument(help="The start of the keys within the inbox. [default: all of it]")]
 
 
@@ -107,22 +108,6 @@ def end(
     print(plain(lines or "No upload is marked as backfill."))
 
 
-def _within(inbox: "DocumentSource", prefix: str) -> str:
-    """A prefix of keys, from that, or from the start of a document's id or local path."""
-    from lexstream.pipelines.errors import LexstreamError
-
-    local = f"{Path(prefix).resolve()}{'/' if prefix.endswith('/') else ''}"
-    for whole in (prefix, local) if prefix else ():
-        if f"{whole}/".startswith(inbox.id_prefix):
-            return whole[len(inbox.id_prefix) :]
-    if prefix.startswith(("/", "../", "s3://")):
-        raise LexstreamError(f"{prefix} lies outside the inbox, {inbox.id_prefix}.")
-    return prefix.removeprefix("./")
-
-
-Location = Annotated[str, typer.Argument(metavar="PLACE", help="A folder, or s3://bucket/prefix.")]
-
-
 def backup(
     place: Location,
     with_inbox: Annotated[bool, typer.Option("--inbox/--no-inbox", help="Copy the documents too.")] = True,
@@ -173,6 +158,19 @@ def restore(
     if done.left_out_of_inbox:
         print(f"The inbox lacks {done.left_out_of_inbox} of the backup's documents. --inbox puts them back.")
     _exit_on(done.copier.failures)
+
+
+def _within(inbox: "DocumentSource", prefix: str) -> str:
+    """A prefix of keys, from that, or from the start of a document's id or local path."""
+    from lexstream.pipelines.errors import LexstreamError
+
+    local = f"{Path(prefix).resolve()}{'/' if prefix.endswith('/') else ''}"
+    for whole in (prefix, local) if prefix else ():
+        if f"{whole}/".startswith(inbox.id_prefix):
+            return whole[len(inbox.id_prefix) :]
+    if prefix.startswith(("/", "../", "s3://")):
+        raise LexstreamError(f"{prefix} lies outside the inbox, {inbox.id_prefix}.")
+    return prefix.removeprefix("./")
 
 
 def _exit_on(failures: list[str]) -> None:

@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from lexstream.workers.cli import administration as backup
-from lexstream.workers.cli import administration as controls
 from lexstream.workers.cli import (
+    administration,
     changing_models,
     classify,
     decisions,
@@ -48,8 +47,8 @@ app.command()(run.beat)
 app.command()(run.serve)
 app.command()(run.token)
 app.command()(status.status)
-app.command()(controls.pause)
-app.command()(controls.resume)
+app.command()(administration.pause)
+app.command()(administration.resume)
 app.command()(status.confirm_withdrawals)
 app.command()(train.train)
 app.command()(train.evaluate)
@@ -61,11 +60,11 @@ app.command()(decisions.history)
 app.command()(decisions.purge)
 app.command()(train.retrain)
 app.command()(status.doctor)
-app.command()(backup.backup)
-app.command()(backup.restore)
+app.command()(administration.backup)
+app.command()(administration.restore)
 
 app.add_typer(results.app, name="results")
-app.add_typer(controls.backfill, name="backfill")
+app.add_typer(administration.backfill, name="backfill")
 app.add_typer(status.dead_letters_app, name="dead-letters")
 app.add_typer(topics.app, name="topics")
 app.add_typer(models.app, name="models")

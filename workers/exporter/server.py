@@ -59,7 +59,7 @@ class Server(ThreadingWSGIServer):
 
 @contextmanager
 def monitored(role: str, services: Services) -> Iterator[None]:
-    """Enter this before importing a module that defines metrics, or they will not be served."""
+    """Enter this before a metric takes a value, as one without labels does when its module is imported."""
     with shared_values():
         from lexstream.workers.telemetry.metrics import start_at_zero
 

@@ -16,7 +16,6 @@ from lexstream.workers.errors import OutageError, with_retries
 from lexstream.workers.queueing.intake import Intake, TaskSender
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.telemetry import metrics
-from lexstream.workers.telemetry.gpu import report_fault
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +40,8 @@ class StageRunner:
             held = with_retries(lambda: self.ledger.settle(chunk, report))
         metrics.observe_stage(chunk, report, time.monotonic() - started)
         if chunk.stage == "infer":
+            from lexstream.workers.telemetry.gpu import report_fault  # or beat would serve its gauge
+
             report_fault()
         if not held:
             log.warning("Lost the lease on chunk %s; the ledger has passed its documents on", chunk.chunk)

@@ -1,4 +1,4 @@
-"""What each process counts. Import it only inside `shared_values`, which picks where values live."""
+"""What each process counts. Each metric has labels, so it takes no value before `monitored` is entered."""
 
 import time
 from collections.abc import Iterable
