@@ -14,7 +14,6 @@ from transformers import BertConfig, BertModel, BertTokenizer
 from lexstream.pipelines.models.bundle import MANIFEST, checksums
 from lexstream.pipelines.models.encoder.layout import (
     HEADS,
-    LAYOUT,
     TOKENIZER,
     Layout,
     network_folder,
@@ -76,7 +75,7 @@ def write_bundle(folder, shape):
     taxonomy, (spec,) = Taxonomy.from_paths(paths), network_specs(recipe, 3, shape.num_hidden_layers)
     network = write_encoder(network_folder(folder, 0), shape)
     (network / TOKENIZER).rename(folder / TOKENIZER)
-    (folder / LAYOUT).write_text(Layout(loss="softmax", towers=[spec]).model_dump_json())
+    Layout(loss="softmax", towers=[spec]).write(folder)
     save_file(_heads(taxonomy, shape.hidden_size), network / HEADS)
     write_probe(network, spec, random_windows(3))
     manifest = Manifest(

@@ -25,10 +25,10 @@ import numpy as np
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.corpora.sheets import write_sheet
+from lexstream.pipelines.embeddings.vectors import unit
 from lexstream.pipelines.metrics.ranking import expected_gap, labels_at, r_precision
 from lexstream.pipelines.models.encoder.runtimes import by_window, selection
 from lexstream.pipelines.models.topics import meanings, serving, training
-from lexstream.pipelines.models.topics.serving import unit
 from lexstream.pipelines.models.topics.suggestions import worth_labelling
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.text.windows import passages

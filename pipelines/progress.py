@@ -16,7 +16,8 @@ def shown(items: Sequence[T], step: str) -> Iterator[T]:
     from rich.console import Console
     from rich.progress import track
 
-    if (console := Console(stderr=True)).is_terminal and items:
+    console = Console(stderr=True)
+    if console.is_terminal and items:
         yield from track(items, step, console=console)
         return
     told = time.monotonic()

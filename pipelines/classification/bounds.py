@@ -16,7 +16,8 @@ LISTS = ("segments", "parts")  # what grows with the document, in the order in w
 def bounded_document(document: Document, limits: Limits) -> Document:
     """The text stays whole. Acts past the limit are neither listed nor classified."""
     check_limit(limits, "metadata_depth", _depth(document.metadata))
-    if (count := len(document.acts)) > limits.parts:
+    count = len(document.acts)
+    if count > limits.parts:
         message = f"Of {count:,} parts, the first {limits.parts:,} are read, which is the limit `parts`."
         document.coverage *= document.acts[limits.parts].start / len(document.text)
         document.acts = document.acts[: limits.parts]
@@ -26,10 +27,12 @@ def bounded_document(document: Document, limits: Limits) -> Document:
 
 def bounded_result(result: Result, limits: Limits) -> Result:
     """Shortens the lists from their end, with a warning. If that is not enough, the result is a rejection."""
-    if len(title := result.document.title or "") > TITLE_CHARACTERS:
+    title = result.document.title or ""
+    if len(title) > TITLE_CHARACTERS:
         result.document = result.document.model_copy(update={"title": title[:TITLE_CHARACTERS]})
-    if _is_surely_small(result, limits) or (size := len(to_json(result))) <= limits.result_bytes:
+    if _is_surely_small(result, limits):
         return result
+    size = len(to_json(result))
     warnings = result.warnings
     for name in LISTS:
         count = len(getattr(result, name, None) or [])

@@ -26,14 +26,7 @@ from lexstream.pipelines.classification.verdict import (
 )
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.metrics.ranking import best_places
-from lexstream.pipelines.models.base import (
-    BorderedPreparer,
-    Features,
-    Prediction,
-    Scores,
-    States,
-    TwoStepPredictor,
-)
+from lexstream.pipelines.models.base import Features, Prediction, Scores, States, TwoStepPredictor
 from lexstream.pipelines.models.bundle import ROWS_AT_ONCE, Bundle
 from lexstream.schemas.corpus import CorpusRow, LabelPath
 from lexstream.schemas.documents import Document
@@ -45,6 +38,7 @@ CONTEXT = "context"  # likewise: what the calibration needs to know of the text
 STRETCH = "stretch"  # likewise: where a stretch begins in the text that it follows
 OUR_ARRAYS = (OFF_TOPIC, ZONES, SEGMENT, CONTEXT, STRETCH)
 SCORES_AT_ONCE = 1_000_000  # texts times labels: a chunk of acts may have many thousands of segments
+KEPT_PER_LEVEL = 100  # beyond as many as a row has labels
 
 
 class Scored(NamedTuple):
@@ -72,7 +66,6 @@ class Classifier:
         self.bundle = bundle
         self.taxonomy = bundle.manifest.taxonomy
         self.info = ModelInfo(name=bundle.manifest.name, version=bundle.manifest.version)
-        self._calibrator = bundle.calibrator
         self._describer = Describer(bundle)
 
     def covers(self, language: str) -> bool:
@@ -152,15 +145,11 @@ class Classifier:
     def _features(
         self, text: str, language: str, locations: Locations | None = None, offset: int = 0
     ) -> Features:
-        if locations and self._bordered:
-            features = self._bordered.prepare_within(
-                text, language, [at - offset for at in locations.borders]
-            )
-        else:
-            features = self.bundle.preparer.prepare(text, language)
+        borders = [at - offset for at in locations.borders] if locations else []
+        features = self.bundle.preparer.prepare(text, language, borders)
         if locations:
             features.arrays[ZONES] = locations.zones(features.passages, offset)
-        features.arrays[CONTEXT] = self._calibrator.context(len(text), language)
+        features.arrays[CONTEXT] = self.bundle.calibrator.context(len(text), language)
         fit = self._topic_test.fit(text, language)
         if fit != Fit.USUAL:
             features.arrays[OFF_TOPIC] = np.array([fit], np.uint8)
@@ -178,10 +167,10 @@ class Classifier:
         """Each text followed by its stretches, and the scores that they give together, (texts, nodes)."""
         own, bundle = [_without_our_arrays(text) for text in features], self.bundle
         predictions = bundle.decoder.predictions(own, states) if states else bundle.predictor.predict(own)
-        unknown = self._calibrator.context(0, "")
+        unknown = self.bundle.calibrator.context(0, "")
         contexts = [text.arrays.get(CONTEXT, unknown) for text in features]
         raw = np.array([prediction.scores for prediction in predictions], np.float32)
-        scored = map(Scored, features, predictions, self._calibrator.probabilities(raw, contexts))
+        scored = map(Scored, features, predictions, self.bundle.calibrator.probabilities(raw, contexts))
         texts = list(split_before(scored, lambda text: STRETCH not in text.features.arrays))
         return texts, np.array([self._joint_scores(*text) for text in texts])
 
@@ -247,12 +236,6 @@ class Classifier:
     def _topic_test(self) -> TopicTest:
         return TopicTest(self.bundle)
 
-    @cached_property
-    def _bordered(self) -> BorderedPreparer | None:
-        """Asked once, since checking a protocol is slow."""
-        preparer = self.bundle.preparer
-        return preparer if isinstance(preparer, BorderedPreparer) else None
-
 
 def _without_our_arrays(text: Features) -> Features:
     arrays = {name: array for name, array in text.arrays.items() if name not in OUR_ARRAYS}
@@ -262,9 +245,6 @@ def _without_our_arrays(text: Features) -> Features:
 def _fit(text: Scored) -> Fit:
     flag = text.features.arrays.get(OFF_TOPIC)
     return Fit.USUAL if flag is None else Fit(int(flag[0]))
-
-
-KEPT_PER_LEVEL = 100  # beyond as many as a row has labels
 
 
 class ScoredRows:

@@ -44,6 +44,8 @@ class Models(Protocol):
 
 
 class RoutedModel(NamedTuple):
+    """A model that a route sends a document to, with the route's options."""
+
     reference: str
     info: ModelInfo
     articles: bool = False  # its results have segments
@@ -51,6 +53,8 @@ class RoutedModel(NamedTuple):
 
 
 class Reading(NamedTuple):
+    """What came of reading one document."""
+
     info: DocumentInfo
     content: Document | Notice  # or why there is none
 
@@ -73,6 +77,8 @@ class InferenceJob(NamedTuple):
 
 
 class Inference(NamedTuple):
+    """What the inference worker made of some jobs."""
+
     verdicts: list[list[Verdict]]  # of each job; empty for one that is unfinished
     unfinished: list[tuple[list[int], list[States]]]  # the numbers of one model's jobs, and their states
 
@@ -93,6 +99,8 @@ class Outcome(BaseModel):
 
 
 class PreparedDocument(BaseModel):
+    """A document that waits only for its jobs' verdicts."""
+
     info: DocumentInfo
     outcomes: list[Outcome] = []
     document: Document | None = None  # with the text cut after the last passage that may be evidence
@@ -113,6 +121,8 @@ def read_bytes(known: DocumentInfo, data: bytes, size: int, limits: Limits, ocr:
 
 
 class Engine:
+    """Takes documents through the steps from reading to results."""
+
     def __init__(self, models: Models, limits: Limits | None = None) -> None:
         self.models, self.limits = models, limits or Limits()
 

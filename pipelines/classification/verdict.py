@@ -11,14 +11,25 @@ from lexstream.pipelines.metrics.ranking import best_places
 from lexstream.pipelines.models.base import Scores
 from lexstream.schemas.taxonomy import Taxonomy
 
+RANKING_LENGTH = 10
+EVIDENCE_PASSAGES = 3
+WEAKEST_EVIDENCE = 0.1  # of the strongest passage's support
+DECIMALS = 4
+SORTED_UP_TO = 500  # labels of a level; of more, picking the best is faster
+Ranking = list[list[tuple[int, float]]]
+
 
 class Choice(BaseModel):
+    """One label that a text is given."""
+
     node: int
     score: float
     evidence: list[tuple[int, int]] = []
 
 
 class Verdict(BaseModel):
+    """What a model decided on one text, small enough for the inference worker to hand on."""
+
     choices: list[Choice]
     ranking: list[list[tuple[int, float]]]  # per level: (node, score), best first
     coverage: float
@@ -26,15 +37,6 @@ class Verdict(BaseModel):
     off_topic: bool = False
     error_chance: float | None = None
     families: tuple[str, ...] = Field((), exclude=True)  # the prediction's; counted where it is made
-
-
-RANKING_LENGTH = 10
-EVIDENCE_PASSAGES = 3
-WEAKEST_EVIDENCE = 0.1  # of the strongest passage's support
-DECIMALS = 4
-SORTED_UP_TO = 500  # labels of a level; of more, picking the best is faster
-
-Ranking = list[list[tuple[int, float]]]
 
 
 def chosen_nodes(
@@ -89,8 +91,9 @@ def evidence(
     """
     best = np.argsort(-support, kind="stable")[:EVIDENCE_PASSAGES]
     best = best[support[best] > WEAKEST_EVIDENCE * support.max(initial=0)]
-    if zones is not None and len(zones) > 1 and (from_body := _best_of_body(support, zones)) is not None:
-        best = best if from_body in best else np.append(best[: EVIDENCE_PASSAGES - 1], from_body)
+    from_body = _best_of_body(support, zones) if zones is not None and len(zones) > 1 else None
+    if from_body is not None and from_body not in best:
+        best = np.append(best[: EVIDENCE_PASSAGES - 1], from_body)
     return [(start, end) for start, end in passages[best].tolist()]
 
 

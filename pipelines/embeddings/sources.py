@@ -18,17 +18,28 @@ from scipy.linalg import orthogonal_procrustes
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from lexstream.pipelines.embeddings.vectors import Matrix, Texts, WordVectors, load_vectors, unit_rows
+from lexstream.pipelines.embeddings.vectors import Matrix, Texts, WordVectors, load_vectors, unit
 from lexstream.pipelines.errors import RecipeError
 from lexstream.pipelines.text.lemmas import WORD, lemmas
 
 CONTEXT_WORDS = 10  # twice fastText's default: a wide context groups words by subject, not by grammar
 SUBWORD_BUCKETS = 200_000
 MIN_COUNT = 2
+WORDS_READ = 200_000  # both formats list the most frequent first; fastText's published files have two million
+Term = tuple[str, ...]  # lemmas
+Translations = dict[str, Term]  # one meaning, by language
+MUSE_NAME = re.compile(r"([a-z]{2})-([a-z]{2})\..*txt")
+LANGUAGE_CODE = re.compile(r"[a-z]{2}")
+INDUCED_WORDS = 6_000  # the most frequent of each language
+MIN_DOCUMENTS = 3
+MIN_SIMILARITY = 0.6
+SUBSTITUTED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class SkipGram:
+    """Learns word vectors with fastText."""
+
     dimension: int
     epochs: int
     seed: int = 0  # orders the texts; fastText takes no seed of its own
@@ -59,9 +70,6 @@ class SkipGram:
             )
         words = [word for word in model.get_words() if word != fasttext.EOS]
         return WordVectors(words, np.array([model.get_word_vector(word) for word in words])).standardised()
-
-
-WORDS_READ = 200_000  # both formats list the most frequent first; fastText's published files have two million
 
 
 def read_vectors(path: Path, language: str) -> WordVectors:
@@ -107,17 +115,6 @@ def _read_vec(path: Path) -> Iterator[tuple[str, Matrix]]:
                 yield word, np.asarray_chkfinite(rest.split(), np.float32).reshape(max(dimension, 1))
             except ValueError as error:
                 raise ValueError(f"line {number} is not a word and {dimension or 'its'} numbers") from error
-
-
-Term = tuple[str, ...]  # lemmas
-Translations = dict[str, Term]  # one meaning, by language
-
-MUSE_NAME = re.compile(r"([a-z]{2})-([a-z]{2})\..*txt")
-LANGUAGE_CODE = re.compile(r"[a-z]{2}")
-
-INDUCED_WORDS = 6_000  # the most frequent of each language
-MIN_DOCUMENTS = 3
-MIN_SIMILARITY = 0.6
 
 
 def read_dictionary(path: Path) -> list[Translations]:
@@ -170,9 +167,6 @@ def _use_of_words(texts: list[list[str]]) -> tuple[list[str], np.typing.NDArray[
     counts = counter.fit_transform(texts).T.tocsr()
     common = counts.getnnz(axis=1) >= MIN_DOCUMENTS
     return counter.get_feature_names_out()[common].tolist(), normalize(counts.log1p())[common].toarray()
-
-
-SUBSTITUTED_SHARE = 0.5
 
 
 def learn_by_substitution(
@@ -239,7 +233,7 @@ def _knows(spaces: Mapping[str, WordVectors], entry: Translations, language: str
 
 
 def _term_vectors(space: WordVectors, terms: list[Term]) -> Matrix:
-    return unit_rows(np.array([space.select(term).matrix.sum(axis=0) for term in terms]))
+    return unit(np.array([space.select(term).matrix.sum(axis=0) for term in terms]))
 
 
 def _unlinked(language: str, other: str) -> RecipeError:

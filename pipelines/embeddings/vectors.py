@@ -22,6 +22,8 @@ VECTOR_LENGTH = 4  # enough to move a freshly initialised LSTM's gates
 
 @dataclass
 class WordVectors:
+    """The vectors of one language's words."""
+
     words: list[str]
     matrix: Matrix  # (words, dimension)
 
@@ -52,8 +54,8 @@ class WordVectors:
 
     def standardised(self) -> "WordVectors":
         """Centred and of one length, so that neither a word's frequency nor its source sets its scale."""
-        directions = unit_rows(self.matrix)
-        return WordVectors(self.words, VECTOR_LENGTH * unit_rows(directions - directions.mean(axis=0)))
+        directions = unit(self.matrix)
+        return WordVectors(self.words, VECTOR_LENGTH * unit(directions - directions.mean(axis=0)))
 
     @cached_property
     def _rows_by_subword(self) -> dict[str, list[int]]:
@@ -69,8 +71,10 @@ def subwords(word: str) -> list[str]:
     return [marked[start : start + n] for n in SUBWORD_LENGTHS for start in range(len(marked) - n + 1)]
 
 
-def unit_rows(matrix: Matrix) -> Matrix:
-    return np.asarray(matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-9))
+def unit(vectors: Matrix) -> Matrix:
+    """Each scaled to the length 1."""
+    scaled: Matrix = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9)
+    return scaled
 
 
 def stack(spaces: Mapping[str, WordVectors]) -> Matrix:

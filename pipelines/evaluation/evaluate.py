@@ -40,6 +40,11 @@ from lexstream.schemas.results import ModelInfo
 from lexstream.schemas.taxonomy import Taxonomy
 
 EVALUATION_VERSION = 1
+CURVE_STEPS = 20
+GOALS = [
+    *(ResultOptions(review_share=share) for share in (0.05, 0.1, 0.2, 0.3, 0.5)),
+    *(ResultOptions(review_target=target) for target in (0.8, 0.9, 0.95, 0.98)),
+]
 
 
 class ReviewOutcome(BaseModel):
@@ -143,7 +148,8 @@ def _by_frequency(
 
 def _trained_ids(manifest: Manifest, corpus: Sequence[CorpusRow]) -> set[str]:
     """The corpus's ids of what the model has seen. Two files that number their rows share ids by chance."""
-    if not (texts := set(manifest.trained_texts)):
+    texts = set(manifest.trained_texts)
+    if not texts:
         return set(manifest.trained_on)
     named = {id_ for id_ in manifest.trained_on if not SERIAL_ID.fullmatch(id_)}
     return named | {row.id for row in corpus if row.text_digest in texts}
@@ -170,18 +176,12 @@ def _nothing_to_evaluate(manifest: Manifest, corpus: Sequence[CorpusRow], split:
     )
 
 
-CURVE_STEPS = 20
-GOALS = [
-    *(ResultOptions(review_share=share) for share in (0.05, 0.1, 0.2, 0.3, 0.5)),
-    *(ResultOptions(review_target=target) for target in (0.8, 0.9, 0.95, 0.98)),
-]
-
-
 def review_figures(
     bundle: Bundle, scores: Iterable[Scores], given: Sequence[Sequence[LabelPath]], rows: Sequence[CorpusRow]
 ) -> ReviewFigures | None:
     """None for a model that has no estimate of its errors."""
-    if (estimate := bundle.manifest.review) is None:
+    estimate = bundle.manifest.review
+    if estimate is None:
         return None
     top, threshold = bundle.manifest.taxonomy.levels[0], bundle.recipe.label_threshold
     chances = np.concatenate(

@@ -19,6 +19,8 @@ CLASSES_SHOWN = 150  # of a level
 
 
 class MatrixRow(NamedTuple):
+    """One true label's row of the confusion matrix."""
+
     name: str
     mark: str  # stands for the name above its column
     counts: list[float]

@@ -15,6 +15,8 @@ from lexstream.schemas.corpus import CorpusRow, LabelPath, with_ancestors
 from lexstream.schemas.taxonomy import Taxonomy
 
 MOST_CONFUSED = 200  # labels with a row and a column of their own
+FREQUENT_FROM = 10  # training documents
+GROUPS = ("frequent", "few-shot", "zero-shot")
 
 
 class Accuracy(BaseModel):
@@ -128,10 +130,6 @@ def confusion(rows: Sequence[CorpusRow], predicted: Sequence[Sequence[LabelPath]
     return Confusion(labels=names, counts=counts.round(2).tolist(), folded=folded)
 
 
-FREQUENT_FROM = 10  # training documents
-GROUPS = ("frequent", "few-shot", "zero-shot")
-
-
 @dataclass
 class HierarchicalScore:
     """In percent."""
@@ -143,6 +141,8 @@ class HierarchicalScore:
 
 @dataclass
 class GroupScore:
+    """The accuracy on the labels of one level that were trained on about equally often."""
+
     level: int  # from 1
     group: str  # one of GROUPS
     labels: int  # distinct true labels

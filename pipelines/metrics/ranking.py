@@ -17,6 +17,9 @@ CALIBRATION_BINS = 10
 CUTS = (1, 3, 5, 10)  # the k of precision and nDCG at k
 
 ScoreRows = Iterable[NDArray[Any]]  # (nodes,) for each row: a matrix, or what need not be held at once
+RESAMPLES = 4000
+CONFIDENCE = 0.95  # of each bound
+FULL_MARKS = 100.0
 
 
 @dataclass
@@ -67,7 +70,8 @@ def calibration_errors(
     for row, own, paths in zip(rows, scores, given, strict=True):
         true = taxonomy.implied(row.labels)
         for node in taxonomy.implied(paths):
-            if labels_at(row.labels, depth := len(taxonomy.nodes[node].path)):
+            depth = len(taxonomy.nodes[node].path)
+            if labels_at(row.labels, depth):
                 outcomes[depth - 1].append((own[node], node in true))
     return [expected_gap(*np.transpose(level)) if level else None for level in outcomes]
 
@@ -113,11 +117,6 @@ def _gain(hits: list[bool]) -> float:
 
 def _percent(shares: Iterator[float]) -> float:
     return round(100 * fmean(shares), 1)
-
-
-RESAMPLES = 4000
-CONFIDENCE = 0.95  # of each bound
-FULL_MARKS = 100.0
 
 
 class Gain(BaseModel):

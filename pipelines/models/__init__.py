@@ -1,4 +1,4 @@
-"""The model families, imported on demand. No other code names one."""
+"""The model families, imported on demand."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -39,12 +39,8 @@ def recipe_from(fields: Mapping[str, Any]) -> Recipe:
     try:
         return recipe_type.model_validate(fields)
     except ValidationError as error:
-        raise RecipeError(_explain(error, recipe_type)) from error
-
-
-def _explain(error: ValidationError, recipe_type: type[Recipe]) -> str:
-    first = error.errors()[0]
-    message = f"Invalid recipe: {problems([first], depth=1)[0]}."
-    if first["type"] == "extra_forbidden":
-        return f"{message} The keys are: {', '.join(recipe_type.model_fields)}."
-    return message
+        first = error.errors()[0]
+        message = f"Invalid recipe: {problems([first], depth=1)[0]}."
+        if first["type"] == "extra_forbidden":
+            message += f" The keys are: {', '.join(recipe_type.model_fields)}."
+        raise RecipeError(message) from error

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
@@ -17,6 +18,7 @@ from lexstream.schemas.recipe import Recipe
 from lexstream.schemas.taxonomy import Taxonomy
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
+RecipeT_co = TypeVar("RecipeT_co", bound=Recipe, covariant=True)
 Floats = NDArray[np.float32]
 Scores = Floats
 Arrays = dict[str, NDArray[Any]]
@@ -48,15 +50,8 @@ class Prediction:
 class Preparer(Protocol):
     """The half that runs on CPU workers. It must not import torch."""
 
-    def prepare(self, text: str, language: str) -> Features: ...
-
-
-@runtime_checkable
-class BorderedPreparer(Protocol):
-    """Optional, for a family whose scores do not depend on where its passages end."""
-
-    def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
-        """As `prepare`, but no passage crosses a border, such as that between two articles."""
+    def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
+        """No passage crosses a border, as between two articles, unless heeding it would change the scores."""
 
 
 @runtime_checkable
@@ -80,7 +75,7 @@ class TwoStepPredictor(Protocol):
 
 
 class Decoder(Protocol):
-    """The second step, from the family's `load_decoder(folder, taxonomy)`. It must not import torch."""
+    """The second step, from the family's `load_decoder`. It must not import torch."""
 
     def predictions(self, texts: Sequence[Features], states: States) -> list[Prediction]: ...
 
@@ -116,16 +111,28 @@ class TrainingSummary:
     built_on: list[Manifest] = field(default_factory=list)  # if their training rows count, and not the job's
 
 
-class Workshop(Protocol):
-    """What the trainer does for a family that is planning its job."""
+@dataclass
+class TrainingRequest:
+    """The user's documents, and what the trainer does for the family that plans a job on them."""
 
-    def folders(self, recipe: Recipe, rows: Sequence[CorpusRow]) -> tuple[Path, Path]:
-        """The job's `folder` and `checkpoints`. Ask once, after every check: nothing is written before."""
+    rows: list[CorpusRow]
+    unlabelled: Sequence[CorpusRow]
+    # The `folder` and `checkpoints` of a job on these rows. Ask once, after every check.
+    folders: Callable[[Recipe, list[CorpusRow]], tuple[Path, Path]]
+    # Trains a bundle to build on, from rows and unlabelled ones, in a folder. A resumed run finds it there.
+    train_once: Callable[[Recipe, list[CorpusRow], Sequence[CorpusRow], Path], None]
 
-    def train_once(
-        self, recipe: Recipe, rows: list[CorpusRow], out: Path, unlabelled: Sequence[CorpusRow] = ()
-    ) -> Path:
-        """Trains another bundle to build on. A resumed run finds it finished."""
+
+class Trained(Protocol[RecipeT_co]):
+    """A `Bundle`, as its own family sees it."""
+
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def recipe(self) -> RecipeT_co: ...
+
+    def rank(self, rows: Sequence[CorpusRow]) -> Scores: ...
 
 
 class Table(NamedTuple):
@@ -138,8 +145,8 @@ class Table(NamedTuple):
 class Family(ABC, Generic[RecipeT]):
     """A kind of model. Each family's package has one, named `FAMILY`. Importing it must not import torch.
 
-    A family supplies `recipe_type` and the three abstract methods. The rest has defaults that suit a model
-    which learns from labelled rows alone.
+    A family supplies `recipe_type`, the two loaders, and `train(job)` in its module `training`. The rest has
+    defaults that suit a model which learns from labelled rows alone.
     """
 
     recipe_type: type[RecipeT]
@@ -150,19 +157,19 @@ class Family(ABC, Generic[RecipeT]):
     retrains_on_unlabelled = False  # those in the folder `unlabelled` of its training data
     upper_levels_only_group = False  # so only the deepest labels are subjects
 
-    @abstractmethod
-    def train(self, job: TrainingJob[RecipeT]) -> TrainingSummary: ...
+    def train(self, job: TrainingJob[RecipeT]) -> TrainingSummary:
+        """By the family's module `training`, which may import torch."""
+        summary: TrainingSummary = import_module(f"{self.__module__}.training").train(job)
+        return summary
 
     @abstractmethod
-    def load_preparer(
-        self, folder: Path, recipe: RecipeT, taxonomy: Taxonomy, text: TextProcessing
-    ) -> Preparer: ...
+    def load_preparer(self, bundle: Trained[RecipeT]) -> Preparer: ...
 
     @abstractmethod
-    def load_predictor(self, folder: Path, recipe: RecipeT, taxonomy: Taxonomy) -> Predictor:
+    def load_predictor(self, bundle: Trained[RecipeT]) -> Predictor:
         """On CUDA where present and of use, else on the CPU."""
 
-    def load_decoder(self, folder: Path, taxonomy: Taxonomy) -> Decoder:
+    def load_decoder(self, bundle: Trained[RecipeT]) -> Decoder:
         """Only for a family with a `TwoStepPredictor`."""
         raise NotImplementedError
 
@@ -204,14 +211,12 @@ class Family(ABC, Generic[RecipeT]):
         """The rows, with their labels as the model names them."""
         return list(rows)
 
-    def plan(
-        self, recipe: RecipeT, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], workshop: Workshop
-    ) -> TrainingJob[RecipeT]:
+    def plan(self, recipe: RecipeT, request: TrainingRequest) -> TrainingJob[RecipeT]:
         """Checks the rows, and chooses those that `train` gets."""
         from lexstream.pipelines.models.inputs import rows_and_taxonomy
 
-        train, validation, taxonomy = rows_and_taxonomy(recipe, rows)
-        folder, checkpoints = workshop.folders(recipe, [*train, *validation])
+        train, validation, taxonomy = rows_and_taxonomy(recipe, request.rows)
+        folder, checkpoints = request.folders(recipe, [*train, *validation])
         return TrainingJob(recipe, taxonomy, train, validation, folder, checkpoints)
 
     # Reports
@@ -220,7 +225,7 @@ class Family(ABC, Generic[RecipeT]):
         """Lines for the user, before training."""
         return []
 
-    def report(self, folder: Path, manifest: Manifest, rows: list[CorpusRow]) -> list[str | Table]:
+    def report(self, bundle: Trained[RecipeT], rows: list[CorpusRow]) -> list[str | Table]:
         """Lines and tables for the user, after training on these rows."""
         return []
 

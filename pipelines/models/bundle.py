@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,6 @@ from lexstream.pipelines.errors import BundleError, DamagedBundleError, NewerBun
 from lexstream.pipelines.models import FAMILIES, get_family
 from lexstream.pipelines.models.base import (
     Arrays,
-    BorderedPreparer,
     Decoder,
     Family,
     Features,
@@ -70,15 +69,15 @@ class Bundle:
 
     @cached_property
     def preparer(self) -> Preparer:
-        return self.family.load_preparer(self.folder, self.recipe, self.manifest.taxonomy, self.manifest.text)
+        return self.family.load_preparer(self)
 
     @cached_property
     def predictor(self) -> Predictor:
-        return self.family.load_predictor(self.folder, self.recipe, self.manifest.taxonomy)
+        return self.family.load_predictor(self)
 
     @cached_property
     def decoder(self) -> Decoder:
-        return self.family.load_decoder(self.folder, self.manifest.taxonomy)
+        return self.family.load_decoder(self)
 
     @cached_property
     def calibrator(self) -> Calibrator:
@@ -172,11 +171,7 @@ class Member:
         """Nothing, for a language that the model does not read."""
         if language not in self.bundle.manifest.languages:
             return {}
-        preparer = self.bundle.preparer
-        if borders and isinstance(preparer, BorderedPreparer):
-            own = preparer.prepare_within(text, language, borders)
-        else:
-            own = preparer.prepare(text, language)
+        own = self.bundle.preparer.prepare(text, language, borders)
         added = {
             "spans": own.passages,
             "context": self.bundle.calibrator.context(len(text), language),
@@ -188,6 +183,11 @@ class Member:
         prefix = f"{self.name}/"
         own = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
         return Features(own, own["spans"], float(own["coverage"][0])) if own else None
+
+    def read_among(self, texts: Sequence[Features], numbers: Iterable[int]) -> dict[int, Features]:
+        """Its own features of those texts that are in a language which it reads."""
+        found = {number: self.features(texts[number].arrays) for number in numbers}
+        return {number: own for number, own in found.items() if own}
 
     def predict(self, texts: Sequence[Features]) -> tuple[list[Prediction], Scores]:
         """With the calibrated scores."""
@@ -210,3 +210,6 @@ class VersionedFile(BaseModel):
             return cls.model_validate_json((folder / cls.FILE).read_bytes())
         except ValidationError as error:
             raise NewerBundleError(folder, f"its {cls.FILE}") from error
+
+    def write(self, folder: Path) -> None:
+        (folder / self.FILE).write_text(self.model_dump_json(), encoding="utf-8")

@@ -16,6 +16,8 @@ LEAST = np.array([0.01, 0, 0, 0, -np.inf], np.float32)  # no signal may count ag
 
 
 class Calibrator:
+    """Turns one model's raw scores into probabilities."""
+
     def __init__(
         self,
         taxonomy: Taxonomy,

@@ -14,6 +14,8 @@ WEIGHTS = "weights."
 
 
 class Progress(BaseModel):
+    """How far a training run has come."""
+
     step: int = 0
     loss_sum: float = 0  # in the current epoch
     history: list[dict[str, Any]] = []

@@ -29,6 +29,8 @@ OF_THE_INPUT = "device-side assert"  # an index out of range, which a healthy ca
 
 @dataclass
 class State:
+    """What this process has decided and found out about the GPU."""
+
     policy: Policy = "auto"
     fault: str = ""  # why the GPU is not used, although there should be one
     needs_new_process: bool = False  # a CUDA error outlasts the call that caused it

@@ -27,7 +27,8 @@ def on_best_device(load: Callable[[torch.device], T]) -> T:
         try:
             return load(_tried(CUDA))
         except RuntimeError as error:
-            if not (cause := gpu.cause_in(error)):
+            cause = gpu.cause_in(error)
+            if not cause:
                 raise
         gpu.give_up(cause)
     elif gpu.is_expected():

@@ -33,6 +33,8 @@ MOST_ROWS = 2_000  # ample for some fifteen numbers a level
 MOST_SCORES = 8_000_000  # rows times labels, which are held at once
 WHOLE_FROM = 1_500  # characters; a shorter text is a title or an excerpt
 FEWEST_ROWS = 30  # for a shift, or for the review estimate
+TOPIC_FILES = (".csv", ".tsv", ".xlsx", ".ttl", ".nt", ".rdf", ".xml")
+CODE = re.compile(r"\S*\d\S*")
 
 
 def rows_and_taxonomy(
@@ -122,10 +124,6 @@ def _hold_out(train: list[CorpusRow]) -> tuple[list[CorpusRow], list[CorpusRow]]
     held = {id_ for id_ in ids - needed if hashlib.sha256(id_.encode()).digest()[-1] % HELD_OUT_ONE_IN == 0}
     log.warning("The corpus has no validation split, so %d training documents serve as one.", len(held))
     return [row for row in train if row.id not in held], [row for row in train if row.id in held]
-
-
-TOPIC_FILES = (".csv", ".tsv", ".xlsx", ".ttl", ".nt", ".rdf", ".xml")
-CODE = re.compile(r"\S*\d\S*")
 
 
 def with_inline_codes(recipe: RecipeT) -> RecipeT:

@@ -30,7 +30,8 @@ def calibrate(
     """Adds the calibration, the review estimate and the figures that they lead to, to the manifest."""
     manifest, taxonomy = bundle.manifest, bundle.manifest.taxonomy
     sample = calibration_rows(taxonomy, [row for row in validation if row.language in manifest.languages])
-    if not (rows := [*sample, *(row for row, _ in held_out)]):
+    rows = [*sample, *(row for row, _ in held_out)]
+    if not rows:
         return
     scores = np.vstack([bundle.raw_scores(sample), *(own for _, own in held_out)])
     manifest.calibration, manifest.calibration_shifts = fit_calibration(

@@ -38,6 +38,8 @@ class Marks(NamedTuple):
 
 
 class GateVerdict(BaseModel):
+    """Whether a candidate may replace the current model, and the figures that say so."""
+
     format_version: int = 1
     promote: bool
     reasons: list[str]  # against promotion; empty if there are none
@@ -132,7 +134,8 @@ def _doubts(
 def _collapses(before: Marks, after: Marks) -> Iterator[str]:
     """Of many labels with ten documents each, some fall far by chance. So a fall must pass a sign test."""
     for label, was in before.figures.label_f1.items():
-        if (now := after.figures.label_f1[label]) < min(COLLAPSE_SHARE * was, was - COLLAPSE_POINTS):
+        now = after.figures.label_f1[label]
+        if now < min(COLLAPSE_SHARE * was, was - COLLAPSE_POINTS):
             kinds = zip(before.mistaken[label], after.mistaken[label], strict=True)
             chance = min(chance_of_losses(len(new - old), len(old - new)) for old, new in kinds)
             if chance < (1 - CONFIDENCE) / len(before.mistaken):

@@ -6,7 +6,6 @@ import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from filelock import FileLock, Timeout
 from lexstream.pipelines.classification.familiarity import learn_familiarity
 from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models import get_family
-from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
+from lexstream.pipelines.models.base import TrainingJob, TrainingRequest, TrainingSummary
 from lexstream.pipelines.models.bundle import MANIFEST, Bundle, checksums
 from lexstream.pipelines.text.language import current_processing
 from lexstream.pipelines.text.stems import Stemmer
@@ -37,31 +36,24 @@ def train_bundle(
     """Run again after a kill, with the same recipe and rows, it resumes from where it was."""
     out, family = out.resolve(), get_family(recipe.family)
     recipe = family.with_taxonomy_read(recipe, earlier=lambda: None)
-    with ExitStack() as held:
-        job = family.plan(recipe, rows, unlabelled, _Workshop(out, checkpoints, held))
+    held = ExitStack()
+
+    def folders(recipe: Recipe, rows: list[CorpusRow]) -> tuple[Path, Path]:
+        scratch = held.enter_context(scratch_folder(out))  # only now, so that refused inputs leave nothing
+        return scratch / "bundle", (checkpoints or scratch) / _fingerprint(recipe, rows)
+
+    with held:
+        job = family.plan(recipe, TrainingRequest(rows, unlabelled, folders, _train_once))
         _train(job)
         publish(job.folder, out)
         shutil.rmtree(job.checkpoints, ignore_errors=True)
     return Bundle.open(out)
 
 
-@dataclass
-class _Workshop:
-    out: Path
-    checkpoints: Path | None
-    held: ExitStack  # until the bundle is published
-
-    def folders(self, recipe: Recipe, rows: Sequence[CorpusRow]) -> tuple[Path, Path]:
-        scratch = self.held.enter_context(scratch_folder(self.out))
-        return scratch / "bundle", (self.checkpoints or scratch) / _fingerprint(recipe, rows)
-
-    def train_once(
-        self, recipe: Recipe, rows: list[CorpusRow], out: Path, unlabelled: Sequence[CorpusRow] = ()
-    ) -> Path:
-        if out.exists():
-            return out
+def _train_once(recipe: Recipe, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], out: Path) -> None:
+    if not out.exists():
         log.info("Training %s.", recipe.name)
-        return train_bundle(recipe, rows, out, unlabelled=unlabelled).folder
+        train_bundle(recipe, rows, out, unlabelled=unlabelled)
 
 
 def _train(job: TrainingJob[Recipe]) -> None:

@@ -31,7 +31,7 @@ def check(model: Model) -> None:
     manifest = bundle.manifest
     if not topics_of(manifest):
         raise typer.BadParameter(f"{manifest.name} is of the family {manifest.family}, not topics.")
-    print_report(bundle.family.report(bundle.folder, manifest, []))
+    print_report(bundle.family.report(bundle, []))
 
 
 @app.command()

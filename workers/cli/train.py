@@ -170,7 +170,7 @@ def _train(
         languages = ", ".join(sorted({row.language for row in others}))
         print(f"Unlabelled documents: {len(others):,} ({languages})", file=sys.stderr)
     bundle = train_bundle(recipe, rows, out, unlabelled=others)
-    print_report(family.report(bundle.folder, bundle.manifest, rows))
+    print_report(family.report(bundle, rows))
     print(f"Wrote {bundle.manifest.name} {bundle.manifest.version} to {bundle.folder}")
 
 

@@ -21,6 +21,8 @@ SILHOUETTE_SAMPLE = 3_000  # it needs every distance between two documents
 
 @dataclass
 class Clustering:
+    """The groups into which the classes fall."""
+
     clusters: list[list[int]]  # the classes of each
     trials: list[dict[str, Any]] = field(default_factory=list)  # k, silhouette and inertia of each k tried
 

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
-from lexstream.pipelines.metrics.labels import Averages, RoutingFigures, tallies
+from lexstream.pipelines.metrics.labels import RoutingFigures, tallies
 from lexstream.pipelines.models.base import Predictor, Preparer, Scores
 from lexstream.pipelines.models.bilstm.files import Classes
 from lexstream.pipelines.models.bilstm.predictor import BilstmPredictor
 from lexstream.schemas.corpus import CorpusRow, LabelPath
 
 
-def window_figures(
-    preparer: Preparer, predictor: Predictor, rows: Sequence[CorpusRow]
-) -> tuple[list[Averages], RoutingFigures | None]:
+def window_figures(preparer: Preparer, predictor: Predictor, rows: Sequence[CorpusRow]) -> dict[str, Any]:
     """Each window chooses its likeliest class and is judged by its document's labels."""
     assert isinstance(predictor, BilstmPredictor)
     classes, levels = predictor.classes, tallies(rows)
@@ -28,7 +27,7 @@ def window_figures(
         routed.append(predictor.votes(text, windows).sum(axis=0))
         unrouted.append(predictor.votes(text, _within_clusters(windows, classes)).sum(axis=0))
     routing = _routing(classes, rows, np.array(routed), np.array(unrouted))
-    return [tally.averages() for tally in levels], routing
+    return {"window_level": [tally.averages() for tally in levels], "routing": routing}
 
 
 def _within_clusters(windows: Scores, classes: Classes) -> Scores:

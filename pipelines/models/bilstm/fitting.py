@@ -26,6 +26,14 @@ from lexstream.pipelines.models.checkpoint import Checkpoint, Progress
 from lexstream.pipelines.models.hardware import best_device, to_device, without_tf32
 from lexstream.pipelines.text.windows import spread
 
+log = logging.getLogger(__name__)
+# Nearly every step has another number of windows, and oneDNN would keep a plan of megabytes for each.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
+MAX_GRADIENT_NORM = 5.0
+LOSS_FLOOR = 0.05  # without it a few hopeless documents stop training while the rest still improve
+VALIDATION_WINDOWS = 48  # of a document
+VALIDATED_AT_ONCE = 32  # documents
+
 
 class Bag(NamedTuple):
     """Some windows of one document, which are judged together."""
@@ -36,6 +44,8 @@ class Bag(NamedTuple):
 
 
 class BagBatch(NamedTuple):
+    """The bags of one training step."""
+
     windows: NDArray[np.intp]  # of all bags: (windows, size)
     shares: Floats  # (bags, windows): 0 where a window is another bag's
 
@@ -82,17 +92,6 @@ class Examples:
         return sparse.csr_array(
             (weights.astype(np.float32), (documents, classes)), (len(counts), class_count)
         )
-
-
-log = logging.getLogger(__name__)
-
-# Nearly every step has another number of windows, and oneDNN would keep a plan of megabytes for each.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
-
-MAX_GRADIENT_NORM = 5.0
-LOSS_FLOOR = 0.05  # without it a few hopeless documents stop training while the rest still improve
-VALIDATION_WINDOWS = 48  # of a document
-VALIDATED_AT_ONCE = 32  # documents
 
 
 class EmbeddedNetwork(nn.Module):

@@ -16,6 +16,7 @@ from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
 from lexstream.pipelines.models.hardware import to_device, without_tf32
 
 LEAST_CHANCE = 1e-20
+WINDOWS_PER_PASS = 16_384  # what fills a card
 
 
 class WindowClassifier(nn.Module):
@@ -99,10 +100,9 @@ class Network(nn.Module):
         return -(targets * (chances + LEAST_CHANCE).log()).sum() / len(targets)
 
 
-WINDOWS_PER_PASS = 16_384  # what fills a card
-
-
 class CardClassifiers:
+    """Runs the root and the specialists on a GPU, in half precision."""
+
     windows_per_batch = 32_768
 
     def __init__(

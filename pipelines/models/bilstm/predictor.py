@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # A specialist is spared a window that the root gives its cluster less than this. The cluster keeps its share.
 LEAST_ROUTED = 0.05
 LEAST_PROBABILITY = 1e-6
+WINDOWS_PER_PASS = 64  # what stays in a core's cache
 
 
 class Classifiers(Protocol):
@@ -37,11 +38,13 @@ class Classifiers(Protocol):
 
 
 class BilstmPredictor:
+    """Routes windows through the root to the specialists, and adds up their votes."""
+
     def __init__(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> None:
         self.folder, self.recipe = folder, recipe
         self.table = stack(load_vectors(folder / files.VECTORS))
         self.classes = Classes(json.loads((folder / files.CLUSTERS).read_bytes()), taxonomy)
-        self.classifiers = load_on_best(self._on_card, self._on_cpu)
+        self.classifiers: Classifiers = load_on_best(self._on_card, partial(CpuClassifiers, folder, recipe))
 
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
         if not texts:
@@ -90,10 +93,6 @@ class BilstmPredictor:
 
         return CardClassifiers(self.folder, self.recipe, self.table.shape[1], self.classes.sizes, device)
 
-    def _on_cpu(self) -> Classifiers:
-
-        return CpuClassifiers(self.folder, self.recipe)
-
 
 def _groups(texts: Iterable[Features], windows: int) -> Iterator[list[Features]]:
     """Runs of texts that each end as soon as they hold this many windows."""
@@ -113,10 +112,9 @@ def _log_odds(probabilities: Scores) -> Scores:
     return np.asarray(np.log(bounded / (1 - bounded)))
 
 
-WINDOWS_PER_PASS = 64  # what stays in a core's cache
-
-
 class CpuClassifiers:
+    """Runs the root and the specialists in ONNX Runtime."""
+
     windows_per_batch = 4_096
 
     def __init__(self, folder: Path, recipe: BilstmRecipe) -> None:

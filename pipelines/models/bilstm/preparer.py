@@ -27,6 +27,8 @@ SHARED_SPACE = "en"
 
 
 class NumberedWords(NamedTuple):
+    """A text's words, as rows of word vectors."""
+
     numbers: Integers  # a row of the embedding table or, counting on from its end, of `unseen`
     passages: Integers  # of each word
     unseen: Matrix  # a zero vector, which fills a short window, then each unseen word's vector
@@ -43,9 +45,7 @@ class LemmaReader:
         self.first_rows = dict(zip(spaces, first_rows, strict=True))
 
     def read(self, passages: Sequence[str], language: str) -> NumberedWords:
-        from lexstream.pipelines.text.lemmas import (
-            lemmas,  # a model that reads stems need not import simplemma
-        )
+        from lexstream.pipelines.text.lemmas import lemmas  # not needed by a model that reads stems
 
         by_passage = [lemmas(passage, language, self.processing) for passage in passages]
         words = [word for own in by_passage for word in own]
@@ -72,6 +72,8 @@ class StemReader:
 
 
 class BilstmPreparer:
+    """Cuts a text into windows of word numbers."""
+
     def __init__(
         self, folder: Path, spaces: Mapping[str, WordVectors], recipe: BilstmRecipe, text: TextProcessing
     ) -> None:
@@ -81,7 +83,7 @@ class BilstmPreparer:
         )
         self.table_rows = sum(len(space.words) for space in spaces.values())
 
-    def prepare(self, text: str, language: str) -> Features:
+    def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         opening = text[: self.recipe.opening_characters]
         spans, coverage = passages_within(opening, self.recipe.max_characters)
         if len(opening) < len(text):
@@ -123,6 +125,8 @@ def window_shares(text: Features, decay: float) -> Floats:
 
 
 class WindowBatch:
+    """The windows of several texts, over a table of just the words that they use."""
+
     def __init__(self, texts: Sequence[Features], table: Matrix) -> None:
         counts = [len(text.arrays["windows"]) for text in texts]
         unseen = [text.arrays["unseen"] for text in texts]

@@ -1,4 +1,4 @@
-"""The keys of a `bilstm` recipe. docs/recipes.md explains each."""
+"""What a user may set for the `bilstm` family. The manual explains each key."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -11,6 +11,8 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class BilstmRecipe(Recipe):
+    """The keys of a `bilstm` recipe."""
+
     resample: Literal["rarest", "none"] = "none"
     clusters: list[PositiveInt] = Field([2, 3, 4, 5, 6, 7, 8], min_length=1)
     even_clusters: bool = False

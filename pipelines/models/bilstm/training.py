@@ -56,6 +56,9 @@ from lexstream.schemas.corpus import CorpusRow
 log = logging.getLogger(__name__)
 
 BilstmJob = TrainingJob[BilstmRecipe]
+NEW_WORD_COUNT = 2  # a word that the vectors lack joins them once the training rows use it this often
+MOST_STEMS = 20_000
+RANDOM_SPREAD = 0.1
 
 
 def train(job: BilstmJob) -> TrainingSummary:
@@ -154,11 +157,6 @@ def _examples(
         examples[split].classes.append(known)
         examples[split].weights.append(row.weight)
     return batch, examples
-
-
-NEW_WORD_COUNT = 2  # a word that the vectors lack joins them once the training rows use it this often
-MOST_STEMS = 20_000
-RANDOM_SPREAD = 0.1
 
 
 def build_embeddings(

@@ -1,6 +1,6 @@
 """Several bundles over one taxonomy, whose scores are weighed together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,55 +10,43 @@ from lexstream.pipelines.models.base import (
     Predictor,
     Preparer,
     Table,
+    Trained,
     TrainingJob,
-    TrainingSummary,
-    Workshop,
+    TrainingRequest,
 )
 from lexstream.pipelines.models.blend.recipe import BlendRecipe, load_members
 from lexstream.schemas.corpus import CorpusRow
-from lexstream.schemas.manifest import Manifest, TextProcessing
-from lexstream.schemas.taxonomy import Taxonomy
 
 
-class BlendFamily(Family[BlendRecipe]):
-    """The `blend` family."""
-
+class _Blend(Family[BlendRecipe]):
     recipe_type = BlendRecipe
     takes_unlabelled = True  # for its members
 
-    def train(self, job: TrainingJob[BlendRecipe]) -> TrainingSummary:
-        from lexstream.pipelines.models.blend.training import train
-
-        return train(job)
-
-    def load_preparer(
-        self, folder: Path, recipe: BlendRecipe, taxonomy: Taxonomy, text: TextProcessing
-    ) -> Preparer:
+    def load_preparer(self, bundle: Trained[BlendRecipe]) -> Preparer:
         from lexstream.pipelines.models.blend.serving import BlendPreparer, open_members
 
-        return BlendPreparer(open_members(folder, recipe))
+        return BlendPreparer(open_members(bundle.folder, bundle.recipe))
 
-    def load_predictor(self, folder: Path, recipe: BlendRecipe, taxonomy: Taxonomy) -> Predictor:
+    def load_predictor(self, bundle: Trained[BlendRecipe]) -> Predictor:
         from lexstream.pipelines.models.blend.serving import BlendPredictor, Mixture, open_members
 
-        return BlendPredictor(open_members(folder, recipe), Mixture.read(folder), taxonomy)
+        members = open_members(bundle.folder, bundle.recipe)
+        return BlendPredictor(members, Mixture.read(bundle.folder), bundle.manifest.taxonomy)
 
     def nested_recipes(
         self, written: Mapping[str, Any], file: Path, overrides: Mapping[str, str], load: NestedLoader
     ) -> tuple[dict[str, Any], Mapping[str, str]]:
         return load_members(written, file, overrides, load)
 
-    def plan(
-        self, recipe: BlendRecipe, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], workshop: Workshop
-    ) -> TrainingJob[BlendRecipe]:
+    def plan(self, recipe: BlendRecipe, request: TrainingRequest) -> TrainingJob[BlendRecipe]:
         from lexstream.pipelines.models.blend.training import plan
 
-        return plan(recipe, rows, unlabelled, workshop)
+        return plan(recipe, request)
 
-    def report(self, folder: Path, manifest: Manifest, rows: list[CorpusRow]) -> list[str | Table]:
+    def report(self, bundle: Trained[BlendRecipe], rows: list[CorpusRow]) -> list[str | Table]:
         from lexstream.pipelines.models.blend.training import report
 
-        return report(manifest.metrics)
+        return report(bundle.manifest.metrics)
 
 
-FAMILY = BlendFamily()
+FAMILY = _Blend()

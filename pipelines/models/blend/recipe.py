@@ -1,4 +1,4 @@
-"""The keys of a `blend` recipe. docs/recipes.md explains each."""
+"""What a user may set for the `blend` family. The manual explains each key."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,8 @@ from lexstream.schemas.recipe import Recipe
 
 
 class BlendRecipe(Recipe):
+    """The keys of a `blend` recipe."""
+
     # Once loaded, each is a recipe's keys or a bundle's folder. A manifest has only the keys.
     members: list[dict[str, Any] | Path] = Field(min_length=2)
     cascade: float = Field(1, gt=0, le=1)

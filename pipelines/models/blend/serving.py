@@ -1,4 +1,8 @@
-"""The two halves of a blend. Its folder holds a whole bundle for each member, and a `Mixture`."""
+"""The two halves of a blend. Its folder holds a whole bundle for each member, and a `Mixture`.
+
+Members' log-odds are (members, texts, nodes), with NaN where one has no say: it lacks the label, does not
+read the language, or was not asked.
+"""
 
 from collections.abc import Container, Sequence
 from functools import partial
@@ -15,11 +19,14 @@ from lexstream.pipelines.models.calibration import RAW_LIMIT, log_odds_of
 from lexstream.pipelines.text.windows import passages, split_at
 from lexstream.schemas.taxonomy import Taxonomy
 
-MIXTURE = "mixture.json"
+Spans = NDArray[np.int32]
+Opinions = dict[int, tuple[Spans, Prediction]]  # on one text, by the member's number
 
 
 class Mixture(VersionedFile):
-    FILE = MIXTURE
+    """How much each member counts, and when the later ones are asked."""
+
+    FILE = "mixture.json"
 
     version: Literal[1] = 1
     weights: list[list[float]]  # (members, levels), all above 0
@@ -48,28 +55,23 @@ def doubts(log_odds: Scores) -> Floats:
     return np.where(np.isnan(log_odds).all(axis=1), np.inf, expected).astype(np.float32)
 
 
-Spans = NDArray[np.int32]
-Opinions = dict[int, tuple[Spans, Prediction]]  # on one text, by the member's number
-
-
 def open_members(folder: Path, recipe: BlendRecipe) -> list[Member]:
     return [Member(folder / member_folder(number)) for number in range(len(recipe.members))]
 
 
 class BlendPreparer:
+    """Prepares a text for every member that reads its language."""
+
     def __init__(self, members: list[Member]) -> None:
         self.members = members
         self.loaded = [member.bundle.preparer for member in members]  # now, or a document would be blamed
 
-    def prepare(self, text: str, language: str) -> Features:
-        return self.prepare_within(text, language, ())
-
-    def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
+    def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         """Members cut a text differently, so the blend has passages of its own: all that any reads in."""
         arrays: Arrays = {}
         for member in self.members:
             arrays |= member.prepare(text, language, borders)
-        read = [own for member in self.members if (own := member.features(arrays))]
+        read = list(filter(None, (member.features(arrays) for member in self.members)))
         opening = text[: max((own.passages.max(initial=0) for own in read), default=0)]
         spans = np.array(split_at(passages(opening), borders, opening), np.int32).reshape(-1, 2)
         is_read = np.zeros(len(spans), bool)
@@ -84,6 +86,8 @@ class BlendPreparer:
 
 
 class BlendPredictor:
+    """Asks the members, and weighs their answers together."""
+
     def __init__(self, members: list[Member], mixture: Mixture, taxonomy: Taxonomy) -> None:
         self.members, self.mixture, self.taxonomy = members, mixture, taxonomy
         self.loaded = [member.bundle.predictor for member in members]  # now, or a document would be blamed
@@ -104,7 +108,8 @@ class BlendPredictor:
         opinions: list[Opinions] = [{} for _ in texts]
         for number, member in enumerate(self.members):
             wanted = np.flatnonzero(self.mixture.is_doubtful(log_odds[0])).tolist()
-            if read := {n: own for n in wanted if (own := member.features(texts[n].arrays))}:
+            read = member.read_among(texts, wanted)
+            if read:
                 predictions, scores = member.predict(list(read.values()))
                 log_odds[number][np.ix_(list(read), self.places[number])] = log_odds_of(scores)
                 for (n, own), prediction in zip(read.items(), predictions, strict=True):
@@ -121,7 +126,8 @@ class BlendPredictor:
         """Families measure support in their own units, so each member's counts as much as its weight."""
         total = np.zeros(len(spans), np.float32)
         for number, (own_spans, prediction) in opinions.items():
-            if (own := self.own_taxonomies[number].index.get(self.taxonomy.nodes[node].path)) is not None:
+            own = self.own_taxonomies[number].index.get(self.taxonomy.nodes[node].path)
+            if own is not None:
                 support = prediction.support(own)
                 share = self.weights[number, node] / max(np.abs(support).sum(), 1e-12)
                 total += share * moved(support, own_spans, spans)

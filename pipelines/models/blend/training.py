@@ -13,10 +13,9 @@ from pydantic import BaseModel
 from lexstream.pipelines.errors import CorpusError, RecipeError
 from lexstream.pipelines.metrics.ranking import labels_at, r_precision
 from lexstream.pipelines.models import get_family, logistic, recipe_from
-from lexstream.pipelines.models.base import Scores, Table, TrainingJob, TrainingSummary, Workshop
+from lexstream.pipelines.models.base import Scores, Table, TrainingJob, TrainingRequest, TrainingSummary
 from lexstream.pipelines.models.blend.recipe import BlendRecipe, member_folder
 from lexstream.pipelines.models.blend.serving import (
-    MIXTURE,
     BlendPredictor,
     BlendPreparer,
     Mixture,
@@ -35,23 +34,26 @@ from lexstream.schemas.taxonomy import Taxonomy
 SHARED_KEYS = ("languages", "taxonomy", "coded_names", "jurisdiction", "seed")
 
 log = logging.getLogger(__name__)
+ROWS_AT_ONCE = 64
+LEAST_WEIGHT = 0.01  # so that a member still decides where it alone has a say
+PLAUSIBLE = -6  # log-odds; a label that no member puts higher says nothing of their weights
+PULL_TO_EQUAL = 20.0  # decides where rows are few, and fades as they grow
 
 
-def plan(
-    recipe: BlendRecipe, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], workshop: Workshop
-) -> TrainingJob[BlendRecipe]:
+def plan(recipe: BlendRecipe, request: TrainingRequest) -> TrainingJob[BlendRecipe]:
     """Trains the members that are not bundles yet."""
     given = {member: Bundle.open(member) for member in recipe.members if isinstance(member, Path)}
-    _check_members(recipe, list(given.values()), rows)
-    folder, checkpoints = workshop.folders(recipe, [*rows, *unlabelled])
+    _check_members(recipe, list(given.values()), request.rows)
+    folder, checkpoints = request.folders(recipe, [*request.rows, *request.unlabelled])
     members = []
     for number, member in enumerate(recipe.members):
         if isinstance(member, Path):
             members.append(given[member])
         else:
             own, out = member_recipe(recipe, member), checkpoints / str(number)
-            members.append(Bundle.open(workshop.train_once(own, rows, out, unlabelled)))
-    return _job(recipe, members, rows, folder, checkpoints)
+            request.train_once(own, request.rows, request.unlabelled, out)
+            members.append(Bundle.open(out))
+    return _job(recipe, members, request.rows, folder, checkpoints)
 
 
 def member_recipe(blend: BlendRecipe, keys: dict[str, Any]) -> Recipe:
@@ -134,12 +136,6 @@ def _unseen(rows: Sequence[CorpusRow], manifests: Sequence[Manifest]) -> list[Co
     return [row for row in usable if row.id not in seen and row.text_digest not in seen]
 
 
-ROWS_AT_ONCE = 64
-LEAST_WEIGHT = 0.01  # so that a member still decides where it alone has a say
-PLAUSIBLE = -6  # log-odds; a label that no member puts higher says nothing of their weights
-PULL_TO_EQUAL = 20.0  # decides where rows are few, and fades as they grow
-
-
 class Contribution(BaseModel):
     """What one member adds, by level. The figures are R-precision on the rows that fitted the weights."""
 
@@ -172,7 +168,7 @@ def train(job: TrainingJob[BlendRecipe]) -> TrainingSummary:
         mixture.least_doubt = least_doubt(log_odds[0], job.recipe.cascade)
         log_odds[1:, ~mixture.is_doubtful(log_odds[0])] = np.nan
         summary.held_out = list(zip(rows, mixed(log_odds, mixture.by_node(job.taxonomy)), strict=True))
-    (job.folder / MIXTURE).write_text(mixture.model_dump_json(), encoding="utf-8")
+    mixture.write(job.folder)
     return summary
 
 

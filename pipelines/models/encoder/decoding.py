@@ -13,13 +13,7 @@ from scipy.special import expit, softmax
 from lexstream.pipelines.models.base import Features, Floats, Prediction, States
 from lexstream.pipelines.models.encoder.layout import Layout
 from lexstream.pipelines.models.encoder.recipe import Loss
-from lexstream.pipelines.models.encoder.runtimes import (
-    Numbers,
-    Window,
-    by_window,
-    from_arrays,
-    shares,
-)
+from lexstream.pipelines.models.encoder.runtimes import Numbers, Window, by_window, from_arrays, shares
 from lexstream.schemas.taxonomy import Taxonomy
 
 SMALLEST = 1e-30

@@ -10,7 +10,7 @@ import numpy as np
 from more_itertools import chunked
 
 from lexstream.pipelines.models import recipe_from
-from lexstream.pipelines.models.base import TrainingJob, Workshop
+from lexstream.pipelines.models.base import TrainingJob, TrainingRequest
 from lexstream.pipelines.models.bundle import ROWS_AT_ONCE, Bundle
 from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
@@ -23,19 +23,20 @@ from lexstream.schemas.taxonomy import Taxonomy
 
 TEACHER = {"name": "linear", "family": "linear"}  # labels the unlabelled documents
 LEAST_KEPT = 0.02  # a probability; keeping all would make a matrix of documents by labels
+WORD = re.compile(r"[^\W\d_]+")
+SPELLING_CHARACTERS = 2_000  # of each document
+BATCHES_SORTED_TOGETHER = 16
 
 
-def plan(
-    recipe: EncoderRecipe, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], workshop: Workshop
-) -> TrainingJob[EncoderRecipe]:
+def plan(recipe: EncoderRecipe, request: TrainingRequest) -> TrainingJob[EncoderRecipe]:
     """Unlabelled documents get soft targets: what a teacher, trained on the same rows, makes of them."""
-    train, validation, taxonomy = rows_and_taxonomy(recipe, rows)
-    taught = _teachable(recipe, unlabelled, rows) if unlabelled else []
-    folder, checkpoints = workshop.folders(recipe, [*train, *validation, *taught])
+    train, validation, taxonomy = rows_and_taxonomy(recipe, request.rows)
+    taught = _teachable(recipe, request.unlabelled, request.rows) if request.unlabelled else []
+    folder, checkpoints = request.folders(recipe, [*train, *validation, *taught])
     job = TrainingJob(recipe, taxonomy, train, validation, folder, checkpoints, unlabelled=taught)
     if taught:
-        teacher = workshop.train_once(recipe_from(TEACHER), [*train, *validation], checkpoints / "teacher")
-        job.soft_targets = _soft_targets(Bundle.open(teacher), taught)
+        request.train_once(recipe_from(TEACHER), [*train, *validation], [], checkpoints / "teacher")
+        job.soft_targets = _soft_targets(Bundle.open(checkpoints / "teacher"), taught)
     return job
 
 
@@ -59,13 +60,10 @@ def _soft_targets(teacher: Bundle, rows: Sequence[CorpusRow]) -> list[dict[Label
     ]
 
 
-WORD = re.compile(r"[^\W\d_]+")
-SPELLING_CHARACTERS = 2_000  # of each document
-BATCHES_SORTED_TOGETHER = 16
-
-
 @dataclass
 class Example:
+    """One document or label's name to train on."""
+
     windows: list[Window]
     labels: list[LabelPath]
     soft_targets: dict[LabelPath, float] = field(default_factory=dict)  # instead of labels

@@ -16,13 +16,14 @@ from lexstream.pipelines.models.bundle import VersionedFile
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
 from lexstream.pipelines.models.encoder.runtimes import NetworkSpec
 
-LAYOUT = "layout.json"
 TOKENIZER = "tokenizer.json"
 HEADS = "heads.safetensors"
 
 
 class Layout(VersionedFile):
-    FILE = LAYOUT
+    """The networks of an encoder bundle, and their loss."""
+
+    FILE = "layout.json"
 
     version: Literal[1, 2] = 1  # 2 has int8 weights
     loss: Loss

@@ -1,4 +1,9 @@
-"""An encoder with its heads, as it is trained."""
+"""An encoder with its heads as it is trained, its loss, and heads that do well before the first step.
+
+A random head needs thousands of steps to learn a rare label, and meanwhile sends noise into the encoder.
+Linear discriminant analysis on the pretrained states takes one pass. A label's name counts as part of an
+example, which is all that a label without documents has.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,9 +26,15 @@ from lexstream.pipelines.models.encoder.runtimes.weights import MODEL_TYPES
 from lexstream.pipelines.models.hardware import mixed_precision, to_device, without_cudnn_attention
 
 POOLER_DROPOUT = 0.1  # as in transformers' sequence classifiers
+SHRINKAGE = 0.1  # of the covariance toward a sphere, at least
+NAME_WEIGHT = 0.5  # in documents
+NAME_SCALE = 0.6  # a name is shorter than a document, so its state lies further out
+SHARPNESS_RANGE = (0.02, 1.0)
 
 
 class EncoderNetwork(nn.Module):
+    """An encoder with a head for each of its levels."""
+
     centre: Tensor
     rows: Tensor
 
@@ -117,6 +128,8 @@ def _pooler_of(encoder: PreTrainedModel) -> nn.Linear:
 
 @dataclass
 class LevelLoss:
+    """The loss of one level's head."""
+
     kind: Loss
     nodes: slice  # where the level lies among all nodes
     weight: float
@@ -148,12 +161,6 @@ def _class_weights(counts: Tensor, balanced: bool) -> Tensor:
     """As scikit-learn's "balanced". A label without documents weighs as if it had one."""
     counts = counts.clamp(min=1)
     return counts.mean() / counts if balanced else counts.new_ones(len(counts))
-
-
-SHRINKAGE = 0.1  # of the covariance toward a sphere, at least
-NAME_WEIGHT = 0.5  # in documents
-NAME_SCALE = 0.6  # a name is shorter than a document, so its state lies further out
-SHARPNESS_RANGE = (0.02, 1.0)
 
 
 @torch.no_grad()

@@ -29,6 +29,9 @@ from lexstream.pipelines.models.encoder.runtimes.selection import card_runtime, 
 from lexstream.pipelines.models.encoder.runtimes.weights import read_arrays
 from lexstream.schemas.taxonomy import Taxonomy
 
+if TYPE_CHECKING:
+    import torch
+
 CANDIDATES = 64  # of a level, for each text: the labels for which there can be evidence
 ROWS_AT_ONCE = 2_048  # each has a logit for every label until its candidates are picked
 
@@ -130,10 +133,6 @@ def _text_means(features: Array, rows: Rows) -> Array:
 
 def _lengths(vectors: Array) -> Array:
     return (vectors * vectors).sum(-1)[..., None] ** 0.5
-
-
-if TYPE_CHECKING:
-    import torch
 
 
 class EncoderPredictor:

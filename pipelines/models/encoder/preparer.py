@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -25,24 +26,31 @@ SAMPLE = "the rights of passengers ( article 5 ), 2004/261 : of the Union . Î¿ Î
 ACCENT = re.compile("[\u0300-\u036f]")
 
 
+def open_tokenizer(folder: Path) -> tuple[Tokenizer, list[int], list[int]]:
+    """With the special tokens that it puts before a text, and those that it puts after."""
+    tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # a "[SEP]" in a document is text
+    sample = tokenizer.encode("a")
+    first, last = sample.special_tokens_mask.index(0), sample.special_tokens_mask[::-1].index(0)
+    return tokenizer, sample.ids[:first], sample.ids[len(sample) - last :]
+
+
 class EncoderPreparer:
+    """Cuts a text into windows of tokens."""
+
     def __init__(self, folder: Path, recipe: EncoderRecipe) -> None:
         self.recipe = recipe
-        self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
-        self.tokenizer.encode_special_tokens = True  # a "[SEP]" in a document is text
-        sample = self.tokenizer.encode("a")
-        first, last = sample.special_tokens_mask.index(0), sample.special_tokens_mask[::-1].index(0)
-        self.opening = np.array(sample.ids[:first], np.int32)
-        self.closing = np.array(sample.ids[len(sample) - last :], np.int32)
-        self.room = recipe.max_tokens - first - last
+        self.tokenizer, opening, closing = open_tokenizer(folder)
+        self.opening, self.closing = np.array(opening, np.int32), np.array(closing, np.int32)
+        self.room = recipe.max_tokens - len(opening) - len(closing)
         # Most tokenizers treat each word alone, and then looking a word up is far faster than cutting it.
         by_word = [token for word in SAMPLE.split() for token in self._encode(word)]
         is_by_word = by_word == self._encode(SAMPLE)
         self._known_words = lru_cache(CACHED_WORDS)(self._encode) if is_by_word else None
 
-    def prepare(self, text: str, language: str) -> Features:
+    def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         """Beside the windows, the array `owners` gives each piece's passage."""
         spans = np.array(passages(text, PASSAGE_CHARACTERS) or [(0, len(text))], np.int32)
         stretches = self._stretches(len(text), len(spans))
@@ -90,7 +98,8 @@ class EncoderPreparer:
         ids: list[list[int]] = []
         for start, end in spans.tolist():
             ids.append(self.tokens_of(text[start:end]))
-            if (wanted := wanted - len(ids[-1])) < 0:
+            wanted -= len(ids[-1])
+            if wanted < 0:
                 break
         owners = np.repeat(np.arange(len(ids), dtype=np.int32), [len(passage) for passage in ids])
         return np.fromiter(chain.from_iterable(ids), np.int32), owners, len(ids)

@@ -13,8 +13,8 @@ from lexstream.pipelines.corpora.greek_legal_code import LEVELS
 from lexstream.pipelines.errors import CorpusError
 from lexstream.pipelines.metrics.labels import GROUPS, by_frequency, hierarchical_f1
 from lexstream.pipelines.metrics.ranking import r_precision
-from lexstream.pipelines.models.base import Table
-from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.base import Table, Trained
+from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
 from lexstream.schemas.corpus import CorpusRow, LabelPath
 
 DATASET = "AI-team-UoA/greek_legal_code"
@@ -44,7 +44,7 @@ def fetch_corpus() -> list[Path]:
     return fetched[-len(FILES) :]
 
 
-def report(bundle: Bundle, rows: list[CorpusRow]) -> list[str | Table]:
+def report(bundle: Trained[EncoderRecipe], rows: list[CorpusRow]) -> list[str | Table]:
     test = [row for row in rows if row.split == "test" and row.labels]
     taxonomy = bundle.manifest.taxonomy
     if not test or any(len(row.labels[0]) != len(LEVELS) for row in test):
@@ -80,7 +80,7 @@ def _by_name(best: list[list[LabelPath]], test: list[CorpusRow]) -> list[Line]:
     return [("R-precision", precision), ("Recall, mean over labels", recall), ("F1 of the two", f1)]
 
 
-def _over_seeds(bundle: Bundle) -> Line:
+def _over_seeds(bundle: Trained[EncoderRecipe]) -> Line:
     networks: Any = bundle.manifest.metrics["towers"]
     pairs = (zip(each["validation_mean"], each["validation_deviation"], strict=True) for each in networks)
     cells = [mean if gap is None else f"{mean:.1f} ± {gap:.1f}" for pair in pairs for mean, gap in pair]

@@ -27,6 +27,14 @@ from lexstream.pipelines.models.encoder.runtimes.plain import silence_transforme
 silence_transformers()
 # Of an encoder that has only PyTorch's format, as GreekBERT does, it would fetch a converted copy as well.
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
+KINDS = ("Unigram", "WordPiece")
+SCRIPT_CHARACTERS = 2_000  # of each text
+WORD_START = "▁"
+# What Latin text has beside letters: digits, accents, punctuation and currency signs.
+COMMON_SIGN = re.compile("[\u0020-\u036f\u2000-\u20cf]")
+BYTE = re.compile("<0x[0-9A-F]{2}>")  # some tokenizers spell an unknown character with these
+# Has transformers take tokenizer.json as it is, whatever the encoder's type.
+TOKENIZER_CONFIG = {"tokenizer_class": "PreTrainedTokenizerFast"}
 
 
 def save_tokenizer(recipe: EncoderRecipe, folder: Path) -> None:
@@ -63,7 +71,8 @@ def load_encoder(recipe: EncoderRecipe) -> PreTrainedModel:
         )
     if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
         raise RecipeError(f"The encoder {recipe.encoder} lacks pretrained weights, such as {missing[0]}.")
-    if recipe.max_tokens > (longest := _longest_input(encoder)):
+    longest = _longest_input(encoder)
+    if recipe.max_tokens > longest:
         raise RecipeError(f"`max_tokens` is {recipe.max_tokens}; {recipe.encoder} reads at most {longest}.")
     # A checkpoint converted from TensorFlow holds transposed views, which safetensors refuses to save.
     # Mending them only on saving would corrupt a resumed run: fused AdamW goes by memory position.
@@ -100,14 +109,6 @@ def _explained(recipe: EncoderRecipe) -> Iterator[None]:
             f"Cannot load the encoder {recipe.encoder}. Give a name on huggingface.co or a folder. "
             f"{str(error).splitlines()[0]}"
         ) from error
-
-
-KINDS = ("Unigram", "WordPiece")
-SCRIPT_CHARACTERS = 2_000  # of each text
-WORD_START = "▁"
-# What Latin text has beside letters: digits, accents, punctuation and currency signs.
-COMMON_SIGN = re.compile("[\u0020-\u036f\u2000-\u20cf]")
-BYTE = re.compile("<0x[0-9A-F]{2}>")  # some tokenizers spell an unknown character with these
 
 
 def tokens_needed(preparer: EncoderPreparer, texts: Sequence[str]) -> set[int]:
@@ -184,10 +185,6 @@ def _main_script(texts: Sequence[str]) -> str:
 def _script_of(character: str) -> str:
     """Unicode's names begin with it, as in GREEK SMALL LETTER ALPHA."""
     return unicodedata.name(character, "").partition(" ")[0]
-
-
-# Has transformers take tokenizer.json as it is, whatever the encoder's type.
-TOKENIZER_CONFIG = {"tokenizer_class": "PreTrainedTokenizerFast"}
 
 
 def cut(recipe: EncoderRecipe, texts: Sequence[str], folder: Path) -> None:

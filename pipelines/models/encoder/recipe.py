@@ -1,4 +1,4 @@
-"""The encoder family's recipe keys. docs/recipes.md explains each."""
+"""What a user may set for the `encoder` family. The manual explains each key."""
 
 from typing import Literal, Self
 
@@ -11,6 +11,8 @@ Loss = Literal["softmax", "sigmoid"]
 
 
 class EncoderRecipe(Recipe):
+    """The keys of an `encoder` recipe."""
+
     encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     layers: PositiveInt | None = None
     variant: Literal["vanilla", "fine-tuned", "label-augmented"] = "label-augmented"

@@ -31,9 +31,18 @@ from lexstream.pipelines.models.hardware import fast_dtype, to_device
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.taxonomy import Taxonomy
 
+log = logging.getLogger(__name__)
+WARM_UP = 0.06  # of all steps; then the rates fall to zero in a straight line
+WEIGHT_DECAY = 0.01
+GRADIENT_NORM = 1.0
+CHECKPOINT_SECONDS = 120
+LOSSES_AT_ONCE = 50  # reading a loss waits for the card
+
 
 @dataclass
 class NetworkTask:
+    """The data and the objective that all runs of one network share."""
+
     recipe: EncoderRecipe
     taxonomy: Taxonomy
     spec: NetworkSpec
@@ -118,17 +127,10 @@ def _openings(network: EncoderNetwork, examples: list[Example]) -> Tensor:
     return network.read([example.opening for example in examples])
 
 
-log = logging.getLogger(__name__)
-
-WARM_UP = 0.06  # of all steps; then the rates fall to zero in a straight line
-WEIGHT_DECAY = 0.01
-GRADIENT_NORM = 1.0
-CHECKPOINT_SECONDS = 120
-LOSSES_AT_ONCE = 50  # reading a loss waits for the card
-
-
 @dataclass
 class RunResult:
+    """A finished run, by which the best rate and seed are chosen."""
+
     rate: float
     seed: int
     progress: Progress
@@ -136,6 +138,8 @@ class RunResult:
 
 
 class TrainingRun:
+    """Trains one network at one rate from one seed."""
+
     def __init__(self, task: NetworkTask, rate: float, seed: int) -> None:
         torch.manual_seed(seed)
         self.task, self.rate, self.seed = task, rate, seed

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
 from lexstream.pipelines.models.checkpoint import Checkpoint
 from lexstream.pipelines.models.encoder.examples import Example, name_examples, spelt_names
-from lexstream.pipelines.models.encoder.layout import HEADS, LAYOUT, Layout, network_folder, network_specs
+from lexstream.pipelines.models.encoder.layout import HEADS, Layout, network_folder, network_specs
 from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
 from lexstream.pipelines.models.encoder.pretrained import cut, load_config, save_tokenizer
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
@@ -21,6 +21,7 @@ from lexstream.pipelines.models.encoder.runtimes import Window, from_arrays
 from lexstream.pipelines.models.encoder.runtimes.selection import write_probe
 from lexstream.pipelines.models.encoder.runtimes.weights import WEIGHTS, rewrite_as_int8
 from lexstream.pipelines.models.hardware import best_device
+from lexstream.schemas.manifest import Familiarity
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
         job = _with_cut_encoder(job)
     specs = network_specs(job.recipe, len(job.taxonomy.levels), load_config(job.recipe).num_hidden_layers)
     layout = Layout(version=2 if job.recipe.weights == "int8" else 1, loss=_loss(job), towers=specs)
-    (job.folder / LAYOUT).write_text(layout.model_dump_json(), encoding="utf-8")
+    layout.write(job.folder)
     save_tokenizer(job.recipe, job.folder)
     preparer = EncoderPreparer(job.folder, job.recipe)
     tasks = _tasks(job, layout, preparer)
@@ -46,7 +47,12 @@ def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
     metrics: list[JsonValue] = list(map(_metrics, tasks, searches))
     deepest = _best(searches[-1]).progress
     languages = sorted({*job.recipe.further_languages, *(row.language for row in job.train)})
-    return TrainingSummary({"towers": metrics, "best_epoch": deepest.best_epoch}, deepest.history, languages)
+    summary = TrainingSummary(
+        {"towers": metrics, "best_epoch": deepest.best_epoch}, deepest.history, languages
+    )
+    if job.recipe.further_languages:  # of languages without rows, no words are known
+        summary.familiarity = Familiarity()
+    return summary
 
 
 def _with_cut_encoder(job: TrainingJob[EncoderRecipe]) -> TrainingJob[EncoderRecipe]:

@@ -1,4 +1,4 @@
-"""The keys of a `linear` recipe. docs/recipes.md explains each."""
+"""What a user may set for the `linear` family. The manual explains each key."""
 
 from typing import Annotated
 
@@ -10,6 +10,8 @@ OneOrSeveral = BeforeValidator(lambda value: value if isinstance(value, list) el
 
 
 class LinearRecipe(Recipe):
+    """The keys of a `linear` recipe."""
+
     c: Annotated[list[PositiveFloat], OneOrSeveral] = Field([1.0], min_length=1)
     balance: float = Field(0.5, ge=0, le=1)
     opening_words: PositiveInt = 30

@@ -1,5 +1,6 @@
-"""The two halves of a linear model.
+"""The two halves of a linear model: TF-IDF over stems, pairs of stems and citations, then the weights.
 
+A word counts more the earlier it comes. A term is a number: a stem's own, or one made from a pair's two.
 `weights.safetensors` holds `weighted` (terms,), which says which terms have a row in `weights`
 (rows, nodes; int8), each row's `scales`, and the `bias` (nodes,). With thousands of labels the weights and
 scales are stored as in `sparse.py`.
@@ -27,10 +28,14 @@ FIRST_WORD_WEIGHT = 4
 PAIRED_WORDS = 300  # further on, pairs add more noise than meaning
 PAIR_WEIGHT = 0.4
 CITATION_WEIGHT = 0.35  # the length of the citations' part of a vector; the words' part has 1
+WEIGHTS = "weights.safetensors"
+Spans = list[tuple[int, int]]
 
 
 @dataclass
 class Occurrences:
+    """Where each term stands in one text, and what it counts there."""
+
     terms: Integers
     weights: Floats
     positions: Integers  # the number of the stem at which each begins
@@ -49,6 +54,8 @@ class Occurrences:
 
 @dataclass
 class Vector:
+    """One text's sparse TF-IDF vector, which remembers where its values came from."""
+
     columns: Integers
     values: Floats
     entries: Integers  # for each occurrence, its term's place in `columns`, or -1
@@ -62,6 +69,8 @@ class Vector:
 
 @dataclass
 class Vocabulary:
+    """The terms that a model knows, and how rare each is."""
+
     stems: list[str]
     terms: Integers  # ascending; every stem is a term, so a stem's number is also its column
     idf: Floats
@@ -96,12 +105,9 @@ class Vocabulary:
         return Vector(columns, values.astype(np.float32), entries, shares.astype(np.float32)).only(known)
 
 
-WEIGHTS = "weights.safetensors"
-
-Spans = list[tuple[int, int]]
-
-
 class LinearPreparer:
+    """Turns a text into its TF-IDF vector."""
+
     def __init__(self, folder: Path, recipe: LinearRecipe, text: TextProcessing) -> None:
         self.recipe = recipe
         self.stemmer = Stemmer(folder, text)
@@ -111,10 +117,7 @@ class LinearPreparer:
             self.weighted = tensors.get_tensor("weighted")
         self.rows = (np.cumsum(self.weighted) - 1).astype(np.int32)
 
-    def prepare(self, text: str, language: str) -> Features:
-        return self.prepare_within(text, language, ())
-
-    def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
+    def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         spans = self.spans(text, borders)
         stems, passage_of = self.stems.of([text[start:end] for start, end in spans], language)
         return self.features(text, spans, stems, passage_of)
@@ -154,6 +157,8 @@ class Weights(Protocol):
 
 
 class DenseWeights:
+    """Every term's weight for every label, in int8."""
+
     def __init__(self, tensors: Mapping[str, NDArray[Any]]) -> None:
         self._weights, self._scales = tensors["weights"], tensors["scales"]
 
@@ -167,6 +172,8 @@ class DenseWeights:
 
 
 class LinearPredictor:
+    """Scores a vector with each label's SVM."""
+
     def __init__(self, folder: Path) -> None:
         tensors = load_file(folder / WEIGHTS)
         self.bias = tensors["bias"]

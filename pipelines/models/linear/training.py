@@ -39,10 +39,17 @@ HARDEST_ROWS = (300, 600)  # added before each fit
 TOLERANCE = 0.1  # liblinear's own default for the dual; scikit-learn's 1e-4 is slower and no better
 
 Mask = NDArray[np.bool_]  # of training rows
+IDF_POWER = 1.3
+CANDIDATES_PER_TERM = 2  # so many stems, and as many pairs, are tried for each term that keeps weights
+LABELS_PER_CHECKPOINT = 32
+LEAST_WEIGHT = 0.02  # of a model with many labels; smaller ones are most of them, and mean nothing
+LOG_ODDS_PER_MARGIN = 4  # makes scores roughly right before calibration, which starts from them
 
 
 @dataclass
 class SvmProblem:
+    """The training rows, from which each label's SVM is fitted."""
+
     job: TrainingJob[LinearRecipe]
     vectors: csr_matrix  # (training rows, terms)
 
@@ -119,13 +126,6 @@ def _rows_with(table: csc_matrix, nodes: Sequence[int]) -> Mask:
     for node in nodes:
         rows[table.indices[table.indptr[node] : table.indptr[node + 1]]] = True
     return rows
-
-
-IDF_POWER = 1.3
-CANDIDATES_PER_TERM = 2  # so many stems, and as many pairs, are tried for each term that keeps weights
-LABELS_PER_CHECKPOINT = 32
-LEAST_WEIGHT = 0.02  # of a model with many labels; smaller ones are most of them, and mean nothing
-LOG_ODDS_PER_MARGIN = 4  # makes scores roughly right before calibration, which starts from them
 
 
 def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:

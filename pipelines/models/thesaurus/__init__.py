@@ -4,21 +4,9 @@ The ranker also weighs the labels of similar documents and the concepts' names i
 find a concept of which it saw no example. Serving needs numpy and scipy alone.
 """
 
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from lexstream.pipelines.models.base import (
-    Family,
-    TrainingJob,
-    TrainingSummary,
-)
+from lexstream.pipelines.models.base import Family, Predictor, Trained
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.thesaurus.names import ThesaurusPreparer
-from lexstream.schemas.manifest import TextProcessing
-from lexstream.schemas.taxonomy import Taxonomy
-
-if TYPE_CHECKING:
-    from lexstream.pipelines.models.thesaurus.predictor import ThesaurusPredictor
 
 
 class ThesaurusRecipe(LinearRecipe):
@@ -29,27 +17,18 @@ class ThesaurusRecipe(LinearRecipe):
         return self.taxonomy is not None
 
 
-class ThesaurusFamily(Family[LinearRecipe]):
-    """The `thesaurus` family."""
-
+class _Thesaurus(Family[LinearRecipe]):
     recipe_type = ThesaurusRecipe
     may_use_gpu = False
     upper_levels_only_group = True
 
-    def train(self, job: TrainingJob[LinearRecipe]) -> TrainingSummary:
-        from lexstream.pipelines.models.thesaurus.training import train
+    def load_preparer(self, bundle: Trained[LinearRecipe]) -> ThesaurusPreparer:
+        return ThesaurusPreparer(bundle.folder, bundle.recipe, bundle.manifest.text)
 
-        return train(job)
-
-    def load_preparer(
-        self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy, text: TextProcessing
-    ) -> ThesaurusPreparer:
-        return ThesaurusPreparer(folder, recipe, text)
-
-    def load_predictor(self, folder: Path, recipe: LinearRecipe, taxonomy: Taxonomy) -> "ThesaurusPredictor":
+    def load_predictor(self, bundle: Trained[LinearRecipe]) -> Predictor:
         from lexstream.pipelines.models.thesaurus.predictor import ThesaurusPredictor  # imports scipy
 
-        return ThesaurusPredictor(folder, taxonomy)
+        return ThesaurusPredictor(bundle.folder, bundle.manifest.taxonomy)
 
 
-FAMILY = ThesaurusFamily()
+FAMILY = _Thesaurus()

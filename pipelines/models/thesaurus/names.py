@@ -22,18 +22,19 @@ from lexstream.schemas.manifest import TextProcessing
 
 NAME_WORDS = "name-words.json"
 OTHER_WORD = 0  # the number of every word that is in no name
+LONGEST_NAME = 6  # in words; a longer one is known by its rarest
+_OFFSETS = np.arange(-LONGEST_NAME, LONGEST_NAME + 1)
 
 
 class ThesaurusPreparer:
+    """Takes a text as the linear family does, and as the words of the concepts' names."""
+
     def __init__(self, folder: Path, recipe: LinearRecipe, text: TextProcessing) -> None:
         self.linear = LinearPreparer(folder, recipe, text)
         self._words = {word: n for n, word in enumerate(json.loads((folder / NAME_WORDS).read_bytes()))}
         self._numbering = StemNumbering(self.linear.stemmer, self._numbers)
 
-    def prepare(self, text: str, language: str) -> Features:
-        return self.prepare_within(text, language, ())
-
-    def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
+    def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         spans = self.linear.spans(text, borders)
         numbers, passage_of = self._numbering.of([text[start:end] for start, end in spans], language)
         words, stems = np.divmod(numbers, len(self.linear.vocabulary.stems) + 1)
@@ -58,12 +59,10 @@ def singular(stem: str) -> str:
     return re.sub(r"(?<=x)es$|s$", "", re.sub(r"ies$", "y", stem))
 
 
-LONGEST_NAME = 6  # in words; a longer one is known by its rarest
-_OFFSETS = np.arange(-LONGEST_NAME, LONGEST_NAME + 1)
-
-
 @dataclass
 class Mentions:
+    """The names that were found in one text."""
+
     names: Integers
     positions: Integers  # of each name's rarest word among the text's words
 

@@ -32,16 +32,24 @@ SIGNALS = (
 )
 
 Signals = dict[str, NDArray[Any]]  # each has a value for every candidate, or one for all
+RANKER = "ranker.safetensors"  # `weights` (signals,) and `bias` (1,)
+PASSED_OVER = -10  # added to the SVM's log-odds of a concept that is no candidate
+OWN_SHARE = 0.3  # of an upper label's score that comes from its own SVM
+NAME_SUPPORT = 1.0  # what naming a concept adds to a passage's support, in log-odds
 
 
 @dataclass
 class Candidates:
+    """The concepts that one text may be about."""
+
     nodes: Integers
     signals: Floats  # (candidates, signals)
     mentions: Mentions
 
 
 class SignalReader:
+    """Picks a text's candidates, and gathers what speaks for and against each."""
+
     def __init__(self, folder: Path, taxonomy: Taxonomy) -> None:
         tensors = load_file(folder / INDEX)
         self.names = NameIndex(
@@ -144,13 +152,9 @@ def _best(values: NDArray[Any], count: int) -> Integers:
     return places if len(places) <= count else places[np.argpartition(values[places], -count)[-count:]]
 
 
-RANKER = "ranker.safetensors"  # `weights` (signals,) and `bias` (1,)
-PASSED_OVER = -10  # added to the SVM's log-odds of a concept that is no candidate
-OWN_SHARE = 0.3  # of an upper label's score that comes from its own SVM
-NAME_SUPPORT = 1.0  # what naming a concept adds to a passage's support, in log-odds
-
-
 class ThesaurusPredictor:
+    """Scores the candidates with the ranker, and each label above by the concepts that it holds."""
+
     def __init__(self, folder: Path, taxonomy: Taxonomy) -> None:
         self.linear = LinearPredictor(folder)
         self.reader = SignalReader(folder, taxonomy)

@@ -41,6 +41,10 @@ LONGEST_ROWS = 600  # all taken, since whole acts matter most and titles may out
 OTHER_ROWS = 900
 FEWEST_EXAMPLES = 200  # of right candidates, and of wrong ones
 UNLEARNT = {"svm": 1.0, "first_mention": 4.0}  # the weights of a ranker that has too little to learn from
+MOST_DOCUMENTS = 50_000
+TERMS_PER_DOCUMENT = 100
+Name = tuple[int, frozenset[str], bool]  # a concept, the words of one of its names, whether it is preferred
+Tensors = dict[str, NDArray[Any]]
 
 
 def train(job: TrainingJob[LinearRecipe]) -> TrainingSummary:
@@ -82,13 +86,6 @@ def _examples(job: TrainingJob[LinearRecipe], rows: list[CorpusRow]) -> tuple[Fl
         signals.append(found.signals)
         truth.append(np.isin(found.nodes, job.taxonomy.implied(row.labels)))
     return np.concatenate(signals), np.concatenate(truth)
-
-
-MOST_DOCUMENTS = 50_000
-TERMS_PER_DOCUMENT = 100
-
-Name = tuple[int, frozenset[str], bool]  # a concept, the words of one of its names, whether it is preferred
-Tensors = dict[str, NDArray[Any]]
 
 
 def write_index(job: TrainingJob[LinearRecipe]) -> None:

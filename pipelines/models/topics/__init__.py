@@ -8,43 +8,33 @@ from lexstream.pipelines.models.base import (
     Predictor,
     Preparer,
     Table,
+    Trained,
     TrainingJob,
-    TrainingSummary,
-    Workshop,
+    TrainingRequest,
 )
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
 from lexstream.schemas.corpus import CorpusRow
-from lexstream.schemas.manifest import Manifest, TextProcessing
-from lexstream.schemas.taxonomy import Taxonomy
+from lexstream.schemas.manifest import Manifest
 
 FEW_EXAMPLES = 20  # a topic; of fewer, none is held out unless it says so
 
 
-class TopicsFamily(Family[TopicsRecipe]):
-    """The `topics` family."""
-
+class _Topics(Family[TopicsRecipe]):
     recipe_type = TopicsRecipe
     needs_examples = False  # it knows a topic by its name
     takes_unlabelled = True
     takes_corrections = True
     retrains_on_unlabelled = True
 
-    def train(self, job: TrainingJob[TopicsRecipe]) -> TrainingSummary:
-        from lexstream.pipelines.models.topics.training import train
-
-        return train(job)
-
-    def load_preparer(
-        self, folder: Path, recipe: TopicsRecipe, taxonomy: Taxonomy, text: TextProcessing
-    ) -> Preparer:
+    def load_preparer(self, bundle: Trained[TopicsRecipe]) -> Preparer:
         from lexstream.pipelines.models.topics.serving import TopicsPreparer
 
-        return TopicsPreparer(folder, recipe, text)
+        return TopicsPreparer(bundle.folder, bundle.recipe, bundle.manifest.text)
 
-    def load_predictor(self, folder: Path, recipe: TopicsRecipe, taxonomy: Taxonomy) -> Predictor:
+    def load_predictor(self, bundle: Trained[TopicsRecipe]) -> Predictor:
         from lexstream.pipelines.models.topics.serving import TopicsPredictor
 
-        return TopicsPredictor(folder, recipe, taxonomy)
+        return TopicsPredictor(bundle.folder, bundle.recipe, bundle.manifest.taxonomy)
 
     def lacks_taxonomy(self, recipe: TopicsRecipe) -> bool:
         return not (recipe.taxonomy or recipe.topics)
@@ -71,22 +61,20 @@ class TopicsFamily(Family[TopicsRecipe]):
 
         return with_topics_as_labels(rows, recipe.topics)
 
-    def plan(
-        self, recipe: TopicsRecipe, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], workshop: Workshop
-    ) -> TrainingJob[TopicsRecipe]:
+    def plan(self, recipe: TopicsRecipe, request: TrainingRequest) -> TrainingJob[TopicsRecipe]:
         from lexstream.pipelines.models.topics.inputs import plan
 
-        return plan(recipe, rows, unlabelled, workshop)
+        return plan(recipe, request)
 
     def report_inputs(self, recipe: TopicsRecipe) -> list[str]:
         depth = max(len(topic.path) for topic in recipe.topics)
         levels = f" in {depth} levels" if depth > 1 else ""
         return [f"Topics:    {len(recipe.topics):,}{levels}"]
 
-    def report(self, folder: Path, manifest: Manifest, rows: list[CorpusRow]) -> list[str | Table]:
+    def report(self, bundle: Trained[TopicsRecipe], rows: list[CorpusRow]) -> list[str | Table]:
         from lexstream.pipelines.models.topics.findings import grounds, remarks
 
-        return [Table(["Id", "Topic", "Rests on"], list(grounds(manifest))), *remarks(manifest)]
+        return [Table(["Id", "Topic", "Rests on"], list(grounds(bundle.manifest))), *remarks(bundle.manifest)]
 
     def unlabelled_count(self, manifest: Manifest) -> int:
         from lexstream.pipelines.models.topics.findings import TopicFindings
@@ -94,4 +82,4 @@ class TopicsFamily(Family[TopicsRecipe]):
         return TopicFindings.model_validate(manifest.metrics["topics"]).unlabelled
 
 
-FAMILY = TopicsFamily()
+FAMILY = _Topics()

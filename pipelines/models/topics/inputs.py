@@ -13,8 +13,8 @@ from lexstream.pipelines.corpora.taxonomies import read_topics
 from lexstream.pipelines.corpora.taxonomies.renames import with_ids_kept
 from lexstream.pipelines.corpora.taxonomies.tree import with_topics_as_labels
 from lexstream.pipelines.errors import CorpusError, RecipeError
-from lexstream.pipelines.models.base import TrainingJob, Workshop
-from lexstream.pipelines.models.bundle import BUILT_IN, MANIFEST, parse_manifest, read_manifest
+from lexstream.pipelines.models.base import TrainingJob, TrainingRequest
+from lexstream.pipelines.models.bundle import BUILT_IN, MANIFEST, read_manifest
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
 from lexstream.pipelines.models.topics.sources import mapped_ids, own_shares
 from lexstream.schemas.corpus import CorpusRow, LabelPath
@@ -24,11 +24,19 @@ from lexstream.schemas.taxonomy import Taxonomy, Topic
 MOST_TOPICS = 2_000
 
 log = logging.getLogger(__name__)
+DIRECTORY, EUROVOC = SOURCE_MODELS = "eu-directory", "eurovoc"
+_EXCLUSION = r"[-−–!]|(?<![^\W\d])(?:not|except|without)\b"
+_CODE = re.compile(
+    rf"\s*(?:(?:and|or)\s+)?(?P<excluded>{_EXCLUSION})?\s*(?:(?P<model>[a-z-]+)\s*[: ]\s*(?!/)|(?P<uri>https?://eurovoc\.europa\.eu/))?"
+    r"(?P<id>(?:domain-|mt-)?\d+(?:\.\d+)*|c_\w+)\.?(?:\.?\*)?(?![\w-])",
+    re.IGNORECASE,
+)
 
 
 def with_topics_read(recipe: TopicsRecipe, earlier: Manifest | None = None) -> TopicsRecipe:
     """With its taxonomy file read in and checked. `earlier` is of the model whose ids are to be kept."""
-    if not isinstance(file := recipe.taxonomy, Path):
+    file = recipe.taxonomy
+    if not isinstance(file, Path):
         if not recipe.topics:
             raise RecipeError(f"The recipe {recipe.name} needs your topics: name them with --taxonomy FILE.")
         return recipe
@@ -53,18 +61,18 @@ def taxonomy_of(topics: Sequence[Topic]) -> Taxonomy:
     return Taxonomy.from_paths((topic.path for topic in topics), {topic.path: topic.id for topic in topics})
 
 
-def plan(
-    recipe: TopicsRecipe, rows: list[CorpusRow], unlabelled: Sequence[CorpusRow], workshop: Workshop
-) -> TrainingJob[TopicsRecipe]:
+def plan(recipe: TopicsRecipe, request: TrainingRequest) -> TrainingJob[TopicsRecipe]:
     """Sorts the rows into examples to train on, those to validate with, and unlabelled documents."""
 
     def is_read(row: CorpusRow) -> bool:
         return not recipe.languages or row.language in recipe.languages
 
-    labelled = list(filter(is_read, with_topics_as_labels(rows, recipe.topics)))
+    labelled = list(filter(is_read, with_topics_as_labels(request.rows, recipe.topics)))
     ids, texts = {row.id for row in labelled}, {row.text_digest for row in labelled}
     others = [
-        row for row in unlabelled if is_read(row) and row.id not in ids and row.text_digest not in texts
+        row
+        for row in request.unlabelled
+        if is_read(row) and row.id not in ids and row.text_digest not in texts
     ]
     train = [row for row in labelled if row.split == "train"]
     is_only_mapped = not own_shares(recipe.ordered, np.zeros(len(recipe.topics), np.float32)).any()
@@ -73,18 +81,9 @@ def plan(
             "A fast model learns its words from your documents: name some with --unlabelled DIR."
         )
     validation = [row for row in labelled if row.split == "validation"]
-    folder, checkpoints = workshop.folders(recipe, [*train, *validation, *others])
+    folder, checkpoints = request.folders(recipe, [*train, *validation, *others])
     taxonomy = taxonomy_of(recipe.topics)
     return TrainingJob(recipe, taxonomy, train, validation, folder, checkpoints, unlabelled=others)
-
-
-DIRECTORY, EUROVOC = SOURCE_MODELS = "eu-directory", "eurovoc"
-_EXCLUSION = r"[-−–!]|(?<![^\W\d])(?:not|except|without)\b"
-_CODE = re.compile(
-    rf"\s*(?:(?:and|or)\s+)?(?P<excluded>{_EXCLUSION})?\s*(?:(?P<model>[a-z-]+)\s*[: ]\s*(?!/)|(?P<uri>https?://eurovoc\.europa\.eu/))?"
-    r"(?P<id>(?:domain-|mt-)?\d+(?:\.\d+)*|c_\w+)\.?(?:\.?\*)?(?![\w-])",
-    re.IGNORECASE,
-)
 
 
 def with_checked_codes(topic: Topic) -> Topic:
@@ -104,15 +103,10 @@ def with_name(code: str) -> str:
 
 
 @cache
-def source_taxonomy(model: str) -> Taxonomy | None:
-    file = BUILT_IN / model / MANIFEST
-    return parse_manifest(file.read_bytes(), model).taxonomy if file.exists() else None
-
-
-@cache
 def _paths(model: str) -> dict[str, LabelPath]:
-    taxonomy = source_taxonomy(model)
-    return {node.id: node.path for node in taxonomy.nodes} if taxonomy else {}
+    if not (BUILT_IN / model / MANIFEST).exists():
+        return {}
+    return {node.id: node.path for node in read_manifest(BUILT_IN / model).taxonomy.nodes}
 
 
 def _codes_in(item: str) -> list[str]:

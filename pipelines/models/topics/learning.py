@@ -31,6 +31,8 @@ COLUMNS_AT_ONCE = 64
 
 @dataclass(frozen=True)
 class Ridge:
+    """The settings of one ridge regression."""
+
     meaning: float  # the opening's weight in the likeness of two documents; their words have 1
     penalty: float
     constant: float = 0.0
@@ -41,6 +43,8 @@ OF_EXAMPLES, OF_DRAWS, OF_WORDS_ALONE = Ridge(0.15, 0.25, 0.02), Ridge(0.1, 4.0)
 
 @dataclass
 class Texts:
+    """Documents, as the three parts of a strength read them."""
+
     words: csr_matrix  # (texts, terms)
     meanings: Floats  # (texts, width), centred
     matches: Floats  # (texts, nodes)
@@ -54,6 +58,8 @@ class Texts:
 
 @dataclass
 class TopicWeights:
+    """What is learnt: each topic's weights for the three parts of its strength."""
+
     words: Floats  # (terms, nodes)
     directions: Floats  # (width, nodes)
     bias: Floats

@@ -1,4 +1,8 @@
-"""What texts and topics mean, as a sentence encoder's vectors. For training: it imports torch."""
+"""What texts and topics mean, as a sentence encoder's vectors. For training: it imports torch.
+
+Much of a law's vector only says that it is a law, and much of a name's only that it is a name. Model-written
+stand-ins for "any law" and "any topic" take those parts away, even with no documents and two topics.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,13 +12,14 @@ from pathlib import Path
 import numpy as np
 from more_itertools import chunked
 
+from lexstream.pipelines.embeddings.vectors import unit
 from lexstream.pipelines.models.base import Floats
 from lexstream.pipelines.models.encoder.pretrained import load_encoder, save_in_half_precision, save_tokenizer
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
 from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Window, by_window
 from lexstream.pipelines.models.encoder.runtimes.selection import choose_runtime, write_probe
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
-from lexstream.pipelines.models.topics.serving import SPEC, OpeningTokeniser, read_spec, readable, unit
+from lexstream.pipelines.models.topics.serving import SPEC, OpeningTokeniser, read_spec, readable
 from lexstream.pipelines.progress import shown
 from lexstream.pipelines.text.normalise import fold, has_greek
 from lexstream.schemas.taxonomy import Taxonomy, Topic

@@ -1,4 +1,4 @@
-"""The keys of a `topics` recipe. docs/recipes.md explains each."""
+"""What a user may set for the `topics` family. The manual explains each key."""
 
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,8 @@ from lexstream.schemas.taxonomy import Topic
 
 
 class TopicsRecipe(Recipe):
+    """The keys of a `topics` recipe."""
+
     topics: list[Topic] = []  # what `taxonomy` held, once it is read
     name_language: str = ""
     unlabelled: list[Path] = Field([], exclude=True)

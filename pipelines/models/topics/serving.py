@@ -3,6 +3,7 @@
 A topic's strength is the sum of three parts: a linear model of the words, in that family's files; its best
 phrase, times `match_weight`; and the opening's vector, less `centre`, times `directions` (width, nodes).
 A fast model has no third part. `own_shares` (nodes,) says how far a mapped topic goes by its own strength.
+A strength is about 0 for a text that has nothing to do with the topic, and 5 where it is as likely as not.
 """
 
 import re
@@ -13,11 +14,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
 
+from lexstream.pipelines.embeddings.vectors import unit
 from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
 from lexstream.pipelines.models.calibration import NEAREST
-from lexstream.pipelines.models.encoder.layout import TOKENIZER
+from lexstream.pipelines.models.encoder.preparer import open_tokenizer
 from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Runtime, Window, by_window
 from lexstream.pipelines.models.encoder.runtimes.selection import choose_runtime
 from lexstream.pipelines.models.linear.serving import LinearPredictor, LinearPreparer
@@ -29,11 +30,10 @@ from lexstream.schemas.taxonomy import Taxonomy
 
 # Multiples of the strength and of its lead over its siblings, and a bias: about what calibration finds.
 TOP_LEVEL, BELOW = (0.6, 0.25, -3.0), (0.5, 0.4, -1.5)
-
-
-def unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9)
-    return scaled
+ENCODER = "encoder"  # the folder
+SPEC = "spec.json"
+_DIGIT, _LETTER = re.compile(r"\d"), re.compile(r"\w")
+TOPICS = "topics.safetensors"
 
 
 def sibling_groups(taxonomy: Taxonomy) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -43,6 +43,8 @@ def sibling_groups(taxonomy: Taxonomy) -> tuple[NDArray[np.intp], NDArray[np.int
 
 
 class LogOdds:
+    """Turns the topics' strengths, and the source models' scores, into log-odds."""
+
     def __init__(self, taxonomy: Taxonomy, own_shares: Floats) -> None:
         self.levels, self.parents = taxonomy.levels, np.array(taxonomy.parents)
         self.starts, self.groups = sibling_groups(taxonomy)
@@ -74,11 +76,6 @@ class LogOdds:
         return leads
 
 
-ENCODER = "encoder"  # the folder
-SPEC = "spec.json"
-_DIGIT, _LETTER = re.compile(r"\d"), re.compile(r"\w")
-
-
 def readable(text: str) -> str:
     """Numbers would fill the opening and say nothing, and the encoder knows few words in capitals."""
     words = (word for word in text.split() if _LETTER.search(word) and not _DIGIT.search(word))
@@ -90,17 +87,10 @@ def read_spec(folder: Path) -> NetworkSpec:
 
 
 class OpeningTokeniser:
+    """Cuts a text's opening into the tokens of one window."""
+
     def __init__(self, folder: Path, max_tokens: int) -> None:
-        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        self._tokenizer.encode_special_tokens = True  # a "</s>" in a document is text
-        sample = self._tokenizer.encode("a")
-        marks = sample.special_tokens_mask
-        self._first, self._last = (
-            sample.ids[: marks.index(0)],
-            sample.ids[len(marks) - marks[::-1].index(0) :],
-        )
+        self._tokenizer, self._first, self._last = open_tokenizer(folder)
         self._room = max_tokens - len(self._last)
 
     def of_text(self, text: str, spans: NDArray[np.int32]) -> tuple[Window, NDArray[np.int32]]:
@@ -124,10 +114,9 @@ class OpeningTokeniser:
         return Window(tokens, np.array([len(tokens)], np.int32))
 
 
-TOPICS = "topics.safetensors"
-
-
 class TopicsPreparer:
+    """Takes a text's words, phrases and opening, and what the source models need."""
+
     def __init__(self, folder: Path, recipe: TopicsRecipe, text: TextProcessing) -> None:
         self.words = LinearPreparer(folder, recipe.of_words, text)
         self.grams = GramCounter.load(folder, text)
@@ -135,11 +124,8 @@ class TopicsPreparer:
         has_encoder = (folder / ENCODER).is_dir()
         self.tokeniser = OpeningTokeniser(folder / ENCODER, recipe.max_tokens) if has_encoder else None
 
-    def prepare(self, text: str, language: str) -> Features:
-        return self.prepare_within(text, language, ())
-
-    def prepare_within(self, text: str, language: str, borders: Sequence[int]) -> Features:
-        features = self.words.prepare_within(text, language, borders)
+    def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
+        features = self.words.prepare(text, language, borders)
         features.arrays |= self.grams.count(text, features.passages, language)
         for source in self.sources:
             features.arrays |= source.prepare(text, language, borders)
@@ -150,6 +136,8 @@ class TopicsPreparer:
 
 
 class TopicsPredictor:
+    """Scores each topic by its own strength and by the source models."""
+
     def __init__(self, folder: Path, recipe: TopicsRecipe, taxonomy: Taxonomy) -> None:
         self.arrays = load_file(folder / TOPICS)
         self.words, self.phrases = LinearPredictor(folder), PhraseMatcher.load(folder, taxonomy)

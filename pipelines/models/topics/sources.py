@@ -101,7 +101,7 @@ class MappedScores:
         self._found: list[list[tuple[Features, Prediction, Scores, dict[int, CodeSet]]]] = [[] for _ in texts]
         chances = np.full((len(texts), mapping.width), np.nan, np.float32)
         for source, code_sets in mapping.sources:
-            read = {n: own for n, text in enumerate(texts) if (own := source.features(text.arrays))}
+            read = source.read_among(texts, range(len(texts)))
             if not read:
                 continue
             predictions, scores = source.predict(list(read.values()))
@@ -123,6 +123,8 @@ class MappedScores:
 
 
 class TopicMapping:
+    """Which labels of the source models count for each topic."""
+
     def __init__(self, folder: Path, topics: Sequence[Topic]) -> None:
         self.width, self.sources = len(topics), []
         parts = mapped_parts(topics)

@@ -8,13 +8,13 @@ import numpy as np
 from more_itertools import chunked
 
 from lexstream.pipelines.corpora.sheets import Cell
+from lexstream.pipelines.embeddings.vectors import unit
 from lexstream.pipelines.models.base import Floats
 from lexstream.pipelines.models.bundle import BUILT_IN, ROWS_AT_ONCE, Bundle
 from lexstream.pipelines.models.inputs import spelled
 from lexstream.pipelines.models.topics.inputs import DIRECTORY, taxonomy_of
 from lexstream.pipelines.models.topics.phrases import phrases_of
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
-from lexstream.pipelines.models.topics.serving import unit
 from lexstream.pipelines.progress import shown
 from lexstream.pipelines.text.language import detect_language
 from lexstream.schemas.corpus import CorpusRow

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import save_file
 from scipy.sparse import csr_matrix
 
+from lexstream.pipelines.embeddings.vectors import unit
 from lexstream.pipelines.models.base import Features, Floats, Scores, TrainingJob, TrainingSummary
 from lexstream.pipelines.models.bundle import BUILT_IN
 from lexstream.pipelines.models.linear.training import save_dense, vectorise
@@ -20,7 +21,7 @@ from lexstream.pipelines.models.topics import findings
 from lexstream.pipelines.models.topics.learning import Texts, TopicWeights, learn, without_encoder
 from lexstream.pipelines.models.topics.phrases import GramCounter, phrases_of, weigh_phrases, write_grams
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
-from lexstream.pipelines.models.topics.serving import ENCODER, TOPICS, LogOdds, unit
+from lexstream.pipelines.models.topics.serving import ENCODER, TOPICS, LogOdds
 from lexstream.pipelines.models.topics.sources import (
     DESCRIBED_SHARE,
     SOURCES,
@@ -142,7 +143,8 @@ def _meanings(
     from lexstream.pipelines.models.topics.meanings import SentenceEncoder, save_encoder  # imports torch
 
     log.info("Loading the encoder %s", job.recipe.encoder)
-    save_encoder(job.recipe, folder := job.folder / ENCODER)
+    folder = job.folder / ENCODER
+    save_encoder(job.recipe, folder)
     encoder = SentenceEncoder(folder, job.recipe.max_tokens)
     windows = [encoder.tokeniser.of_text(row.full_text, own)[0] for row, own in zip(rows, spans, strict=True)]
     any_law = encoder.of_any_law()

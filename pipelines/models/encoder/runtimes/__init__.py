@@ -24,6 +24,8 @@ class NetworkSpec(BaseModel):
 
 
 class Window(NamedTuple):
+    """A stretch of text that the encoder reads at once."""
+
     tokens: Numbers  # with the special ones
     pieces: Numbers  # the lengths of the runs of tokens that come from one passage each
 

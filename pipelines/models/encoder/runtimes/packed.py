@@ -19,6 +19,10 @@ from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Window, fil
 from lexstream.pipelines.models.encoder.runtimes.weights import Affine, BertWeights, Layer, joined
 from lexstream.pipelines.models.hardware import is_out_of_memory, to_device
 
+log = logging.getLogger(__name__)
+BATCH_TOKENS = 65_536
+TOKEN_STEP = 64  # a compiled batch has a multiple of so many tokens
+
 
 class Packed(NamedTuple):
     """All int32. Bounds start with 0 and end with the number of tokens."""
@@ -46,6 +50,8 @@ class Packed(NamedTuple):
 
 
 class PackedEncoder(nn.Module):
+    """BERT's layers, over windows laid end to end."""
+
     def __init__(self, weights: BertWeights, spec: NetworkSpec) -> None:
         super().__init__()
         self.taps, self.first_only = spec.taps, spec.pooling == "cls"
@@ -96,6 +102,8 @@ class _Layer(nn.Module):
 
 
 class WholeLayer(_Layer):
+    """A layer that computes the state of every token."""
+
     def __init__(self, layer: Layer, weights: BertWeights) -> None:
         super().__init__(layer, weights)
         self.query_key_value = _linear(joined(layer.query, layer.key, layer.value))
@@ -141,13 +149,9 @@ def _norm(affine: Affine, epsilon: float) -> nn.LayerNorm:
     return norm
 
 
-log = logging.getLogger(__name__)
-
-BATCH_TOKENS = 65_536
-TOKEN_STEP = 64  # a compiled batch has a multiple of so many tokens
-
-
 class PackedRuntime:
+    """Runs a `PackedEncoder` on a card."""
+
     def __init__(
         self,
         weights: BertWeights,

@@ -9,13 +9,7 @@ import torch
 from torch import Tensor
 
 from lexstream.pipelines.models.base import Floats
-from lexstream.pipelines.models.encoder.runtimes import (
-    NetworkSpec,
-    Numbers,
-    Pooling,
-    Window,
-    row_order,
-)
+from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Numbers, Pooling, Window, row_order
 from lexstream.pipelines.models.encoder.runtimes.weights import WEIGHTS, read_arrays
 from lexstream.pipelines.models.hardware import to_device, without_cudnn_attention
 
@@ -23,6 +17,8 @@ BATCH_TOKENS = {"cpu": 1_024, "cuda": 32_768}  # on a CPU, what stays in the cac
 
 
 class PlainRuntime:
+    """Runs any encoder as transformers does."""
+
     def __init__(
         self, folder: Path, spec: NetworkSpec, device: torch.device, dtype: torch.dtype = torch.float32
     ) -> None:

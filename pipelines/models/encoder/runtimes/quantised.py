@@ -19,6 +19,8 @@ from lexstream.pipelines.models.onnx_graph import Graph
 
 
 class QuantisedRuntime:
+    """Runs an encoder's 8-bit graph on the CPU."""
+
     def __init__(self, weights: BertWeights, spec: NetworkSpec, rounds: bool = True) -> None:
         """Unless it `rounds`, it runs the same graph in full precision."""
         self.words, self.positions = weights.words, weights.positions

@@ -24,19 +24,21 @@ from lexstream.pipelines.models.encoder.runtimes import (
 )
 from lexstream.pipelines.models.encoder.runtimes.weights import BertWeights, UnknownEncoderError
 
+if TYPE_CHECKING:
+    import torch
+
 RuntimeT = TypeVar("RuntimeT", bound=Runtime)
 
 PROBE = "probe.safetensors"
 # Tolerances, as shares of the states' norm. In MiniLM and BERT-base, shuffling one layer's heads or zeroing
 # one of its matrices moves the states by 0.03 to 0.5, bf16 by 0.01, and 8 bits by up to 0.1.
 EXACT, HALF_PRECISION, EIGHT_BITS = 0.002, 0.03, 0.2
+log = logging.getLogger(__name__)
 
 
 def write_probe(folder: Path, spec: NetworkSpec, windows: Sequence[Window]) -> None:
     """From the weights as they are stored, so that their rounding counts against no runtime."""
-    from lexstream.pipelines.models.encoder.runtimes.plain import (
-        PlainRuntime,  # `checked` must not import torch
-    )
+    from lexstream.pipelines.models.encoder.runtimes.plain import PlainRuntime
     from lexstream.pipelines.models.hardware import CPU
 
     states = PlainRuntime(folder, spec, CPU)(windows)
@@ -51,14 +53,6 @@ def checked(runtime: RuntimeT, folder: Path, tolerance: float) -> RuntimeT:
     if not error <= tolerance:
         raise ValueError(f"its states are {error:.1%} off the plain model's")
     return runtime
-
-
-if TYPE_CHECKING:
-    import torch
-
-log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 def choose_runtime(folder: Path, spec: NetworkSpec) -> Runtime:
@@ -100,7 +94,7 @@ def _known_weights(folder: Path) -> BertWeights | None:
         return None
 
 
-def _first_working(candidates: Iterable[tuple[str, Callable[[], T]]]) -> T | None:
+def _first_working(candidates: Iterable[tuple[str, Callable[[], RuntimeT]]]) -> RuntimeT | None:
     for name, build in candidates:
         try:
             runtime = build()

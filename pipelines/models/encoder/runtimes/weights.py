@@ -13,6 +13,9 @@ from lexstream.pipelines.models.base import Floats
 WEIGHTS = "model.safetensors"
 SCALES = ".scales"  # follows an int8 matrix's name
 LARGE = 1_024  # numbers in a matrix
+FROM_AFTER_PADDING = {"bert": False, "camembert": True, "roberta": True, "xlm-roberta": True}  # positions
+MODEL_TYPES = FROM_AFTER_PADDING.keys()
+EXPECTED = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
 
 
 class StoredArray(NamedTuple):
@@ -51,21 +54,20 @@ def rewrite_as_int8(file: Path) -> None:
     save_file(arrays, file)
 
 
-FROM_AFTER_PADDING = {"bert": False, "camembert": True, "roberta": True, "xlm-roberta": True}  # positions
-MODEL_TYPES = FROM_AFTER_PADDING.keys()
-EXPECTED = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
-
-
 class UnknownEncoderError(Exception):
-    pass
+    """The tuned runtimes cannot rebuild this encoder."""
 
 
 class Affine(NamedTuple):
+    """The weights of one linear map or layer norm."""
+
     weight: Floats  # (out, in), or (width,) for a layer norm
     bias: Floats
 
 
 class Layer(NamedTuple):
+    """The weights of one transformer layer."""
+
     query: Affine
     key: Affine
     value: Affine
@@ -89,6 +91,8 @@ LAYER_PARTS = (
 
 
 class BertWeights:
+    """The weights of an encoder that computes as BERT does."""
+
     def __init__(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_bytes())
         if config["model_type"] not in MODEL_TYPES:

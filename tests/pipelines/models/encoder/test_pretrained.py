@@ -48,7 +48,7 @@ def test_the_preset_trains_on_the_greek_legal_code_and_reports_beside_the_thesis
     recipe = load_recipe("greek-legal-code", overrides).model_copy(update={"taxonomy": None})
     rows = read_corpus(sorted(shared("data/glc-sample").glob("*.jsonl")))
     bundle = train_bundle(recipe, rows, tmp_path / "out")
-    lines = [line.split() for line in bundle.family.report(bundle.folder, bundle.manifest, rows)]
+    lines = [line.split() for line in bundle.family.report(bundle, rows)]
 
     assert lines[0] == ["2", "test", "documents", "volume", "chapter", "subject"]
     assert ["Thesis,", "R-precision", "(Table", "9)", "88.7", "87.4", "86.7"] in lines
