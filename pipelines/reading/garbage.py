@@ -16,6 +16,7 @@ _COMMON = """
     pentru tal li jew ta' an agus ta’ għal minn fuq dan din biex għandu għandhom huwa kif į iš bei pagal turi
     būti yra kaip apie nuo tik nie jest lub od dla które być są że jeżeli mis mida kohta võttes arvesse selle
     joka jotka ovat jos kuin mukaisesti vagy egy kell szóló на за от се да в и с по които
+    че не или при относно като този
 """
 COMMON_WORDS = frozenset(_COMMON.split())
 PLAIN_SHARE = 0.06  # of common words; running text has 15% to 40%

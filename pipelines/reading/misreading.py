@@ -50,7 +50,12 @@ _PASSAGE = re.compile(r"(?s).{1,100000}[^\0-\x7f]*")
 # Any character but punctuation, if a letter follows it or two stand before it: so not the ³ of m³.
 _IN_A_WORD = re.compile(r"[^\0-\x7f\xa0\xad«»´·°²\u2000-\u20ff](?:(?<=[^\W\d]{2}.)|(?=[^\W\d]))")
 _BROKEN_WORD = re.compile(
-    r"\b[a-zA-Z]{1,30}+(?:[\x80-\x84\x86-\x90\x98-\x9f¡-¦¨¬¯±³¶¸¹¼-¿][a-z]|[ÃÄÅ]?\ufffd)[a-z]{0,30}"
+    r"\b[a-zA-Z]{1,30}+(?:"
+    r"[\x80-\x84\x86-\x90\x94\x98-\x9f¡-¦¨¬¯±³¶¸¹¼-¿][a-z]"
+    r"|(?<=[a-z])[ŠŸŽ„†‡ˆ‰][a-z]"  # what the code pages of DOS and the old Mac leave
+    r"|[ÃÄÅ]?\ufffd"
+    r")[a-z]{0,30}"
+    r"|[\x81\x8d\x8f\x90Ÿ][a-z]{2,30}"  # with which no word begins
 )
 
 

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading import read_document
 from tests.pipelines.reading.builders import html, mail, mime_part, paragraphs, rejection
 
@@ -58,6 +59,7 @@ def test_a_json_documents_title_and_metadata_are_mended_too():
         ("fr", "cp1252", "windows-1250"),
         ("el", "cp1253", "windows-1251"),
         ("bg", "cp1251", "windows-1252"),
+        ("bg", "cp1251", "windows-1250"),
     ],
 )
 def test_a_misdeclared_code_page_is_mended(language, page, declared):
@@ -99,3 +101,10 @@ def test_a_text_that_has_lost_letters_is_rejected(text, cause):
 )
 def test_real_signs_and_letters_stay(text):
     assert read_document(text.encode()).text == text
+
+
+@pytest.mark.parametrize("page", ["cp850", "mac-roman"])
+@pytest.mark.parametrize("language", ["de", "fr"])
+def test_a_code_page_of_dos_or_the_old_mac_is_rejected(language, page):
+    with pytest.raises(RejectedError, match="wrong encoding"):
+        read_document(TEXTS[language].replace("’", "'").encode(page))
