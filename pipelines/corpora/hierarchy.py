@@ -21,6 +21,14 @@ from lexstream.schemas.taxonomy import Node
 
 EUROVOC_FILE = Path(__file__).with_name("eurovoc-broader.json.gz")
 
+# EuroVoc puts a continent's concept beside its regions. Whoever follows "Europe" means France too.
+REGIONS_OF_CONTINENTS = {
+    "909": ["911", "912", "913", "914", "5781"],  # Europe
+    "1587": ["1615", "1632", "5259"],  # America
+    "281": ["311", "5424"],  # Africa
+    "2838": ["956", "2705", "2848", "2858", "5448"],  # Asia
+}
+
 Link = tuple[str, str]  # the ids of a label and of one right above it
 
 
@@ -77,7 +85,10 @@ def _is_eurovoc(links: set[Link]) -> bool:
 @cache
 def _eurovoc_links() -> set[Link]:
     above = json.loads(gzip.decompress(EUROVOC_FILE.read_bytes()))
-    return {(concept, broader) for concept in above for broader in above[concept]}
+    links = {(concept, broader) for concept in above for broader in above[concept]}
+    for continent, regions in REGIONS_OF_CONTINENTS.items():
+        links |= {(region, continent) for region in regions}
+    return links
 
 
 def _write_eurovoc_file(thesaurus: Path) -> None:

@@ -38,6 +38,12 @@ def test_a_country_lies_under_all_its_groups(eurovoc, broader):
     assert FRANCE in LabelHierarchy(eurovoc).stands_for(broader)
 
 
+@pytest.mark.parametrize(("continent", "country"), [("909", FRANCE), ("909", NORWAY), ("2838", JAPAN)])
+def test_a_continents_concept_takes_its_own_countries(eurovoc, continent, country):
+    assert country in LabelHierarchy(eurovoc).stands_for(continent)
+    assert country not in LabelHierarchy(eurovoc).stands_for("281")  # Africa
+
+
 def test_another_models_number_is_no_concept_of_eurovoc():
     directory = LabelHierarchy(read_manifest(BUILT_IN / "eu-directory"))
     assert directory.stands_for("13") == {id_ for id_ in directory.nodes if id_.startswith("13")}
