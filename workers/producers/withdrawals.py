@@ -84,13 +84,14 @@ class Moves:
 
     def _hand_over(self, former: str, present: str) -> None:
         """A filter on causes may have taken the document once, and must not lose it to the move."""
-        records = self.archive.records
+        records, filters = self.archive.records, self.announcer.subscriptions.filters()
         for slot in self.ledger.slots_of(former):
             old, new = (records.read_or_skip(result_key(id_, slot)) for id_ in (former, present))
             if not (old and old.content and new and new.content):
                 continue
             taken_by = self.announcer.followers(new.content.model_copy(update={"followers": []}))
-            bereft = set(self.announcer.followers(old.content)).difference(taken_by)
+            holders = filters.concerned(old.content).intersection(self.announcer.followers(old.content))
+            bereft = holders.difference(taken_by)
             if bereft:
                 new.content.followers = sorted(bereft.union(new.content.followers))
                 self.archive.amend(new.content, new.fingerprint)

@@ -195,7 +195,7 @@ def audience(filters: Filters, announcement: Announcement) -> set[str]:
     """The names of the subscriptions that get a result."""
     result, replaced, in_doubt = announcement
     names = filters.unfiltered | filters.takers(result)
-    if in_doubt or replaced is None:
+    if in_doubt or replaced is None or result.type == "withdrawn":  # whoever ever got it must let it go
         return names | set(result.followers)
     names |= filters.takers(replaced) | filters.news_for(replaced, result)
     before, after = filters.concerned(replaced), filters.concerned(result)

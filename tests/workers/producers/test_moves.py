@@ -72,6 +72,15 @@ def test_a_document_is_withdrawn_under_its_old_id_once_it_has_a_result_under_the
     assert settled(bench) == expected(bench, c="04")
 
 
+def test_a_document_that_left_a_filter_is_withdrawn_there_and_does_not_come_back(bench, tmp_path):
+    settled(bench)
+    corrected(bench, "c", "07")
+    corrected(bench, "c", "15")
+    assert settled(bench)[1][bench.system.id_of("c")] == "15"
+    move(bench, tmp_path / "second")
+    assert settled(bench) == expected(bench, c="15")
+
+
 @pytest.mark.parametrize("listings_before", [0, 1, 2])
 def test_a_move_is_finished_after_redis_was_wiped(bench, redis, tmp_path, listings_before):
     settled(bench)
