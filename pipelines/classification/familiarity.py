@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lexstream.pipelines.models.base import KnowingPreparer
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.text.normalise import fold
 from lexstream.pipelines.text.stems import STEM_LETTERS, WORD, Stemmer, TokenCache, content_words, is_citation
@@ -57,8 +56,8 @@ class TopicTest:
         self._floor, self._common = familiarity.floor, frozenset(familiarity.stems)
         self._rules = bundle.manifest.text.rules
         self._stemmer = Stemmer(bundle.folder / familiarity.glossaries, bundle.manifest.text)
-        preparer = bundle.preparer
-        self._known = preparer.known_stems() if isinstance(preparer, KnowingPreparer) else self._common
+        known = bundle.preparer.known_stems()
+        self._known = self._common if known is None else known
         self._kinds = cache(lambda language: TokenCache(partial(self._kinds_in, language=language)))
 
     def fit(self, text: str, language: str) -> Fit:

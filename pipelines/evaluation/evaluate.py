@@ -130,9 +130,8 @@ def _by_language(taxonomy: Taxonomy, scores: ScoredRows, rows: Sequence[CorpusRo
     figures = {}
     for language in sorted({row.language for row in rows}):
         own = [number for number, row in enumerate(rows) if row.language == language]
-        figures[language] = r_precision(
-            taxonomy, (scores[number] for number in own), [rows[number] for number in own]
-        )
+        own_scores = (scores[number] for number in own)
+        figures[language] = r_precision(taxonomy, own_scores, [rows[number] for number in own])
     return figures
 
 

@@ -46,17 +46,14 @@ def r_precision(taxonomy: Taxonomy, scores: ScoreRows, rows: Sequence[CorpusRow]
 
 def ranking_scores(taxonomy: Taxonomy, scores: ScoreRows, rows: Sequence[CorpusRow]) -> list[RankingScore]:
     """By level: the share of the k best labels that are true, and their nDCG."""
-    return [
-        RankingScore(
-            depth,
-            {k: _percent(sum(hits[:k]) / k for hits, _ in level) for k in CUTS},
-            {
-                k: _percent(_gain(hits[:k]) / _gain([True] * min(true, k)) for hits, true in level)
-                for k in CUTS
-            },
-        )
-        for depth, level in enumerate(_hits(taxonomy, scores, rows), 1)
-    ]
+    found = []
+    for depth, level in enumerate(_hits(taxonomy, scores, rows), 1):
+        precision = {k: _percent(sum(hits[:k]) / k for hits, _ in level) for k in CUTS}
+        ndcg = {
+            k: _percent(_gain(hits[:k]) / _gain([True] * min(true, k)) for hits, true in level) for k in CUTS
+        }
+        found.append(RankingScore(depth, precision, ndcg))
+    return found
 
 
 def calibration_errors(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ Floats = NDArray[np.float32]
 Scores = Floats
 Arrays = dict[str, NDArray[Any]]
 States = list[NDArray[Any]]  # what a device makes of a batch of texts
+Table = tuple[list[str], Sequence[Sequence[str]]]  # in a report: the headings, and the rows
 # Loads a recipe that another's file names or holds, with overrides: its keys, or a bundle's folder.
 NestedLoader = Callable[[str | dict[str, Any], Path, Mapping[str, str]], dict[str, Any] | Path]
 
@@ -47,18 +48,16 @@ class Prediction:
     families: tuple[str, ...] = ()  # of the members that scored the text, in a model that has members
 
 
-class Preparer(Protocol):
+class Preparer(ABC):
     """The half that runs on CPU workers. It must not import torch."""
 
+    @abstractmethod
     def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         """No passage crosses a border, as between two articles, unless heeding it would change the scores."""
 
-
-@runtime_checkable
-class KnowingPreparer(Protocol):
-    """Optional, for a family that keeps the rare words of its training texts. The off-topic test asks."""
-
-    def known_stems(self) -> Container[str]: ...
+    def known_stems(self) -> Container[str] | None:
+        """For the off-topic test, in a family that keeps the rare words of its training texts."""
+        return None
 
 
 class Predictor(Protocol):
@@ -133,13 +132,6 @@ class Trained(Protocol[RecipeT_co]):
     def recipe(self) -> RecipeT_co: ...
 
     def rank(self, rows: Sequence[CorpusRow]) -> Scores: ...
-
-
-class Table(NamedTuple):
-    """A table in a family's report."""
-
-    headings: list[str]
-    rows: Sequence[Sequence[str]]
 
 
 class Family(ABC, Generic[RecipeT]):

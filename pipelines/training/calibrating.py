@@ -58,9 +58,8 @@ def fit_calibration(
         [LevelCalibration(**dict(zip(LevelCalibration.model_fields, level, strict=True))) for level in table]
         for table in np.swapaxes(fitted, 0, 1).tolist()
     )
-    return base, [
-        shift.model_copy(update={"levels": table}) for shift, table in zip(shifts, tables, strict=True)
-    ]
+    pairs = zip(shifts, tables, strict=True)
+    return base, [shift.model_copy(update={"levels": table}) for shift, table in pairs]
 
 
 def fit_review(
@@ -126,9 +125,8 @@ def _examples(
                 is_right = np.isin(first + best, true)
                 is_known = is_right | ~_below_labels(taxonomy, first + best, row)
                 best = best[is_known]
-                inputs[depth].append(
-                    np.kron(context[:, None], np.vstack([signals[:, number, best], np.ones(len(best))]))
-                )
+                with_bias = np.vstack([signals[:, number, best], np.ones(len(best))])
+                inputs[depth].append(np.kron(context[:, None], with_bias))
                 truth[depth] += is_right[is_known].tolist()
                 weights[depth] += [1 if depth < deepest else SHALLOW_WEIGHT] * len(best)
     return [

@@ -171,9 +171,8 @@ class Fitting:
         shares, wanted = to_device(batch.shares, self.device), to_device(targets, self.device)
         loss = self.model.network.loss(self.model.embed(batch.windows), shares, wanted, self.beneath)
         self.optimiser.zero_grad()
-        torch.autograd.backward(
-            [loss, *(classifier.penalty() for classifier in self.model.network.classifiers)]
-        )
+        penalties = [classifier.penalty() for classifier in self.model.network.classifiers]
+        torch.autograd.backward([loss, *penalties])
         if self.model.vectors.grad is not None:
             self.model.vectors.grad[self.model.known_words :] = 0  # the bundle keeps no unseen word's vector
         nn.utils.clip_grad_norm_(self.model.network.parameters(), MAX_GRADIENT_NORM, foreach=True)

@@ -66,9 +66,8 @@ class Network(nn.Module):
             WindowClassifier(dimension, len(cluster_sizes), recipe) if len(cluster_sizes) > 1 else None
         )
         self.specialists = nn.ModuleList(WindowClassifier(dimension, size, recipe) for size in cluster_sizes)
-        self.register_buffer(
-            "cluster_of", torch.repeat_interleave(torch.tensor(cluster_sizes)), persistent=False
-        )
+        cluster_of = torch.repeat_interleave(torch.tensor(cluster_sizes))
+        self.register_buffer("cluster_of", cluster_of, persistent=False)
 
     @property
     def classifiers(self) -> list[WindowClassifier]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from lexstream.pipelines.embeddings.vectors import Matrix, WordVectors
 from lexstream.pipelines.errors import BundleError
-from lexstream.pipelines.models.base import Arrays, Features, Floats
+from lexstream.pipelines.models.base import Arrays, Features, Floats, Preparer
 from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
 from lexstream.pipelines.text.language import current_processing
 from lexstream.pipelines.text.stems import Integers, Stemmer, StemNumbering
@@ -71,7 +71,7 @@ class StemReader:
         return NumberedWords(*self.numbering.of(list(passages), language), self.filling)
 
 
-class BilstmPreparer:
+class BilstmPreparer(Preparer):
     """Cuts a text into windows of word numbers."""
 
     def __init__(

@@ -75,9 +75,8 @@ def train(job: BilstmJob) -> TrainingSummary:
     table = stack(spaces)
     batch, examples = _examples(job, [rows, job.validation], spaces, table, classes)
     torch.manual_seed(job.recipe.seed)
-    fitting = Fitting(
-        EmbeddedNetwork(batch, classes.sizes, job.recipe), classes, job.recipe, Checkpoint(job.checkpoints)
-    )
+    untrained = EmbeddedNetwork(batch, classes.sizes, job.recipe)
+    fitting = Fitting(untrained, classes, job.recipe, Checkpoint(job.checkpoints))
     model = fitting.run(*examples)
 
     table[batch.table_rows] = model.vectors[: model.known_words].detach().numpy()

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lexstream.pipelines.models.base import Arrays, Features, Floats, KnowingPreparer, Prediction, Scores
+from lexstream.pipelines.models.base import Arrays, Features, Floats, Prediction, Preparer, Scores
 from lexstream.pipelines.models.blend.recipe import BlendRecipe, member_folder
 from lexstream.pipelines.models.bundle import Member, VersionedFile
 from lexstream.pipelines.models.calibration import RAW_LIMIT, log_odds_of
@@ -59,7 +59,7 @@ def open_members(folder: Path, recipe: BlendRecipe) -> list[Member]:
     return [Member(folder / member_folder(number)) for number in range(len(recipe.members))]
 
 
-class BlendPreparer:
+class BlendPreparer(Preparer):
     """Prepares a text for every member that reads its language."""
 
     def __init__(self, members: list[Member]) -> None:
@@ -81,8 +81,7 @@ class BlendPreparer:
 
     def known_stems(self) -> Container[str]:
         """The first member's, whose off-topic test the blend has."""
-        first = self.loaded[0]
-        return first.known_stems() if isinstance(first, KnowingPreparer) else ()
+        return self.loaded[0].known_stems() or ()
 
 
 class BlendPredictor:

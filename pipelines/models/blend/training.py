@@ -182,7 +182,7 @@ def report(metrics: dict[str, Any]) -> list[str | Table]:
     ]
     together = _by_level(metrics["validation_r_precision"])
     return [
-        Table(["Member", "Weight", "R-precision alone", "Of the others"], rows),
+        (["Member", "Weight", "R-precision alone", "Of the others"], rows),
         f"The blend's R-precision on the same {metrics['rows']} rows: {together}",
     ]
 

@@ -31,7 +31,7 @@ BATCHES_SORTED_TOGETHER = 16
 def plan(recipe: EncoderRecipe, request: TrainingRequest) -> TrainingJob[EncoderRecipe]:
     """Unlabelled documents get soft targets: what a teacher, trained on the same rows, makes of them."""
     train, validation, taxonomy = rows_and_taxonomy(recipe, request.rows)
-    taught = _teachable(recipe, request.unlabelled, request.rows) if request.unlabelled else []
+    taught = _teachable(recipe, request) if request.unlabelled else []
     folder, checkpoints = request.folders(recipe, [*train, *validation, *taught])
     job = TrainingJob(recipe, taxonomy, train, validation, folder, checkpoints, unlabelled=taught)
     if taught:
@@ -40,15 +40,12 @@ def plan(recipe: EncoderRecipe, request: TrainingRequest) -> TrainingJob[Encoder
     return job
 
 
-def _teachable(
-    recipe: Recipe, unlabelled: Sequence[CorpusRow], labelled: Sequence[CorpusRow]
-) -> list[CorpusRow]:
+def _teachable(recipe: Recipe, request: TrainingRequest) -> list[CorpusRow]:
     """Those in a language that the teacher reads. A labelled row stays out, so that no test text gets in."""
-    known = {key for row in labelled for key in (row.id, row.text_digest)}
-    languages = recipe.languages or {row.language for row in labelled if row.split == "train"}
-    return [
-        row for row in unlabelled if row.language in languages and known.isdisjoint({row.id, row.text_digest})
-    ]
+    known = {key for row in request.rows for key in (row.id, row.text_digest)}
+    languages = recipe.languages or {row.language for row in request.rows if row.split == "train"}
+    readable = (row for row in request.unlabelled if row.language in languages)
+    return [row for row in readable if known.isdisjoint({row.id, row.text_digest})]
 
 
 def _soft_targets(teacher: Bundle, rows: Sequence[CorpusRow]) -> list[dict[LabelPath, float]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from lexstream.pipelines.models.base import Features
+from lexstream.pipelines.models.base import Features, Preparer
 from lexstream.pipelines.models.encoder.layout import TOKENIZER
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
 from lexstream.pipelines.models.encoder.runtimes import Numbers, Window, to_arrays
@@ -37,7 +37,7 @@ def open_tokenizer(folder: Path) -> tuple[Tokenizer, list[int], list[int]]:
     return tokenizer, sample.ids[:first], sample.ids[len(sample) - last :]
 
 
-class EncoderPreparer:
+class EncoderPreparer(Preparer):
     """Cuts a text into windows of tokens."""
 
     def __init__(self, folder: Path, recipe: EncoderRecipe) -> None:
@@ -59,9 +59,8 @@ class EncoderPreparer:
         for start, end in stretches:
             budget = self.recipe.max_windows // len(stretches)
             # A lone window is the first. Several are spread over all the tokens.
-            tokens, owners, count = self._tokenise(
-                text, spans[start:end], self.room if budget == 1 else math.inf
-            )
+            wanted = self.room if budget == 1 else math.inf
+            tokens, owners, count = self._tokenise(text, spans[start:end], wanted)
             ranges = windows(len(tokens), self.room, self.room, budget)
             found += [self._window(tokens[a:b], start + owners[a:b]) for a, b in ranges]
             read[start : start + count] = _shares_read(owners, ranges, count)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
+from lexstream.pipelines.models.base import Features, Floats, Prediction, Preparer, Scores
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.text.stems import Integers, Stemmer, StemNumbering, is_citation
 from lexstream.pipelines.text.windows import passages, split_at
@@ -82,9 +82,8 @@ class Vocabulary:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(
-            json.loads((folder / "stems.json").read_bytes()), **load_file(folder / "terms.safetensors")
-        )
+        stems = json.loads((folder / "stems.json").read_bytes())
+        return cls(stems, **load_file(folder / "terms.safetensors"))
 
     def save(self, folder: Path) -> None:
         (folder / "stems.json").write_text(json.dumps(self.stems, ensure_ascii=False), encoding="utf-8")
@@ -105,7 +104,7 @@ class Vocabulary:
         return Vector(columns, values.astype(np.float32), entries, shares.astype(np.float32)).only(known)
 
 
-class LinearPreparer:
+class LinearPreparer(Preparer):
     """Turns a text into its TF-IDF vector."""
 
     def __init__(self, folder: Path, recipe: LinearRecipe, text: TextProcessing) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lexstream.pipelines.models.base import Features, Floats
+from lexstream.pipelines.models.base import Features, Floats, Preparer
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.linear.serving import LinearPreparer
 from lexstream.pipelines.text.stems import Integers, StemNumbering
@@ -26,7 +26,7 @@ LONGEST_NAME = 6  # in words; a longer one is known by its rarest
 _OFFSETS = np.arange(-LONGEST_NAME, LONGEST_NAME + 1)
 
 
-class ThesaurusPreparer:
+class ThesaurusPreparer(Preparer):
     """Takes a text as the linear family does, and as the words of the concepts' names."""
 
     def __init__(self, folder: Path, recipe: LinearRecipe, text: TextProcessing) -> None:

@@ -187,7 +187,6 @@ class ThesaurusPredictor:
         """The SVM's shares, and the passages that name the label or, lacking examples, one right below."""
         named = self.reader.names.nodes[mentions.names]
         own = (named == node) | (self.reader.parents[named] == node) & (self.reader.examples[node] == 0)
-        counts = np.bincount(
-            text.arrays["word_passages"][mentions.positions[own]], minlength=len(text.passages)
-        )
+        passages = text.arrays["word_passages"][mentions.positions[own]]
+        counts = np.bincount(passages, minlength=len(text.passages))
         return np.asarray(svm.support(node) + NAME_SUPPORT * np.log1p(counts), np.float32)

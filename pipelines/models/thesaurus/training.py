@@ -122,9 +122,8 @@ def _names(job: TrainingJob[LinearRecipe]) -> Iterator[Name]:
 
 
 def _name_index(names: list[Name], words: list[str], texts: list[Features]) -> NameIndex:
-    counts = np.bincount(
-        np.concatenate([np.unique(text.arrays["words"]) for text in texts]), None, len(words)
-    )
+    once_a_text = np.concatenate([np.unique(text.arrays["words"]) for text in texts])
+    counts = np.bincount(once_a_text, minlength=len(words))
     rarity = 1 + np.log((len(texts) + 1) / (counts + 1))
     rarity[OTHER_WORD] = 0
     numbers = {word: number for number, word in enumerate(words)}
@@ -148,9 +147,8 @@ def _documents(texts: list[Features], labels: list[list[int]], term_count: int, 
     vectors = []
     for text, _ in distinct.values():
         values, rows = text.arrays["values"].copy(), text.arrays["rows"].copy()
-        vectors.append(
-            keep_largest(csr_matrix((values, rows, [0, len(rows)]), (1, term_count)), TERMS_PER_DOCUMENT)
-        )
+        vector = csr_matrix((values, rows, [0, len(rows)]), (1, term_count))
+        vectors.append(keep_largest(vector, TERMS_PER_DOCUMENT))
     return {
         **pack("documents", vstack(vectors).T.tocsr()),
         "label_starts": np.cumsum([0, *(len(own) for _, own in distinct.values())], dtype=np.int32),

@@ -74,7 +74,8 @@ class _Topics(Family[TopicsRecipe]):
     def report(self, bundle: Trained[TopicsRecipe], rows: list[CorpusRow]) -> list[str | Table]:
         from lexstream.pipelines.models.topics.findings import grounds, remarks
 
-        return [Table(["Id", "Topic", "Rests on"], list(grounds(bundle.manifest))), *remarks(bundle.manifest)]
+        table: Table = ["Id", "Topic", "Rests on"], list(grounds(bundle.manifest))
+        return [table, *remarks(bundle.manifest)]
 
     def unlabelled_count(self, manifest: Manifest) -> int:
         from lexstream.pipelines.models.topics.findings import TopicFindings

@@ -60,18 +60,13 @@ def _overlaps(taxonomy: Taxonomy, attracted: Floats, meanings: Floats) -> Iterat
     either = np.diag(both) + np.diag(both)[:, None] - both
     shares = both / either.clip(min=1) * (both >= FEWEST_SHARED)
     are_siblings = np.triu(np.equal.outer(taxonomy.parents, taxonomy.parents), 1)
-    for a, b in zip(
-        *np.nonzero(are_siblings & ((shares >= SHARED) | (cosines >= SAME_MEANING))), strict=True
-    ):
-        cause = (
-            f"they share {both[a, b]:.0f} of their {either[a, b]:.0f} documents"
-            if shares[a, b] >= SHARED
-            else "their wording means nearly the same"
-        )
-        yield (
-            shares[a, b] + cosines[a, b],
-            Overlap(ids=(taxonomy.nodes[a].id, taxonomy.nodes[b].id), cause=cause),
-        )
+    overlapping = are_siblings & ((shares >= SHARED) | (cosines >= SAME_MEANING))
+    for a, b in np.argwhere(overlapping):
+        cause = "their wording means nearly the same"
+        if shares[a, b] >= SHARED:
+            cause = f"they share {both[a, b]:.0f} of their {either[a, b]:.0f} documents"
+        ids = taxonomy.nodes[a].id, taxonomy.nodes[b].id
+        yield shares[a, b] + cosines[a, b], Overlap(ids=ids, cause=cause)
 
 
 def grounds(manifest: Manifest) -> Iterator[tuple[str, str, str]]:

@@ -69,11 +69,8 @@ def plan(recipe: TopicsRecipe, request: TrainingRequest) -> TrainingJob[TopicsRe
 
     labelled = list(filter(is_read, with_topics_as_labels(request.rows, recipe.topics)))
     ids, texts = {row.id for row in labelled}, {row.text_digest for row in labelled}
-    others = [
-        row
-        for row in request.unlabelled
-        if is_read(row) and row.id not in ids and row.text_digest not in texts
-    ]
+    offered = filter(is_read, request.unlabelled)
+    others = [row for row in offered if row.id not in ids and row.text_digest not in texts]
     train = [row for row in labelled if row.split == "train"]
     is_only_mapped = not own_shares(recipe.ordered, np.zeros(len(recipe.topics), np.float32)).any()
     if recipe.speed == "fast" and not (train or others or is_only_mapped):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from lexstream.pipelines.embeddings.vectors import unit
-from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
+from lexstream.pipelines.models.base import Features, Floats, Prediction, Preparer, Scores
 from lexstream.pipelines.models.calibration import NEAREST
 from lexstream.pipelines.models.encoder.preparer import open_tokenizer
 from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Runtime, Window, by_window
@@ -114,7 +114,7 @@ class OpeningTokeniser:
         return Window(tokens, np.array([len(tokens)], np.int32))
 
 
-class TopicsPreparer:
+class TopicsPreparer(Preparer):
     """Takes a text's words, phrases and opening, and what the source models need."""
 
     def __init__(self, folder: Path, recipe: TopicsRecipe, text: TextProcessing) -> None:
@@ -170,9 +170,8 @@ class TopicsPredictor:
         whole, pieces = states[0, 0].astype(np.float32), states[1:, 0].astype(np.float32)
         sizes = (window.pieces / len(window.tokens))[:, None]
         length = np.linalg.norm(unit(whole) - self.arrays["centre"]).clip(min=1e-9)
-        return np.asarray(
-            sizes * (pieces / np.linalg.norm(whole) - self.arrays["centre"]) / length, np.float32
-        )
+        centred = pieces / np.linalg.norm(whole) - self.arrays["centre"]
+        return np.asarray(sizes * centred / length, np.float32)
 
     def _support(
         self,

@@ -65,12 +65,10 @@ class CodeSet:
     ) -> None:
         taken, excluded = set[int](), set[int]()
         for topic in topics:
-            for ids, nodes in zip(
-                mapped_ids(topic.maps_from, model, hierarchy), (taken, excluded), strict=True
-            ):
-                nodes.update(
-                    taxonomy.index[hierarchy.nodes[id_].path] for id_ in ids & hierarchy.nodes.keys()
-                )
+            found = mapped_ids(topic.maps_from, model, hierarchy)
+            for ids, nodes in zip(found, (taken, excluded), strict=True):
+                paths = (hierarchy.nodes[id_].path for id_ in ids & hierarchy.nodes.keys())
+                nodes.update(taxonomy.index[path] for path in paths)
         # The model scores a label together with all that its own tree has below it.
         gaps: dict[int, list[int]] = defaultdict(list)
         for node in sorted(excluded - taken):

@@ -15,7 +15,7 @@ from scipy.sparse import csr_matrix
 
 from lexstream.pipelines.embeddings.vectors import unit
 from lexstream.pipelines.models.base import Features, Floats, Scores, TrainingJob, TrainingSummary
-from lexstream.pipelines.models.bundle import BUILT_IN
+from lexstream.pipelines.models.bundle import BUILT_IN, ROWS_AT_ONCE
 from lexstream.pipelines.models.linear.training import save_dense, vectorise
 from lexstream.pipelines.models.topics import findings
 from lexstream.pipelines.models.topics.learning import Texts, TopicWeights, learn, without_encoder
@@ -44,7 +44,6 @@ FURTHER_LANGUAGES = (
 )
 FEWEST_TO_CALIBRATE, AMPLE_TO_CALIBRATE = 30, 150  # labelled documents
 FOLDS = 5
-ROWS_AT_ONCE = 256
 
 log = logging.getLogger(__name__)
 Job = TrainingJob[TopicsRecipe]
@@ -184,9 +183,8 @@ def _held_out(job: Job, material: Material) -> list[tuple[CorpusRow, Scores]]:
     for fold in shown(range(min(FOLDS, len(ids)) if wanted > 0 else 0), "Cross-validating"):
         if len(scored) < wanted:
             held = folds == fold
-            log_odds = LogOdds(
-                job.taxonomy, own_shares(job.recipe.ordered, np.nansum(material.truth[~held], axis=0))
-            )
+            examples = np.nansum(material.truth[~held], axis=0)
+            log_odds = LogOdds(job.taxonomy, own_shares(job.recipe.ordered, examples))
             strengths = _fit(job, material, ~held).strengths(material.texts[held])
             rows = [job.train[number] for number in np.flatnonzero(held)]
             scored += zip(rows, log_odds(strengths, material.mapped[held]), strict=True)
