@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel, ValidationError
 
@@ -19,13 +20,10 @@ from lexstream.workers.storage.store import Store
 
 MARKER, INBOX = "lexstream-backup.json", "inbox/"
 FORMAT = 1
-# The system may run meanwhile, so what vouches for something else is copied before it: the record of a
+# The system may run meanwhile, so what vouches for something else is read before it: the record of a
 # purge before the texts, the feed's position before the acts, and a result before its decision.
-FIRST = (
-    "history/",
-    *(f"cellar/{name}/" for name in ("bookmarks", "gaps", "errands", "failed", "old")),
-    "results/",
-)
+FEED = [f"cellar/{name}/" for name in ("bookmarks", "gaps", "errands", "failed", "old")]
+FIRST = ("history/", *FEED, "results/")
 # The first three are copied in ways of their own, and the rest soon goes out of date.
 NOT_COPIED = {"inbox", "cellar", INBOXES, "damaged", "unreadable", "doctor", "signed-out.json"}
 FOLDERS = list(dict.fromkeys([*FIRST, *(f"{name}/" for name in sorted(IN_STORE - NOT_COPIED))]))
@@ -58,18 +56,14 @@ class Backup:
                 raise BackupError(f"A backup must lie apart from the {name}, which is {other}.")
 
     def make(self, store: Store, inbox: DocumentSource, *, with_inbox: bool) -> tuple[Marker, Copier]:
-        """Brings it up to date. It counts as whole only from the last write on."""
+        """Brings it up to date. If that is cut short, it still restores what it held before."""
         self._check_destination(store, inbox, with_inbox=with_inbox)
-        marker, copier = Marker(format_version=FORMAT), Copier()
+        marker = self._marker() or Marker(format_version=FORMAT)
+        marker.objects = 0  # unknown until the end
         self.store.put(MARKER, marker.model_dump_json().encode())
         if isinstance(self.store, FolderStore):
             close_to_others(self.store.root)
-        sources = {folder: Area(store, folder) for folder in FOLDERS}
-        for folder, source in (sources | ({INBOX: Area(inbox.store, "")} if with_inbox else {})).items():
-            copy = Area(self.store, folder)
-            self._remove_others(copy, copier.copy(source, copy))
-        if not with_inbox:
-            self._remove_others(Area(self.store, INBOX), set())  # or a purged text would stay there
+        copier = self._copy(store, inbox.store if with_inbox else None)
         places = Records(store, InboxLocations).get(INBOXES) or InboxLocations()
         marker.inboxes = [*places.locations, inbox.id_prefix]
         marker.objects, marker.finished = self._count(), datetime.now(UTC)
@@ -87,6 +81,22 @@ class Backup:
         if count < marker.objects:
             raise BackupError(f"The backup in {self.location} has {count} of its {marker.objects} objects.")
         return marker
+
+    def _copy(self, store: Store, inbox: Store | None) -> Copier:
+        """The feed's position is read first and written last, so that it is never ahead of the acts."""
+        copier = Copier()
+        sources = {folder: Area(store, folder) for folder in FOLDERS if folder not in FEED}
+        if inbox:
+            sources[INBOX] = Area(inbox, "")
+        with TemporaryDirectory(prefix="lexstream-") as scratch:
+            for folder in FEED:
+                sources[folder] = Area(FolderStore(Path(scratch)), folder)
+                copier.copy(Area(store, folder), sources[folder])
+            copier.written = 0
+            names = {folder: copier.copy(area, Area(self.store, folder)) for folder, area in sources.items()}
+        for folder in (*FOLDERS, INBOX):  # an inbox that is left out too, or a purged text would stay there
+            self._remove_others(Area(self.store, folder), names.get(folder, set()))
+        return copier
 
     def _marker(self) -> Marker | None:
         stored = self.store.get(MARKER)

@@ -274,7 +274,6 @@ def test_only_a_whole_backup_is_restored(bench, place, monkeypatch):
 
     bench.put("a", AIR)
     refused("holds no backup")
-    back_up(bench, place)
     with monkeypatch.context() as cut_short, pytest.raises(StoreOutageError):
         cut_short.setattr(copying.Copier, "copy", fail)
         back_up(bench, place)
@@ -285,6 +284,29 @@ def test_only_a_whole_backup_is_restored(bench, place, monkeypatch):
     refused("has 1 of its 2 objects")
     copy.put(MARKER, json.dumps({"format_version": 2}).encode())
     refused("newer format")
+
+
+def test_an_update_that_is_cut_short_leaves_the_backup_fit_to_restore(bench, place, monkeypatch):
+    store, copy = bench.services.store, copying.Copier.copy
+
+    def fail_at_the_inbox(copier, source, target):
+        if target.prefix == "inbox/":
+            raise StoreOutageError("The disk is gone.")
+        return copy(copier, source, target)
+
+    bench.put("a", AIR)
+    store.put(CURSOR, b"earlier")
+    back_up(bench, place)
+    bench.put("b", VAT)
+    store.put(CURSOR, b"later")
+    with monkeypatch.context() as cut_short, pytest.raises(StoreOutageError):
+        cut_short.setattr(copying.Copier, "copy", fail_at_the_inbox)
+        back_up(bench, place)
+    for key in contents(store):
+        store.delete(key)
+    restore(bench, place)
+    assert store.get(CURSOR).data == b"earlier"
+    assert view(bench) == {"a": "07"}
 
 
 def test_another_installations_backup_is_restored_only_on_request(bench, redis, tmp_path, place):
