@@ -47,6 +47,10 @@ def results(request, unpacked, today, tmp_path_factory):
     return released.name, before, after
 
 
+def is_off_topic(result):
+    return any(warning["code"] == "off_topic" for warning in result["warnings"])
+
+
 def test_every_released_bundle_gives_the_same_labels_and_scores(results):
     release, before, after = results
     today = {(result["model"]["name"], result["document"]["id"]): result for result in after}
@@ -59,7 +63,10 @@ def test_every_released_bundle_gives_the_same_labels_and_scores(results):
         for result in own:
             again = today[model, result["document"]["id"]]
             assert again["model"]["version"] == result["model"]["version"]
-            assert decision(again) == decision(result), (model, result["document"]["id"])
+            expected = decision(result)
+            if is_off_topic(result) and is_off_topic(again):  # it keeps its scores, but gets no label
+                expected["labels"] = []
+            assert decision(again) == expected, (model, result["document"]["id"])
 
 
 @pytest.mark.parametrize("release", RELEASES)
