@@ -1,6 +1,6 @@
 """Both sides of the off-topic test, the subjects of long texts, and review targets, on validation rows.
 
-python -m benchmarks.believed_labels [off-topic] [small-models] [long-texts] [targets]
+python -m benchmarks.believed_labels [off-topic] [small-models] [long-texts] [omnibus] [targets]
 """
 
 import gzip
@@ -8,10 +8,14 @@ import random
 import sys
 import sysconfig
 import tempfile
+import time
 from functools import cache
+from itertools import permutations
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
+from lexstream.pipelines.classification import stretches
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.evaluation.evaluate import evaluate
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
@@ -63,6 +67,8 @@ def no_law():
     return {
         "Model-written, in view": written_texts("off_topic") + written_texts("less_plain"),
         "Model-written, held out": written_texts("held_out"),
+        "Short, in view": written_texts("short"),
+        "Short, held out": written_texts("short_held_out"),
         "Python's own modules": [Document(text=file.read_text("utf-8"), language="en") for file in modules],
     }
 
@@ -72,9 +78,9 @@ def print_both_sides(name, classifier, sets):
         results = classifier.classify([each for each in documents if classifier.covers(each.language)])
         if results:
             off_topic, labelled = fmean(map(is_off_topic, results)), fmean(bool(r.labels) for r in results)
-            print(
-                f"| {name} | {kind} | {len(results)} | off topic {off_topic:.1%} | labelled {labelled:.1%} |"
-            )
+            flagged = fmean(result.needs_review for result in results)
+            shares = f"off topic {off_topic:.1%} | labelled {labelled:.1%} | to review {flagged:.1%}"
+            print(f"| {name} | {kind} | {len(results)} | {shares} |")
 
 
 def off_topic():
@@ -154,6 +160,53 @@ def long_texts():
     print_long_texts("greek-topics", sample(laws, 12), "el")
 
 
+def sent_top_labels(model, texts, language):
+    results = model.classify([Document(text=text, language=language) for text in texts])
+    return [{label.path[0] for label in result.labels} for result in results]
+
+
+def print_ordinary_acts(name, rows):
+    """F1 of the top labels that are sent, and the least processor time of three runs, with and without."""
+    texts, right = [row.full_text for row in rows], [{path[0] for path in row.labels} for row in rows]
+    seconds, sent = {}, {}
+    for shortest in (sys.maxsize, stretches.SCREENED_FROM) * 3:
+        with patch.object(stretches, "SCREENED_FROM", shortest):
+            began = time.process_time()
+            sent[shortest] = sent_top_labels(built_in(name), texts, rows[0].language)
+            seconds.setdefault(shortest, []).append(time.process_time() - began)
+    for kind, shortest in zip(("not screened", "screened"), sent, strict=True):
+        hits = sum(map(len, map(set.intersection, sent[shortest], right)))
+        f1 = 2 * hits / sum(map(len, sent[shortest] + right))
+        print(f"| {name} | {len(rows)} acts, {kind} | F1 {f1:.1%} | {min(seconds[shortest]):.2f} s |")
+
+
+def print_joined_acts(name, rows, length, share):
+    """How often the subject of the second act is found, where it fills this share of the text."""
+    model, language, second = built_in(name), rows[0].language, int(share * length)
+    texts = [row.full_text for row in sample([row for row in rows if len(row.full_text) >= second], 20)]
+    alone = sent_top_labels(model, [text[:second] for text in texts], language)
+    acts = list(zip(texts, alone, strict=True))
+    pairs = sample([(a, b) for a, b in permutations(acts, 2) if b[1] and not a[1] & b[1]], 30)
+    joined = [f"{a[: length - second]}\n\n{b[:second]}" for (a, _), (b, _) in pairs]
+    sent = sent_top_labels(model, joined, language)
+    found = sum(bool(labels & subjects) for labels, (_, (_, subjects)) in zip(sent, pairs, strict=True))
+    print(f"| {name} | {length:,} characters | the last {share:.0%} | {found} of {len(pairs)} found |")
+
+
+def omnibus():
+    """Texts too short to be scored in stretches as a rule. Greek validation acts end at 7,000 characters."""
+    acts = rows_of("eu_acts", "validation")
+    for name, rows, lengths in (
+        ("eu-directory", acts, (6_000, 12_000, 24_000, 40_000)),
+        ("eurovoc", rows_of("eurovoc_acts", "validation"), (6_000, 12_000, 24_000)),
+        ("greek-topics", sample([row for row, _ in validation_acts()], 80), (6_000, 8_000)),
+    ):
+        print_ordinary_acts(name, rows)
+        for length in lengths:
+            for share in (0.75, 0.5):
+                print_joined_acts(name, rows, length, share)
+
+
 def targets(split="validation"):
     """The built-in estimate was fitted on validation acts, and on no title or summary."""
     for corpus in ("eu_acts", "eu_acts_fr", "eu_acts_nl", "eu_titles", "eu_summaries"):
@@ -167,6 +220,7 @@ if __name__ == "__main__":
         "off-topic": off_topic,
         "small-models": small_models,
         "long-texts": long_texts,
+        "omnibus": omnibus,
         "targets": targets,
     }
     for chosen in sys.argv[1:] or reports:

@@ -33,10 +33,11 @@ from lexstream.schemas.documents import Document
 from lexstream.schemas.results import Classification, ModelInfo
 
 OFF_TOPIC = "off_topic"  # a `Fit` that travels among the family's own arrays
-ZONES = "zones"  # travels likewise: the zone of each passage
+NO_SIGN = "no_sign"  # travels likewise: a flag on a text that shows no sign of being law
+ZONES = "zones"  # likewise: the zone of each passage
 CONTEXT = "context"  # likewise: what the calibration needs to know of the text
 STRETCH = "stretch"  # likewise: where a stretch begins in the text that it follows
-OUR_ARRAYS = (OFF_TOPIC, ZONES, SEGMENT, CONTEXT, STRETCH)
+OUR_ARRAYS = (OFF_TOPIC, NO_SIGN, ZONES, SEGMENT, CONTEXT, STRETCH)
 SCORES_AT_ONCE = 1_000_000  # texts times labels: a chunk of acts may have many thousands of segments
 KEPT_PER_LEVEL = 100  # beyond as many as a row has labels
 
@@ -134,7 +135,9 @@ class Classifier:
         self, text: str, language: str, locations: Locations | None = None, offset: int = 0
     ) -> list[Features]:
         whole = self._features(text, language, locations, offset)
-        spans = stretches.spans_of(text, whole.coverage)
+        if self._topic_test.lacks_signs_of_law(text, language):
+            whole.arrays[NO_SIGN] = np.ones(1, np.uint8)
+        spans = stretches.spans_of(text, whole.coverage) or self._screen.unlike_the_opening(text, language)
         own = [self._features(text[start:end], language, locations, offset + start) for start, end in spans]
         for (start, _), stretch in zip(spans, own, strict=True):
             stretch.arrays[STRETCH] = np.array([start], np.int32)
@@ -179,8 +182,7 @@ class Classifier:
             return whole.scores
         threshold = self.bundle.recipe.label_threshold
         scores = np.array([stretch.scores * (_fit(stretch) != Fit.OFF_TOPIC) for stretch in own])
-        others = stretches.on_other_subjects(self.taxonomy, whole.scores, scores, threshold)
-        return np.maximum(whole.scores, stretches.lasting_scores(others, threshold))
+        return stretches.joint_scores(self.taxonomy, whole.scores, scores, threshold)
 
     def _chosen(self, texts: list[list[Scored]], scores: Scores) -> Iterator[list[tuple[int, float]] | None]:
         """Each text's labels, best first, or None if it is off topic."""
@@ -212,13 +214,15 @@ class Classifier:
             if nodes == []:  # "none of these" is wrong if any label applies
                 is_doubtful = best_score > recipe.least_score / 2
                 error_chance = error_chance and round(1 - prod(1 - score for _, score in ranking[0]), 4)
+            no_sign_of_law = bool(nodes) and NO_SIGN in whole.features.arrays
             yield Verdict(
                 choices=[self._choice(node, score, whole, own) for node, score in nodes or []],
                 ranking=ranking,
                 coverage=whole.features.coverage,
-                needs_review=nodes is None or is_doubtful,
+                needs_review=nodes is None or no_sign_of_law or is_doubtful,
                 error_chance=error_chance,
                 off_topic=nodes is None,
+                no_sign_of_law=no_sign_of_law,
                 families=whole.prediction.families,
             )
 
@@ -231,6 +235,10 @@ class Classifier:
         best = sorted(holding, key=lambda stretch: -stretch.scores[node])[:EVIDENCE_PASSAGES]
         passages = [passage for stretch in best for passage in stretch.evidence(node)[:1]]
         return Choice(node=node, score=score, evidence=passages)
+
+    @cached_property
+    def _screen(self) -> stretches.Screen:
+        return stretches.Screen(self.bundle, self._topic_test)
 
     @cached_property
     def _topic_test(self) -> TopicTest:

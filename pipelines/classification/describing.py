@@ -19,7 +19,7 @@ from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.options import OWN_LANGUAGE, ResultOptions
 from lexstream.schemas.results import Classification, Label, Part, RankedLabel
 
-ALWAYS_REVIEWED = {"off_topic", "other_jurisdiction"}  # warnings' codes
+ALWAYS_REVIEWED = {"off_topic", "no_sign_of_law", "other_jurisdiction"}  # warnings' codes
 _RANKED = TypeAdapter(list[RankedLabel])
 
 
@@ -89,6 +89,11 @@ class Describer:
                 message=f"The wording is unlike what {self.name} was trained on, or names no subject. "
                 "Such text gets no label.",
             )
+        if verdict.no_sign_of_law:
+            yield Notice(
+                code="no_sign_of_law",
+                message="Nothing in the wording shows that this is law, so its labels may mean nothing.",
+            )
 
     def _without_guesses(self, verdict: Verdict) -> Verdict:
         choices = [choice for choice in verdict.choices if choice.score >= self.bundle.recipe.label_threshold]
@@ -134,6 +139,7 @@ def joint_verdict(acts: Sequence[Act], verdicts: Sequence[Verdict]) -> Verdict:
         coverage=characters_read / sum(act.end - act.start for act in acts),
         needs_review=any(verdict.needs_review for verdict in verdicts),
         off_topic=any(verdict.off_topic for verdict in verdicts),
+        no_sign_of_law=any(verdict.no_sign_of_law for verdict in verdicts),
         error_chance=max(chances, default=None),
     )
 

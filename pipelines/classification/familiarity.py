@@ -19,17 +19,22 @@ from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import Familiarity
 
 OPENING_CHARACTERS, HEADING_CHARACTERS = 3_000, 300
+LEGAL_IN = ("en", "el")  # the languages that have `legal` words
 COMMON_IN = 0.005  # of a language's training rows; translated ones count as English
 FLOOR = 0.5  # of the median training row's share
 # Shares of a text's words, stop words aside:
 KNOWN, KNOWN_IN_TRANSLATION = 0.9, 0.6  # with so many known to the model, rare words are terms of art
+KNOWN_IN_SENTENCE = 0.75
 EVERYDAY = 0.03
 LEGAL, PLAINLY_LEGAL = 0.01, 0.02
+SOME_SIGNS, MANY_SIGNS = 0.05, 0.08
 TITLE_WORDS = 11  # different ones
 DIGITS_OF_A_TABLE = 0.15  # of its characters
+NUMBERED_POINT = re.compile(r"^(?:\(\w{1,3}|[^\W\d])\)", re.MULTILINE)  # "(3)" or "b)", a sign of law
 
 # What is counted. A word is of several kinds: a `common` one is also `known`, and a `word`.
-Kind = Literal["word", "known", "common", "subject", "legal", "everyday"]
+# A `sign` of law is a legal or a drafting word, or a numbered point.
+Kind = Literal["word", "known", "common", "subject", "legal", "sign", "everyday"]
 
 
 class Fit(IntEnum):
@@ -44,6 +49,7 @@ class Register(NamedTuple):
     """A language's entry in `register.toml`."""
 
     everyday: re.Pattern[str]
+    drafting: re.Pattern[str]
     legal: frozenset[str]
     formal: frozenset[str]
 
@@ -55,9 +61,12 @@ class TopicTest:
         familiarity = bundle.manifest.familiarity
         self._floor, self._common = familiarity.floor, frozenset(familiarity.stems)
         self._rules = bundle.manifest.text.rules
-        self._stemmer = Stemmer(bundle.folder / familiarity.glossaries, bundle.manifest.text)
-        known = bundle.preparer.known_stems()
-        self._known = self._common if known is None else known
+        self.stemmer = Stemmer(bundle.folder / familiarity.glossaries, bundle.manifest.text)
+        self.known_stems = bundle.preparer.known_stems()
+        self._known = self._common if self.known_stems is None else self.known_stems
+        self._is_trained_on_law = any(
+            _share(list(_register(code).legal), self._common) > 0.5 for code in LEGAL_IN
+        )
         self._kinds = cache(lambda language: TokenCache(partial(self._kinds_in, language=language)))
 
     def fit(self, text: str, language: str) -> Fit:
@@ -68,7 +77,7 @@ class TopicTest:
         fit = self._fit_of(text[:OPENING_CHARACTERS], language)
         if fit == Fit.USUAL:
             return fit
-        middle = text[max(len(text) // 2, OPENING_CHARACTERS) :][:OPENING_CHARACTERS]
+        middle = _middle(text)
         if len(middle) == OPENING_CHARACTERS and self._fit_of(middle, language) == Fit.USUAL:
             return Fit.USUAL
         heading = text[:HEADING_CHARACTERS]
@@ -76,8 +85,20 @@ class TopicTest:
             return Fit.UNUSUAL
         return fit
 
+    def lacks_signs_of_law(self, text: str, language: str) -> bool:
+        """By word lists that all models share. Never, for a model whose own training texts lack them."""
+        if not self._expects_signs(language):
+            return False
+        places = text[:HEADING_CHARACTERS], text[:OPENING_CHARACTERS], _middle(text)
+        return not any(_has_signs(self._counts(place, language)) for place in places)
+
+    def _expects_signs(self, language: str) -> bool:
+        return self._is_trained_on_law and bool(_register(language).drafting.pattern)
+
     def _counts(self, text: str, language: str) -> Counter[Kind]:
-        return Counter(chain.from_iterable(self._kinds(language).each_of(text)))
+        counts = Counter(chain.from_iterable(self._kinds(language).each_of(text)))
+        counts["sign"] += len(NUMBERED_POINT.findall(text))
+        return counts
 
     def _fit_of(self, text: str, language: str) -> Fit:
         counts = self._counts(text, language)
@@ -86,7 +107,25 @@ class TopicTest:
             return Fit.UNUSUAL if is_everyday else Fit.USUAL
         if is_everyday or not counts["subject"]:
             return Fit.OFF_TOPIC
-        words, read_as = counts["word"], self._stemmer.read_as(language)
+        if not self._expects_signs(language):
+            return self._fit_of_vocabulary(text, language, counts)
+        if not _has_signs(counts):
+            return self._fit_without_signs(text, language, counts)
+        is_plainly_law = counts["sign"] >= max(MANY_SIGNS * counts["word"], 2)
+        is_common = counts["common"] >= self._floor * counts["word"]
+        return Fit.USUAL if is_plainly_law or is_common else Fit.UNUSUAL
+
+    def _fit_without_signs(self, text: str, language: str, counts: Counter[Kind]) -> Fit:
+        """One everyday word is enough here. Unlike a title, a sentence is not forgiven its unknown words."""
+        if counts["everyday"] > EVERYDAY * counts["word"]:
+            return Fit.OFF_TOPIC
+        fit = self._fit_of_vocabulary(text, language, counts)
+        is_sentence = text.rstrip().endswith((".", "!"))
+        is_strange = counts["known"] < KNOWN_IN_SENTENCE * counts["word"]
+        return Fit.OFF_TOPIC if fit == Fit.UNUSUAL and is_sentence and is_strange else fit
+
+    def _fit_of_vocabulary(self, text: str, language: str, counts: Counter[Kind]) -> Fit:
+        words, read_as = counts["word"], self.stemmer.read_as(language)
         is_prose = bool(_register(read_as).legal) and self._is_lay_prose(text, language, counts)
         if counts["common"] >= self._floor * words:
             return Fit.UNUSUAL if is_prose else Fit.USUAL
@@ -115,9 +154,9 @@ class TopicTest:
 
     def _kinds_of(self, word: str, language: str) -> list[Kind]:
         if is_citation(word):  # an act that the model knows stands for that act's subject
-            return ["subject", "legal"] if word in self._known else []
-        stems = self._stemmer.token_stems(word, language)  # none, for a short word that a glossary lacks
-        register = _register(self._stemmer.read_as(language))
+            return ["subject", "legal", "sign"] if word in self._known else []
+        stems = self.stemmer.token_stems(word, language)  # none, for a short word that a glossary lacks
+        register = _register(self.stemmer.read_as(language))
         forms = stems or [word[:STEM_LETTERS]]
         is_content = bool(content_words(word, self._rules(language)))
         is_common, is_legal = _share(stems, self._common) >= 0.5, _share(forms, register.legal) == 1
@@ -130,6 +169,7 @@ class TopicTest:
             "common": is_common,
             "subject": is_content and not is_formal,
             "legal": is_legal,
+            "sign": is_legal or bool(_register(language).drafting.fullmatch(word)),
             "everyday": bool(_register(language).everyday.fullmatch(word)) and not is_trained_on,
         }
         return [kind for kind, does in applies.items() if does]
@@ -152,6 +192,15 @@ def learn_familiarity(stemmer: Stemmer, rows: Sequence[CorpusRow]) -> Familiarit
     return Familiarity(stems=sorted(common), floor=round(FLOOR * float(min(medians)), 3))
 
 
+def _middle(text: str) -> str:
+    start = max(len(text) // 2, OPENING_CHARACTERS)
+    return text[start : start + OPENING_CHARACTERS]
+
+
+def _has_signs(counts: Counter[Kind]) -> bool:
+    return counts["sign"] >= max(SOME_SIGNS * counts["word"], 1)
+
+
 def _opening_stems(stemmer: Stemmer, text: str, language: str) -> list[str]:
     return [stem for stem in stemmer.stems(text[:OPENING_CHARACTERS], language) if not is_citation(stem)]
 
@@ -164,9 +213,12 @@ def _share(stems: Sequence[str], among: Container[str]) -> float:
 def _register(language: str) -> Register:
     languages = tomllib.loads(Path(__file__).with_name("register.toml").read_text(encoding="utf-8"))
     own = languages.get(language, {})
-    everyday = fold(languages["any"]["everyday"] + own.get("everyday", "")).replace("-", ".*").split()
+
+    def pattern(key: str) -> re.Pattern[str]:
+        words = languages["any"].get(key, "") + own.get(key, "")
+        return re.compile("|".join(fold(words).replace("-", ".*").split()))
 
     def stems(key: str) -> frozenset[str]:
         return frozenset(word[:STEM_LETTERS] for word in fold(own.get(key, "")).split())
 
-    return Register(re.compile("|".join(everyday)), stems("legal"), stems("formal"))
+    return Register(pattern("everyday"), pattern("drafting"), stems("legal"), stems("formal"))

@@ -35,6 +35,7 @@ class Verdict(BaseModel):
     coverage: float
     needs_review: bool
     off_topic: bool = False
+    no_sign_of_law: bool = False  # though it is not off topic
     error_chance: float | None = None
     families: tuple[str, ...] = Field((), exclude=True)  # the prediction's; counted where it is made
 

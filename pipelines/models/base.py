@@ -1,7 +1,7 @@
 """The contract of a model family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -55,8 +55,8 @@ class Preparer(ABC):
     def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         """No passage crosses a border, as between two articles, unless heeding it would change the scores."""
 
-    def known_stems(self) -> Container[str] | None:
-        """For the off-topic test, in a family that keeps the rare words of its training texts."""
+    def known_stems(self) -> Mapping[str, float] | None:
+        """In a family that keeps the rare words of its training texts: each with its weight for rarity."""
         return None
 
 

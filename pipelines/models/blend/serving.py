@@ -4,7 +4,7 @@ Members' log-odds are (members, texts, nodes), with NaN where one has no say: it
 read the language, or was not asked.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -79,9 +79,9 @@ class BlendPreparer(Preparer):
             is_read |= moved(np.ones(len(own.passages), np.float32), own.passages, spans) > 0
         return Features(arrays, spans[is_read], max((own.coverage for own in read), default=0))
 
-    def known_stems(self) -> Container[str]:
+    def known_stems(self) -> Mapping[str, float]:
         """The first member's, whose off-topic test the blend has."""
-        return self.loaded[0].known_stems() or ()
+        return self.loaded[0].known_stems() or {}
 
 
 class BlendPredictor:

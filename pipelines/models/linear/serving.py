@@ -7,7 +7,7 @@ scales are stored as in `sparse.py`.
 """
 
 import json
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -121,8 +121,8 @@ class LinearPreparer(Preparer):
         stems, passage_of = self.stems.of([text[start:end] for start, end in spans], language)
         return self.features(text, spans, stems, passage_of)
 
-    def known_stems(self) -> Container[str]:
-        return self.vocabulary.numbers
+    def known_stems(self) -> Mapping[str, float]:
+        return dict(zip(self.vocabulary.stems, self.vocabulary.idf.tolist(), strict=False))
 
     def spans(self, text: str, borders: Sequence[int]) -> Spans:
         """The passages that are read."""

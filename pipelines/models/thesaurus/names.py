@@ -6,7 +6,7 @@ quota", and other languages order the words otherwise.
 
 import json
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,7 @@ class ThesaurusPreparer(Preparer):
         features.arrays["word_passages"] = passage_of.astype(np.int32)
         return features
 
-    def known_stems(self) -> Container[str]:
+    def known_stems(self) -> Mapping[str, float]:
         return self.linear.known_stems()
 
     def _numbers(self, stem: str) -> int:

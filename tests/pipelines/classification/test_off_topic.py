@@ -5,11 +5,13 @@ from functools import cache
 import pytest
 
 from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.describing import apply_review_goal
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from lexstream.pipelines.reading import read_document
 from lexstream.schemas.documents import Act, Document
+from lexstream.schemas.options import ResultOptions
 from tests.support.acts import OMNIBUS
-from tests.support.starter import is_off_topic, written_texts
+from tests.support.starter import is_off_topic, rows_of, written_texts
 from tests.support.toy_directory import toy_rows, train_toy
 
 MODELS = ["eu-directory", "eurovoc", "greek-topics"]
@@ -54,6 +56,36 @@ def test_a_few_words_on_a_subject_of_law_keep_their_label(model):
 )
 def test_a_heading_without_a_subject_gets_no_label(model, language, text):
     assert classify(model, text, language).labels == []
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("kind", ["short", "less_plain"])
+def test_no_label_on_text_without_a_sign_of_law_goes_unreviewed(model, kind):
+    for result in classify_written(model, kind):
+        if result.labels:
+            assert result.needs_review
+            assert "no_sign_of_law" in [warning.code for warning in result.warnings]
+
+
+@pytest.mark.parametrize("model", ["eu-directory", "eurovoc"])
+def test_the_name_of_a_dish_gets_no_label_and_a_query_keeps_its_own(model):
+    assert classify(model, "Chicken soup").labels == []
+    for query in ("Quotas for cod in the North Sea", "Reduced rates of VAT on books"):
+        assert classify(model, query).labels
+    assert classify(model, "Quotas for cod in the North Sea").warnings == []
+
+
+def test_a_review_goal_does_not_clear_text_without_a_sign_of_law():
+    result = classify("eu-directory", "Fisheries")
+    apply_review_goal(result, built_in("eu-directory").bundle.manifest, ResultOptions(review_share=0.01))
+    assert result.labels and result.needs_review
+
+
+@pytest.mark.parametrize("model", ["eu-directory", "eurovoc"])
+def test_excerpts_of_real_law_in_22_languages_are_seldom_taken_for_off_topic(model):
+    rows = rows_of("eurovoc_parallel", "validation")[::5]
+    excerpts = [Document(text=row.text[len(row.text) // 2 :][:200], language=row.language) for row in rows]
+    assert sum(map(is_off_topic, built_in(model).classify(excerpts))) < 0.14 * len(rows)
 
 
 def test_the_number_of_a_known_act_is_a_subject():

@@ -55,7 +55,7 @@ def test_a_very_long_text_is_sampled_and_coverage_says_so(classifier):
 
 
 def test_an_ordinary_text_is_read_once(classifier):
-    assert len(classifier.prepare(Document(text=omnibus(AIR, FISH), language="en"))) == 1
+    assert len(classifier.prepare(Document(text=omnibus(AIR, AIR), language="en"))) == 1
 
 
 @pytest.mark.parametrize("model", ["eu-directory", "eurovoc"])
@@ -82,3 +82,34 @@ def test_a_long_act_on_one_subject_gains_no_label(model, name, monkeypatch):
     as_a_whole = classify(classifier, text)
     assert result.labels == as_a_whole.labels
     assert result.coverage > as_a_whole.coverage
+
+
+@pytest.mark.parametrize("model", ["eu-directory", "eurovoc"])
+@pytest.mark.parametrize("length", [6_000, 12_000, 24_000, 40_000])
+def test_the_subject_of_three_quarters_of_a_shorter_text_is_found(model, length, request):
+    if model == "eurovoc" and length in (12_000, 24_000):
+        request.applymarker(pytest.mark.xfail(reason="The screen finds these two sets of recitals alike."))
+    classifier = Classifier(Bundle.open(BUILT_IN / model))
+    first = text_of("eu/pre2004-html_32001L0029_en.html")[: length // 4]
+    second = text_of("eu/akn_32014L0092_en.xml")[: 3 * length // 4]
+    subjects = {classify(classifier, act).labels[0].path[0] for act in (first, second)}
+    assert len(subjects) == 2
+    assert subjects <= {label.path[0] for label in classify(classifier, f"{first}\n{second}").labels}
+
+
+@pytest.mark.parametrize(
+    ("paths", "ids"),
+    [([AIR, FISH, FISH], {"07.40", "04"}), ([AIR, FISH, FISH, AIR], {"07.40", "04"}), ([AIR] * 3, {"07.40"})],
+    ids=["at the end", "in the middle", "one subject"],
+)
+def test_a_subject_that_fills_much_of_a_shorter_text_is_found_wherever_it_stands(classifier, paths, ids):
+    text = "\n".join(text_about(path, seed=line) for path in paths for line in range(8))
+    result = classify(classifier, text)
+    assert {label.id for label in result.labels} == ids
+    assert result.coverage == 1
+
+
+@pytest.mark.parametrize("length", [6_000, 20_000, 40_000])
+def test_a_real_act_on_one_subject_is_read_once(length):
+    act = Document(text=text_of("eu/akn_32014L0092_en.xml")[:length], language="en")
+    assert len(Classifier(Bundle.open(BUILT_IN / "eu-directory")).prepare(act)) == 1
