@@ -88,7 +88,7 @@ def test_a_long_act_on_one_subject_gains_no_label(model, name, monkeypatch):
 @pytest.mark.parametrize("length", [6_000, 12_000, 24_000, 40_000])
 def test_the_subject_of_three_quarters_of_a_shorter_text_is_found(model, length, request):
     if model == "eurovoc" and length in (12_000, 24_000):
-        request.applymarker(pytest.mark.xfail(reason="The screen finds these two sets of recitals alike."))
+        request.applymarker(pytest.mark.xfail(reason="The screen finds these recitals alike.", strict=True))
     classifier = Classifier(Bundle.open(BUILT_IN / model))
     first = text_of("eu/pre2004-html_32001L0029_en.html")[: length // 4]
     second = text_of("eu/akn_32014L0092_en.xml")[: 3 * length // 4]
