@@ -42,13 +42,17 @@ def diff(
     """Show what would change if B served in place of A. Nothing is published."""
     from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.comparing.comparison import render_comparison
+    from lexstream.workers.comparing.scoring import PairScorer
+    from lexstream.workers.serving.loaded_models import LoadedModels
 
     if (paths and prefix) or (shadow and (paths or prefix or sample)):
         raise typer.BadParameter(
             "--prefix is for stored documents, and --shadow takes no choice of documents."
         )
     services = load_services()
-    scorer = _scorer(services, before, after)
+    opened = LoadedModels(services.registry, capacity=2)
+    work = services.settings.work
+    scorer = PairScorer.between([before, after], opened, services.router, services.archive, work)
     in_shadow = _in_shadow(scorer, services.subscriptions)
     if shadow and not in_shadow.documents:
         raise LexstreamError(
@@ -128,17 +132,17 @@ def _scored_now(
 ) -> "Comparison":
     from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.comparing import scoring
-    from lexstream.workers.comparing.comparison import compare
 
-    limits, (old, new) = services.settings.limits, (model.info for model in scorer.models)
+    limits = services.settings.limits
     listed = (
         scoring.local_documents(paths, limits)
         if paths
         else scoring.stored_documents(services.sources, prefix, limits)
     )
-    pairs = scorer.pairs(_with_progress(scoring.sample(listed, sample) if sample else list(listed)))
-    comparison = compare(pairs, str(old), str(new), scorer.slot or old.name, services.subscriptions)
+    chosen = scoring.sample(listed, sample) if sample else list(listed)
+    comparison = scorer.compared(_with_progress(chosen), services.subscriptions)
     if not comparison.documents:
+        old = scorer.models[0].info
         where = ", ".join(map(str, paths)) or f"{services.inbox.id_prefix}{prefix} that {old.name} gets"
         raise LexstreamError(f"There are no readable documents in {where}.")
     return comparison
@@ -151,18 +155,6 @@ def _in_shadow(scorer: "PairScorer", subscriptions: "Subscriptions") -> "Compari
     old, new = scorer.models
     served = old.info.name if old.reference == old.info.name else str(old.info)
     return compare(scorer.shadowed(served), served, str(new.info), old.info.name, subscriptions)
-
-
-def _scorer(services: "Services", *references: str) -> "PairScorer":
-    from lexstream.pipelines.classification.engine import Engine, RoutedModel
-    from lexstream.workers.comparing.scoring import PairScorer
-    from lexstream.workers.serving.loaded_models import LoadedModels
-
-    opened = LoadedModels(services.registry, capacity=len(references))
-    models = [RoutedModel(reference, opened.current(reference).info) for reference in references]
-    routed = services.router.names([])
-    slot = next((model.info.name for model in models if model.info.name in routed), None)
-    return PairScorer(Engine(opened), services.router, services.archive, services.settings.work, models, slot)
 
 
 def _dry_run(

@@ -51,6 +51,8 @@ class Agreement(BaseModel):
 
 
 class ChangedDocument(BaseModel):
+    """A document whose labels would change, shown as an example."""
+
     id: str
     title: str | None
     before: list[str]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from more_itertools import chunked
 from pydantic import BaseModel
@@ -18,8 +18,9 @@ from lexstream.pipelines.classification.engine import Assignment, Engine, Readin
 from lexstream.schemas.documents import Limits, Notice
 from lexstream.schemas.results import DocumentInfo, Label, ModelInfo, Result
 from lexstream.workers.archive.results import Archive, is_decided
-from lexstream.workers.comparing.comparison import ResultPair
+from lexstream.workers.comparing.comparison import Comparison, ResultPair, compare
 from lexstream.workers.errors import ObjectRefusedError
+from lexstream.workers.serving.loaded_models import LoadedModels
 from lexstream.workers.serving.local_files import files_in, read_local
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.settings.work import Work
@@ -27,9 +28,12 @@ from lexstream.workers.storage.ocr_cache import cached_ocr
 from lexstream.workers.storage.records import Records, digest_path
 from lexstream.workers.storage.sources import DocumentSource, Sources
 from lexstream.workers.storage.store import Store
+from lexstream.workers.subscriptions.roster import Subscriptions
 
 
 class ShadowRecord(BaseModel):
+    """A document's published result, and the shadow model's beside it."""
+
     format_version: int = 1
     live: Result
     shadow: Result
@@ -135,7 +139,23 @@ class PairScorer:
     slot: str | None  # the name under which one of them is routed
     unreadable: int = 0  # documents left out
 
-    def pairs(self, documents: Iterable[UnreadDocument]) -> Iterator[ResultPair]:
+    @classmethod
+    def between(
+        cls, references: Sequence[str], opened: LoadedModels, router: Router, archive: Archive, work: Work
+    ) -> Self:
+        """Opens the two models that `references` name."""
+        models = [RoutedModel(reference, opened.current(reference).info) for reference in references]
+        routed = router.names([])
+        slot = next((model.info.name for model in models if model.info.name in routed), None)
+        return cls(Engine(opened), router, archive, work, models, slot)
+
+    def compared(self, documents: Iterable[UnreadDocument], subscriptions: Subscriptions) -> Comparison:
+        """Scores the documents now, and sums up what would change."""
+        before, after = (model.info for model in self.models)
+        slot = self.slot or before.name
+        return compare(self._pairs(documents), str(before), str(after), slot, subscriptions)
+
+    def _pairs(self, documents: Iterable[UnreadDocument]) -> Iterator[ResultPair]:
         results = self.engine.classify(
             self._assigned(documents), self.work.chunk_documents, self.work.chunk_bytes
         )

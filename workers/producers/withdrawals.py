@@ -36,6 +36,8 @@ class Absent(NamedTuple):
 
 
 class Move(NamedTuple):
+    """What has become of the documents of a former inbox."""
+
     replaced: list[str]  # former ids whose documents have results under their present ids
     absent: list[Absent]
 

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class JunkProofChannel(redis.Channel):  # type: ignore[misc]
+    """kombu's Redis channel, but it discards what is not a message."""
+
     def _brpop_read(self, **options: Any) -> Any:
         """kombu lets a list element that is not a message end the whole worker."""
         try:
@@ -30,10 +32,14 @@ class JunkProofChannel(redis.Channel):  # type: ignore[misc]
 
 
 class RedisTransport(redis.Transport):  # type: ignore[misc]
+    """kombu's Redis transport, with that channel."""
+
     Channel = JunkProofChannel
 
 
 class RedisSocketTransport(RedisTransport):
+    """The same over a Unix socket."""
+
     can_parse_url = True  # the channel takes the socket's path from the whole address
 
 

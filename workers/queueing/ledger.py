@@ -242,6 +242,8 @@ class Ledger:
 
 
 class Total(NamedTuple):
+    """How many results of one kind have been published."""
+
     type: str
     model: str
     language: str

@@ -36,6 +36,8 @@ class RetrainingRequest(BaseModel):
 
 
 class Lease(BaseModel):
+    """A worker's claim on a retraining request, which lasts while it keeps renewing it."""
+
     request: str
     holder: str
     renewals: int = 0

@@ -25,6 +25,8 @@ class LabelMatch(BaseModel):
 
 
 class Spelling(NamedTuple):
+    """One name or synonym of a label, as it is searched."""
+
     node: int
     words: str  # each after a space
     above: str  # the same of the label's ancestors

@@ -59,6 +59,8 @@ class LargeFileError(Exception):
 
 
 class Fetched(NamedTuple):
+    """A document's bytes and what the ledger knows of it, before it is read."""
+
     source: DocumentSource
     stored: Stored | None
     state: DocumentState

@@ -23,6 +23,8 @@ class Entry(NamedTuple):
 
 
 class Stored(NamedTuple):
+    """An object as it was read."""
+
     entry: Entry
     data: bytes
 

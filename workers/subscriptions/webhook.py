@@ -47,6 +47,8 @@ class WebhookQueue(StreamQueue):
 
 
 class FailedPost(NamedTuple):
+    """Why an endpoint did not take a result."""
+
     cause: str
     is_unavailable: bool = True  # otherwise the endpoint works, and refuses this result
     retry_after: float = 0
@@ -54,6 +56,8 @@ class FailedPost(NamedTuple):
 
 
 class Redelivery(NamedTuple):
+    """When a refused result is to be posted again."""
+
     due: float = 0
     refusals: int = 0
 

@@ -8,10 +8,9 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
-from lexstream.pipelines.classification.engine import Engine, RoutedModel
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.workers.comparing import scoring
-from lexstream.workers.comparing.comparison import Comparison, compare
+from lexstream.workers.comparing.comparison import Comparison
 from lexstream.workers.http.access import EDITORS
 from lexstream.workers.http.backend import Backend, Served, ServedLanes
 from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
@@ -93,20 +92,13 @@ async def diff_models(model: str, asked: DiffRequest, request: Request, lanes: S
 
 def _compare(names: list[str], sample: int, backend: Backend) -> Comparison:
     """With models of its own, which are closed afterwards."""
-    services, settings, references = backend.services, backend.settings, list(map(backend.reference, names))
+    services, settings = backend.services, backend.settings
+    references = [backend.reference(name) for name in names]
     opened = LoadedModels(services.registry, len(references) + len(settings.routed_models))
-    before, after = models = [RoutedModel(each, opened.current(each).info) for each in references]
     routes = Router(settings.routes, opened)
-    slot = next((each.info.name for each in models if each.info.name in routes.names([])), None)
-    scorer = scoring.PairScorer(Engine(opened), routes, services.archive, settings.work, models, slot)
+    scorer = scoring.PairScorer.between(references, opened, routes, services.archive, settings.work)
     documents = scoring.sample(scoring.stored_documents(services.sources, "", settings.limits), sample)
-    found = compare(
-        scorer.pairs(documents),
-        str(before.info),
-        str(after.info),
-        slot or before.info.name,
-        services.subscriptions,
-    )
+    found = scorer.compared(documents, services.subscriptions)
     if not found.documents:
-        raise HTTPException(409, f"There are no readable documents that {before.info.name} gets.")
+        raise HTTPException(409, f"There are no readable documents that {scorer.models[0].info.name} gets.")
     return found

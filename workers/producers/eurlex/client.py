@@ -22,6 +22,8 @@ ATTEMPTS = 6
 
 
 class HttpReply(NamedTuple):
+    """A server's reply, read whole."""
+
     url: httpx.URL
     status: int
     headers: httpx.Headers

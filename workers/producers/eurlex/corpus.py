@@ -41,6 +41,8 @@ class Labelled(NamedTuple):
 
 
 class Concept(NamedTuple):
+    """A label in one of Cellar's vocabularies, with the URI of its parent."""
+
     name: str
     broader: str | None
 

@@ -89,6 +89,8 @@ def _old_marker(source: DocumentSource, key: str) -> str:
 
 
 class FetchFailure(NamedTuple):
+    """Why a text was not fetched, and whether that counts against the act."""
+
     reason: str
     is_fault: bool = True
 

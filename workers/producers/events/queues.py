@@ -23,6 +23,8 @@ REDIS_WAIT_SECONDS = 2  # well under the socket's timeout
 
 
 class EventMessage(NamedTuple):
+    """A bucket's notification, with the receipt by which it is acknowledged."""
+
     body: str | bytes
     receipt: str = ""
 
