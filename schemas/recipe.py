@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from lexstream.schemas.codes import LANGUAGES, OfficialLanguage
 from lexstream.schemas.taxonomy import ListedLabel
@@ -16,12 +16,20 @@ def _all_spelt_out(value: object) -> object:
     return sorted(LANGUAGES.keys() - {"en"}) if value in ("all", ["all"]) else value
 
 
+def _without_english(languages: list[str]) -> list[str]:
+    if "en" in languages:
+        raise ValueError("there is no glossary for en")
+    return languages
+
+
 # The languages that a model reads as English.
-Glossaries = Annotated[list[OfficialLanguage], BeforeValidator(_all_spelt_out)]
+Glossaries = Annotated[
+    list[OfficialLanguage], BeforeValidator(_all_spelt_out), AfterValidator(_without_english)
+]
 
 
 class Recipe(BaseModel):
-    """Each family subclasses this with its own keys."""
+    """Says how to train a model. Each family subclasses this with its own keys."""
 
     model_config = ConfigDict(extra="forbid")
 

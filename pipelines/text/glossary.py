@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Container, Iterable
 from pathlib import Path
 
-from lexstream.pipelines.errors import RecipeError
 from lexstream.schemas.manifest import LanguageRules
 
 FOLDER = Path(__file__).with_name("glossaries")
@@ -16,7 +15,7 @@ SHORTEST_COGNATE = 6  # shorter unknown words are more often false friends ("Rat
 
 
 class Glossary:
-    """Words go in and come out folded."""
+    """Translates one language's words into English. Words go in and come out folded."""
 
     def __init__(self, path: Path, rules: LanguageRules) -> None:
         data = path.read_bytes()
@@ -41,9 +40,7 @@ def glossary_file(folder: Path, language: str) -> Path:
 
 def copy_glossaries(languages: Iterable[str], folder: Path) -> None:
     for language in languages:
-        if not (path := glossary_file(FOLDER, language)).exists():
-            raise RecipeError(f"Invalid recipe key `glossaries`: there is no glossary for {language}.")
-        shutil.copy(path, folder)
+        shutil.copy(glossary_file(FOLDER, language), folder)
 
 
 def languages_read(trained_on: set[str], glossaries: Iterable[str]) -> list[str]:

@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from lexstream.pipelines.errors import RecipeError
+from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.text.glossary import FOLDER, glossary_file
 from lexstream.pipelines.text.language import current_processing
 from lexstream.pipelines.text.stems import Stemmer
@@ -22,6 +24,13 @@ from tests.support.environment import shared
 def test_foreign_wording_becomes_the_stems_of_the_english(language, text, english):
     stemmer = Stemmer(FOLDER, current_processing())
     assert list(stemmer.stems(text, language)) == list(stemmer.stems(english, "en"))
+
+
+def test_a_recipe_may_name_only_languages_that_have_a_glossary():
+    languages = load_recipe("linear", {"glossaries": "all"}).glossaries
+    assert all(glossary_file(FOLDER, language).exists() for language in languages)
+    with pytest.raises(RecipeError, match="glossaries: there is no glossary for en"):
+        load_recipe("linear", {"glossaries": "de,en"})
 
 
 def test_without_a_glossary_a_language_keeps_its_own_words(tmp_path):
