@@ -21,7 +21,7 @@ def problems(errors: Iterable[Mapping[str, Any]], depth: int | None = None) -> l
 
 
 class LexstreamError(Exception):
-    """Printed without a traceback."""
+    """The base of lexstream's own errors, which are printed without a traceback."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Unpickled without `__init__`, whose arguments differ from `args` in some kinds."""

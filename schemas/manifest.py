@@ -34,7 +34,10 @@ class TextProcessing(BaseModel):
 
 
 class LevelCalibration(BaseModel):
-    """A label's log-odds are `bias` plus these multiples of four raw scores. The defaults change nothing."""
+    """Turns one level's raw scores into probabilities.
+
+    A label's log-odds are `bias` plus these multiples of four raw scores. The defaults change nothing.
+    """
 
     own: float = 1.0
     lead: float = 0.0  # over the best other label of the level
@@ -45,7 +48,7 @@ class LevelCalibration(BaseModel):
 
 
 class CalibrationShift(BaseModel):
-    """Is added to the calibration: for texts in these languages or, if none is named, as texts grow long."""
+    """An addition to the calibration: for these languages or, if none is named, as texts grow long."""
 
     languages: list[str] = []
     levels: list[LevelCalibration]
@@ -69,7 +72,7 @@ class ReviewEstimate(BaseModel):
 
 
 class Familiarity(BaseModel):
-    """A text is off topic if less than `floor` of its opening consists of these stems."""
+    """The stems that a model knows well. A text is off topic if they are under `floor` of its opening."""
 
     stems: list[str] = []
     floor: float = 0.0

@@ -84,7 +84,7 @@ class Inference(NamedTuple):
 
 
 class Outcome(BaseModel):
-    """One result to be."""
+    """What one result is going to say, before it is built."""
 
     type: ResultType
     cause: Cause

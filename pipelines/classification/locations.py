@@ -12,7 +12,7 @@ from lexstream.schemas.results import Evidence
 
 
 class Zone(IntEnum):
-    """Higher ones make better evidence."""
+    """The part of an act in which a passage stands. Higher ones make better evidence."""
 
     FORMAL = 0  # the title, boilerplate articles, signatures
     PREAMBLE = 1
@@ -20,7 +20,10 @@ class Zone(IntEnum):
 
 
 class Locations:
-    """Needs no text past the end of the passages that it is asked about."""
+    """Says where in a document a passage stands.
+
+    Needs no text past the end of the passages that it is asked about.
+    """
 
     def __init__(self, document: Document) -> None:
         self.text = document.text

@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 
 class UnreadableError(LexstreamError):
-    """The cause alone; the caller adds the file's name."""
+    """A file cannot be read. The message is the cause alone, and the caller adds the file's name."""
 
 
 class Sheet(NamedTuple):

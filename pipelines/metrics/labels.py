@@ -44,7 +44,10 @@ class ClassFigures(Accuracy):
 
 
 class Confusion(BaseModel):
-    """Top-level labels. Rows are true and columns predicted; the last of each stands for no label."""
+    """Which top-level labels are mistaken for which.
+
+    Rows are true and columns predicted; the last of each stands for no label.
+    """
 
     labels: list[str]
     counts: list[list[float]]
@@ -132,7 +135,7 @@ def confusion(rows: Sequence[CorpusRow], predicted: Sequence[Sequence[LabelPath]
 
 @dataclass
 class HierarchicalScore:
-    """In percent."""
+    """Accuracy that also credits a right ancestor, in percent."""
 
     precision: float
     recall: float

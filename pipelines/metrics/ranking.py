@@ -24,7 +24,7 @@ FULL_MARKS = 100.0
 
 @dataclass
 class RankingScore:
-    """In percent, by k."""
+    """How good one level's k best labels are, in percent, by k."""
 
     level: int  # from 1
     precision_at: dict[int, float]
@@ -117,7 +117,10 @@ def _percent(shares: Iterator[float]) -> float:
 
 
 class Gain(BaseModel):
-    """In points a document. The true gain lies above `at_least`, and likewise below `at_most`."""
+    """One model's lead over another.
+
+    In points a document. The true gain lies above `at_least`, and likewise below `at_most`.
+    """
 
     points: float
     at_least: float

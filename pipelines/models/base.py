@@ -49,7 +49,7 @@ class Prediction:
 
 
 class Preparer(ABC):
-    """The half that runs on CPU workers. It must not import torch."""
+    """The half of a model that turns text into arrays, on CPU workers. It must not import torch."""
 
     @abstractmethod
     def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
@@ -68,13 +68,13 @@ class Predictor(Protocol):
 
 @runtime_checkable
 class TwoStepPredictor(Protocol):
-    """Optional: the inference worker does the device's step alone, and a CPU worker the rest."""
+    """A predictor that can do the device's step alone, and leave the rest to a CPU worker."""
 
     def states(self, texts: Sequence[Features]) -> States: ...
 
 
 class Decoder(Protocol):
-    """The second step, from the family's `load_decoder`. It must not import torch."""
+    """Turns a `TwoStepPredictor`'s states into predictions. It must not import torch."""
 
     def predictions(self, texts: Sequence[Features], states: States) -> list[Prediction]: ...
 

@@ -15,7 +15,7 @@ IR_VERSION = 8
 
 
 class Graph:
-    """Values are known by their names. Its inputs and its output are float32."""
+    """Builds an ONNX graph. Values are known by their names. Its inputs and its output are float32."""
 
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []

@@ -30,8 +30,9 @@ T = TypeVar("T")
 
 
 class TokenCache(dict[bytes, T]):
-    """Splitting on spaces and looking tokens up here is several times faster than a regex over the text.
+    """Remembers what each token was turned into.
 
+    Splitting on spaces and looking tokens up here is several times faster than a regex over the text.
     A plain dict that is emptied when full, since `lru_cache` takes twice as long for each hit.
     """
 
@@ -49,7 +50,7 @@ class TokenCache(dict[bytes, T]):
 
 
 class Stemmer:
-    """Translates from the languages for which the bundle in `folder` holds a glossary."""
+    """Turns a text into stems, and translates the languages for which `folder` holds a glossary."""
 
     def __init__(self, folder: Path, processing: TextProcessing) -> None:
         self._folder, self._rules = folder, cache(processing.rules)

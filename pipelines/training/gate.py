@@ -20,7 +20,7 @@ COLLAPSE_POINTS = 20  # a smaller fall is within chance on so few documents
 
 
 class Figures(BaseModel):
-    """In percent, on the held-out rows."""
+    """One version's accuracy on the held-out rows, in percent."""
 
     version: str
     overall: float = 0.0  # the mean of `r_precision`

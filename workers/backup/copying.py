@@ -79,7 +79,7 @@ Rule = Callable[[str, Found, Found | None], bool]
 
 @dataclass
 class Copier:
-    """Keeps count. An object that a working store refuses holds up no other."""
+    """Copies objects and counts them. One that a working store refuses holds up no other."""
 
     written: int = 0
     failures: list[str] = field(default_factory=list)

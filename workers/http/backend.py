@@ -125,7 +125,10 @@ class SlowWorkError(Exception):
 
 
 class Lanes:
-    """Each lane has its own places, and its requests take turns in the order in which they came."""
+    """Keeps slow requests apart from quick ones.
+
+    Each lane has its own places, and its requests take turns in the order in which they came.
+    """
 
     def __init__(self, settings: Http) -> None:
         slow = get_args(SlowLane)

@@ -77,7 +77,7 @@ class Places:
 
 
 class Bounds:
-    """Stands between the guard and the API's routes."""
+    """Limits the size and number of requests, between the guard and the API's routes."""
 
     def __init__(self, app: ASGIApp, settings: Http) -> None:
         self.app, self.settings = app, settings

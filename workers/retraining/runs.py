@@ -69,7 +69,10 @@ def lease_seconds(work: Work) -> float:
 
 
 class RetrainingQueue:
-    """Changed only by conditional put, so any number of beats and workers give one run at a time."""
+    """The retrainings that are waiting or running.
+
+    It changes only by conditional put, so any number of beats and workers give one run at a time.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store, self.records = store, Records(store, QueueState)

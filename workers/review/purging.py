@@ -72,7 +72,10 @@ class Traces:
 
 
 class TraceFinder:
-    """Reads every result, history entry and decision once, since nothing else ties a hash to its names."""
+    """Finds all that a purge must erase.
+
+    It reads every result, history entry and decision once, since nothing else ties a hash to its names.
+    """
 
     def __init__(self, history: History, ledger: Ledger, models: Sequence[str]) -> None:
         self.history, self.decisions, self.places = history, history.decisions, history.decisions.places

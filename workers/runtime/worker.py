@@ -61,7 +61,7 @@ LOWEST_PRIORITY = 19
 
 
 class ConsumerHeartbeat(bootsteps.StartStopStep):  # type: ignore[misc]
-    """Ticks on the consumer's own event loop, so it stops when the consumer does."""
+    """Shows that Celery's consumer is alive. It ticks on that one's event loop, and so stops with it."""
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
 

@@ -97,7 +97,10 @@ class FoundKeys(NamedTuple):
 
 
 class SearchIndex:
-    """Each call opens the file anew, so threads share nothing and the file may be deleted at any time."""
+    """Finds current results by a filter, in a SQLite file.
+
+    Each call opens the file anew, so threads share nothing and the file may be deleted at any time.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.file = folder / FILE_NAME

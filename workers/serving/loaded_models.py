@@ -21,7 +21,10 @@ REFUSAL_SECONDS = 60  # how long a refused bundle is left alone
 
 
 class OpenedModel:
-    """Weights load long after their checksums were verified, so a cached bundle's files are watched."""
+    """A model that a process has opened.
+
+    Weights load long after their checksums were verified, so a cached bundle's files are watched.
+    """
 
     def __init__(self, classifier: Classifier, *, is_cached: bool) -> None:
         self.classifier, self._is_cached = classifier, is_cached

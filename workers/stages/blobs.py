@@ -58,7 +58,10 @@ VERDICTS = TypeAdapter(list[list[Verdict]])
 
 
 class Blobs:
-    """A chunk's documents, jobs and inference. Those of another format are not found, so are made anew."""
+    """Keeps a chunk's documents, jobs and inference in Redis between stages.
+
+    Those of another format are not found, so they are made anew.
+    """
 
     def __init__(self, redis: Any, chunk: Chunk) -> None:
         self.redis, self.key = redis, f"lexstream:blob:{chunk.chunk}"

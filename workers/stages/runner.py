@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class StageRunner:
-    """It waits out an outage of the ledger. Giving up would let the lease lapse, which looks like a crash."""
+    """Claims a chunk, runs a stage on it and reports to the ledger.
+
+    It waits out an outage of the ledger. Giving up would let the lease lapse, which looks like a crash.
+    """
 
     def __init__(
         self, intake: Intake, router: Router, stages: Mapping[Stage, Callable[[Chunk], StageReport]]

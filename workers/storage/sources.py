@@ -121,7 +121,10 @@ class InboxLocations(BaseModel):
 
 
 class Places:
-    """A document's id holds the inbox's location. Its name does not: it is `inbox:<key>`, or a EUR-Lex id."""
+    """Translates between a document's id and its name, which survives a move of the inbox.
+
+    The id holds the inbox's location. The name is `inbox:<key>`, or a EUR-Lex id.
+    """
 
     def __init__(self, store: Store, sources: Sources) -> None:
         self.records, self.sources = Records(store, InboxLocations), sources

@@ -20,7 +20,7 @@ def specialist(cluster: int) -> str:
 
 
 class Classes:
-    """A class is a label path as the corpus gives it, at whatever depth it ends."""
+    """What the network chooses among: label paths as the corpus gives them, at whatever depth they end."""
 
     def __init__(self, clusters: list[list[int]], taxonomy: Taxonomy) -> None:
         self.clusters = clusters  # each one's classes, as numbers of taxonomy nodes

@@ -59,7 +59,7 @@ class BagBatch(NamedTuple):
 
 @dataclass
 class Examples:
-    """Each list has one item for each document."""
+    """The documents to train on. Each list has one item for each document."""
 
     windows: list[NDArray[np.intp]] = field(default_factory=list)  # (windows, size)
     shares: list[Floats] = field(default_factory=list)  # of each window
@@ -111,7 +111,10 @@ class EmbeddedNetwork(nn.Module):
 
 
 class Fitting:
-    """Validation sees a moving average of the weights over about an epoch, and the best of those is kept."""
+    """Trains one network.
+
+    Validation sees a moving average of the weights over about an epoch, and the best of those is kept.
+    """
 
     def __init__(
         self, model: EmbeddedNetwork, classes: Classes, recipe: BilstmRecipe, checkpoint: Checkpoint

@@ -55,7 +55,10 @@ class WindowClassifier(nn.Module):
 
 
 class Network(nn.Module):
-    """Classes are numbered cluster by cluster. The flat variant has one cluster and no root."""
+    """The root, which picks a cluster, and each cluster's specialist.
+
+    Classes are numbered cluster by cluster. The flat variant has one cluster and no root.
+    """
 
     cluster_of: Tensor
 

@@ -35,7 +35,7 @@ class NumberedWords(NamedTuple):
 
 
 class LemmaReader:
-    """The embedding table is the languages' matrices, one below the other."""
+    """Numbers a text's lemmas, in a table of the languages' matrices, one below the other."""
 
     def __init__(self, spaces: Mapping[str, WordVectors], recipe: BilstmRecipe, text: TextProcessing) -> None:
         if text.simplemma != current_processing().simplemma:  # its dictionaries are too large for a bundle
@@ -60,7 +60,10 @@ class LemmaReader:
 
 
 class StemReader:
-    """All languages share one table, so what is learnt in one holds in all. An unseen stem is left out."""
+    """Numbers a text's stems.
+
+    All languages share one table, so what is learnt in one holds in all. An unseen stem is left out.
+    """
 
     def __init__(self, spaces: Mapping[str, WordVectors], folder: Path, text: TextProcessing) -> None:
         space = spaces[SHARED_SPACE]

@@ -141,12 +141,12 @@ def _examples(
     """Each split's windows, over one batch. A row with no class or language of the model's is left out."""
     numbers = {path: number for number, path in enumerate(classes.paths)}
     languages = _languages(job)
-    usable = [
-        (split, row, known)
-        for split, rows in enumerate(splits)
-        for row in rows
-        if row.language in languages and (known := [numbers[path] for path in row.labels if path in numbers])
-    ]
+    usable = []
+    for split, rows in enumerate(splits):
+        for row in rows:
+            known = [numbers[path] for path in row.labels if path in numbers]
+            if known and row.language in languages:
+                usable.append((split, row, known))
     preparer = BilstmPreparer(job.folder, spaces, job.recipe, job.text)
     texts = [preparer.prepare(row.full_text, row.language) for _, row, _ in usable]
     batch, examples = WindowBatch(texts, table), [Examples() for _ in splits]

@@ -21,7 +21,9 @@ LARGEST = 1 - 1e-7
 
 
 class PathDecoder:
-    """Each head alone may pick a subject that is not under the chapter picked. So whole paths are scored,
+    """Turns the heads' logits into scores that agree with the taxonomy.
+
+    Each head alone may pick a subject that is not under the chapter picked. So whole paths are scored,
     by the geometric mean of the probabilities along them, which favours no length of path. Where labels
     exclude each other the paths compete, and a node has the sum of those under it; else it has the best.
     """
@@ -70,7 +72,7 @@ class HeadOutput(NamedTuple):
 
 
 class StateDecoder:
-    """The states are the fields of each level's `HeadOutput` in turn."""
+    """Makes predictions of states, which are the fields of each level's `HeadOutput` in turn."""
 
     def __init__(self, folder: Path, taxonomy: Taxonomy) -> None:
         self.taxonomy, self.decode = taxonomy, PathDecoder(taxonomy, Layout.read(folder).loss)

@@ -78,7 +78,7 @@ class Rows(NamedTuple):
 
 
 class Heads:
-    """Head n gives `weights[n] @ (features[n] - centre[n]) + biases[n]`."""
+    """Each level's linear head. Head n gives `weights[n] @ (features[n] - centre[n]) + biases[n]`."""
 
     def __init__(self, folder: Path, backend: HeadBackend) -> None:
         arrays = {name: backend.array(own.floats()) for name, own in read_arrays(folder / HEADS).items()}
@@ -136,7 +136,7 @@ def _lengths(vectors: Array) -> Array:
 
 
 class EncoderPredictor:
-    """On a card through torch, and on a CPU through ONNX Runtime and numpy."""
+    """Scores windows of tokens: on a card through torch, and on a CPU through ONNX Runtime and numpy."""
 
     def __init__(self, folder: Path, taxonomy: Taxonomy) -> None:
         self.decoder = StateDecoder(folder, taxonomy)

@@ -147,7 +147,7 @@ class LinearPreparer(Preparer):
 
 
 class Weights(Protocol):
-    """(rows, nodes)."""
+    """A linear model's weights, of the shape (rows, nodes)."""
 
     def sum_of(self, rows: NDArray[Any], values: Floats) -> Floats:
         """(nodes,): the sum of these rows, each times its value."""

@@ -69,7 +69,7 @@ class Mentions:
 
 @dataclass
 class NameIndex:
-    """One item for each name, in the order of their concepts."""
+    """Finds the concepts' names in a text. It has one item for each name, in the order of their concepts."""
 
     nodes: NDArray[np.int32]
     words: NDArray[np.int32]  # (names, LONGEST_NAME): rarest first, then padded with OTHER_WORD

@@ -70,7 +70,7 @@ def save_encoder(recipe: TopicsRecipe, folder: Path) -> None:
 
 
 class SentenceEncoder:
-    """Every vector has length 1."""
+    """Gives texts and topics vectors of their meaning. Every vector has length 1."""
 
     def __init__(self, folder: Path, max_tokens: int) -> None:
         self.tokeniser = OpeningTokeniser(folder, max_tokens)

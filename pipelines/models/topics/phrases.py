@@ -40,7 +40,7 @@ def phrases_of(topic: Topic) -> list[str]:
 
 
 class GramCounter:
-    """The half that reads a text."""
+    """Counts the pieces of words in a text, for the `PhraseMatcher`."""
 
     def __init__(self, grams: Sequence[str], text: TextProcessing) -> None:
         self.numbers, self._text = {gram: number for number, gram in enumerate(grams)}, text
@@ -85,7 +85,7 @@ def gram_counts(texts: Sequence[Arrays], width: int) -> csr_matrix:
 
 
 class PhraseMatcher:
-    """The half that scores. A topic matches as well as its best phrase, or that of a topic below it."""
+    """Scores a topic by how well its best phrase matches a text, or that of a topic below it."""
 
     def __init__(self, weights: csr_matrix, owners: NDArray[Any], taxonomy: Taxonomy) -> None:
         self.weights = weights  # (phrases, grams)

@@ -114,7 +114,10 @@ class MappedScores:
         spans, best, support = self._texts[number].passages, -np.inf, np.zeros(0, np.float32)
         owners = np.zeros(0, np.intp)
         for features, prediction, scores, code_sets in self._found[number]:
-            if node in code_sets and (chances := code_sets[node].chances(scores[None])[0]).max() > best:
+            if node not in code_sets:
+                continue
+            chances = code_sets[node].chances(scores[None])[0]
+            if chances.max() > best:
                 best, support = chances.max(), prediction.support(code_sets[node].nodes[chances.argmax()])
                 owners = np.searchsorted(spans[:, 1], features.passages[:, 0], side="right")
         return np.bincount(owners, support, len(spans))[: len(spans)].astype(np.float32)

@@ -51,7 +51,7 @@ Job = TrainingJob[TopicsRecipe]
 
 @dataclass
 class Material:
-    """Labelled documents first, then unlabelled ones."""
+    """What the topics are learnt from. Labelled documents come first, then unlabelled ones."""
 
     texts: Texts
     truth: Floats

@@ -168,7 +168,7 @@ def _field(item: etree._Element, name: str) -> str:
 
 
 class Cellar:
-    """Whatever is worth trying again is an OutageError."""
+    """Asks Cellar for its feed and its texts. Whatever is worth trying again is an OutageError."""
 
     def __init__(self, settings: Eurlex, limits: Limits) -> None:
         self.url, self.limits = settings.base_url, limits

@@ -46,7 +46,10 @@ class QueuedFetch(NamedTuple):
 
 
 class FetchQueue:
-    """An announcement that comes while its act is being fetched gets a key of its own, so none is lost."""
+    """The acts that are still to be fetched.
+
+    An announcement that comes while its act is being fetched gets a key of its own, so none is lost.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store, self.records = store, Records(store, PendingFetch)
@@ -160,7 +163,7 @@ class FeedGap(NamedTuple):
 
 
 class FeedGaps:
-    """The times are in the key, so that a damaged record loses no gap."""
+    """The feed's gaps in the store. The times are in the key, so that a damaged record loses no gap."""
 
     def __init__(self, store: Store) -> None:
         self.store, self.reasons = store, Records(store, GapReason)

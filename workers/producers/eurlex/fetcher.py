@@ -71,7 +71,10 @@ class FetchedText:
 
 
 class TextLister(Lister):
-    """The safety net. An old act that it is first to see, as after a wiped Redis, must not pass for news."""
+    """Lists the fetched texts, to find any that the fetcher did not submit.
+
+    An old act that it is first to see, as after a wiped Redis, must not pass for news.
+    """
 
     def hint(self, document_id: str, entry: Entry) -> DocumentHint:
         hint = super().hint(document_id, entry)

@@ -79,7 +79,10 @@ class Follower(ABC):
 
 
 class FeedFollower(Follower):
-    """Windows overlap, since an entry can appear many minutes after the time that it bears."""
+    """Reads Cellar's feed, one window of time after another.
+
+    Windows overlap, since an entry can appear many minutes after the time that it bears.
+    """
 
     name = "feed"
 

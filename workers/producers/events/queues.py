@@ -95,7 +95,10 @@ class SqsQueue:
 
 
 class MinioList:
-    """Entries are removed by value, so two producers that read the same ones remove no others."""
+    """The Redis list to which MinIO pushes events.
+
+    Entries are removed by value, so two producers that read the same ones remove no others.
+    """
 
     def __init__(self, redis_url: str, key: str) -> None:
         if not redis_url.startswith(("redis://", "rediss://")):

@@ -25,7 +25,7 @@ TOKEN_STEP = 64  # a compiled batch has a multiple of so many tokens
 
 
 class Packed(NamedTuple):
-    """All int32. Bounds start with 0 and end with the number of tokens."""
+    """Windows laid end to end, in int32. Bounds start with 0 and end with the number of tokens."""
 
     tokens: Tensor
     positions: Tensor

@@ -55,7 +55,10 @@ def largest_weight() -> int:
 
 
 class Quantised(NamedTuple):
-    """Stands for `(steps - zero_point) * step * largest`, where each token has its own `largest`."""
+    """An 8-bit value in the graph.
+
+    Stands for `(steps - zero_point) * step * largest`, where each token has its own `largest`.
+    """
 
     steps: str
     step: np.ndarray
