@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, JsonValue
 
-from lexstream.schemas.documents import Notice, PieceKind
+from lexstream.schemas.documents import Act, Notice, PieceKind
 from lexstream.schemas.options import ResultOptions, is_none
 
 RESULT_VERSION = 1
@@ -74,12 +74,9 @@ class Label(RankedLabel):
     evidence: list[Evidence] = []
 
 
-class Part(BaseModel):
+class Part(Act):
     """One of the separate acts of a file."""
 
-    title: str
-    start: int
-    end: int
     labels: list[Label]
 
 

@@ -31,7 +31,7 @@ class Verdict(BaseModel):
     """What a model decided on one text, small enough for the inference worker to hand on."""
 
     choices: list[Choice]
-    ranking: list[list[tuple[int, float]]]  # per level: (node, score), best first
+    ranking: Ranking  # per level: (node, score), best first
     coverage: float
     needs_review: bool
     off_topic: bool = False

@@ -9,11 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from lexstream.pipelines.corpora import (
-    annif,
-    folders,
-    greek_legal_code,
-)
+from lexstream.pipelines.corpora import annif, folders, greek_legal_code
 from lexstream.pipelines.corpora.folders import files_under
 from lexstream.pipelines.corpora.records import (
     SERIAL_ID,

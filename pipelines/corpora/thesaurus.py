@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lexstream.schemas.corpus import CorpusRow, LabelPath
+from lexstream.schemas.corpus import CorpusRow, LabelPath, with_ancestors
 from lexstream.schemas.taxonomy import ListedLabel, Node
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def respelt(rows: Sequence[CorpusRow], listed: Sequence[Node]) -> list[CorpusRow
 
 def with_listed_labels(rows: Sequence[CorpusRow], listed: Sequence[Node]) -> list[CorpusRow]:
     """The rows respelt, and without the labels that the list lacks, which a warning counts."""
-    paths = {node.path[:depth] for node in listed for depth in range(1, len(node.path) + 1)}
+    paths = with_ancestors(node.path for node in listed)
     rows = respelt(rows, listed)
     unknown = sorted({path for row in rows for path in row.labels} - paths)
     if unknown:

@@ -13,11 +13,11 @@ from lexstream.pipelines.corpora.records import SERIAL_ID
 from lexstream.pipelines.corpora.thesaurus import respelt
 from lexstream.pipelines.errors import CorpusError
 from lexstream.pipelines.metrics.labels import (
+    Accuracy,
     Averages,
     ClassFigures,
     Confusion,
     GroupScore,
-    HierarchicalScore,
     RoutingFigures,
     by_frequency,
     confusion,
@@ -85,7 +85,7 @@ class Evaluation(BaseModel):
     review: ReviewFigures | None = None
     window_level: list[Averages] = []
     routing: RoutingFigures | None = None
-    hierarchical: HierarchicalScore
+    hierarchical: Accuracy  # which also credits a right ancestor
     by_frequency: list[GroupScore]
     classes: list[ClassFigures]
     confusion: Confusion

@@ -134,15 +134,6 @@ def confusion(rows: Sequence[CorpusRow], predicted: Sequence[Sequence[LabelPath]
 
 
 @dataclass
-class HierarchicalScore:
-    """Accuracy that also credits a right ancestor, in percent."""
-
-    precision: float
-    recall: float
-    f1: float
-
-
-@dataclass
 class GroupScore:
     """The accuracy on the labels of one level that were trained on about equally often."""
 
@@ -153,7 +144,7 @@ class GroupScore:
     r_precision: float  # percent of the occurrences that are among their document's R best
 
 
-def hierarchical_f1(predicted: Sequence[Iterable[LabelPath]], rows: Sequence[CorpusRow]) -> HierarchicalScore:
+def hierarchical_f1(predicted: Sequence[Iterable[LabelPath]], rows: Sequence[CorpusRow]) -> Accuracy:
     """Micro-averaged over labels and their ancestors, so the wrong chapter of the right volume earns part."""
     pairs = [
         (with_ancestors(paths), with_ancestors(row.labels))
@@ -162,7 +153,7 @@ def hierarchical_f1(predicted: Sequence[Iterable[LabelPath]], rows: Sequence[Cor
     right = 100 * sum(len(chosen & true) for chosen, true in pairs)
     n_chosen = sum(len(chosen) for chosen, _ in pairs)
     n_true = sum(len(true) for _, true in pairs)
-    return HierarchicalScore(
+    return Accuracy(
         precision=right / max(n_chosen, 1),
         recall=right / max(n_true, 1),
         f1=2 * right / max(n_chosen + n_true, 1),
