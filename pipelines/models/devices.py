@@ -20,10 +20,7 @@ def load_on_best(on_card: Callable[["torch.device"], T], on_cpu: Callable[[], T]
         return on_cpu()
     from lexstream.pipelines.models.hardware import on_best_device
 
-    def load(device: "torch.device") -> T:
-        return on_card(device) if device.type == "cuda" else on_cpu()
-
-    return on_best_device(load)
+    return on_best_device(on_card, on_cpu)
 
 
 def cpu_threads() -> int:

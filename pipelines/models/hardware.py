@@ -16,16 +16,16 @@ CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 
 def best_device() -> torch.device:
     """A GPU only if it computes: a build of torch for other cards fails no sooner than its first kernel."""
-    return on_best_device(lambda device: device)
+    return on_best_device(lambda device: device, lambda: CPU)
 
 
-def on_best_device(load: Callable[[torch.device], T]) -> T:
+def on_best_device(on_card: Callable[[torch.device], T], on_cpu: Callable[[], T]) -> T:
     """If the GPU fails at it, the policy says whether that is an outage or the CPU stands in."""
     if not gpu.may_be_used():
-        return load(CPU)
+        return on_cpu()
     if torch.cuda.is_available():
         try:
-            return load(_tried(CUDA))
+            return on_card(_tried(CUDA))
         except RuntimeError as error:
             cause = gpu.cause_in(error)
             if not cause:
@@ -33,7 +33,7 @@ def on_best_device(load: Callable[[torch.device], T]) -> T:
         gpu.give_up(cause)
     elif gpu.is_expected():
         gpu.give_up(f"torch {torch.__version__} finds none. Check the driver, and CUDA_VISIBLE_DEVICES.")
-    return load(CPU)
+    return on_cpu()
 
 
 def _tried(device: torch.device) -> torch.device:

@@ -23,11 +23,6 @@ def build_graphs(folder: Path, recipe: BilstmRecipe) -> dict[str, bytes]:
     return {name: _graph(weights, name, recipe) for name in names}
 
 
-def save_graphs(folder: Path, recipe: BilstmRecipe) -> None:
-    for name, graph in build_graphs(folder, recipe).items():
-        (folder / f"{name}{files.GRAPH_SUFFIX}").write_bytes(graph)
-
-
 def _graph(weights: Weights, name: str, recipe: BilstmRecipe) -> bytes:
     """From (size, windows, dimension) to (windows, outputs)."""
     graph = Graph()

@@ -38,7 +38,7 @@ from lexstream.pipelines.models.bilstm import files
 from lexstream.pipelines.models.bilstm.clustering import Clustering, cluster_classes
 from lexstream.pipelines.models.bilstm.files import Classes
 from lexstream.pipelines.models.bilstm.fitting import EmbeddedNetwork, Examples, Fitting
-from lexstream.pipelines.models.bilstm.graphs import save_graphs
+from lexstream.pipelines.models.bilstm.graphs import build_graphs
 from lexstream.pipelines.models.bilstm.preparer import (
     SHARED_SPACE,
     BilstmPreparer,
@@ -82,7 +82,8 @@ def train(job: BilstmJob) -> TrainingSummary:
     table[batch.table_rows] = model.vectors[: model.known_words].detach().numpy()
     save_vectors(unstack(table, spaces), job.folder / files.VECTORS)
     save_file(model.network.state_dict(), job.folder / files.NETWORK)
-    save_graphs(job.folder, job.recipe)
+    for name, graph in build_graphs(job.folder, job.recipe).items():
+        (job.folder / f"{name}{files.GRAPH_SUFFIX}").write_bytes(graph)
     (job.folder / files.CLUSTERS).write_text(json.dumps(classes.clusters), encoding="utf-8")
     metrics: dict[str, Any] = {
         "best_epoch": fitting.best_epoch,

@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -161,7 +160,7 @@ class TrainingRun:
         else:
             self.task.start_heads(self.network)
         for epoch in range(len(progress.history), self.task.recipe.epochs):
-            self._epoch(epoch, progress, lambda: self._save(progress, checkpoint))
+            self._epoch(epoch, progress, checkpoint)
             self._validate(progress, checkpoint)
             if epoch + 1 < self.task.recipe.epochs:
                 self._save(progress, checkpoint)
@@ -197,7 +196,7 @@ class TrainingRun:
         levels = zip(self.task.losses, self.network([tokens for tokens, _ in batch]), strict=True)
         return torch.stack([loss.weight * loss(logits, true) for loss, logits in levels]).sum()
 
-    def _epoch(self, epoch: int, progress: Progress, save: Callable[[], None]) -> None:
+    def _epoch(self, epoch: int, progress: Progress, checkpoint: Checkpoint) -> None:
         saved, losses = time.monotonic(), []
         for batch in self.batches(epoch)[progress.step - epoch * self.steps_per_epoch :]:
             losses.append(self.step(batch, progress.step))
@@ -207,7 +206,7 @@ class TrainingRun:
                 self._add_losses(losses, progress)
                 losses = []
             if is_due:
-                save()
+                self._save(progress, checkpoint)
                 saved = time.monotonic()
         self._add_losses(losses, progress)
 

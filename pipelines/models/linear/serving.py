@@ -176,9 +176,8 @@ class LinearPredictor:
     def __init__(self, folder: Path) -> None:
         tensors = load_file(folder / WEIGHTS)
         self.bias = tensors["bias"]
-        self.weights: Weights
         if "weights" in tensors:
-            self.weights = DenseWeights(tensors)
+            self.weights: Weights = DenseWeights(tensors)
         else:
             from lexstream.pipelines.models.linear.sparse import SparseWeights  # imports scipy
 

@@ -6,7 +6,7 @@ quota", and other languages order the words otherwise.
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lexstream.pipelines.models.base import Features, Floats, Preparer
+from lexstream.pipelines.models.base import Features, Floats
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
 from lexstream.pipelines.models.linear.serving import LinearPreparer
 from lexstream.pipelines.text.stems import Integers, StemNumbering
@@ -26,30 +26,27 @@ LONGEST_NAME = 6  # in words; a longer one is known by its rarest
 _OFFSETS = np.arange(-LONGEST_NAME, LONGEST_NAME + 1)
 
 
-class ThesaurusPreparer(Preparer):
+class ThesaurusPreparer(LinearPreparer):
     """Takes a text as the linear family does, and as the words of the concepts' names."""
 
     def __init__(self, folder: Path, recipe: LinearRecipe, text: TextProcessing) -> None:
-        self.linear = LinearPreparer(folder, recipe, text)
+        super().__init__(folder, recipe, text)
         self._words = {word: n for n, word in enumerate(json.loads((folder / NAME_WORDS).read_bytes()))}
-        self._numbering = StemNumbering(self.linear.stemmer, self._numbers)
+        self._numbering = StemNumbering(self.stemmer, self._numbers)
 
     def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
-        spans = self.linear.spans(text, borders)
+        spans = self.spans(text, borders)
         numbers, passage_of = self._numbering.of([text[start:end] for start, end in spans], language)
-        words, stems = np.divmod(numbers, len(self.linear.vocabulary.stems) + 1)
-        features = self.linear.features(text, spans, stems[stems > 0] - 1, passage_of[stems > 0])
+        words, stems = np.divmod(numbers, len(self.vocabulary.stems) + 1)
+        features = self.features(text, spans, stems[stems > 0] - 1, passage_of[stems > 0])
         features.arrays["words"] = words.astype(np.int32)
         features.arrays["word_passages"] = passage_of.astype(np.int32)
         return features
 
-    def known_stems(self) -> Mapping[str, float]:
-        return self.linear.known_stems()
-
     def _numbers(self, stem: str) -> int:
         """Its numbers among the names' words and the linear model's stems, in one: a text is cut once."""
-        vocabulary, word = self.linear.vocabulary, self._words.get(singular(stem), OTHER_WORD)
-        return word * (len(vocabulary.stems) + 1) + vocabulary.numbers.get(stem, -1) + 1
+        word = self._words.get(singular(stem), OTHER_WORD)
+        return word * (len(self.vocabulary.stems) + 1) + self.vocabulary.numbers.get(stem, -1) + 1
 
 
 def singular(stem: str) -> str:

@@ -102,7 +102,7 @@ def write_index(job: TrainingJob[LinearRecipe]) -> None:
     implied = [node for row in job.train for node in job.taxonomy.implied(row.labels)]
     tensors = {
         **{f"names.{key}": value for key, value in asdict(index).items()},
-        **_documents(texts, labels, int(preparer.linear.weighted.sum()), len(job.taxonomy.nodes)),
+        **_documents(texts, labels, int(preparer.weighted.sum()), len(job.taxonomy.nodes)),
         "examples": np.bincount(implied, minlength=len(job.taxonomy.nodes)).astype(np.int32),
         "reliability": _reliability(index, texts, labels, len(job.taxonomy.nodes)),
     }
