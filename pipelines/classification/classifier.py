@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from more_itertools import constrained_batches, split_before
+from more_itertools import chunked, constrained_batches, split_before
 from numpy.typing import NDArray
 
 from lexstream.pipelines.classification import review, segments, stretches
@@ -265,8 +265,7 @@ class ScoredRows:
         self.taxonomy = taxonomy = classifier.taxonomy
         self.given: list[list[LabelPath]] = []
         self._kept: list[tuple[NDArray[np.intp], Scores]] = []
-        for start in range(0, len(rows), ROWS_AT_ONCE):
-            batch = rows[start : start + ROWS_AT_ONCE]
+        for batch in chunked(rows, ROWS_AT_ONCE):
             scores, chosen = classifier.label_rows(batch)
             for row, own, choices in zip(batch, scores, chosen, strict=True):
                 self.given.append([taxonomy.nodes[node].path for node in choices])

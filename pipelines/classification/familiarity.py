@@ -178,7 +178,8 @@ class TopicTest:
 def learn_familiarity(stemmer: Stemmer, rows: Sequence[CorpusRow]) -> Familiarity:
     by_language = defaultdict(list)
     for row in rows:
-        stems = _opening_stems(stemmer, row.full_text, row.language)
+        opening = stemmer.stems(row.full_text[:OPENING_CHARACTERS], row.language)
+        stems = [stem for stem in opening if not is_citation(stem)]
         by_language[stemmer.read_as(row.language)].append(stems)
     common: set[str] = set()
     medians = []
@@ -199,10 +200,6 @@ def _middle(text: str) -> str:
 
 def _has_signs(counts: Counter[Kind]) -> bool:
     return counts["sign"] >= max(SOME_SIGNS * counts["word"], 1)
-
-
-def _opening_stems(stemmer: Stemmer, text: str, language: str) -> list[str]:
-    return [stem for stem in stemmer.stems(text[:OPENING_CHARACTERS], language) if not is_citation(stem)]
 
 
 def _share(stems: Sequence[str], among: Container[str]) -> float:

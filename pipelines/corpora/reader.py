@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from lexstream.pipelines.corpora import annif, folders, greek_legal_code
-from lexstream.pipelines.corpora.folders import files_under
 from lexstream.pipelines.corpora.records import (
     SERIAL_ID,
     RawRow,
@@ -60,11 +59,6 @@ def read_corpus(paths: Sequence[Path], *, train_all_below: int = 0) -> list[Corp
             stated.setdefault(row.id, {"train"})
     _share_splits(rows, stated)
     return _without_repeats(rows)
-
-
-def read_texts(path: Path) -> list[CorpusRow]:
-    """A corpus file's rows without their labels, which it need not have."""
-    return _read_file(path, has_labels=False)[0]
 
 
 def _read_file(path: Path, has_labels: bool = True) -> tuple[list[CorpusRow], list[set[Split]]]:
@@ -200,11 +194,9 @@ KEPT_CHARACTERS = 30_000  # about what a cell of a workbook holds
 
 def read_unlabelled(paths: Sequence[Path], most: int) -> list[CorpusRow]:
     """Of more than `most`, an even sample. A file's row has its path as its id. Each text counts once."""
-    files = [
-        file
-        for path in paths
-        for file in ([path / f for f in files_under(path)] if path.is_dir() else [path])
-    ]
+    files: list[Path] = []
+    for path in paths:
+        files += [path / file for file in folders.files_under(path)] if path.is_dir() else [path]
     absent = [path for path in paths if not path.exists()]
     if absent:
         raise CorpusError(f"{absent[0]}: no such file or folder.")
@@ -223,7 +215,8 @@ def read_unlabelled(paths: Sequence[Path], most: int) -> list[CorpusRow]:
 def _rows_of(file: Path, is_named: bool) -> list[CorpusRow]:
     """A spreadsheet that merely lies among the documents need not be a corpus."""
     try:
-        return [row.model_copy(update={"text": row.text[:KEPT_CHARACTERS]}) for row in read_texts(file)]
+        rows, _ = _read_file(file, has_labels=False)  # it need not have any
+        return [row.model_copy(update={"text": row.text[:KEPT_CHARACTERS]}) for row in rows]
     except CorpusError as error:
         if is_named:
             raise

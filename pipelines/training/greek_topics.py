@@ -18,7 +18,6 @@ from lexstream.pipelines.models.inputs import read_codes
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.corpus import CorpusRow, Split
-from lexstream.schemas.recipe import Recipe
 from lexstream.schemas.taxonomy import ListedLabel, Taxonomy
 
 LABELS = Path(__file__).with_name("greek_labels.tsv")
@@ -27,18 +26,15 @@ VALIDATION_ONE_IN = 8
 
 def train_greek_topics(data: Path, out: Path) -> Bundle:
     tree = code_tree(data)
-    return train_bundle(recipe_over(tree), labelled_acts(data, tree), out)
+    labels = [ListedLabel(id=node.id, path=node.path) for node in tree.nodes]
+    recipe = load_recipe("greek-topics").model_copy(update={"taxonomy": labels})
+    return train_bundle(recipe, labelled_acts(data, tree), out)
 
 
 def code_tree(data: Path) -> Taxonomy:
     file = data / "taxonomies/glc_tree.json"
     paths = [tuple(leaf["path"]) for leaf in json.loads(file.read_bytes())["paths"]]
     return Taxonomy.from_paths(paths, {label.path: label.id for label in read_codes(file)})
-
-
-def recipe_over(tree: Taxonomy) -> Recipe:
-    labels = [ListedLabel(id=node.id, path=node.path) for node in tree.nodes]
-    return load_recipe("greek-topics").model_copy(update={"taxonomy": labels})
 
 
 def read_labels() -> dict[str, dict[str, str]]:

@@ -14,7 +14,6 @@ from pathlib import Path
 
 from more_itertools import chunked
 
-from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.classification.verdict import chosen_nodes
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.models.blend.recipe import BlendRecipe
@@ -61,7 +60,7 @@ def _model_labelled_acts(data: Path, linear: Recipe, coded: list[CorpusRow], out
     others = _without_repeats([row for row in indexed if row.split == "train" and row.id not in known])
     brief = linear.model_copy(update={"max_characters": FIRST_MODEL_READS})
     examples = [row for row in coded if row.language != "fr"]  # the French acts are there in English too
-    first = Classifier(train_bundle(brief, with_concepts(examples), out))
+    first = train_bundle(brief, with_concepts(examples), out)
     return list(_model_labelled(first, others, with_concepts(others)))
 
 
@@ -83,12 +82,12 @@ def _without_repeats(rows: list[CorpusRow]) -> list[CorpusRow]:
     return list({key(row): row for row in rows}.values())
 
 
-def _model_labelled(model: Classifier, rows: list[CorpusRow], shown: list[CorpusRow]) -> Iterator[CorpusRow]:
+def _model_labelled(model: Bundle, rows: list[CorpusRow], shown: list[CorpusRow]) -> Iterator[CorpusRow]:
     """The rows that the model is confident of, each with the labels that it gives to that row of `shown`."""
-    threshold = model.bundle.recipe.label_threshold
+    taxonomy, threshold = model.manifest.taxonomy, model.recipe.label_threshold
     for batch, seen in zip(chunked(rows, ROWS_AT_ONCE), chunked(shown, ROWS_AT_ONCE), strict=True):
-        for row, nodes in zip(batch, chosen_nodes(model.taxonomy, model.rank(seen), threshold), strict=True):
-            if labels := [model.taxonomy.nodes[node].path for node, score in nodes if score >= threshold]:
+        for row, nodes in zip(batch, chosen_nodes(taxonomy, model.rank(seen), threshold), strict=True):
+            if labels := [taxonomy.nodes[node].path for node, score in nodes if score >= threshold]:
                 yield row.model_copy(update={"labels": labels, "weight": MODEL_LABELLED_WEIGHT})
 
 

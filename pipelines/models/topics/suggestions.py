@@ -108,14 +108,11 @@ def worth_labelling(bundle: Bundle, documents: Sequence[CorpusRow], count: int) 
             scores.append(own[top])
             guesses.append(_guess(taxonomy, own, bundle.recipe.least_score))
     chosen = most_telling([row.full_text for row in rows], np.array(scores), count) if rows else []
-    return ["labels", "suggested", "opening", "id", "language", "split", "text"], [
-        ["", guesses[n], " ".join(rows[n].full_text[:TITLE_CHARACTERS].split()), *_corpus_cells(rows[n])]
-        for n in chosen
-    ]
-
-
-def _corpus_cells(row: CorpusRow) -> list[Cell]:
-    return [row.id, row.language, "train", row.full_text]
+    sheet: list[list[Cell]] = []
+    for n in chosen:
+        opening = " ".join(rows[n].full_text[:TITLE_CHARACTERS].split())
+        sheet.append(["", guesses[n], opening, rows[n].id, rows[n].language, "train", rows[n].full_text])
+    return ["labels", "suggested", "opening", "id", "language", "split", "text"], sheet
 
 
 def _guess(taxonomy: Taxonomy, scores: Floats, least: float) -> str:
