@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from lexstream.schemas.documents import Notice
-
 
 def problems(errors: Iterable[Mapping[str, Any]], depth: int | None = None) -> list[str]:
     """Words pydantic's `errors()` as "key: cause". No input is quoted, since it may be a password.
@@ -32,6 +30,8 @@ class RejectedError(LexstreamError):
     """The document itself is at fault, so trying again cannot help."""
 
     def __init__(self, code: str, message: str) -> None:
+        from lexstream.schemas.documents import Notice  # here, so that `--help` needs no pydantic
+
         super().__init__(message)
         self.notice = Notice(code=code, message=message)
 

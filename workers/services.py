@@ -13,7 +13,7 @@ from lexstream.workers.archive.results import Archive
 from lexstream.workers.decisions.history import History
 from lexstream.workers.decisions.records import Decisions
 from lexstream.workers.queueing.ledger import Ledger
-from lexstream.workers.queueing.redis_access import socket_path
+from lexstream.workers.queueing.redis_access import open_redis, socket_path
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage import open_inbox, open_store
 from lexstream.workers.storage.private import protect
@@ -59,8 +59,6 @@ class Services:
 
     @cached_property
     def redis(self) -> Any:
-        from lexstream.workers.queueing.redis_access import open_redis
-
         return open_redis(self.redis_url)
 
     @cached_property

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.cli.context import load_services, with_mounted_store
 from lexstream.workers.cli.output import plain
 
@@ -91,7 +92,6 @@ def end(
     prefix: Annotated[str | None, typer.Argument(help="As given to `start`. [default: all]")] = None,
 ) -> None:
     """The upload is complete. What it brought stays backfill, and what comes later is news again."""
-    from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.queueing.controls import change_controls
 
     def unmark(controls: "Controls") -> list[str]:
@@ -162,8 +162,6 @@ def restore(
 
 def _within(inbox: "DocumentSource", prefix: str) -> str:
     """A prefix of keys, from that, or from the start of a document's id or local path."""
-    from lexstream.pipelines.errors import LexstreamError
-
     local = f"{Path(prefix).resolve()}{'/' if prefix.endswith('/') else ''}"
     for whole in (prefix, local) if prefix else ():
         if f"{whole}/".startswith(inbox.id_prefix):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.cli.context import document_id, load_services, with_mounted_store
 from lexstream.workers.cli.output import plain, print_table, write_report
 
@@ -40,7 +41,6 @@ def diff(
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Show what would change if B served in place of A. Nothing is published."""
-    from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.comparing.comparison import render_comparison
     from lexstream.workers.comparing.scoring import PairScorer
     from lexstream.workers.serving.loaded_models import LoadedModels
@@ -130,7 +130,6 @@ def _with_progress(steps: Sequence[Step]) -> Iterable[Step]:
 def _scored_now(
     services: "Services", scorer: "PairScorer", paths: list[Path], prefix: str, sample: int | None
 ) -> "Comparison":
-    from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.comparing import scoring
 
     limits = services.settings.limits

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
+from lexstream.pipelines.errors import LexstreamError, RejectedError, problems
 from lexstream.workers.cli.output import plain, print_table, progress, summary
 
 if TYPE_CHECKING:
@@ -49,7 +50,6 @@ def classify(
 ) -> None:
     """Classify files here and now, with no server. Exits with 1 if any was rejected."""
     from lexstream.pipelines.cores import cores
-    from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.services import Services
     from lexstream.workers.serving.local_files import classify_on_all_cores
     from lexstream.workers.settings import load_settings
@@ -98,7 +98,6 @@ def extract(
     ],
 ) -> None:
     """Print the text that a model would be given. Exits with 1 if the file is rejected."""
-    from lexstream.pipelines.errors import RejectedError
     from lexstream.pipelines.reading import read_document
     from lexstream.pipelines.reading.ocr import tesseract
     from lexstream.workers.serving.local_files import read_file
@@ -118,7 +117,6 @@ def extract(
 def _options(**typed: str | None) -> "ResultOptions":
     from pydantic import ValidationError
 
-    from lexstream.pipelines.errors import problems
     from lexstream.schemas.options import ResultOptions
 
     try:

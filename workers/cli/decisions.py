@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.cli.context import DocumentName, document_id, with_mounted_store
 from lexstream.workers.cli.output import plain, print_table, progress
 
@@ -116,8 +117,6 @@ def history(
     as_json: Annotated[bool, typer.Option("--json", help="One entry a line.")] = False,
 ) -> None:
     """Show every result and decision of a document, oldest first."""
-    from lexstream.pipelines.errors import LexstreamError
-
     services = with_mounted_store()
     id_, models = document_id(services.decisions.places, document), services.router.names([])
     entries = services.history.of(id_, models)

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich import filesize
 
+from lexstream.pipelines.errors import BundleError, LexstreamError
 from lexstream.workers.cli.changing_models import diff
 from lexstream.workers.cli.context import load_services, with_mounted_store
 from lexstream.workers.cli.output import describe_run, print_table
@@ -135,7 +137,7 @@ def prune(
     ]
     versions = list(_versions(services.registry, named, model, keep))
     rows = [
-        (*each[:2], _size(each.size), f"stays: {each.kept_as}" if each.kept_as else "goes")
+        (*each[:2], filesize.decimal(each.size), f"stays: {each.kept_as}" if each.kept_as else "goes")
         for each in versions
     ]
     if rows:
@@ -165,8 +167,6 @@ def _name_and_version(reference: str, version: str | None = None) -> tuple[str, 
 
 
 def _spare_filters(name: str, version: str, force: bool) -> None:
-    from lexstream.pipelines.errors import LexstreamError
-
     services = load_services()
     harm = services.subscriptions.harm_from(services.registry.manifest(name, version))
     if harm and not force:
@@ -178,7 +178,6 @@ def _spare_filters(name: str, version: str, force: bool) -> None:
 
 def _warn_of_settings(name: str, version: str) -> None:
     """Of a route that pins another version, and of filters that do not fit this one."""
-    from lexstream.pipelines.errors import BundleError
     from lexstream.workers.errors import SettingsError
 
     services = load_services()
@@ -282,10 +281,4 @@ def _versions(
 
 def _amount(versions: list["StoredVersion"]) -> str:
     count = f"{len(versions)} version{'' if len(versions) == 1 else 's'}"
-    return f"{count} ({_size(sum(each.size for each in versions))})"
-
-
-def _size(size: int) -> str:
-    from rich.filesize import decimal
-
-    return decimal(size)
+    return f"{count} ({filesize.decimal(sum(each.size for each in versions))})"

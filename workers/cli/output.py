@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from lexstream.pipelines.errors import LexstreamError
+
 if TYPE_CHECKING:
     from lexstream.schemas.results import Label, Result, Segment
     from lexstream.workers.retraining.runs import RetrainingRun
@@ -70,8 +72,6 @@ def print_logs(package: str) -> None:
 
 
 def write_report(path: Path, page: str) -> None:
-    from lexstream.pipelines.errors import LexstreamError
-
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")

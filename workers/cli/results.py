@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.cli.context import DocumentName, document_id, load_services, with_mounted_store
 from lexstream.workers.cli.output import plain, summary
 
@@ -70,7 +71,6 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="One result a line.")] = False,
 ) -> None:
     """Show a document's current results, from the store."""
-    from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.archive.results import NO_MODEL
 
     services = with_mounted_store()

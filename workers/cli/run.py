@@ -1,6 +1,7 @@
 """`lexstream up`, `worker`, `producer`, `beat`, `serve` and `token`."""
 
 import os
+import socket
 from enum import StrEnum
 from typing import Annotated
 
@@ -76,7 +77,6 @@ def beat() -> None:
 
 def serve(inherited_socket: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
     """Serve the API and the editors' page. Classifying needs no Redis."""
-    import socket
 
     from lexstream.workers.runtime.listening import invitation, listen
     from lexstream.workers.runtime.process import started_serving

@@ -1,6 +1,8 @@
 """`lexstream bucket`, `eurlex` and `corpus`: where documents and corpora come from."""
 
+import gzip
 import json
+from collections import Counter
 from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from lexstream.pipelines.errors import CorpusError
 from lexstream.workers.cli.context import load_services
 from lexstream.workers.cli.output import print_logs, print_table
 
@@ -189,12 +192,9 @@ def split(
     seed: Annotated[int, typer.Option(help="Chooses which documents go where.")] = 0,
 ) -> None:
     """Write a corpus with stratified splits that keep translations together."""
-    import gzip
-    from collections import Counter
 
     from lexstream.pipelines.corpora import read_corpus
     from lexstream.pipelines.corpora.splits import stratify
-    from lexstream.pipelines.errors import CorpusError
 
     rows = stratify(read_corpus(corpus), test=test, validation=validation, seed=seed)
     try:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.cli.context import DocumentName, document_id, load_services, with_mounted_store
 from lexstream.workers.cli.output import plain, print_table
 
@@ -144,8 +145,6 @@ def _describe(state: dict[str, Any]) -> str:
 
 
 def _find(services: "Services", document: str) -> "DeadLetter":
-    from lexstream.pipelines.errors import LexstreamError
-
     letter = services.dead_letters.get(document_id(services.decisions.places, document))
     if letter is None:
         raise LexstreamError(f"{document} is not a dead letter. See `lexstream dead-letters list`.")

@@ -1,6 +1,7 @@
 """`lexstream train`, `retrain` and `evaluate`."""
 
 import sys
+import tempfile
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lexstream.pipelines.errors import CorpusError, LexstreamError
 from lexstream.workers.cli import models
 from lexstream.workers.cli.context import load_services
 from lexstream.workers.cli.output import describe_run, plain, print_logs, print_report, write_report
@@ -61,7 +63,6 @@ def train(
     ] = False,
 ) -> None:
     """Train a model and write its bundle."""
-    from lexstream.pipelines.errors import CorpusError
     from lexstream.pipelines.models import get_family, gpu
     from lexstream.pipelines.recipes import load_recipe
     from lexstream.workers.settings import load_settings
@@ -101,7 +102,6 @@ def retrain(
     as_json: Annotated[bool, typer.Option("--json", help="The run as one JSON object.")] = False,
 ) -> None:
     """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
-    from lexstream.pipelines.errors import LexstreamError
     from lexstream.workers.errors import SettingsError
     from lexstream.workers.retraining.runner import wait_for_verdict
     from lexstream.workers.retraining.runs import RetrainingQueue
@@ -178,7 +178,6 @@ def _documents(
     family: "Family[Any]", recipe: "Recipe", unlabelled: list[Path], corrections: bool
 ) -> tuple[list["CorpusRow"], list["CorpusRow"]]:
     """The labelled ones and the others."""
-    import tempfile
 
     from lexstream.pipelines.corpora import read_corpus
     from lexstream.workers.retraining.data import Snapshot
@@ -193,7 +192,6 @@ def _documents(
 
 def _predecessor(name: str, out: Path) -> "Manifest | None":
     """The bundle in `out`, else the latest of this name in the working folder, else the registry's."""
-    from lexstream.pipelines.errors import LexstreamError
     from lexstream.pipelines.models.bundle import MANIFEST, parse_manifest
 
     for files in ([out / MANIFEST], list(Path().glob(f"*/{MANIFEST}"))):
