@@ -73,11 +73,10 @@ def confirm_withdrawals() -> None:
 def doctor(as_json: Annotated[bool, typer.Option("--json", help="One finding a line.")] = False) -> None:
     """Check the servers, rights, models and programs, and say how to fix what is wrong."""
     from lexstream.workers.diagnosis import diagnose
-    from lexstream.workers.diagnosis.finding import Severity
 
     has_failed = False
     for check, finding in diagnose(load_services()):
-        has_failed |= finding.verdict is Severity.FAILED
+        has_failed |= finding.verdict == "failed"
         if as_json:
             print(json.dumps({"check": check} | finding._asdict()), flush=True)
         else:

@@ -55,4 +55,4 @@ def _findings(check: Check, fix: str) -> Iterator[Finding]:
     try:
         yield from check()
     except Exception as error:
-        yield Finding(Severity.FAILED, str(error) or repr(error), fix)
+        yield Finding("failed", str(error) or repr(error), fix)

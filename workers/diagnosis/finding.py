@@ -1,15 +1,9 @@
 """What a check has to say."""
 
-from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-
-class Severity(StrEnum):
-    """How bad a finding is."""
-
-    OK = "ok"
-    WARNING = "warning"  # lexstream runs, but something is slower, less safe or left out
-    FAILED = "failed"
+# With a warning lexstream runs, but something is slower, less safe or left out.
+Severity = Literal["ok", "warning", "failed"]
 
 
 class Finding(NamedTuple):

@@ -61,18 +61,18 @@ def check_redis(settings: Settings, ledger: Ledger) -> Iterator[Finding]:
     if not info.get("aof_enabled"):
         message = "Persistence is off: after a restart, every document is read and announced again."
         yield Finding(
-            Severity.WARNING, message, "Set `appendonly yes` in redis.conf. On ElastiCache, keep a replica."
+            "warning", message, "Set `appendonly yes` in redis.conf. On ElastiCache, keep a replica."
         )
     policy = info.get("maxmemory_policy", "noeviction")
     if policy != "noeviction":
-        verdict = Severity.FAILED if info.get("maxmemory") else Severity.WARNING
+        verdict: Severity = "failed" if info.get("maxmemory") else "warning"
         message = f"With {policy}, a Redis at its memory limit drops work and unread results."
         yield Finding(verdict, message, "Set `maxmemory-policy noeviction` in redis.conf.")
     try:
         redis.register_script(PROBE_SCRIPT)(keys=["lexstream:doctor"])
     except (OutageError, RedisError) as error:
         fix = "Use a primary with free memory, and a user who may run scripts on lexstream:*."
-        yield Finding(Severity.FAILED, f"A script cannot write: {error}", fix)
+        yield Finding("failed", f"A script cannot write: {error}", fix)
     else:
         yield from _rights(redis, LEDGER_USES + ([] if settings.broker_url else BROKER_USES))
     ledger.is_built()  # raises if a newer release has used it
@@ -80,10 +80,10 @@ def check_redis(settings: Settings, ledger: Ledger) -> Iterator[Finding]:
 
 def check_broker(url: SecretStr | None) -> Iterator[Finding]:
     if not url:
-        yield Finding(Severity.OK, "The ledger's Redis carries the work.")
+        yield Finding("ok", "The ledger's Redis carries the work.")
         return
     address = url.get_secret_value()
-    yield Finding(Severity.OK, f"{reach_broker(address, 'broker_url')} answers.")
+    yield Finding("ok", f"{reach_broker(address, 'broker_url')} answers.")
     yield from _verification(address)
     if not address.startswith("amqp"):
         with connect(address) as connection:
@@ -93,36 +93,36 @@ def check_broker(url: SecretStr | None) -> Iterator[Finding]:
 def check_subscriptions(subscriptions: Subscriptions) -> Iterator[Finding]:
     for subscription in subscriptions:
         if subscription.transport == "webhook":
-            yield Finding(Severity.OK, f"{subscription.name}: not called. `lexstream status` shows failures.")
+            yield Finding("ok", f"{subscription.name}: not called. `lexstream status` shows failures.")
         elif subscription.url:
             name, address = subscription.name, subscription.url.get_secret_value()
             try:
-                yield Finding(Severity.OK, f"{name}: {reach_broker(address, 'its url')} answers.")
+                yield Finding("ok", f"{name}: {reach_broker(address, 'its url')} answers.")
             except Exception as error:  # each transport has errors of its own
-                yield Finding(Severity.FAILED, f"{name}: {error}", SUBSCRIPTION_FIX)
+                yield Finding("failed", f"{name}: {error}", SUBSCRIPTION_FIX)
             yield from _verification(address, f"The broker of {name}")
 
 
 def _verification(url: str, server: str = "The server") -> Iterator[Finding]:
     if is_unverified(url):
         fix = "Set tls.ca_file, and remove tls.verify and the address's ssl_* options."
-        yield Finding(Severity.WARNING, f"{server} is not verified, so another could pass for it.", fix)
+        yield Finding("warning", f"{server} is not verified, so another could pass for it.", fix)
 
 
 def _rights(redis: Any, uses: list[RedisUse]) -> Iterator[Finding]:
     try:
         forbidden = forbidden_commands(redis, uses)
         if forbidden:
-            yield Finding(Severity.FAILED, f"The user may not run {'; '.join(forbidden)}.", ACL_FIX)
+            yield Finding("failed", f"The user may not run {'; '.join(forbidden)}.", ACL_FIX)
     except (OutageError, RedisError) as error:
-        yield Finding(Severity.FAILED, f"The user may not run scripts: {error}", ACL_FIX)
+        yield Finding("failed", f"The user may not run scripts: {error}", ACL_FIX)
 
 
 def _private_redis(redis: Any) -> Finding:
     try:
         server = find_server()
     except SettingsError as error:
-        return Finding(Severity.FAILED, "`lexstream up` cannot start its private Redis.", str(error))
+        return Finding("failed", "`lexstream up` cannot start its private Redis.", str(error))
     banner = subprocess.run([server, "--version"], capture_output=True, text=True, timeout=30).stdout
     version, state = re.search(r"v=([\d.]+)", banner), f"({server}) is ready for `lexstream up` to start"
     with suppress(OutageError):
@@ -132,44 +132,42 @@ def _private_redis(redis: Any) -> Finding:
 
 def _version(version: str, state: str) -> Finding:
     if int(version.partition(".")[0]) < OLDEST_REDIS:
-        return Finding(
-            Severity.FAILED, f"Redis {version} is too old.", f"Install Redis {OLDEST_REDIS} or newer."
-        )
-    return Finding(Severity.OK, f"Redis {version} {state}.")
+        return Finding("failed", f"Redis {version} is too old.", f"Install Redis {OLDEST_REDIS} or newer.")
+    return Finding("ok", f"Redis {version} {state}.")
 
 
 def check_events(events: Events, ledger_url: str, inbox: Store) -> Iterator[Finding]:
     if not events.is_on:
-        yield Finding(Severity.OK, "Off; listing finds the documents.")
+        yield Finding("ok", "Off; listing finds the documents.")
         return
     notifications = BucketNotifications(open_queue(events, ledger_url), inbox)
-    yield Finding(Severity.OK, f"The queue answers, and holds {notifications.queue.backlog()} events.")
+    yield Finding("ok", f"The queue answers, and holds {notifications.queue.backlog()} events.")
     try:
         if not notifications.bucket_notifies():
             message = f"The bucket {notifications.inbox.bucket} sends the queue no events of the inbox."
-            yield Finding(Severity.FAILED, message, "Run `lexstream bucket wire`.")
+            yield Finding("failed", message, "Run `lexstream bucket wire`.")
     except OutageError as outage:
-        yield Finding(Severity.WARNING, str(outage), "Allow s3:GetBucketNotification to have this checked.")
+        yield Finding("warning", str(outage), "Allow s3:GetBucketNotification to have this checked.")
 
 
 def check_eurlex(settings: Settings, store: Store) -> Iterator[Finding]:
     if not settings.eurlex.is_on:
-        yield Finding(Severity.OK, "Off.")
+        yield Finding("ok", "Off.")
         with suppress(OutageError):  # the store has a check of its own
             yield from _check_progress(settings, store)  # a backfill needs no setting
         return
     yield from _check_progress(settings, store)
     cellar = Cellar(settings.eurlex, settings.limits)
     cellar.check_feed()
-    yield Finding(Severity.OK, f"{cellar.url} answers.")
+    yield Finding("ok", f"{cellar.url} answers.")
     try:
         cellar.check_texts()
     except OutageError as outage:
-        yield Finding(Severity.FAILED, f"Cellar gives no text: {outage}", EURLEX_FIX)
+        yield Finding("failed", f"Cellar gives no text: {outage}", EURLEX_FIX)
     for follower in configured_followers(store, cellar, settings.eurlex):
         cursor, _ = follower.load()
         if isinstance(follower, RssFollower):
-            yield Finding(Severity.OK, f"The RSS address names {len(follower.read())} acts.")
+            yield Finding("ok", f"The RSS address names {len(follower.read())} acts.")
         elif isinstance(follower, FeedFollower) and cursor:
             yield from _check_feed(cursor, follower.gaps)
 
@@ -178,15 +176,15 @@ def _check_progress(settings: Settings, store: Store) -> Iterator[Finding]:
     progress = read_progress(store, settings.eurlex)
     if progress.fetches["failing"] or progress.fetches["set_aside"]:
         fix = "See `lexstream eurlex pending`. `lexstream eurlex retry` queues what was set aside."
-        yield Finding(Severity.WARNING, f"Fetches: {progress.describe()}", fix)
+        yield Finding("warning", f"Fetches: {progress.describe()}", fix)
 
 
 def _check_feed(cursor: FeedCursor, gaps: FeedGaps) -> Iterator[Finding]:
     if cursor.problem or datetime.now(UTC) - cursor.position > MAX_FEED_LAG:
         message = f"The feed has been read only up to {cursor.position:{MINUTE}} UTC. {cursor.problem or ''}"
-        yield Finding(Severity.WARNING, message.strip(), "Start a producer, or see its log.")
+        yield Finding("warning", message.strip(), "Start a producer, or see its log.")
     for gap in gaps.merged():
         message = (
             f"The feed is unread from {gap.start:{MINUTE}} to {gap.end:{MINUTE}} UTC. {gaps.reason(gap)}"
         )
-        yield Finding(Severity.WARNING, message, "A producer catches up by itself. If not, see its log.")
+        yield Finding("warning", message, "A producer catches up by itself. If not, see its log.")

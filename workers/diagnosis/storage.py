@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from lexstream.workers.archive.results import require_mounted
-from lexstream.workers.diagnosis.finding import Finding, Severity
+from lexstream.workers.diagnosis.finding import Finding
 from lexstream.workers.errors import ObjectRefusedError, OutageError
 from lexstream.workers.queueing.ledger import Ledger, read_backlog, read_stuck
 from lexstream.workers.storage.folder import FolderStore
@@ -33,14 +33,12 @@ def check_store(store: Store, ledger: Ledger) -> Iterator[Finding]:
     if isinstance(store, FolderStore) and not store.root.exists():
         yield _to_be_made(store)
     elif _honours_conditions(store, f"doctor/{uuid.uuid4().hex}"):
-        yield Finding(Severity.OK, f"{store.location} can be listed, read and written, also conditionally.")
+        yield Finding("ok", f"{store.location} can be listed, read and written, also conditionally.")
     else:
         message = (
             f"{store.location} does not honour conditional writes, so old results could replace new ones."
         )
-        yield Finding(
-            Severity.FAILED, message, "Use a store that obeys If-Match and If-None-Match, as S3 does."
-        )
+        yield Finding("failed", message, "Use a store that obeys If-Match and If-None-Match, as S3 does.")
 
 
 def check_inbox(inbox: Store, store: Store) -> Iterator[Finding]:
@@ -51,16 +49,16 @@ def check_inbox(inbox: Store, store: Store) -> Iterator[Finding]:
     if first:
         with suppress(ObjectRefusedError):  # one object says nothing of our rights
             inbox.get(first.key, max_bytes=0)
-        yield Finding(Severity.OK, f"{inbox.location} can be listed and read.")
+        yield Finding("ok", f"{inbox.location} can be listed and read.")
     else:
-        yield Finding(Severity.OK, f"{inbox.location} can be listed, and holds no document to read.")
+        yield Finding("ok", f"{inbox.location} can be listed, and holds no document to read.")
 
 
 def _to_be_made(folder: FolderStore) -> Finding:
     parent = next(parent for parent in folder.root.parents if parent.exists())
     if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
         raise OutageError(f"{folder.location} does not exist, and cannot be made in {parent}.")
-    return Finding(Severity.OK, f"{folder.location} will be made at the first start.")
+    return Finding("ok", f"{folder.location} will be made at the first start.")
 
 
 def _honours_conditions(store: Store, key: str) -> bool:
@@ -84,10 +82,10 @@ def check_stuck(ledger: Ledger) -> Iterator[Finding]:
     with suppress(OutageError):  # the check of Redis reports that
         count = read_backlog(ledger).stuck
         for document, cause in read_stuck(ledger, SHOWN).items():
-            yield Finding(Severity.WARNING, f"{document} is stuck: {cause}", STUCK_FIX)
+            yield Finding("warning", f"{document} is stuck: {cause}", STUCK_FIX)
         yield from _more(count, "documents are stuck")
         if not count:
-            yield Finding(Severity.OK, "None is stuck.")
+            yield Finding("ok", "None is stuck.")
 
 
 def check_records(store: Store) -> Iterator[Finding]:
@@ -97,13 +95,13 @@ def check_records(store: Store) -> Iterator[Finding]:
             keys, state = [entry.key for entry in store.scan(folder)], folder.rstrip("/")
             for key in keys[:SHOWN]:
                 message = f"{key.removeprefix(folder)} was found {state}."
-                yield Finding(Severity.WARNING, message, fix.format(note=store.location + key))
+                yield Finding("warning", message, fix.format(note=store.location + key))
             yield from _more(len(keys), f"records are {state}")
             count += len(keys)
         if not count:
-            yield Finding(Severity.OK, "None was found damaged or unreadable.")
+            yield Finding("ok", "None was found damaged or unreadable.")
 
 
 def _more(count: int, what: str) -> Iterator[Finding]:
     if count > SHOWN:
-        yield Finding(Severity.WARNING, f"{count - SHOWN} more {what}.")
+        yield Finding("warning", f"{count - SHOWN} more {what}.")
