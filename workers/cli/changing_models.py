@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from lexstream.workers.comparing.comparison import Comparison
     from lexstream.workers.comparing.scoring import PairScorer
     from lexstream.workers.services import Services
-    from lexstream.workers.subscriptions.roster import Subscriptions
 
 
 Step = TypeVar("Step")
@@ -53,7 +52,7 @@ def diff(
     opened = LoadedModels(services.registry, capacity=2)
     work = services.settings.work
     scorer = PairScorer.between([before, after], opened, services.router, services.archive, work)
-    in_shadow = _in_shadow(scorer, services.subscriptions)
+    in_shadow = scorer.compared_in_shadow(services.subscriptions)
     if shadow and not in_shadow.documents:
         raise LexstreamError(
             f'Nothing has been scored in shadow. Give a route of {in_shadow.before} `shadow = "{after}"`, '
@@ -69,8 +68,7 @@ def diff(
         print(json.dumps(comparison.model_dump() | {"unreadable": scorer.unreadable}))
     else:
         _print_comparison(comparison, notes)
-    write_report(report, render_comparison(comparison, notes))
-    print(f"Report: {report}", file=sys.stderr if as_json else sys.stdout)
+    write_report(report, render_comparison(comparison, notes), as_json)
 
 
 def reclassify(
@@ -94,7 +92,7 @@ def reclassify(
     if documents and prefix:
         raise typer.BadParameter("Name the documents or give --prefix, not both.")
     services = with_mounted_store()
-    ids = [document_id(services.decisions.places, document) for document in documents or []]
+    ids = [document_id(services, document) for document in documents or []]
     if dry_run:
         redo = reclassifying.models_to_redo(services.router, models or [])
         _dry_run(services, reclassifying.selected(services.sources, ids, prefix), redo, only_changed)
@@ -145,15 +143,6 @@ def _scored_now(
         where = ", ".join(map(str, paths)) or f"{services.inbox.id_prefix}{prefix} that {old.name} gets"
         raise LexstreamError(f"There are no readable documents in {where}.")
     return comparison
-
-
-def _in_shadow(scorer: "PairScorer", subscriptions: "Subscriptions") -> "Comparison":
-    """Against whichever version served, unless one is named."""
-    from lexstream.workers.comparing.comparison import compare
-
-    old, new = scorer.models
-    served = old.info.name if old.reference == old.info.name else str(old.info)
-    return compare(scorer.shadowed(served), served, str(new.info), old.info.name, subscriptions)
 
 
 def _dry_run(

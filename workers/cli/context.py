@@ -8,7 +8,6 @@ import typer
 
 if TYPE_CHECKING:
     from lexstream.workers.services import Services
-    from lexstream.workers.storage.sources import Places
 
 
 DocumentName = Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")]
@@ -30,10 +29,11 @@ def with_mounted_store() -> "Services":
     return services
 
 
-def document_id(places: "Places", text: str) -> str:
+def document_id(services: "Services", text: str) -> str:
     """An id as it stands in results, from that id or a former one, a local path or a key within the inbox."""
     from lexstream.workers.storage.folder import printable
 
+    places = services.decisions.places
     candidates = [printable(text), printable(str(Path(text).resolve()))]
     known = chain(filter(places.sources.of, candidates), filter(places.is_former, candidates))
     return places.ids_of(next(known, places.sources.inbox.id_of(candidates[0])))[0]

@@ -118,7 +118,7 @@ def history(
 ) -> None:
     """Show every result and decision of a document, oldest first."""
     services = with_mounted_store()
-    id_, models = document_id(services.decisions.places, document), services.router.names([])
+    id_, models = document_id(services, document), services.router.names([])
     entries = services.history.of(id_, models)
     if not entries:
         raise LexstreamError(f"Nothing is known of {id_}.")
@@ -139,7 +139,7 @@ def purge(
     from lexstream.workers.review.purging import Purger
 
     services = with_mounted_store()
-    id_, models = document_id(services.decisions.places, document), services.router.names([])
+    id_, models = document_id(services, document), services.router.names([])
     purger = Purger(services.intake, services.history, services.announcer)
     traces = purger.find(id_, models)
     if traces.former_ids:
@@ -168,7 +168,7 @@ def _decide(
 
     services, request = with_mounted_store(), DecisionRequest(action, _signer(by), reason, **edits)
     try:
-        done = services.decider.decide(document_id(services.decisions.places, document), model, request)
+        done = services.decider.decide(document_id(services, document), model, request)
     except ConflictError as conflict:
         advice = "That stands, and yours is kept in the history. To overrule it, run this again."
         print(plain(f"{conflict} {advice}"), file=sys.stderr)

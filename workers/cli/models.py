@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,10 +17,8 @@ from lexstream.workers.cli.output import describe_run, print_table
 
 if TYPE_CHECKING:
     from lexstream.schemas.manifest import Manifest
-    from lexstream.workers.retraining.runs import RetrainingRun
     from lexstream.workers.serving.pruning import StoredVersion
     from lexstream.workers.serving.registry import Registry
-    from lexstream.workers.storage.store import Store
 
 
 app = typer.Typer(help="The registry of models.", no_args_is_help=True)
@@ -61,7 +58,7 @@ def show(
     if labels:
         _show_labels(manifest, as_json)
     else:
-        _show_model(services.registry, manifest, _runs(services.store, manifest.name, version), as_json)
+        _show_model(services.registry, manifest, version, as_json)
 
 
 @app.command()
@@ -206,25 +203,12 @@ def _show_labels(manifest: "Manifest", as_json: bool) -> None:
         print_table(["Id", "Label"], [(node.id, " > ".join(node.path)) for node in nodes])
 
 
-def _runs(store: "Store", name: str, version: str | None) -> list["RetrainingRun"]:
-    """The latest ones, newest first; or the one that gave a version."""
-    from lexstream.workers.retraining.runs import RetrainingRuns
-
-    runs = RetrainingRuns(store, name)
-    if version:
-        giving = (run for run in runs.history() if run.gate and run.gate.candidate.version == version)
-        return list(islice(giving, 1))
-    last = runs.last()
-    skipped = [last] if last and last.outcome == "skipped" else []
-    return [*skipped, *islice(runs.history(), RUNS_SHOWN)]
-
-
-def _show_model(
-    registry: "Registry", manifest: "Manifest", runs: list["RetrainingRun"], as_json: bool
-) -> None:
+def _show_model(registry: "Registry", manifest: "Manifest", version: str | None, as_json: bool) -> None:
     from lexstream.pipelines.models.bundle import recipe_of
-    from lexstream.workers.retraining.runs import RetrainingQueue
+    from lexstream.workers.retraining.runs import RetrainingQueue, RetrainingRuns
 
+    recorded = RetrainingRuns(registry.store, manifest.name)
+    runs = recorded.giving(version) if version else recorded.latest(RUNS_SHOWN)
     facts = manifest.model_dump(mode="json", include={"name", "version", "family", "created", "languages"})
     facts |= {
         "families": recipe_of(manifest).families,

@@ -71,7 +71,8 @@ def print_logs(package: str) -> None:
     logging.getLogger(package).setLevel(logging.INFO)
 
 
-def write_report(path: Path, page: str) -> None:
+def write_report(path: Path, page: str, as_json: bool) -> None:
+    """And says where it is, apart from any JSON."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
@@ -79,6 +80,7 @@ def write_report(path: Path, page: str) -> None:
         raise LexstreamError(
             f"Cannot write the report {path}: {error.strerror}. Try --report FILE."
         ) from error
+    print(f"Report: {path}", file=sys.stderr if as_json else sys.stdout)
 
 
 def summary(result: "Result") -> list[str]:

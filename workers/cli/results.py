@@ -74,7 +74,7 @@ def show(
     from lexstream.workers.archive.results import NO_MODEL
 
     services = with_mounted_store()
-    id_, models = document_id(services.decisions.places, document), services.router.names_of(model)
+    id_, models = document_id(services, document), services.router.names_of(model)
     stored = services.archive.current(id_, models) or services.archive.current(id_, [NO_MODEL])
     found = [result for result in stored.values() if not model or result.is_from(model)]
     if not found:

@@ -144,7 +144,7 @@ def _describe(state: dict[str, Any]) -> str:
 
 
 def _find(services: "Services", document: str) -> "DeadLetter":
-    letter = services.dead_letters.get(document_id(services.decisions.places, document))
+    letter = services.dead_letters.get(document_id(services, document))
     if letter is None:
         raise LexstreamError(f"{document} is not a dead letter. See `lexstream dead-letters list`.")
     return letter

@@ -150,8 +150,7 @@ def evaluate(
         print(f"Warning: {warning}", file=sys.stderr)
     print(evaluation.model_dump_json() if as_json else _summary(evaluation))
     path = report or Path(f"{bundle.manifest.name}-{split}.html")
-    write_report(path, render_report(evaluation, bundle.manifest))
-    print(f"Report: {path}", file=sys.stderr if as_json else sys.stdout)
+    write_report(path, render_report(evaluation, bundle.manifest), as_json)
 
 
 def _train(

@@ -155,6 +155,12 @@ class PairScorer:
         slot = self.slot or before.name
         return compare(self._pairs(documents), str(before), str(after), slot, subscriptions)
 
+    def compared_in_shadow(self, subscriptions: Subscriptions) -> Comparison:
+        """Against whichever version served, unless one is named."""
+        old, new = self.models
+        served = old.info.name if old.reference == old.info.name else str(old.info)
+        return compare(self._shadowed(served), served, str(new.info), old.info.name, subscriptions)
+
     def _pairs(self, documents: Iterable[UnreadDocument]) -> Iterator[ResultPair]:
         results = self.engine.classify(
             self._assigned(documents), self.work.chunk_documents, self.work.chunk_bytes
@@ -164,7 +170,7 @@ class PairScorer:
             for (before, after), decided in zip(some, decisions, strict=True):
                 yield ResultPair(before, after, decided)
 
-    def shadowed(self, served: str) -> Iterator[ResultPair]:
+    def _shadowed(self, served: str) -> Iterator[ResultPair]:
         """What the second model scored beside `served`, a name or `name@version`, if it still stands."""
         name = self.models[0].info.name
         records = ShadowRecords(self.archive.store, self.models[1].info).beside(name)

@@ -9,6 +9,7 @@ retraining/<model>/skipped.json    the latest that was
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field
@@ -183,6 +184,17 @@ class RetrainingRuns:
     def last(self) -> RetrainingRun | None:
         newest = filter(None, [self.records.get(self.folder + SKIPPED), next(self.history(), None)])
         return max(newest, key=lambda run: run.id, default=None)
+
+    def latest(self, count: int) -> list[RetrainingRun]:
+        """Newest first. Before them comes the last run, if it was skipped."""
+        last = self.last()
+        skipped = [last] if last and last.outcome == "skipped" else []
+        return [*skipped, *islice(self.history(), count)]
+
+    def giving(self, version: str) -> list[RetrainingRun]:
+        """The newest run whose candidate was this version, if there is one."""
+        runs = (run for run in self.history() if run.gate and run.gate.candidate.version == version)
+        return list(islice(runs, 1))
 
     def get(self, run_id: str) -> RetrainingRun | None:
         run = self.records.get(f"{self.folder}runs/{run_id}.json") or self.records.get(self.folder + SKIPPED)
