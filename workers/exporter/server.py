@@ -29,6 +29,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from lexstream.workers.errors import OutageError, SettingsError
 from lexstream.workers.exporter.collectors import ProcessCollector
 from lexstream.workers.services import Services
+from lexstream.workers.storage.folder import closing_descriptor
 from lexstream.workers.telemetry import health
 
 log = logging.getLogger(__name__)
@@ -80,7 +81,8 @@ def _sample_gpu_in_children() -> None:
     from lexstream.workers.telemetry.gpu import watch_gpu
 
     def start(**_: Any) -> None:
-        forget_predecessor()
+        # A new child inherits the counts of the one that it replaces, but not its gauges.
+        multiprocess.mark_process_dead(_slot())  # type: ignore[no-untyped-call]
         watch_gpu()
 
     worker_process_init.connect(start, weak=False)
@@ -111,21 +113,18 @@ def application(role: str, services: Services) -> WSGIApplication:
 
         registry.register(system_collector(services))
         pages["/backlog"] = partial(_unless_outage, partial(chunks_by_role, services.ledger))
-    return partial(_respond, make_wsgi_app(registry), pages)
+    metrics: WSGIApplication = make_wsgi_app(registry)
+    not_found = HTTPStatus.NOT_FOUND, {"paths": ["/metrics", *pages]}
 
+    def respond(request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        path = request["PATH_INFO"]
+        if path == "/metrics":
+            return metrics(request, start_response)
+        status, body = pages[path]() if path in pages else not_found
+        start_response(f"{status.value} {status.phrase}", [("Content-Type", "application/json")])
+        return [json.dumps(body).encode()]
 
-def _respond(
-    metrics: WSGIApplication,
-    pages: dict[str, Callable[[], PageReply]],
-    request: WSGIEnvironment,
-    start_response: StartResponse,
-) -> Iterable[bytes]:
-    path = request["PATH_INFO"]
-    if path == "/metrics":
-        return metrics(request, start_response)
-    status, body = pages[path]() if path in pages else (HTTPStatus.NOT_FOUND, {"paths": ["/metrics", *pages]})
-    start_response(f"{status.value} {status.phrase}", [("Content-Type", "application/json")])
-    return [json.dumps(body).encode()]
+    return respond
 
 
 def _probe(passes: Callable[[], bool]) -> PageReply:
@@ -150,11 +149,6 @@ def shared_values() -> Iterator[None]:
         # The library's only way to name the files other than by pid.
         values.ValueClass = values.MultiProcessValue(_slot)  # type: ignore[no-untyped-call]
         yield
-
-
-def forget_predecessor() -> None:
-    """A new child inherits the counts of the one that it replaces, but not its gauges."""
-    multiprocess.mark_process_dead(_slot())  # type: ignore[no-untyped-call]
 
 
 def _slot() -> str:
@@ -182,9 +176,6 @@ def _remove_abandoned() -> None:
 
 @contextmanager
 def _lock(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with closing_descriptor(os.open(folder, os.O_RDONLY | os.O_DIRECTORY)) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield
-    finally:
-        os.close(descriptor)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, get_args
 
-from more_itertools import chunked
+from more_itertools import chunked, ilen
 from prometheus_client.core import CounterMetricFamily, Metric
 
 from lexstream.pipelines.errors import BundleError
@@ -26,7 +26,7 @@ from lexstream.workers.retraining.runs import RunOutcome, last_runs
 from lexstream.workers.services import Services
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.settings.subscriptions import Subscription
-from lexstream.workers.storage.records import DAMAGED, UNREADABLE, count_in
+from lexstream.workers.storage.records import DAMAGED, UNREADABLE
 from lexstream.workers.storage.store import Store
 from lexstream.workers.subscriptions.announcer import Announcer
 from lexstream.workers.subscriptions.webhook import WebhookQueue
@@ -48,8 +48,8 @@ def status_report(services: Services) -> dict[str, Any]:
         "dead_letters": services.dead_letters.count(),
         "eurlex": read_progress(services.store, services.settings.eurlex)._asdict(),
         "stuck_causes": read_stuck(services.ledger, CAUSES_SHOWN),
-        "damaged_records": count_in(services.store, DAMAGED),
-        "unreadable_records": count_in(services.store, UNREADABLE),
+        "damaged_records": ilen(services.store.scan(DAMAGED)),
+        "unreadable_records": ilen(services.store.scan(UNREADABLE)),
         **_models(services.router),
         "subscriptions": {name: _delivery(services.announcer, name) for name in services.announcer.queues},
     }
@@ -178,8 +178,8 @@ def _dead_letters(dead_letters: DeadLetters) -> Iterator[Metric]:
 
 
 def _bad_records(store: Store) -> Iterator[Metric]:
-    yield gauge("damaged_records", "Records and bundles that were found damaged", count_in(store, DAMAGED))
-    yield gauge("unreadable_records", "Records that listings skip", count_in(store, UNREADABLE))
+    yield gauge("damaged_records", "Records and bundles that were found damaged", ilen(store.scan(DAMAGED)))
+    yield gauge("unreadable_records", "Records that listings skip", ilen(store.scan(UNREADABLE)))
 
 
 def _subscription(announcer: Announcer, subscription: Subscription) -> Iterator[Metric]:

@@ -31,7 +31,7 @@ from lexstream.workers.search.index import SearchIndex
 from lexstream.workers.search.labels import LabelSearch
 from lexstream.workers.services import Services
 from lexstream.workers.serving.loaded_models import LoadedModels
-from lexstream.workers.serving.registry import is_name, split_version
+from lexstream.workers.serving.registry import is_built_in, is_name, split_version
 from lexstream.workers.settings.http import Http
 
 Value = TypeVar("Value")
@@ -96,7 +96,7 @@ class Backend:
         registry = self.services.registry
         if not is_name(name) or not registry.promoted(name):
             return False
-        return not self.is_for_stranger or registry.is_built_in(name, version or registry.current(name))
+        return not self.is_for_stranger or is_built_in(name, version or registry.current(name))
 
     def check_batch(self, count: int) -> None:
         most = self.settings.http.max_batch

@@ -106,9 +106,8 @@ class RetrainingJob:
         return family.with_taxonomy_read(recipe, earlier=lambda: self.current.manifest)
 
     def _train(self, recipe: Recipe, rows: list[CorpusRow], unlabelled: list[CorpusRow]) -> Bundle:
-        from lexstream.pipelines.training.train import (
-            train_bundle,  # slow to import, and most runs are skipped
-        )
+        # Slow to import, and most runs are skipped.
+        from lexstream.pipelines.training.train import train_bundle
 
         out = self.folder / "candidate"
         if out.exists():

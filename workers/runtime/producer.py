@@ -1,6 +1,5 @@
 """`lexstream producer`: keeps the ledger built and watches the sources."""
 
-from lexstream.workers.decisions.forwarding import DecisionForwarder
 from lexstream.workers.producers.eurlex.cellar import Cellar
 from lexstream.workers.producers.eurlex.fetcher import Fetcher, TextLister
 from lexstream.workers.producers.eurlex.followers import FeedFollower, GapFiller, configured_followers
@@ -41,10 +40,7 @@ def _inbox_steps(services: Services) -> dict[str, Step]:
     steps: dict[str, Step] = {"listing of the inbox": ListingSchedule(lister, build_ledger).step}
     steps["comparing of the ledger with the store"] = reconciler.step
     steps["retrying of unreadable records"] = reconciler.retry_unreadable
-    forwarder = DecisionForwarder(
-        services.decisions, services.intake, services.router, services.settings.limits
-    )
-    steps["forwarding of decisions"] = forwarder.forward_pending
+    steps["forwarding of decisions"] = services.decider.forwarder.forward_pending
     if isinstance(services.inbox.store, FolderStore):
         steps["watching of the inbox"] = FolderWatcher(lister, services.inbox.store).step
     return steps

@@ -10,7 +10,7 @@ from more_itertools import map_reduce
 
 from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models.bundle import MANIFEST
-from lexstream.workers.serving.registry import Registry, is_name
+from lexstream.workers.serving.registry import Registry, is_built_in, is_name
 from lexstream.workers.storage.store import Entry
 
 ABANDONED_SECONDS = 24 * 3600  # files without a manifest may belong to a version that is being added
@@ -33,7 +33,7 @@ def survey(
     if only and only not in files:
         raise BundleError(f"The store has no version {only} of {name}. See `lexstream models list`.")
     reasons = {} if only else dict(_worth_keeping(registry, name, files, promoted, keep))
-    reasons |= {version: "built in" for version in files if registry.is_built_in(name, version)}
+    reasons |= {version: "built in" for version in files if is_built_in(name, version)}
     reasons |= dict.fromkeys(in_use, "named in the settings") | dict.fromkeys(promoted[-1:], "current")
     return [
         StoredVersion(name, version, sum(entry.size for entry in entries), reasons.get(version))

@@ -97,17 +97,14 @@ class Registry:
                 labels.append({(node.id, node.name) for node in nodes})
         return {label_id for each in labels[1:] for label_id, _ in each ^ labels[0]}
 
-    def is_built_in(self, name: str, version: str) -> bool:
-        return _is_built_in(name, version)
-
     def manifest(self, name: str, version: str) -> Manifest:
-        if _is_built_in(name, version):
+        if is_built_in(name, version):
             return _built_in(name)
         return _parse(self._manifest_bytes(name, version), name, version)
 
     def open(self, name: str, version: str) -> Bundle:
         """Fetches the bundle on first use, and verifies it."""
-        if _is_built_in(name, version):
+        if is_built_in(name, version):
             return Bundle.checked(BUILT_IN / name, _built_in(name))
         folder = self.cache / _path(name, version)
         with suppress(BundleError):
@@ -126,7 +123,7 @@ class Registry:
 
         To go on with a cached copy would pin work to a version that the next stage cannot get.
         """
-        if _is_built_in(name, version) or not self.store.get(_damage_key(name, version)):
+        if is_built_in(name, version) or not self.store.get(_damage_key(name, version)):
             return
         try:
             self.add(self.open(name, version))
@@ -161,7 +158,7 @@ class Registry:
                 return
             if replacing and promoted[-1:] != [replacing]:
                 raise SupersededError(f"{name} {replacing} is no longer the current version.")
-            if any(_is_built_in(name, each) for each in (*promoted[-1:], version)):
+            if any(is_built_in(name, each) for each in (*promoted[-1:], version)):
                 self.add(Bundle.open(BUILT_IN / name))  # the pointer outlasts an upgrade of the package
             if self._point(name, [*promoted, version], fingerprint):
                 break
@@ -221,7 +218,7 @@ class Registry:
 
     def _try_out(self, name: str, version: str) -> None:
         """Checks the store's copy, which is what other machines will get, and not our cache."""
-        if _is_built_in(name, version):
+        if is_built_in(name, version):
             return
         make_folder(self.cache)
         with self._fetched(name, version, self.cache) as bundle:
@@ -348,5 +345,5 @@ def _built_in(name: str) -> Manifest:
     return parse_manifest((BUILT_IN / name / MANIFEST).read_bytes(), name)
 
 
-def _is_built_in(name: str, version: str) -> bool:
+def is_built_in(name: str, version: str) -> bool:
     return name in _built_in_names() and _built_in(name).version == version

@@ -260,18 +260,15 @@ class PrepareStage:
         return Fetched(self.sources.owner_of(item.id), stored, state, refusal)
 
     def _get(self, item: WorkItem) -> tuple[Stored | None, ObjectRefusedError | None]:
-        try:
-            return self._get_unless_large(item), None
-        except ObjectRefusedError as refusal:
-            return None, refusal
-
-    def _get_unless_large(self, item: WorkItem) -> Stored | None:
         limit = self.limits.object_bytes
         most = limit if self.ocr or item.large else min(limit, self.ledger.work.large_bytes)
-        stored = self.sources.get(item.id, most)
+        try:
+            stored = self.sources.get(item.id, most)
+        except ObjectRefusedError as refusal:
+            return None, refusal
         if stored and most < stored.entry.size <= limit:
             raise LargeFileError(stored.entry.size)
-        return stored
+        return stored, None
 
 
 def _is_at_rest(fetched: Fetched) -> bool:

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from stat import S_ISLNK, S_ISREG
@@ -69,14 +69,9 @@ class Fence(NamedTuple):
                 raise
         return self._open_step_by_step(self.check(path), flags, make_with)
 
-    @contextmanager
-    def folder_of(self, path: str, *, make_with: int = 0) -> Iterator[int]:
+    def folder_of(self, path: str, *, make_with: int = 0) -> AbstractContextManager[int]:
         """A descriptor of the folder in which a file lies. With a mode, missing folders are made."""
-        descriptor = self.open(os.path.dirname(path) + "/", FOLDER, make_with=make_with)
-        try:
-            yield descriptor
-        finally:
-            os.close(descriptor)
+        return closing_descriptor(self.open(os.path.dirname(path) + "/", FOLDER, make_with=make_with))
 
     def _without_links(self, path: str) -> str | None:
         root, target = (os.path.join(os.path.realpath(each), "") for each in (self.root, path))
@@ -365,18 +360,17 @@ def _entry(key: str, status: os.stat_result) -> Entry:
 
 def _flush(paths: Collection[str]) -> None:
     if SYNCFS and len(paths) > FLUSHED_SINGLY:
-        with _opened(min(paths)) as descriptor:
+        with closing_descriptor(os.open(min(paths), os.O_RDONLY)) as descriptor:
             if SYNCFS(descriptor):
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         return
     for path in paths:
-        with _opened(path) as descriptor:
+        with closing_descriptor(os.open(path, os.O_RDONLY)) as descriptor:
             os.fsync(descriptor)
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY)
+def closing_descriptor(descriptor: int) -> Iterator[int]:
     try:
         yield descriptor
     finally:

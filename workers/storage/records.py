@@ -155,10 +155,6 @@ class Records(Generic[Content]):
             self.store.put_if([note])
 
 
-def count_in(store: Store, folder: str) -> int:
-    return sum(1 for _ in store.scan(folder))
-
-
 def digest_path(name: str | bytes) -> str:
     """A key of bounded length for any name, spread over 256 folders."""
     digest = hashlib.sha256(name.encode() if isinstance(name, str) else name).hexdigest()

@@ -55,9 +55,9 @@ class Store(ABC):
         """Goes on past a part that cannot be read, and fails at the end."""
         return self.scan(prefix)
 
+    @abstractmethod
     def listed(self, key: str) -> Entry | None:
         """What a listing shows of one object, which it does even if the object may not be read."""
-        return next((entry for entry in self.scan(key[: key.rfind("/") + 1]) if entry.key == key), None)
 
     @abstractmethod
     def get(self, key: str, max_bytes: int | None = None) -> Stored | None:

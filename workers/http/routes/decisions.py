@@ -112,11 +112,10 @@ async def decide_many(sent: SentDecisions, caller: Editor, backend: Served) -> l
             await decide(each, caller, backend)
         except OutageError:
             raise
+        except OutdatedError as error:
+            outcomes.append(BatchOutcome(document=each.document, outcome="conflict", detail=str(error)))
         except LexstreamError as error:
-            outcome: Literal["conflict", "refused"] = (
-                "conflict" if isinstance(error, OutdatedError) else "refused"
-            )
-            outcomes.append(BatchOutcome(document=each.document, outcome=outcome, detail=str(error)))
+            outcomes.append(BatchOutcome(document=each.document, outcome="refused", detail=str(error)))
         else:
             outcomes.append(BatchOutcome(document=each.document, outcome="recorded"))
     return outcomes

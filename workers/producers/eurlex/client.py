@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib.metadata import version
 from typing import NamedTuple, TypeVar
 
@@ -107,11 +107,9 @@ class Client:
 
     def _read(self, response: httpx.Response, max_bytes: int) -> HttpReply:
         body = bytearray()
-        try:
+        with closing(response):
             for piece in response.iter_bytes():
                 body += piece
                 if len(body) > max_bytes:
                     break
-        finally:
-            response.close()
         return HttpReply(response.url, response.status_code, response.headers, bytes(body[: max_bytes + 1]))

@@ -7,10 +7,9 @@ from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
 import boto3
-from botocore.exceptions import BotoCoreError, ClientError
 
 from lexstream.workers.errors import OutageError, SettingsError
-from lexstream.workers.producers.events.queues import MinioList, SqsQueue, inbox_bucket
+from lexstream.workers.producers.events.queues import MinioList, SqsQueue, aws_outages, inbox_bucket
 from lexstream.workers.storage.store import Store
 
 MINIO_TARGET = "LEXSTREAM"
@@ -62,12 +61,10 @@ class BucketNotifications:
         queue, rules = self._sqs_queue(), self._rules()
         name = self._eventbridge_rule()
         events: Any = boto3.client("events", region_name=queue.arn.split(":")[3])
-        try:
+        with aws_outages(f"set the EventBridge rule {name}"):
             arn = events.put_rule(Name=name, EventPattern=json.dumps(self._event_pattern()))["RuleArn"]
             _allow(queue, _permit_rule(queue, arn))
             reply = events.put_targets(Rule=name, Targets=[{"Id": "lexstream", "Arn": queue.arn}])
-        except (BotoCoreError, ClientError) as error:
-            raise OutageError(f"Cannot set the EventBridge rule {name}: {error}") from error
         if reply.get("FailedEntries"):
             raise OutageError(f"EventBridge refused the queue: {reply['FailedEntries']}")
         self._save(rules | {"EventBridgeConfiguration": {}})
@@ -122,16 +119,12 @@ class BucketNotifications:
         return unquote_plus(value) if isinstance(self.queue, SqsQueue) else value
 
     def _save(self, rules: Any) -> None:
-        try:
+        hint = f"\n{_minio_instructions(self.queue)}" if isinstance(self.queue, MinioList) else ""
+        hint = hint.replace("\n", "\n  ")  # an error's further lines are indented
+        with aws_outages(f"set the notifications of {self.inbox.bucket}", hint):
             self.inbox.client.put_bucket_notification_configuration(
                 Bucket=self.inbox.bucket, NotificationConfiguration=rules
             )
-        except (BotoCoreError, ClientError) as error:
-            hint = f"\n{_minio_instructions(self.queue)}" if isinstance(self.queue, MinioList) else ""
-            hint = hint.replace("\n", "\n  ")  # an error's further lines are indented
-            raise OutageError(
-                f"Cannot set the notifications of {self.inbox.bucket}: {error}{hint}"
-            ) from error
 
     def _sqs_queue(self) -> SqsQueue:
         if not isinstance(self.queue, SqsQueue):
@@ -159,10 +152,8 @@ class BucketNotifications:
         return {"Id": f"lexstream {prefix}".strip(), "QueueArn": arn, "Events": list(EVENTS)} | only
 
     def _rules(self) -> Any:
-        try:
+        with aws_outages(f"read the notifications of {self.inbox.bucket}"):
             reply = self.inbox.client.get_bucket_notification_configuration(Bucket=self.inbox.bucket)
-        except (BotoCoreError, ClientError) as error:
-            raise OutageError(f"Cannot read the notifications of {self.inbox.bucket}: {error}") from error
         return {name: rules for name, rules in reply.items() if name != "ResponseMetadata"}
 
     def _permit(self, queue: SqsQueue) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -86,12 +86,16 @@ class SqsQueue:
             EventMessage(message["Body"], message["ReceiptHandle"]) for message in reply.get("Messages", [])
         ]
 
-    @contextmanager
-    def requesting(self) -> Iterator[None]:
-        try:
-            yield
-        except (BotoCoreError, ClientError) as error:
-            raise OutageError(f"Cannot use the queue {self.url}: {error}") from error
+    def requesting(self) -> AbstractContextManager[None]:
+        return aws_outages(f"use the queue {self.url}")
+
+
+@contextmanager
+def aws_outages(action: str, advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        raise OutageError(f"Cannot {action}: {error}{advice}") from error
 
 
 class MinioList:
