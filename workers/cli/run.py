@@ -77,7 +77,6 @@ def beat() -> None:
 
 def serve(inherited_socket: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
     """Serve the API and the editors' page. Classifying needs no Redis."""
-
     from lexstream.workers.runtime.listening import invitation, listen
     from lexstream.workers.runtime.process import started_serving
 

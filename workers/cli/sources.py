@@ -192,7 +192,6 @@ def split(
     seed: Annotated[int, typer.Option(help="Chooses which documents go where.")] = 0,
 ) -> None:
     """Write a corpus with stratified splits that keep translations together."""
-
     from lexstream.pipelines.corpora import read_corpus
     from lexstream.pipelines.corpora.splits import stratify
 

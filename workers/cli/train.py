@@ -177,7 +177,6 @@ def _documents(
     family: "Family[Any]", recipe: "Recipe", unlabelled: list[Path], corrections: bool
 ) -> tuple[list["CorpusRow"], list["CorpusRow"]]:
     """The labelled ones and the others."""
-
     from lexstream.pipelines.corpora import read_corpus
     from lexstream.workers.retraining.data import Snapshot
 

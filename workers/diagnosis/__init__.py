@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from lexstream.workers.diagnosis import machine, servers, storage
-from lexstream.workers.diagnosis.finding import Finding, Severity
+from lexstream.workers.diagnosis.finding import Finding
 from lexstream.workers.services import Services
 from lexstream.workers.telemetry.logs import Redactor
 
