@@ -6,6 +6,7 @@ import logging
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
@@ -68,19 +69,25 @@ def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]
     write = {".csv": _write_csv, ".xlsx": _write_workbook}.get(path.suffix.lower())
     if write is None:
         raise LexstreamError(f"Cannot tell the format of {path}: its name must end in .xlsx or .csv.")
-    staged = path.with_name(f".{path.name}.tmp")
     table = [header, *(islice(rows, XLSX_ROWS) if write is _write_workbook else rows)]
     if write is _write_workbook and len(table) > XLSX_ROWS:
         raise LexstreamError(f"Cannot write {path}: a workbook holds {XLSX_ROWS:,} rows at most. Try .csv.")
+    with replacing(path) as staged, staged.open("wb") as file:
+        write(file, table)
+    return len(table) - 1
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` once it is whole."""
+    staged = path.with_name(f".{path.name}.tmp")
     try:
-        with staged.open("wb") as file:
-            write(file, table)
+        yield staged
         staged.replace(path)
     except OSError as error:
         raise LexstreamError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         staged.unlink(missing_ok=True)
-    return len(table) - 1
 
 
 def without_formulas(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from more_itertools import chunked
 
-from lexstream.pipelines.corpora.sheets import without_formulas, write_sheet
+from lexstream.pipelines.corpora.sheets import replacing, without_formulas, write_sheet
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.schemas.results import Result
 
@@ -42,15 +42,8 @@ def export_results(results: Iterable[Result], file: Path) -> int:
         raise LexstreamError(
             f"Cannot tell the format of {file}: its name must end in .xlsx, .csv or .parquet."
         )
-    staged = file.with_name(f".{file.name}.tmp")
-    try:
-        count = write(rows, staged)
-        staged.replace(file)
-    except OSError as error:
-        raise LexstreamError(f"Cannot write {file}: {error.strerror or error}.") from error
-    finally:
-        staged.unlink(missing_ok=True)
-    return count
+    with replacing(file) as staged:
+        return write(rows, staged)
 
 
 def _rows(result: Result) -> Iterator[Row]:
