@@ -57,7 +57,8 @@ def test_a_text_and_a_scan_pass_through_the_roles_of_the_chart(new_system, minio
     program("tesseract")
     secret, system = minio.variables | {"REDIS_PASSWORD": PASSWORD}, new_system(minio=minio)
     secret["LEXSTREAM_HTTP__TOKENS"] = json.dumps(TOKENS)
-    objects = render(EVERYTHING | {"store": system.settings["store"]})
+    # With the chart's own policy, the built-in networks would wait for a card.
+    objects = render(EVERYTHING | {"store": system.settings["store"], "gpu": {"policy": "auto"}})
     containers = {role: container_of(each) for role, each in objects["Deployment"].items()}
     redis_command, _ = resolved(container_of(objects["StatefulSet"]["redis"]), secret)
 
