@@ -4,53 +4,116 @@ import re
 
 import pytest
 
+from lexstream.pipelines.corpora.taxonomies import read_topics
 from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.reading.ocr import tesseract
 from lexstream.workers.serving.local_files import classify_paths
 from tests.support.environment import SHARED, program, shared
 
-FOLDERS = ["more", "small"]
+DOCUMENTS = ["files/more", "files/small", "reported/real", "reported/small"]
+VOCABULARIES = ["reported/vocabularies"]
 NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}
+STILL_WRONG = {
+    "consolidated_02003L0087_en.pdf",
+    "es_boe_2003_21614_consolidated.pdf",
+    "es_boe_constitucion.xml",
+    "pl_kodeks_pracy.pdf",
+    "fr_jorf_2018.pdf",
+    "ro_constitution.html",
+    "fek_law4624_2019.pdf",
+    "diavgeia_legislative.pdf",
+    "consolidated_title_before_first_mark.txt",
+    "pl_superscript.html",
+    "pl_superscript.pdf",
+    "fr_bis_letter.txt",
+    "es_boe_versions.xml",
+    "it_code_in_attachment.xml",
+    "es_long_chapter_heading.txt",
+    "es_three_line_footer.txt",
+    "es_protocol_after_annex.txt",
+    "ro_display_block_spans.html",
+    "ee_html_in_cdata.xml",
+    "el_replaced_articles_in_quotes.txt",
+    "el_inserted.txt",
+    "it_contents_after_text.txt",
+    "fr_rubric_above_title.txt",
+    "el_act_subject_in_quotes.txt",
+    "fr_proposal_wrapped_references.txt",
+    "el_treaty_in_english.txt",
+    "mail_empty_html_part.eml",
+    "skos_language_variants.ttl",
+    "skos_shortcut_parent.ttl",
+    "skos_deprecated_untyped.rdf",
+    "skos_transitive_only.ttl",
+    "skos_two_notations.ttl",
+    "annif_multilingual.csv",
+    "two_label_columns.xlsx",
+}
 
 
-def rows():
-    for folder in FOLDERS:
-        table = SHARED / "data/files" / folder / "expected.tsv"
+def rows(folders):
+    for folder in folders:
+        table = SHARED / "data" / folder / "expected.tsv"
         for line in table.read_text().splitlines()[1:] if table.exists() else []:
             name, answers = line.split("\t")
-            yield pytest.param(table.with_name(name), answers.split(" | "), id=name)
+            pairs = [answer.split("=", 1) for answer in answers.split(" | ")]
+            marks = [pytest.mark.xfail(strict=True)] if name in STILL_WRONG else []
+            yield pytest.param(table.with_name(name), pairs, id=name, marks=marks)
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
+@pytest.mark.parametrize("folder", DOCUMENTS + VOCABULARIES)
 def test_every_file_has_an_answer(folder):
-    files = set(shared(f"data/files/{folder}").iterdir())
-    assert {file.name for file in files - {row.values[0] for row in rows()}} == {"expected.tsv"}
+    files = set(shared(f"data/{folder}").iterdir())
+    assert {file.name for file in files - {row.values[0] for row in rows([folder])}} == {"expected.tsv"}
 
 
-@pytest.mark.parametrize(("file", "answers"), list(rows()))
+@pytest.mark.parametrize(("file", "answers"), list(rows(DOCUMENTS)))
 def test_a_file_gives_its_right_answer(file, answers, new_system):
     for name, files in NEEDS_A_PROGRAM.items():
         if files.search(file.name):
             program(name)
-    for key, _, value in (answer.partition("=") for answer in answers):
-        if key in ("has", "lacks"):
-            text = " ".join(read_document(file.read_bytes(), ocr=tesseract).text.split())
-            assert (value in text) == (key == "has"), f"{key} {value}"
+    of_text = [(key, value) for key, value in answers if key in ("has", "lacks", "articles", "in_article")]
+    of_result = [(key, value) for key, value in answers if (key, value) not in of_text]
+    if of_text:
+        check_text(read_document(file.read_bytes(), ocr=tesseract), of_text)
+    if of_result:
+        services = new_system().services
+        (result,) = classify_paths([file], services.router, services.settings.limits, services.settings.work)
+        check_result(result.model_dump(mode="json"), of_result)
+
+
+@pytest.mark.parametrize(("file", "answers"), list(rows(VOCABULARIES)))
+def test_a_vocabulary_gives_its_right_topics(file, answers):
+    paths = [" > ".join(topic.path) for topic in read_topics(file)]
+    for key, value in answers:
+        assert value in {"topics": [str(len(paths))], "path": paths}[key], paths
+
+
+def check_text(document, answers):
+    articles = [piece for piece in document.outline.pieces if piece.kind == "article"]
+    text = " ".join(document.text.split())
+    for key, value in answers:
+        if key == "articles":
+            assert len(articles) == int(value), [article.number for article in articles]
+        elif key == "in_article":
+            number, words = value.split(":", 1)
+            article = next(article for article in articles if article.number == number)
+            assert words in " ".join(document.text[article.start : article.end].split())
         else:
-            services = new_system().services
-            (result,) = classify_paths(
-                [file], services.router, services.settings.limits, services.settings.work
-            )
-            found = fields_of(result.model_dump(mode="json"))[key]
-            assert value in found if key == "title_has" else value == found
+            is_found = value in text
+            assert is_found == (key == "has"), f"{key} {value}"
 
 
-def fields_of(result):
-    return {
-        "title_has": result["document"]["title"],
-        "celex": result["document"]["celex"],
-        "published": result["document"]["published"],
+def check_result(result, answers):
+    document = result["document"]
+    fields = {
+        "title_has": document["title"],
+        "language": document["language"],
+        "celex": document["celex"],
+        "published": document["published"],
         "type": result["type"],
         "error": (result.get("error") or {}).get("code"),
         "needs_review": str(result.get("needs_review")).lower(),
     }
+    for key, value in answers:
+        assert value in fields[key] if key == "title_has" else value == fields[key]
