@@ -25,6 +25,8 @@ OPENING_PARTS = 40
 OPENING_CHARACTERS = 60
 BREAK = "\0"  # ends a line, where the source's own line ends are mere spaces
 GAP = "\1"  # a space, but only where two words would otherwise touch
+SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
+RAISE = str.maketrans("0123456789abcdefghijklmnoprstuvwxyz", SUPERSCRIPTS)
 
 _ENDED_BY = {  # in HTML, an element that is left open ends where one of these starts
     "p": {"p", "div", "center", "blockquote", "pre", "table", "ul", "ol", "dl", "h1", "h2", "h3", "h4", "hr"},
@@ -38,6 +40,7 @@ _ENDED_BY = {  # in HTML, an element that is left open ends where one of these s
 _ENDING = frozenset().union(*_ENDED_BY.values())
 _SEARCHING_TAG = re.compile("<(?:/|body|head|html)", re.IGNORECASE)
 _GAP_BETWEEN_WORDS = re.compile(r"\x01(?<=\w[\w,;:.)’”“»\"]\x01)\x01*+(?=\w\w|[\d(‘„«])")
+_RAISED_AFTER_FIGURE = re.compile(r"\x03(?<=\d\x03)(\d{1,3}[a-z]{0,2})\x03")
 _LONE_NUMBER = re.compile(r"\n(\(?\w{1,4}\)|\d{1,3}[a-z]?\.|[—–•-])\n")
 
 
@@ -56,6 +59,7 @@ BLOCK = Role(BREAK, BREAK)
 INLINE = Role()
 WORDS = Role(GAP, GAP)
 SPACED = Role(" ", " ")
+RAISED = Role("\3", "\3")  # so that 2¹ does not read as 21
 HIDDEN = Role(hidden=True)
 ARTICLE = Role(BREAK, BREAK, unit="article")
 ENCLOSURE = Role(BREAK, BREAK, unit="enclosure")  # an annex or a quotation, whose articles are not the act's
@@ -257,6 +261,8 @@ def _opening(parts: list[str]) -> str:
 def _lines(parts: list[str]) -> str:
     """One line a block, and a paragraph's number on the paragraph's line."""
     text = "".join(parts)
+    if RAISED.before in text:
+        text = _RAISED_AFTER_FIGURE.sub(lambda sup: sup[1].translate(RAISE), text).replace(RAISED.before, "")
     if GAP in text:
         text = _GAP_BETWEEN_WORDS.sub(" ", text).replace(GAP, "")
     blocks = filter(None, map(str.strip, text.split(BREAK)))

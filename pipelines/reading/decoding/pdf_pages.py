@@ -7,7 +7,7 @@ where a page is plainly drawn across them, or right to left. Watermarks are left
 import ctypes
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice, pairwise
@@ -18,6 +18,7 @@ from pypdfium2 import raw
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
+from lexstream.pipelines.reading.markup import RAISE
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
 from lexstream.schemas.documents import Limits
 
@@ -61,10 +62,43 @@ def _opened(pdf: bytes) -> Iterator[pypdfium2.PdfDocument]:
 
 
 def _examined(page: pypdfium2.PdfPage) -> Page:
-    text = text_in_reading_order(page, text_without_watermarks(page)).replace("\f", "\ufffd")
+    text_page = text_without_watermarks(page)
+    text = _with_superscripts(text_in_reading_order(page, text_page), text_page).replace("\f", "\ufffd")
     is_sparse = sum(map(len, set(text.splitlines()))) < FULL_PAGE_CHARACTERS
     is_pictured = is_sparse and _is_pictured(page)
     return Page(text, is_pictured, is_pictured and bool(text.strip()) and _is_scan_under_text(page))
+
+
+RAISED_SHARE = 0.2  # of a figure's height
+# A provision's number. pdfium may put a raised part on a line of its own.
+_NUMBER = re.compile(
+    r"(?:[Aa]rt\w{0,5}\.?|§|[ČčЧч][lл]\.)\s+(\d{1,4}\s{0,2}\d{1,3}[a-z]{0,2})(?:\r\n(?=[.,]))?"
+)
+
+
+def _with_superscripts(text: str, text_page: pypdfium2.PdfTextPage) -> str:
+    """So that "Art. 2¹" does not read as "Art. 21". `text` may differ from the page's in order and spaces."""
+    spellings = defaultdict(list)
+    for number in _NUMBER.finditer(text_page.get_text_range()):
+        spellings["".join(number[0].split())].append(_raised(number, text_page))
+
+    def respelled(number: re.Match[str]) -> str:
+        drawn = spellings["".join(number[0].split())]
+        return (drawn and drawn.pop(0)) or number[0]
+
+    return _NUMBER.sub(respelled, text) if any(map(any, spellings.values())) else text
+
+
+def _raised(number: re.Match[str], text_page: pypdfium2.PdfTextPage) -> str | None:
+    (start, end), text = number.span(1), number.string
+    boxes = [
+        Box(*text_page.get_charbox(at, loose=True)) for at in range(start, min(end, text_page.count_chars()))
+    ]
+    for index, box in enumerate(boxes, start):
+        margin = RAISED_SHARE * (boxes[0].top - boxes[0].bottom)
+        if text[index].isdecimal() and boxes[0].bottom + margin < box.bottom < boxes[0].top - margin:
+            return text[number.start() : index].rstrip() + text[index:end].translate(RAISE)
+    return None
 
 
 def _is_pictured(page: pypdfium2.PdfPage) -> bool:

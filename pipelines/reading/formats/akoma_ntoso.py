@@ -13,6 +13,7 @@ from lexstream.pipelines.reading.markup import (
     GAP,
     HIDDEN,
     INLINE,
+    RAISED,
     SPACED,
     WORDS,
     Role,
@@ -27,11 +28,12 @@ _WORDS = """ref rref mref date time def term entity organization person role loc
     quotedText mod docType docNumber docDate docStage docPurpose docProponent shortTitle inline"""
 _ROLES = {
     **dict.fromkeys(["meta", "toc", "coverPage", "del", "docketNumber", "noteRef"], HIDDEN),
-    **dict.fromkeys(["b", "i", "u", "a", "span", "sub", "sup", "abbr", "ins", "eop"], INLINE),
+    **dict.fromkeys(["b", "i", "u", "a", "span", "sub", "abbr", "ins", "eop"], INLINE),
     **dict.fromkeys(_WORDS.split(), WORDS),
     **dict.fromkeys(["attachment", "quotedStructure", "embeddedStructure"], ENCLOSURE),
     "article": ARTICLE,
     "eol": SPACED,
+    "sup": RAISED,
     "longTitle": Role(BREAK, BREAK, field="title"),
     "docTitle": Role(GAP, GAP, field="title"),
     "authorialNote": Role(after=GAP, hidden=True, field="note"),

@@ -8,13 +8,23 @@ from itertools import dropwhile, takewhile
 from lexstream.pipelines.reading import official_journal, proposals
 from lexstream.pipelines.reading.celex import celex_from_eli, celex_from_title, find_celex
 from lexstream.pipelines.reading.dates import find_date
-from lexstream.pipelines.reading.markup import BLOCK, BREAK, HIDDEN, INLINE, SPACED, Flattened, Role, noted
+from lexstream.pipelines.reading.markup import (
+    BLOCK,
+    BREAK,
+    HIDDEN,
+    INLINE,
+    RAISED,
+    SPACED,
+    Flattened,
+    Role,
+    noted,
+)
 from lexstream.pipelines.reading.rejections import corrupt, metadata_only
 from lexstream.pipelines.reading.source import Draft, Source
 from lexstream.schemas.documents import Notice
 
 _INLINE_TAGS = """a abbr acronym b bdi bdo big cite code dfn em font i ins kbd mark nobr q s samp small span
-    strong sub sup time tt u var wbr"""
+    strong sub time tt u var wbr"""
 _HIDDEN_TAGS = """script style noscript template nav aside footer button select textarea label iframe svg del
     dialog xml"""
 _TITLE = Role(BREAK, BREAK, field="title")
@@ -23,6 +33,7 @@ _BY_TAG = {
     **dict.fromkeys(_INLINE_TAGS.split(), INLINE),
     **dict.fromkeys(_HIDDEN_TAGS.split(), HIDDEN),
     "img": SPACED,
+    "sup": RAISED,
     "pre": _WITH_OWN_LINES,
     "h1": Role(BREAK, BREAK, field="heading"),
     "title": noted("window_title"),

@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice, repeat
 from typing import Literal
 
+from lexstream.pipelines.reading.markup import SUPERSCRIPTS
 from lexstream.pipelines.reading.structure.wording import (
     LANGUAGES,
     after_number,
@@ -50,6 +51,11 @@ class Quotations:
                 self.starts.append(opening.end())
                 self.ends.append(end)
 
+    def end_at(self, offsets: Iterable[int]) -> None:
+        """For those that were left open after all: the act's own articles begin at `offsets`."""
+        for offset in filter(self.__contains__, offsets):
+            self.ends[bisect_right(self.starts, offset) - 1] = offset
+
     def __contains__(self, offset: int) -> bool:
         place = bisect_right(self.starts, offset)
         return place > 0 and offset < self.ends[place - 1]
@@ -84,7 +90,12 @@ _ROMAN_VALUES = {"I": 1, "Ι": 1, "І": 1, "V": 5, "X": 10, "Χ": 10, "Х": 10, 
 _LATIN = r"bis|ter|quater|[a-z]{2,12}ies"
 _LETTER = r"[^\W\d_]"
 _ORDINAL_MARK = r"(?:\.? ?[º°]|\. ?o\b|(?<=\b1)er\b)"
-_SUFFIX = rf"[ -]?(?:{_LATIN})|[./-]?(?-i:[a-zα-ωа-я]{{1,2}}|[A-ZΑ-Ω])| {_LETTER}{{1,2}}(?=\.?$| artikla| §)"
+_RAISED = rf"[{SUPERSCRIPTS}]{{1,5}}"
+_SPACED_LETTERS = rf" {_LETTER}{{1,2}}(?=\.?$| artikla| §| \(\w+\)$)"
+_SUFFIX = (
+    rf"{_RAISED}|[ -]?(?:{_LATIN})(?: (?:{_LATIN}))?(?:{_SPACED_LETTERS})?"
+    rf"|[./-]?(?-i:[a-zα-ωа-я]{{1,2}}|[A-ZΑ-Ω])|{_SPACED_LETTERS}"
+)
 _CODE_PART = r"(?-i:[LRD])\.? ?"  # of a French code: Article L. 911-1
 _FIGURES = rf"(?:{_CODE_PART})?\d{{1,4}}(?:[.:-]\d{{1,3}}){{0,2}}"
 _NUMBER = rf"(?:{_FIGURES}|{_ROMAN}){_ORDINAL_MARK}?(?:{_SUFFIX})?(?!\w)"
@@ -112,6 +123,11 @@ class LabelLine:
     quoted: bool = False  # it lies within a quotation
     introduced: bool = False  # the line before ends with a colon
     runs_on: bool = False  # it seems to go on with the sentence of the line before
+    is_entry: bool = False  # it has no text of its own, as in a table of contents
+
+    @property
+    def is_credible(self) -> bool:
+        return not (self.marked or self.quoted or self.runs_on)
 
 
 def likely_starts(text: str) -> list[int]:
@@ -155,6 +171,14 @@ def closing_lines(text: str, starts: list[int], quotations: Quotations) -> list[
     """Where the lines such as "Done at Brussels, 27 April 2016" begin."""
     closings = _matches(_closing_pattern(), text, starts)
     return [found.start() for found in closings if found.start() not in quotations]
+
+
+def protocol_lines(text: str, starts: list[int], annexes: list[LabelLine]) -> list[int]:
+    """Where the headings of protocols begin. One just below an annex's label is that annex's heading."""
+    below = {text.find("\n", annex.end) + 1 for annex in annexes}
+    return [
+        found.start() for found in _matches(_protocol_pattern(), text, starts) if found.start() not in below
+    ]
 
 
 def run_in_lines(text: str, language: str) -> list[LabelLine]:
@@ -210,18 +234,23 @@ def _line(
 
 
 def _article_number(found: re.Match[str]) -> tuple[str | None, tuple[int, ...]]:
-    if found["first"] or found["sole"]:
-        return ("1" if found["first"] else None), (1,)
+    if found["sole"]:
+        return None, (1,)
+    if found["preliminary"]:
+        return found["preliminary"].split()[-1].lower(), (0,)
     if found["ordinal"]:
         return found["ordinal"], (_ordinals().get(fold(found["ordinal"]), 0),)
-    parts = _PARTS_OF_NUMBER.match(found["number"] or found["leading"] or "")
+    parts = _PARTS_OF_NUMBER.match(
+        found["number"] or found["leading"] or ("1" + found["after_first"] if found["first"] else "")
+    )
     if parts is None:
         return None, ()
     figures, suffix = parts.groups()
     if suffix == "o" and found["label"].capitalize().startswith(tuple(phrases("ordinal_o"))):
         suffix = ""
     value = tuple(map(int, re.findall(r"\d+", figures))) or (_roman(figures),)
-    return figures + (" " if len(suffix) > 2 else "") + suffix, value
+    is_spaced = (len(suffix) > 2 and suffix[0] not in SUPERSCRIPTS) or re.search(" [A-Z]+$", parts[0])
+    return figures + (" " if is_spaced else "") + suffix, value
 
 
 def _roman(numeral: str) -> int:
@@ -247,8 +276,8 @@ def _line_pattern(label: str) -> re.Pattern[str]:
 
 @cache
 def _likely_pattern() -> re.Pattern[str]:
-    """It must match wherever one of the three patterns below does."""
-    keys = ("article", "section", "first", "sole", "annex", "closing")
+    """It must match wherever one of the patterns below does."""
+    keys = ("article", "section", "first", "sole", "preliminary", "annex", "protocol", "closing")
     labels = [label for key in keys for label in phrases(key)]
     leading = beginnings(label for label in labels if label[0] != "#")
     following = beginnings(label[2:] for label in labels if label[0] == "#")
@@ -261,9 +290,12 @@ def _likely_pattern() -> re.Pattern[str]:
 @cache
 def _article_pattern(key: str) -> re.Pattern[str]:
     word = before_number(key)
-    worded = {name: any_of(phrases(name) if key == "article" else []) for name in ("first", "sole")}
+    worded = {
+        name: any_of(phrases(name) if key == "article" else []) for name in ("first", "sole", "preliminary")
+    }
     return _line_pattern(
-        rf"(?:(?P<first>{worded['first']})|(?P<sole>{worded['sole']}))\b"
+        rf"(?:(?P<first>{worded['first']})(?P<after_first>{_SUFFIX}|)"
+        rf"|(?P<sole>{worded['sole']})|(?P<preliminary>{worded['preliminary']}))\b"
         rf"|{word}(?:\n(?=\d{{1,4}}[a-z]?$)|[ \t]{{0,4}})"  # markup may give the number a line of its own
         rf"(?:(?P<number>{_NUMBER})|(?P<ordinal>{any_of(phrases('ordinals'))})\b)"
         rf"|(?=\d)(?P<leading>{_NUMBER})\.? ?{after_number(key)}(?!\w)"
@@ -277,6 +309,13 @@ def _annex_pattern() -> re.Pattern[str]:
         rf"(?P<word>{before_number('annex')})\b(?: (?:(?:No|Nr|№)\.? ?)?(?P<number>{_ANNEX_NUMBER}))?"
         rf"|(?:(?P<leading>{_ANNEX_NUMBER})\.? )?{after_number('annex')}\b"
     )
+
+
+@cache
+def _protocol_pattern() -> re.Pattern[str]:
+    """In capitals, or with nothing but a number after it."""
+    word = f"(?i:{any_of(phrases('protocol'))})"
+    return re.compile(rf"[ \t]{{0,80}}+{word}(?:(?<=[A-ZΑ-ΩА-Я])\b|.{{1,6}}\d\)?\n)")
 
 
 @cache

@@ -1,162 +1,233 @@
-"""Telling an act's own articles from the other lines that begin like one, by following their numbers."""
+"""Telling an act's own articles from the other lines that begin like one.
+
+Each line earns a score and each step from one number to another has a cost. The best path through the lines
+is the document's numbering. It falls into series, a new one wherever the count starts anew.
+"""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, groupby, islice, pairwise, takewhile
+from math import inf
 
 from lexstream.pipelines.reading.structure.label_lines import MOST_LINES, LabelLine, Quotations
 from lexstream.pipelines.reading.structure.wording import any_of, before_number, letter_pattern, phrases
 
-LOOKAHEAD = 60  # lines that may stand between two articles: those quoted without marks, and references
+# An ordinary article earns 1. Scores and costs are in that unit.
+INTRODUCED = 0.9  # after a colon, it may be quoted without marks
+DOUBTFUL = 0.01  # taken only where nothing better has its place; if negative, only to close a gap
+GAP = 0.6  # articles get repealed
+SKIPPED_NUMBER = 0.001
+RESTART = 0.9
+RESTART_AFTER_END = 0.2
+PAST_AN_END = 0.5  # the article before may have had a form or a table in it
+OTHER_LAYOUT = 0.5  # one label stands alone on its line and the other does not
+LOOKAHEAD = 60  # lines that may stand between two articles
+NEAREST_NUMBERS = 5  # a line is tried after so many lower ones, which keeps the search linear
 CONTENTS_ENTRY_CHARACTERS = 400
 _SENTENCE_END = re.compile(r"[^.\s] ?[.;:][\"'’”“»]?\s*$", re.MULTILINE)
 
-Run = list[LabelLine]
+Series = list[LabelLine]
+
+
+@dataclass(slots=True)
+class _Path:
+    """The best numbering that ends with `line`."""
+
+    score: float
+    line: LabelLine
+    before: "_Path | None" = None
+    restarts: bool = False
+    interrupted: LabelLine | None = None  # the last line of the series before
 
 
 @dataclass
 class Numbering:
-    """A run is a series of articles with rising numbers. An agreement attached to a decision is a second."""
+    """Chooses the articles of a text, given where its closing lines, annexes and protocols begin."""
 
     text: str
-    lines: list[LabelLine]
-    closings: list[int]
-    annexes: list[int]
+    closings: Sequence[int] = ()
+    annexes: Sequence[int] = ()
+    protocols: Sequence[int] = ()
 
-    def articles(self) -> list[LabelLine]:
-        runs: list[Run] = []
-        position = 0
-        while position < len(self.lines):
-            if not self._may_open(position):
-                position += 1
-                continue
-            run, position = self._run(position)
-            while runs and self._only_announces(runs[-1], run):
-                runs.pop()
-            if not runs or self._is_another_instrument(runs[-1], run):
-                runs.append(run)
-        return [line for run in runs for line in run]
-
-    def _may_open(self, position: int) -> bool:
-        line = self.lines[position]
-        return _is_credible(line) and (line.alone or _is_first(line) or self._is_followed(position))
-
-    def _is_followed(self, position: int) -> bool:
-        line = self.lines[position]
-        return any(_follows(line, later) for later in self.lines[position + 1 : position + 3])
-
-    def _run(self, position: int) -> tuple[Run, int]:
-        first = self.lines[position]
-        before = [line for line in self.lines[max(0, position - 1) : position] if not line.value]
-        run = [*_filling((0,), before, first.value), first]
-        while (following := self._next(position)) is not None:
-            last, line = self.lines[position], self.lines[following]
-            run += [*_filling(last.value, self.lines[position + 1 : following], line.value), line]
-            position = following
-        return run, position + 1
-
-    def _next(self, position: int) -> int | None:
-        """The next number if it comes at all, else the first higher one: articles get repealed."""
-        last, second_best, higher = self.lines[position], None, None
-        for place in range(position + 1, min(position + LOOKAHEAD, len(self.lines))):
-            line = self.lines[place]
-            if _is_inserted(last, line):
-                return place
-            if not _is_credible(line):
-                continue
-            is_next = _follows(last, line)
-            if ends := _between(self.closings, last, line) + _between(self.annexes, last, line):
-                if is_next and line.alone and ends == 1 and second_best is None and higher is None:
-                    return place  # the last article had a form or a table in it
-                break
-            if is_next and (line.alone or not last.alone):
-                return place
-            if _is_first(line) and not _is_first(last) and self._is_followed(place):
-                break
-            if is_next:
-                second_best = second_best or place
-            elif higher is None and self._resumes(last, place):
-                higher = place
-        return second_best or higher
-
-    def _resumes(self, last: LabelLine, position: int) -> bool:
-        line = self.lines[position]
-        after = self.lines[position + 1 : position + 2]
-        is_stray = any(_is_credible(later) and last.value < later.value < line.value for later in after)
-        is_alike = line.alone or (not last.alone and (not after or self._is_followed(position)))
-        return line.value > last.value and is_alike and not is_stray and not line.introduced
-
-    def _only_announces(self, run: Run, later: Run) -> bool:
-        """Whether `run` is a table of contents, or a memorandum on the articles of `later`."""
-        if self._is_a_list(later):
-            return False
-        if self._is_a_list(run):
-            return True
-        if _between(self.closings, run[-1], later[0]) or not _is_first(later[0]):
-            return False
-        if _between(self.annexes, run[-1], later[0]) and run[0].alone:
-            return False
-        is_repeated = len(run) > 3 and run[-1].value == later[-1].value
-        return is_repeated or not _is_first(run[0]) or (later[0].alone and not any(a.alone for a in run))
-
-    def _is_another_instrument(self, earlier: Run, run: Run) -> bool:
-        in_annex = _between(self.annexes, earlier[-1], run[0])
-        return _is_first(run[0]) and len(run) > 1 and not in_annex and not self._is_a_list(run)
-
-    def _is_a_list(self, run: Run) -> bool:
-        """Most of its entries are a few words and no sentence."""
-        entries = [
-            following.start - line.end < CONTENTS_ENTRY_CHARACTERS
-            and not _SENTENCE_END.search(self.text, line.end, following.start)
-            for line, following in pairwise(run)
+    def articles(self, lines: list[LabelLine]) -> list[LabelLine]:
+        """Those of every series that is an instrument: no table of contents, memorandum or annex."""
+        kept: list[Series] = []
+        numbered = [
+            line for line in lines if line.value and not (line.marked and (line.introduced or line.quoted))
         ]
-        return 2 * sum(entries) > len(entries)
+        for series in self._best_series(numbered) if numbered else []:
+            while kept and self._only_announces(kept[-1], series):
+                kept.pop()
+            if not kept or self.is_attached(kept[-1][-1], series):
+                kept.append(_with_misread(series, lines))
+        return [line for series in kept for line in series]
+
+    def _best_series(self, lines: list[LabelLine]) -> list[Series]:
+        start = leader = at_last_end = _Path(0, LabelLine(0, 0, "0", (0,)))
+        best: dict[tuple[int, ...], _Path] = {}  # by number, since the last end
+        values: list[tuple[int, ...]] = []  # its keys, in order
+        previous = start.line
+        for line, score in self._scored(lines):
+            if self._ends_between(previous, line):
+                at_last_end, best, values = leader, {}, []
+            previous = line
+            path = self._step(leader, line, score)
+            if path.score < leader.score + score:  # else no other step can be better
+                place = bisect_right(values, line.value)
+                nearest = [best[value] for value in values[max(0, place - NEAREST_NUMBERS) : place]]
+                steps = [self._step(other, line, score) for other in (*nearest, at_last_end, start)]
+                path = max(*steps, path, key=lambda step: step.score)
+            if line.value not in best:
+                insort(values, line.value)
+            if path.score > best.setdefault(line.value, path).score:
+                best[line.value] = path
+            leader = path if path.score > leader.score else leader
+        return _series_of(leader)
+
+    def _scored(self, lines: list[LabelLine]) -> Iterator[tuple[LabelLine, float]]:
+        """A line between two consecutive numbers is quoted or cited, whether or not marks show it."""
+        counts = Counter(line.value for line in lines)
+        _mark_entries(self.text, lines)
+        host, next_own = lines[0], 0
+        for place, line in enumerate(lines):
+            if place >= next_own and line.is_credible:
+                host, next_own = line, self._successor(lines, place)
+            if line.runs_on or (place < next_own and (line.quoted or line.value != host.value)):
+                yield line, -DOUBTFUL
+            elif not line.is_credible or (line.is_entry and counts[line.value] > 1):
+                yield line, DOUBTFUL
+            else:
+                yield line, INTRODUCED if line.introduced and not _is_first(line) else 1
+
+    def _successor(self, lines: list[LabelLine], place: int) -> int:
+        """Where the next number stands, or 0 if a new count or an end comes first."""
+        last = lines[place]
+        for later, line in enumerate(lines[place + 1 : place + LOOKAHEAD], place + 1):
+            if line.is_credible and line.alone == last.alone and _follows(last, line):
+                return 0 if self._ends_between(last, line) else later
+            if line.is_credible and _is_first(line):
+                break
+        return 0
+
+    def _step(self, path: _Path, line: LabelLine, score: float) -> _Path:
+        """`path` with one more line, which goes on counting, skips numbers or starts anew."""
+        last, score = path.line, path.score + score
+        ends = self._ends_between(last, line) if path.before else 0
+        layout = OTHER_LAYOUT * (last.alone != line.alone)
+        if not path.before and _is_first(line):
+            return _Path(score - layout, line, path, True)
+        if _follows(last, line) and ends < 2:
+            return _Path(score - layout / 2 - ends * PAST_AN_END, line, path, False, path.interrupted)
+        if not line.is_credible or (line.number == last.number and not ends):
+            return _Path(-inf, line)
+        if _is_first(line):
+            return _Path(score - (RESTART_AFTER_END if ends else RESTART + layout), line, path, True, last)
+        score -= GAP
+        if ends:
+            return _Path(score - RESTART_AFTER_END, line, path, True)
+        if line.value <= last.value or (path.interrupted and _follows(path.interrupted, line)):
+            return _Path(-inf, line)
+        skipped = SKIPPED_NUMBER * min(line.value[0] - last.value[0], 50)
+        return _Path(score - skipped - layout, line, path, not path.before, path.interrupted)
+
+    def _ends_between(self, first: LabelLine, second: LabelLine) -> int:
+        """How many kinds of them."""
+        kinds = self.closings, self.annexes, self.protocols
+        return sum(_latest(ends, second) >= first.start for ends in kinds if ends)
+
+    def _only_announces(self, series: Series, later: Series) -> bool:
+        """Whether `series` is a table of contents, or a memorandum on the articles of `later`."""
+        if _is_a_list(series) or _is_a_list(later):
+            return not _is_a_list(later)
+        last, first = series[-1], later[0]
+        has_closed = max(_latest(self.closings, first), _latest(self.protocols, first)) > last.start
+        has_annex = _latest(self.annexes, first) > last.start
+        if has_closed or (has_annex and series[0].alone) or not _is_first(first):
+            return False
+        is_repeated = len(series) > 3 and last.value == later[-1].value
+        return is_repeated or not _is_first(series[0]) or (first.alone and not any(a.alone for a in series))
+
+    def is_attached(self, last: LabelLine, series: Series) -> bool:
+        """Whether `series` is an agreement, protocol or code after `last`. An annex ends at a protocol."""
+        annex, protocol = (_latest(starts, series[0]) for starts in (self.annexes, self.protocols))
+        is_in_annex = annex > max(last.start, protocol)
+        counts_on = _is_first(series[0]) or series[0].value > last.value
+        return counts_on and len(series) > 1 and not is_in_annex and not _is_a_list(series)
 
 
-def _is_credible(line: LabelLine) -> bool:
-    return bool(line.value) and not (line.marked or line.quoted or line.runs_on)
+def _series_of(path: _Path) -> list[Series]:
+    backwards: list[Series] = [[]]
+    while path.before:
+        backwards[-1].append(path.line)
+        if path.restarts:
+            backwards.append([])
+        path = path.before
+    return [series[::-1] for series in reversed(backwards) if series]
+
+
+def _mark_entries(text: str, lines: list[LabelLine]) -> None:
+    """An entry of a list has a few words and no sentence, or just the heading that its article has too."""
+    headings, short = set(), []
+    for line, stop in zip(lines, stops_of(text, lines), strict=True):
+        words = text[line.end : min(stop, line.end + CONTENTS_ENTRY_CHARACTERS)]
+        heading, _, body = words.lstrip(" \t\n.:-–—").partition("\n")
+        if len(words) == CONTENTS_ENTRY_CHARACTERS or _SENTENCE_END.search(body):
+            headings.add((line.value, heading))
+        else:
+            short.append((line, heading))
+    for line, heading in short:
+        line.is_entry = (line.value, heading) in headings or not _SENTENCE_END.search(heading)
+
+
+def stops_of(text: str, lines: list[LabelLine]) -> list[int]:
+    return [*(line.start for line in lines), len(text)][1:]
+
+
+def _is_a_list(series: Series) -> bool:
+    """Its last entry runs on into whatever follows, so that one tells nothing."""
+    return 2 * sum(line.is_entry for line in series[:-1]) > len(series) - 1
 
 
 def _is_first(line: LabelLine) -> bool:
-    return set(line.value) == {1}
+    return max(line.value) <= 1
 
 
 def _follows(last: LabelLine, line: LabelLine) -> bool:
-    """5 is followed by 6, 5a or 5-1, and 2.3 by 2.4 or 3.1."""
+    """5 is followed by 6, 5a, 5¹ or 5-1, and 2.3 by 2.4 or 3.1. In France, 5 A comes before 5."""
     if line.value == last.value:
-        return line.number != last.number and not (line.number or "0")[-1].isdigit()
+        is_inserted = not (line.number or "0")[-1].isdecimal() or " " in (last.number or "")[-3:]
+        return line.number != last.number and is_inserted
     for depth, (old, new) in enumerate(zip((*last.value, 0), line.value, strict=False)):
         if new != old:
             return new == old + 1 and set(line.value[depth + 1 :]) <= {1}
     return False
 
 
-def _is_inserted(last: LabelLine, line: LabelLine) -> bool:
-    """Some consolidated texts keep the quotation marks around an article that an amendment inserted."""
-    is_unannounced = line.marked and not line.introduced and not line.quoted
-    return is_unannounced and line.alone and line.value == last.value and _follows(last, line)
+def _with_misread(series: Series, lines: list[LabelLine]) -> Series:
+    """With the labels that were passed over, where they exactly fill a gap: OCR misread their figures."""
+    places = [bisect_left(lines, line.start, key=lambda other: other.start) for line in series]
+    filled, last = [], 0
+    for line, (after, place) in zip(series, pairwise([max(-1, places[0] - 2), *places]), strict=True):
+        missing = range(last + 1, line.value[0])
+        passed = [
+            other for other in lines[after + 1 : place] if other.alone and not (other.marked or other.quoted)
+        ]
+        if len(passed) == len(missing) and len(line.value) == 1:
+            filled += [
+                replace(other, number=str(n), value=(n,)) for other, n in zip(passed, missing, strict=True)
+            ]
+        filled.append(line)
+        last = line.value[0]
+    return filled
 
 
-def _filling(last: tuple[int, ...], skipped: list[LabelLine], following: tuple[int, ...]) -> list[LabelLine]:
-    """The skipped lines, if they exactly fill a gap: OCR misread them, or a quotation was left open."""
-    if len(last) != 1 or len(following) != 1 or not 0 < following[0] - last[0] - 1 <= len(skipped):
-        return []
-    missing = range(last[0] + 1, following[0])
-    unmarked = [line for line in skipped if not line.marked]
-    numbered = [line for line in unmarked if line.value and line.value[0] in missing]
-    if [line.value[0] for line in numbered] == list(missing):
-        return numbered
-    misread = [line for line in unmarked if line.alone and not (line.quoted or line.runs_on)]
-    if len(misread) != len(missing):
-        return []
-    return [replace(line, number=str(n), value=(n,)) for line, n in zip(misread, missing, strict=True)]
-
-
-def _between(offsets: list[int], first: LabelLine, second: LabelLine) -> bool:
-    return bisect_left(offsets, first.start) < bisect_left(offsets, second.start)
+def _latest(offsets: Sequence[int], line: LabelLine) -> int:
+    place = bisect_left(offsets, line.start)
+    return offsets[place - 1] if place else -1
 
 
 UNREAD = "?"
@@ -239,7 +310,7 @@ def provisions(text: str, quotations: Quotations) -> list[LabelLine]:
         LabelLine(*found.span(1), found[2], (int(found[3]),), alone=False, quoted=found.start() in quotations)
         for found in islice(_PROVISION.finditer(text), MOST_LINES)
     ]
-    numbered = Numbering(text, lines, [], schedule_starts(text)).articles()
+    numbered = Numbering(text, annexes=schedule_starts(text)).articles(lines)
     series = [*numbered[:1], *takewhile(lambda line: line.number != "1", numbered[1:])]
     return [_with_heading(text, line) for line in series]
 

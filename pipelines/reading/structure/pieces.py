@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Literal
 
 from lexstream.pipelines.reading.structure.label_lines import (
@@ -14,6 +15,7 @@ from lexstream.pipelines.reading.structure.label_lines import (
     closing_lines,
     likely_starts,
     line_at,
+    protocol_lines,
     run_in_lines,
 )
 from lexstream.pipelines.reading.structure.numbering import (
@@ -23,8 +25,9 @@ from lexstream.pipelines.reading.structure.numbering import (
     provisions,
     recounted,
     schedule_starts,
+    stops_of,
 )
-from lexstream.pipelines.reading.structure.wording import is_boilerplate
+from lexstream.pipelines.reading.structure.wording import is_boilerplate, label_stems
 from lexstream.schemas.documents import Piece
 
 HEADING_CHARACTERS = 300
@@ -36,7 +39,7 @@ _NUMERAL = r"(?:[IVXLΙΧ]{1,6}|\d{1,2}|[A-ZΑ-Ω]{1,2})[΄'’.]?(?: ?[a-zA-Z])
 # "CHAPTER II", "Section 1" or "II. FEJEZET", in any language, and the titles after it
 _DIVISION = re.compile(
     rf"\n[ \t]*(?:[^\W\d_a-zα-ω][^\W\d_]{{2,11}} {_NUMERAL}|{_NUMERAL} [^\W\d_]{{3,11}}|[Α-Ω]+ ΚΕΦΑΛΑΙΟ)"
-    r"(?: [-–—:] .*)?(?:\n.*(?<![.;:]))*\Z"
+    r"(?: [-–—:] .*)?(?:\n.*(?<![.;:])(?<![.;:][»”’]))*\Z"
 )
 _PARAGRAPH_NUMBER = re.compile(r"\(?\d{1,3}[a-z]?[.)]|\(?\w\) |[—–-] |\d [A-ZÄÖÜ]")
 
@@ -49,67 +52,93 @@ def pieces_of(
     if not (starts or marked_starts or by_ocr or run_in_lines(text, language) or is_cited_act(text)):
         return []
     quotations = Quotations(text)
-    closings = closing_lines(text, starts, quotations)
-    annexes = [line for line in annex_lines(text, starts, quotations) if not (line.marked or line.quoted)]
+    numbering, annexes = _ends(text, starts, quotations)
     if marked_starts:
         articles = [line_at(text, start) for start in marked_starts]
+        later = [start for start in starts if start > marked_starts[-1]]
+        attached = _articles(numbering, later, quotations, language)
+        if attached and not attached[0].introduced and numbering.is_attached(articles[-1], attached):
+            articles += attached
     else:
-        articles = _articles(text, starts, quotations, closings, [line.start for line in annexes])
-        if not articles or articles[-1].value[0] > len(articles):  # some are missing
-            run_in = run_in_lines(text[: closings[0] if closings else None], language)
-            articles = max(articles, run_in, key=len)
-            articles = recounted(text, articles, closings) if by_ocr else articles
-            if is_cited_act(text) and _goes_beyond(numbered := provisions(text, quotations), articles):
-                articles, closings = numbered, schedule_starts(text)
-    annexes = _own_annexes(text, annexes, articles[-1].start if articles else -1)
-    lines = [*articles, *annexes]
+        articles = _articles(numbering, starts, quotations, language)
+        if any(line.quoted for line in articles):
+            quotations.end_at(line.start for line in articles)
+            numbering, annexes = _ends(text, starts, quotations)
+        articles = _with_unlabelled(articles, numbering, quotations, language, by_ocr)
+    annexes = _own_annexes(text, annexes, articles)
+    kinds: dict[int, Literal["article", "annex"]] = {line.start: "annex" for line in annexes}
+    lines = sorted([*articles, *annexes], key=lambda line: line.start)
+    ends = sorted([*numbering.closings, *numbering.protocols, len(text)])
     pieces = list(_preamble(text, title_end, articles[0].start)) if articles else []
-    for place, (line, stop) in enumerate(zip(lines, _stops(text, lines), strict=True)):
-        if place >= len(articles):
-            pieces.append(_piece(text, "annex", line, stop, language))
-            continue
-        closing = bisect_right(closings, line.start)
-        is_last = place + 1 == len(articles) or articles[place + 1].value <= (1,)
-        if is_last and closing < len(closings):
-            stop = min(stop, closings[closing])
-        pieces.append(_piece(text, "article", line, _before_division(text, line.end, stop), language))
+    for line, following in pairwise([*lines, LabelLine(len(text), len(text), None, ())]):
+        kind, stop = kinds.get(line.start, "article"), following.start
+        if kind == "article":
+            if _ends_series(line, following):
+                stop = min(stop, ends[bisect_right(ends, line.start)])
+            stop = _before_division(text, line.end, stop)
+        pieces.append(_piece(text, kind, line, stop, language))
     return pieces
 
 
+def _ends(text: str, starts: list[int], quotations: Quotations) -> tuple[Numbering, list[LabelLine]]:
+    annexes = [line for line in annex_lines(text, starts, quotations) if not (line.marked or line.quoted)]
+    closings, protocols = closing_lines(text, starts, quotations), protocol_lines(text, starts, annexes)
+    return Numbering(text, closings, [line.start for line in annexes], protocols), annexes
+
+
 def _articles(
-    text: str, starts: list[int], quotations: Quotations, closings: list[int], annexes: list[int]
+    numbering: Numbering, starts: list[int], quotations: Quotations, language: str
 ) -> list[LabelLine]:
-    """Articles numbered in words are a series of their own: they enact a code that is numbered in figures."""
+    """Labels in the act's own language come first: it may quote a treaty in another.
+
+    Articles numbered in words are counted apart, since they enact a code that is numbered in figures.
+    """
+    text = numbering.text
     lines = article_lines(text, starts, "article", quotations)
-    series = [[line for line in lines if line.in_words == in_words] for in_words in (False, True)]
-    articles = [line for some in series for line in Numbering(text, some, closings, annexes).articles()]
-    sections = [] if articles else article_lines(text, starts, "section", quotations)
-    return (
-        sorted(articles, key=lambda line: line.start)
-        or Numbering(text, sections, closings, annexes).articles()
-    )
+    own = [line for line in lines if label_stems(language).search(text, line.start, line.end)]
+    for some in (own, lines) if len(own) < len(lines) else (own,):
+        in_figures = numbering.articles([line for line in some if not line.in_words])
+        in_words = numbering.articles([line for line in some if line.in_words])
+        if in_figures or in_words:
+            return sorted(in_figures + in_words, key=lambda line: line.start)
+    return numbering.articles(article_lines(text, starts, "section", quotations))
 
 
-def _goes_beyond(numbered: list[LabelLine], labelled: list[LabelLine]) -> bool:
-    """Labelled articles stand, unless the others are the same series with its first."""
-    return {line.start for line in labelled} < {line.start for line in numbered}
+def _with_unlabelled(
+    articles: list[LabelLine], numbering: Numbering, quotations: Quotations, language: str, by_ocr: bool
+) -> list[LabelLine]:
+    """Where articles are missing, their labels may be run in, misread, or bare figures."""
+    if articles and articles[-1].value[0] <= len(articles):
+        return articles
+    text, closings = numbering.text, list(numbering.closings)
+    articles = max(articles, run_in_lines(text[: closings[0] if closings else None], language), key=len)
+    articles = recounted(text, articles, closings) if by_ocr else articles
+    numbered = provisions(text, quotations) if is_cited_act(text) else []
+    if {line.start for line in articles} < {line.start for line in numbered}:  # the same, with their first
+        articles, numbering.closings = numbered, schedule_starts(text)
+    return articles
 
 
-def _own_annexes(text: str, lines: list[LabelLine], after: int) -> list[LabelLine]:
+def _own_annexes(text: str, lines: list[LabelLine], articles: list[LabelLine]) -> list[LabelLine]:
     """Not those in a list of annexes, in a table of old and new numbers, or atop an annex's later pages."""
-    lines = [line for line in lines if line.start > after]
+    starts = [article.start for article in articles]
+    series_ends = {
+        place for place in range(1, len(articles)) if _ends_series(*articles[place - 1 : place + 1])
+    }
+    series_ends.add(len(articles))
+    lines = [line for line in lines if bisect_right(starts, line.start) in series_ends]
     lines = [line for line in lines if _in_capitals(text, line)] or lines
     last_with = {line.number: line for line in lines}
     own: dict[str | None, LabelLine] = {}
-    for line, stop in zip(lines, _stops(text, lines), strict=True):
+    for line, stop in zip(lines, stops_of(text, lines), strict=True):
         is_listed = stop - line.end < CONTENTS_ENTRY_CHARACTERS
         if not (is_listed and line.number and last_with[line.number] is not line and not own):
             own.setdefault(line.number, line)
     return list(own.values())
 
 
-def _stops(text: str, lines: list[LabelLine]) -> list[int]:
-    return [*(line.start for line in lines), len(text)][1:]
+def _ends_series(line: LabelLine, following: LabelLine) -> bool:
+    return following.value <= (1,) and following.value < (line.value if line.number else (2,))
 
 
 def _in_capitals(text: str, line: LabelLine) -> bool:

@@ -53,6 +53,13 @@ def after_number(key: str) -> str:
     return any_of(label.removeprefix("# ") for label in phrases(key) if label.startswith("#"))
 
 
+@cache
+def label_stems(language: str) -> re.Pattern[str]:
+    """Finds the word for an article in one language, in full or cut short."""
+    labels = LANGUAGES.get(language, {}).get("article", [])
+    return re.compile(any_of(label.strip("# ")[:3] for label in labels), re.IGNORECASE)
+
+
 def is_boilerplate(heading: str | None, body: str, language: str) -> bool:
     """Whether an article is one that acts on any subject have, such as that on entry into force."""
     headings, clauses = _routine(language)
