@@ -144,8 +144,9 @@ def _used(sheet: Sheet, language: str) -> list[TopicColumn]:
     for column in sorted(column for column in _columns(sheet.header) if column.kind):
         variety = column.number if column.kind in JOINED else column.rank if column.kind == "level" else 0
         first = best.setdefault((column.kind, column.language, variety), column)
-        if first.number != column.number and first.rank == column.rank:
-            heading = sheet.header[column.number].strip()
+        heading = sheet.header[column.number].strip()
+        is_other_name = column.kind == "name" and _plain(heading) != _plain(sheet.header[first.number])
+        if first.number != column.number and first.rank == column.rank and not is_other_name:
             place = f"{sheet.unit} {sheet.header_number}"
             raise UnreadableError(f"{place}: the header has several columns named `{heading}`")
     names = {
@@ -169,6 +170,8 @@ def _entries(sheet: Sheet, columns: list[TopicColumn]) -> Iterator[TopicEntry]:
         if not any(cells[column.number].strip() for column in columns):
             continue
         name = names.pop("", "")
+        if not (name or any(own["level"])):  # a vocabulary may not be translated in full
+            name = next(filter(None, names.values()), "")
         above = _levels(list(map(tidy, own["level"])), above, place) or (above if name else ())
         steps = above if above[-1:] == (name,) else (*above, *_items([name], re.compile(" > ")))
         if not steps:

@@ -219,3 +219,15 @@ def test_unlabelled_documents_are_files_or_rows_and_a_bad_file_stops_nothing(tmp
     assert "e.csv" in caplog.text
     with pytest.raises(CorpusError, match="no such file"):
         read_unlabelled([tmp_path / "absent"], 10)
+
+
+def test_a_published_vocabulary_gives_its_nearest_parents_and_keeps_its_variants(tmp_path):
+    file = tmp_path / "vocabulary.ttl"
+    file.write_text(
+        TURTLE
+        + """:jet skos:prefLabel "Aeroplanes"@en, "Airplanes"@en-US ; skos:notation "07.40" ;
+        skos:broaderTransitive :jet, :air, :transport ."""
+    )
+    jet = next(topic for topic in read_topics(file) if topic.uri.endswith("jet"))
+    assert (jet.path, jet.broader) == (("Transport", "Air", "Aeroplanes"), ())
+    assert (jet.id, jet.keywords) == (jet.uri, ["Airplanes"])
