@@ -28,6 +28,8 @@ class Node(BaseModel):
 class ListedLabel(Node):
     """A label as a taxonomy file gives it."""
 
+    uri: str = Field("", exclude_if=lambda uri: not uri)
+    names: dict[str, str] = Field({}, exclude_if=lambda names: not names)  # by language
     synonyms: tuple[str, ...] = Field((), exclude_if=lambda synonyms: not synonyms)
     broader: tuple[str, ...] = Field((), exclude_if=lambda ids: not ids)  # its parents outside its path
 

@@ -177,8 +177,7 @@ def read_codes(path: Path) -> list[ListedLabel]:
         data = path.read_bytes()
         if path.name.lower().removesuffix(".gz").endswith(TOPIC_FILES):
             return [
-                ListedLabel(id=each.id, path=each.path, synonyms=tuple(each.keywords), broader=each.broader)
-                for each in read_topics(path)
+                ListedLabel(**each.model_dump(), synonyms=tuple(each.keywords)) for each in read_topics(path)
             ]
         content = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
         if "concepts" in content:

@@ -8,12 +8,14 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 from typing import Annotated, NamedTuple, get_args
 
 from fastapi import Depends, HTTPException, Request
 from pydantic import BaseModel, SecretStr
 from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import cookie_parser
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -32,6 +34,7 @@ ROLES = get_args(AccessRole)
 OPEN_ROUTES = re.compile(
     r"POST /v1/(classify|projects/[^/]+/(suggest|suggest-batch|learn))|GET /v1(/|/vocabs|/projects(/[^/]+)?)?"
 )
+SUGGESTING = re.compile(r"(POST|OPTIONS) /v1/projects/[^/]+/suggest(-batch)?")
 SIGNED_OUT_KEY = "signed-out.json"
 SIGNED_OUT_POLL_SECONDS = 5
 
@@ -152,20 +155,37 @@ class Guard:
 
     def __init__(self, app: ASGIApp, settings: Http, access: Access) -> None:
         self.app, self.settings, self.access = app, settings, access
+        self._for_other_sites = CORSMiddleware(
+            partial(self._guard, is_invited=True), settings.suggest_origins, ["POST"], ["authorization"]
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_suggesting = SUGGESTING.fullmatch(f"{scope['method']} {scope['path']}")
+        origin = Headers(scope=scope).get("origin") if is_suggesting else None
+        if origin and self._for_other_sites.is_allowed_origin(origin):
+            # Another site's page never speaks for the editor who is signed in.
+            scope["headers"] = [header for header in scope["headers"] if header[0] != b"cookie"]
+            await self._for_other_sites(scope, receive, send)
+        else:
+            await self._guard(scope, receive, send)
+
+    async def _guard(self, scope: Scope, receive: Receive, send: Send, is_invited: bool = False) -> None:
         is_api = scope["path"].startswith("/v1")
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 caching = (b"cache-control", b"no-store" if is_api else b"no-cache")
-                message["headers"] = [*message["headers"], *REPLY_HEADERS, caching]
+                message["headers"] = [
+                    *map(_with_relative_location, message["headers"]),
+                    *REPLY_HEADERS,
+                    caching,
+                ]
             await send(message)
 
         headers = Headers(scope=scope)
         try:
             self._check_host(headers.get("host", ""))
-            if scope["method"] not in SAFE_METHODS:
+            if scope["method"] not in SAFE_METHODS and not is_invited:
                 _check_origin(headers)
             if is_api and not is_signing_in(scope):
                 self._identify(scope, headers)
@@ -209,6 +229,12 @@ def at_least(role: AccessRole) -> Callable[[Request], Awaitable[Caller]]:
 Reader = Annotated[Caller, Depends(at_least("reader"))]
 Editor = Annotated[Caller, Depends(at_least("editor"))]
 EDITORS, ADMINS = [Depends(at_least("editor"))], [Depends(at_least("admin"))]
+
+
+def _with_relative_location(header: tuple[bytes, bytes]) -> tuple[bytes, bytes]:
+    """A redirect then keeps the scheme and port of any proxy, and no forwarded header has to be trusted."""
+    name, value = header
+    return (name, re.sub(rb"^http://[^/]*/+", b"/", value)) if name == b"location" else header
 
 
 def _is_same(given: str, secret: str) -> bool:

@@ -1,5 +1,6 @@
 """`lexstream serve`: where it listens, who may call it, and its limits."""
 
+import re
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import Annotated, Literal, Self
@@ -30,6 +31,13 @@ def _host_name(text: str) -> str:
     return text.lower().rstrip(".")
 
 
+def _origin(text: str) -> str:
+    origin = text.lower().removesuffix("/")
+    if not re.fullmatch(r"\*|https?://[^/*@?#\s]+", origin):
+        raise ValueError("must be an origin such as https://example.org, without a path, or *")
+    return origin
+
+
 TokenText = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 
 
@@ -50,6 +58,8 @@ class Http(Section):
     port: int = Field(8470, ge=0, le=65535)  # 0 takes a free one.
     # Further names that the `Host` header may have, as behind a proxy. Any but a loopback name needs a token.
     allowed_hosts: list[Annotated[str, AfterValidator(_host_name)]] = []
+    # Sites that may call Annif's `suggest` and `suggest-batch`, as `https://example.org`, or `*` for all.
+    suggest_origins: list[Annotated[str, AfterValidator(_origin)]] = []
     # One admin token, named `admin`. Usually given as `LEXSTREAM_HTTP__TOKEN`.
     token: TokenText | None = None
     # With any token in the settings, only those are taken, and every route needs one.

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
-from urllib.parse import quote
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -15,20 +15,19 @@ from pydantic_core import to_json
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.models.base import Scores
-from lexstream.pipelines.text.names import translated_name
-from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.documents import JsonDocument, Notice
 from lexstream.schemas.options import is_none
-from lexstream.schemas.taxonomy import Node
 from lexstream.workers.http.backend import Backend, Served, ServedLanes
 from lexstream.workers.http.bounds import check_json_items
 from lexstream.workers.http.forms import URLENCODED, SentBody, read_body
 from lexstream.workers.http.problems import invalid
+from lexstream.workers.http.vocabularies import Vocabulary
 from lexstream.workers.serving.local_files import read_text
 
 router = APIRouter(tags=["Annif"])
 
 ANNIF_BATCH = 32
+_vocabularies: WeakKeyDictionary[Classifier, Vocabulary] = WeakKeyDictionary()
 
 
 class ApiInfo(BaseModel):
@@ -140,10 +139,10 @@ def show_project(project_id: str, backend: Served) -> Project:
         backend={"backend_id": manifest.family},
         vocab=ProjectVocabulary(
             vocab_id=manifest.name,
-            languages=_label_languages(classifier),
+            languages=_vocabulary(classifier).languages,
             size=subjects.stop - subjects.start,
         ),
-        vocab_language=language,
+        vocab_language=_vocabulary(classifier).main_language,
         modification_time=manifest.created,
     )
 
@@ -219,7 +218,7 @@ def _suggest(
     backend: Backend, project_id: str, sent: list[JsonDocument], options: SuggestOptions
 ) -> list[Suggestions]:
     classifier, found = backend.classifier(project_id), []
-    if options.language and options.language not in _label_languages(classifier):
+    if options.language and options.language not in _vocabulary(classifier).languages:
         raise HTTPException(400, f"The labels have no names in the language {options.language[:20]!r}.")
     for each in sent:
         document = read_text(each, backend.settings.limits).content
@@ -239,10 +238,14 @@ def _suggest(
 def _best(classifier: Classifier, scores: Scores, options: SuggestOptions) -> list[Suggestion]:
     subjects, nodes = _subjects(classifier), classifier.taxonomy.nodes
     best = subjects.start + np.argsort(-scores[subjects], kind="stable")[: min(options.limit, len(nodes))]
+    vocabulary = _vocabulary(classifier)
     scored = ((nodes[number], round(float(scores[number]), 4)) for number in best)
     return [
         Suggestion(
-            uri=_uri(classifier, node), label=_name(node, options.language), notation=node.id, score=score
+            uri=vocabulary.uri(node),
+            label=vocabulary.name(node, options.language),
+            notation=node.id,
+            score=score,
         )
         for node, score in scored
         if score > 0 and score >= options.threshold
@@ -257,15 +260,7 @@ def _subjects(classifier: Classifier) -> slice:
     return slice(0, len(taxonomy.nodes))
 
 
-def _label_languages(classifier: Classifier) -> list[str]:
-    return sorted({*LANGUAGES, *classifier.bundle.manifest.languages})
-
-
-def _name(node: Node, language: str) -> str:
-    return translated_name(node.path[-1], language) if language in LANGUAGES else node.name
-
-
-def _uri(classifier: Classifier, node: Node) -> str:
-    if classifier.info.name == "eurovoc":
-        return f"http://eurovoc.europa.eu/{quote(node.id)}"
-    return f"urn:lexstream:{classifier.info.name}:{quote(node.id)}"
+def _vocabulary(classifier: Classifier) -> Vocabulary:
+    if classifier not in _vocabularies:
+        _vocabularies[classifier] = Vocabulary(classifier.bundle.manifest)
+    return _vocabularies[classifier]
