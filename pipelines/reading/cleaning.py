@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from lexstream.pipelines.reading import gazette, official_journal, proposals
 from lexstream.pipelines.reading.garbage import repair_legacy_font
@@ -31,14 +32,14 @@ _DOT_LEADER = re.compile(r"\.(?: ?\.){4,}+")
 def clean(draft: Draft) -> Draft:
     text = plain_characters(draft.text)
     draft = replace(draft, text=text, title=draft.title and plain_characters(draft.title))
-    draft = proposals.without_cover(draft)
+    draft = official_journal.without_consolidation(proposals.without_cover(draft))
     text = draft.text
     is_gazette = gazette.is_gazette(text)
     if is_gazette or "\f" in text:
         draft = _unprinted(draft, is_gazette)
     elif _may_have_broken_words(text):
         draft.text = join_broken_words(text)
-    draft.text = official_journal.without_marks(_without_hyphen_marks(draft.text)).strip()
+    draft.text = draft.text.replace("\x02", "-").replace("\xad", "").strip()
     return draft
 
 
@@ -52,15 +53,7 @@ def _unprinted(draft: Draft, is_gazette: bool) -> Draft:
 
 
 def _may_have_broken_words(text: str) -> bool:
-    return "\x02" in text or any(_ends_a_line(hyphen, text) for hyphen in HYPHENS if hyphen in text)
-
-
-def _ends_a_line(mark: str, text: str) -> bool:
-    return re.search(f"{mark} ?\n", text) is not None
-
-
-def _without_hyphen_marks(text: str) -> str:
-    return text.replace("\x02", "-").replace("\xad", "")
+    return "\x02" in text or any(re.search(f"{hyphen} ?\n", text) for hyphen in HYPHENS if hyphen in text)
 
 
 def plain_characters(text: str) -> str:
@@ -98,14 +91,19 @@ def _plain_character(character: str) -> str:
     return {"Zs": " ", "Cc": "", "Cf": ""}.get(category, character)
 
 
-EDGE_LINES = 2
+EDGE_LINES = 10  # more than these, repeated, are a form or a copy
+TITLE_LINES = 2  # of a head that is the title
 LINE_CHARACTERS = 160  # no printed line is longer
 PAGE_LINES = 500  # and no page
 HEADER_SHARE = 0.4  # odd and even pages may differ
 VOCABULARY_CHARACTERS = 2_000_000
 HYPHENS = "-−‐\x02\xad\ufffe"  # pdfium gives U+0002 or U+FFFE, with no line end after it
 
-_PAGE_NUMBER = re.compile(r"[-–— ]*(?:Page |Seite |Σελίδα )?\d{1,5}(?: ?(?:/|of|von|από) ?\d{1,5})?[-–— ]*")
+_PAGE_NUMBER = re.compile(  # by repetition alone, "Page 2" cannot be told from a page's "Article 2"
+    r"[-–— ]*(?:(?i:p[aá][gġ]\w*|seite|σελ\w*|s[ií]d[ae]|str(?:[ao]n\w*)?|стр\w*|blz|sivu)\.? )?"
+    r"\d{1,5}(?: ?(?:/|of|von|από) ?\d{1,5})?[-–— ]*"
+)
+_NUMBER = re.compile(r"\d{1,9}")
 _WORD = re.compile(r"[^\W\d_]+")
 _COMPOUND = re.compile(r"[^\W\d_]++(?:-[^\W\d_]++)?")
 _LINE_END_HYPHEN = re.compile(
@@ -117,36 +115,60 @@ _WRAPPED_LINE = re.compile(rf"\n(?<=[^.:;·\n]\n)(?=[{_SMALL_LETTERS}])(?!\w{{1,
 
 
 def without_running_headers(text: str) -> str:
-    """Drops the page numbers, and the lines that recur at the top or bottom of many pages."""
-    pages = [page.strip().split("\n", PAGE_LINES) for page in text.split("\f") if page and not page.isspace()]
-    seen = Counter(words for page in pages for words in set(map(_words, _edges(page).values())))
-    least = max(2, HEADER_SHARE * len(pages))
-    running = {words for words, count in seen.items() if count >= least and len(words) > 1}
-    title = pages[0][0] if pages else ""
-    kept = [_without_edges(page, running) for page in pages]
-    if _words(title) in running and sum(title in page for page in pages) > 1:
-        kept.insert(0, title)  # the header is the title, unchanged from page to page
+    """Drops the page numbers, and the lines that repeat from page to page at the top or the bottom."""
+    pages = [page.strip().split("\n", PAGE_LINES) for page in text.split("\f")]
+    edges = [(_edge(page, number, 1), _edge(page, number, -1)) for number, page in enumerate(pages)]
+    seen: Counter[object] = Counter()
+    for top, bottom in edges:
+        seen.update({sign for line in top + bottom for sign in (line.words, *line.signs)})
+    filled = sum(map(any, pages))
+    least = max(2, HEADER_SHARE * filled)
+    kept = []
+    for page, (top, bottom) in zip(pages, edges, strict=True):
+        head = _running(top, seen, least)
+        if not any(kept) and len(head) <= TITLE_LINES:  # unchanged from page to page, it may be the title
+            head = [line for line in head if seen[line.text] < 2]
+        dropped = {line.position for line in head + _running(bottom, seen, least)}
+        kept.append("\n".join(line for n, line in enumerate(page) if n not in dropped).strip())
+    if filled - sum(map(bool, kept)) >= least:  # the pages are copies of each other
+        kept = ["\n".join(page) for page in pages]
     return "\n".join(filter(None, kept))
 
 
-def _edges(page: list[str]) -> dict[int, str]:
-    """The outermost lines that are not blank, by position."""
-    filled = [position for position, line in enumerate(page) if line.strip()]
-    depth = EDGE_LINES if len(filled) > 4 * EDGE_LINES else int(len(filled) > 2)
-    return {position: page[position] for position in filled[:depth] + filled[len(filled) - depth :]}
+class _EdgeLine(NamedTuple):
+    """A line near a page's top or bottom, with the signs by which it is known on another page."""
+
+    position: int
+    text: str
+    words: tuple[str, ...]  # sorted, since odd and even pages mirror each other
+    signs: list[object]  # its text, and how far each of its numbers is from the page's
 
 
-def _words(line: str) -> tuple[str, ...]:
-    return tuple(sorted(_WORD.findall(line))) if len(line) <= LINE_CHARACTERS else ()
+def _edge(page: list[str], number: int, inwards: int) -> list[_EdgeLine]:
+    """The outermost lines that are not blank: from the top if `inwards` is 1, from the bottom if -1."""
+    lines = []
+    for position in [n for n, line in enumerate(page) if line][::inwards][:EDGE_LINES]:
+        text = page[position][: LINE_CHARACTERS + 1]
+        words = tuple(sorted(_WORD.findall(text)))
+        may_count_pages = len(words) > 1 or inwards < 0  # "Article 2" may open page 2, but does not end it
+        offsets = [(words, int(found) - number) for found in _NUMBER.findall(text) if may_count_pages]
+        lines.append(_EdgeLine(position, text, words, [text, *offsets]))
+    return lines
 
 
-def _without_edges(page: list[str], running: set[tuple[str, ...]]) -> str:
-    headers = {position for position, line in _edges(page).items() if _words(line) in running}
-    text = "\n".join(line for position, line in enumerate(page) if position not in headers).strip()
-    first, _, rest = text.partition("\n")
-    text = rest if _PAGE_NUMBER.fullmatch(first) else text
-    rest, _, last = text.rpartition("\n")
-    return (rest if _PAGE_NUMBER.fullmatch(last) else text).strip()
+def _running(edge: list[_EdgeLine], seen: Counter[object], least: float) -> list[_EdgeLine]:
+    """From the outside in, up to the page's own text. The outermost line may differ, as a chapter's name."""
+    running: list[_EdgeLine] = []
+    for depth, line in enumerate(edge):
+        needed = 2 if len(line.words) > 1 else max(3, least)  # a single word repeats by chance
+        repeats = seen[line.words] >= least and max(seen[sign] for sign in line.signs) >= needed
+        numbers = [each for each in edge[: depth + 1] if _PAGE_NUMBER.fullmatch(each.text)]
+        is_first_number = numbers == [line] and depth == len(running)
+        if is_first_number or (repeats and 1 < len(line.text) <= LINE_CHARACTERS):
+            running.append(line)
+        elif depth:
+            break
+    return running if len(running) < EDGE_LINES - 1 else running[:1]
 
 
 def join_broken_words(text: str) -> str:

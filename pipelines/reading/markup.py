@@ -25,6 +25,7 @@ OPENING_PARTS = 40
 OPENING_CHARACTERS = 60
 BREAK = "\0"  # ends a line, where the source's own line ends are mere spaces
 GAP = "\1"  # a space, but only where two words would otherwise touch
+SEAM = "\2"  # a space, but only before a capital that cannot go on with the word
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
 RAISE = str.maketrans("0123456789abcdefghijklmnoprstuvwxyz", SUPERSCRIPTS)
 
@@ -40,6 +41,7 @@ _ENDED_BY = {  # in HTML, an element that is left open ends where one of these s
 _ENDING = frozenset().union(*_ENDED_BY.values())
 _SEARCHING_TAG = re.compile("<(?:/|body|head|html)", re.IGNORECASE)
 _GAP_BETWEEN_WORDS = re.compile(r"\x01(?<=\w[\w,;:.)’”“»\"]\x01)\x01*+(?=\w\w|[\d(‘„«])")
+_SEAM_BEFORE_WORD = re.compile(r"\x02(?<=[^\s\0\x02(\[‘“„«'’\"/-]\x02)\x02*+(?=([^\W\d_]{2}))")
 _RAISED_AFTER_FIGURE = re.compile(r"\x03(?<=\d\x03)(\d{1,3}[a-z]{0,2})\x03")
 _LONE_NUMBER = re.compile(r"\n(\(?\w{1,4}\)|\d{1,3}[a-z]?\.|[—–•-])\n")
 
@@ -58,6 +60,7 @@ class Role(NamedTuple):
 BLOCK = Role(BREAK, BREAK)
 INLINE = Role()
 WORDS = Role(GAP, GAP)
+SPAN = Role(SEAM, SEAM)  # a stylesheet that is not at hand may set it apart
 SPACED = Role(" ", " ")
 RAISED = Role("\3", "\3")  # so that 2¹ does not read as 21
 HIDDEN = Role(hidden=True)
@@ -214,10 +217,8 @@ class _HtmlCollector(_Collector):
         self.search_steps = 0
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        if (
-            tag in _ENDING and self.tags and self.open_elements[-1][0] is INLINE
-        ):  # else the parser has ended it
-            self._end_block_before(tag)
+        if tag in _ENDING and self.tags and self.open_elements[-1][0] in (INLINE, SPAN):
+            self._end_block_before(tag)  # with nothing inline open, the parser has ended it
         super().start(tag, attributes)
         self.tags.append(tag)
         role, start = self.open_elements[-1]
@@ -235,7 +236,7 @@ class _HtmlCollector(_Collector):
     def _end_block_before(self, tag: str) -> None:
         inline = self.open_elements[-INLINE_DEPTH:]
         count = 1
-        while count < len(inline) and self.tags[-count] and inline[-count][0] is INLINE:
+        while count < len(inline) and self.tags[-count] and inline[-count][0] in (INLINE, SPAN):
             count += 1
         if tag in _ENDED_BY.get(self.tags[-count], ()):
             for _ in range(count):
@@ -261,6 +262,8 @@ def _opening(parts: list[str]) -> str:
 def _lines(parts: list[str]) -> str:
     """One line a block, and a paragraph's number on the paragraph's line."""
     text = "".join(parts)
+    if SEAM in text:
+        text = _SEAM_BEFORE_WORD.sub(lambda seam: " " if seam[1].istitle() else "", text).replace(SEAM, "")
     if RAISED.before in text:
         text = _RAISED_AFTER_FIGURE.sub(lambda sup: sup[1].translate(RAISE), text).replace(RAISED.before, "")
     if GAP in text:

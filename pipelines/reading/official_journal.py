@@ -16,31 +16,62 @@ from lexstream.pipelines.reading.source import Draft
 from lexstream.pipelines.reading.titles import opening_lines
 
 COVER_CHARACTERS = 200_000  # the list of amending acts can be long
+DISCLAIMER_CHARACTERS = 6_000  # with the rest of the first page
+TELLING_CHARACTERS = 80  # of a title, with its number
 IMPRINT_CHARACTERS = 400
 TELLING_PAGES = 3  # OCR may lose a page's head
 RUBRIC_LINES = 3
 
 _IMPRINT = re.compile(r"\n(?:ELI ?: ?https?://data\.europa\.eu/eli/\S+|ISSN 1977-\d.{0,60})$", re.MULTILINE)
 _SECTION = re.compile(r"[IΙV]{1,3}\n+\([^()]{5,200}\)\n+")
-_FIRST_PASSAGE_MARK = re.compile(r"^▼ ?[A-Z]\d*$", re.MULTILINE)
-_CONSOLIDATION_MARK = re.compile(r"[►▼] ?(?:[ABCM]\d{0,3}\b)? ?(?:—{3,})?(?:(?<=\n..)\n|(?<=\n...)\n)?|◄")
+_BREAK = r"[\s\x02\xad-]"  # a title is broken into lines in another way each time
+_BASE_ACT = re.compile(r"►B\b\s*")
+_FIRST_PASSAGE_MARK = re.compile(r"^ *▼ ?[A-Z]\d* *$", re.MULTILINE)
+_CONSOLIDATION_MARK = re.compile(  # ▼M1, ►B and ◄ show which act a passage comes from
+    r"[►▼] ?(?:[ABCM]\d{0,3}\b)? ?(?:—{3,})?(?:(?<=\n..)\n|(?<=\n...)\n)?| ◄(?!\w)|◄"
+)
+_CONSOLIDATION_HEAD = re.compile(  # 02003L0087 — EN — 08.04.2018 — 010.001 — 2
+    r"(?<![^\n\f]) *+0?(\d{4}[A-Z]\d{4}(?:\(\d\d\))?) ?[—–-] ?[A-Z]{2}"
+    r"(?: ?[—–-] ?[\d.]{1,10}){2,3} *+(?![^\n\f])"
+)
+
+
+def without_consolidation(draft: Draft) -> Draft:
+    """A consolidated text, in any format, less its cover, heads and marks. It stands for its base act."""
+    head = _CONSOLIDATION_HEAD.search(draft.text, 0, DISCLAIMER_CHARACTERS)
+    cover, text = split_cover(draft.text)
+    if head:  # in a text that was saved without its pages, the heads show where they end
+        text = _CONSOLIDATION_HEAD.sub("" if "\f" in text else "\f", text)
+    if any(mark in text for mark in "►▼◄"):
+        text = _CONSOLIDATION_MARK.sub("", text)
+    if not (head or cover):
+        return replace(draft, text=text)
+    in_head = f"3{head[1]}" if head and head[1][4] in "RLDHF" else None  # agreements are of another sector
+    celex = draft.celex or in_head or celex_from_title(draft.title or opening_lines(text))
+    published = date_of_cited_issue(cover) or draft.published
+    return replace(draft, text=text, celex=celex, published=published, jurisdiction="EU")
 
 
 def split_cover(text: str) -> tuple[str, str]:
-    """A consolidated text's cover (a disclaimer and the amending acts), if it has one, and the rest."""
-    first_mark = _FIRST_PASSAGE_MARK.search(text, 0, COVER_CHARACTERS) if "▼" in text else None
-    if first_mark and "►B" in text[: first_mark.start()]:
-        return text[: first_mark.start()], text[first_mark.end() :].lstrip()
-    return "", text
+    """A consolidated text's cover (a disclaimer and the amending acts), if it has one, and the rest.
+
+    The cover names the base act after ►B. It ends where that title comes again, or else at the first ▼.
+    """
+    base = _BASE_ACT.search(text, 0, DISCLAIMER_CHARACTERS)
+    if not base or "▼" in text[: base.start()]:
+        return "", text
+    mark = _FIRST_PASSAGE_MARK.search(text, base.end(), COVER_CHARACTERS)
+    named = REFERENCE.split(text[base.end() : base.end() + 4 * TELLING_CHARACTERS])[0]
+    title = re.sub(f"{_BREAK}+", "", named)[:TELLING_CHARACTERS]
+    repeated = re.compile(r"(?<=[\n\f]) *+" + f"{_BREAK}*+".join(map(re.escape, title)))
+    again = repeated.search(text, base.end() + 1, mark.start() if mark else COVER_CHARACTERS)
+    end = again.start() if again and title else mark.end() if mark else 0
+    return text[:end], text[end:].lstrip()
 
 
 def date_of_cited_issue(text: str) -> date | None:
-    return find_date(found[0]) if (found := REFERENCE.search(text)) else None
-
-
-def without_marks(text: str) -> str:
-    """▼M1, ►B and ◄ show which act a passage of a consolidated text comes from."""
-    return _CONSOLIDATION_MARK.sub("", text) if any(mark in text for mark in "►▼◄") else text
+    found = REFERENCE.search(text)
+    return find_date(found[0]) if found else None
 
 
 def split_imprint(text: str) -> tuple[str, str]:
@@ -56,13 +87,12 @@ def without_page_furniture(draft: Draft) -> Draft:
     if not items.keys() - {"eli"}:
         return draft
     pages = on_lines_of_their_own(draft.text, items).split("\f")
-    cover, text = split_cover("\f".join(split_heads(page)[0] for page in pages))
-    text = _without_rubrics(text.lstrip())
+    text = _without_rubrics("\f".join(split_heads(page)[0] for page in pages).lstrip())
     return replace(
         draft,
         text=text,
         celex=celex_from_eli(items.get("eli", "")) or celex_from_title(opening_lines(text)),
-        published=find_date(items.get("date") or items.get("issue")) or date_of_cited_issue(cover),
+        published=find_date(items.get("date") or items.get("issue")),
         jurisdiction="EU",
     )
 
@@ -122,7 +152,6 @@ _ITEMS = {
     # Since then: OJ L, 18.11.2024 and ABl. L vom 18.11.2024
     "issue": rf"(?:{_SHORT_NAMES}) [LC],? (?:[^\W\d]{{1,5}}[ '’-]){{0,2}}{_DATE}",
     "eli": r"(?:\d+/\d+\s)?ELI ?: ?https?://data\.europa\.eu/eli/[\w/()-]+/oj(?:\s\d+/\d+)?",
-    "consolidation": r"0?\d{4}[A-Z]\d{4}(?:\(\d\d\))? ?— ?[A-Z]{2} ?— ?[\d.]{10} ?— ?[\d.]{7}(?: ?— ?\d+)?",
     "date": _DATE,
     "number": r"(?:C/)?20\d\d/\d{1,5}",
     "language": rf"[C(](?:{_LANGUAGES})[\])]|{_LANGUAGES}",
@@ -140,7 +169,6 @@ _LAYOUTS = [  # the items that make a head, and those that it may have besides
     ({"name", "series"}, {"language", "number", "date", "flag"}),
     ({"issue"}, {"language"}),
     ({"eli"}, set()),
-    ({"consolidation"}, set()),
 ]
 REFERENCE = re.compile(rf"^\(?(?:{_SHORT_NAMES}) .*", re.MULTILINE)
 """A line that cites an issue: OJ L 119, 4.5.2016, p. 1."""

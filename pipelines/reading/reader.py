@@ -12,7 +12,7 @@ from lexstream.pipelines.reading.rejections import check_limit
 from lexstream.pipelines.reading.source import Draft, Source
 from lexstream.pipelines.reading.structure import MOST_PIECES, MOST_RECITALS, outline_of
 from lexstream.pipelines.reading.titles import body_start, with_title_first
-from lexstream.pipelines.text.language import plausible_languages
+from lexstream.pipelines.text.language import languages_of_law
 from lexstream.schemas.codes import GREECE
 from lexstream.schemas.documents import Act, Document, Limits, Notice
 
@@ -41,7 +41,7 @@ def _document(draft: Draft, language: str | None = None) -> Document:
     _check_readable(draft.text)
     title, text = with_title_first(draft)
     stated = language or draft.language
-    language, *other_languages = [stated] if stated else plausible_languages(text)
+    language, *other_languages = [stated] if stated else languages_of_law(text)
     jurisdiction = draft.jurisdiction or jurisdiction_of(text, language)
     if jurisdiction == GREECE and not stated and opens_in_greek(text):
         language, other_languages = "el", []  # a ratification may be mostly its treaty, in English or French

@@ -40,6 +40,12 @@ DISTINCT_MARKERS = 3
 # In the general model's log-likelihoods, which grow with a text: these matter only for a few words.
 PRIOR = dict.fromkeys(LANGUAGES, 3) | {"en": 11}
 THIN_MARGIN = 15
+TREATY_LANGUAGES = ("en", "fr", "es", "de", "ru")
+OPENING_CHARACTERS = 600
+_RATIFIES = re.compile(  # how a law says that it ratifies, approves or promulgates a treaty
+    r"rat[iy]fi|ратифи|κ[υύ]ρ[ωώ]|ap+ro[bv]|zugestimmt|gesetz zu de|goedk|godk|kihirdet|hyväksy|voimaansaat"
+    r"|potvrđ|heakskiit|adhe[sz]|adesi|aderare"
+)
 _CYRILLIC_WORD = re.compile("[а-я]{4}")
 
 
@@ -75,6 +81,21 @@ def plausible_languages(text: str) -> list[str]:
     wider = sample_of(text, pieces=16)
     language = _by_marker_words(wider)
     return [language] if language else _by_general_model(wider)
+
+
+def languages_of_law(text: str) -> list[str]:
+    """As `plausible_languages`, but a ratification is in its opening's language, whatever its treaty's."""
+    languages = plausible_languages(text)
+    head = text[:OPENING_CHARACTERS]
+    ratifies = _RATIFIES.search(head.lower()) if languages[0] in TREATY_LANGUAGES else None
+    if not ratifies:
+        return languages
+    end = max(ratifies.end(), OPENING_CHARACTERS // 4)
+    opening = head[:end] + head[end:].partition("\n")[0]
+    if len(MARKER_WORDS.get(languages[0], frozenset()).intersection(opening.lower().split())) > 1:
+        return languages
+    own = plausible_languages(opening)
+    return languages if languages[0] in own else own
 
 
 def language_code(name: str) -> str:

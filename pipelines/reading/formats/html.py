@@ -1,8 +1,9 @@
 """HTML and XHTML: every layout of the Official Journal and of EUR-Lex, and ordinary pages."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import dropwhile, takewhile
 
 from lexstream.pipelines.reading import official_journal, proposals
@@ -15,6 +16,8 @@ from lexstream.pipelines.reading.markup import (
     INLINE,
     RAISED,
     SPACED,
+    SPAN,
+    WORDS,
     Flattened,
     Role,
     noted,
@@ -73,7 +76,15 @@ _META_FIELDS = {
 }
 # EUR-Lex - 32001L0029 - EN, or in any language: Consolidated TEXT: 32012R1024 — EN — 02.12.2020
 _OFFICIAL_WINDOW_TITLE = re.compile(r"EUR-Lex - |[^:]{0,40}: ?\d{4,5}[A-Z]\S{4,9}\s—\s[A-Z]{2}\s")
-_INVISIBLE = re.compile(r"display:\s*none")
+_DISPLAY = re.compile(r"display\s*:\s*([a-z-]+)", re.IGNORECASE)
+_BY_DISPLAY = {
+    **dict.fromkeys(["block", "flex", "grid", "list-item", "table", "table-row", "table-cell"], BLOCK),
+    **dict.fromkeys(["inline-block", "inline-flex"], WORDS),
+}
+_CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
+_CSS_CLASS = re.compile(r"\.([\w-]+)")
+_SCRIPT = re.compile(rb"<\0?s\0?c\0?r\0?i", re.IGNORECASE)  # also in UTF-16
+_FOLDING_SIGN = re.compile(r"\n\+ (?=[^\W\d]+\.? (?:a )?[\dIVX]+\b)")  # before a heading that unfolds
 _KEEPS_LINES = re.compile(r"white-space:\s*pre")
 _SHOWN_ON_WIDE_SCREENS = re.compile(r"\b(?:sm|md|lg|xl):(?:block|flex|grid|inline|table)")
 _CLOSING_TAG = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
@@ -84,19 +95,18 @@ LINES_BEFORE_TITLE = 5
 
 
 def read(source: Source) -> Draft:
-    page = source.flattener.html(source.open(), _role)
+    page = source.flattener.html(source.open(), _Styles(source).role)
     warnings = _check_end(source)
-    cover, text = official_journal.split_cover(_content(page))
-    text, imprint = official_journal.split_imprint(text)
-    title = _title(page, text)
+    text, imprint = official_journal.split_imprint(_FOLDING_SIGN.sub("\n", _content(page)))
+    title = _title(page, official_journal.split_cover(text)[1])
     celex = find_celex(page.first("site_celex") or _official_window_title(page))
-    is_official = bool(celex or cover or page.first("title"))
+    is_official = bool(celex or page.first("title"))
     return Draft(
         text,
         title,
         celex=celex or (_derived_celex(page, title or "", imprint) if is_official else None),
         published=find_date(page.first("date"))
-        or official_journal.date_of_cited_issue(cover or page.joined("site_reference")),
+        or official_journal.date_of_cited_issue(page.joined("site_reference")),
         jurisdiction="EU" if is_official else None,
         warnings=warnings,
     )
@@ -165,24 +175,56 @@ def _check_end(source: Source) -> list[Notice]:
     return [notice] if _OPENING_TAG.search(source.head) else []
 
 
-def _role(tag: str, attributes: Mapping[str, str]) -> Role:
+class _Styles:
+    """Adds to an element's role what its `style` and the page's own stylesheets say of its display."""
+
+    def __init__(self, source: Source) -> None:
+        self.may_hide = cache(lambda: not _SCRIPT.search(source.data))  # a script may unfold what is hidden
+        self.displays: dict[str, set[str]] = defaultdict(set)  # by class; "" if only under some condition
+
+    def role(self, tag: str, attributes: Mapping[str, str]) -> Role:
+        if tag == "style" and attributes.get("media", "all") in ("all", "screen"):
+            return HIDDEN._replace(rewrite=self._learn)
+        role = tag_role(tag, attributes)
+        if not attributes or tag in ("html", "body"):
+            return role
+        own = _DISPLAY.findall(attributes["style"].lower())[-1:] if "style" in attributes else []
+        classes = attributes.get("class", "").split() if self.displays else []
+        displays = set(own) or {each for name in classes for each in self.displays.get(name, ())}
+        if displays == {"none"} and (own or self.may_hide()):
+            return HIDDEN
+        if role is not INLINE:
+            return role
+        unknown = SPAN if tag == "span" and "class" in attributes else INLINE
+        return next((_BY_DISPLAY[each] for each in sorted(displays) if each in _BY_DISPLAY), unknown)
+
+    def _learn(self, stylesheet: str) -> str:
+        depth = 0  # of @media and the like
+        for rule in _CSS_COMMENT.sub("", stylesheet).split("}"):
+            *heads, body = rule.split("{")
+            depth = max(0, depth + len(heads) - 1)
+            display = _DISPLAY.search(body)
+            for selector in heads[-1].split(",") if heads and display else []:
+                is_plain = not depth and _CSS_CLASS.fullmatch(selector.strip().removeprefix("span"))
+                for name in _CSS_CLASS.findall(selector):
+                    self.displays[name].add(display[1].lower() if display and is_plain else "")
+        return ""
+
+
+def tag_role(tag: str, attributes: Mapping[str, str]) -> Role:
     if not attributes or tag in ("html", "body"):
         return _BY_TAG.get(tag, BLOCK)
     get = attributes.get
     if tag == "meta":
         field = _META_FIELDS.get(get("name") or get("property", ""))
         return noted(field, get("content", "")) if field else HIDDEN
-    if "hidden" in attributes or get("role") in _ARIA_FURNITURE or _is_invisible(get("style")):
+    if "hidden" in attributes or get("role") in _ARIA_FURNITURE:
         return HIDDEN
     if tag == "a" and get("href", "").endswith("#document1"):  # the site's link to the top
         return HIDDEN
     role = _BY_ID.get(get("id", "")) or _role_by_class(tag, get("class", "")[:200])
     keeps_lines = "style" in attributes and _KEEPS_LINES.search(get("style", ""))
     return role._replace(rewrite=_WITH_OWN_LINES.rewrite) if keeps_lines else role
-
-
-def _is_invisible(style: str | None) -> bool:
-    return style is not None and "none" in style and _INVISIBLE.search(style) is not None
 
 
 @lru_cache(maxsize=2048)

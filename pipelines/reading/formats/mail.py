@@ -178,8 +178,11 @@ class _Contents:
         if not part.kind.startswith("multipart/"):
             self._add_file(part)
             return
+        before = len(self.bodies + self.attachments)
         for child in self._shown_children(part):
             self.add(child)
+            if part.kind == "multipart/alternative" and len(self.bodies + self.attachments) > before:
+                break
 
     def _shown_children(self, part: _Part) -> list[_Part]:
         children = []
@@ -188,7 +191,7 @@ class _Contents:
             if not _NO_DOCUMENT.fullmatch(child.kind):
                 children.append(child)
         if part.kind == "multipart/alternative":
-            return children[-1:]  # the richest form comes last, and its lines are not wrapped
+            return children[::-1]  # the richest form comes last, and its lines are not wrapped
         if part.kind == "multipart/related":
             return children[:1] + [child for child in children[1:] if not child.kind.startswith("image/")]
         return children
@@ -209,7 +212,8 @@ class _Contents:
                 raise
             self._skip(part, error, is_picture)
         else:
-            (self.bodies if is_body else self.attachments).append(draft)
+            if not is_body or any(map(str.isalnum, draft.text)):  # an empty form gives way to the next
+                (self.bodies if is_body else self.attachments).append(draft)
 
     def _skip(self, part: _Part, error: RejectedError, is_picture: bool) -> None:
         message = f"The e-mail's part {part.file_name[:100] or part.kind!r} was not read. {error}"

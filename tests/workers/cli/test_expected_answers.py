@@ -14,29 +14,14 @@ DOCUMENTS = ["files/more", "files/small", "reported/real", "reported/small"]
 VOCABULARIES = ["reported/vocabularies"]
 NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}
 STILL_WRONG = {
-    "consolidated_02003L0087_en.pdf",
     "es_boe_2003_21614_consolidated.pdf",
-    "es_boe_constitucion.xml",
     "pl_kodeks_pracy.pdf",
     "fr_jorf_2018.pdf",
     "ro_constitution.html",
     "diavgeia_legislative.pdf",
-    "consolidated_title_before_first_mark.txt",
-    "es_boe_versions.xml",
-    "es_three_line_footer.txt",
-    "ro_display_block_spans.html",
-    "ee_html_in_cdata.xml",
     "fr_rubric_above_title.txt",
     "el_act_subject_in_quotes.txt",
     "fr_proposal_wrapped_references.txt",
-    "mail_empty_html_part.eml",
-    "skos_language_variants.ttl",
-    "skos_shortcut_parent.ttl",
-    "skos_deprecated_untyped.rdf",
-    "skos_transitive_only.ttl",
-    "skos_two_notations.ttl",
-    "annif_multilingual.csv",
-    "two_label_columns.xlsx",
 }
 
 
