@@ -76,11 +76,7 @@ _META_FIELDS = {
 }
 # EUR-Lex - 32001L0029 - EN, or in any language: Consolidated TEXT: 32012R1024 — EN — 02.12.2020
 _OFFICIAL_WINDOW_TITLE = re.compile(r"EUR-Lex - |[^:]{0,40}: ?\d{4,5}[A-Z]\S{4,9}\s—\s[A-Z]{2}\s")
-_DISPLAY = re.compile(r"display\s*:\s*([a-z-]+)", re.IGNORECASE)
-_BY_DISPLAY = {
-    **dict.fromkeys(["block", "flex", "grid", "list-item", "table", "table-row", "table-cell"], BLOCK),
-    **dict.fromkeys(["inline-block", "inline-flex"], WORDS),
-}
+_DISPLAY = re.compile(r"display\s*:\s*(none|block|flex|grid|list-item|table|inline-block|)")
 _CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _CSS_CLASS = re.compile(r"\.([\w-]+)")
 _SCRIPT = re.compile(rb"<\0?s\0?c\0?r\0?i", re.IGNORECASE)  # also in UTF-16
@@ -195,19 +191,20 @@ class _Styles:
             return HIDDEN
         if role is not INLINE:
             return role
-        unknown = SPAN if tag == "span" and "class" in attributes else INLINE
-        return next((_BY_DISPLAY[each] for each in sorted(displays) if each in _BY_DISPLAY), unknown)
+        if displays - {"", "none"}:
+            return WORDS if "inline-block" in displays else BLOCK
+        return SPAN if tag == "span" and "class" in attributes else INLINE
 
     def _learn(self, stylesheet: str) -> str:
         depth = 0  # of @media and the like
         for rule in _CSS_COMMENT.sub("", stylesheet).split("}"):
             *heads, body = rule.split("{")
             depth = max(0, depth + len(heads) - 1)
-            display = _DISPLAY.search(body)
+            display = _DISPLAY.findall(body.lower())
             for selector in heads[-1].split(",") if heads and display else []:
                 is_plain = not depth and _CSS_CLASS.fullmatch(selector.strip().removeprefix("span"))
                 for name in _CSS_CLASS.findall(selector):
-                    self.displays[name].add(display[1].lower() if display and is_plain else "")
+                    self.displays[name].add(display[-1] if is_plain else "")
         return ""
 
 

@@ -14,7 +14,7 @@ DOCUMENTS = ["files/more", "files/small", "reported/real", "reported/small"]
 VOCABULARIES = ["reported/vocabularies"]
 NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}
 STILL_WRONG = {
-    "es_boe_2003_21614_consolidated.pdf",
+    "consolidated_title_before_first_mark.txt",
     "pl_kodeks_pracy.pdf",
     "fr_jorf_2018.pdf",
     "ro_constitution.html",
