@@ -1,15 +1,19 @@
-"""What labelling each article costs and gives, and how often law is flagged as not the EU's.
+"""Whether articles are found, what labelling them costs and gives, and what is flagged as not EU law.
 
-    python -m benchmarks.articles
+    python -m benchmarks.articles [count]
 
-Times are processor time on one core. It exits 1 if `--articles` costs more than twice a plain run.
+Times are processor time on one core. It exits 1 if `--articles` costs more than twice a plain run,
+or if a text has an article that is not found. `count` only counts articles.
 """
 
+import csv
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -31,6 +35,37 @@ SAMPLES = {
 }
 EU_CORPORA = ("eu_acts", "eu_acts_fr", "eu_titles", "eu_summaries", "eu_parallel_domains")
 OTHER_CORPORA = ("swiss_acts", "greek_decrees", "greek_articles", "norwegian_acts")
+VERSIONS = SHARED / "data/versions"
+_ARTICLE_TITLE = re.compile(r'class="(?:title-article-norm|(?:oj-)?ti-art)"')
+DASH = "—————"  # stands for a deleted passage
+LONGEST_NOTICE = 1_000
+
+
+def listed_articles() -> dict[str, int]:
+    """By the name of a consolidated text, how many articles the Publications Office marked in it."""
+    with (VERSIONS / "expected.tsv").open(encoding="utf-8") as table:
+        return {row["new"]: int(row["articles"]) for row in csv.DictReader(table, delimiter="\t")}
+
+
+def verdict_on(name: str, listed: int) -> str:
+    """Where the count differs, the page's own markup tells whether it shows any article that was missed."""
+    data = gzip.decompress((VERSIONS / name).read_bytes())
+    document, page = read_document(data), data.decode()
+    found = sum(piece.kind == "article" for piece in document.outline.pieces)
+    if found == listed:
+        return "as listed"
+    if found > listed or found != len(_ARTICLE_TITLE.findall(page)):
+        return "wrong"
+    if DASH in page:
+        return "the rest are dashes"
+    return "only a notice of repeal" if not found and len(document.text) < LONGEST_NOTICE else "wrong"
+
+
+def articles_found() -> bool:
+    verdicts = Counter(verdict_on(name, listed) for name, listed in listed_articles().items())
+    for verdict, count in verdicts.most_common():
+        print(f"{verdict:26}{count:6}")
+    return not verdicts["wrong"]
 
 
 def rows_of(corpus: str, *splits: str) -> list[dict[str, Any]]:
@@ -101,6 +136,9 @@ def flagged() -> None:
 
 
 def main() -> int:
+    are_found = articles_found()
+    if sys.argv[1:] == ["count"]:
+        return int(not are_found)
     classifier = Classifier(Bundle.open(BUILT_IN / "eu-directory"))
     rows = rows_of("eu_acts", "test")
     acts = [text_of(row).encode() for row in rows]
@@ -108,7 +146,7 @@ def main() -> int:
     warm_cost(classifier, acts[::8])
     labels(rows, classify(classifier, True, acts))
     flagged()
-    return int(not is_met)
+    return int(not (is_met and are_found))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice, repeat
@@ -89,9 +89,9 @@ _ROMAN = r"(?-i:[IVXLΙΧІХ]{1,7})"  # Greek and Bulgarian type them in their 
 _ROMAN_VALUES = {"I": 1, "Ι": 1, "І": 1, "V": 5, "X": 10, "Χ": 10, "Х": 10, "L": 50}
 _LATIN = r"bis|ter|quater|[a-z]{2,12}ies"
 _LETTER = r"[^\W\d_]"
-_ORDINAL_MARK = r"(?:\.? ?[º°]|\. ?o\b|(?<=\b1)er\b)"
+_ORDINAL_MARK = r"(?:\.? ?[º°]|\. ?(?-i:o)\b|(?<=\b1)er\b)"
 _RAISED = rf"[{SUPERSCRIPTS}]{{1,5}}"
-_SPACED_LETTERS = rf" {_LETTER}{{1,2}}(?=\.?$| artikla| §| \(\w+\)$)"
+_SPACED_LETTERS = rf" {_LETTER}{{1,2}}(?=\.?$| artikla| §| \(\w+\)$)| (?-i:[a-z](?= [A-Z]))"
 _SUFFIX = (
     rf"{_RAISED}|[ -]?(?:{_LATIN})(?: (?:{_LATIN}))?(?:{_SPACED_LETTERS})?"
     rf"|[./-]?(?-i:[a-zα-ωа-я]{{1,2}}|[A-ZΑ-Ω])|{_SPACED_LETTERS}"
@@ -106,7 +106,8 @@ _OPENS_A_HEADING = re.compile(rf"(?:\(?\d{{1,2}}[ .)-]{{1,3}})?[(\[{OPENING_MARK
 _ENDS_A_BLOCK = re.compile(r"(?:^|[.:\n] {0,3}|[A-ZΑ-Ω]{2} {0,2}|\w|\w  )\Z")
 _OPENS_A_BLOCK = re.compile(r" {0,3}(?:\n|1 ?\. |\(1\) [A-Z]|[A-ZÀ-ÝΑ-Ω](?![A-Z]))")
 _REMARK = re.compile(r"[(\[][^\d()]{1,30}[)\]]|\(ex[ -][^()]{1,60}\)")  # "(repealed)", "(ex Article 5 TEC)"
-_FIRST_PARAGRAPH = re.compile(r"\. ?§ ?1(?:er)?\. ")  # "Art. 2. § 1er. …"
+_FIRST_PARAGRAPH = re.compile(r"\. ?§ ?1(?:er)?\.")  # "Art. 2. § 1er. …"
+_LEADS_ON = re.compile(r"(?:,|\b[a-zß-žά-ώа-я]{1,5})\Z")  # "set out in", unlike the end of a heading
 
 
 @dataclass(slots=True)
@@ -124,6 +125,7 @@ class LabelLine:
     introduced: bool = False  # the line before ends with a colon
     runs_on: bool = False  # it seems to go on with the sentence of the line before
     is_entry: bool = False  # it has no text of its own, as in a table of contents
+    ends_before: Sequence[int] = ()  # how many closing lines, annexes and protocols stand before it
 
     @property
     def is_credible(self) -> bool:
@@ -148,7 +150,8 @@ def article_lines(
         line = _line(found, quotations, *_article_number(found))
         line.alone, line.in_words = not rest, bool(found["ordinal"])
         line.runs_on = line.runs_on and bool(found["rest"].strip())
-        lines.append(line)
+        if not (line.marked and (line.introduced or line.quoted)):  # a consolidation may mark its own
+            lines.append(line)
     return lines
 
 
@@ -229,7 +232,7 @@ def _line(
         marked=bool(found["mark"]),
         quoted=found.start() in quotations,
         introduced=before.rstrip().endswith(":"),
-        runs_on=len(previous) > WRAPPED_LINE_CHARACTERS and (previous[-1].islower() or previous[-1] == ","),
+        runs_on=len(previous) > WRAPPED_LINE_CHARACTERS and bool(_LEADS_ON.search(previous[-7:])),
     )
 
 
@@ -266,7 +269,7 @@ def _may_follow_a_label(rest: str) -> bool:
     if words == rest or _reference_pattern().match(words):
         return False
     opening = _OPENS_A_HEADING.match(words)
-    return bool(opening and opening[1].isupper()) or _REMARK.fullmatch(words) is not None
+    return bool(opening and opening[1].isupper()) or _REMARK.fullmatch(words.rstrip(". ")) is not None
 
 
 def _line_pattern(label: str) -> re.Pattern[str]:

@@ -12,17 +12,17 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, groupby, islice, pairwise, takewhile
 from math import inf
+from operator import ne
 
 from lexstream.pipelines.reading.structure.label_lines import MOST_LINES, LabelLine, Quotations
 from lexstream.pipelines.reading.structure.wording import any_of, before_number, letter_pattern, phrases
 
 # An ordinary article earns 1. Scores and costs are in that unit.
-INTRODUCED = 0.9  # after a colon, it may be quoted without marks
 DOUBTFUL = 0.01  # taken only where nothing better has its place; if negative, only to close a gap
 GAP = 0.6  # articles get repealed
-SKIPPED_NUMBER = 0.001
+SKIPPED_NUMBER = 0.001  # of two gaps, the narrower wins
 RESTART = 0.9
-RESTART_AFTER_END = 0.2
+RESTART_AFTER_END = 0.2  # an end is a closing line, an annex or a protocol
 PAST_AN_END = 0.5  # the article before may have had a form or a table in it
 OTHER_LAYOUT = 0.5  # one label stands alone on its line and the other does not
 LOOKAHEAD = 60  # lines that may stand between two articles
@@ -56,88 +56,17 @@ class Numbering:
     def articles(self, lines: list[LabelLine]) -> list[LabelLine]:
         """Those of every series that is an instrument: no table of contents, memorandum or annex."""
         kept: list[Series] = []
-        numbered = [
-            line for line in lines if line.value and not (line.marked and (line.introduced or line.quoted))
-        ]
-        for series in self._best_series(numbered) if numbered else []:
+        numbered = [line for line in lines if line.value]
+        kinds = self.closings, self.annexes, self.protocols
+        for line in numbered:
+            line.ends_before = [bisect_left(ends, line.start) for ends in kinds]
+        _mark_entries(self.text, numbered)
+        for series in _best_series(numbered) if numbered else []:
             while kept and self._only_announces(kept[-1], series):
                 kept.pop()
             if not kept or self.is_attached(kept[-1][-1], series):
                 kept.append(_with_misread(series, lines))
         return [line for series in kept for line in series]
-
-    def _best_series(self, lines: list[LabelLine]) -> list[Series]:
-        start = leader = at_last_end = _Path(0, LabelLine(0, 0, "0", (0,)))
-        best: dict[tuple[int, ...], _Path] = {}  # by number, since the last end
-        values: list[tuple[int, ...]] = []  # its keys, in order
-        previous = start.line
-        for line, score in self._scored(lines):
-            if self._ends_between(previous, line):
-                at_last_end, best, values = leader, {}, []
-            previous = line
-            path = self._step(leader, line, score)
-            if path.score < leader.score + score:  # else no other step can be better
-                place = bisect_right(values, line.value)
-                nearest = [best[value] for value in values[max(0, place - NEAREST_NUMBERS) : place]]
-                steps = [self._step(other, line, score) for other in (*nearest, at_last_end, start)]
-                path = max(*steps, path, key=lambda step: step.score)
-            if line.value not in best:
-                insort(values, line.value)
-            if path.score > best.setdefault(line.value, path).score:
-                best[line.value] = path
-            leader = path if path.score > leader.score else leader
-        return _series_of(leader)
-
-    def _scored(self, lines: list[LabelLine]) -> Iterator[tuple[LabelLine, float]]:
-        """A line between two consecutive numbers is quoted or cited, whether or not marks show it."""
-        counts = Counter(line.value for line in lines)
-        _mark_entries(self.text, lines)
-        host, next_own = lines[0], 0
-        for place, line in enumerate(lines):
-            if place >= next_own and line.is_credible:
-                host, next_own = line, self._successor(lines, place)
-            if line.runs_on or (place < next_own and (line.quoted or line.value != host.value)):
-                yield line, -DOUBTFUL
-            elif not line.is_credible or (line.is_entry and counts[line.value] > 1):
-                yield line, DOUBTFUL
-            else:
-                yield line, INTRODUCED if line.introduced and not _is_first(line) else 1
-
-    def _successor(self, lines: list[LabelLine], place: int) -> int:
-        """Where the next number stands, or 0 if a new count or an end comes first."""
-        last = lines[place]
-        for later, line in enumerate(lines[place + 1 : place + LOOKAHEAD], place + 1):
-            if line.is_credible and line.alone == last.alone and _follows(last, line):
-                return 0 if self._ends_between(last, line) else later
-            if line.is_credible and _is_first(line):
-                break
-        return 0
-
-    def _step(self, path: _Path, line: LabelLine, score: float) -> _Path:
-        """`path` with one more line, which goes on counting, skips numbers or starts anew."""
-        last, score = path.line, path.score + score
-        ends = self._ends_between(last, line) if path.before else 0
-        layout = OTHER_LAYOUT * (last.alone != line.alone)
-        if not path.before and _is_first(line):
-            return _Path(score - layout, line, path, True)
-        if _follows(last, line) and ends < 2:
-            return _Path(score - layout / 2 - ends * PAST_AN_END, line, path, False, path.interrupted)
-        if not line.is_credible or (line.number == last.number and not ends):
-            return _Path(-inf, line)
-        if _is_first(line):
-            return _Path(score - (RESTART_AFTER_END if ends else RESTART + layout), line, path, True, last)
-        score -= GAP
-        if ends:
-            return _Path(score - RESTART_AFTER_END, line, path, True)
-        if line.value <= last.value or (path.interrupted and _follows(path.interrupted, line)):
-            return _Path(-inf, line)
-        skipped = SKIPPED_NUMBER * min(line.value[0] - last.value[0], 50)
-        return _Path(score - skipped - layout, line, path, not path.before, path.interrupted)
-
-    def _ends_between(self, first: LabelLine, second: LabelLine) -> int:
-        """How many kinds of them."""
-        kinds = self.closings, self.annexes, self.protocols
-        return sum(_latest(ends, second) >= first.start for ends in kinds if ends)
 
     def _only_announces(self, series: Series, later: Series) -> bool:
         """Whether `series` is a table of contents, or a memorandum on the articles of `later`."""
@@ -157,6 +86,78 @@ class Numbering:
         is_in_annex = annex > max(last.start, protocol)
         counts_on = _is_first(series[0]) or series[0].value > last.value
         return counts_on and len(series) > 1 and not is_in_annex and not _is_a_list(series)
+
+
+def _best_series(lines: list[LabelLine]) -> list[Series]:
+    start = leader = at_last_end = _Path(0, LabelLine(0, 0, "0", (0,)))
+    best: dict[tuple[int, ...], _Path] = {}  # by number, since the last end
+    values: list[tuple[int, ...]] = []  # its keys, in order
+    previous = start.line
+    for line, score in _scored(lines):
+        if line.ends_before != previous.ends_before:
+            at_last_end, best, values = leader, {}, []
+        previous = line
+        path = _step(leader, line, score)
+        if path.score < leader.score + score:  # else no other step can be better
+            place = bisect_right(values, line.value)
+            nearest = [best[value] for value in values[max(0, place - NEAREST_NUMBERS) : place]]
+            steps = [_step(other, line, score) for other in (*nearest, at_last_end, start)]
+            path = max(*steps, path, key=lambda step: step.score)
+        if line.value not in best:
+            insort(values, line.value)
+        if path.score > best.setdefault(line.value, path).score:
+            best[line.value] = path
+        leader = path if path.score > leader.score else leader
+    return _series_of(leader)
+
+
+def _scored(lines: list[LabelLine]) -> Iterator[tuple[LabelLine, float]]:
+    """A line between two consecutive numbers is quoted or cited, whether or not marks show it."""
+    counts = Counter(line.value for line in lines)
+    host, next_own = lines[0], 0
+    for place, line in enumerate(lines):
+        if place >= next_own and line.is_credible:
+            host, next_own = line, _successor(lines, place)
+        is_enclosed = place < next_own and (line.quoted or line.value != host.value)
+        is_listed = line.is_entry and counts[line.value] > 1
+        is_announced = place > 0 and line.introduced and not _is_first(line)  # a quotation without marks
+        if is_enclosed or (line.runs_on and (line.alone or line is lines[-1])):
+            yield line, -DOUBTFUL
+        else:
+            yield line, DOUBTFUL if is_listed or is_announced or not line.is_credible else 1
+
+
+def _successor(lines: list[LabelLine], place: int) -> int:
+    """Where the next number stands, or 0 if a new count or an end comes first."""
+    last = lines[place]
+    for later, line in enumerate(lines[place + 1 : place + LOOKAHEAD], place + 1):
+        if line.is_credible and line.alone == last.alone and _follows(last, line):
+            return later if line.ends_before == last.ends_before else 0
+        if line.is_credible and _is_first(line):
+            break
+    return 0
+
+
+def _step(path: _Path, line: LabelLine, score: float) -> _Path:
+    """`path` with one more line, which goes on counting, skips numbers or starts anew."""
+    last, score = path.line, path.score + score
+    ends = sum(map(ne, last.ends_before, line.ends_before))  # how many kinds of them lie between
+    layout = OTHER_LAYOUT * (last.alone != line.alone)
+    if not path.before and _is_first(line):
+        return _Path(score - layout, line, path, True)
+    if _follows(last, line) and ends < 2:
+        return _Path(score - layout / 2 - ends * PAST_AN_END, line, path, False, path.interrupted)
+    if not line.is_credible or (line.number == last.number and not ends):
+        return _Path(-inf, line)
+    if _is_first(line):
+        return _Path(score - (RESTART_AFTER_END if ends else RESTART + layout), line, path, True, last)
+    score -= GAP
+    if ends:
+        return _Path(score - RESTART_AFTER_END, line, path, True)
+    if line.value <= last.value or (path.interrupted and _follows(path.interrupted, line)):
+        return _Path(-inf, line)  # in the second case, the new count was only quoted
+    skipped = SKIPPED_NUMBER * min(line.value[0] - last.value[0], 50)
+    return _Path(score - skipped - layout, line, path, not path.before, path.interrupted)
 
 
 def _series_of(path: _Path) -> list[Series]:
@@ -212,14 +213,9 @@ def _with_misread(series: Series, lines: list[LabelLine]) -> Series:
     places = [bisect_left(lines, line.start, key=lambda other: other.start) for line in series]
     filled, last = [], 0
     for line, (after, place) in zip(series, pairwise([max(-1, places[0] - 2), *places]), strict=True):
-        missing = range(last + 1, line.value[0])
-        passed = [
-            other for other in lines[after + 1 : place] if other.alone and not (other.marked or other.quoted)
-        ]
-        if len(passed) == len(missing) and len(line.value) == 1:
-            filled += [
-                replace(other, number=str(n), value=(n,)) for other, n in zip(passed, missing, strict=True)
-            ]
+        passed = [other for other in lines[after + 1 : place] if other.alone and other.is_credible]
+        if line.value == (last + len(passed) + 1,):
+            filled += [replace(other, number=str(n), value=(n,)) for n, other in enumerate(passed, last + 1)]
         filled.append(line)
         last = line.value[0]
     return filled

@@ -57,7 +57,8 @@ def pieces_of(
         articles = [line_at(text, start) for start in marked_starts]
         later = [start for start in starts if start > marked_starts[-1]]
         attached = _articles(numbering, later, quotations, language)
-        if attached and not attached[0].introduced and numbering.is_attached(articles[-1], attached):
+        counts_anew = bool(attached) and attached[0].number == "1" and not attached[0].introduced
+        if counts_anew and numbering.is_attached(articles[-1], attached):
             articles += attached
     else:
         articles = _articles(numbering, starts, quotations, language)
@@ -73,7 +74,7 @@ def pieces_of(
     for line, following in pairwise([*lines, LabelLine(len(text), len(text), None, ())]):
         kind, stop = kinds.get(line.start, "article"), following.start
         if kind == "article":
-            if _ends_series(line, following):
+            if following.value <= (1,):  # the last of its series
                 stop = min(stop, ends[bisect_right(ends, line.start)])
             stop = _before_division(text, line.end, stop)
         pieces.append(_piece(text, kind, line, stop, language))
@@ -122,10 +123,7 @@ def _with_unlabelled(
 def _own_annexes(text: str, lines: list[LabelLine], articles: list[LabelLine]) -> list[LabelLine]:
     """Not those in a list of annexes, in a table of old and new numbers, or atop an annex's later pages."""
     starts = [article.start for article in articles]
-    series_ends = {
-        place for place in range(1, len(articles)) if _ends_series(*articles[place - 1 : place + 1])
-    }
-    series_ends.add(len(articles))
+    series_ends = {len(starts), *(place for place in range(1, len(starts)) if articles[place].number == "1")}
     lines = [line for line in lines if bisect_right(starts, line.start) in series_ends]
     lines = [line for line in lines if _in_capitals(text, line)] or lines
     last_with = {line.number: line for line in lines}
@@ -135,10 +133,6 @@ def _own_annexes(text: str, lines: list[LabelLine], articles: list[LabelLine]) -
         if not (is_listed and line.number and last_with[line.number] is not line and not own):
             own.setdefault(line.number, line)
     return list(own.values())
-
-
-def _ends_series(line: LabelLine, following: LabelLine) -> bool:
-    return following.value <= (1,) and following.value < (line.value if line.number else (2,))
 
 
 def _in_capitals(text: str, line: LabelLine) -> bool:

@@ -11,7 +11,7 @@ from lexstream.pipelines.reading.structure import MOST_PIECES
 from lexstream.pipelines.reading.structure.pieces import pieces_of
 from lexstream.pipelines.reading.structure.wording import LANGUAGES
 from lexstream.schemas import codes as languages
-from tests.pipelines.reading.builders import akoma_ntoso, formex, page, pdf
+from tests.pipelines.reading.builders import akoma_ntoso, formex, html, page, pdf
 
 RULE = "Member States shall record the catches of each vessel."
 OPENING = "Regulation on fishing\nTHE COUNCIL OF THE EUROPEAN UNION,\nHAS ADOPTED THIS REGULATION:\n"
@@ -270,3 +270,68 @@ def test_a_british_instrument_has_bare_figures_under_their_headings():
     assert [(p.number, p.heading) for p in found] == [("1", "Citation"), ("2", "Cod quota"), ("3", "Nets")]
     assert [piece.boilerplate for piece in found] == [True, False, False]
     assert document.text[found[2].start : found[2].end] == f"Nets\n3. {RULE}"
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        ["liminaire", "1", "2"],
+        ["1", "2", "2 bis A", "2 bis B", "2 bis", "2 ter", "3"],
+        ["1", "2 A", "2 B", "2", "3"],
+        ["1", "2", "2¹", "2¹ᵃ", "2²", "3"],
+        ["17", "18", "18a", "19"],
+    ],
+)
+def test_numbers_keep_their_form(wanted):
+    assert numbers(act(*(f"Article {number}" for number in wanted))) == wanted
+
+
+def test_a_raised_number_survives_from_markup_and_other_raised_type_stays_plain():
+    labels = ["1<sup>er</sup>", "2", "2<sup>1</sup>", "2<sup>1a</sup>", "3"]
+    body = "".join(f"<p>Article {label}</p><p><sup>1</sup> {RULE}</p>" for label in labels)
+    for document in map(read_document, [html(body), akoma_ntoso(body)]):
+        assert [piece.number for piece in pieces(document)] == ["1", "2", "2¹", "2¹ᵃ", "3"]
+        assert f"Article 1er\n1 {RULE}" in document.text
+
+
+@pytest.mark.parametrize(("type_", "number"), [(b"/F 6 Tf 4 Ts", "2¹"), (b"", "21")])
+def test_a_raised_number_survives_from_a_pdf(type_, number):
+    second = b"BT /F 10 Tf 50 700 Td (Art. 2) Tj %s (1) Tj /F 10 Tf 0 Ts (. %s) Tj ET" % (
+        type_,
+        RULE.encode(),
+    )
+    document = read_document(pdf(page(f"Art. 1. {RULE}\nArt. 2. {RULE}") + second))
+    assert [piece.number for piece in pieces(document)] == ["1", "2", number]
+
+
+@pytest.mark.parametrize("is_after", [False, True])
+def test_contents_that_repeat_the_headings_are_left_out_wherever_they_stand(is_after):
+    labels = [f"Article {number}. Subject {number}." for number in range(1, 6)]
+    contents, body = "\n".join(labels) + "\n", act(*labels)
+    document = read(body + contents if is_after else contents + body)
+    assert [RULE in document.text[piece.start : piece.end] for piece in pieces(document)] == [True] * 5
+
+
+def test_a_protocol_counts_anew_even_after_an_annex():
+    text = act("Article 1", "Article 2", "ANNEX", "PROTOCOL No 1", "Article 1", "Article 2")
+    document = read(text)
+    assert [document.text[piece.start : piece.end] + "\n" for piece in pieces(document)] == 2 * [
+        act("Article 1"),
+        act("Article 2"),
+    ]
+    assert len(pieces(document, "annex")) == 1
+    assert numbers(act("Article 1", "ANNEX\nPROTOCOL ON NETS", "Article 1", "Article 2")) == ["1"]
+
+
+def test_a_quoted_count_from_one_does_not_interrupt_the_acts_own():
+    labels = [f"Article {number}" for number in (1, 2, 3, 4, 5, 1, 2, 3, 6, 7, 8, 9)]
+    assert numbers(act(*labels)) == list("123456789")
+
+
+def test_sections_that_an_amendment_announces_one_by_one_are_not_its_own():
+    assert numbers("".join(f"§ {n} shall read:\n§ {n}. Nets\n{RULE}\n" for n in (4, 5, 9))) == []
+
+
+def test_a_label_may_follow_a_long_heading():
+    heading = "The scope of this Act and the organisation of the ports that it covers\n"
+    assert numbers(heading + act("Article 1. Scope.", heading + "Article 2. Ports.")) == ["1", "2"]

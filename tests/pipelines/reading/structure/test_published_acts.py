@@ -10,6 +10,7 @@ from functools import cache
 import pytest
 from lxml import etree
 
+from benchmarks.articles import listed_articles, verdict_on
 from lexstream.pipelines.reading import read_document
 from tests.support.environment import shared
 
@@ -151,3 +152,19 @@ def test_recitals_annexes_and_pages_are_all_found(name, recitals, annexes, pages
     document = read(name)
     assert [number for _, number in document.outline.recitals] == list(range(1, recitals + 1))
     assert (len(pieces(document, "annex")), len(set(document.outline.pages))) == (annexes, pages)
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("32013L0050_2013-11-26_en.html.gz", "as listed"),  # a quotation closes in a footnote
+        ("32022R0869_2024-04-28_en.html.gz", "as listed"),
+        ("32018R1646_2026-02-19_fr.html.gz", "as listed"),  # Article premier bis
+        ("32023R2122_2023-10-18_fr.html.gz", "as listed"),  # it quotes far more articles than it has
+        ("31994L0022_2018-12-24_en.html.gz", "the rest are dashes"),
+        ("32014R0604_2021-06-14_en.html.gz", "only a notice of repeal"),
+    ],
+)
+def test_a_consolidated_text_has_the_articles_that_its_publisher_lists(name, verdict):
+    shared("data/versions")
+    assert verdict_on(name, listed_articles()[name]) == verdict
