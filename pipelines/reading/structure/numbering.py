@@ -41,7 +41,7 @@ class _Path:
     line: LabelLine
     before: "_Path | None" = None
     restarts: bool = False
-    interrupted: LabelLine | None = None  # the last line of the series before
+    interrupted: tuple[int, ...] = ()  # the last number of the series before, unless an end closed it
 
 
 @dataclass
@@ -149,15 +149,14 @@ def _step(path: _Path, line: LabelLine, score: float) -> _Path:
         return _Path(score - layout / 2 - ends * PAST_AN_END, line, path, False, path.interrupted)
     if not line.is_credible or (line.number == last.number and not ends):
         return _Path(-inf, line)
-    if _is_first(line):
-        return _Path(score - (RESTART_AFTER_END if ends else RESTART + layout), line, path, True, last)
-    score -= GAP
     if ends:
-        return _Path(score - RESTART_AFTER_END, line, path, True)
-    if line.value <= last.value or (path.interrupted and _follows(path.interrupted, line)):
+        return _Path(score - RESTART_AFTER_END - GAP * (not _is_first(line)), line, path, True)
+    if _is_first(line):
+        return _Path(score - RESTART - layout, line, path, True, last.value)
+    if line.value <= last.value or last.value < path.interrupted < line.value:
         return _Path(-inf, line)  # in the second case, the new count was only quoted
     skipped = SKIPPED_NUMBER * min(line.value[0] - last.value[0], 50)
-    return _Path(score - skipped - layout, line, path, not path.before, path.interrupted)
+    return _Path(score - GAP - skipped - layout, line, path, not path.before, path.interrupted)
 
 
 def _series_of(path: _Path) -> list[Series]:
