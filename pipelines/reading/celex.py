@@ -34,7 +34,7 @@ _KIND_NAMES = "|".join(f"(?P<{letter}>{'|'.join(names.split())})" for letter, na
 _KIND = re.compile(_KIND_NAMES)
 _TREATY = r"\([^\d()]{2,24}\)"
 _NUMBER = re.compile(
-    rf"(?P<treaty>{_TREATY} ?)?(?P<ordinal>\b(?:n|αριθ|c|br|st|uimh)[\w.:°]{{0,4}}? ?)?"
+    rf"(?P<treaty>{_TREATY} ?)?(?P<ordinal>\b(?:n o|n|αριθ|c|br|st|uimh)[\w.:°]{{0,4}}? ?)?"
     r"(?<!\d)(?P<first>\d{1,4}) ?/ ?(?P<second>\d{1,4})(?!\d)(?P<suffix> ?/ ?[^\W\d]+)?"
 )
 _HEADING = re.compile(  # Hungarian has the number before the name, and German joins "Durchführungs" to it

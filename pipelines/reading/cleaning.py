@@ -123,7 +123,7 @@ def without_running_headers(text: str) -> str:
         seen.update({sign for line in top + bottom for sign in (line.words, *line.signs)})
     filled = sum(map(any, pages))
     least = max(2, HEADER_SHARE * filled)
-    kept = []
+    kept: list[str] = []
     for page, (top, bottom) in zip(pages, edges, strict=True):
         head = _running(top, seen, least)
         if not any(kept) and len(head) <= TITLE_LINES:  # unchanged from page to page, it may be the title

@@ -48,7 +48,7 @@ def without_consolidation(draft: Draft) -> Draft:
         return replace(draft, text=text)
     in_head = f"3{head[1]}" if head and head[1][4] in "RLDHF" else None  # agreements are of another sector
     celex = draft.celex or in_head or celex_from_title(draft.title or opening_lines(text))
-    published = date_of_cited_issue(cover) or draft.published
+    published = date_of_cited_issue(draft.text[:DISCLAIMER_CHARACTERS] if cover else "") or draft.published
     return replace(draft, text=text, celex=celex, published=published, jurisdiction="EU")
 
 
@@ -65,7 +65,12 @@ def split_cover(text: str) -> tuple[str, str]:
     title = re.sub(f"{_BREAK}+", "", named)[:TELLING_CHARACTERS]
     repeated = re.compile(r"(?<=[\n\f]) *+" + f"{_BREAK}*+".join(map(re.escape, title)))
     again = repeated.search(text, base.end() + 1, mark.start() if mark else COVER_CHARACTERS)
-    end = again.start() if again and title else mark.end() if mark else 0
+    if again and title:
+        end = again.start()
+    elif mark:
+        end = mark.end()
+    else:  # of a repealed act only the cover is left, which loses its disclaimer alone
+        end = base.end() if REFERENCE.search(text, base.end(), DISCLAIMER_CHARACTERS) else 0
     return text[:end], text[end:].lstrip()
 
 

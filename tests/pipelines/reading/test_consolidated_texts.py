@@ -79,6 +79,17 @@ def test_a_consolidated_text_is_its_base_act_in_every_format(source):
     assert (document.title, document.celex, document.published) == (TITLE, "32031R0099", date(2031, 3, 9))
 
 
+def test_a_repealed_act_that_is_only_a_cover_loses_its_disclaimer():
+    document = read_document(CONSOLIDATED.partition("Amended")[0].encode())
+    assert document.text.startswith(TITLE) and "documentation" not in document.text
+    assert (document.celex, document.published) == ("32031R0099", date(2031, 3, 9))
+
+
+def test_a_raised_letter_that_stands_apart_does_not_hide_the_number():
+    title = "RÈGLEMENT (CE) N o 300/2008 DU CONSEIL du 11 mars 2008"
+    assert read_document(html(f'<p class="doc-ti">{title}</p>')).celex == "32008R0300"
+
+
 def xml(*elements):
     return f"<law><p>{RULES[3]} {RULES[3]}</p><part>{''.join(elements)}</part></law>"
 
