@@ -42,7 +42,7 @@ _ENDING = frozenset().union(*_ENDED_BY.values())
 _SEARCHING_TAG = re.compile("<(?:/|body|head|html)", re.IGNORECASE)
 _GAP_BETWEEN_WORDS = re.compile(r"\x01(?<=\w[\w,;:.)’”“»\"]\x01)\x01*+(?=\w\w|[\d(‘„«])")
 _SEAM_BEFORE_WORD = re.compile(r"\x02(?<=[^\s\0\x02(\[‘“„«'’\"/-]\x02)\x02*+(?=([^\W\d_]{2}))")
-_RAISED_AFTER_FIGURE = re.compile(r"\x07(?<=\d\x07)(\d{1,3}[a-z]{0,2})\x07")
+_RAISED_AFTER_FIGURE = re.compile(r"\x10(?<=\d\x10)(\d{1,3}[a-z]{0,2})\x10")
 _LONE_NUMBER = re.compile(r"\n(\(?\w{1,4}\)|\d{1,3}[a-z]?\.|[—–•-])\n")
 
 
@@ -62,7 +62,7 @@ INLINE = Role()
 WORDS = Role(GAP, GAP)
 SPAN = Role(SEAM, SEAM)  # a stylesheet that is not at hand may set it apart
 SPACED = Role(" ", " ")
-RAISED = Role("\7", "\7")  # so that 2¹ does not read as 21
+RAISED = Role("\x10", "\x10")  # so that 2¹ does not read as 21
 HIDDEN = Role(hidden=True)
 ARTICLE = Role(BREAK, BREAK, unit="article")
 ENCLOSURE = Role(BREAK, BREAK, unit="enclosure")  # an annex or a quotation, whose articles are not the act's
