@@ -31,7 +31,8 @@ _DOT_LEADER = re.compile(r"\.(?: ?\.){4,}+")
 
 def clean(draft: Draft) -> Draft:
     text = plain_characters(draft.text)
-    draft = replace(draft, text=text, title=draft.title and plain_characters(draft.title))
+    name = draft.name and " ".join(plain_characters(draft.name).replace("\x02", "-").split())
+    draft = replace(draft, text=text, title=draft.title and plain_characters(draft.title), name=name)
     draft = official_journal.without_consolidation(proposals.without_cover(draft))
     text = draft.text
     is_gazette = gazette.is_gazette(text)

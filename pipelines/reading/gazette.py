@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from lexstream.pipelines.reading.dates import find_date
 from lexstream.pipelines.reading.source import Draft
+from lexstream.pipelines.reading.titles import title_in
 from lexstream.pipelines.text.normalise import is_mostly_greek
 from lexstream.schemas.documents import Act
 
@@ -39,7 +40,7 @@ _STRAY_LINES = re.compile(
 _BARCODE = re.compile(r"\*\d{17}\*")
 _COLOPHON = re.compile(
     rf"{_BARCODE.pattern}(?=[\s\S]{{0,300}}(?i:τυπογραφε))|^(?:\w{{3}} ?(?:ΤΟ|το) )?ΕΘΝΙΚΟ ΤΥΠΟΓΡΑΦΕΙΟ"
-    r"|^(?:Ταχυδρομική Διεύθυνση: )?(?i:Καποδιστρ[ίι]ου) 34",
+    r"|^.{0,60}\b\d{3} ?\d\d,? (?i:αθ[ηή]να)(?=[\s\S]{0,2000}(?i:τυπογραφε|\bet\.gr))",  # its postal address
     re.MULTILINE,
 )
 _SIGNATURE = re.compile(r"^(?:Ο|Η|ΟΙ|Οι) \w*(?i:πρ[οό]εδρ|υπουργ|δ[ηή]μαρχ|γραμματ)|^Άρθρο \d", re.MULTILINE)
@@ -100,7 +101,9 @@ def acts_of(text: str) -> list[Act]:
     starts = _act_starts(text)
     spans = pairwise([*starts, len(text)]) if len(starts) > 1 else ()
     acts = [(start, _NEXT_SECTION.sub("", text[start:end]).rstrip()) for start, end in spans]
-    return [Act(title=title_of(act), start=start, end=start + len(act)) for start, act in acts]
+    return [
+        Act(title=title_of(act) or title_in(act), start=start, end=start + len(act)) for start, act in acts
+    ]
 
 
 def _act_starts(text: str) -> list[int]:
@@ -130,8 +133,8 @@ def _opens_an_act(mark: re.Match[str], number: int) -> bool:
 
 
 def title_of(act: str) -> str:
-    """Its heading and subject, which run up to the authority that issues it."""
-    head = act[:TITLE_CHARACTERS]
-    end = authority.start() if (authority := _AUTHORITY.search(head, 1)) else head.find(".\n", 60) + 1
-    title = head[:end] if end else head.partition("\n")[0]
+    """Its heading and subject, which run up to the authority that issues it. Empty if it has no heading."""
+    head = act[:TITLE_CHARACTERS] if _OPENING.match(act) or _ACT_MARK.match(act) else ""
+    authority = _AUTHORITY.search(head, 1)
+    title = head[: authority.start() if authority else head.find(".\n", 60) + 1]
     return " ".join(re.sub(r"\(\d{1,3}\)$", "", title, count=1, flags=re.MULTILINE).split())

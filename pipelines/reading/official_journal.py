@@ -13,7 +13,7 @@ from datetime import date
 from lexstream.pipelines.reading.celex import celex_from_eli, celex_from_title, names_an_act
 from lexstream.pipelines.reading.dates import DATE_IN_FIGURES, find_date
 from lexstream.pipelines.reading.source import Draft
-from lexstream.pipelines.reading.titles import opening_lines
+from lexstream.pipelines.reading.titles import title_in
 
 COVER_CHARACTERS = 200_000  # the list of amending acts can be long
 DISCLAIMER_CHARACTERS = 6_000  # with the rest of the first page
@@ -47,7 +47,7 @@ def without_consolidation(draft: Draft) -> Draft:
     if not (head or cover):
         return replace(draft, text=text)
     in_head = f"3{head[1]}" if head and head[1][4] in "RLDHF" else None  # agreements are of another sector
-    celex = draft.celex or in_head or celex_from_title(draft.title or opening_lines(text))
+    celex = draft.celex or in_head or celex_from_title(draft.title or title_in(text))
     published = date_of_cited_issue(draft.text[:DISCLAIMER_CHARACTERS] if cover else "") or draft.published
     return replace(draft, text=text, celex=celex, published=published, jurisdiction="EU")
 
@@ -96,7 +96,7 @@ def without_page_furniture(draft: Draft) -> Draft:
     return replace(
         draft,
         text=text,
-        celex=celex_from_eli(items.get("eli", "")) or celex_from_title(opening_lines(text)),
+        celex=celex_from_eli(items.get("eli", "")) or celex_from_title(title_in(text)),
         published=find_date(items.get("date") or items.get("issue")),
         jurisdiction="EU",
     )

@@ -21,7 +21,7 @@ LETTERHEAD_CHARACTERS = 400
 _NUMBER = r"(?P<series>[CKС][OО][MМ]|JOIN|SWD|SE[CK]|C) ?\((?P<year>\d{4})\) ?(?P<number>\d{1,5})\b"
 _PROCEDURE = r"\d{4} ?/ ?\d{3,4} ?\([A-Z]{3}\)"
 _LETTERHEAD = re.compile(rf"(?P<sender>(?:.{{0,70}}\n){{1,12}}?) *{_NUMBER}.{{0,30}}\n")
-_OTHER_REFERENCES = re.compile(rf"^ *(?:{_PROCEDURE}|\{{.*\}}|([A-Z]{{2}}) +\1) *$\n?", re.MULTILINE)
+_OTHER_REFERENCES = re.compile(rf"^ *(?:{_PROCEDURE}|\{{.*\}}[ ,;–-]*|([A-Z]{{2}}) +\1) *$\n?", re.MULTILINE)
 _FOOTER = re.compile(r"(?:^|(?<=\f))([A-Z]{2}) +(?:\d+ +)?\1 *(?:\n|(?=\f))", re.MULTILINE)  # EN 2 EN
 _LETTERS = {"JOIN": "JC", "SWD": "SC", "SEC": "SC", "SEK": "SC"}
 

@@ -39,6 +39,8 @@ def _document(draft: Draft, language: str | None = None) -> Document:
     printed = draft.text
     draft = clean(draft)
     _check_readable(draft.text)
+    if draft.jurisdiction == GREECE:
+        draft.title = draft.title or gazette.title_of(draft.text)
     title, text = with_title_first(draft)
     stated = language or draft.language
     language, *other_languages = [stated] if stated else languages_of_law(text)

@@ -69,6 +69,8 @@ class Draft:
 
     text: str
     title: str | None = None
+    headings: dict[str, float] = field(default_factory=dict)  # the log-odds that their look adds to a title's
+    name: str = ""  # what the file's properties call it, which may be a title, a site or a file
     language: str | None = None
     celex: str | None = None
     published: date | None = None

@@ -1,33 +1,30 @@
-"""Putting a document's title on its first line."""
+"""Choosing a document's title by score, and putting it on the first line.
 
-import re
-from itertools import pairwise
+A line's score is the odds that it opens a title, times the chance that all above it is a letterhead.
+"""
 
-from lexstream.pipelines.reading import gazette
-from lexstream.pipelines.reading.celex import names_an_act
+import math
+from collections.abc import Mapping
+
 from lexstream.pipelines.reading.source import Draft
+from lexstream.pipelines.text import title_wording as wording
 
 MAX_CHARACTERS = 1_500
-SEARCHED_CHARACTERS = 4_000
-SEQUEL_LINES = 8
-AUTHORITY_LETTERS = 12
-
-_LIST_ITEM = re.compile(r"\w{1,2}[.)] ")
-_REMARK = re.compile(r"[(\[](?:[^()]|\([^()]*\)){6,}+[)\]],?|\[.{6,}\]")  # (recast), (91/533/EEC)
-_PROVISION = re.compile(r"\(?\d{1,2}[.)] [^\d]+$|[^\W\d]+ [1I]$|1\.? [^\W\d]+$")  # (1) …, Article 1, 1. cikk
-_YEAR = re.compile(r"(?<![/\d])(?:19|20)\d\d(?![/\d])")
-_DATE_LINE = re.compile(rf"(?=.{{8,45}}$).*{_YEAR.pattern}.*")
-# A Greek law's number, which a line or two of a collection's own may precede, and then its subject.
-_GREEK_HEADING = re.compile(
-    r"(?:.{0,60}(?<!-)\n){0,2}?((?:ΝΟΜΟΣ|ΠΡΟΕΔΡΙΚΟ ΔΙΑΤΑΓΜΑ) .{0,20}\d.{0,40}(?:\n+\(ΦΕΚ.*)?"
-    r"\n+(?!Άρθρο)(?:.*[^.\n]\n(?=.*\.(?: \(\d\))?\n))?.+)"
-)
+SEARCHED_CHARACTERS = 8_000
+SEARCHED_LINES = 200
+LEAST_SCORE = 0.5  # below it nothing reads like a title, and the first line stands in
+SURE = 30.0  # odds past which wording tells no more, so the earlier line wins
+FIRST_LINE = 3.0  # its advantage
+PROSE_ABOVE = 0.1  # the chance that a sentence which reads like the body is a notice above the title
+OUT_OF_TURN = 0.1  # what a heading, or the file's name for itself, keeps of its odds wherever it stands
+MAIN_HEADING, MINOR_HEADING = 4.0, 1.5  # what they add to the log-odds of a title
+SAME_BLOCK = 3.5  # log-odds that a title goes on within a heading, and ends with it
 
 
 def with_title_first(draft: Draft) -> tuple[str | None, str]:
-    """The title, and the text opening with it. Where the format names none, the opening lines are it."""
+    """The title, and the text opening with it. A title that the format marks outright is kept."""
     text = draft.text
-    title = " ".join((draft.title or "").split()) or " ".join(_opening(text, draft.jurisdiction).split())
+    title = " ".join((draft.title or "").split()) or title_in(text, draft.headings, draft.name)
     if title and not text.startswith(title):
         text = f"{title}\n{_without(title, text)}".rstrip()
     return title[:MAX_CHARACTERS] or None, text
@@ -39,76 +36,75 @@ def body_start(body: str, text: str) -> int:
     return added if added <= len(body) and text.endswith(body) else 0
 
 
-def _opening(text: str, jurisdiction: str | None) -> str:
-    head = text[:SEARCHED_CHARACTERS]
-    if jurisdiction == "GR":
-        return gazette.title_of(head)
-    if "Μ" in head and (heading := _GREEK_HEADING.match(head)):
-        return heading[1]
-    return opening_lines(head, is_official=jurisdiction == "EU")
-
-
-def opening_lines(text: str, is_official: bool = True) -> str:
-    """The lines that make up the title; none if the first is too long for one.
-
-    An EU act's title is set as several paragraphs: its kind and number, its date, its subject and remarks.
-    """
-    head = text[:SEARCHED_CHARACTERS].replace("\f", "\n\f\n")  # a page's end becomes an empty line
-    lines = [line.strip() for line in head.split("\n") if line]
-    is_act = len(lines) > 1 and (is_official or names_an_act(lines[0]))
-    is_dated = is_act and _YEAR.search(" ".join(lines[:3]))
-    count = (is_dated and _count_up_to_authority(lines)) or _count_sequels(lines, is_act)
-    title = " ".join(lines[:count])
+def title_in(text: str, headings: Mapping[str, float] | None = None, name: str = "") -> str:
+    """Empty if the best line is too long for a title. `headings` and `name` are those of a `Draft`."""
+    lines = [line.strip() for line in text[:SEARCHED_CHARACTERS].split("\n")[:SEARCHED_LINES]]
+    marked = [(name, MINOR_HEADING), *(headings or {}).items()]
+    blocks = {wording.spelling(block): odds for block, odds in marked if block}
+    score, start = _best_start(lines, blocks) if len(lines) > 1 or name else (1, 0)
+    if len(name.split()) > 3 and OUT_OF_TURN * _judged([name], 0, 0)[0] > score:  # a site's name is shorter
+        return name[:MAX_CHARACTERS]
+    title = " ".join(_extended(lines[start:], blocks).split())
     return title if len(title) <= MAX_CHARACTERS else ""
 
 
-def _count_up_to_authority(lines: list[str]) -> int:
-    """In every language, the preamble opens in capitals: THE EUROPEAN COMMISSION. 0 if no line does."""
-    length = 0
-    for count, (line, following) in enumerate(pairwise(lines), 1):
-        length += len(line)
-        is_sentence = line.endswith((".", ":")) and not _DATE_LINE.fullmatch(line[-45:])
-        if length > MAX_CHARACTERS or not line:
+def _best_start(lines: list[str], blocks: dict[str, float]) -> tuple[float, int]:
+    """The best score and its line. The search mostly ends at once, since no later line can do better."""
+    places = [place for place, line in enumerate(lines) if line]
+    filled = list(filter(None, lines))
+    best, all_above = (LEAST_SCORE, min(places, default=0)), 1.0
+    for rank, place in enumerate(places):
+        emphasis = _emphasis(lines[place], blocks) if blocks else 0
+        reach = max(all_above, OUT_OF_TURN) if emphasis else all_above
+        if reach * SURE * math.exp(emphasis) > best[0]:
+            odds, is_above = _judged(filled, rank, emphasis)
+            best = max(best, (odds * (reach if rank else FIRST_LINE), place))
+            all_above *= is_above
+        elif not blocks:
             break
-        if _is_in_capitals(following) and not "".join(lines[:count]).isupper():
-            return count
-        if is_sentence or _PROVISION.match(following):
-            break
-    return 0
+    return best
 
 
-def _is_in_capitals(line: str) -> bool:
-    name = line.partition(",")[0]  # EUROOPAN KOMISSIO, joka
-    if not (line[:1].isalpha() and name.isupper()):
-        return False
-    return sum(map(str.isalpha, name)) >= AUTHORITY_LETTERS and not any(map(str.isdigit, line))
+def _judged(lines: list[str], rank: int, emphasis: float) -> tuple[float, float]:
+    """The odds that the line opens the title, and the chance that it stands above it."""
+    weights, features = wording.built_in_weights(), wording.opening_features(lines, rank)
+    body = math.exp(wording.log_odds(weights.body, features))
+    odds = min(SURE, math.exp(wording.log_odds(weights.title, features)) / (1 + body)) * math.exp(emphasis)
+    is_sentence = lines[rank].endswith(".") and 3 < lines[rank].count(" ") < 60
+    return odds, (1 + PROSE_ABOVE * is_sentence * body) / (1 + body) / (1 + odds)
 
 
-def _count_sequels(lines: list[str], is_act: bool) -> int:
-    """The first line, and those that plainly go on with it."""
-    count = 1
-    for line, following in pairwise(lines[: SEQUEL_LINES + 1]):
-        follows_date = is_act and count == 2 and _DATE_LINE.fullmatch(line)
-        is_date = is_act and count == 1 and _DATE_LINE.fullmatch(following)
-        is_proposed = is_act and count == 1 and following.isupper() and names_an_act(following)
-        goes_on = following.lstrip("—– ")[:1].islower() and not _LIST_ITEM.match(following)
-        is_open = bool(follows_date) or not line.endswith((".", ":"))
-        is_sequel = goes_on or is_date or is_proposed or line.endswith(" -") or _REMARK.fullmatch(following)
-        if not (is_open and is_sequel):
-            break
-        count += 1
-    return count
+def _emphasis(line: str, blocks: dict[str, float]) -> float:
+    letters = wording.spelling(line)
+    opened = (block for block in blocks if block.startswith(letters) or letters.startswith(block))
+    return sum(blocks[block] for block in opened if min(len(block), len(letters)) > 3)
+
+
+def _extended(lines: list[str], blocks: dict[str, float]) -> str:
+    """The first line, and those that go on with it."""
+    title = lines[0]
+    for place in range(1, len(lines)):
+        if lines[place]:
+            odds = wording.log_odds(wording.built_in_weights().sequel, wording.sequel_features(lines, place))
+            longer = f"{title} {lines[place]}"
+            if blocks:
+                is_within = any(wording.spelling(longer) in block for block in blocks)
+                odds += SAME_BLOCK * (is_within - (wording.spelling(title) in blocks))
+            if odds < 0 or len(longer) > MAX_CHARACTERS:
+                break
+            title = longer
+    return title
 
 
 def _without(title: str, text: str) -> str:
     """The text less the lines near its head that spell the title."""
     lines = text[:SEARCHED_CHARACTERS].split("\n")
-    for first in range(min(len(lines), 8)):
+    for first in range(min(len(lines), SEARCHED_LINES)):
         spelled = ""
-        for last in range(first, len(lines)):
+        for last in range(first, min(len(lines), first + SEARCHED_LINES)):
             spelled = " ".join([spelled, *lines[last].split()]).lstrip()
             if spelled == title:
                 return "\n".join(lines[:first] + lines[last + 1 :]) + text[SEARCHED_CHARACTERS:]
-            if not title.startswith(spelled):
+            if not (spelled and title.startswith(spelled)):
                 break
     return text

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -30,6 +31,8 @@ class Page(NamedTuple):
     text: str
     is_pictured: bool  # it has little text, and pictures or outlines that may be text
     is_stamped: bool = False  # that text lies over a picture of the whole page
+    headings: Mapping[str, float] = {}  # of the first page, as in a `Draft`
+    name: str = ""
 
 
 def read_pages(data: bytes, limits: Limits) -> list[Page]:

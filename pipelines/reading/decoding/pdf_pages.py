@@ -9,8 +9,10 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from itertools import islice, pairwise
+from contextlib import closing, contextmanager, suppress
+from itertools import groupby, islice, pairwise
+from operator import itemgetter
+from statistics import median_low
 from typing import NamedTuple
 
 import pypdfium2
@@ -27,14 +29,44 @@ FULL_PAGE_CHARACTERS = 1_500
 SCAN_PIXELS = 400_000
 SCAN_SHARE = 0.6  # of the page; a registry shrinks a scan to make room for its stamp
 OUTLINED_LETTERS = 300
+HEADING_LINES = 60
 
 
 def pages(pdf: bytes, limits: Limits) -> Iterator[Page]:
     with _opened(pdf) as document:
         check_limit(limits, "pages", len(document))
-        for page in document:
+        for number, page in enumerate(document):
             with closing(page):
-                yield _examined(page)
+                yield _examined(page) if number else _front_page(page)
+
+
+def _front_page(page: pypdfium2.PdfPage) -> Page:
+    front = _examined(page)._replace(headings=_headings(page.get_textpage()))
+    with suppress(UnicodeError):  # a damaged property is no reason to refuse the text
+        front = front._replace(name=page.pdf.get_metadata_value("Title"))
+    return front
+
+
+def _headings(text_page: pypdfium2.PdfTextPage) -> dict[str, float]:
+    """The runs of lines in one type that is larger or bolder than most of the page's."""
+    lines = list(islice(_LINE.finditer(text_page.get_text_range()), HEADING_LINES))
+    types = [_type_at(text_page, line.start()) for line in lines]
+    usual = median_low([size for size, _ in types] or [0])
+    runs = groupby(zip(types, lines, strict=True), key=itemgetter(0))
+    return {
+        " ".join(line[0] for _, line in run): (size > usual) + is_bold
+        for (size, is_bold), run in runs
+        if size > usual or is_bold
+    }
+
+
+def _type_at(text_page: pypdfium2.PdfTextPage, index: int) -> tuple[int, bool]:
+    """A character's size in points, and whether it is bold."""
+    place, font = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
+    raw.FPDFText_GetMatrix(text_page, index, place)
+    raw.FPDFText_GetFontInfo(text_page, index, font, len(font), None)
+    size = raw.FPDFText_GetFontSize(text_page, index) * math.hypot(place.c, place.d)
+    return round(size), b"bold" in font.value.lower()
 
 
 def picture(pdf: bytes, number: int) -> tuple[int, int, bytes]:

@@ -8,7 +8,6 @@ from functools import partial
 from urllib.parse import unquote
 from zipfile import ZipFile
 
-from lexstream.pipelines.reading.celex import names_an_act
 from lexstream.pipelines.reading.formats import wrappers
 from lexstream.pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name
 from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
@@ -22,11 +21,10 @@ from lexstream.pipelines.reading.office.word import (
 )
 from lexstream.pipelines.reading.rejections import corrupt
 from lexstream.pipelines.reading.source import Draft, Source
-from lexstream.pipelines.reading.titles import SEARCHED_CHARACTERS, opening_lines
+from lexstream.pipelines.reading.titles import MAIN_HEADING
 from lexstream.pipelines.text.encoding import open_text
 from lexstream.schemas.documents import Notice
 
-BANNER_LINES = 6
 _BODY = re.compile(r"word/document\d*\.xml")
 _CHARACTERS = {"br": BREAK, "cr": BREAK, "tab": " ", "ptab": " ", "noBreakHyphen": "-"}
 _UNSEEN = frozenset(
@@ -57,18 +55,10 @@ def read_archive(archive: ZipFile, source: Source) -> Draft:
         package.text_of(package.part_for(kind), body.learn)
     parts = [package.body, package.part_for("footnotes"), package.part_for("endnotes")]
     text = "\n".join(filter(None, [package.text_of(name, body.role) for name in parts]))
-    return Draft(body.checked(text), _title_below_banner(body.titles, text), warnings=package.warnings)
-
-
-def _title_below_banner(styled: list[str], text: str) -> str | None:
-    """The style Title tells only where the opening lines would give another, since it may be on a part."""
-    title = " ".join(styled[0].split()) if len(styled) == 1 else ""
-    head = text[:SEARCHED_CHARACTERS].split("\n")[:BANNER_LINES]
-    return (
-        title
-        if title in head[1:] and not names_an_act(head[0]) and title not in opening_lines(text)
-        else None
-    )
+    headings = dict.fromkeys(
+        body.titles[:3], MAIN_HEADING / max(1, len(body.titles))
+    )  # it may be on each part
+    return Draft(body.checked(text), headings=headings, warnings=package.warnings)
 
 
 class _Package:

@@ -24,6 +24,7 @@ from lexstream.pipelines.reading.markup import (
 )
 from lexstream.pipelines.reading.rejections import corrupt, metadata_only
 from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading.titles import MAIN_HEADING, MINOR_HEADING
 from lexstream.schemas.documents import Notice
 
 _INLINE_TAGS = """a abbr acronym b bdi bdo big cite code dfn em font i ins kbd mark nobr q s samp small span
@@ -39,6 +40,7 @@ _BY_TAG = {
     "sup": RAISED,
     "pre": _WITH_OWN_LINES,
     "h1": Role(BREAK, BREAK, field="heading"),
+    "h2": Role(BREAK, BREAK, field="subheading"),
     "title": noted("window_title"),
     "main": noted("main"),
 }
@@ -94,12 +96,16 @@ def read(source: Source) -> Draft:
     page = source.flattener.html(source.open(), _Styles(source).role)
     warnings = _check_end(source)
     text, imprint = official_journal.split_imprint(_FOLDING_SIGN.sub("\n", _content(page)))
-    title = _title(page, official_journal.split_cover(text)[1])
+    marked = _marked_title(page, official_journal.split_cover(text)[1])
+    title = marked or page.first("site_title") or page.first("old_title")
     celex = find_celex(page.first("site_celex") or _official_window_title(page))
     is_official = bool(celex or page.first("title"))
     return Draft(
         text,
         title,
+        headings=dict.fromkeys(page.fields["subheading"][:3], MINOR_HEADING)
+        | dict.fromkeys(page.fields["heading"][:3], MAIN_HEADING),
+        name="" if is_official or _is_from_site(page) else page.first("window_title") or "",
         celex=celex or (_derived_celex(page, title or "", imprint) if is_official else None),
         published=find_date(page.first("date"))
         or official_journal.date_of_cited_issue(page.joined("site_reference")),
@@ -133,19 +139,6 @@ def _act_on_site(page: Flattened) -> str:
     if not any(lines):
         raise metadata_only("a page of EUR-Lex without the document")
     return "\n".join(lines)
-
-
-def _title(page: Flattened, text: str) -> str | None:
-    marked = _marked_title(page, text)
-    if marked:
-        return marked
-    if _official_window_title(page) or page.first("site_title") or _is_from_site(page):
-        return page.first("site_title") or page.first("old_title")
-    heading = page.first("heading")
-    if heading and heading in text:
-        return heading
-    window_title = page.first("window_title") or ""
-    return window_title if window_title.count(" ") > 2 else None  # a shorter one names the site or the file
 
 
 def _marked_title(page: Flattened, text: str) -> str:

@@ -24,7 +24,7 @@ def read(source: Source) -> Draft:
         language = language_code(document.language) if document.language else None
     except ValueError as error:
         raise _invalid(f"language: {error}") from error
-    return Draft(document.text, document.title, language, metadata=document.metadata or {})
+    return Draft(document.text, document.title, language=language, metadata=document.metadata or {})
 
 
 def _parse(utf8: bytes) -> JsonDocument:

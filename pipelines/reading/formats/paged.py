@@ -21,7 +21,7 @@ def read_pdf(source: Source) -> Draft:
     pages = decoding.read_pages(source.data, source.limits)
     texts, unreadable = _own_texts(pages)
     if not unreadable:
-        return Draft(_joined_pages(texts))
+        return Draft(_joined_pages(texts), headings=dict(pages[0].headings), name=pages[0].name)
     return _with_ocr(source, "PDF", texts, unreadable, [n for n in unreadable if pages[n].is_stamped])
 
 

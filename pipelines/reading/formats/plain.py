@@ -13,6 +13,7 @@ from operator import itemgetter
 
 from lexstream.pipelines.reading.rejections import check_limit
 from lexstream.pipelines.reading.source import Draft, Source
+from lexstream.pipelines.reading.titles import MAIN_HEADING, SEARCHED_CHARACTERS
 from lexstream.pipelines.text.normalise import respell
 
 
@@ -74,7 +75,9 @@ def read_markdown(source: Source) -> Draft:
         title = named[1] if named else None
     text = _FENCED.sub(lambda code: code[2].translate(_HOLD), text)
     defined = {definition[1].lower() for definition in _DEFINITION.finditer(text)}
-    return Draft("".join(_unmarked(passage[0], defined) for passage in _PASSAGE.finditer(text)), title)
+    headings = dict.fromkeys(_HEADING.findall(text, 0, SEARCHED_CHARACTERS)[:1], MAIN_HEADING)
+    text = "".join(_unmarked(passage[0], defined) for passage in _PASSAGE.finditer(text))
+    return Draft(text, title, headings)
 
 
 def _unmarked(passage: str, defined: set[str]) -> str:

@@ -244,4 +244,5 @@ def test_no_mix_of_heads_costs_a_later_page_its_text(pieces):
     except RejectedError as error:
         assert error.notice.code == "garbled"
     else:
-        assert " ".join(ENGLISH.split()) in " ".join(text.split())
+        for line in ENGLISH.split("\n"):  # its title may have moved above the heads
+            assert line in text

@@ -13,16 +13,6 @@ from tests.support.environment import SHARED, program, shared
 DOCUMENTS = ["files/more", "files/small", "reported/real", "reported/small"]
 VOCABULARIES = ["reported/vocabularies"]
 NEEDS_A_PROGRAM = {"tesseract": re.compile("^scan")}
-STILL_WRONG = {
-    "consolidated_title_before_first_mark.txt",
-    "pl_kodeks_pracy.pdf",
-    "fr_jorf_2018.pdf",
-    "ro_constitution.html",
-    "diavgeia_legislative.pdf",
-    "fr_rubric_above_title.txt",
-    "el_act_subject_in_quotes.txt",
-    "fr_proposal_wrapped_references.txt",
-}
 
 
 def rows(folders):
@@ -31,8 +21,7 @@ def rows(folders):
         for line in table.read_text().splitlines()[1:] if table.exists() else []:
             name, answers = line.split("\t")
             pairs = [answer.split("=", 1) for answer in answers.split(" | ")]
-            marks = [pytest.mark.xfail(strict=True)] if name in STILL_WRONG else []
-            yield pytest.param(table.with_name(name), pairs, id=name, marks=marks)
+            yield pytest.param(table.with_name(name), pairs, id=name)
 
 
 @pytest.mark.parametrize("folder", DOCUMENTS + VOCABULARIES)
