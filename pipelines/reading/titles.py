@@ -13,11 +13,12 @@ MAX_CHARACTERS = 1_500
 SEARCHED_CHARACTERS = 8_000
 SEARCHED_LINES = 200
 LEAST_SCORE = 0.5  # below it nothing reads like a title, and the first line stands in
-SURE = 30.0  # odds past which wording tells no more, so the earlier line wins
+SURE = 300.0  # odds past which wording tells no more, so the earlier line wins
 FIRST_LINE = 3.0  # its advantage
 PROSE_ABOVE = 0.1  # the chance that a sentence which reads like the body is a notice above the title
 OUT_OF_TURN = 0.1  # what a heading, or the file's name for itself, keeps of its odds wherever it stands
 MAIN_HEADING, MINOR_HEADING = 4.0, 1.5  # what they add to the log-odds of a title
+PLAIN_SEQUEL = 3.0  # log-odds
 SAME_BLOCK = 3.5  # log-odds that a title goes on within a heading, and ends with it
 
 
@@ -42,7 +43,9 @@ def title_in(text: str, headings: Mapping[str, float] | None = None, name: str =
     marked = [(name, MINOR_HEADING), *(headings or {}).items()]
     blocks = {wording.spelling(block): odds for block, odds in marked if block}
     score, start = _best_start(lines, blocks) if len(lines) > 1 or name else (1, 0)
-    if len(name.split()) > 3 and OUT_OF_TURN * _judged([name], 0, 0)[0] > score:  # a site's name is shorter
+    if (
+        len(name.split()) > 3 and OUT_OF_TURN * min(_judged([name], 0, 0)[0], 30) > score
+    ):  # a site's is shorter
         return name[:MAX_CHARACTERS]
     title = " ".join(_extended(lines[start:], blocks).split())
     return title if len(title) <= MAX_CHARACTERS else ""
@@ -81,19 +84,27 @@ def _emphasis(line: str, blocks: dict[str, float]) -> float:
 
 
 def _extended(lines: list[str], blocks: dict[str, float]) -> str:
-    """The first line, and those that go on with it."""
-    title = lines[0]
+    """The first line, and those that go on with it. Unlike a preamble's lines, a title ends in no comma."""
+    title = whole = lines[0]
     for place in range(1, len(lines)):
         if lines[place]:
             odds = wording.log_odds(wording.built_in_weights().sequel, wording.sequel_features(lines, place))
             longer = f"{title} {lines[place]}"
+            odds += PLAIN_SEQUEL * _plainly_goes_on(title, lines[place])
             if blocks:
                 is_within = any(wording.spelling(longer) in block for block in blocks)
                 odds += SAME_BLOCK * (is_within - (wording.spelling(title) in blocks))
             if odds < 0 or len(longer) > MAX_CHARACTERS:
                 break
             title = longer
-    return title
+            whole = whole if title.endswith((",", ":", ";")) else title
+    return whole
+
+
+def _plainly_goes_on(title: str, line: str) -> bool:
+    """A remark in brackets, or the rest of a heading in capitals, which unwrapping joined to its subject."""
+    ends_heading = title.isupper() and line[:8].isupper() and line[-25:].islower()
+    return ends_heading or line[0] + line[-1] == "()"
 
 
 def _without(title: str, text: str) -> str:
