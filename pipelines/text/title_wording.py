@@ -166,7 +166,7 @@ def _is_authority(text: str) -> bool:
 
 
 @dataclass
-class Weights:
+class WordingWeights:
     """By feature, what it adds to the log-odds of each answer."""
 
     title: dict[str, float]  # that a line opens the title, against standing above it
@@ -179,8 +179,8 @@ class Weights:
 
 
 @cache
-def built_in_weights() -> Weights:
-    return Weights(**json.loads(gzip.decompress(FILE.read_bytes()))["weights"])
+def built_in_weights() -> WordingWeights:
+    return WordingWeights(**json.loads(gzip.decompress(FILE.read_bytes()))["weights"])
 
 
 def log_odds(weights: dict[str, float], features: list[str]) -> float:

@@ -240,12 +240,14 @@ def _telling(names: list[str], weights: Any) -> dict[str, float]:
     return {name: round(weight, 2) for name, weight in pairs if abs(weight) >= LEAST_WEIGHT}
 
 
-def learn(folder: Path, thesaurus_file: Path, corpora: Collection[str] = tuple(CORPORA)) -> wording.Weights:
+def learn(
+    folder: Path, thesaurus_file: Path, corpora: Collection[str] = tuple(CORPORA)
+) -> wording.WordingWeights:
     rng = random.Random(0)
     openings = _openings(folder, json.loads(gzip.decompress(thesaurus_file.read_bytes())), corpora, rng)
     names, roles = _fitted([example for opening in openings for example in _role_examples(opening)], rng)
     sequel_names, sequel = _fitted([example for one in openings for example in _sequel_examples(one)], rng)
-    return wording.Weights(
+    return wording.WordingWeights(
         title=_telling(names, roles[TITLE] - roles[ABOVE]),
         body=_telling(names, roles[BODY] - roles[ABOVE]),
         sequel=_telling(sequel_names, sequel[0]),

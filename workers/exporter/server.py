@@ -47,7 +47,7 @@ class Handler(WSGIRequestHandler):
         pass
 
 
-class Server(ThreadingWSGIServer):
+class MetricsServer(ThreadingWSGIServer):
     """Listens on IPv4 or IPv6, with a thread for each request."""
 
     def __init__(self, host: str, port: int) -> None:
@@ -88,16 +88,16 @@ def _sample_gpu_in_children() -> None:
     worker_process_init.connect(start, weak=False)
 
 
-def _listen(host: str, port: int) -> Server:
+def _listen(host: str, port: int) -> MetricsServer:
     try:
-        return Server(host, port)
+        return MetricsServer(host, port)
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise SettingsError(
                 f"Cannot serve metrics on {host}:{port}. See [monitoring]: {error}"
             ) from error
         log.warning("Port %d is taken, so the metrics are served on a free one", port)
-        return Server(host, 0)
+        return MetricsServer(host, 0)
 
 
 def application(role: str, services: Services) -> WSGIApplication:

@@ -26,7 +26,7 @@ from lexstream.pipelines.errors import NeedsOcrError
 from lexstream.pipelines.reading.confinement import end_with_parent
 from lexstream.pipelines.reading.ocr import Ocr, tesseract
 from lexstream.workers.http.access import STRANGER, Access
-from lexstream.workers.http.bounds import Places
+from lexstream.workers.http.bounds import RequestPlaces
 from lexstream.workers.search.index import SearchIndex
 from lexstream.workers.search.labels import LabelSearch
 from lexstream.workers.services import Services
@@ -132,7 +132,7 @@ class Lanes:
 
     def __init__(self, settings: Http) -> None:
         slow = get_args(SlowLane)
-        self.places = {lane: Places(settings.max_concurrent) for lane in (*QUICK_LANES, *slow)}
+        self.places = {lane: RequestPlaces(settings.max_concurrent) for lane in (*QUICK_LANES, *slow)}
         self._threads = {lane: ThreadPoolExecutor(QUICK_THREADS) for lane in QUICK_LANES}
         self._turns = {lane: asyncio.Semaphore(settings.lane_processes) for lane in slow}
         self._processes = len(slow) * settings.lane_processes

@@ -60,7 +60,7 @@ class Share:
         self._held = counted
 
 
-class Places:
+class RequestPlaces:
     """Counts the requests of one kind, and refuses those past `max_concurrent`."""
 
     def __init__(self, most: int) -> None:
@@ -82,7 +82,7 @@ class Bounds:
     def __init__(self, app: ASGIApp, settings: Http) -> None:
         self.app, self.settings = app, settings
         self.budget = Budget(settings.max_bytes_in_flight)
-        self.places = Places(settings.max_concurrent)
+        self.places = RequestPlaces(settings.max_concurrent)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not scope["path"].startswith("/v1"):

@@ -15,7 +15,7 @@ TRANSLATED_SHARE = 0.8
 _URI = re.compile(r"(?:[a-z][a-z\d+.-]*://|urn:|info:|tag:)\S+", re.IGNORECASE)
 
 
-class Vocabulary:
+class AnnifVocabulary:
     """What a model's manifest tells of its labels, with the taxonomy file that its recipe holds."""
 
     def __init__(self, manifest: Manifest) -> None:

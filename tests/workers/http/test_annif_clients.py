@@ -5,7 +5,7 @@ import pytest
 from lexstream.pipelines.models.bundle import BUILT_IN, read_manifest
 from lexstream.pipelines.models.inputs import read_codes
 from lexstream.schemas.taxonomy import Taxonomy
-from lexstream.workers.http.vocabularies import Vocabulary
+from lexstream.workers.http.vocabularies import AnnifVocabulary
 from tests.support.acts import AIR
 from tests.support.serving import TOKENS
 
@@ -23,7 +23,7 @@ def test_a_label_has_its_vocabularys_uri_names_and_languages(tmp_path, notation,
     labels = read_codes(file)
     taxonomy = Taxonomy.from_paths([(HARBOURS,)]) if is_labelled_by_uri else Taxonomy.of_nodes(labels)
     own = {"taxonomy": taxonomy, "recipe": {"taxonomy": [label.model_dump(mode="json") for label in labels]}}
-    vocabulary = Vocabulary(read_manifest(BUILT_IN / "eu-directory").model_copy(update=own))
+    vocabulary = AnnifVocabulary(read_manifest(BUILT_IN / "eu-directory").model_copy(update=own))
     (node,) = taxonomy.nodes
     assert vocabulary.uri(node) == HARBOURS
     assert (vocabulary.name(node), vocabulary.name(node, "sv")) == ("satamat", "hamnar")
@@ -34,7 +34,7 @@ def test_a_label_has_its_vocabularys_uri_names_and_languages(tmp_path, notation,
     ("model", "main", "count"), [("eu-directory", "en", 24), ("eurovoc", "en", 24), ("greek-topics", "el", 1)]
 )
 def test_a_built_in_vocabulary_reports_the_languages_that_it_has(model, main, count):
-    vocabulary = Vocabulary(read_manifest(BUILT_IN / model))
+    vocabulary = AnnifVocabulary(read_manifest(BUILT_IN / model))
     assert (vocabulary.main_language, len(vocabulary.languages)) == (main, count)
 
 

@@ -21,13 +21,13 @@ from lexstream.workers.http.backend import Backend, Served, ServedLanes
 from lexstream.workers.http.bounds import check_json_items
 from lexstream.workers.http.forms import URLENCODED, SentBody, read_body
 from lexstream.workers.http.problems import invalid
-from lexstream.workers.http.vocabularies import Vocabulary
+from lexstream.workers.http.vocabularies import AnnifVocabulary
 from lexstream.workers.serving.local_files import read_text
 
 router = APIRouter(tags=["Annif"])
 
 ANNIF_BATCH = 32
-_vocabularies: WeakKeyDictionary[Classifier, Vocabulary] = WeakKeyDictionary()
+_vocabularies: WeakKeyDictionary[Classifier, AnnifVocabulary] = WeakKeyDictionary()
 
 
 class ApiInfo(BaseModel):
@@ -260,7 +260,7 @@ def _subjects(classifier: Classifier) -> slice:
     return slice(0, len(taxonomy.nodes))
 
 
-def _vocabulary(classifier: Classifier) -> Vocabulary:
+def _vocabulary(classifier: Classifier) -> AnnifVocabulary:
     if classifier not in _vocabularies:
-        _vocabularies[classifier] = Vocabulary(classifier.bundle.manifest)
+        _vocabularies[classifier] = AnnifVocabulary(classifier.bundle.manifest)
     return _vocabularies[classifier]
