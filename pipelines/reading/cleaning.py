@@ -1,31 +1,20 @@
 """The cleaning that every format's text goes through."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from lexstream.pipelines.reading import gazette, official_journal, proposals
-from lexstream.pipelines.reading.garbage import repair_legacy_font
+from lexstream.pipelines.reading.characters import plain_characters
 from lexstream.pipelines.reading.source import Draft
-from lexstream.pipelines.text.normalise import (
-    beyond_ascii,
-    has_greek,
-    is_mostly_greek,
-    mend_lookalikes,
-    mend_signs,
-    respell,
-)
+from lexstream.pipelines.reading.structure.label_lines import is_label
+from lexstream.pipelines.text.normalise import has_greek
 
-_CONTROLS = "".join(map(chr, [*range(9), 11, 13, *range(14, 32), 127]))
-_LINE_ENDS = "\v\r\x85\u2028\u2029"
 _SPACE_AROUND_LINE_END = re.compile(r"(?<! ) ++\n *|\n +")
 _BLANK_LINES = re.compile(r"\n\n\n+")
-_GLUED_GREEK_WORDS = re.compile("[Α-Ω](?<=[ά-ώ]{3}.)[ά-ώ]{3}")  # τονΠροϊστάμενο, where a line end was lost
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _DOT_LEADER = re.compile(r"\.(?: ?\.){4,}+")
 
 
@@ -55,41 +44,6 @@ def _unprinted(draft: Draft, is_gazette: bool) -> Draft:
 
 def _may_have_broken_words(text: str) -> bool:
     return "\x02" in text or any(re.search(f"{hyphen} ?\n", text) for hyphen in HYPHENS if hyphen in text)
-
-
-def plain_characters(text: str) -> str:
-    """Composed letters in their own script, ordinary spaces and line ends, nothing invisible."""
-    text = repair_legacy_font(text.replace("\r\n", "\n") if "\r" in text else text)
-    text = _COLOUR_CODE.sub("", text) if "\x1b" in text else text
-    unusual = beyond_ascii(text) + "".join(control for control in _CONTROLS if control in text)
-    text = _composed(respell(text, unusual, _plain_character), unusual)
-    if has_greek(unusual) and is_mostly_greek(text):
-        return _GLUED_GREEK_WORDS.sub(r" \g<0>", mend_lookalikes(mend_signs(text)))
-    return text
-
-
-def _composed(text: str, characters: str) -> str:
-    """Composing a long pile of accents takes quadratic time, and no word has one."""
-    marks = "".join(filter(_is_mark, characters))
-    if marks:
-        text = re.sub(f"[{marks}]{{10,}}", "", text)
-    return unicodedata.normalize("NFC", text)
-
-
-def _is_mark(character: str) -> bool:
-    return unicodedata.category(character)[0] == "M"
-
-
-@lru_cache(maxsize=4096)
-def _plain_character(character: str) -> str:
-    category = unicodedata.category(character)
-    if character in _LINE_ENDS:
-        return "\n"
-    if character in "\x02\ufffe\xad":  # these mark a broken word, and go once it is joined
-        return "\xad" if character == "\xad" else "\x02"
-    if "\ufb00" <= character <= "\ufb06":  # ligatures
-        return unicodedata.normalize("NFKC", character)
-    return {"Zs": " ", "Cc": "", "Cf": ""}.get(category, character)
 
 
 EDGE_LINES = 10  # more than these, repeated, are a form or a copy
@@ -151,9 +105,11 @@ def _edge(page: list[str], number: int, inwards: int) -> list[_EdgeLine]:
     for position in [n for n, line in enumerate(page) if line][::inwards][:EDGE_LINES]:
         text = page[position][: LINE_CHARACTERS + 1]
         words = tuple(sorted(_WORD.findall(text)))
-        may_count_pages = len(words) > 1 or inwards < 0  # "Article 2" may open page 2, but does not end it
+        may_count_pages = len(words) > 1 or inwards < 0  # "Table 2" may open page 2, but does not end it
         offsets = [(words, int(found) - number) for found in _NUMBER.findall(text) if may_count_pages]
-        lines.append(_EdgeLine(position, text, words, [text, *offsets]))
+        signs: list[object] = [text] if is_label(text) else [text, *offsets]
+        is_provision = text.endswith(".") and position > 0 and is_label(page[position - 1])  # "Repealed."
+        lines.append(_EdgeLine(position, text, words, [] if is_provision else signs))
     return lines
 
 
@@ -162,7 +118,7 @@ def _running(edge: list[_EdgeLine], seen: Counter[object], least: float) -> list
     running: list[_EdgeLine] = []
     for depth, line in enumerate(edge):
         needed = 2 if len(line.words) > 1 else max(3, least)  # a single word repeats by chance
-        repeats = seen[line.words] >= least and max(seen[sign] for sign in line.signs) >= needed
+        repeats = seen[line.words] >= least and any(seen[sign] >= needed for sign in line.signs)
         numbers = [each for each in edge[: depth + 1] if _PAGE_NUMBER.fullmatch(each.text)]
         is_first_number = numbers == [line] and depth == len(running)
         if is_first_number or (repeats and 1 < len(line.text) <= LINE_CHARACTERS):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from lexstream.pipelines.reading.cleaning import plain_characters
+from lexstream.pipelines.reading.characters import plain_characters
 from lexstream.pipelines.reading.structure.pieces import pieces_of
 from lexstream.schemas.documents import Document, Outline
 

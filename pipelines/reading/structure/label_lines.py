@@ -214,6 +214,12 @@ def line_at(text: str, start: int) -> LabelLine:
     return LabelLine(start, bare.end() if bare else start, bare[1] if bare else None, ())
 
 
+def is_label(line: str) -> bool:
+    """Whether the line is an article's label and nothing else."""
+    matches = (_article_pattern(key).match(line) for key in ("article", "section"))
+    return any(found and not found["rest"].strip(_SEPARATOR) for found in matches)
+
+
 def _matches(pattern: re.Pattern[str], text: str, starts: list[int]) -> Iterator[re.Match[str]]:
     return islice(filter(None, map(pattern.match, repeat(text), starts)), MOST_LINES)
 

@@ -38,6 +38,17 @@ def test_an_article_that_opens_each_page_stays():
     assert text_of(printed("Harbour Gazette, page #", "#", bodies)) == "\n".join(bodies)
 
 
+@pytest.mark.parametrize("page", ["Article #\n{}", "# §\n{}", "Artículo # bis\n{}", "{}\nArticle #"])
+def test_labels_that_count_like_the_pages_stay(page):
+    bodies = [page.format(rule).replace("#", str(number)) for number, rule in enumerate(RULES, 1)]
+    assert text_of(printed("Harbour Gazette, page #", "", bodies)) == "\n".join(bodies)
+
+
+def test_articles_with_the_same_words_at_the_foot_of_pages_stay():
+    bodies = [f"{rule}\nArticle {3 * number}\nRepealed by Law 12." for number, rule in enumerate(RULES, 1)]
+    assert text_of(printed("", "#", bodies)) == "\n".join(bodies)
+
+
 def test_rows_that_differ_only_in_their_figures_stay():
     bodies = [f"{rule}\nQuota of {number * 37} tonnes" for number, rule in enumerate(RULES, 1)]
     assert text_of(printed("", "#", bodies)) == "\n".join(bodies)
