@@ -87,6 +87,8 @@ def _extended(lines: list[str], blocks: dict[str, float]) -> str:
     """The first line, and those that go on with it. Unlike a preamble's lines, a title ends in no comma."""
     title = whole = lines[0]
     for place in range(1, len(lines)):
+        if _are_two_sentences(title, lines[place]):
+            break
         if lines[place]:
             odds = wording.log_odds(wording.built_in_weights().sequel, wording.sequel_features(lines, place))
             longer = f"{title} {lines[place]}"
@@ -99,6 +101,11 @@ def _extended(lines: list[str], blocks: dict[str, float]) -> str:
             title = longer
             whole = whole if title.endswith((",", ":", ";")) else title
     return whole
+
+
+def _are_two_sentences(title: str, line: str) -> bool:
+    has_ended = title.endswith(".") and not title.isupper()  # a heading in capitals awaits its subject
+    return has_ended and line[:1].isupper() and line.endswith(".")
 
 
 def _plainly_goes_on(title: str, line: str) -> bool:
