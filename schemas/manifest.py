@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
 from lexstream.schemas.recipe import ModelName
-from lexstream.schemas.taxonomy import Taxonomy
+from lexstream.schemas.taxonomy import ListedLabel, Taxonomy
 
 BUNDLE_FORMAT = 2
 # Raised when code in pipelines/text comes to give other output. The older behaviour must stay selectable.
@@ -101,6 +101,11 @@ class Manifest(BaseModel):
     metrics: dict[str, JsonValue] = {}
     history: list[dict[str, JsonValue]] = []  # one record an epoch, for learning curves
     checksums: dict[str, str]  # SHA-256 of every other file, by relative path
+
+    def listed_labels(self) -> list[ListedLabel]:
+        """Those of the taxonomy file that the recipe holds, which may have more than the model."""
+        inline = self.recipe.get("topics") or self.recipe.get("taxonomy")
+        return list(map(ListedLabel.model_validate, inline)) if isinstance(inline, list) else []
 
     @model_validator(mode="after")
     def _calibrates_every_level(self) -> Self:

@@ -14,7 +14,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.taxonomy import Node
@@ -67,13 +66,11 @@ def _tree_links(nodes: Sequence[Node]) -> Iterator[Link]:
 
 def _listed_links(manifest: Manifest) -> Iterator[Link]:
     """Those of the taxonomy file, which may lead through labels that the model lacks."""
-    listed: Any = manifest.recipe.get("topics") or manifest.recipe.get("taxonomy")
-    if not isinstance(listed, list):
-        return
-    ids = {tuple(label["path"]): label["id"] for label in listed}
+    listed = manifest.listed_labels()
+    ids = {label.path: label.id for label in listed}
     for label in listed:
-        parent = ids.get(tuple(label["path"][:-1]))
-        yield from ((label["id"], broader) for broader in (parent, *label.get("broader", ())) if broader)
+        parent = ids.get(label.path[:-1])
+        yield from ((label.id, broader) for broader in (parent, *label.broader) if broader)
 
 
 def _is_eurovoc(links: set[Link]) -> bool:

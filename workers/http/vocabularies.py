@@ -1,9 +1,9 @@
 """A model's labels as a vocabulary: their URIs, their names, and the languages that they have names in."""
 
 import re
-from typing import Any, cast
 from urllib.parse import quote
 
+from lexstream.pipelines.models import get_family
 from lexstream.pipelines.text.language import plausible_languages
 from lexstream.pipelines.text.names import translated_name
 from lexstream.schemas.codes import LANGUAGES
@@ -20,13 +20,14 @@ class AnnifVocabulary:
 
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
-        inline = manifest.recipe.get("topics") or manifest.recipe.get("taxonomy")
-        listed = [ListedLabel(**each) for each in cast(list[Any], inline)] if isinstance(inline, list) else []
+        listed = manifest.listed_labels()
         self._listed = {key: label for label in listed for key in (label.uri, label.id) if key}
         nodes = manifest.taxonomy.nodes
         sample = nodes[:: 1 + len(nodes) // SAMPLED_NAMES]
         stated = {code for node in nodes for code in self._label(node).names}
-        self._is_translated = not stated and manifest.family != "topics" and _is_named_in_eurovoc(sample)
+        # A model that learns from the user's names has those names only, whatever EuroVoc calls the same.
+        has_own_names = bool(stated) or not get_family(manifest.family).needs_examples
+        self._is_translated = not has_own_names and _is_named_in_eurovoc(sample)
         self.main_language = "en" if self._is_translated else self._language_of(sample)
         self.languages = sorted(LANGUAGES if self._is_translated else {self.main_language, *stated})
 
