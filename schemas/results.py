@@ -14,6 +14,8 @@ UNKNOWN_VERSION = "unknown"  # of the model that gave a lost result
 
 ResultType = Literal["classified", "rejected", "withdrawn"]
 Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
+RelationType = Literal["amends", "repeals", "corrects", "supplements", "transposes"]
+SegmentChange = Literal["added", "amended", "deleted"]
 
 
 class DocumentInfo(BaseModel):
@@ -31,6 +33,9 @@ class DocumentInfo(BaseModel):
     celex: str | None = None
     published: date | None = None
     url: str | None = None
+    act: str | None = Field(None, description="An EU act's CELEX number, or such as gr:law/2015/4330")
+    citation: str | None = Field(None, description="Such as Directive 2011/83/EU")
+    version_date: date | None = Field(None, description="From when this is the act's text")
     metadata: dict[str, JsonValue] = {}
 
 
@@ -74,12 +79,6 @@ class Label(RankedLabel):
     evidence: list[Evidence] = []
 
 
-class Part(Act):
-    """One of the separate acts of a file."""
-
-    labels: list[Label]
-
-
 class Segment(BaseModel):
     """An act's preamble, or one of its articles or annexes."""
 
@@ -101,6 +100,45 @@ class Review(BaseModel):
     number: int = Field(description="Of the decision, in the document's history")
     model_version: str = Field(description="The version whose result was reviewed")
     carried_over: bool = Field(False, description="It was made on an earlier text")
+
+
+class Relation(BaseModel):
+    """What an act does to another."""
+
+    type: RelationType
+    act: str
+    location: str | None = Field(None, description="The place that says so, such as title or Article 32")
+
+
+class Part(Act):
+    """One of the separate acts of a file."""
+
+    labels: list[Label]
+    act: str | None = None
+    citation: str | None = None
+    relations: list[Relation] = []
+    review: Review | None = None
+
+
+class ChangedSegment(BaseModel):
+    """An article or an annex that differs between two versions of an act."""
+
+    kind: PieceKind
+    number: str | None
+    heading: str | None
+    change: SegmentChange
+    labels: list[Label] = Field([], description="Those of the changed passages")
+
+
+class Change(BaseModel):
+    """How a text differs from the version before it."""
+
+    previous_sha256: str | None = None
+    previous_version_date: date | None = None
+    version_date: date | None = None
+    by: list[str] = Field([], description="The acts that made the change")
+    repealed: bool = False
+    segments: list[ChangedSegment] = []
 
 
 class EarlierReview(Review):
@@ -150,6 +188,8 @@ class Envelope(BaseModel):
     document: DocumentInfo
     model: ModelInfo | None = None
     error: Notice | None = None
+    relations: list[Relation] = []
+    change: Change | None = Field(None, description="Null on a first result")
 
 
 class Result(Classification, Envelope):
