@@ -95,6 +95,7 @@ class Document(BaseModel):
     published: date | None = None
     jurisdiction: str | None = None  # "EU", a country's ISO code or NOT_EU, where the file shows it
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    amended_by: list[str] = Field(default_factory=list)  # the acts on a consolidated text's cover
     acts: list[Act] = Field(default_factory=list)  # empty unless the file holds several
     outline: Outline = Field(default_factory=Outline)
     coverage: float = 1.0  # the share of the file that `text` holds

@@ -6,7 +6,7 @@ from pydantic_core import to_json
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.rejections import check_limit
 from lexstream.schemas.documents import Document, Limits, Notice
-from lexstream.schemas.results import Envelope, Result
+from lexstream.schemas.results import Change, Envelope, Result
 
 TITLE_CHARACTERS = 10_000
 ESCAPED_BYTES, LABEL_BYTES = 6, 10_000  # more than a character or a label takes in JSON
@@ -46,6 +46,9 @@ def bounded_result(result: Result, limits: Limits) -> Result:
             result = result.model_copy(update={name: items[:kept], "warnings": [*warnings, cut]})
             size = len(to_json(result))
         warnings = result.warnings
+    if size > limits.result_bytes and result.change:
+        result = _without_labels_of_changes(result, result.change)
+        size = len(to_json(result))
     try:
         check_limit(limits, "result_bytes", size)
     except RejectedError as rejection:
@@ -53,9 +56,18 @@ def bounded_result(result: Result, limits: Limits) -> Result:
     return result
 
 
+def _without_labels_of_changes(result: Result, change: Change) -> Result:
+    segments = [segment.model_copy(update={"labels": []}) for segment in change.segments]
+    cut = Notice(code="result_cut", message="The changed segments have no labels, to fit `result_bytes`.")
+    change = change.model_copy(update={"segments": segments})
+    return result.model_copy(update={"change": change, "warnings": [*result.warnings, cut]})
+
+
 def _is_surely_small(result: Result, limits: Limits) -> bool:
     """Spares an ordinary result being written out only to be measured."""
-    is_plain = not (result.parts or result.segments or result.document.metadata or result.error)
+    is_plain = not (
+        result.parts or result.segments or result.change or result.document.metadata or result.error
+    )
     passages = (len(each.text) for label in result.labels for each in label.evidence)
     texts = sum(passages) + sum(len(warning.message) for warning in result.warnings) + TITLE_CHARACTERS
     labels = len(result.labels) + sum(map(len, result.ranking))
@@ -66,6 +78,7 @@ def _bare(result: Result, reason: Notice) -> Result:
     """Without labels, title and metadata. A withdrawal or a rejection stays what it is."""
     fields = {name: getattr(result, name) for name in Envelope.model_fields}
     fields["document"] = result.document.model_copy(update={"title": None, "metadata": {}})
+    fields["change"] = None
     if result.type == "classified":
         fields |= {"type": "rejected", "error": reason}
     return Result(**fields, coverage=0)

@@ -67,7 +67,7 @@ class Classifier:
         self.bundle = bundle
         self.taxonomy = bundle.manifest.taxonomy
         self.info = ModelInfo(name=bundle.manifest.name, version=bundle.manifest.version)
-        self._describer = Describer(bundle)
+        self.describer = Describer(bundle)
 
     def covers(self, language: str) -> bool:
         return language in self.bundle.manifest.languages
@@ -76,7 +76,10 @@ class Classifier:
         """Where the text leaves its language in doubt, one that the model covers."""
         return next(filter(self.covers, [document.language, *document.other_languages]), document.language)
 
-    def prepare(self, document: Document, articles: bool = False) -> list[Features]:
+    def prepare(
+        self, document: Document, articles: bool = False, excerpts: Sequence[str] = ()
+    ) -> list[Features]:
+        """`excerpts` come last, and are judged as segments are."""
         language = self.language_of(document)
         if language != document.language:
             document = document.model_copy(update={"language": language})
@@ -89,7 +92,7 @@ class Classifier:
         locations, features = Locations(document), []
         for start, end in spans_of(document):
             features += self._with_stretches(document.text[start:end], language, locations, start)
-        for text in segments.texts_of(document) if articles else ():
+        for text in chain(segments.texts_of(document) if articles else (), excerpts):
             features.append(self._features(text, language))
             features[-1].arrays[SEGMENT] = np.ones(1, np.uint8)
         return features
@@ -110,7 +113,7 @@ class Classifier:
         return [list(islice(verdicts, count)) for count in counts]
 
     def describe(self, document: Document, verdicts: list[Verdict], articles: bool = False) -> Classification:
-        return self._describer.describe(document, verdicts, articles)
+        return self.describer.describe(document, verdicts, articles)
 
     def classify(self, documents: Sequence[Document], articles: bool = False) -> list[Classification]:
         """All three steps in one process."""

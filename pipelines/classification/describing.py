@@ -17,7 +17,7 @@ from lexstream.schemas.codes import NOT_EU
 from lexstream.schemas.documents import Act, Document, Notice
 from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.options import OWN_LANGUAGE, ResultOptions
-from lexstream.schemas.results import Classification, Label, Part, RankedLabel
+from lexstream.schemas.results import Change, Classification, Label, Part, RankedLabel
 
 ALWAYS_REVIEWED = {"off_topic", "no_sign_of_law", "other_jurisdiction"}  # warnings' codes
 _RANKED = TypeAdapter(list[RankedLabel])
@@ -39,7 +39,7 @@ class Describer:
             of_texts = [self._without_guesses(verdict) for verdict in of_texts]
         of_acts = of_texts if document.acts else []
         whole = joint_verdict(document.acts, of_acts) if document.acts else of_texts[0]
-        label = partial(self._label, Locations(document))
+        label = partial(self.label, Locations(document))
         described = Classification(
             labels=[label(0, choice) for choice in whole.choices],
             ranking=[self._ranked(level) for level in whole.ranking],
@@ -106,7 +106,7 @@ class Describer:
             [{"id": nodes[node].id, "path": nodes[node].path, "score": score} for node, score in level]
         )
 
-    def _label(self, locations: Locations, offset: int, choice: Choice) -> Label:
+    def label(self, locations: Locations, offset: int, choice: Choice) -> Label:
         node = self.taxonomy.nodes[choice.node]
         return Label(
             id=node.id,
@@ -166,10 +166,16 @@ def apply_review_goal(found: Classification, manifest: Manifest, options: Result
     found.needs_review = is_unfit or found.error_chance > highest_unflagged(manifest.review, options)
 
 
-def name_labels(found: Classification, document_language: str | None, options: ResultOptions | None) -> None:
+def name_labels(
+    found: Classification,
+    document_language: str | None,
+    options: ResultOptions | None,
+    change: Change | None = None,
+) -> None:
     """Also takes away the names that earlier options gave."""
     language = options.label_language if options else None
     language = (document_language or "en") if language == OWN_LANGUAGE else language
     of_pieces = chain((part.labels for part in found.parts), (each.labels for each in found.segments or []))
-    for label in chain[RankedLabel](found.labels, *found.ranking, *of_pieces):
+    of_changes = (segment.labels for segment in change.segments) if change else ()
+    for label in chain[RankedLabel](found.labels, *found.ranking, *of_pieces, *of_changes):
         label.names = [translated_name(step, language) for step in label.path] if language else None

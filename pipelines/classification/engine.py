@@ -13,6 +13,7 @@ from more_itertools import constrained_batches
 from pydantic import BaseModel
 
 from lexstream.pipelines.classification.bounds import bounded_document, bounded_result
+from lexstream.pipelines.classification.changes import PendingChange
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.classification.describing import apply_review_goal, name_labels
 from lexstream.pipelines.classification.verdict import Verdict
@@ -57,6 +58,7 @@ class Reading(NamedTuple):
 
     info: DocumentInfo
     content: Document | Notice  # or why there is none
+    change: PendingChange | None = None  # from the version before it
 
 
 class Assignment(NamedTuple):
@@ -104,6 +106,7 @@ class PreparedDocument(BaseModel):
     info: DocumentInfo
     outcomes: list[Outcome] = []
     document: Document | None = None  # with the text cut after the last passage that may be evidence
+    change: PendingChange | None = None
 
 
 def read_bytes(known: DocumentInfo, data: bytes, size: int, limits: Limits, ocr: Ocr | None) -> Reading:
@@ -141,9 +144,9 @@ class Engine:
         self, reading: Reading, assignments: Iterable[Assignment], jobs: list[InferenceJob]
     ) -> PreparedDocument:
         """Adds to `jobs` what the models must score."""
-        first_job, (info, content) = len(jobs), reading
+        first_job, (info, content, change) = len(jobs), reading
         prepared = PreparedDocument(
-            info=info, outcomes=[self._outcome(content, a, jobs) for a in assignments]
+            info=info, outcomes=[self._outcome(reading, a, jobs) for a in assignments], change=change
         )
         if isinstance(content, Document):
             ends = (int(job.features[0].passages.max(initial=0)) for job in jobs[first_job:])
@@ -194,11 +197,15 @@ class Engine:
         """`revise` has the last word on each model's output, before labels are named and the size bounded."""
         for outcome in prepared.outcomes:
             classification, model, info = outcome.known or UNCLASSIFIED, outcome.model, prepared.info
+            pending = prepared.change if outcome.type == "classified" else None
+            change = pending.change if pending else None
             if outcome.reference and model and prepared.document:
                 classifier = self.models.exact(outcome.reference, model.version)
-                classification = classifier.describe(
-                    prepared.document, verdicts[outcome.job], outcome.articles
-                )
+                own = verdicts[outcome.job]
+                if pending and pending.excerpts:
+                    own, of_excerpts = own[: -len(pending.excerpts)], own[-len(pending.excerpts) :]
+                    change = pending.labelled(classifier.describer, prepared.document, of_excerpts)
+                classification = classifier.describe(prepared.document, own, outcome.articles)
                 apply_review_goal(classification, classifier.bundle.manifest, outcome.options)
                 if outcome.known:
                     classification = outcome.known.model_copy(update={"segments": classification.segments})
@@ -210,7 +217,7 @@ class Engine:
                 info = info.model_copy(update={"language": outcome.language})
             if outcome.options or classification.review:
                 classification.options = outcome.options
-                name_labels(classification, info.language, outcome.options)
+                name_labels(classification, info.language, outcome.options, change)
             result = Result(
                 type=outcome.type,
                 event_id=event_id(prepared.info.id, model.name if model else None, sequence),
@@ -219,19 +226,21 @@ class Engine:
                 document=info,
                 model=model,
                 error=outcome.error,
+                change=change,
                 **vars(classification),
             )
             yield bounded_result(result, self.limits)
 
-    def _outcome(self, content: Document | Notice, assigned: Assignment, jobs: list[InferenceJob]) -> Outcome:
-        cause, routed = assigned.cause, assigned.routed
+    def _outcome(self, reading: Reading, assigned: Assignment, jobs: list[InferenceJob]) -> Outcome:
+        content, cause, routed = reading.content, assigned.cause, assigned.routed
+        excerpts = [excerpt.text for excerpt in reading.change.excerpts] if reading.change else []
         model = routed.info if routed else assigned.former
         known = assigned.known
         if known:
             outcome = Outcome(type="classified", cause=cause, model=model, known=known)
             outcome.options = routed.options if routed else None
-            if routed and routed.articles and known.segments is None:  # the model adds them
-                scored = self._outcome(content, assigned._replace(known=None), jobs)
+            if routed and (excerpts or (routed.articles and known.segments is None)):  # the model labels them
+                scored = self._outcome(reading, assigned._replace(known=None), jobs)
                 return outcome if scored.error else scored.model_copy(update={"known": known})
             if routed and not routed.articles:
                 outcome.known = known.model_copy(update={"segments": None})
@@ -242,7 +251,7 @@ class Engine:
             return Outcome(type="rejected", cause=cause, model=model, error=_not_routed(content, model))
         try:
             classifier = self.loaded(routed.reference, routed.info.version, "preparer")
-            features = classifier.prepare(content, routed.articles)
+            features = classifier.prepare(content, routed.articles, excerpts)
         except RejectedError as rejection:
             return Outcome(type="rejected", cause=cause, model=model, error=rejection.notice)
         jobs.append(InferenceJob(routed.reference, routed.info.version, features))

@@ -26,6 +26,7 @@ _IMPRINT = re.compile(r"\n(?:ELI ?: ?https?://data\.europa\.eu/eli/\S+|ISSN 1977
 _SECTION = re.compile(r"[IΙV]{1,3}\n+\([^()]{5,200}\)\n+")
 _BREAK = r"[\s\x02\xad-]"  # a title is broken into lines in another way each time
 _BASE_ACT = re.compile(r"►B\b\s*")
+_AMENDING_ACT = re.compile(r"► ?M\d+\s*([^►▼]{1,400})")
 _FIRST_PASSAGE_MARK = re.compile(r"^ *▼ ?[A-Z]\d* *$", re.MULTILINE)
 _CONSOLIDATION_MARK = re.compile(  # ▼M1, ►B and ◄ show which act a passage comes from
     r"[►▼] ?(?:[ABCM]\d{0,3}\b)? ?(?:—{3,})?(?:(?<=\n..)\n|(?<=\n...)\n)?| ◄(?!\w)|◄"
@@ -49,7 +50,17 @@ def without_consolidation(draft: Draft) -> Draft:
     in_head = f"3{head[1]}" if head and head[1][4] in "RLDHF" else None  # agreements are of another sector
     celex = draft.celex or in_head or celex_from_title(draft.title or title_in(text))
     published = date_of_cited_issue(draft.text[:DISCLAIMER_CHARACTERS] if cover else "") or draft.published
-    return replace(draft, text=text, celex=celex, published=published, jurisdiction="EU")
+    amended_by = [act for entry in _AMENDING_ACT.findall(cover) for act in acts_listed_in(entry)[:1]]
+    return replace(
+        draft, text=text, celex=celex, published=published, jurisdiction="EU", amended_by=amended_by
+    )
+
+
+def acts_listed_in(text: str) -> list[str]:
+    """The CELEX numbers of those whose titles open its lines, as on a consolidated text's cover."""
+    lines = text.split("\n")
+    titles = (" ".join(lines[number : number + 2]) for number, line in enumerate(lines) if names_an_act(line))
+    return list(dict.fromkeys(filter(None, map(celex_from_title, titles))))
 
 
 def split_cover(text: str) -> tuple[str, str]:

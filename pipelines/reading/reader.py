@@ -57,6 +57,7 @@ def _document(draft: Draft, language: str | None = None) -> Document:
         published=draft.published,
         jurisdiction=jurisdiction,
         metadata=draft.metadata,
+        amended_by=draft.amended_by,
         acts=gazette.acts_of(text) if draft.jurisdiction == GREECE else [],
         coverage=draft.coverage,
         warnings=draft.warnings,

@@ -76,6 +76,7 @@ class Draft:
     published: date | None = None
     jurisdiction: str | None = None
     metadata: dict[str, JsonValue] = field(default_factory=dict)
+    amended_by: list[str] = field(default_factory=list)
     article_openings: list[str] = field(default_factory=list)  # where markup tells the act's own articles
     coverage: float = 1.0
     warnings: list[Notice] = field(default_factory=list)

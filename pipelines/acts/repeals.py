@@ -1,0 +1,33 @@
+"""The notice that EUR-Lex serves in place of an act that has been repealed."""
+
+import re
+from typing import NamedTuple
+
+from lexstream.pipelines.reading.official_journal import acts_listed_in
+from lexstream.pipelines.text.normalise import fold
+from lexstream.schemas.documents import Document
+
+NOTICE_CHARACTERS = 6_000
+# How "repealed" begins in the official languages, in lower case and without accents.
+_REPEALED = """repealed abrog derogad revogad aufgehoben ingetrokken opgeheven ophævet upphav kumo kehtetuks
+    καταργ отмен zrusen uchylon razveljav ukinut stavljen[ao]?.izvan.snage hatalyon.kivul panaikin atcel
+    imħass mħass revokat aisghair"""
+_HEADING = re.compile(
+    rf"^ *(?:[^\W\d]+ ){{0,3}}(?:{'|'.join(_REPEALED.split())})\w*(?: [^\W\d]+){{0,3}} ?(?::|$)", re.MULTILINE
+)
+
+
+class Repeal(NamedTuple):
+    """What a repeal notice says."""
+
+    by: list[str]  # the repealing acts, as far as their numbers can be read
+
+
+def repeal_in(document: Document) -> Repeal | None:
+    """None unless the document is a notice: a title, "Repealed by:" and an act, with no provision."""
+    if len(document.text) > NOTICE_CHARACTERS or document.outline.pieces:
+        return None
+    text = fold(document.text)
+    heading = _HEADING.search(text)
+    by = acts_listed_in(text[heading.end() :]) if heading else []
+    return Repeal(by) if by or (heading and document.celex) else None
