@@ -98,5 +98,6 @@ class Document(BaseModel):
     amended_by: list[str] = Field(default_factory=list)  # the acts on a consolidated text's cover
     acts: list[Act] = Field(default_factory=list)  # empty unless the file holds several
     outline: Outline = Field(default_factory=Outline)
+    format: str | None = None  # such as pdf or html; for a wrapper, that of what it holds
     coverage: float = 1.0  # the share of the file that `text` holds
     warnings: list[Notice] = Field(default_factory=list)

@@ -16,6 +16,7 @@ ResultType = Literal["classified", "rejected", "withdrawn"]
 Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
 RelationType = Literal["amends", "repeals", "corrects", "supplements", "transposes"]
 SegmentChange = Literal["added", "amended", "deleted"]
+ArrivalKind = Literal["first", "amendment", "repeal", "copy", "translation", "older"]
 
 
 class DocumentInfo(BaseModel):
@@ -141,6 +142,16 @@ class Change(BaseModel):
     segments: list[ChangedSegment] = []
 
 
+class Arrival(BaseModel):
+    """What a document's text meant for its act when it came. Later results of that text keep it."""
+
+    kind: ArrivalKind
+    at: datetime
+    sha256: str = Field(description="Of the file that came. If the document's differs, it was saved again.")
+    repeated: bool = Field(False, description="An earlier result has reported this")
+    replaces_another: bool = Field(False, description="The document was a different act before")
+
+
 class EarlierReview(Review):
     """A decision on a text that the document no longer has."""
 
@@ -190,6 +201,7 @@ class Envelope(BaseModel):
     error: Notice | None = None
     relations: list[Relation] = []
     change: Change | None = Field(None, description="Null on a first result")
+    arrival: Arrival | None = Field(None, exclude_if=is_none, description="Only from the queue")
 
 
 class Result(Classification, Envelope):
@@ -198,6 +210,10 @@ class Result(Classification, Envelope):
     @property
     def model_name(self) -> str | None:
         return self.model.name if self.model else None
+
+    @property
+    def is_repeal_notice(self) -> bool:
+        return self.change is not None and self.change.repealed
 
     def is_from(self, model: str) -> bool:
         """`model` is a name, or `name@version`."""

@@ -59,6 +59,7 @@ def _document(draft: Draft, language: str | None = None) -> Document:
         metadata=draft.metadata,
         amended_by=draft.amended_by,
         acts=gazette.acts_of(text) if draft.jurisdiction == GREECE else [],
+        format=draft.format,
         coverage=draft.coverage,
         warnings=draft.warnings,
     )

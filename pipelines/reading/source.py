@@ -78,6 +78,7 @@ class Draft:
     metadata: dict[str, JsonValue] = field(default_factory=dict)
     amended_by: list[str] = field(default_factory=list)
     article_openings: list[str] = field(default_factory=list)  # where markup tells the act's own articles
+    format: str | None = None  # of the file, or of what its wrappers hold
     coverage: float = 1.0
     warnings: list[Notice] = field(default_factory=list)
     enclosures: list["Draft"] = field(default_factory=list)  # the rest of its e-mail, each cleaned by itself

@@ -84,13 +84,14 @@ def read(source: Source) -> Draft:
     module = import_module(f"{__name__}.{SHARED_MODULES.get(name, name)}")
     reader = getattr(module, f"read_{name}" if name in SHARED_MODULES else "read")
     draft = reader(source)
+    draft.format = draft.format or name
     try:
         return _mended(draft, source.encoding)
     except RejectedError:
         if not is_nearly_utf_8(source.data):
             raise
     source.encoding = "utf-8"  # which loses the stray bytes alone
-    return _mended(reader(source), source.encoding)
+    return _mended(replace(reader(source), format=draft.format), source.encoding)
 
 
 def format_of(source: Source) -> str:
