@@ -93,6 +93,7 @@ class Document(BaseModel):
     title: str | None = None
     celex: str | None = None
     published: date | None = None
+    consolidated: date | None = None  # of a consolidated text: the day from which it is the act's text
     jurisdiction: str | None = None  # "EU", a country's ISO code or NOT_EU, where the file shows it
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     amended_by: list[str] = Field(default_factory=list)  # the acts on a consolidated text's cover

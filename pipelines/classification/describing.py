@@ -7,6 +7,8 @@ from itertools import chain
 from more_itertools import unique_everseen
 from pydantic import TypeAdapter
 
+from lexstream.pipelines.acts.identity import identify, part_of
+from lexstream.pipelines.acts.relations import relations_of
 from lexstream.pipelines.classification import segments
 from lexstream.pipelines.classification.locations import Locations
 from lexstream.pipelines.classification.review import highest_unflagged
@@ -44,7 +46,7 @@ class Describer:
             labels=[label(0, choice) for choice in whole.choices],
             ranking=[self._ranked(level) for level in whole.ranking],
             parts=[
-                Part(**act.model_dump(), labels=[label(act.start, choice) for choice in verdict.choices])
+                _part(document, act, [label(act.start, choice) for choice in verdict.choices])
                 for act, verdict in zip(document.acts, of_acts, strict=True)
             ],
             coverage=round(document.coverage * whole.coverage, 4),
@@ -153,6 +155,15 @@ def _joint_ranking(of_acts: Iterable[list[tuple[int, float]]]) -> list[tuple[int
     ranked = [entry for ranking in of_acts for entry in ranking]
     ranked.sort(key=lambda entry: -entry[1])
     return list(unique_everseen(ranked, key=lambda entry: entry[0]))[:RANKING_LENGTH]
+
+
+def _part(document: Document, act: Act, labels: list[Label]) -> Part:
+    own = part_of(document, act)
+    identity = identify(own)
+    relations = relations_of(own, identity.act)
+    return Part(
+        **act.model_dump(), labels=labels, act=identity.act, citation=identity.citation, relations=relations
+    )
 
 
 def apply_review_goal(found: Classification, manifest: Manifest, options: ResultOptions | None) -> None:

@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple, Protocol
 from more_itertools import constrained_batches
 from pydantic import BaseModel
 
+from lexstream.pipelines.acts.identity import identify
+from lexstream.pipelines.acts.relations import relations_of
 from lexstream.pipelines.classification.bounds import bounded_document, bounded_result
 from lexstream.pipelines.classification.changes import PendingChange
 from lexstream.pipelines.classification.classifier import Classifier
@@ -29,6 +31,7 @@ from lexstream.schemas.results import (
     Classification,
     DocumentInfo,
     ModelInfo,
+    Relation,
     Result,
     ResultType,
     event_id,
@@ -106,6 +109,7 @@ class PreparedDocument(BaseModel):
     info: DocumentInfo
     outcomes: list[Outcome] = []
     document: Document | None = None  # with the text cut after the last passage that may be evidence
+    relations: list[Relation] = []
     change: PendingChange | None = None
 
 
@@ -120,6 +124,7 @@ def read_bytes(known: DocumentInfo, data: bytes, size: int, limits: Limits, ocr:
     found = document.model_dump(
         include={"language", "jurisdiction", "title", "celex", "published", "metadata"}
     )
+    found |= identify(document, known.celex)._asdict()
     return Reading(DocumentInfo(**found | known.model_dump(exclude_defaults=True)), document)
 
 
@@ -149,6 +154,7 @@ class Engine:
             info=info, outcomes=[self._outcome(reading, a, jobs) for a in assignments], change=change
         )
         if isinstance(content, Document):
+            prepared.relations = relations_of(content, info.act)
             ends = (int(job.features[0].passages.max(initial=0)) for job in jobs[first_job:])
             has_pieces = any(len(job.features) > 1 for job in jobs[first_job:])  # stretches, for one
             is_split = content.acts or has_pieces or any(outcome.articles for outcome in prepared.outcomes)
@@ -226,6 +232,7 @@ class Engine:
                 document=info,
                 model=model,
                 error=outcome.error,
+                relations=prepared.relations,
                 change=change,
                 **vars(classification),
             )

@@ -51,6 +51,7 @@ def without_consolidation(draft: Draft) -> Draft:
     celex = draft.celex or in_head or celex_from_title(draft.title or title_in(text))
     published = date_of_cited_issue(draft.text[:DISCLAIMER_CHARACTERS] if cover else "") or draft.published
     amended_by = [act for entry in _AMENDING_ACT.findall(cover) for act in acts_listed_in(entry)[:1]]
+    draft = replace(draft, consolidated=draft.consolidated or find_date(head[0] if head else None))
     return replace(
         draft, text=text, celex=celex, published=published, jurisdiction="EU", amended_by=amended_by
     )

@@ -12,7 +12,7 @@ amending …
 import re
 from dataclasses import replace
 
-from lexstream.pipelines.reading.celex import kind_named_in
+from lexstream.pipelines.reading.citation_grammar import kind_named_in, plain
 from lexstream.pipelines.reading.dates import find_date
 from lexstream.pipelines.reading.source import Draft
 from lexstream.pipelines.reading.titles import MAX_CHARACTERS
@@ -51,7 +51,7 @@ def celex_of(references: str, title: str) -> str | None:
     found = re.search(_NUMBER, references)
     if found is None or found["series"] == "C":
         return None
-    kind = kind_named_in(" ".join(filter(str.isupper, title.split()[:20])))
+    kind = kind_named_in(plain(" ".join(filter(str.isupper, title.split()[:20]))))
     is_legislative = kind != "H" and bool(kind or re.search(_PROCEDURE, references))
     letters = _LETTERS.get(found["series"], "PC" if is_legislative else "DC")
     return f"5{found['year']}{letters}{found['number']:0>4}"

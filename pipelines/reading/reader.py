@@ -55,6 +55,7 @@ def _document(draft: Draft, language: str | None = None) -> Document:
         title=title,
         celex=draft.celex,
         published=draft.published,
+        consolidated=draft.consolidated,
         jurisdiction=jurisdiction,
         metadata=draft.metadata,
         amended_by=draft.amended_by,

@@ -74,6 +74,7 @@ class Draft:
     language: str | None = None
     celex: str | None = None
     published: date | None = None
+    consolidated: date | None = None
     jurisdiction: str | None = None
     metadata: dict[str, JsonValue] = field(default_factory=dict)
     amended_by: list[str] = field(default_factory=list)

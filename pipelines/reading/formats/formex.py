@@ -73,6 +73,7 @@ def _draft(files: list[Flattened]) -> Draft:
         title,
         celex=main.first("celex") or celex_from_title(title),
         published=find_date(" ".join(file.first("publication") or "" for file in files)),
+        consolidated=find_date(main.first("consolidated")),
         jurisdiction="EU",
         article_openings=[opening for file in files for opening in file.fields["article"] if opening],
     )
@@ -84,6 +85,8 @@ def _role(tag: str, attributes: Mapping[str, str]) -> Role:
         code = attributes.get("CODE", "")
         mark = chr(int(code, 16)) if _QUOTATION_MARK.fullmatch(code) else '"'
         return Role(GAP + mark) if name == "QUOT.START" else Role(mark + GAP)
+    if name == "INFO.CONSLEG":
+        return noted("consolidated", attributes.get("START.DATE", ""))
     if name == "HT" and attributes.get("TYPE") in ("SUB", "SUP"):
         return INLINE
     return _ROLES.get(name, BLOCK)

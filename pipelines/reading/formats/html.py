@@ -109,6 +109,7 @@ def read(source: Source) -> Draft:
         celex=celex or (_derived_celex(page, title or "", imprint) if is_official else None),
         published=find_date(page.first("date"))
         or official_journal.date_of_cited_issue(page.joined("site_reference")),
+        consolidated=find_date(_official_window_title(page)),
         jurisdiction="EU" if is_official else None,
         warnings=warnings,
     )
