@@ -2,8 +2,10 @@
 
 import re
 import tomllib
+from collections import Counter
 from functools import cache
 from importlib.metadata import version
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,7 @@ FILES = {
 }
 OTHER_NAMES = {name: code for code, file in FILES.items() for name in [LANGUAGES[code], *file.other_names]}
 MARKER_WORDS = {code: frozenset(file.markers.split()) for code, file in FILES.items() if file.markers}
+_MARKED_LANGUAGE = {word: code for code, words in MARKER_WORDS.items() for word in words}
 PIECE_CHARACTERS = 300
 MARKER_SHARE = 0.09
 DISTINCT_MARKERS = 3
@@ -69,8 +72,8 @@ def detect_language(text: str) -> str:
 def plausible_languages(text: str) -> list[str]:
     """The text's language, then those that it has too few words to rule out.
 
-    Plain cases of English, German and Greek are settled by their words or script, since the general
-    model takes half a second and 100 MB to load, and ten times as long for each text.
+    Plain cases are settled by their words or script, since the general model takes half a second and
+    100 MB to load, and ten times as long for each text. Languages with very near relatives have no markers.
     """
     sample = sample_of(text)
     language = _by_marker_words(sample)
@@ -79,7 +82,7 @@ def plausible_languages(text: str) -> list[str]:
     if is_mostly_greek(text) and not _CYRILLIC_WORD.search(sample):
         return ["el"]
     wider = sample_of(text, pieces=16)
-    language = _by_marker_words(wider)
+    language = _by_marker_words(wider) if wider is not sample else None
     return [language] if language else _by_general_model(wider)
 
 
@@ -116,15 +119,19 @@ def sample_of(text: str, pieces: int = 4) -> str:
 
 
 def _by_marker_words(sample: str) -> str | None:
-    words = [word for word in sample.lower().split() if word[0].isalpha()]  # figures have no language
-    hits = {code: list(filter(markers.__contains__, words)) for code, markers in MARKER_WORDS.items()}
-    best = max(hits, key=lambda code: len(hits[code]))
-    is_plain = len(hits[best]) >= MARKER_SHARE * len(words) and len(set(hits[best])) >= DISTINCT_MARKERS
+    words = sample.lower().split()
+    markers = list(filter(_MARKED_LANGUAGE.__contains__, words))
+    if len(markers) < DISTINCT_MARKERS:
+        return None
+    [(best, hits)] = Counter(map(_MARKED_LANGUAGE.__getitem__, markers)).most_common(1)
+    n_words = sum(map(str.isalpha, map(itemgetter(0), words)))  # figures have no language
+    is_plain = hits >= MARKER_SHARE * n_words and len(MARKER_WORDS[best] & set(markers)) >= DISTINCT_MARKERS
     return best if is_plain else None
 
 
 def _by_general_model(sample: str) -> list[str]:
-    scores = {code: score + PRIOR.get(code, 0) for code, score in _general_model().rank(sample)}
+    ranking = _general_model().rank(sample)
+    scores = {code: score + PRIOR.get(code, 0) for code, score in ranking if len(code) == 2}
     ranked = sorted(scores, key=lambda code: (scores[code], PRIOR.get(code, 0)), reverse=True)
     plausible = [code for code in ranked if scores[code] >= scores[ranked[0]] - THIN_MARGIN]
     meant = [code for code, file in FILES.items() if ranked[0] in file.mistaken_for]
@@ -133,8 +140,7 @@ def _by_general_model(sample: str) -> list[str]:
 
 @cache
 def _general_model() -> Any:
+    """With all its languages: narrowing them copies its table into an order that is slower to read."""
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-    model = LanguageIdentifier.from_model_file(MODEL_FILE)
-    model.set_languages([code for code in model.labels if len(code) == 2])
-    return model
+    return LanguageIdentifier.from_model_file(MODEL_FILE)

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from lexstream.pipelines.corpora import read_corpus
+from lexstream.pipelines.text import language as languages
 from lexstream.pipelines.text.language import detect_language, language_code, plausible_languages
 from lexstream.schemas.codes import LANGUAGES
 from tests.support.environment import shared
@@ -61,3 +62,34 @@ def test_all_official_languages_are_told_apart():
 @pytest.mark.parametrize("text", ["Transport", "12"])
 def test_a_text_that_tells_nothing_counts_as_english(text):
     assert detect_language(text) == "en"
+
+
+def test_no_marker_word_is_that_of_two_languages():
+    words = [word for markers in languages.MARKER_WORDS.values() for word in markers]
+    assert len(words) == len(set(words))
+
+
+def test_plain_prose_is_told_without_the_general_model(monkeypatch):
+    monkeypatch.delattr(languages, "_general_model")
+    assert detect_language("Właściwy organ sporządza wykaz statków, które mogą łowić w morzu.") == "pl"
+
+
+@pytest.mark.parametrize(  # model-written
+    ("code", "text"),
+    [
+        (
+            "ca",
+            "El Govern ha d'aprovar el reglament de les llicències de pesca per a les embarcacions del port.",
+        ),
+        (
+            "gl",
+            "Os buques de pesca deben levar unha licenza, que é concedida pola consellería aos armadores.",
+        ),
+        (
+            "af",
+            "Die minister moet 'n register hou van die vaartuie wat met 'n lisensie op die see mag visvang.",
+        ),
+    ],
+)
+def test_a_near_relative_is_not_taken_for_an_official_language(code, text):
+    assert detect_language(text) == code
