@@ -46,9 +46,7 @@ def jurisdiction_of(text: str, language: str) -> str | None:
 def _mentions(union: re.Pattern[str], opening: str) -> float:
     """In 1,000 characters. Counting stops once the text is plainly the EU's."""
     enough = math.ceil(PLAINLY_EU_MENTIONS * len(opening) / 1000)
-    starts = (found.start() for found in union.finditer(opening))
-    of_words = (start for start in starts if not opening[start - 1 : start].isalnum())
-    return 1000 * ilen(islice(of_words, enough)) / max(len(opening), 1)
+    return 1000 * ilen(islice(union.finditer(opening), enough)) / max(len(opening), 1)
 
 
 @cache
@@ -62,9 +60,9 @@ def _patterns(language: str) -> tuple[re.Pattern[str], list[Callable[[str], obje
 
 
 def _with_plain_initials(word: str) -> str:
-    """[Tt]his becomes This|this."""
-    initials, _, rest = word[1:].partition("]")
-    return "|".join(initial + rest for initial in initials) if word[0] == "[" else word
+    """[Tt]his becomes This|this. That a word begins there is checked after its initial."""
+    initials, rest = word[1:].split("]", 1) if word[0] == "[" else (word[0], word[1:])
+    return "|".join(rf"{initial}(?<![^\W_].){rest}" for initial in initials)
 
 
 HEADING_CHARACTERS = 400

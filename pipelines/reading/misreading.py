@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lexstream.pipelines.reading.garbage import COMMON_WORDS, PLAIN_SHARE
 from lexstream.pipelines.text.encoding import CODE_PAGES
-from lexstream.pipelines.text.language import PIECE_CHARACTERS, plausible_languages, sample_of
+from lexstream.pipelines.text.language import plausible_languages, sample_of
 
 PIECES = 16  # of a text, that are searched for a wrong encoding
 MOST_WORDS = 100
@@ -78,35 +78,36 @@ def misreading_of(text: str, encoding: str = "") -> Misreading | None:
     """`encoding` is the one that the text was read in, if that is known."""
     if text.isascii():
         return None
-    words = _accented_words(text)
-    words = words[:: len(words) // MOST_WORDS + 1]
+    sample = sample_of(text, pieces=PIECES)
+    if len(sample) - len(sample.encode("ascii", "ignore")) < FOREIGN_SHARE * len(sample):
+        return _utf_8_as_code_page(text, _not_ascii(_first_passages(text)), encoding)
+    words = _not_ascii(sample)
     return (
         _utf_8_as_code_page(text, words, encoding)
-        or _wrong_code_page(text, words)
-        or _broken_letters(text, words)
+        or _wrong_code_page(sample, words)
+        or _broken_letters(sample, words)
     )
 
 
-def _accented_words(text: str) -> list[str]:
-    """Some that are not ASCII, from all over the text. Where they are few, the first ones."""
-    words = _not_ascii(sample_of(text, pieces=PIECES))
-    if len(words) >= 20 or len(text) <= PIECES * PIECE_CHARACTERS:
-        return words
+def _first_passages(text: str) -> str:
+    """Those around its few characters beyond ASCII, if any two stand together as misread UTF-8 does."""
     # Searching bytes for one mark is many times quicker than searching a text for a class of characters.
     marked = text.replace("?", " ").encode("ascii", "replace")
-    places = (run.span() for run in islice(_MARKS.finditer(marked), MOST_WORDS))
-    passages = " ".join(text[max(0, start - 15) : end + 15] for start, end in places)
-    return _not_ascii(passages)
+    runs = islice(_MARKS.finditer(marked), MOST_WORDS) if b"??" in marked else ()
+    return " ".join(text[max(0, run.start() - 15) : run.end() + 15] for run in runs)
 
 
 def _not_ascii(text: str) -> list[str]:
-    """Its words that are not. A no-break space parts none, since it may be half of a misread letter."""
-    return list(filterfalse(str.isascii, text.replace("\n", " ").split(" ")))
+    """Some of its words that are not. A no-break space parts none: it may be half of a misread letter."""
+    words = list(filterfalse(str.isascii, text.replace("\n", " ").split(" ")))
+    return words[:: len(words) // MOST_WORDS + 1]
 
 
 def _utf_8_as_code_page(text: str, words: list[str], encoding: str) -> Misreading | None:
     """Ã¼ for ü: one stray byte makes a file no UTF-8, or a program has encoded it twice."""
     runs = " ".join(_NOT_ASCII.findall(" ".join(words)))
+    if len(runs) <= 2 * runs.count(" ") + 1:  # no two of its characters stand together
+        return None
     found = {page: _sequences(page, runs) for page in CODE_PAGES}
     page = max(found, key=lambda page: (len("".join(found[page])), page == encoding))
     sequences = found[page]
@@ -147,9 +148,9 @@ def _utf_8_in(page: str) -> tuple[re.Pattern[str], dict[str, str]]:
     return re.compile(pattern), meanings
 
 
-def _wrong_code_page(text: str, words: list[str]) -> Misreading | None:
+def _wrong_code_page(sample: str, words: list[str]) -> Misreading | None:
     """Rozporz¹dzenie: the letters are not of one language, but in another code page they are."""
-    sample, accented = sample_of(text, pieces=PIECES), " ".join(words)
+    accented = " ".join(words)
     if _GREEK_OR_CYRILLIC.search(accented) and _is_greek_or_bulgarian(sample):
         return None
     letters = Counter(_IN_A_WORD.findall(accented))
@@ -200,11 +201,10 @@ def _is_greek_or_bulgarian(sample: str) -> bool:
     return len(set(common)) >= 3 and len(common) >= PLAIN_SHARE * len(words)
 
 
-def _broken_letters(text: str, words: list[str]) -> Misreading | None:
+def _broken_letters(sample: str, words: list[str]) -> Misreading | None:
     """Signs stand inside many words. At a word's end they may be meant, as in m² or a footnote's mark."""
     if not _BROKEN_WORD.search(" ".join(words)):
         return None
-    sample = sample_of(text, pieces=PIECES)
     broken = _BROKEN_WORD.findall(sample)
     if len(set(broken)) < 2 or len(broken) < FOREIGN_SHARE * len(sample):
         return None

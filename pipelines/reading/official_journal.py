@@ -32,22 +32,22 @@ _CONSOLIDATION_MARK = re.compile(  # ▼M1, ►B and ◄ show which act a passag
     r"[►▼] ?(?:[ABCM]\d{0,3}\b)? ?(?:—{3,})?(?:(?<=\n..)\n|(?<=\n...)\n)?| ◄(?!\w)|◄"
 )
 _CONSOLIDATION_HEAD = re.compile(  # 02003L0087 — EN — 08.04.2018 — 010.001 — 2
-    r"(?<![^\n\f]) *+0?(\d{4}[A-Z]\d{4}(?:\(\d\d\))?) ?[—–-] ?[A-Z]{2}"
+    r"([\n\f]) *+0?(?P<act>\d{4}[A-Z]\d{4}(?:\(\d\d\))?) ?[—–-] ?[A-Z]{2}"
     r"(?: ?[—–-] ?[\d.]{1,10}){2,3} *+(?![^\n\f])"
 )
 
 
 def without_consolidation(draft: Draft) -> Draft:
     """A consolidated text, in any format, less its cover, heads and marks. It stands for its base act."""
-    head = _CONSOLIDATION_HEAD.search(draft.text, 0, DISCLAIMER_CHARACTERS)
+    head = _CONSOLIDATION_HEAD.search(f"\n{draft.text[:DISCLAIMER_CHARACTERS]}")
     cover, text = split_cover(draft.text)
     if head:  # in a text that was saved without its pages, the heads show where they end
-        text = _CONSOLIDATION_HEAD.sub("" if "\f" in text else "\f", text)
+        text = _CONSOLIDATION_HEAD.sub(r"\1" if "\f" in text else r"\1\f", f"\n{text}")[1:]
     if any(mark in text for mark in "►▼◄"):
         text = _CONSOLIDATION_MARK.sub("", text)
     if not (head or cover):
         return replace(draft, text=text)
-    in_head = f"3{head[1]}" if head and head[1][4] in "RLDHF" else None  # agreements are of another sector
+    in_head = f"3{head['act']}" if head and head["act"][4] in "RLDHF" else None  # no agreement is of sector 3
     celex = draft.celex or in_head or celex_from_title(draft.title or title_in(text))
     published = date_of_cited_issue(draft.text[:DISCLAIMER_CHARACTERS] if cover else "") or draft.published
     amended_by = [act for entry in _AMENDING_ACT.findall(cover) for act in acts_listed_in(entry)[:1]]

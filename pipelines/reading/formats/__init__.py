@@ -13,7 +13,6 @@ from lexstream.pipelines.reading.decoding import PICTURE
 from lexstream.pipelines.reading.misreading import misreading_of
 from lexstream.pipelines.reading.rejections import unsupported
 from lexstream.pipelines.reading.source import Draft, Source
-from lexstream.pipelines.text.encoding import is_nearly_utf_8
 from lexstream.schemas.documents import Limits
 
 BY_BYTES = {
@@ -85,13 +84,7 @@ def read(source: Source) -> Draft:
     reader = getattr(module, f"read_{name}" if name in SHARED_MODULES else "read")
     draft = reader(source)
     draft.format = draft.format or name
-    try:
-        return _mended(draft, source.encoding)
-    except RejectedError:
-        if not is_nearly_utf_8(source.data):
-            raise
-    source.encoding = "utf-8"  # which loses the stray bytes alone
-    return _mended(replace(reader(source), format=draft.format), source.encoding)
+    return _mended(draft, source.encoding)
 
 
 def format_of(source: Source) -> str:

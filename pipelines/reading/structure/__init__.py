@@ -16,12 +16,10 @@ def outline_of(document: Document, printed: str, article_openings: Sequence[str]
     """`printed` is the text before cleaning, with its form feeds."""
     text = document.text
     outline = Outline(pages=page_starts(printed, text))
-    acts = [(act.start, act.end, act.title) for act in document.acts] or [
-        (0, len(text), document.title or "")
-    ]
+    acts = [(act.start, act.end, act.title) for act in document.acts]
     marked_starts = [] if document.acts else _starts_of(article_openings, text)
     by_ocr = any(warning.code == "ocr" for warning in document.warnings)
-    for start, end, title in acts:
+    for start, end, title in acts or [(0, len(text), document.title or "")]:
         title_end = len(title) if text.startswith(title, start) else 0
         for piece in pieces_of(text[start:end], document.language, title_end, marked_starts, by_ocr):
             piece.start, piece.end = start + piece.start, start + piece.end
@@ -86,9 +84,9 @@ MOST_GAINED = 1_500  # it may put a title before the first
 
 def page_starts(printed: str, cleaned: str) -> list[int]:
     """`printed` ends each page with a form feed. A page with nothing left begins where the next does."""
-    pages = printed.split("\f")
-    if len(pages) == 1:
+    if "\f" not in printed:
         return []
+    pages = printed.split("\f")
     flat = cleaned.replace("\n", " ")  # cleaning joins lines
     found: list[int | None] = [0]
     last, expected = 0, len(pages[0])

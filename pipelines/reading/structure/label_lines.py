@@ -292,7 +292,7 @@ def _likely_pattern() -> re.Pattern[str]:
     following = beginnings(label[2:] for label in labels if label[0] == "#")
     misread = beginnings(label for label in phrases("article") + phrases("section") if label[0] != "#")
     number = r"(?:\d[^ \n]{0,24}|[A-ZΑ-ΩІХ](?![a-z]{2})[^ \n]{0,24}+) ?(?:[^ \n]{1,16}+ )?"
-    opening = rf"{leading}|.{misread}|{following}|{number}{following}"
+    opening = rf"{leading}|(?=.{{4,14}}+(?!.)).{misread}|{following}|{number}{following}"
     return re.compile(rf"\n(?=[ \t]{{0,80}}+(?:[{OPENING_MARKS}] ?)?(?:{opening}))")
 
 

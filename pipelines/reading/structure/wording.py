@@ -42,7 +42,8 @@ def beginnings(words: Iterable[str]) -> str:
     for word in words:
         initial, *others = map(_in_any_case, word.partition(" ")[0][:BEGINNING_LETTERS])
         by_initial[initial].add("".join(others))
-    return "(?:{})".format("|".join(f"{first}(?:{'|'.join(rest)})" for first, rest in by_initial.items()))
+    choices = "|".join(f"{first}(?:{'|'.join(rest)})" for first, rest in by_initial.items())
+    return f"(?=[{''.join(first[1:-1] for first in by_initial)}])(?:{choices})"
 
 
 def before_number(key: str) -> str:

@@ -39,7 +39,13 @@ def test_a_page_with_a_stray_byte_loses_no_letter_to_its_spacing(language, head)
     """In UTF-8, Π and Р end in the byte of a no-break space, which HTML folds."""
     text = TEXTS[language] + " Πρόεδρος, ΠΡΑΞΗ, Υπουργός, Решение."
     page = html(paragraphs(text), head).replace(b"</p>", b"\xa0</p>", 1)
-    assert read_document(page).text == text.replace("\n", "\ufffd\n")
+    assert read_document(page).text == text
+
+
+def test_stray_bytes_in_utf_8_are_read_as_western_unless_the_file_was_cut():
+    text = TEXTS["el"] * 3
+    assert read_document(text.encode() + " § 5, café.".encode("cp1252")).text == f"{text} § 5, café."
+    assert read_document(f"{text} ν".encode()[:-1]).text == f"{text} \ufffd"
 
 
 def test_a_json_documents_title_and_metadata_are_mended_too():
