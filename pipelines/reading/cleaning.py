@@ -54,10 +54,10 @@ HEADER_SHARE = 0.4  # odd and even pages may differ
 VOCABULARY_CHARACTERS = 2_000_000
 HYPHENS = "-−‐\x02\xad\ufffe"  # pdfium gives U+0002 or U+FFFE, with no line end after it
 
-_PAGE_NUMBER = re.compile(  # by repetition alone, "Page 2" cannot be told from a page's "Article 2"
-    r"[-–— ]*(?:(?i:p[aá][gġ]\w*|seite|σελ\w*|s[ií]d[ae]|str(?:[ao]n\w*)?|стр\w*|blz|sivu)\.? )?"
-    r"\d{1,5}(?: ?(?:/|of|von|από) ?\d{1,5})?[-–— ]*"
-)
+_PAGE = r"(?i:p[aá][gġ]\w*|seite|σελ\w*|s[ií]d[ae]|str(?:[ao]n\w*)?|стр\w*|blz|sivu)"
+# By repetition alone, "Page 2" cannot be told from a page's "Article 2", nor from a sentence's "Annex 2."
+_PAGE_NUMBER = re.compile(rf"[-–— ]*(?:{_PAGE}\.? )?\d{{1,5}}(?: ?(?:/|of|von|από) ?\d{{1,5}})?[-–— ]*")
+_PAGE_IN_SENTENCE = re.compile(rf"(?:^|\b{_PAGE}\.? |\b[pPsS]\. ?)(\d{{1,5}})(?: |\.$)")
 _NUMBER = re.compile(r"\d{1,9}")
 _WORD = re.compile(r"[^\W\d_]+")
 _COMPOUND = re.compile(r"[^\W\d_]++(?:-[^\W\d_]++)?")
@@ -106,7 +106,8 @@ def _edge(page: list[str], number: int, inwards: int) -> list[_EdgeLine]:
         text = page[position][: LINE_CHARACTERS + 1]
         words = tuple(sorted(_WORD.findall(text)))
         may_count_pages = len(words) > 1 or inwards < 0  # "Table 2" may open page 2, but does not end it
-        offsets = [(words, int(found) - number) for found in _NUMBER.findall(text) if may_count_pages]
+        figures = _PAGE_IN_SENTENCE if text.endswith((".", ";", ":")) else _NUMBER
+        offsets = [(words, int(found) - number) for found in figures.findall(text) if may_count_pages]
         signs: list[object] = [text] if is_label(text) else [text, *offsets]
         is_provision = text.endswith(".") and position > 0 and is_label(page[position - 1])  # "Repealed."
         lines.append(_EdgeLine(position, text, words, [] if is_provision else signs))

@@ -254,6 +254,11 @@ class _HtmlCollector(_Collector):
             )
 
 
+def raised(text: str) -> str:
+    """A run of text in superscript, for `lines_of`."""
+    return RAISED.before + text + RAISED.after if text.isalnum() else text
+
+
 def _opening(parts: list[str]) -> str:
     """As it will read after another line, where a lone number joins the words that follow."""
     return _lines([".", *parts])[2 : 2 + OPENING_CHARACTERS]
@@ -261,10 +266,16 @@ def _opening(parts: list[str]) -> str:
 
 def _lines(parts: list[str]) -> str:
     """One line a block, and a paragraph's number on the paragraph's line."""
+    return _LONE_NUMBER.sub(lambda number: f"\n{number[1]} ", lines_of(parts))
+
+
+def lines_of(parts: list[str]) -> str:
+    """One line a block, with single spaces and none of the marks that roles leave."""
     text = "".join(parts)
     if SEAM in text:
         text = _SEAM_BEFORE_WORD.sub(lambda seam: " " if seam[1].istitle() else "", text).replace(SEAM, "")
     if RAISED.before in text:
+        text = text.replace(2 * RAISED.before, "")  # editors split a run anywhere
         text = _RAISED_AFTER_FIGURE.sub(lambda sup: sup[1].translate(RAISE), text).replace(RAISED.before, "")
     if GAP in text:
         text = _GAP_BETWEEN_WORDS.sub(" ", text).replace(GAP, "")
@@ -272,4 +283,4 @@ def _lines(parts: list[str]) -> str:
     lines = [
         block if block.isprintable() and "  " not in block else " ".join(block.split()) for block in blocks
     ]
-    return _LONE_NUMBER.sub(r"\n\1 ", "\n".join(lines))
+    return "\n".join(lines)

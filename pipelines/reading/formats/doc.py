@@ -5,6 +5,7 @@ import sys
 
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading import programs
+from lexstream.pipelines.reading.markup import BREAK, lines_of
 from lexstream.pipelines.reading.office import NOTE_MARK, legacy_word, without_note_marks
 from lexstream.pipelines.reading.rejections import check_limit, corrupt, encrypted, unsupported
 from lexstream.pipelines.reading.source import Draft, Source
@@ -34,8 +35,7 @@ def read(source: Source) -> Draft:
         raise _refusal(source.data, run.complaint)
     text = without_note_marks(run.output.decode().replace("()", f"({NOTE_MARK})"))  # the library drops marks
     check_limit(source.limits, "characters", len(text))
-    lines = filter(None, (" ".join(line.split()) for line in text.split("\n")))
-    return Draft("\n".join(lines), warnings=[LOST_NUMBERS] if run.status else [])
+    return Draft(lines_of([text.replace("\n", BREAK)]), warnings=[LOST_NUMBERS] if run.status else [])
 
 
 def _refusal(data: bytes, complaint: str) -> RejectedError:

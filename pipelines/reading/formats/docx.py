@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from zipfile import ZipFile
 
 from lexstream.pipelines.reading.formats import wrappers
-from lexstream.pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name
+from lexstream.pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name, raised
 from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
 from lexstream.pipelines.reading.office.word import (
     HidingStyles,
@@ -55,9 +55,8 @@ def read_archive(archive: ZipFile, source: Source) -> Draft:
         package.text_of(package.part_for(kind), body.learn)
     parts = [package.body, package.part_for("footnotes"), package.part_for("endnotes")]
     text = "\n".join(filter(None, [package.text_of(name, body.role) for name in parts]))
-    headings = dict.fromkeys(
-        body.titles[:3], MAIN_HEADING / max(1, len(body.titles))
-    )  # it may be on each part
+    emphasis = MAIN_HEADING / max(1, len(body.titles))  # the style may be on each part
+    headings = dict.fromkeys(body.titles[:3], emphasis)
     return Draft(body.checked(text), headings=headings, warnings=package.warnings)
 
 
@@ -103,10 +102,13 @@ class _Package:
 class _Run:
     style: str | None = None
     is_hidden: bool | None = None  # None leaves it to the styles
+    is_raised: bool | None = None
 
     def note(self, name: str, attributes: Mapping[str, str]) -> None:
         if name == "vanish":
             self.is_hidden = is_on(attributes)
+        elif name == "vertAlign":
+            self.is_raised = attribute(attributes) == "superscript"
         else:
             self.style = attribute(attributes)
 
@@ -167,7 +169,7 @@ class _Body:
             paragraph.place.note(name, attributes)
         elif name in _CHARACTERS:
             self._write(_CHARACTERS[name])
-        elif name in ("vanish", "rStyle"):
+        elif name in ("vanish", "vertAlign", "rStyle"):
             (paragraph.mark if paragraph.in_properties else paragraph.run).note(name, attributes)
         else:
             return self._rarer_role(name, attributes)
@@ -226,7 +228,9 @@ class _Body:
     def _write(self, text: str) -> str:
         paragraph = self.paragraphs[-1]
         if text and not self._is_hidden(paragraph.run):
-            paragraph.pieces.append(self.fields.shown(text))
+            run, shown = paragraph.run, self.fields.shown(text)
+            is_raised = run.style in self.hiding.raising if run.is_raised is None else run.is_raised
+            paragraph.pieces.append(raised(shown) if is_raised else shown)
         return text  # it is counted against the limits until the paragraph replaces it
 
     def _end_unseen(self, _: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from zipfile import ZipFile
 
-from lexstream.pipelines.reading.markup import BREAK, HIDDEN, INLINE, Role, local_name
+from lexstream.pipelines.reading.markup import BREAK, HIDDEN, INLINE, Role, lines_of, local_name, raised
 from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
 from lexstream.pipelines.reading.office.numbering import (
     LEVELS,
@@ -59,8 +59,7 @@ class _Body:
         self.is_unseen = False
 
     def draft(self, text: str) -> Draft:
-        notes = (" ".join(line.split()) for note in self.notes for line in note.split(BREAK))
-        return Draft("\n".join([text, *filter(None, notes)]))
+        return Draft(f"{text}\n{lines_of(self.notes)}" if self.notes else text)
 
     def role(self, tag: str, qualified: Mapping[str, str]) -> Role:
         name = local_name(tag)
@@ -77,6 +76,8 @@ class _Body:
                 return Role(rewrite=partial(self._end_hidden, name))
             if is_hidden is False and self.shown:
                 return Role(rewrite=self._end_shown)
+        if name == "span" and self.lists.is_raised(attributes.get("style-name", "")):
+            return Role(rewrite=raised)
         if name in ("p", "h"):
             self.boxes.append([])
             return Role(rewrite=partial(self._end_paragraph, self.lists.label(name, attributes)))
@@ -133,6 +134,7 @@ class _Body:
 MAX_INHERITANCE = 20
 OUTLINE = "\0"  # the numbering of headings; no list style can have this name
 _CLOSED_PLACEHOLDER = re.compile(r"(%\d)%")  # LibreOffice writes %1% for %1
+_ABOVE_THE_LINE = re.compile("super|[1-9]")  # or a percentage, which is negative below it
 
 Attributes = dict[str, str]
 """By their local names."""
@@ -143,6 +145,7 @@ class _Style:
     parent: str = ""
     list_style: str | None = None  # empty where it turns numbering off
     is_hidden: bool | None = None
+    is_raised: bool = False
 
 
 @dataclass
@@ -174,8 +177,9 @@ class OpenDocumentLists:
             )
         elif name == "default-style":
             self._style = self.default if get("family") == "paragraph" else _Style()
-        elif name == "text-properties" and "display" in attributes:
-            self._style.is_hidden = attributes["display"] == "none"
+        elif name == "text-properties":
+            self._style.is_hidden = attributes["display"] == "none" if "display" in attributes else None
+            self._style.is_raised = _ABOVE_THE_LINE.match(get("text-position", "")) is not None
         elif name in ("list-style", "outline-style"):
             self._style, self._levels = _Style(), {}
             self.levels[get("name", "")] = self._levels
@@ -189,6 +193,9 @@ class OpenDocumentLists:
         """Of a paragraph, heading or span. None leaves it to the text around."""
         lineage = self._lineage(style) + ([] if name == "span" else [self.default])
         return next((known.is_hidden for known in lineage if known.is_hidden is not None), None)
+
+    def is_raised(self, style: str) -> bool:
+        return any(known.is_raised for known in self._lineage(style))
 
     def open_list(self, attributes: Attributes) -> None:
         style = attributes.get("style-name", "")
@@ -223,11 +230,8 @@ class OpenDocumentLists:
             current = self.open_lists[-1]
             is_numbered, current.awaits_number = current.awaits_number, False
             levels = self.levels[current.style or own_style or ""]
-            return (
-                current.counter.next_label(levels, len(self.open_lists) - 1, current.start)
-                if is_numbered
-                else ""
-            )
+            depth = len(self.open_lists) - 1
+            return current.counter.next_label(levels, depth, current.start) if is_numbered else ""
         if name != "h" or own_style == "" or attributes.get("is-list-header") == "true":
             return ""
         depth = whole_number(attributes.get("outline-level"), 1) - 1

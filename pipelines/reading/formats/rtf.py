@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, replace
 
 from lexstream.pipelines.errors import RejectedError
-from lexstream.pipelines.reading.markup import MAX_DEPTH
+from lexstream.pipelines.reading.markup import BREAK, MAX_DEPTH, lines_of, raised
 from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
 from lexstream.pipelines.reading.office.word import HidingStyles, is_listing
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
@@ -56,7 +56,7 @@ _CODE_PAGES = {  # by a font's character set
     238: 1250,
 }
 _CHARACTER_SETS = {"mac": "mac_roman", "pc": "cp437", "pca": "cp850"}
-_SETTINGS = "v|deleted|plain|pard|s|cs|u|uc|f|deff|ansicpg|fcharset|cpg|bin"
+_SETTINGS = "v|deleted|super|sub|nosupersub|up|plain|pard|s|cs|u|uc|f|deff|ansicpg|fcharset|cpg|bin"
 _KNOWN = "|".join(filter(str.isalpha, [*_CHARACTERS, *_SKIPPED, *_OPTIONAL_BUT_READ, *_CHARACTER_SETS]))
 _TOKEN = re.compile(
     rf"""(?P<unicode>(?:\\u-?\d{{1,5}}(?:\\'[0-9a-fA-F]{{2}}|\?)){{2,4096}})
@@ -90,6 +90,7 @@ class _Group:
     character_style: str | None = None
     is_hidden: bool | None = None  # None leaves it to the styles
     is_deleted: bool = False
+    is_raised: bool = False
     is_listing: bool = False
 
 
@@ -114,7 +115,7 @@ class _Reader:
             self._step()
         text = without_note_marks("".join([*self.body, "\n", *self.boxes, *self.notes]))
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # \\u counts in UTF-16
-        return "\n".join(filter(None, (" ".join(line.split()) for line in text.split("\n"))))
+        return lines_of([text.replace("\n", BREAK)])
 
     def _step(self) -> None:
         token = self._passed(_TOKEN.match(self.data, self.position))
@@ -194,7 +195,10 @@ class _Reader:
             group.is_hidden = number != 0
         elif word == "deleted":
             group.is_deleted = number != 0
+        elif word in ("super", "up", "sub", "nosupersub"):
+            group.is_raised = word in ("super", "up") and number != 0
         elif word == "plain":
+            group.is_raised = False
             group.is_hidden, group.is_deleted, group.font, group.character_style = None, False, None, None
         elif word == "pard":
             group.paragraph_style = None
@@ -260,7 +264,7 @@ class _Reader:
         if is_hidden is None:
             is_hidden = self.hiding.hide(paragraph=group.paragraph_style, character=group.character_style)
         if text and not (is_hidden or group.is_deleted or group.is_listing):
-            group.pieces.append(text)
+            group.pieces.append(raised(text) if group.is_raised else text)
             self.counts.characters += len(text)
             check_limit(self.limits, "characters", self.counts.characters)
 

@@ -171,12 +171,13 @@ _AFTER_STYLE = frozenset(["rPrChange", "tblStylePr", "pPrDefault", "abstractNum"
 
 @dataclass
 class _Style:
+    name: str = ""
     parent: str | None = None
     hides: bool | None = None  # None leaves it to the parent
 
 
 class HidingStyles:
-    """Learns the styles, and then says whether text in given styles is hidden."""
+    """Learns the styles, and then says whether text in given styles is hidden, or raised."""
 
     def __init__(self) -> None:
         self.styles: dict[str | None, _Style] = {}
@@ -184,10 +185,11 @@ class HidingStyles:
         self.document = _Style()
         self.has_any = False
         self.style = _Style()
+        self.raising: set[str] = set()
 
     def open_style(self, style_id: str | None) -> None:
         """What is learnt next belongs to this style, or to none."""
-        self.style = _Style()
+        self.style = _Style(style_id or "")
         if style_id is not None:
             self.styles[style_id] = self.style
 
@@ -210,6 +212,8 @@ class HidingStyles:
             self.style.parent = attribute(attributes)
         elif name == "vanish":
             self.set_hiding(is_on(attributes))
+        elif name == "vertAlign" and attribute(attributes) == "superscript":
+            self.raising.add(self.style.name)
 
     def hide(self, **styles: str | None) -> bool:
         """Takes a style of each type. Hiding is a toggle, so two styles that both hide cancel out."""

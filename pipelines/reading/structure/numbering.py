@@ -27,6 +27,7 @@ PAST_AN_END = 0.5  # the article before may have had a form or a table in it
 OTHER_LAYOUT = 0.5  # one label stands alone on its line and the other does not
 LOOKAHEAD = 60  # lines that may stand between two articles
 NEAREST_NUMBERS = 5  # a line is tried after so many lower ones, which keeps the search linear
+MOST_OUT_OF_TURN = 2  # labels in a row
 CONTENTS_ENTRY_CHARACTERS = 400
 _SENTENCE_END = re.compile(r"[^.\s] ?[.;:][\"'’”“»]?\s*$", re.MULTILINE)
 
@@ -60,8 +61,10 @@ class Numbering:
         kinds = self.closings, self.annexes, self.protocols
         for line in numbered:
             line.ends_before = [bisect_left(ends, line.start) for ends in kinds]
+        if not numbered or _count_plainly(lines):  # as in most acts, which leaves nothing to choose
+            return numbered
         _mark_entries(self.text, numbered)
-        for series in _best_series(numbered) if numbered else []:
+        for series in _best_series(numbered):
             while kept and self._only_announces(kept[-1], series):
                 kept.pop()
             if not kept or self.is_attached(kept[-1][-1], series):
@@ -86,6 +89,18 @@ class Numbering:
         is_in_annex = annex > max(last.start, protocol)
         counts_on = _is_first(series[0]) or series[0].value > last.value
         return counts_on and len(series) > 1 and not is_in_annex and not _is_a_list(series)
+
+
+def _count_plainly(lines: list[LabelLine]) -> bool:
+    return all(
+        line.value == (number,) and line.is_credible and _are_alike(line, lines[0])
+        for number, line in enumerate(lines, 1)
+    )
+
+
+def _are_alike(line: LabelLine, other: LabelLine) -> bool:
+    """They are laid out in the same way, and no end lies between them."""
+    return line.alone == other.alone and line.ends_before == other.ends_before
 
 
 def _best_series(lines: list[LabelLine]) -> list[Series]:
@@ -218,6 +233,29 @@ def _with_misread(series: Series, lines: list[LabelLine]) -> Series:
         filled.append(line)
         last = line.value[0]
     return filled
+
+
+def with_those_out_of_turn(text: str, articles: list[LabelLine], lines: list[LabelLine]) -> list[LabelLine]:
+    """Drafters repeat and swap numbers. Unlike a quoted article, such a one follows a finished sentence."""
+    if len(articles) in (0, len(lines)):
+        return articles
+    starts = [article.start for article in articles]
+    highest = max(article.value[0] for article in articles)
+    found = []
+    for place, following in groupby(lines, key=lambda line: bisect_right(starts, line.start)):
+        host, *passed = following
+        for line in passed if place and len(passed) <= MOST_OUT_OF_TURN else ():
+            is_near = bool(line.value) and line.value[0] <= highest + 1
+            is_like = line.is_credible and not line.is_entry and _are_alike(line, host)
+            if not (is_near and is_like and _begins_afresh(text, line)):
+                break
+            found.append(line)
+    return sorted(articles + found, key=lambda line: line.start)
+
+
+def _begins_afresh(text: str, line: LabelLine) -> bool:
+    before, after = text[max(0, line.start - 9) : line.start], text[line.end : line.end + 9]
+    return before.rstrip().endswith(".") and not after.lstrip(" \n.(")[:1].islower()
 
 
 def _latest(offsets: Sequence[int], line: LabelLine) -> int:

@@ -26,6 +26,7 @@ from lexstream.pipelines.reading.structure.numbering import (
     recounted,
     schedule_starts,
     stops_of,
+    with_those_out_of_turn,
 )
 from lexstream.pipelines.reading.structure.wording import is_boilerplate, label_stems
 from lexstream.schemas.documents import Piece
@@ -101,8 +102,10 @@ def _articles(
         in_figures = numbering.articles([line for line in some if not line.in_words])
         in_words = numbering.articles([line for line in some if line.in_words])
         if in_figures or in_words:
-            return sorted(in_figures + in_words, key=lambda line: line.start)
-    return numbering.articles(article_lines(text, starts, "section", quotations))
+            articles = sorted(in_figures + in_words, key=lambda line: line.start)
+            return with_those_out_of_turn(text, articles, some)
+    sections = article_lines(text, starts, "section", quotations)
+    return with_those_out_of_turn(text, numbering.articles(sections), sections)
 
 
 def _with_unlabelled(

@@ -117,3 +117,19 @@ def test_rtf_styles_hide_text():
     styles = r"{\stylesheet{Normal;}{\s1\v Secret;}{\s2\sbasedon1 Heir;}{\*\cs3\v Aside;}{\s4 Plain;}}"
     body = r"\pard\s2 Note {\v0 Seen.\par}\pard\s4 End{\cs3  note}.\par"
     assert rtf_lines(body, styles) == ["Seen.", "End."]
+
+
+@pytest.mark.parametrize(("position", "number"), [("super 58%", "2¹"), ("33% 58%", "2¹"), ("0% 100%", "21")])
+def test_a_raised_part_of_a_number_stays_raised_in_an_odt(position, number):
+    style = (
+        f'<style:style style:name="T"><style:text-properties style:text-position="{position}"/></style:style>'
+    )
+    body = '<text:p>Article 2<text:span text:style-name="T">1</text:span></text:p>'
+    assert read_document(odt(body, style)).text == f"Article {number}"
+
+
+@pytest.mark.parametrize(
+    "raised", [r"{\super 1}", r"\b\super 1\nosupersub ", r"\up6 1\up0 ", r"\super 1\plain "]
+)
+def test_a_raised_part_of_a_number_stays_raised_in_rtf(raised):
+    assert rtf_lines(rf"Article 2{raised}\par Article 2{{\b 3}}") == ["Article 2¹", "Article 23"]

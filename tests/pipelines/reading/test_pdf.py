@@ -201,3 +201,20 @@ def test_the_helper_runs_under_the_filter_that_forbids_sockets():
         for status in (ours, Path(f"/proc/{decoding._helper().pid}/status").read_text())
     ]
     assert filters[1] == filters[0] + 1
+
+
+@pytest.mark.parametrize(
+    ("last_line", "is_kept"),
+    [
+        ("The fee is set out in Annex {}.", True),
+        ("See Annex {}.", True),
+        ("{}. The master signs the record.", True),
+        ("Vessels of class {} pay the fee;", True),
+        ("Fisheries Bulletin No. 12, p. {}.", False),
+        ("Fisheries Bulletin {}", False),
+    ],
+)
+def test_a_last_sentence_whose_number_steps_with_the_pages_is_no_footer(last_line, is_kept):
+    bodies = ["Cod may be landed.", "Herring must be weighed.", "Nets are marked."]
+    text = "\f".join(f"{body}\n{last_line.format(number)}" for number, body in enumerate(bodies, 1))
+    assert (last_line.format(2) in read_document(text.encode()).text) == is_kept

@@ -296,3 +296,11 @@ def test_the_style_title_outweighs_a_banner_above_it(lines, title):
     body = "".join(item(line.lstrip("*"), pStyle="Titel" if "*" in line else "Standard") for line in lines)
     styles = f'<w:style w:styleId="Titel">{values(name="Title")}</w:style>'
     assert read_document(docx(body + item("Cod is scarce."), styles=styles)).title == title
+
+
+def test_a_raised_part_of_a_number_stays_raised():
+    up = values(vertAlign="superscript")
+    numbers = [run("1", up), run("1", up) + run("0a", up), run("3", values(rStyle="Up")), run("4")]
+    body = [f"<w:p>{run('Article 2')}{number}</w:p>" for number in numbers]
+    expected = ["Article 2¹", "Article 2¹⁰ᵃ", "Article 2³", "Article 24"]
+    assert lines(*body, styles=style("Up", vertAlign="superscript")) == expected

@@ -335,3 +335,22 @@ def test_sections_that_an_amendment_announces_one_by_one_are_not_its_own():
 def test_a_label_may_follow_a_long_heading():
     heading = "The scope of this Act and the organisation of the ports that it covers\n"
     assert numbers(heading + act("Article 1. Scope.", heading + "Article 2. Ports.")) == ["1", "2"]
+
+
+@pytest.mark.parametrize("word", ["Section", "SECTION", "Rule"])
+def test_sections_are_the_articles_of_an_act_that_has_no_others(word):
+    body = "".join(f"<h3>{word} {number}</h3><p>{RULE}</p>" for number in (1, 2, 3))
+    assert [piece.number for piece in pieces(read_document(html(f"<h1>Fishing Act</h1>{body}")))] == [*"123"]
+    assert numbers(f"{word} 1\n{act('Article 1', 'Article 2')}{word} 2\n{act('Article 3')}") == [*"123"]
+
+
+@pytest.mark.parametrize("word", ["Article", "§"])
+@pytest.mark.parametrize("order", ["12334", "11234", "12344", "124356", "1243", "132456", "123245", "125346"])
+def test_an_article_whose_number_is_repeated_or_out_of_order_is_kept(word, order):
+    assert numbers(act(*(f"{word} {number}" for number in order))) == [*order]
+
+
+def test_a_repeated_label_is_no_article_where_it_is_announced_or_its_text_runs_on():
+    quoted = f"Article 2\nThe act is amended as follows:\n{act('Article 2', 'Article 1')}"
+    continued = "Article 3\n(continued)\nThe master signs the record.\n"
+    assert numbers(act("Article 1") + quoted + act("Article 3") + continued + act("Article 4")) == [*"1234"]
