@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # slow to import, and most commands need only some
     from lexstream.workers.serving.routing import Router
     from lexstream.workers.subscriptions.announcer import Announcer
     from lexstream.workers.subscriptions.roster import Subscriptions
+    from lexstream.workers.subscriptions.webhook import RefusedResults
 
 
 class Services:
@@ -88,6 +89,12 @@ class Services:
         from lexstream.workers.subscriptions.announcer import Announcer
 
         return Announcer(self.subscriptions, self.redis, self.broker_url)
+
+    @cached_property
+    def refused(self) -> "RefusedResults":
+        from lexstream.workers.subscriptions.webhook import RefusedResults
+
+        return RefusedResults(self.store, self.redis)
 
     @cached_property
     def store(self) -> Store:

@@ -201,7 +201,7 @@ class Restore:
             return False
         if key.startswith("text/"):  # a cache, which also has versions that no history lists
             return True
-        quotes = key.startswith(("results/", "dead-letters/", "corrections/", DOCUMENTS))
+        quotes = key.startswith(("results/", "dead-letters/", "refused/", "corrections/", DOCUMENTS))
         named = DIGEST.findall(found.read().decode(errors="replace")) if quotes else []
         return not self._purged_digests.isdisjoint([_file_name(key), *named])
 

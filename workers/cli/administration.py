@@ -52,8 +52,12 @@ def pause(subscription: PausedSubscription = None) -> None:
 
 
 def resume(subscription: PausedSubscription = None) -> None:
-    """End a pause. A subscription catches up from the store, with each document's current result."""
+    """End a pause. A subscription catches up from the store, with each document's current result.
+
+    A webhook that rests after failures is tried at once.
+    """
     from lexstream.workers.queueing.controls import change_controls
+    from lexstream.workers.subscriptions.webhook import WebhookQueue
 
     def switch(controls: "Controls") -> tuple[datetime | None, list[str]]:
         if subscription is None:
@@ -64,9 +68,13 @@ def resume(subscription: PausedSubscription = None) -> None:
 
     services = with_mounted_store()
     since, still_paused = change_controls(services.store, services.redis, switch)
-    if not since and subscription is not None:
-        services.subscriptions.named(subscription)
-    print(plain(f"{subscription or 'The intake'} {'goes on' if since else 'was not paused'}."))
+    outcome = "goes on" if since else "was not paused"
+    if not since and subscription is not None:  # the end of a pause wakes a webhook anyway
+        chosen = services.subscriptions.named(subscription)
+        if chosen.transport == "webhook":
+            WebhookQueue(chosen, services.redis).wake()
+            outcome = "was not paused. What waits for its endpoint is posted now"
+    print(plain(f"{subscription or 'The intake'} {outcome}."))
     for name in still_paused:
         print(f"{name} stays paused until `lexstream resume --subscription {name}`.")
 

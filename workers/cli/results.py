@@ -11,10 +11,12 @@ import typer
 
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.cli.context import DocumentName, document_id, load_services, with_mounted_store
-from lexstream.workers.cli.output import plain, summary
+from lexstream.workers.cli.output import plain, print_table, summary
 
 app = typer.Typer()
+refused_app = typer.Typer(help="The results that a webhook has set aside.", no_args_is_help=True)
 
+WebhookName = Annotated[str, typer.Argument(metavar="NAME", help="The webhook's subscription.")]
 SubscriptionName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The subscription. [default: the first]")
 ]
@@ -120,6 +122,30 @@ def export(
     stored = (result for _, result in with_mounted_store().archive.scan())
     count = export_results((result for result in stored if not model or result.is_from(model)), file)
     print(f"Wrote {count} rows to {file}")
+
+
+@refused_app.command("list")
+def list_refused(
+    name: WebhookName, as_json: Annotated[bool, typer.Option("--json", help="One a line.")] = False
+) -> None:
+    """List the results that its endpoint has refused again and again."""
+    services = with_mounted_store()
+    keys = services.refused.keys_of(services.subscriptions.named(name))
+    records = (record for _, record in services.refused.records.each(keys))
+    if as_json:
+        for record in records:
+            print(record.model_dump_json())
+        return
+    rows = sorted((f"{each.at:%Y-%m-%d %H:%M}", each.document_id, each.cause) for each in records)
+    print_table(["When (UTC)", "Document", "Reason"], rows)
+
+
+@refused_app.command("retry")
+def retry_refused(name: WebhookName) -> None:
+    """Send them all again, unchanged."""
+    services = with_mounted_store()
+    count = services.refused.retry(services.subscriptions.named(name))
+    print(f"The running system sends {count} results again." if count else f"{name} has set nothing aside.")
 
 
 def _show(message: bytes, as_json: bool) -> None:

@@ -140,6 +140,8 @@ def _switched(report: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 def _describe(state: dict[str, Any]) -> str:
     unread = "unreachable" if state["unread"] is None else f"{state['unread']} unread"
     waiting = f"{unread}, and more waiting in the store" if state["behind"] else unread
+    if state.get("set_aside"):
+        waiting += f", {state['set_aside']} set aside (see `lexstream refused`)"
     return f"{waiting}. {state['failure']}" if state.get("failure") else waiting
 
 

@@ -51,7 +51,7 @@ def status_report(services: Services) -> dict[str, Any]:
         "damaged_records": ilen(services.store.scan(DAMAGED)),
         "unreadable_records": ilen(services.store.scan(UNREADABLE)),
         **_models(services.router),
-        "subscriptions": {name: _delivery(services.announcer, name) for name in services.announcer.queues},
+        "subscriptions": _deliveries(services),
     }
 
 
@@ -74,6 +74,13 @@ def _models(router: Router) -> dict[str, dict[str, str]]:
         if router.loaded.is_standing_in(reference):
             problems[reference] = "The promoted version does not open, so an older one serves."
     return {"models": versions, "model_problems": problems}
+
+
+def _deliveries(services: Services) -> dict[str, dict[str, Any]]:
+    states = {name: _delivery(services.announcer, name) for name in services.announcer.queues}
+    for name, count in services.refused.counts(services.subscriptions).items():
+        states[name]["set_aside"] = count
+    return states
 
 
 def _delivery(announcer: Announcer, name: str) -> dict[str, Any]:
@@ -105,6 +112,7 @@ def system_collector(services: Services) -> ServiceCollector:
             ServiceMetrics("ledger", partial(_ledger, services.ledger)),
             ServiceMetrics("Redis memory", partial(_redis_memory, services.ledger)),
             ServiceMetrics("dead letters", partial(_dead_letters, services.dead_letters), STORE_SECONDS),
+            ServiceMetrics("refused results", partial(_set_aside, services), STORE_SECONDS),
             ServiceMetrics("EUR-Lex", partial(_eurlex, services), STORE_SECONDS),
             ServiceMetrics("bad records", partial(_bad_records, services.store), STORE_SECONDS),
             ServiceMetrics("models", partial(model_metrics, services.router), STORE_SECONDS),
@@ -175,6 +183,13 @@ def _redis_memory(ledger: Ledger) -> Iterator[Metric]:
 
 def _dead_letters(dead_letters: DeadLetters) -> Iterator[Metric]:
     yield gauge("dead_letters", "Documents that no model classified", dead_letters.count())
+
+
+def _set_aside(services: Services) -> Iterator[Metric]:
+    for name, count in services.refused.counts(services.subscriptions).items():
+        yield gauge(
+            "subscription_set_aside", "Results that a webhook has set aside", count, subscription=name
+        )
 
 
 def _bad_records(store: Store) -> Iterator[Metric]:

@@ -31,6 +31,7 @@ from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.storage.ocr_cache import forget_ocr
 from lexstream.workers.storage.records import DAMAGED
 from lexstream.workers.subscriptions.announcer import Announcement, Announcer
+from lexstream.workers.subscriptions.webhook import RefusedResults
 
 Hashes = set[str]  # of files and of their texts
 Life = list[Hashes]  # those of each version, oldest first
@@ -299,7 +300,9 @@ class Purger:
             return result.document.id in trace.ids and is_unwanted(result) and result.event_id not in kept
 
         in_json = list(map(to_json, trace.ids))
-        return self.announcer.erase(is_earlier)
+        unreached = self.announcer.erase(is_earlier)
+        RefusedResults(self.store, self.announcer.redis).erase(is_earlier)
+        return unreached
 
 
 def _bare_withdrawal(result: Result) -> StoredResult:

@@ -9,7 +9,7 @@ from lexstream.workers.services import Services
 from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.stages.runner import sweep
 from lexstream.workers.subscriptions.announcer import Announcer
-from lexstream.workers.subscriptions.webhook import WebhookQueue, WebhookSender
+from lexstream.workers.subscriptions.poster import posting
 
 
 def run_beat(services: Services) -> None:
@@ -18,15 +18,12 @@ def run_beat(services: Services) -> None:
         steps[f"catch-up of {subscription.name}"] = partial(
             _catch_up, services.announcer, services.archive, subscription
         )
-        queue = services.announcer.queues[subscription.name]
-        if isinstance(queue, WebhookQueue):
-            sender = WebhookSender(subscription, queue, services.settings.tls.ca_file)
-            steps[f"webhook {subscription.name}"] = sender.step
     steps["expiry of history"] = services.history.remove_expired
     plans = services.settings.retraining
     if plans:
         steps["retraining schedule"] = Scheduler(services.store, services.task_sender, plans).step
-    run_loops(steps)
+    with posting(services.subscriptions, services.refused, services.settings) as poster:
+        run_loops(steps | {"posting of webhooks": poster.step})
 
 
 def _catch_up(announcer: Announcer, archive: Archive, subscription: Subscription) -> float:

@@ -32,7 +32,7 @@ from lexstream.workers.settings.addresses import BrokerUrl, RedisUrl, Tls
 from lexstream.workers.settings.http import Http
 from lexstream.workers.settings.section import Section
 from lexstream.workers.settings.sources import Eurlex, Events
-from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.settings.subscriptions import Subscription, Webhooks
 from lexstream.workers.settings.work import (
     DecisionSettings,
     HistorySettings,
@@ -80,6 +80,7 @@ class Settings(Section):
     routes: list[Route] = Field(DEFAULT_ROUTES, min_length=1)
     # By default there is one stream, `results`, which gets everything.
     subscriptions: list[Subscription] = [Subscription(name="results")]
+    webhooks: Webhooks = Webhooks()
     retraining: list[Retraining] = []
 
     # With `auto`, the CPU stands in for a GPU that is missing or cannot load a model. With `required`, that

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import (
     Field,
+    IPvAnyNetwork,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -55,7 +56,7 @@ class Subscription(Section):
     # Signs a webhook: `whsec_` and 16 bytes or more in base64. To change it, give the old and the new one
     # with a space between. Both then sign.
     secret: SecretStr | None = None
-    timeout_seconds: PositiveFloat = 15  # How long a webhook's endpoint may stay silent.
+    timeout_seconds: PositiveFloat = 15  # How long a webhook's endpoint may take to answer.
     filter: Filter | None = None  # Without one, the subscription gets every result.
     unmatched: bool = False  # Gets what no filter took. It cannot have a filter itself.
     # Leaves out a result whose labels are those of the one that it replaces.
@@ -96,6 +97,14 @@ class Subscription(Section):
         if self.url and self.transport == "stream":
             raise ValueError('url needs transport = "kombu"; a stream lives in the ledger\'s Redis')
         return self
+
+
+class Webhooks(Section):
+    """What holds for all webhooks."""
+
+    # Networks that are not public, such as `10.1.0.0/16`, at which a webhook from the API may aim.
+    allowed_networks: list[IPvAnyNetwork] = []
+    attempts: PositiveInt = 10  # How often a result may be refused before it is set aside.
 
 
 def _keys(secret: SecretStr) -> list[bytes]:

@@ -1,37 +1,29 @@
-"""A subscription that is posted to a URL, signed as Standard Webhooks specifies.
+"""Where a webhook's results wait: in a stream, with its cap and catch-up, or set aside in the store.
 
-Workers only add results to a stream, with its cap and catch-up. Beat posts them, in threads of their own.
-
-lexstream:webhook:<name>  String: why the latest attempt failed, until all that failed has been delivered.
+lexstream:webhook:<name>  String: why the latest attempt failed, until a result arrives and none waits.
+lexstream:resend:<name>   Sorted set: the records under `refused/` that are to be sent again -> since when,
+                          or infinity once they are back in the stream.
+lexstream:woken           Set: the webhooks that are to end their rest.
 """
 
-import base64
-import hmac
 import json
-import logging
-import random
-import ssl
+import math
 import time
-from contextlib import suppress
-from itertools import islice
-from multiprocessing.pool import ThreadPool
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import Any
 
-from lexstream.workers.errors import asked_delay, backoff
-from lexstream.workers.queueing.controls import controls_in_force
+from more_itertools import map_reduce
+from pydantic import BaseModel
+
+from lexstream.workers.errors import SettingsError
 from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.storage.records import Records, digest_path
+from lexstream.workers.storage.store import Store
 from lexstream.workers.subscriptions.stream_queue import StreamQueue
 
-if TYPE_CHECKING:
-    import httpx
-
-log = logging.getLogger(__name__)
-
 GROUP = b"webhook"
-AT_ONCE = 8
-FIRST_WAIT, LONGEST_REST, LONGEST_WAIT = 1, 60, 3600  # a rest is the endpoint's, a wait one result's
-UNAVAILABLE = {408, 410, 429, 502, 503, 504}  # these say nothing of the result that was sent
+FOLDER, WOKEN = "refused/", "lexstream:woken"
 
 
 class WebhookQueue(StreamQueue):
@@ -39,128 +31,126 @@ class WebhookQueue(StreamQueue):
 
     def __init__(self, subscription: Subscription, redis: Any) -> None:
         super().__init__(subscription, redis)
-        self.failure_key = f"lexstream:webhook:{subscription.name}"
+        self.name, self.failure_key = subscription.name, f"lexstream:webhook:{subscription.name}"
 
     def failure(self) -> str | None:
         found = self.redis.get(self.failure_key)
         return found.decode() if found else None
 
+    def wake(self) -> None:
+        self.redis.sadd(WOKEN, self.name)
 
-class FailedPost(NamedTuple):
-    """Why an endpoint did not take a result."""
+    def spare_entries(self) -> int:
+        """How many results may come from the store. Half the cap is left for live ones."""
+        room = self.room().less(self.cap.entries // 2, self.cap.size // 2)
+        return room.entries if room.is_left else 0
 
+
+class RefusedResult(BaseModel):
+    """A result that a webhook's endpoint did not take."""
+
+    format_version: int = 1
+    document_id: str
+    event_id: str
+    sequence: int
     cause: str
-    is_unavailable: bool = True  # otherwise the endpoint works, and refuses this result
-    retry_after: float = 0
-    is_silent: bool = False  # it took the request, and did not answer in time
+    at: datetime
+    message: str  # the body, as it was posted
 
 
-class Redelivery(NamedTuple):
-    """When a refused result is to be posted again."""
+class RefusedResults:
+    """Keeps each webhook's latest refused result of a document and model, until that or a later one arrives.
 
-    due: float = 0
-    refusals: int = 0
+    A record is *set aside* unless Redis has it down to be sent again.
+    """
 
+    def __init__(self, store: Store, redis: Any) -> None:
+        self.store, self.redis = store, redis
+        self.records = Records(store, RefusedResult, removes_damaged=True)
 
-class WebhookSender:
-    """Posts a webhook's results. One that is refused waits alone. An unavailable endpoint rests."""
-
-    def __init__(self, subscription: Subscription, queue: WebhookQueue, ca_file: Path | None = None) -> None:
-        import httpx  # slow to import, and only beat posts
-
-        assert subscription.url
-        self.name, self.url, self.queue = subscription.name, subscription.url.get_secret_value(), queue
-        self.keys = subscription.signing_keys
-        trust = ssl.create_default_context()
-        if ca_file:
-            trust.load_verify_locations(ca_file)
-        self.client = httpx.Client(timeout=subscription.timeout_seconds, verify=trust, follow_redirects=False)
-        self._pool = ThreadPool(AT_ONCE)  # unlike an executor, it does not keep a process from ending
-        self._waiting: dict[bytes, Redelivery] | None = None  # None while only Redis knows
-        self._outages = 0
-
-    def step(self) -> float:
-        """Posts some results, and returns the seconds to rest."""
-        if self.name in controls_in_force(self.queue.redis).subscriptions_paused:
-            return 0.5
-        waiting, self._waiting = self._waiting, None
-        if waiting is None:
-            waiting = dict.fromkeys(self.queue.taken(GROUP), Redelivery())
-        entries = self._due(waiting)
-        entries |= self.queue.take(GROUP, AT_ONCE, None if entries else 0.5)
-        messages = {entry: message for entry, message in entries.items() if message}
-        outcomes = zip(messages, self._pool.map(self._post, messages.values(), 1), strict=True)
-        failed = {entry: failure for entry, failure in outcomes if failure}
-        done = entries.keys() - failed.keys()
-        if done:
-            self.queue.acknowledge(GROUP, done)
-        for entry in done:
-            waiting.pop(entry, None)
-        for entry, failure in failed.items():
-            so_far = waiting.get(entry, Redelivery())
-            answers_for_others = len(failed) < len(messages) or so_far.refusals
-            if failure.is_silent and answers_for_others:
-                failed[entry] = failure._replace(is_unavailable=False)
-            waiting[entry] = _later(so_far, failed[entry])
-        if failed:
-            cause = next(iter(failed.values())).cause
-            log.warning("The webhook %s will be tried again: %s", self.name, cause)
-            self.queue.redis.set(self.queue.failure_key, cause)
-        elif done and not waiting:
-            self.queue.redis.delete(self.queue.failure_key)
-        self._waiting = waiting
-        return self._rest(list(failed.values()), len(messages))
-
-    def _due(self, waiting: dict[bytes, Redelivery]) -> dict[bytes, bytes | None]:
-        now = time.monotonic()
-        due = sorted((each.due, entry) for entry, each in waiting.items() if each.due <= now)
-        return {entry: self.queue.message(entry) for _, entry in due[:AT_ONCE]}
-
-    def _rest(self, failures: list[FailedPost], posted: int) -> float:
-        if posted:
-            is_down = sum(failure.is_unavailable for failure in failures) == posted
-            self._outages = self._outages + 1 if is_down else 0
-        own = backoff(self._outages, FIRST_WAIT, LONGEST_REST) if posted and self._outages else 0
-        return max([own, *(failure.retry_after for failure in failures)])
-
-    def _post(self, message: bytes) -> FailedPost | None:
-        import httpx
-
-        headers = signed_headers(self.keys, json.loads(message)["event_id"], message)
-        try:
-            with self.client.stream("POST", self.url, content=message, headers=headers) as reply:
-                with suppress(httpx.HTTPError):  # reading a short body keeps the connection
-                    list(islice(reply.iter_raw(), 2))
-                return None if reply.is_success else _failure(reply)
-        except httpx.HTTPError as error:
-            return FailedPost(
-                f"{type(error).__name__}: {error}", is_silent=isinstance(error, httpx.ReadTimeout)
+    def add(self, name: str, message: bytes, cause: str, *, to_resend: bool = False) -> None:
+        result = json.loads(message)
+        key = refused_key(name, result)
+        present = self.records.get(key)
+        if to_resend:  # first, so that it never shows as set aside
+            self.redis.zadd(resend_key(name), {key: time.time()})
+        if present is None or present.sequence <= result["sequence"]:
+            record = RefusedResult(
+                document_id=result["document"]["id"],
+                event_id=result["event_id"],
+                sequence=result["sequence"],
+                cause=cause,
+                at=datetime.now(UTC),
+                message=message.decode(),
             )
+            self.records.put(key, record)
+        if not to_resend:
+            self.redis.zrem(resend_key(name), key)
+
+    def note_delivered(self, name: str, result: dict[str, Any]) -> bool:
+        """Returns whether no record of its document and model is left."""
+        key = refused_key(name, result)
+        present = self.records.get(key)
+        if present and present.sequence > result["sequence"]:
+            return False
+        self.store.delete(key)
+        self.redis.zrem(resend_key(name), key)
+        return True
+
+    def counts(self, subscriptions: Iterable[Subscription]) -> dict[str, int]:
+        """How many results each webhook has set aside, from one listing."""
+        names = [each.name for each in subscriptions if each.transport == "webhook"]
+        keys = map_reduce(self._keys(FOLDER) if names else [], lambda key: key.split("/")[1])
+        return {name: len(self._set_aside(name, keys.get(name, []))) for name in names}
+
+    def keys_of(self, subscription: Subscription) -> list[str]:
+        """Of the records that one webhook has set aside."""
+        if subscription.transport != "webhook":
+            raise SettingsError(f"{subscription.name} is no webhook, so it sets nothing aside.")
+        return self._set_aside(subscription.name, list(self._keys(f"{FOLDER}{subscription.name}/")))
+
+    def retry(self, subscription: Subscription) -> int:
+        """Has beat send them again, as the queue has room. Returns how many."""
+        keys = self.keys_of(subscription)
+        if keys:
+            self.redis.zadd(resend_key(subscription.name), dict.fromkeys(keys, time.time()))
+            WebhookQueue(subscription, self.redis).wake()
+        return len(keys)
+
+    def refill(self, queue: WebhookQueue, at_most: int) -> bool:
+        """Puts some of those to be sent again into the stream. Returns whether there were any."""
+        resend = resend_key(queue.name)
+        keys = [key.decode() for key in self.redis.zrangebyscore(resend, 0, "(inf", start=0, num=at_most)]
+        for key in keys[: queue.spare_entries()] if keys else []:
+            found = self.records.read_or_skip(key)
+            if found and found.content:
+                queue.send([found.content.message.encode()])
+                self.redis.zadd(resend, {key: math.inf})
+            else:
+                self.redis.zrem(resend, key)
+        return bool(keys)
+
+    def erase(self, is_unwanted: Callable[[bytes], bool]) -> None:
+        for key, record in self.records.each(self._keys(FOLDER)):
+            if is_unwanted(record.message.encode()):
+                self.store.delete(key)
+
+    def forget(self, name: str) -> None:
+        self.store.map(self.store.delete, list(self._keys(f"{FOLDER}{name}/")))
+
+    def _set_aside(self, name: str, keys: list[str]) -> list[str]:
+        resent = set(self.redis.zrange(resend_key(name), 0, -1)) if keys else set()
+        return [key for key in keys if key.encode() not in resent]
+
+    def _keys(self, folder: str) -> Iterable[str]:
+        return (entry.key for entry in self.store.scan(folder))
 
 
-def signed_headers(keys: list[bytes], event_id: str, body: bytes) -> dict[str, str]:
-    now = str(int(time.time()))
-    digests = (hmac.digest(key, f"{event_id}.{now}.".encode() + body, "sha256") for key in keys)
-    return {
-        "content-type": "application/json",
-        "user-agent": "lexstream",
-        "webhook-id": event_id,
-        "webhook-timestamp": now,
-        "webhook-signature": " ".join(f"v1,{base64.b64encode(digest).decode()}" for digest in digests),
-    }
+def refused_key(name: str, result: dict[str, Any]) -> str:
+    model = result["model"]["name"] if result.get("model") else ""
+    subject = f"{model}/{result['document']['id']}"
+    return f"{FOLDER}{name}/{digest_path(subject)}.json"
 
 
-def _failure(reply: "httpx.Response") -> FailedPost:
-    ending = ", and no redirect is followed." if reply.is_redirect else "."
-    cause = f"It answered {reply.status_code}{ending}"
-    if reply.status_code not in UNAVAILABLE:
-        return FailedPost(cause, is_unavailable=False)
-    asked = LONGEST_WAIT if reply.status_code == 410 else asked_delay(reply.headers.get("retry-after", ""))
-    return FailedPost(cause, retry_after=min(asked, LONGEST_WAIT))
-
-
-def _later(before: Redelivery, failure: FailedPost) -> Redelivery:
-    if failure.is_unavailable:
-        return before._replace(due=time.monotonic())
-    wait = backoff(before.refusals + 1, FIRST_WAIT, LONGEST_WAIT) * random.uniform(0.8, 1)
-    return Redelivery(time.monotonic() + wait, before.refusals + 1)
+def resend_key(name: str) -> str:
+    return f"lexstream:resend:{name}"

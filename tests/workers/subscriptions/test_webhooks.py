@@ -1,58 +1,61 @@
-import base64
+import json
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from unittest import mock
+from contextlib import ExitStack, contextmanager
 
 import pytest
 import standardwebhooks
 
-from lexstream.workers.exporter.system import status_report
+from lexstream.workers.exporter.system import status_report, system_collector
+from lexstream.workers.review.purging import Purger
+from lexstream.workers.runtime.process import repeat
 from lexstream.workers.settings.subscriptions import Subscription
-from lexstream.workers.subscriptions import webhook
+from lexstream.workers.subscriptions import poster, sender
+from lexstream.workers.telemetry import health
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.processes import free_port, wait_for
-
-SECRET, NEXT_SECRET = (f"whsec_{base64.b64encode(bytes([n]) * 32).decode()}" for n in (1, 2))
-
-
-class Endpoint(BaseHTTPRequestHandler):
-    """Verifies each request with the standard's own library, and answers as `server.answer` says."""
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        result = standardwebhooks.Webhook(SECRET).verify(body, dict(self.headers))
-        assert self.headers["webhook-id"] == result["event_id"]
-        self.server.calls.append((self.path, body, dict(self.headers)))
-        status, headers = self.server.answer(self.path, result)
-        if status == 204:
-            self.server.accepted.append(chapter(result) if result["labels"] else result["type"])
-        self.send_response(status)
-        for header in headers.items():
-            self.send_header(*header)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
+from tests.support.webhooks import NEXT_SECRET, SECRET, hook, receiving
 
 
 @pytest.fixture
 def endpoint():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
-        server.calls, server.accepted, server.answer = [], [], lambda *_: (204, {})
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    with receiving() as server:
         yield server
-        server.shutdown()
 
 
-def hook(url, **more):
-    return {"name": "hook", "transport": "webhook", "url": url, "secret": SECRET} | more
+@pytest.fixture
+def quick(monkeypatch):
+    """Waits and rests are a hundredth of what they are."""
+    for name in ("FIRST_WAIT", "LONGEST_REST", "REST_AFTER_REFUSAL", "REST_IN_DOUBT"):
+        monkeypatch.setattr(sender, name, getattr(sender, name) / 100)
 
 
-def sender_of(bench):
-    announcer = bench.services.announcer
-    return webhook.WebhookSender(announcer.subscriptions.named("hook"), announcer.queues["hook"])
+@contextmanager
+def posting(bench):
+    services, stop = bench.services, threading.Event()
+    with poster.posting(services.subscriptions, services.refused, services.settings) as running:
+        thread = threading.Thread(target=repeat, args=("posting", running.step, stop))
+        thread.start()
+        try:
+            yield running
+        finally:
+            stop.set()
+            thread.join()
+
+
+@pytest.fixture
+def start(new_bench, monkeypatch):
+    """Makes a bench with these subscriptions, whose webhooks are being posted."""
+    monkeypatch.setattr(poster, "READ_SECONDS", 0.05)
+    monkeypatch.setattr(health, "turned", lambda *_, **__: None)
+    with ExitStack() as stack:
+
+        def started(*subscriptions, **settings):
+            bench = new_bench(subscriptions=list(subscriptions), **settings)
+            bench.poster = stack.enter_context(posting(bench))
+            return bench
+
+        yield started
 
 
 def publish(bench, **documents):
@@ -62,57 +65,183 @@ def publish(bench, **documents):
     bench.work()
 
 
+def send(bench, *ids, to="hook"):
+    """As much of a result as posting needs."""
+    results = [{"event_id": id_, "sequence": 1, "document": {"id": id_}, "model": None} for id_ in ids]
+    bench.services.announcer.queues[to].send([json.dumps(result).encode() for result in results])
+
+
+def numbered(prefix, count):
+    return [f"{prefix}{number}" for number in range(count)]
+
+
+def refusing(status, headers=None):
+    return lambda _, result: (status, headers or {}) if result["event_id"].startswith("bad") else (204, {})
+
+
 def state(bench):
     return status_report(bench.services)["subscriptions"]["hook"]
 
 
-def test_matching_results_and_their_withdrawals_arrive_signed_with_each_secret(new_bench, endpoint):
-    secrets = f"{NEXT_SECRET} {SECRET}"
-    bench = new_bench(subscriptions=[hook(endpoint.url, secret=secrets, filter={"labels": ["07"]})])
-    sender = sender_of(bench)
+def until(condition):
+    wait_for(condition, seconds=30, interval=0.02)
+
+
+def test_matching_results_and_their_withdrawals_arrive_signed_with_each_secret(start, endpoint):
+    bench = start(hook(endpoint.url, secret=f"{NEXT_SECRET} {SECRET}", filter={"labels": ["07"]}))
     publish(bench, πτήση=AIR, b=FISH)
-    sender.step()
+    until(lambda: endpoint.accepted)
     bench.system.delete("πτήση")
     publish(bench)
-    sender.step()
-    assert endpoint.accepted == ["07", "withdrawn"]
+    until(lambda: not state(bench)["unread"])
+    assert [result["type"] for result in endpoint.accepted] == ["classified", "withdrawn"]
     _, body, headers = endpoint.calls[0]
     assert standardwebhooks.Webhook(NEXT_SECRET).verify(body, headers)["document"]["id"].endswith("πτήση")
-    assert state(bench) == {"unread": 0, "behind": False, "failure": None}
+    assert (state(bench)["failure"], state(bench)["set_aside"]) == (None, 0)
 
 
-@pytest.mark.parametrize("status", [500, 400, 307])
-def test_a_refused_result_waits_alone_and_no_redirect_is_followed(new_bench, endpoint, status, monkeypatch):
-    monkeypatch.setattr(webhook, "FIRST_WAIT", 1000)
-    bench = new_bench(subscriptions=[hook(endpoint.url)])
-    endpoint.answer = lambda _, result: (status if chapter(result) == "07" else 204, {"location": "/moved"})
-    sender = sender_of(bench)
-    for documents in ({"a": AIR}, {"b": FISH}):
-        publish(bench, **documents)
-        assert sender.step() == 0
-    assert [path for path, *_ in endpoint.calls] == ["/", "/"] and endpoint.accepted == ["04"]
-    assert str(status) in state(bench)["failure"] and state(bench)["unread"] == 1
+def test_a_reply_that_never_ends_is_a_failure_that_shows_and_holds_up_no_other_result(start, endpoint, quick):
+    endpoint.answer = refusing(102)
+    bench = start(hook(endpoint.url, timeout_seconds=0.5))
+    send(bench, "bad")
+    until(lambda: "no answer within 0.5 seconds" in (state(bench)["failure"] or ""))
+    send(bench, "good")
+    until(lambda: "good" in endpoint.ids)
     endpoint.answer = lambda *_: (204, {})
-    monkeypatch.setattr(webhook, "time", mock.Mock(wraps=time, monotonic=lambda: time.monotonic() + 1000))
-    sender.step()
-    assert endpoint.accepted == ["04", "07"] and state(bench)["failure"] is None
+    until(lambda: not state(bench)["unread"])
+    assert "bad" in endpoint.ids and state(bench)["failure"] is None
 
 
-def test_an_unavailable_endpoint_rests_longer_each_time_and_then_catches_up(new_bench, endpoint):
+@pytest.mark.parametrize("status", [502, 500, 400, 307, 503])
+def test_a_result_that_always_fails_delays_no_other(start, endpoint, status, monkeypatch):
+    endpoint.answer = refusing(status, {"location": "/moved"})
+    monkeypatch.setattr(sender, "FIRST_WAIT", 0.01)
+    bench = start(hook(endpoint.url))
+    send(bench, "bad")
+    until(lambda: len(endpoint.calls) >= 4)
+    monkeypatch.setattr(sender, "FIRST_WAIT", 1000)
+    time.sleep(0.3)  # in which it fails once more, and then waits for longer than the test
+    send(bench, "good")
+    until(lambda: state(bench)["unread"] == 1)
+    assert endpoint.ids == ["good"] and {path for path, *_ in endpoint.calls} == {"/"}
+    assert str(status) in state(bench)["failure"]
+
+
+@pytest.mark.parametrize("status", [500, 401, 400])
+def test_an_endpoint_that_fails_everything_rests(start, endpoint, status, monkeypatch):
+    for name in ("FIRST_WAIT", "REST_AFTER_REFUSAL"):
+        monkeypatch.setattr(sender, name, 1000)
+    endpoint.answer = refusing(status)
+    bench = start(hook(endpoint.url))
+    send(bench, *numbered("bad", 300))
+    until(lambda: len(endpoint.calls) >= sender.AT_ONCE)
+    time.sleep(0.5)
+    assert len(endpoint.calls) < 2 * sender.AT_ONCE
+
+
+@pytest.mark.parametrize("status", [500, 401, 429, 410])
+def test_retry_after_and_a_410_rest_the_endpoint_until_resume(start, endpoint, status, quick):
+    endpoint.answer = refusing(status, {} if status == 410 else {"retry-after": "9" * 400})
+    bench = start(hook(endpoint.url))
+    send(bench, "bad")
+    until(lambda: state(bench)["failure"])
+    send(bench, "good")
+    time.sleep(0.3)
+    assert len(endpoint.calls) == 1
+    assert bench.poster.running["hook"].sender._asked_until <= time.monotonic() + 3600
+    endpoint.answer = lambda *_: (204, {})
+    if status == 410:
+        assert "lexstream resume" in state(bench)["failure"]
+        assert "posted now" in bench.system.run("resume", "--subscription", "hook").stdout
+    else:
+        bench.services.announcer.queues["hook"].wake()
+    until(lambda: sorted(endpoint.ids) == ["bad", "good"])
+
+
+@pytest.mark.parametrize("status", [401, 503, 500, 404])
+def test_an_endpoint_that_is_down_has_nothing_set_aside_or_lost(start, endpoint, status, quick):
+    bench = start(hook(endpoint.url, cap=4), webhooks={"attempts": 2})
+    send(bench, "before")
+    until(lambda: endpoint.ids)
+    endpoint.answer = refusing(status)
+    send(bench, *numbered("bad", 4))
+    until(lambda: len(endpoint.calls) > 10)
+    assert not state(bench)["set_aside"] and str(status) in state(bench)["failure"]
+    endpoint.answer = lambda *_: (204, {})
+    until(lambda: set(endpoint.ids) == {"before", *numbered("bad", 4)})
+    until(lambda: not list(bench.services.store.scan("refused/")))
+
+
+def test_an_unreachable_endpoint_catches_up_once_its_url_is_mended(new_bench, endpoint, quick):
     bench = new_bench(subscriptions=[hook(f"http://127.0.0.1:{free_port()}", cap=2)])
     publish(bench, a=AIR, b=FISH, c=VAT)
-    sender = sender_of(bench)
-    assert [sender.step() for _ in range(8)] == [1, 2, 4, 8, 16, 32, 60, 60]
+    with posting(bench):
+        until(lambda: state(bench)["failure"])
     assert state(bench)["behind"] and "ConnectError" in state(bench)["failure"]
-
     bench.system.configure(subscriptions=[hook(endpoint.url, cap=2)])
-    restarted, endpoint.answer = sender_of(bench), lambda *_: (429, {"retry-after": "90"})
-    assert restarted.step() == 90
+    with posting(bench):
+        until(lambda: bench.catch_up() or set(map(chapter, endpoint.accepted)) == {"04", "07", "09"})
+
+
+@pytest.mark.parametrize("status", [422, 500])
+def test_refused_results_that_fill_the_cap_are_set_aside_and_block_no_good_one(
+    start, endpoint, status, quick
+):
+    endpoint.answer = lambda _, result: (status if chapter(result) == "07" else 204, {})
+    bench = start(hook(endpoint.url, cap=2), webhooks={"attempts": 4})
+    publish(bench, a=AIR, b=AIR, c=AIR)
+    publish(bench, d=FISH)
+    until(lambda: bench.catch_up() or (endpoint.accepted and state(bench)["set_aside"] >= 2))
+    assert set(map(chapter, endpoint.accepted)) == {"04"}
+
+
+def test_what_is_set_aside_shows_outlasts_redis_and_is_sent_again(start, endpoint, redis, quick, caplog):
+    endpoint.answer = refusing(422)
+    bench = start(hook(endpoint.url, cap=20), webhooks={"attempts": 3})
+    for some in ("bad-a", "bad-b", "bad-c"):
+        send(bench, *numbered(some, 9))
+        until(lambda: not state(bench)["unread"])
+    refused = {body for _, body, _ in endpoint.calls}
+    assert len(endpoint.calls) == 3 * 27 and "set a result aside" in caplog.text
+    redis.client.flushall()
+    bench.build()
+    assert state(bench)["set_aside"] == 27
+    metrics = {metric.name: metric for metric in system_collector(bench.services).collect()}
+    assert metrics["lexstream_subscription_set_aside"].samples[0].value == 27
+    assert bench.system.run("refused", "list", "hook").stdout.count("It answered 422.") == 27
+
     endpoint.answer = lambda *_: (204, {})
-    while state(bench)["unread"] or state(bench)["behind"]:
-        assert restarted.step() == 0
-        bench.catch_up()
-    assert set(endpoint.accepted) == {"04", "07", "09"}
+    assert "27 results" in bench.system.run("refused", "retry", "hook").stdout
+    until(lambda: not list(bench.services.store.scan("refused/")))
+    assert {body for _, body, _ in endpoint.calls[3 * 27 :]} == refused and len(endpoint.ids) == 27
+
+
+def test_a_later_result_or_a_purge_removes_what_is_set_aside(start, endpoint, quick):
+    endpoint.answer = lambda *_: (422, {})
+    bench = start(hook(endpoint.url), webhooks={"attempts": 1})
+    publish(bench, a=AIR, b=FISH)
+    until(lambda: state(bench)["set_aside"] == 2)
+    endpoint.answer = lambda *_: (204, {})
+    publish(bench, b=VAT)
+    until(lambda: state(bench)["set_aside"] == 1)
+
+    endpoint.answer = lambda *_: (503, {})
+    bench.system.delete("a")
+    publish(bench)
+    purger = Purger(bench.services.intake, bench.services.history, bench.services.announcer)
+    purger.purge(purger.find(bench.system.id_of("a"), ["eu-directory"]), "ada", None)
+    assert not list(bench.services.store.scan("refused/"))
+
+
+def test_many_webhooks_share_a_few_threads_and_a_broken_stream_holds_up_no_other(start, endpoint, redis):
+    before = threading.active_count()
+    redis.client.set("lexstream.broken", "no stream")
+    bench = start(
+        hook(endpoint.url), *(hook(endpoint.url, name=name) for name in ["broken", *numbered("n", 200)])
+    )
+    send(bench, "good")
+    until(lambda: endpoint.ids == ["good"])
+    assert threading.active_count() - before < 15
 
 
 def test_a_silent_endpoint_delays_no_worker_and_no_other_webhook(new_bench, endpoint, redis):
@@ -127,7 +256,7 @@ def test_a_silent_endpoint_delays_no_worker_and_no_other_webhook(new_bench, endp
         redis.client.flushall()
         bench.build()
         publish(bench, b=FISH)
-        wait_for(lambda: "04" in endpoint.accepted, what=bench.system.logs)
+        wait_for(lambda: "04" in map(chapter, endpoint.accepted), what=bench.system.logs)
         assert beat.stop() == 0
     finally:
         release.set()
@@ -147,15 +276,3 @@ def test_a_mistake_in_the_settings_is_named_without_the_secret(change, cause):
     with pytest.raises(ValueError, match=cause) as raised:
         Subscription.model_validate(hook("https://cms.invalid/hook") | change)
     assert "hunter2" not in str(raised.value) and SECRET not in str(raised.value)
-
-
-def test_a_result_that_the_endpoint_hangs_on_waits_alone(new_bench, endpoint, monkeypatch):
-    monkeypatch.setattr(webhook, "FIRST_WAIT", 1000)
-    bench, released = new_bench(subscriptions=[hook(endpoint.url, timeout_seconds=2)]), threading.Event()
-    endpoint.answer = lambda _, result: (500 if chapter(result) == "07" and released.wait() else 204, {})
-    sender = sender_of(bench)
-    for documents in ({"a": AIR, "b": FISH}, {"c": VAT}):
-        publish(bench, **documents)
-        assert sender.step() == 0
-    released.set()
-    assert endpoint.accepted == ["04", "09"] and len(endpoint.calls) == 3

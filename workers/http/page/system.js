@@ -59,12 +59,13 @@ function backlog(status) {
   ];
 }
 
-function subscription(name, { unread, behind, failure }, paused) {
+function subscription(name, { unread, behind, failure, set_aside }, paused) {
   let state = badge("Delivering", "good");
   if (behind) state = [badge("Behind", "warn"), " It catches up from the store as it is read."];
   if (failure) state = [badge("Failing", "bad"), ` ${failure}`];
   if (unread === null) state = [badge("Unreachable", "bad"), " Check its broker."];
   if (paused) state = [badge("Paused", "warn"), ` Run lexstream resume --subscription ${name}`];
+  if (set_aside) state = [state, " ", badge(`${number(set_aside)} set aside`, "warn"), ` Run lexstream refused retry ${name}`].flat();
   return [h("strong", name), unread === null ? "" : number(unread), state];
 }
 

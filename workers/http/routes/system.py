@@ -12,6 +12,7 @@ from lexstream.workers.exporter.system import status_report
 from lexstream.workers.http.access import ADMINS
 from lexstream.workers.http.backend import Served
 from lexstream.workers.search.index import DocumentId
+from lexstream.workers.subscriptions.webhook import RefusedResult
 
 router = APIRouter(tags=["System"])
 
@@ -20,6 +21,13 @@ class DeadLettersPage(BaseModel):
     """Some of the documents that no model classified."""
 
     dead_letters: list[DeadLetter]
+    total: int
+
+
+class RefusedPage(BaseModel):
+    """Some of the results that a webhook has set aside."""
+
+    refused: list[RefusedResult]
     total: int
 
 
@@ -59,3 +67,23 @@ def retry_dead_letters(asked: RetryRequest, backend: Served) -> dict[str, int]:
         raise HTTPException(404, "None of these is a dead letter.")
     backend.services.intake.submit(hints, redo=[ALL_MODELS])
     return {"queued": len(hints)}
+
+
+@router.get("/refused/{name}", dependencies=ADMINS)
+def list_refused(
+    name: str,
+    backend: Served,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> RefusedPage:
+    """The results that a webhook has set aside."""
+    refused = backend.services.refused
+    keys = refused.keys_of(backend.services.subscriptions.named(name))
+    records = refused.records.each(keys[offset : offset + limit])
+    return RefusedPage(refused=[record for _, record in records], total=len(keys))
+
+
+@router.post("/refused/{name}/retry", status_code=202, dependencies=ADMINS)
+def retry_refused(name: str, backend: Served) -> dict[str, int]:
+    """Sends them all again, unchanged."""
+    return {"queued": backend.services.refused.retry(backend.services.subscriptions.named(name))}
