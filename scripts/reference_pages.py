@@ -45,7 +45,7 @@ injects its own.
 | a list, or all `[[tables]]` of a name | the same, as JSON | `LEXSTREAM_ROUTES='[{"models": ["tax"]}]'` |"""
 
 TYPE_NAMES = {"str": "text", "SecretStr": "secret text", "int": "integer", "float": "number"}
-TYPE_NAMES |= {"bool": "boolean", "Path": "path", "ZoneInfo": "time zone"}
+TYPE_NAMES |= {"bool": "boolean", "Path": "path", "ZoneInfo": "time zone", "IPvAnyNetwork": "network"}
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 DEFAULT_IN_HELP = re.compile(r"\s*\[default: (.*)\]")
 

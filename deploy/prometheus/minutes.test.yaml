@@ -341,6 +341,21 @@ tests:
               summary: The subscriber of slow is not keeping up.
               runbook_url: docs/troubleshooting.md#lexstreamsubscriberbehind
 
+  - name: a webhook sets results aside
+    interval: 5m
+    input_series:
+      - series: lexstream_subscription_set_aside{job="lexstream", subscription="cms"}
+        values: 0 0 2x10
+    alert_rule_test:
+      - {alertname: LexstreamResultsSetAside, eval_time: 15m, exp_alerts: []}
+      - alertname: LexstreamResultsSetAside
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: lexstream, subscription: cms, severity: warning}
+            exp_annotations:
+              summary: The webhook cms has set results aside.
+              runbook_url: docs/troubleshooting.md#lexstreamresultssetaside
+
   - name: the feed stands still
     interval: 5m
     input_series:

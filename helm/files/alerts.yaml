@@ -164,6 +164,13 @@ groups:
         annotations:
           summary: The subscriber of {{ $labels.subscription }} is not keeping up.
           runbook_url: docs/troubleshooting.md#lexstreamsubscriberbehind
+      - alert: LexstreamResultsSetAside
+        expr: lexstream_subscription_set_aside{job="lexstream"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook {{ $labels.subscription }} has set results aside.
+          runbook_url: docs/troubleshooting.md#lexstreamresultssetaside
       - alert: LexstreamLeftPaused
         expr: >-
           lexstream_intake_paused{job="lexstream"} == 1 or lexstream_subscription_paused{job="lexstream"} == 1

@@ -23,6 +23,8 @@ NEEDED = {
     "DELETE /v1/inbox/{key}": "editor",
     "POST /v1/models/{model}/diff": "editor",
     "POST /v1/dead-letters/retry": "admin",
+    "GET /v1/refused/{name}": "admin",
+    "POST /v1/refused/{name}/retry": "admin",
 }
 READING = ("GET", "/v1/classify", "/v1/export", "/v1/session", "/suggest")
 

@@ -14,6 +14,7 @@ from lexstream.workers.subscriptions import poster, sender
 from lexstream.workers.telemetry import health
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.processes import free_port, wait_for
+from tests.support.serving import TOKENS, bearer, serving
 from tests.support.webhooks import NEXT_SECRET, SECRET, hook, receiving
 
 
@@ -214,6 +215,20 @@ def test_what_is_set_aside_shows_outlasts_redis_and_is_sent_again(start, endpoin
     assert "27 results" in bench.system.run("refused", "retry", "hook").stdout
     until(lambda: not list(bench.services.store.scan("refused/")))
     assert {body for _, body, _ in endpoint.calls[3 * 27 :]} == refused and len(endpoint.ids) == 27
+
+
+def test_an_admin_lists_what_is_set_aside_and_sends_it_again(start, endpoint, quick):
+    endpoint.answer = refusing(422)
+    bench = start(hook(endpoint.url), {"name": "stream"}, webhooks={"attempts": 1}, http={"tokens": TOKENS})
+    send(bench, "bad")
+    until(lambda: state(bench)["set_aside"])
+    endpoint.answer = lambda *_: (204, {})
+    with serving(bench.services) as api:
+        api.headers.update(bearer("ada"))
+        assert [each["event_id"] for each in api.get("v1/refused/hook").json()["refused"]] == ["bad"]
+        assert "no webhook" in api.post("v1/refused/stream/retry").json()["detail"]
+        assert api.post("v1/refused/hook/retry").json() == {"queued": 1}
+    until(lambda: endpoint.ids == ["bad"])
 
 
 def test_a_later_result_or_a_purge_removes_what_is_set_aside(start, endpoint, quick):
