@@ -27,6 +27,7 @@ class Limits(BaseModel):
     ocr_pages: PositiveInt = 30  # Pages read by OCR. The rest give a warning.
 
 
+Span = tuple[int, int]  # of a text, in code points, end exclusive
 PieceKind = Literal["preamble", "article", "annex"]
 
 

@@ -15,6 +15,7 @@ UNKNOWN_VERSION = "unknown"  # of the model that gave a lost result
 ResultType = Literal["classified", "rejected", "withdrawn"]
 Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
 RelationType = Literal["amends", "repeals", "corrects", "supplements", "transposes"]
+ChangedKind = Literal["preamble", "article", "annex", "text"]
 SegmentChange = Literal["added", "amended", "deleted"]
 ArrivalKind = Literal["first", "amendment", "repeal", "copy", "translation", "older"]
 
@@ -124,7 +125,7 @@ class Part(Act):
 class ChangedSegment(BaseModel):
     """An article or an annex that differs between two versions of an act."""
 
-    kind: PieceKind
+    kind: ChangedKind = Field(description="`text` is the body of a text that has no articles")
     number: str | None
     heading: str | None
     change: SegmentChange

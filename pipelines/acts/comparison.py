@@ -1,13 +1,19 @@
 """Which articles and annexes differ between two versions of an act."""
 
-from collections import Counter
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from lexstream.pipelines.acts.passages import Passage, Span, changed_passages
-from lexstream.pipelines.acts.repeals import repeal_in
-from lexstream.pipelines.acts.wording import without_layout, wording_of
-from lexstream.schemas.documents import Document, Piece
-from lexstream.schemas.results import ChangedSegment
+from lexstream.pipelines.acts.footnotes import idle_notes
+from lexstream.pipelines.acts.passages import Passage, changed_passages
+from lexstream.pipelines.acts.repeals import repeal_in, says_deleted
+from lexstream.pipelines.acts.wording import blanked, plain_letters, without_layout, without_marks, wording_of
+from lexstream.schemas.documents import Document, Piece, Span
+from lexstream.schemas.results import ChangedKind, ChangedSegment, SegmentChange
+
+LABEL_CHARACTERS = 20  # before its number
 
 
 class Difference(NamedTuple):
@@ -27,35 +33,166 @@ class TextComparison(NamedTuple):
     repealed: bool = False
 
 
+@dataclass(eq=False)
+class _Unit:
+    """A stretch of one version that is compared as a whole."""
+
+    kind: ChangedKind
+    span: Span
+    body: str  # its wording, past its number
+    number: str | None = None
+    heading: str | None = None
+    act: str = ""  # its title, in a file of several
+    following: Span = (0, 0)  # what lies between it and the next, such as a chapter's heading
+
+    @property
+    def name(self) -> tuple[str, str]:
+        return self.kind, "".join((self.number or "").lower().split())
+
+    @property
+    def title(self) -> str:
+        return wording_of(without_marks(plain_letters(self.heading or "")))
+
+
 def compare(old: Document, new: Document) -> TextComparison:
+    """Goes by the wording alone, so it needs none of a consolidated text's marks."""
     repeal = repeal_in(new)
     if repeal:
         return TextComparison([], repeal.by, repealed=True)
-    before, after = without_layout(old.text), without_layout(new.text)
-    olds, news = _numbered(old), _numbered(new)
-    differences = []
-    for key, piece in (olds | news).items():
-        was = (olds[key].start, olds[key].end) if key in olds else None
-        now = (news[key].start, news[key].end) if key in news else None
-        if was and now and wording_of(before[slice(*was)]) == wording_of(after[slice(*now)]):
-            continue
-        segment = ChangedSegment(
-            kind=piece.kind,
-            number=piece.number,
-            heading=piece.heading,
-            change="amended" if was and now else "deleted" if was else "added",
-        )
-        passages = changed_passages(before, was or (0, 0), after, now or (0, 0))
-        differences.append(Difference(segment, was, now, passages))
-    return TextComparison(differences, [act for act in new.amended_by if act not in old.amended_by])
+    old_notes, new_notes = idle_notes(
+        (plain_letters(old.text), plain_letters(new.text)), (old.outline.pieces, new.outline.pieces)
+    )
+    before, after = blanked(without_layout(old), old_notes), blanked(without_layout(new), new_notes)
+    by_article = _has_articles(new) and (_has_articles(old) or repeal_in(old) is not None)
+    olds, news = _units(old, before, by_article), _units(new, after, by_article)
+    by = [act for act in new.amended_by if act not in old.amended_by]
+    pairs = (pair for pair in _paired(olds, news) if _is_compared(*pair, is_amended=bool(by)))
+    found = (_difference(before, was, after, now) for was, now in pairs)
+    return TextComparison([difference for difference in found if difference], by)
 
 
-def _numbered(document: Document) -> dict[object, Piece]:
-    seen: Counter[object] = Counter()
-    pieces: dict[object, Piece] = {}
-    for piece in document.outline.pieces:
-        name = piece.kind, wording_of(without_layout(piece.number or ""))
-        seen[name] += 1
-        if piece.kind != "preamble":
-            pieces[name, seen[name]] = piece
-    return pieces
+def _has_articles(document: Document) -> bool:
+    return any(piece.kind == "article" for piece in document.outline.pieces)
+
+
+def _units(document: Document, plain: str, by_article: bool) -> list[_Unit]:
+    """All that stands before the annexes is one "text", unless it is compared `by_article`."""
+    pieces = [piece for piece in document.outline.pieces if by_article or piece.kind == "annex"]
+    starts = [*(piece.start for piece in pieces), len(plain)]
+    act_starts = [act.start for act in document.acts]
+    units = [] if by_article else [_text(plain, (0, starts[0]))]
+    for piece, next_start in zip(pieces, starts[1:], strict=True):
+        span, body = (piece.start, piece.end), _body(document.text, plain, piece)
+        unit = _Unit(piece.kind, span, body, piece.number, piece.heading, following=(piece.end, next_start))
+        if document.acts:
+            unit.act = document.acts[bisect_right(act_starts, piece.start) - 1].title
+        units.append(unit)
+    if pieces and document.outline.left_out:
+        units.append(_text(plain, (pieces[-1].end, len(plain))))
+    return units
+
+
+def _text(plain: str, span: Span) -> _Unit:
+    return _Unit("text", span, wording_of(plain[slice(*span)]))
+
+
+def _body(text: str, plain: str, piece: Piece) -> str:
+    """Past its label, which one file spells "Article 1" and another "Art. 1." or "Article premier"."""
+    line = text[piece.start : piece.end].partition("\n")[0]
+    number = line.find(piece.number, 1, len(piece.number) + LABEL_CHARACTERS) if piece.number else -1
+    is_all_label = piece.kind != "preamble" and len(line.split()) <= 2
+    if is_all_label:
+        start = piece.start + len(line)
+    elif number > 0 and line[number - 1] in " .§":
+        start = piece.start + number + len(piece.number or "")
+    else:
+        start = piece.start
+    return wording_of(plain[start : piece.end]).lstrip(".:-")
+
+
+# Ways to know a unit in the other version, surest first. An annex may be renumbered; an article is not.
+_KEYS: list[Callable[[_Unit], Hashable]] = [
+    lambda unit: (unit.name, unit.body),
+    lambda unit: unit.kind == "annex" and unit.body,
+    lambda unit: unit.heading and (unit.act, unit.name, unit.title),
+    lambda unit: unit.kind == "annex" and unit.title,
+    lambda unit: (unit.act, unit.name),
+    lambda unit: unit.name,
+    lambda unit: unit.name[1] in ("", "1", "i", "ι") and unit.kind,  # a sole one became the first
+]
+
+
+def _paired(olds: list[_Unit], news: list[_Unit]) -> Iterator[tuple[_Unit | None, _Unit | None]]:
+    """In the new order. One that is gone follows the one that it followed."""
+    earlier: dict[_Unit, _Unit] = {}
+    for key_of in _KEYS:
+        taken = set(earlier.values())
+        waiting: dict[Hashable, deque[_Unit]] = defaultdict(deque)
+        for unit in olds:
+            if unit not in taken:
+                waiting[key_of(unit)].append(unit)
+        for unit in news:
+            key = unit not in earlier and key_of(unit)
+            if key and waiting[key]:
+                earlier[unit] = waiting[key].popleft()
+    taken, last = set(earlier.values()), None
+    gone: dict[_Unit | None, list[_Unit]] = defaultdict(list)
+    for unit in olds:
+        if unit in taken:
+            last = unit
+        else:
+            gone[last].append(unit)
+    yield from ((unit, None) for unit in gone.pop(None, []))
+    for unit in news:
+        yield earlier.get(unit), unit
+        yield from ((each, None) for each in gone.get(earlier.get(unit), []))
+
+
+def _difference(before: str, was: _Unit | None, after: str, now: _Unit | None) -> Difference | None:
+    if was and now and (was.name, was.body) == (now.name, now.body):
+        return None
+    was, now = _in_force(was, now), _in_force(now, was)
+    if was and now:
+        passages = changed_passages(before, was.span, after, now.span)
+        if passages and _only_overruns(passages[-1], before, was, after, now):
+            passages.pop()
+        return Difference(_segment(now, "amended"), was.span, now.span, passages) if passages else None
+    if now:
+        return Difference(_segment(now, "added"), None, now.span, [Passage((0, 0), now.span)])
+    if was:
+        return Difference(_segment(was, "deleted"), was.span, None, [Passage(was.span, (0, 0))])
+    return None
+
+
+def _is_compared(was: _Unit | None, now: _Unit | None, is_amended: bool) -> bool:
+    """No amendment touches a preamble, and a consolidated text may leave all or most of it out."""
+    if not any(unit and unit.kind == "preamble" for unit in (was, now)):
+        return True
+    lengths = [len(unit.body) if unit else 0 for unit in (was, now)]
+    return not is_amended and 2 * min(lengths) > max(lengths)
+
+
+def _in_force(unit: _Unit | None, other: _Unit | None) -> _Unit | None:
+    """None for one that only holds the place of a deleted one, with a dash, "(deleted)" or its heading."""
+    if unit is None or unit.kind not in ("article", "annex"):
+        return unit
+    rest = unit.body.removeprefix(unit.title)
+    if says_deleted(unit.body) or says_deleted(rest):
+        return None
+    if rest or unit.kind == "annex":  # which may be a picture
+        return unit
+    return None if not unit.body or (other and other.title == unit.title) else unit
+
+
+def _only_overruns(passage: Passage, before: str, was: _Unit, after: str, now: _Unit) -> bool:
+    """Whether one version merely counts to the unit what the other has after it, as a chapter's heading."""
+    gone, come = wording_of(before[slice(*passage.old)]), wording_of(after[slice(*passage.new)])
+    if gone and come:
+        return False
+    following = after[slice(*now.following)] if gone else before[slice(*was.following)]
+    rest = before[passage.old[1] : was.span[1]] if gone else after[passage.new[1] : now.span[1]]
+    return not rest.strip() and wording_of(following).startswith(gone or come)
+
+
+def _segment(unit: _Unit, change: SegmentChange) -> ChangedSegment:
+    return ChangedSegment(kind=unit.kind, number=unit.number, heading=unit.heading, change=change)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from rapidfuzz.distance import Indel
 
 from lexstream.pipelines.acts.wording import wording_of
+from lexstream.schemas.documents import Span
 
 EXACT_WORDS = 4_000  # the exact comparison takes time by the square of this
 ANCHOR_WORDS = 5
 JOINED_WORDS = 2  # changes with no more than so many words in between read better as one
 
-Span = tuple[int, int]  # in code points, end exclusive
 _WORD = re.compile(r"(\d+(?:[.,]\d+)*|[^\W\d]+|\S)")
 
 

@@ -15,6 +15,11 @@ _REPEALED = """repealed abrog derogad revogad aufgehoben ingetrokken opgeheven o
 _HEADING = re.compile(
     rf"^ *(?:[^\W\d]+ ){{0,3}}(?:{'|'.join(_REPEALED.split())})\w*(?: [^\W\d]+){{0,3}} ?(?::|$)", re.MULTILINE
 )
+_DELETED = """deleted omitted revoked supprim suprimid soppress eliminat weggefallen gestrichen entfallt vervall
+    geschrapt udgaet utgar utgatt poistettu valjajaetud διαγραφ απαλειφ заличен vypust skreslon crtan brisan
+    torolve isbraukt svitrot izslegt scriosta"""
+_GONE = rf"(?:{'|'.join(_REPEALED.split() + _DELETED.split())})"
+_PLACEHOLDER = re.compile(rf"\W*{_GONE}[^\W\d]{{0,6}}\W*|[(\[]{_GONE}.{{0,120}}[)\]]\.?")
 
 
 class Repeal(NamedTuple):
@@ -31,3 +36,8 @@ def repeal_in(document: Document) -> Repeal | None:
     heading = _HEADING.search(text)
     by = acts_listed_in(text[heading.end() :]) if heading else []
     return Repeal(by) if by or (heading and document.celex) else None
+
+
+def says_deleted(wording: str) -> bool:
+    """Whether an article's whole wording is such as "Deleted." or "(repealed by Law 12/2020)"."""
+    return _PLACEHOLDER.fullmatch(wording) is not None

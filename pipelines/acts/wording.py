@@ -8,48 +8,73 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from lexstream.pipelines.acts.footnotes import citing_notes, note_calls
 from lexstream.pipelines.text.normalise import beyond_ascii, respell
-from lexstream.schemas.documents import Document
+from lexstream.schemas.documents import Document, Span
 
-_QUOTES = "\"'`´΄ʹʹʼ′″‘’‚‛“”„‟«»‹›"
-_DASHES = "‐‑‒–—―−"
-_ORNAMENTS = "•·▪◦●►▼◄|_"
-_SPELLED_OUT = {"ß": "ss", "œ": "oe", "æ": "ae"}
+_ASCII_LAYOUT = "\"'`|_\t\f"
+_SILENT = _ASCII_LAYOUT + "´΄ʹʼ′″‘’‚‛“”„‟«»‹›•▪◦●…"
+_TWINS = {**dict.fromkeys("‐‑‒–—―−", "-"), "°": "o", "×": "x", "⁄": "/", "·": ";"}
+_SPELLED_OUT = {"œ": "oe", "æ": "ae", "⁄": "/"}
 
-# These see lower case without accents, and one kind of dash.
-_FOOTNOTE_NUMBER = r"\( ?(?:\d{1,3}|\*{1,4}\d{0,2}) ?\)"
-_FOOTNOTE = re.compile(rf"\n{_FOOTNOTE_NUMBER}[^\n]{{0,900}}\b[lc] ?\d+\D{{1,6}}\d\d?\. ?\d\d?\. ?\d{{4}}.*")
-_FOOTNOTE_CALL = re.compile(r"\((?: \d{1,3} | ?\*{1,4}\d{0,2} ?)\)")
-_HYPHEN = re.compile(r"-(?!\d)")
-_LAYOUT = (_FOOTNOTE, _FOOTNOTE_CALL, _HYPHEN)
+_RAISED_CALL = re.compile(r"[⁰¹²³⁴-⁹](?:(?<=[^\W\d]{4}.)|(?<=[.,;:’”»].))[⁰¹²³⁴-⁹]*")  # not m² or 10³
+_MARKS = [  # each opens with a fixed character, which is several times faster to find
+    re.compile(r"-(?:(?! ?\d)|(?<=[^\W\d]-)|(?<=[\n-]-) )"),  # any dash but a minus, or that of 10-15
+    re.compile(r"\((?=[^\W\d]{1,4}\))"),  # (a) and a)
+    re.compile(r"\.(?: ?\.){2,}"),
+    re.compile(r">pic file=[^>\n]{0,80}>"),  # where old pages of EUR-Lex leave a picture out
+]
 
 
 def wording_digest(document: Document) -> str:
     """Equal for two copies of a text that differ only in layout."""
-    wording = wording_of(without_layout(document.text))
-    return hashlib.sha256(wording.encode(errors="replace")).hexdigest()
+    return hashlib.sha256(wording_of(without_layout(document)).encode(errors="replace")).hexdigest()
 
 
-def without_layout(text: str) -> str:
-    """As long as the text: in lower case without accents, and with spaces for all that is not wording."""
-    text = respell(text, beyond_ascii(text) + "\"'`|_\t\f", _plain_character).lower()
-    for layout in _LAYOUT:
-        text = layout.sub(lambda found: " " * len(found[0]), text)
-    return text
+def without_layout(document: Document) -> str:
+    """Its text in `plain_letters`, with spaces for footnotes that only cite, for calls and for dashes."""
+    text = plain_letters(document.text)
+    calls = note_calls(text, document.jurisdiction)
+    return without_marks(blanked(text, [*calls, *citing_notes(text, calls)]))
+
+
+def plain_letters(text: str) -> str:
+    """As long as the text: in lower case, without accents or quotation marks, and with one kind of dash."""
+    unusual = beyond_ascii(text)
+    if _RAISED_CALL.search(f"word{''.join(filter(str.isdigit, unusual))}"):
+        text = _RAISED_CALL.sub(_spaces, text)
+    return respell(text, unusual + _ASCII_LAYOUT, _plain_character).lower()
+
+
+def without_marks(plain: str) -> str:
+    for mark in _MARKS:
+        plain = mark.sub(_spaces, plain)
+    return plain
+
+
+def blanked(text: str, spans: list[Span]) -> str:
+    parts, done = [], 0
+    for start, end in sorted(spans):
+        if end > done:
+            parts += [text[done:start], " " * (end - max(start, done))]
+            done = end
+    return "".join([*parts, text[done:]])
 
 
 def wording_of(plain: str) -> str:
-    """Of a text `without_layout`. Equal wherever its words are broken."""
+    """Of a text `without_layout`. Equal wherever its lines and words are broken."""
     return respell(plain, beyond_ascii(plain), _spelled_out).replace(" ", "").replace("\n", "")
+
+
+def _spaces(found: re.Match[str]) -> str:
+    return " " * len(found[0])
 
 
 @lru_cache(maxsize=4096)
 def _plain_character(character: str) -> str:
-    if character in _QUOTES + _ORNAMENTS or character.isspace():
+    if character in _SILENT or character.isspace():
         return " "
-    if character in _DASHES:
-        return "-"
-    letters = _spelled_out(character)
+    letters = _TWINS.get(character) or _spelled_out(character)
     return letters if len(letters) == 1 else character
 
 

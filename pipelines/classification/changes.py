@@ -6,12 +6,11 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from lexstream.pipelines.acts.comparison import TextComparison, compare
-from lexstream.pipelines.acts.passages import Span
 from lexstream.pipelines.classification.describing import Describer
 from lexstream.pipelines.classification.locations import Locations
 from lexstream.pipelines.classification.segments import MOST_LABELLED, READ_CHARACTERS
 from lexstream.pipelines.classification.verdict import Verdict
-from lexstream.schemas.documents import Document
+from lexstream.schemas.documents import Document, Span
 from lexstream.schemas.results import Change, DocumentInfo
 
 CONTEXT_CHARACTERS = 200  # on each side of a passage, since a changed figure has no subject of its own

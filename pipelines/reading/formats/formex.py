@@ -69,7 +69,7 @@ def _draft(files: list[Flattened]) -> Draft:
         raise metadata_only("a Formex notice or table of contents")
     title = next((title for title in main.fields["title"] if title and main.text.startswith(title)), None)
     return Draft(
-        "\n".join(line for file in files if file.text for line in [file.text, *file.fields["note"]] if line),
+        "\n".join(line for file in files if file.text for line in [file.text, *_notes(file)]),
         title,
         celex=main.first("celex") or celex_from_title(title),
         published=find_date(" ".join(file.first("publication") or "" for file in files)),
@@ -77,6 +77,11 @@ def _draft(files: list[Flattened]) -> Draft:
         jurisdiction="EU",
         article_openings=[opening for file in files for opening in file.fields["article"] if opening],
     )
+
+
+def _notes(file: Flattened) -> list[str]:
+    """Formex leaves their numbers to the printer. The mark tells them from the text that they follow."""
+    return [f"(*) {note}" for note in file.fields["note"] if note]
 
 
 def _role(tag: str, attributes: Mapping[str, str]) -> Role:

@@ -40,7 +40,7 @@ _NUMERAL = r"(?:[IVXLΙΧ]{1,6}|\d{1,2}|[A-ZΑ-Ω]{1,2})[΄'’.]?(?: ?[a-zA-Z])
 # "CHAPTER II", "Section 1" or "II. FEJEZET", in any language, and the titles after it
 _DIVISION = re.compile(
     rf"\n[ \t]*(?:[^\W\d_a-zα-ω][^\W\d_]{{2,11}} {_NUMERAL}|{_NUMERAL} [^\W\d_]{{3,11}}|[Α-Ω]+ ΚΕΦΑΛΑΙΟ)"
-    r"(?: [-–—:] .*)?(?:\n.*(?<![.;:])(?<![.;:][»”’]))*\Z"
+    r"(?: [-–—:] .*| [^a-zà-ÿα-ωа-я\n]{5,}(?<![.;:]))?(?:\n.*(?<![.;:])(?<![.;:][»”’]))*\Z"
 )
 _PARAGRAPH_NUMBER = re.compile(r"\(?\d{1,3}[a-z]?[.)]|\(?\w\) |[—–-] |\d [A-ZÄÖÜ]")
 
