@@ -12,15 +12,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lexstream._classifying import Model, classify, extract
+    from lexstream._classifying import Model, classify, diff, extract
     from lexstream._subscribing import Subscriber
     from lexstream.pipelines.errors import LexstreamError, RejectedError
+    from lexstream.schemas.redlines import Diff
     from lexstream.schemas.results import Label, Result
 
-__all__ = ["Label", "LexstreamError", "Model", "RejectedError", "Result", "Subscriber", "classify", "extract"]
+__all__ = [
+    "Diff",
+    "Label",
+    "LexstreamError",
+    "Model",
+    "RejectedError",
+    "Result",
+    "Subscriber",
+    "classify",
+    "diff",
+    "extract",
+]
 
 _MODULES = {
-    **dict.fromkeys(["Model", "classify", "extract"], "lexstream._classifying"),
+    **dict.fromkeys(["Model", "classify", "diff", "extract"], "lexstream._classifying"),
+    "Diff": "lexstream.schemas.redlines",
     "Subscriber": "lexstream._subscribing",
     **dict.fromkeys(["LexstreamError", "RejectedError"], "lexstream.pipelines.errors"),
     **dict.fromkeys(["Label", "Result"], "lexstream.schemas.results"),

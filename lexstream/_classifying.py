@@ -13,8 +13,10 @@ from lexstream.pipelines.errors import LexstreamError, RejectedError, problems
 from lexstream.pipelines.models.bundle import MANIFEST
 from lexstream.schemas.documents import JsonDocument, Limits, Notice
 from lexstream.schemas.options import ResultOptions
+from lexstream.schemas.redlines import Diff
 from lexstream.schemas.results import Result
 from lexstream.workers.services import Services
+from lexstream.workers.serving.diffing import diff_readings
 from lexstream.workers.serving.local_files import (
     classify_paths,
     classify_readings,
@@ -105,12 +107,18 @@ def classify(
     `model` is a name, `name@version` or a bundle's folder. Without one, the settings' routes apply, and the
     first routed model answers. A document that cannot be classified gives a result of the type "rejected".
     """
-    settings = load_settings()
-    routes = settings.routes_for(_reference(model), articles, ResultOptions())
-    manifests = (Path(each, MANIFEST) for route in routes for each in route.models)
-    bundles = tuple((path.resolve(), path.stat().st_mtime_ns) for path in manifests if path.is_file())
-    services = _SameServices(settings.model_copy(update={"routes": routes}))
-    return _classify(_kept(services, Path.cwd(), bundles), file, text, language)
+    return _classify(_services(model, articles), file, text, language)
+
+
+def diff(old: AnyPath | bytes, new: AnyPath | bytes, *, model: AnyPath | None = None) -> Diff:
+    """What changed between two versions of an act, each a file's path or bytes. Raises RejectedError.
+
+    `model` labels the changed passages, and is chosen as for `classify`.
+    """
+    services = _services(model, articles=False)
+    _, before = _read(old, None, None, services.settings.limits)
+    key, after = _read(new, None, None, services.settings.limits)
+    return diff_readings(before, after, key, services.router, services.settings)
 
 
 def extract(file: AnyPath | bytes) -> str:
@@ -134,6 +142,15 @@ class _SameServices(Services):
 @lru_cache(4)
 def _kept(services: Services, *_also_depends_on: object) -> Services:
     return services
+
+
+def _services(model: AnyPath | None, articles: bool) -> Services:
+    settings = load_settings()
+    routes = settings.routes_for(_reference(model), articles, ResultOptions())
+    manifests = (Path(each, MANIFEST) for route in routes for each in route.models)
+    bundles = tuple((path.resolve(), path.stat().st_mtime_ns) for path in manifests if path.is_file())
+    services = _SameServices(settings.model_copy(update={"routes": routes}))
+    return _kept(services, Path.cwd(), bundles)
 
 
 def _classify(

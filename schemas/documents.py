@@ -57,7 +57,7 @@ class Piece(BaseModel):
     boilerplate: bool = False
 
 
-def name_of(kind: PieceKind, number: str | None) -> str:
+def name_of(kind: str, number: str | None) -> str:
     """Such as "Article 5", "Sole Article", "Annex II" or "Preamble"."""
     if number:
         return f"{kind.capitalize()} {number}"

@@ -27,8 +27,9 @@ _WORDS_FOLLOW = re.compile(r" *\w")
 _UNIT_FOLLOWS = re.compile(r"\s(?:days?|weeks?|months?|years?|jours?|mois|ans|ημερ\w+|μην\w+|ετ[ηω]ν?)\b")
 
 _NUMBERED_LINE = re.compile(rf"\n *[(\[]{_NUMBER}")
-# Its first line, and those on which a printed page goes on with it
-_NOTE = re.compile(rf".*(?:(?:(?<![.;:])|(?<=\bp\.))\n(?![(\[]\s?[\d*]{{1,3}}\s?[)\]] \w).+){{0,{NOTE_LINES}}}")
+_UNFINISHED = r"(?:(?<![.;:])|(?<=\bp\.))"
+# A note's first line, and those on which a printed page goes on with it
+_NOTE = re.compile(rf".*(?:{_UNFINISHED}\n(?![(\[]\s?[\d*]{{1,3}}\s?[)\]] \w).+){{0,{NOTE_LINES}}}")
 _ISSUE = re.compile(r"\d[,\s]\D{0,6}\d\d?\.\s?\d\d?\.\s?\d{4},\s?[^\W\d]{1,4}\b")  # L 119, 4.5.2016, p
 
 
@@ -103,8 +104,9 @@ def _is_set_as_a_note(number: re.Match[str]) -> bool:
 
 def _reads_as_a_call(text: str, start: int, end: int) -> bool:
     context = max(0, start - CONTEXT_CHARACTERS)
-    if _BEFORE_PARAGRAPH.search(text, context, start):
-        return not _WORDS_FOLLOW.match(text, end)
+    stop = _BEFORE_PARAGRAPH.search(text, context, start)
+    if stop:
+        return stop[0][0] == "." and not _WORDS_FOLLOW.match(text, end)
     return not (_BEFORE_REFERENCE.search(text, context, start) or _UNIT_FOLLOWS.match(text, end))
 
 

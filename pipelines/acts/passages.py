@@ -66,7 +66,15 @@ def _unequal_runs(old: list[str], new: list[str]) -> list[tuple[Span, Span]]:
                 last_gone, last_come = runs.pop()
                 gone, come = (last_gone[0], gone[1]), (last_come[0], come[1])
             runs.append((gone, come))
-    return runs
+    return [_past_stop(old, gone, new, come) for gone, come in runs]
+
+
+def _past_stop(old: list[str], gone: Span, new: list[str], come: Span) -> tuple[Span, Span]:
+    """A sentence that was added or taken out has its own full stop, not that of the one before it."""
+    edges = {*old[gone[0] : gone[0] + 1], *old[gone[1] : gone[1] + 1], *new[come[0] : come[0] + 1]}
+    if edges in ({"."}, {";"}) and gone[1] < len(old) and come[1] < len(new) and new[come[1]] in edges:
+        return (gone[0] + 1, gone[1] + 1), (come[0] + 1, come[1] + 1)
+    return gone, come
 
 
 def _cuts(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""The notice that EUR-Lex serves in place of an act that has been repealed."""
+"""What stands in the place of law that is gone: EUR-Lex's notice for an act, and a word for an article."""
 
 import re
 from typing import NamedTuple
@@ -15,9 +15,9 @@ _REPEALED = """repealed abrog derogad revogad aufgehoben ingetrokken opgeheven o
 _HEADING = re.compile(
     rf"^ *(?:[^\W\d]+ ){{0,3}}(?:{'|'.join(_REPEALED.split())})\w*(?: [^\W\d]+){{0,3}} ?(?::|$)", re.MULTILINE
 )
-_DELETED = """deleted omitted revoked supprim suprimid soppress eliminat weggefallen gestrichen entfallt vervall
-    geschrapt udgaet utgar utgatt poistettu valjajaetud διαγραφ απαλειφ заличен vypust skreslon crtan brisan
-    torolve isbraukt svitrot izslegt scriosta"""
+_DELETED = """deleted omitted revoked supprim suprimid soppress eliminat weggefallen gestrichen entfallt
+    vervall geschrapt udgaet utgar utgatt poistettu valjajaetud διαγραφ απαλειφ заличен vypust skreslon
+    crtan brisan torolve isbraukt svitrot izslegt scriosta"""
 _GONE = rf"(?:{'|'.join(_REPEALED.split() + _DELETED.split())})"
 _PLACEHOLDER = re.compile(rf"\W*{_GONE}[^\W\d]{{0,6}}\W*|[(\[]{_GONE}.{{0,120}}[)\]]\.?")
 

@@ -9,6 +9,7 @@ from lexstream.workers.cli import (
     changing_models,
     classify,
     decisions,
+    diff,
     models,
     results,
     run,
@@ -40,6 +41,7 @@ def commands(
 
 app.command()(classify.classify)
 app.command()(classify.extract)
+app.command()(diff.diff)
 app.command()(run.up)
 app.command()(run.worker)
 app.command()(run.producer)

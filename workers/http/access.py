@@ -30,9 +30,10 @@ from lexstream.workers.storage.store import Store
 COOKIE, CSRF_HEADER = "lexstream_session", "x-csrf-token"
 SESSION_SECONDS = 12 * 3600
 ROLES = get_args(AccessRole)
-# They store nothing and read no document: classifying, and Annif's API, whose `learn` only refuses.
+# They store nothing and read no document: classifying, diff, and Annif's API, whose `learn` only refuses.
 OPEN_ROUTES = re.compile(
-    r"POST /v1/(classify|projects/[^/]+/(suggest|suggest-batch|learn))|GET /v1(/|/vocabs|/projects(/[^/]+)?)?"
+    r"POST /v1/(classify|diff|projects/[^/]+/(suggest|suggest-batch|learn))"
+    r"|GET /v1(/|/vocabs|/projects(/[^/]+)?)?"
 )
 SUGGESTING = re.compile(r"(POST|OPTIONS) /v1/projects/[^/]+/suggest(-batch)?")
 SIGNED_OUT_KEY = "signed-out.json"

@@ -13,7 +13,17 @@ from lexstream.workers.http.access import Guard
 from lexstream.workers.http.backend import Backend, Lanes
 from lexstream.workers.http.bounds import Bounds
 from lexstream.workers.http.problems import DOCUMENTED, answer_errors
-from lexstream.workers.http.routes import annif, classify, decisions, inbox, models, results, session, system
+from lexstream.workers.http.routes import (
+    annif,
+    classify,
+    decisions,
+    diff,
+    inbox,
+    models,
+    results,
+    session,
+    system,
+)
 from lexstream.workers.telemetry.logs import Redactor
 
 PAGE = Path(__file__).with_name("page")
@@ -42,7 +52,7 @@ def create_app(backend: Backend, lanes: Lanes) -> ASGIApp:
     )
     app.state.backend, app.state.lanes = backend, lanes
     answer_errors(app, Redactor(backend.settings.secret_urls))
-    for module in (annif, classify, results, decisions, inbox, models, system, session):
+    for module in (annif, classify, diff, results, decisions, inbox, models, system, session):
         app.include_router(module.router, prefix="/v1")
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

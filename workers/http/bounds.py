@@ -20,8 +20,9 @@ from lexstream.workers.http.problems import problem
 from lexstream.workers.settings.http import Http
 
 SIGN_IN, SIGN_IN_BYTES = ("POST", "/v1/session"), 4096
-WITH_DOCUMENTS = re.compile(r"/v1/(classify|projects/.*/suggest.*|inbox/.*)", re.DOTALL)
-IN_LANES = re.compile(r"/v1/(classify|projects/.*/suggest.*|models/.*/diff|export)")  # which have own places
+WITH_DOCUMENTS = re.compile(r"/v1/(classify|diff|projects/.*/suggest.*|inbox/.*)", re.DOTALL)
+# These have places of their own.
+IN_LANES = re.compile(r"/v1/(classify|diff|projects/.*/suggest.*|models/.*/diff|export)")
 COMMAND_BYTES = 10_000_000  # of a body without documents, which is parsed while all other requests wait
 
 PIECE_BYTES = 65_536  # every connection may buffer this much, so a body or reply of this size always passes

@@ -16,6 +16,7 @@ class SentForm(NamedTuple):
 
     fields: dict[str, str]
     files: list[tuple[str, bytes]]  # with their names
+    file_fields: list[str]  # the field in which each came
 
 
 class SentBody(NamedTuple):
@@ -27,7 +28,7 @@ class SentBody(NamedTuple):
 
     @property
     def size(self) -> int:
-        fields, files = self.parts or ({}, [])
+        fields, files, _ = self.parts or ({}, [], [])
         return len(self.data) + sum(len(name) + len(value) for name, value in (*fields.items(), *files))
 
     def form(self) -> SentForm:
@@ -37,7 +38,7 @@ class SentBody(NamedTuple):
             raise HTTPException(400, f"Cannot read the form: it has more than {MOST_FIELDS} fields.")
         pairs = (field.partition(b"=") for field in self.data.split(b"&") if field)
         try:
-            return SentForm({_unquoted(name): _unquoted(value) for name, _, value in pairs}, [])
+            return SentForm({_unquoted(name): _unquoted(value) for name, _, value in pairs}, [], [])
         except UnicodeError:
             raise HTTPException(400, "Cannot read the form: it is not UTF-8.") from None
 
@@ -46,7 +47,7 @@ async def read_body(request: Request) -> SentBody:
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind != MULTIPART:
         return SentBody(kind, await request.body())
-    parts = SentForm({}, [])
+    parts = SentForm({}, [], [])
     try:
         async with request.form(max_fields=MOST_FIELDS, max_part_size=2**62) as form:
             for name, value in form.multi_items():
@@ -54,6 +55,7 @@ async def read_body(request: Request) -> SentBody:
                     parts.fields[name] = value
                 else:
                     parts.files.append((value.filename or name, await value.read()))
+                    parts.file_fields.append(name)
     except ValueError as error:
         raise HTTPException(400, f"Cannot read the form: {error}.") from error
     return SentBody(kind, parts=parts)

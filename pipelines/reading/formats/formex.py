@@ -75,6 +75,7 @@ def _draft(files: list[Flattened]) -> Draft:
         published=find_date(" ".join(file.first("publication") or "" for file in files)),
         consolidated=find_date(main.first("consolidated")),
         jurisdiction="EU",
+        amended_by=[celex for celex in main.fields["celex"][1:] if celex and "R(" not in celex],
         article_openings=[opening for file in files for opening in file.fields["article"] if opening],
     )
 

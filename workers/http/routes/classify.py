@@ -141,7 +141,7 @@ def _is_slow(sent: list[SentText] | list[SentFile], size: int, has_articles: boo
 def _sent(body: SentBody) -> tuple[ClassifyOptions, list[SentText] | list[SentFile]]:
     kind, data = body.kind, body.data
     if kind == MULTIPART or (kind == URLENCODED and TEXT_FIELD.match(data)):
-        fields, files = body.form()
+        fields, files, _ = body.form()
         if files and fields.get("text"):
             raise HTTPException(422, "Send a text or files, not both.")
         return ClassifyOptions.model_validate(fields), files or [SentText.model_validate(fields)]
