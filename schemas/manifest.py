@@ -5,10 +5,13 @@ from typing import Self
 
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
+from lexstream.schemas.corpus import LabelPath
 from lexstream.schemas.recipe import ModelName
 from lexstream.schemas.taxonomy import ListedLabel, Taxonomy
 
 BUNDLE_FORMAT = 2
+# That of a bundle with house rules, which a release that would ignore them must refuse.
+LEARNT_FORMAT = 3
 # Raised when code in pipelines/text comes to give other output. The older behaviour must stay selectable.
 TEXT_VERSION = 1
 
@@ -79,6 +82,39 @@ class Familiarity(BaseModel):
     glossaries: str = ""  # their folder within the bundle
 
 
+class HouseRule(BaseModel):
+    """A label that editors add to one kind of act, or remove from it. Versions of an act count once."""
+
+    adds: bool  # or else removes, with the labels below it
+    label: str  # its id
+    path: LabelPath
+    about: str = ""  # words that mark the kind
+    bias: float
+    ancestors: int = 0  # how many go with a removed label
+    decisions: int  # that ask for it
+    followed: int  # of those, by a rule that was learnt without them
+    followed_before: int  # by the base model
+    precision: float  # how often held-out decisions bore it out where it applied
+    reach: float  # the share of ordinary documents that it changes
+    spill: float  # likewise, of those that seem not to be of its kind
+
+    def __str__(self) -> str:
+        action = f"adds {self.label} to" if self.adds else f"removes {self.label} from"
+        kind = f"acts about {self.about}" if self.about else "acts like those corrected"
+        count = f"{self.followed} of {self.decisions} held-out decisions"
+        return f"{action} {kind}: {count}, before {self.followed_before}"
+
+
+class Learnt(BaseModel):
+    """What a version has learnt from editors, on top of the version that was trained."""
+
+    base_version: ModelName
+    base_created: datetime
+    rules: list[HouseRule]
+    adjusted_labels: int = 0  # whose scores many decisions have shifted
+    lessons: list[str]  # the digests of those that it learnt from
+
+
 class Manifest(BaseModel):
     """What a bundle is, what it was trained on, and how its scores are to be read."""
 
@@ -98,6 +134,7 @@ class Manifest(BaseModel):
     is_uncalibrated: bool = False  # every result then warns of it
     review: ReviewEstimate | None = None
     familiarity: Familiarity = Familiarity()
+    learnt: Learnt | None = Field(None, exclude_if=lambda learnt: learnt is None)
     metrics: dict[str, JsonValue] = {}
     history: list[dict[str, JsonValue]] = []  # one record an epoch, for learning curves
     checksums: dict[str, str]  # SHA-256 of every other file, by relative path

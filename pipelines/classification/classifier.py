@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice, repeat
+from itertools import chain, compress, islice, repeat
 from math import prod
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.metrics.ranking import best_places
 from lexstream.pipelines.models.base import Features, Prediction, Scores, States, TwoStepPredictor
 from lexstream.pipelines.models.bundle import ROWS_AT_ONCE, Bundle
+from lexstream.pipelines.models.house_rules import HouseRules, Wording
 from lexstream.schemas.corpus import CorpusRow, LabelPath
 from lexstream.schemas.documents import Document
 from lexstream.schemas.results import Classification, ModelInfo
@@ -37,7 +38,8 @@ NO_SIGN = "no_sign"  # travels likewise: a flag on a text that shows no sign of 
 ZONES = "zones"  # likewise: the zone of each passage
 CONTEXT = "context"  # likewise: what the calibration needs to know of the text
 STRETCH = "stretch"  # likewise: where a stretch begins in the text that it follows
-OUR_ARRAYS = (OFF_TOPIC, NO_SIGN, ZONES, SEGMENT, CONTEXT, STRETCH)
+WORDING = tuple(f"wording.{name}" for name in Wording._fields)  # likewise: what house rules read
+OUR_ARRAYS = (OFF_TOPIC, NO_SIGN, ZONES, SEGMENT, CONTEXT, STRETCH, *WORDING)
 SCORES_AT_ONCE = 1_000_000  # texts times labels: a chunk of acts may have many thousands of segments
 KEPT_PER_LEVEL = 100  # beyond as many as a row has labels
 
@@ -95,6 +97,7 @@ class Classifier:
         for text in chain(segments.texts_of(document) if articles else (), excerpts):
             features.append(self._features(text, language))
             features[-1].arrays[SEGMENT] = np.ones(1, np.uint8)
+            self._add_wording(features[-1], text, language)
         return features
 
     def states(self, documents: Sequence[list[Features]]) -> list[States] | None:
@@ -131,13 +134,14 @@ class Classifier:
     def label_rows(self, rows: Sequence[CorpusRow]) -> tuple[Scores, list[list[int]]]:
         """The scores, (rows, nodes), and the nodes of the labels that `classify` gives."""
         features = [text for row in rows for text in self._with_stretches(row.full_text, row.language)]
-        texts, scores = self._scored(features)
-        return scores, [[node for node, _ in nodes or ()] for nodes in self._chosen(texts, scores)]
+        _, scores, are_on_topic = self._scored(features)
+        return scores, [[node for node, _ in nodes or ()] for nodes in self._chosen(scores, are_on_topic)]
 
     def _with_stretches(
         self, text: str, language: str, locations: Locations | None = None, offset: int = 0
     ) -> list[Features]:
         whole = self._features(text, language, locations, offset)
+        self._add_wording(whole, text, language)
         if self._topic_test.lacks_signs_of_law(text, language):
             whole.arrays[NO_SIGN] = np.ones(1, np.uint8)
         spans = stretches.spans_of(text, whole.coverage) or self._screen.unlike_the_opening(text, language)
@@ -161,6 +165,10 @@ class Classifier:
             features.arrays[OFF_TOPIC] = np.array([fit], np.uint8)
         return features
 
+    def _add_wording(self, features: Features, text: str, language: str) -> None:
+        if self.bundle.manifest.learnt:
+            features.arrays.update(zip(WORDING, self.bundle.term_reader.read(text, language), strict=True))
+
     def _batches(self, documents: Sequence[list[Features]]) -> Iterator[list[Features]]:
         """A text stays with its stretches."""
         texts = split_before(chain.from_iterable(documents), lambda text: STRETCH not in text.arrays)
@@ -169,8 +177,8 @@ class Classifier:
 
     def _scored(
         self, features: list[Features], states: States | None = None
-    ) -> tuple[list[list[Scored]], Scores]:
-        """Each text followed by its stretches, and the scores that they give together, (texts, nodes)."""
+    ) -> tuple[list[list[Scored]], Scores, NDArray[np.bool_]]:
+        """Each text followed by its stretches, their joint scores, (texts, nodes), and which are on topic."""
         own, bundle = [_without_our_arrays(text) for text in features], self.bundle
         predictions = bundle.decoder.predictions(own, states) if states else bundle.predictor.predict(own)
         unknown = self.bundle.calibrator.context(0, "")
@@ -178,7 +186,14 @@ class Classifier:
         raw = np.array([prediction.scores for prediction in predictions], np.float32)
         scored = map(Scored, features, predictions, self.bundle.calibrator.probabilities(raw, contexts))
         texts = list(split_before(scored, lambda text: STRETCH not in text.features.arrays))
-        return texts, np.array([self._joint_scores(*text) for text in texts])
+        scores = np.array([self._joint_scores(*text) for text in texts])
+        fits = np.array([_fit(whole) for whole, *_ in texts])
+        confident = are_confident(self.taxonomy, scores, bundle.recipe.label_threshold)
+        are_on_topic = (fits == Fit.USUAL) | ((fits == Fit.UNUSUAL) & confident)
+        if bundle.house_rules and are_on_topic.any():  # no rule can make a text on topic
+            terms = [_wording(whole).terms for whole, *_ in compress(texts, are_on_topic)]
+            scores[are_on_topic] = bundle.house_rules.laid_over(scores[are_on_topic], terms)
+        return texts, scores, are_on_topic
 
     def _joint_scores(self, whole: Scored, *own: Scored) -> Scores:
         if not own:
@@ -187,18 +202,19 @@ class Classifier:
         scores = np.array([stretch.scores * (_fit(stretch) != Fit.OFF_TOPIC) for stretch in own])
         return stretches.joint_scores(self.taxonomy, whole.scores, scores, threshold)
 
-    def _chosen(self, texts: list[list[Scored]], scores: Scores) -> Iterator[list[tuple[int, float]] | None]:
+    def _chosen(
+        self, scores: Scores, are_on_topic: NDArray[np.bool_]
+    ) -> list[list[tuple[int, float]] | None]:
         """Each text's labels, best first, or None if it is off topic."""
         recipe = self.bundle.recipe
         chosen = chosen_nodes(self.taxonomy, scores, recipe.label_threshold, recipe.least_score)
-        confident = are_confident(self.taxonomy, scores, recipe.label_threshold)
-        for (whole, *_), nodes, is_confident in zip(texts, chosen, confident, strict=True):
-            fit = _fit(whole)
-            yield nodes if fit == Fit.USUAL or (fit == Fit.UNUSUAL and is_confident) else None
+        return [
+            nodes if is_on_topic else None for nodes, is_on_topic in zip(chosen, are_on_topic, strict=True)
+        ]
 
     def _verdicts(self, features: list[Features], states: States | None) -> Iterator[Verdict]:
         recipe = self.bundle.recipe
-        texts, scores = self._scored(features, states)
+        texts, scores, are_on_topic = self._scored(features, states)
         doubts = review.doubts(self.bundle.manifest, scores, recipe.label_threshold)
         are_ranked = [SEGMENT not in text[0].features.arrays for text in texts]
         ranked = iter(rankings(self.taxonomy, scores[are_ranked]))
@@ -206,7 +222,7 @@ class Classifier:
         for_segments = recipe.least_score if is_rough else recipe.label_threshold
         confident = max(recipe.review_threshold, recipe.label_threshold)
         for (whole, *own), nodes, (error_chance, is_doubtful) in zip(
-            texts, self._chosen(texts, scores), doubts, strict=False
+            texts, self._chosen(scores, are_on_topic), doubts, strict=False
         ):
             if SEGMENT in whole.features.arrays:
                 yield segments.verdict_on(whole.features, whole.prediction, nodes or [], for_segments)
@@ -232,12 +248,16 @@ class Classifier:
     def _choice(self, node: int, score: float, whole: Scored, own: list[Scored]) -> Choice:
         """A label that only stretches are confident of has a passage from each of the best."""
         threshold = self.bundle.recipe.label_threshold
+        if self.bundle.house_rules and whole.scores[node] < threshold <= score:
+            learnt = _learnt_evidence(self.bundle.house_rules, whole, node)
+            if learnt:
+                return Choice(node=node, score=score, evidence=learnt)
         if not own or score < threshold or whole.scores[node] >= threshold:
             return Choice(node=node, score=score, evidence=whole.evidence(node))
         holding = [each for each in own if each.scores[node] >= threshold and _fit(each) != Fit.OFF_TOPIC]
         best = sorted(holding, key=lambda stretch: -stretch.scores[node])[:EVIDENCE_PASSAGES]
         passages = [passage for stretch in best for passage in stretch.evidence(node)[:1]]
-        return Choice(node=node, score=score, evidence=passages)
+        return Choice(node=node, score=score, evidence=passages or whole.evidence(node))
 
     @cached_property
     def _screen(self) -> stretches.Screen:
@@ -251,6 +271,17 @@ class Classifier:
 def _without_our_arrays(text: Features) -> Features:
     arrays = {name: array for name, array in text.arrays.items() if name not in OUR_ARRAYS}
     return Features(arrays, text.passages, text.coverage)
+
+
+def _wording(text: Scored) -> Wording:
+    return Wording(*(text.features.arrays[name] for name in WORDING))
+
+
+def _learnt_evidence(rules: HouseRules, text: Scored, node: int) -> list[tuple[int, int]]:
+    """Only as far as the family has read, since no more of the text is kept for quoting."""
+    wording = _wording(text)
+    spans = wording.spans.clip(max=text.features.passages.max(initial=0))
+    return evidence(rules.support(wording, node) * (spans[:, 0] < spans[:, 1]), spans)
 
 
 def _fit(text: Scored) -> Fit:

@@ -25,9 +25,10 @@ from lexstream.pipelines.models.base import (
     Scores,
 )
 from lexstream.pipelines.models.calibration import Calibrator
+from lexstream.pipelines.models.house_rules import WEIGHTS, HouseRules, TermReader, TermWeights
 from lexstream.pipelines.text.language import format_1_processing
 from lexstream.schemas.corpus import CorpusRow
-from lexstream.schemas.manifest import BUNDLE_FORMAT, TEXT_VERSION, Manifest
+from lexstream.schemas.manifest import BUNDLE_FORMAT, LEARNT_FORMAT, TEXT_VERSION, Manifest
 from lexstream.schemas.recipe import Recipe
 
 MANIFEST = "manifest.json"
@@ -84,6 +85,34 @@ class Bundle:
         manifest = self.manifest
         return Calibrator(manifest.taxonomy, manifest.calibration, manifest.calibration_shifts)
 
+    @cached_property
+    def term_reader(self) -> TermReader:
+        return TermReader(self.folder, self.manifest)
+
+    @cached_property
+    def house_rules(self) -> HouseRules | None:
+        if self.manifest.learnt is None:
+            return None
+        taxonomy, rules = self.manifest.taxonomy, self.manifest.learnt.rules
+        return HouseRules(taxonomy, self.recipe.label_threshold, rules, TermWeights.load(self.folder))
+
+    @property
+    def base(self) -> "Bundle":
+        """The version that was trained, without what it has since learnt from editors. Only for scoring."""
+        learnt = self.manifest.learnt
+        if learnt is None:
+            return self
+        own = {
+            "format_version": BUNDLE_FORMAT,
+            "version": learnt.base_version,
+            "created": learnt.base_created,
+            "learnt": None,
+            "checksums": {
+                name: digest for name, digest in self.manifest.checksums.items() if name != WEIGHTS
+            },
+        }
+        return Bundle(self.folder, self.manifest.model_copy(update=own))
+
     def raw_scores(self, rows: Sequence[CorpusRow]) -> Scores:
         """The family's own scores, (rows, nodes)."""
         scores = np.empty((len(rows), len(self.manifest.taxonomy.nodes)), np.float32)
@@ -96,7 +125,11 @@ class Bundle:
     def rank(self, rows: Sequence[CorpusRow]) -> Scores:
         """Calibrated scores, (rows, nodes), of each row read as a whole."""
         contexts = [self.calibrator.context(len(row.full_text), row.language) for row in rows]
-        return self.calibrator.probabilities(self.raw_scores(rows), contexts)
+        scores = self.calibrator.probabilities(self.raw_scores(rows), contexts)
+        if not (self.house_rules and rows):
+            return scores
+        terms = [self.term_reader.read(row.full_text, row.language).terms for row in rows]
+        return self.house_rules.laid_over(scores, terms)
 
 
 def recipe_of(manifest: Manifest) -> Recipe:
@@ -114,7 +147,7 @@ def read_manifest(folder: Path) -> Manifest:
 def parse_manifest(data: bytes, origin: str) -> Manifest:
     try:
         fields = json.loads(data)
-        if fields["format_version"] > BUNDLE_FORMAT:
+        if fields["format_version"] > LEARNT_FORMAT:
             raise NewerBundleError(origin, f"version {fields['format_version']}")
         if fields["format_version"] == 1:
             fields.setdefault("text", format_1_processing())

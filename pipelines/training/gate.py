@@ -58,7 +58,8 @@ def judge(
 ) -> GateVerdict:
     """Scores both models on those of the rows that both can read and neither has trained on.
 
-    The candidate must be shown to be better, or to be worse by less than `tolerance` points.
+    The candidate must be shown to be better, or to be worse by less than `tolerance` points. House rules
+    are left out of it, since they depart from the rows' labels on purpose and can be learnt again.
     """
     seen = {*current.manifest.trained_on, *candidate.manifest.trained_on}
     languages = {*current.manifest.languages} & {*candidate.manifest.languages}
@@ -87,7 +88,7 @@ def is_shown(gain: Gain, tolerance: float = 0) -> bool:
 def _marks(bundle: Bundle, rows: list[CorpusRow], supported: list[LabelPath]) -> Marks:
     if not rows:
         return Marks(Figures(version=bundle.manifest.version), {}, {})
-    taxonomy, scores = bundle.manifest.taxonomy, ScoredRows(Classifier(bundle), rows)
+    taxonomy, scores = bundle.manifest.taxonomy, ScoredRows(Classifier(bundle.base), rows)
     right, either = Counter[LabelPath](), Counter[LabelPath]()
     by_document, mistaken = defaultdict(list), defaultdict(set)
     for row, own in zip(rows, scores, strict=True):

@@ -15,9 +15,10 @@ from lexstream.pipelines.classification.familiarity import learn_familiarity
 from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models import get_family
 from lexstream.pipelines.models.base import TrainingJob, TrainingRequest, TrainingSummary
-from lexstream.pipelines.models.bundle import MANIFEST, Bundle, checksums
+from lexstream.pipelines.models.bundle import MANIFEST, Bundle, checksum, checksums
 from lexstream.pipelines.text.language import current_processing
 from lexstream.pipelines.text.stems import Stemmer
+from lexstream.pipelines.training.background import BACKGROUND, write_background
 from lexstream.pipelines.training.calibrating import calibrate
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import Manifest
@@ -64,6 +65,9 @@ def _train(job: TrainingJob[Recipe]) -> None:
     manifest = _manifest(job, summary)
     if not summary.is_uncalibrated:
         calibrate(Bundle(job.folder, manifest), job.validation, summary.held_out)
+    background = job.folder / BACKGROUND
+    write_background(Bundle(job.folder, manifest), [*job.train, *job.unlabelled], background)
+    manifest.checksums[BACKGROUND] = checksum(background)
     (job.folder / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
 
 

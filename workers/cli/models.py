@@ -217,6 +217,10 @@ def _show_model(registry: "Registry", manifest: "Manifest", version: str | None,
         "trained_on": len(manifest.trained_on),
         "retraining": RetrainingQueue(registry.store).read().activity(manifest.name),
     }
+    learnt = manifest.learnt
+    if learnt:
+        facts |= {"base_version": learnt.base_version, "decisions_learnt": len(learnt.lessons)}
+        facts |= learnt.model_dump(mode="json", include={"rules", "adjusted_labels"})
     if as_json:
         records = [run.model_dump(mode="json") for run in runs]
         print(json.dumps(facts | {"metrics": manifest.metrics, "runs": records}))
@@ -226,6 +230,7 @@ def _show_model(registry: "Registry", manifest: "Manifest", version: str | None,
         for key, value in (facts | manifest.metrics).items()
         if key != "name" and not _is_nested(value)
     ]
+    rows += [("House rule", str(rule)) for rule in (learnt.rules if learnt else ())]
     print_table(["Model", manifest.name], [*rows, *(("Run", describe_run(run)) for run in runs)])
 
 

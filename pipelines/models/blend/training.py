@@ -68,6 +68,12 @@ def _check_members(recipe: BlendRecipe, given: Sequence[Bundle], rows: Sequence[
     for own in recipes:
         if get_family(own.family).lacks_taxonomy(own):
             raise RecipeError(f"The member {own.name} needs your topics: --set {own.name}.taxonomy=FILE.")
+    for manifest in (bundle.manifest for bundle in given):
+        if manifest.learnt:
+            raise RecipeError(
+                f"{manifest.name} {manifest.version} has house rules, which a blend would ignore. "
+                f"Blend its base version, {manifest.learnt.base_version}."
+            )
     if given:
         known = common_taxonomy([bundle.manifest for bundle in given])
         if recipes and rows and not any(known.implied(row.labels) for row in rows):

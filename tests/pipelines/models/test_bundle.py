@@ -27,7 +27,7 @@ LINEAR = {"name": "linear", "family": "linear"}
 @pytest.mark.parametrize(
     ("change", "kind", "cause"),
     [
-        ({"format_version": 3}, NewerBundleError, "version 3"),
+        ({"format_version": 4}, NewerBundleError, "version 4"),
         ({"family": "forest"}, NewerBundleError, "the family forest"),
         ({"recipe": LINEAR | {"trees": 3}}, NewerBundleError, "the recipe key `trees`"),
         ({"family": "bilstm", "recipe": LINEAR | {"pooling": "max"}}, NewerBundleError, "`pooling`"),

@@ -31,7 +31,7 @@ def test_it_trains_and_serves_without_a_pickle(unbroken):
 
     assert result.ranking[2][0].path == ["transport", "sea", "ferry"]
     assert [VOCABULARY[token] for token in tokens] == ["[CLS]", "νομος", "περι", "φορων", "[SEP]"]
-    assert {path.suffix for path in unbroken.folder.rglob("*.*")} == {".json", ".safetensors"}
+    assert {path.suffix for path in unbroken.folder.rglob("*.*")} == {".json", ".npz", ".safetensors"}
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(greekbert, unbroken, tmp_path, monkeypatch):
