@@ -18,6 +18,7 @@ from tests.support.servers import RedisServer
 from tests.support.system import System
 from tests.support.tools import run
 from tests.support.versions import as_version
+from tests.support.webhooks import hook, receiving
 
 ROLES = ("beat", "producer", "prepare", "infer", "train", "shadow")
 WAVE = [AIR] * 120 + [VAT] * 70 + [TURKISH] * 10
@@ -39,6 +40,7 @@ def observed(tmp_path_factory):
     with (
         RedisServer(folder / "redis") as redis,
         CellarStandIn() as cellar,
+        receiving() as endpoint,
         PrometheusServer(folder / "prometheus", ports.values()) as prometheus,
         System(
             folder / "system",
@@ -50,6 +52,7 @@ def observed(tmp_path_factory):
                 {"models": ["eu-directory"]},
             ],
             work={"chunk_documents": 16},
+            subscriptions=[{"name": "results"}, hook(endpoint.url, filter={"languages": ["mt"]})],
         ) as system,
     ):
         roles = {}
