@@ -35,7 +35,8 @@ class Subscriber:
                 ...
 
     A result counts as handled once the next is asked for, or the `with` block ends without an exception.
-    Otherwise it comes again in the next run. Outages are waited out.
+    Otherwise it comes again in the next run. Outages are waited out. `result.matched` says why a filter took
+    it, and removing the subscription ends the reading with an error.
 
     `name` is by default the settings' first subscription. With `redis_url`, no settings are read and
     `name` is a stream there, by default "results". Iterating ends after `timeout` seconds without a result.
@@ -52,7 +53,9 @@ class Subscriber:
         group: str = "subscriber",
     ) -> None:
         announcer = Services(_stream_settings(redis_url, name) if redis_url else load_settings()).announcer
-        self._queue = announcer.queues[announcer.subscriptions.named(name).name]
+        self._roster, self._queues = announcer.subscriptions, announcer.queues
+        self._subscription = self._roster.named(name)
+        self._queue = self._queues.of(self._subscription)
         self._group, self._timeout = group.encode(), math.inf if timeout is None else timeout
         try:
             if state and state != ":memory:":  # it names every document
@@ -104,6 +107,10 @@ class Subscriber:
         self._queue.close()
 
     def _receive(self, seconds: float) -> bytes | None:
+        queue = self._queues.of(self._roster.renewed(self._subscription))
+        if queue is not self._queue and not isinstance(queue, StreamQueue):  # its broker may be another
+            self._queue.close()
+        self._queue = queue
         if isinstance(self._queue, StreamQueue):
             self._delivery = self._queue.receive(1, seconds, self._group)
         else:

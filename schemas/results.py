@@ -16,6 +16,7 @@ ResultType = Literal["classified", "rejected", "withdrawn"]
 Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
 RelationType = Literal["amends", "repeals", "corrects", "supplements", "transposes"]
 ChangedKind = Literal["preamble", "article", "annex", "text"]
+MatchKind = Literal["label", "changed_passage", "act", "conditions", "unmatched", "replaces"]
 SegmentChange = Literal["added", "amended", "deleted"]
 ArrivalKind = Literal["first", "amendment", "repeal", "copy", "translation", "older"]
 
@@ -153,6 +154,16 @@ class Arrival(BaseModel):
     replaces_another: bool = Field(False, description="The document was a different act before")
 
 
+class Match(BaseModel):
+    """A reason why a subscription got a result."""
+
+    kind: MatchKind
+    text: str = Field(description="The reason as a sentence")
+    label: str | None = Field(None, exclude_if=is_none, description="The id of the label that matched")
+    act: str | None = Field(None, exclude_if=is_none, description="The act that matched, or has that label")
+    relation: RelationType | None = Field(None, exclude_if=is_none, description="What is done to that act")
+
+
 class EarlierReview(Review):
     """A decision on a text that the document no longer has."""
 
@@ -207,6 +218,12 @@ class Envelope(BaseModel):
 
 class Result(Classification, Envelope):
     """The outcome for one document and one model."""
+
+    matched: list[Match] = Field(
+        default_factory=list,
+        exclude_if=lambda matched: not matched,
+        description="Why it was delivered, unless the subscription takes everything",
+    )
 
     @property
     def model_name(self) -> str | None:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:  # slow to import, and most commands need only some
     from lexstream.workers.serving.registry import Registry
     from lexstream.workers.serving.routing import Router
     from lexstream.workers.subscriptions.announcer import Announcer
+    from lexstream.workers.subscriptions.managing import SubscriptionManager
     from lexstream.workers.subscriptions.roster import Subscriptions
     from lexstream.workers.subscriptions.webhook import RefusedResults
 
@@ -81,8 +82,17 @@ class Services:
     @cached_property
     def subscriptions(self) -> "Subscriptions":
         from lexstream.workers.subscriptions.roster import Subscriptions
+        from lexstream.workers.subscriptions.stored import StoredSubscriptions
 
-        return Subscriptions(self.settings.subscriptions, lambda: self.router)
+        configured = {each.name for each in self.settings.subscriptions}
+        stored = StoredSubscriptions(lambda: self.store, self.redis, configured)
+        return Subscriptions(self.settings, stored, lambda: self.router)
+
+    @cached_property
+    def subscription_manager(self) -> "SubscriptionManager":
+        from lexstream.workers.subscriptions.managing import SubscriptionManager
+
+        return SubscriptionManager(self.announcer, self.refused, self.settings.webhooks)
 
     @cached_property
     def announcer(self) -> "Announcer":

@@ -5,6 +5,7 @@ from lexstream.workers.producers.reconciling import Reconciler
 from lexstream.workers.runtime.process import make_first_folders
 from lexstream.workers.runtime.producer import inbox_lister
 from lexstream.workers.runtime.worker import stage_runner
+from lexstream.workers.subscriptions.catching_up import CatchUp
 
 
 def reconciler(services):
@@ -46,8 +47,8 @@ class Bench:
             stage_runner(self.services).run(chunks[0])
 
     def catch_up(self):
-        announcer = self.services.announcer
-        while sum(announcer.catch_up(each, self.services.archive) for each in announcer.subscriptions):
+        catch_up = CatchUp(self.services.announcer, self.services.archive)
+        while catch_up.step():
             pass
 
     def sync(self, subscription=None):

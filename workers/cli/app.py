@@ -15,6 +15,7 @@ from lexstream.workers.cli import (
     run,
     sources,
     status,
+    subscriptions,
     topics,
     train,
 )
@@ -67,6 +68,7 @@ app.command()(administration.restore)
 
 app.add_typer(results.app, name="results")
 app.add_typer(results.refused_app, name="refused")
+app.add_typer(subscriptions.app, name="subscriptions")
 app.add_typer(administration.backfill, name="backfill")
 app.add_typer(status.dead_letters_app, name="dead-letters")
 app.add_typer(topics.app, name="topics")

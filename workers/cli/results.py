@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -48,11 +48,12 @@ def results(
 
     services = load_services()
     announcer, chosen = services.announcer, services.subscriptions.named(subscription)
-    queue = announcer.queues[chosen.name] if consume else Look(announcer, services.archive, chosen)
+    queue = announcer.queues.of(chosen) if consume else Look(announcer, services.archive, chosen)
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     left, failure = count or sys.maxsize, None
     while left:
         try:
+            services.subscriptions.renewed(chosen)
             for message in queue.receive(min(left, 100), max(0, min(1, deadline - time.monotonic()))):
                 _show(message, as_json)
                 left -= 1
@@ -91,15 +92,15 @@ def replay(
     since: Annotated[datetime | None, typer.Option(metavar="TIME", help="From this time on (UTC).")] = None,
 ) -> None:
     """Send the current results to a subscription again, unchanged. This also fills a new subscription."""
+    from lexstream.workers.subscriptions.catching_up import CatchUp
     from lexstream.workers.subscriptions.looking import Look
 
     services = with_mounted_store()
     announcer, chosen = services.announcer, services.subscriptions.named(subscription)
     Look(announcer, services.archive, chosen).forget()
-    announcer.undelivered.add(
-        chosen.name, round(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0
-    )
-    while announcer.catch_up(chosen, services.archive):
+    services.subscription_manager.replay(chosen.name, since)
+    catch_up = CatchUp(announcer, services.archive)
+    while catch_up.step(only=[chosen.name]):
         pass
     if chosen.name in announcer.paused():
         print(f"{chosen.name} is paused. The running system sends them when it is resumed.")
@@ -156,4 +157,5 @@ def _show(message: bytes, as_json: bool) -> None:
 
     result = Result.model_validate_json(message)
     heading = f"{result.document.id}  ({', '.join(filter(None, [result.model_name, result.cause]))})"
-    print(plain([heading, *(f"    {line}" for line in summary(result))]), flush=True)
+    why = [f"Matched: {each.text}" for each in result.matched]
+    print(plain([heading, *(f"    {line}" for line in [*summary(result), *why])]), flush=True)

@@ -86,7 +86,9 @@ class ChangeTally:
         """Filters see both results as those of the model named `slot`, whatever their cause."""
         self._totals, self._model = Comparison(before=before, after=after), ModelInfo(name=slot, version="")
         self._filters = subscriptions.filters()
-        self._shifts = {each.name: SubscriptionShift(name=each.name) for each in subscriptions}
+        self._shifts = {
+            each.name: SubscriptionShift(name=each.name) for each in self._filters.subscriptions.values()
+        }
         self._labels: dict[LabelPath, Counter[str]] = defaultdict(Counter)
         self._agreements = Counter[str](), Counter[str]()
 
@@ -146,7 +148,7 @@ class ChangeTally:
         if result.type == "withdrawn":
             return set()
         in_slot = result.model_copy(update={"model": self._model})
-        return self._filters.unfiltered | self._filters.takers_of_content(in_slot)
+        return self._filters.unfiltered.union(self._filters.takers_of_content(in_slot))
 
     def _add_example(self, before: Result, after: Result) -> None:
         """Chosen by the id's hash, since the first of a listing all come from one folder."""

@@ -16,8 +16,8 @@ from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.work import SourceName
 from lexstream.workers.archive.dead_letters import DeadLetters
-from lexstream.workers.errors import OutageError
 from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
+from lexstream.workers.exporter.subscriptions import SubscriptionMetrics, delivery_report
 from lexstream.workers.producers.eurlex.fetch_queue import read_progress
 from lexstream.workers.queueing.controls import controls_in_force
 from lexstream.workers.queueing.ledger import Ledger, Total, read_backlog, read_stuck, read_totals
@@ -25,11 +25,8 @@ from lexstream.workers.queueing.shadow_queue import ShadowQueue
 from lexstream.workers.retraining.runs import RunOutcome, last_runs
 from lexstream.workers.services import Services
 from lexstream.workers.serving.routing import Router
-from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.storage.records import DAMAGED, UNREADABLE
 from lexstream.workers.storage.store import Store
-from lexstream.workers.subscriptions.announcer import Announcer
-from lexstream.workers.subscriptions.webhook import WebhookQueue
 from lexstream.workers.telemetry.metrics import ROLE_OF_STAGE
 
 CAUSES_SHOWN = 10
@@ -37,13 +34,13 @@ CAUSES_SHOWN = 10
 STORE_SECONDS = 15
 
 
-def status_report(services: Services) -> dict[str, Any]:
+def status_report(services: Services, *, with_subscriptions: bool = True) -> dict[str, Any]:
     results = Counter[str]()
     for total in read_totals(services.ledger):
         results[total.type] += total.results
     return read_backlog(services.ledger).model_dump() | {
         "documents": _census(services.ledger, services.dead_letters),
-        **_controls(services.redis),
+        **_controls(services.redis, with_subscriptions),
         "results": results,
         "dead_letters": services.dead_letters.count(),
         "eurlex": read_progress(services.store, services.settings.eurlex)._asdict(),
@@ -51,14 +48,17 @@ def status_report(services: Services) -> dict[str, Any]:
         "damaged_records": ilen(services.store.scan(DAMAGED)),
         "unreadable_records": ilen(services.store.scan(UNREADABLE)),
         **_models(services.router),
-        "subscriptions": _deliveries(services),
+        "subscriptions": delivery_report(services.announcer, services.refused) if with_subscriptions else {},
     }
 
 
-def _controls(redis: Any) -> dict[str, Any]:
+def _controls(redis: Any, with_subscriptions: bool) -> dict[str, Any]:
     controls = controls_in_force(redis)
     times = controls.model_dump(mode="json")
-    paused = {"intake": times["intake_paused"], "subscriptions": times["subscriptions_paused"]}
+    paused = {
+        "intake": times["intake_paused"],
+        "subscriptions": times["subscriptions_paused"] if with_subscriptions else {},
+    }
     return {"paused": paused, "backfills": controls.open_backfills}
 
 
@@ -74,23 +74,6 @@ def _models(router: Router) -> dict[str, dict[str, str]]:
         if router.loaded.is_standing_in(reference):
             problems[reference] = "The promoted version does not open, so an older one serves."
     return {"models": versions, "model_problems": problems}
-
-
-def _deliveries(services: Services) -> dict[str, dict[str, Any]]:
-    states = {name: _delivery(services.announcer, name) for name in services.announcer.queues}
-    for name, count in services.refused.counts(services.subscriptions).items():
-        states[name]["set_aside"] = count
-    return states
-
-
-def _delivery(announcer: Announcer, name: str) -> dict[str, Any]:
-    queue = announcer.queues[name]
-    try:
-        unread = queue.backlog()
-    except OutageError:
-        unread = None
-    state = {"unread": unread, "behind": announcer.undelivered.is_behind(name)}
-    return state | ({"failure": queue.failure()} if isinstance(queue, WebhookQueue) else {})
 
 
 def _census(ledger: Ledger, dead_letters: DeadLetters) -> dict[str, int]:
@@ -119,10 +102,7 @@ def system_collector(services: Services) -> ServiceCollector:
             ServiceMetrics(
                 "retraining", partial(retraining_metrics, services.store, retrained), STORE_SECONDS
             ),
-            *(
-                ServiceMetrics(f"subscription {each.name}", partial(_subscription, services.announcer, each))
-                for each in services.subscriptions
-            ),
+            ServiceMetrics("subscriptions", SubscriptionMetrics(services.announcer).read),
         ]
     )
 
@@ -195,18 +175,6 @@ def _set_aside(services: Services) -> Iterator[Metric]:
 def _bad_records(store: Store) -> Iterator[Metric]:
     yield gauge("damaged_records", "Records and bundles that were found damaged", ilen(store.scan(DAMAGED)))
     yield gauge("unreadable_records", "Records that listings skip", ilen(store.scan(UNREADABLE)))
-
-
-def _subscription(announcer: Announcer, subscription: Subscription) -> Iterator[Metric]:
-    name = subscription.name
-    unread, behind = announcer.queues[name].backlog(), announcer.undelivered.is_behind(name)
-    yield gauge("subscription_backlog", "Results that are not yet acknowledged", unread, subscription=name)
-    yield gauge(
-        "subscription_cap", "The backlog at which delivery pauses", subscription.cap, subscription=name
-    )
-    yield gauge("subscription_behind", "Whether more results wait in the store", behind, subscription=name)
-    is_paused = name in announcer.paused()
-    yield gauge("subscription_paused", "Whether someone has paused it", is_paused, subscription=name)
 
 
 def model_metrics(router: Router) -> Iterator[Metric]:

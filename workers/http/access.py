@@ -66,6 +66,11 @@ class Caller(NamedTuple):
         """An editor's reason is an internal note."""
         return self.role != "reader"
 
+    @property
+    def sees_subscriptions(self) -> bool:
+        """Their names are those of a publisher's clients."""
+        return self.role == "admin"
+
 
 STRANGER = Caller("a caller without a token", "reader", has_token=False)
 

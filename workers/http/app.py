@@ -22,6 +22,7 @@ from lexstream.workers.http.routes import (
     models,
     results,
     session,
+    subscriptions,
     system,
 )
 from lexstream.workers.telemetry.logs import Redactor
@@ -52,7 +53,7 @@ def create_app(backend: Backend, lanes: Lanes) -> ASGIApp:
     )
     app.state.backend, app.state.lanes = backend, lanes
     answer_errors(app, Redactor(backend.settings.secret_urls))
-    for module in (annif, classify, diff, results, decisions, inbox, models, system, session):
+    for module in (annif, classify, diff, results, decisions, inbox, models, subscriptions, system, session):
         app.include_router(module.router, prefix="/v1")
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

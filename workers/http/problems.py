@@ -14,12 +14,22 @@ from starlette.requests import ClientDisconnect
 from lexstream.pipelines.errors import BundleError, LexstreamError, problems
 from lexstream.workers.decisions.deciding import NoResultError, OutdatedError
 from lexstream.workers.errors import OutageError, RedisOutageError
+from lexstream.workers.subscriptions.managing import SubscriptionConflictError
+from lexstream.workers.subscriptions.roster import UnknownSubscriptionError
 from lexstream.workers.telemetry.logs import Redactor
 
 MEDIA_TYPE = "application/problem+json"
 ANNIF_PATHS = "/v1/projects"
 PLACES = ("body", "query")
-STATUS_OF = {OutageError: 503, BundleError: 503, NoResultError: 404, OutdatedError: 409, LexstreamError: 400}
+STATUS_OF = {
+    OutageError: 503,
+    BundleError: 503,
+    NoResultError: 404,
+    OutdatedError: 409,
+    UnknownSubscriptionError: 404,
+    SubscriptionConflictError: 409,
+    LexstreamError: 400,
+}
 HEADERS_OF = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "5"}}
 
 

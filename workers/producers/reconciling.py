@@ -182,8 +182,8 @@ class Reconciler:
             count, newest = count + len(some), max([newest, *writes], key=lambda write: write.sequence)
         if newest.key:
             self.ledger.note_write(newest)
-        for subscription in self.announcer.subscriptions if count else []:
-            self.announcer.undelivered.add(subscription.name, since)
+        if count:
+            self.announcer.undelivered.add(dict.fromkeys(self.announcer.subscriptions.current(), since))
         return count
 
     def _memory_of(self, result: StoredResult) -> dict[str, str | int]:

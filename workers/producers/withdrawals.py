@@ -92,7 +92,8 @@ class Moves:
             if not (old and old.content and new and new.content):
                 continue
             taken_by = self.announcer.followers(new.content.model_copy(update={"followers": []}))
-            holders = filters.concerned(old.content).intersection(self.announcer.followers(old.content))
+            concerned = filters.marks(filters.concerned(old.content))
+            holders = concerned.intersection(self.announcer.followers(old.content))
             bereft = holders.difference(taken_by)
             if bereft:
                 new.content.followers = sorted(bereft.union(new.content.followers))

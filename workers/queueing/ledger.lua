@@ -26,7 +26,8 @@
 --   writes            List: one archived result of each chunk, for the producer to find in the store.
 --   store-older       Set from finding one of those absent until all documents have been queued.
 --   controls          Pauses and marked uploads: see controls.py.
---   missed, catch-up  Subscriptions that are behind: see subscriptions/announcer.py.
+--   missed, catch-up  Subscriptions that are behind: see subscriptions/undelivered.py.
+--   roster, enrolled  The stored subscriptions: see subscriptions/stored.py.
 --   decided           Documents that may have decisions: see decisions/records.py.
 --   held:<source>     Withdrawals on hold: see producers/withdrawals.py.
 --   recalled          The inbox for which former inboxes' documents were recalled: see producers/reconciling.py.

@@ -40,13 +40,13 @@ class RedisClient(Redis):
         with self._outages():
             return super().execute_command(*arguments, **options)  # type: ignore[no-untyped-call]
 
-    def execute_all(self, commands: list[tuple[Any, ...]]) -> None:
+    def execute_all(self, commands: list[tuple[Any, ...]]) -> list[Any]:
         """In one round trip."""
         pipeline: Any = self.pipeline(transaction=False)
         for command in commands:
             pipeline.execute_command(*command)
         with self._outages():
-            pipeline.execute()
+            return list(pipeline.execute())
 
     @contextmanager
     def _outages(self) -> Iterator[None]:

@@ -2,22 +2,18 @@
 
 from functools import partial
 
-from lexstream.workers.archive.results import Archive
+from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.retraining.runner import Scheduler
 from lexstream.workers.runtime.process import Step, run_loops
 from lexstream.workers.services import Services
-from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.stages.runner import sweep
-from lexstream.workers.subscriptions.announcer import Announcer
+from lexstream.workers.subscriptions.catching_up import CatchUp
 from lexstream.workers.subscriptions.poster import posting
 
 
 def run_beat(services: Services) -> None:
     steps: dict[str, Step] = {"sweep": partial(sweep, services.task_sender)}
-    for subscription in services.subscriptions:
-        steps[f"catch-up of {subscription.name}"] = partial(
-            _catch_up, services.announcer, services.archive, subscription
-        )
+    steps["catch-up"] = partial(_catch_up, CatchUp(services.announcer, services.archive), services.ledger)
     steps["expiry of history"] = services.history.remove_expired
     plans = services.settings.retraining
     if plans:
@@ -26,5 +22,6 @@ def run_beat(services: Services) -> None:
         run_loops(steps | {"posting of webhooks": poster.step})
 
 
-def _catch_up(announcer: Announcer, archive: Archive, subscription: Subscription) -> float:
-    return 0 if announcer.catch_up(subscription, archive) else 0.5
+def _catch_up(catch_up: CatchUp, ledger: Ledger) -> float:
+    """After a wipe it waits for the rebuild, which leaves all behind, so that one pass serves them."""
+    return 0 if ledger.is_built() and catch_up.step() else 0.5

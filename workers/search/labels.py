@@ -11,7 +11,7 @@ from lexstream.pipelines.text.names import translated_name
 from lexstream.schemas.manifest import Manifest
 from lexstream.workers.search.index import ResultFilter, words_of
 from lexstream.workers.settings.subscriptions import Filter, Subscription
-from lexstream.workers.subscriptions.roster import Filters
+from lexstream.workers.subscriptions.filters import Filters
 
 
 class LabelMatch(BaseModel):

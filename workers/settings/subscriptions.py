@@ -1,9 +1,10 @@
 """Who gets which results."""
 
 import base64
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     IPvAnyNetwork,
     PositiveFloat,
@@ -14,23 +15,36 @@ from pydantic import (
     model_validator,
 )
 
-from lexstream.schemas.results import Cause, ResultType
+from lexstream.schemas.results import ArrivalKind, Cause, ResultType
 from lexstream.workers.settings.addresses import BROKER_SCHEMES, WEB_SCHEMES, usable
 from lexstream.workers.settings.section import Section
-from lexstream.workers.settings.work import Language
+from lexstream.workers.settings.work import Jurisdiction, Language
 
 SHORTEST_KEY = 16
 MAKING_A_SECRET = "`echo whsec_$(openssl rand -base64 32)` makes one"
 
 
+def _act_id(typed: str) -> str:
+    from lexstream.pipelines.acts.citations import act_id  # slow to import, and most settings name no act
+
+    return act_id(typed)
+
+
 class Filter(Section):
-    """A result must meet every condition that is given, and any one value of each."""
+    """A result must meet every condition, and any one value of each. `labels` and `acts` count as one."""
 
     models: list[str] = []  # Each a name, or `name@version`.
     types: list[ResultType] = []  # The result's `type`.
     causes: list[Cause] = []  # The result's `cause`.
     languages: list[Language] = []  # The document's language, as an ISO 639-1 code.
     labels: list[str] = []  # Each an id, or `MODEL:ID`. It stands for its descendants too.
+    # Each an id or a citation. It takes the act's versions, and what amends, repeals, corrects or
+    # supplements it.
+    acts: list[Annotated[str, AfterValidator(_act_id)]] = []
+    jurisdictions: list[Jurisdiction] = []  # `EU`, or ISO 3166 codes such as `GR`.
+    # The least score of the label that matches or, without `labels`, of any label.
+    min_score: float | None = Field(None, ge=0, le=1)
+    changes: list[ArrivalKind] = []  # The `kind` of the result's `arrival`, when that is first reported.
     needs_review: bool | None = None  # The result's `needs_review`.
 
     @property
@@ -40,7 +54,7 @@ class Filter(Section):
     @property
     def on_content(self) -> "Filter":
         """Without the conditions on why a result was sent, and by which version."""
-        return self.model_copy(update={"causes": [], "models": self.model_names})
+        return self.model_copy(update={"causes": [], "changes": [], "models": self.model_names})
 
 
 class Subscription(Section):
@@ -73,6 +87,11 @@ class Subscription(Section):
     def address(self) -> str:
         """The name of the stream or queue."""
         return f"lexstream.{self.name}"
+
+    @property
+    def mark(self) -> str:
+        """Stands for it in the store, where a later subscription of the same name must not pass for it."""
+        return self.name
 
     @property
     def signing_keys(self) -> list[bytes]:

@@ -1,83 +1,30 @@
-"""Sends results to the subscriptions that should get them, at once or later from the archive.
-
-lexstream:missed    Sorted set: subscription -> the lowest sequence that it was not sent.
-lexstream:catch-up  Hash: subscription -> the pass over the archive that is under way.
-
-A look has entries of its own in both, which end when the subscription has caught up.
-"""
+"""Sends results to the subscriptions that should get them, and notes who has missed some."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic_core import to_json
 
-from lexstream.workers.archive.results import Archive, StoredResult, note_written, same_labels
+from lexstream.schemas.results import Match
+from lexstream.workers.archive.results import StoredResult, note_written, same_labels
 from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing.controls import controls_in_force
 from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.subscriptions.fan_out import Message, add_to_streams
+from lexstream.workers.subscriptions.filters import Filters, Reasons
 from lexstream.workers.subscriptions.kombu_queue import KombuQueue
-from lexstream.workers.subscriptions.roster import Filters, Subscriptions
-from lexstream.workers.subscriptions.stream_queue import Room, StreamQueue
+from lexstream.workers.subscriptions.roster import Subscriptions
+from lexstream.workers.subscriptions.stream_queue import StreamQueue
+from lexstream.workers.subscriptions.undelivered import UndeliveredResults
 from lexstream.workers.subscriptions.webhook import WebhookQueue
 
 log = logging.getLogger(__name__)
 
-MISSED, PASSES = "lexstream:missed", "lexstream:catch-up"
-
-BEGIN = """
-local since = redis.call('ZSCORE', KEYS[1], ARGV[1])
-if since and redis.call('HSETNX', KEYS[2], ARGV[1], '{"since":' .. since .. ',"after":""}') == 1 then
-  redis.call('ZREM', KEYS[1], ARGV[1])
-end
-return redis.call('HGET', KEYS[2], ARGV[1])
-"""
-ADVANCE = """
-if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then return 0 end
-if ARGV[3] ~= '' then return redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
-if not redis.call('ZSCORE', KEYS[2], ARGV[1]) then
-  redis.call('ZREM', KEYS[2], ARGV[4])
-  redis.call('HDEL', KEYS[1], ARGV[4])
-end
-return redis.call('HDEL', KEYS[1], ARGV[1])
-"""
-CATCH_UP_STEP = 1000  # results read between two saves of the cursor
-
-
-class CatchUpPass(BaseModel):
-    """One reading of the archive, for the results from a sequence on."""
-
-    since: int
-    after: str  # the last key that has been dealt with
-
-
-def look_at(subscription: str) -> str:
-    """The name under which a look catches up. No subscription's name has a slash."""
-    return f"{subscription}/look"
-
-
-class UndeliveredResults:
-    """Says from where each subscription must catch up. The results wait in the store, not in Redis."""
-
-    def __init__(self, redis: Any) -> None:
-        self.redis = redis
-
-    def add(self, subscription: str, since_sequence: int) -> None:
-        self.redis.zadd(MISSED, dict.fromkeys([subscription, look_at(subscription)], since_sequence), lt=True)
-
-    def is_behind(self, subscription: str) -> bool:
-        missed = self.redis.zscore(MISSED, subscription) is not None
-        return missed or bool(self.redis.hexists(PASSES, subscription))
-
-    def current_pass(self, subscription: str) -> CatchUpPass | None:
-        """Begins one if something was missed. What is missed from then on waits for the next."""
-        state = self.redis.eval(BEGIN, 2, MISSED, PASSES, subscription)
-        return CatchUpPass.model_validate_json(state) if state else None
-
-    def advance(self, subscription: str, old: CatchUpPass, new: CatchUpPass | None) -> None:
-        """None ends the pass. Does nothing if another process has moved it meanwhile."""
-        states = old.model_dump_json(), new.model_dump_json() if new else ""
-        self.redis.eval(ADVANCE, 2, PASSES, MISSED, subscription, *states, look_at(subscription))
+REPLACES = Match(kind="replaces", text="It replaces a result that matched.")
+FULL_QUEUES_A_SECOND, LONGEST_REST = 10, 30
 
 
 class Announcement(NamedTuple):
@@ -88,14 +35,75 @@ class Announcement(NamedTuple):
     in_doubt: bool = True  # subscribers may hold an older result than `replaced`
 
 
+class Delivery(NamedTuple):
+    """A result, and why one subscription gets it."""
+
+    result: StoredResult
+    reasons: list[Match]
+
+    def message(self, subscription: Subscription) -> Message:
+        """An editor's reason is an internal note, which only a subscription that asks for it gets."""
+        whole = self.result.message if subscription.reasons else self.result.message_without_reasons
+        return Message(whole, b',"matched":%b}' % to_json(self.reasons) if self.reasons else b"}")
+
+
+class Queues:
+    """Each subscription's queue, which is made anew when the subscription is edited."""
+
+    def __init__(self, subscriptions: Subscriptions, redis: Any, broker_url: str) -> None:
+        self.subscriptions, self.redis, self.broker_url = subscriptions, redis, broker_url
+        self._made: dict[str, tuple[Subscription, StreamQueue | KombuQueue]] = {}
+
+    def __getitem__(self, name: str | None) -> StreamQueue | KombuQueue:
+        return self.of(self.subscriptions.named(name))
+
+    def of(self, subscription: Subscription) -> StreamQueue | KombuQueue:
+        made = self._made.get(subscription.name)
+        if made is None or made[0] != subscription:
+            made = self._made[subscription.name] = subscription, self.new(subscription)
+        return made[1]
+
+    def new(self, subscription: Subscription) -> StreamQueue | KombuQueue:
+        if subscription.transport == "kombu":
+            return KombuQueue(subscription, self.redis, self.broker_url)
+        return (WebhookQueue if subscription.transport == "webhook" else StreamQueue)(
+            subscription, self.redis
+        )
+
+
+class FullQueues:
+    """Measuring a queue takes several requests, so the more are full, the less often each is tried."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, tuple[float, float]] = {}  # by name: when, and the least rest
+
+    def add(self, name: str, at_least: float = 0) -> None:
+        self._found[name] = time.monotonic(), at_least
+
+    def worth_trying(self, names: Iterable[str]) -> list[str]:
+        now, rest = time.monotonic(), min(LONGEST_REST, len(self._found) // FULL_QUEUES_A_SECOND)
+        rested = []
+        for name in names:
+            when, at_least = self._found.get(name, (-LONGEST_REST, 0))
+            if now - when >= max(rest, at_least):
+                self._found.pop(name, None)
+                rested.append(name)
+        return rested
+
+
 class Announcer:
     """Delivers results to the subscriptions' queues."""
 
     def __init__(self, subscriptions: Subscriptions, redis: Any, broker_url: str) -> None:
-        self.subscriptions, self.redis, self.broker_url = subscriptions, redis, broker_url
+        self.subscriptions, self.redis = subscriptions, redis
         self.undelivered = UndeliveredResults(redis)
-        self.queues = {each.name: _queue(each, redis, broker_url) for each in subscriptions}
-        self.selective = sorted(each.name for each in subscriptions if each.filter or each.unmatched)
+        self.queues = Queues(subscriptions, redis, broker_url)
+        self._full = FullQueues()
+
+    @property
+    def selective(self) -> list[str]:
+        """As followers, all the subscriptions that do not take everything."""
+        return sorted(each.mark for each in self.subscriptions if each.filter or each.unmatched)
 
     def paused(self) -> Collection[str]:
         return controls_in_force(self.redis).subscriptions_paused
@@ -104,56 +112,51 @@ class Announcer:
         """The subscriptions that must hear of `result` although it may not match their filters."""
         filters = self.subscriptions.filters()
         entered = filters.news_for(replaced, result) if result else set()
-        return sorted({*replaced.followers, *filters.takers(replaced), *entered})
+        return sorted(filters.marks(entered.union(filters.takers(replaced))).union(replaced.followers))
 
     def announce(self, announcements: Sequence[Announcement]) -> None:
+        """The roster is read after the results were archived, so no new subscription misses one."""
         note_written(self.redis, [each.result.key for each in announcements])
-        filters, paused = self.subscriptions.filters(), self.paused()
-        addressed = [(each.result, audience(filters, each)) for each in announcements]
-        for subscription in self.subscriptions:
-            due = [result for result, names in addressed if subscription.name in names]
-            sent = self._offer(subscription, due) if due and subscription.name not in paused else 0
-            if sent < len(due):
-                since = min(min(each.sequence, each.archived_at) for each in due[sent:])
-                self.undelivered.add(subscription.name, since)
+        filters = self.subscriptions.filters()
+        due: dict[str, list[Delivery]] = defaultdict(list)
+        for each in announcements:
+            for name, reasons in audience(filters, each).items():
+                due[name].append(Delivery(each.result, reasons))
+        self.deliver(filters, due)
+        if announcements:
+            since = _earliest(each.result for each in announcements)
+            self.undelivered.add(dict.fromkeys(self.subscriptions.stored.unreadable, since))
 
-    def catch_up(self, subscription: Subscription, archive: Archive) -> bool:
-        """One step. False if it could do nothing."""
-        name, queue = subscription.name, self.queues[subscription.name]
-        if isinstance(queue, StreamQueue):
-            returned = queue.returned_groups()
-            if returned:
-                self.undelivered.add(name, 0)
-                queue.wait_again_for(returned)
-        if not self._wants_more(name):
-            return False
-        room = self._room_to_catch_up(subscription)
-        state = self.undelivered.current_pass(name) if room.is_left else None
-        if state is None:
-            return False
-        filters, due, rest = self.subscriptions.filters(), [], None
-        for number, (key, result) in enumerate(archive.scan(state.after, state.since), 1):
-            if name in audience(filters, Announcement(result)):
-                due.append(result)
-                room = room.less(1, len(result.message))
-            if not room.is_left or number == CATCH_UP_STEP:
-                rest = CatchUpPass(since=state.since, after=key)
-                break
-        self._send(subscription, due)
-        self.undelivered.advance(name, state, rest)
-        return True
-
-    def is_stalled(self, subscription: Subscription) -> bool:
-        """Whether results wait in the store because the queue is too full."""
-        return self._wants_more(subscription.name) and not self._room_to_catch_up(subscription).is_left
+    def deliver(self, filters: Filters, due: Mapping[str, Sequence[Delivery]]) -> None:
+        """By subscription. One that is paused, full or unreachable holds up no other, and catches up."""
+        roster, paused = filters.subscriptions, self.paused()
+        messages = {
+            name: [each.message(roster[name]) for each in deliveries]
+            for name, deliveries in due.items()
+            if name not in paused
+        }
+        streams = [
+            (roster[name], each) for name, each in messages.items() if roster[name].transport != "kombu"
+        ]
+        outcome = add_to_streams(self.redis, streams, len(roster))
+        sent = {name: len(due[name]) for name in outcome.sent}
+        for name in self._full.worth_trying(messages.keys() - outcome.sent - outcome.outdated):
+            sent[name] = self._offer(roster[name], due[name], messages[name])
+        left = {name: deliveries[sent.get(name, 0) :] for name, deliveries in due.items()}
+        self.undelivered.add(
+            {name: _earliest(each.result for each in left[name]) for name in left if left[name]}
+        )
+        for name in outcome.to_tidy:
+            StreamQueue(roster[name], self.redis).tidy()
 
     def erase(self, is_unwanted: Callable[[bytes], bool]) -> list[str]:
         """Deletes messages, also of removed subscriptions. Returns the names of those out of reach."""
-        removed = [(each.name, _queue(each, self.redis, self.broker_url)) for each in self._removed()]
-        return [name for name, queue in (*self.queues.items(), *removed) if not queue.erase(is_unwanted)]
+        queues = [(each.name, self.queues.of(each)) for each in self.subscriptions]
+        queues += [(each.name, self.queues.new(each)) for each in self._removed()]
+        return [name for name, queue in queues if not queue.erase(is_unwanted)]
 
     def _removed(self) -> Iterator[Subscription]:
-        """The subscriptions that Redis has keys of, but that the settings lack or give another transport."""
+        """The subscriptions that Redis has keys of, but that are gone or have another transport."""
         present = {(each.name, each.transport == "kombu") for each in self.subscriptions}
         for prefix, kind in (("lexstream.", "stream"), ("lexstream:sizes:", "list")):
             for key in self.redis.scan_iter(f"{prefix}*", count=1000, _type=kind):
@@ -161,55 +164,52 @@ class Announcer:
                 if (name, is_kombu) not in present:
                     yield Subscription.model_construct(name=name, transport="kombu" if is_kombu else "stream")
 
-    def _wants_more(self, name: str) -> bool:
-        return self.undelivered.is_behind(name) and name not in self.paused()
-
-    def _room_to_catch_up(self, subscription: Subscription) -> Room:
-        """Half the cap is left for live results."""
-        return self.queues[subscription.name].room().less(subscription.cap // 2, subscription.cap_bytes // 2)
-
-    def _offer(self, subscription: Subscription, results: list[StoredResult]) -> int:
-        """How many were sent. A full or unreachable queue holds up nobody else."""
+    def _offer(self, subscription: Subscription, due: Sequence[Delivery], messages: list[Message]) -> int:
+        """Measures the queue, sends what fits, and says how many that were."""
+        queue = self.queues.of(subscription)
         try:
-            room = self.queues[subscription.name].room()
-            count = len(room.fitting([result.message for result in results]))
-            self._send(subscription, results[:count])
+            fitting = queue.room().fitting([bytes(message) for message in messages])
+            queue.send(fitting)
         except OutageError as outage:
             log.warning("The subscription %s will catch up later: %s", subscription.name, outage)
             return 0
-        return count
-
-    def _send(self, subscription: Subscription, results: list[StoredResult]) -> None:
-        queue = self.queues[subscription.name]
-        queue.send([message_for(subscription, result) for result in results])
         if isinstance(queue, KombuQueue):
-            queue.note_sent([result.key for result in results])
+            queue.note_sent([each.result.key for each in due[: len(fitting)]])
+        if len(fitting) < len(due):
+            self._full.add(subscription.name)
+        return len(fitting)
 
 
-def message_for(subscription: Subscription, result: StoredResult) -> bytes:
-    """An editor's reason is an internal note, which only a subscription that asks for it gets."""
-    return result.message if subscription.reasons else result.message_without_reasons
-
-
-def audience(filters: Filters, announcement: Announcement) -> set[str]:
-    """The names of the subscriptions that get a result."""
+def audience(filters: Filters, announcement: Announcement) -> Reasons:
+    """The subscriptions that get a result. Only one that takes everything is told no reason."""
     result, replaced, in_doubt = announcement
-    names = filters.unfiltered | filters.takers(result)
+    takers = filters.takers(result)
+    names = filters.unfiltered.union(takers)
     if in_doubt or replaced is None or result.type == "withdrawn":  # whoever ever got it must let it go
-        return names | set(result.followers)
-    names |= filters.takers(replaced) | filters.news_for(replaced, result)
+        names |= filters.following(result)
+    else:
+        names = _with_holders(filters, names, replaced, result)
+    others = names.difference(takers, filters.unfiltered)
+    by_content = filters.takers_of_content(result) if others else {}
+    reasons = takers | {name: by_content.get(name, [REPLACES]) for name in others}
+    return {name: reasons.get(name, []) for name in names}
+
+
+def _with_holders(
+    filters: Filters, names: set[str], replaced: StoredResult, result: StoredResult
+) -> set[str]:
+    """Adds those that hold the replaced result, and leaves out those to which the new one says nothing."""
+    names = names.union(filters.takers(replaced), filters.news_for(replaced, result))
     before, after = filters.concerned(replaced), filters.concerned(result)
-    is_relabelled = not same_labels(replaced, result)
-    for each in filters.subscriptions:
-        is_change = is_relabelled or (each.name in before) != (each.name in after)
-        if each.label_changes_only and not is_change:
-            names.discard(each.name)
-        elif each.name in before and each.name in result.followers and (is_change or result.review):
-            names.add(each.name)  # it holds the document, though `replaced` had a cause that it does not take
+    is_relabelled, following = not same_labels(replaced, result), filters.following(result)
+    for name in names | following:
+        is_change = is_relabelled or (name in before) != (name in after)
+        if filters.subscriptions[name].label_changes_only and not is_change:
+            names.discard(name)
+        elif name in before and name in following and (is_change or result.review):
+            names.add(name)  # it holds the document, though `replaced` had a cause that it does not take
     return names
 
 
-def _queue(subscription: Subscription, redis: Any, broker_url: str) -> StreamQueue | KombuQueue:
-    if subscription.transport == "kombu":
-        return KombuQueue(subscription, redis, broker_url)
-    return (WebhookQueue if subscription.transport == "webhook" else StreamQueue)(subscription, redis)
+def _earliest(results: Iterable[StoredResult]) -> int:
+    return min(min(each.sequence, each.archived_at) for each in results)

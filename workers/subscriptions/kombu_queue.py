@@ -97,6 +97,14 @@ class KombuQueue:
                     client.lrem(self.queue, 0, envelope)
         return True
 
+    def discard(self) -> None:
+        """Deletes the queue, with what waits there."""
+        with self._connected() as connection:
+            if queue_length(connection, self.queue):  # on Redis, deleting finds only a queue that is bound
+                connection.default_channel.queue_purge(self.queue)
+            connection.default_channel.queue_delete(self.queue)
+        self.close()
+
     def close(self) -> None:
         """What was received and not acknowledged goes back to the queue."""
         with suppress(BrokerOutageError), self._connected() as connection:

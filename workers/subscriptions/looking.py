@@ -12,17 +12,11 @@ import time
 from collections.abc import Iterator
 
 from lexstream.workers.archive.results import Archive
-from lexstream.workers.settings.subscriptions import Subscription
-from lexstream.workers.subscriptions.announcer import (
-    CATCH_UP_STEP,
-    Announcement,
-    Announcer,
-    CatchUpPass,
-    audience,
-    look_at,
-    message_for,
-)
+from lexstream.workers.subscriptions.announcer import Announcement, Announcer, Delivery, audience
+from lexstream.workers.subscriptions.catching_up import CATCH_UP_STEP, CatchUp, due_from_store
 from lexstream.workers.subscriptions.kombu_queue import KombuQueue
+from lexstream.workers.subscriptions.stored import RosterEntry
+from lexstream.workers.subscriptions.undelivered import CatchUpPass, look_at
 
 POSITIONS = "lexstream:looked"
 FEWEST_REMEMBERED = 10_000
@@ -31,19 +25,19 @@ FEWEST_REMEMBERED = 10_000
 class Look:
     """One subscription, as `lexstream results` sees it."""
 
-    def __init__(self, announcer: Announcer, archive: Archive, subscription: Subscription) -> None:
+    def __init__(self, announcer: Announcer, archive: Archive, subscription: RosterEntry) -> None:
         self.announcer, self.archive, self.subscription = announcer, archive, subscription
-        self.redis, self.queue = announcer.redis, announcer.queues[subscription.name]
+        self.redis, self.queue = announcer.redis, announcer.queues.of(subscription)
         self._shown = f"lexstream:shown:{subscription.name}"
         self._position: bytes | None = None
 
     def receive(self, at_most: int, seconds: float) -> Iterator[bytes]:
         """Each message counts as shown when the next is asked for."""
         self.queue.backlog()  # raises if the queue cannot be reached
-        if not self._entries(1, None) and self.announcer.is_stalled(self.subscription):
-            state = self.announcer.undelivered.current_pass(look_at(self.subscription.name))
-            if state:
-                return self._from_store(state, at_most)
+        if not self._entries(1, None) and CatchUp(self.announcer, self.archive).is_stalled(self.subscription):
+            passes = self.announcer.undelivered.current_passes([look_at(self.subscription.name)])
+            if passes:
+                return self._from_store(passes, at_most)
         return self._from_queue(at_most, seconds)
 
     def forget(self) -> None:
@@ -61,19 +55,20 @@ class Look:
             self._position = entry_id
             self.redis.hset(POSITIONS, self.subscription.name, entry_id)
 
-    def _from_store(self, state: CatchUpPass, at_most: int) -> Iterator[bytes]:
-        cursor, undelivered = look_at(self.subscription.name), self.announcer.undelivered
-        filters, left = self.announcer.subscriptions.filters(), at_most
-        for number, (key, result) in enumerate(self.archive.scan(state.after, state.since), 1):
-            is_due = self.subscription.name in audience(filters, Announcement(result))
-            if is_due and not self._was_shown(result.event_id):
-                yield message_for(self.subscription, result)
+    def _from_store(self, passes: dict[str, CatchUpPass], at_most: int) -> Iterator[bytes]:
+        ((cursor, state),) = passes.items()
+        name, since = self.subscription.name, max(state.since, self.subscription.starts)
+        filters, left, stops = self.announcer.subscriptions.filters(), at_most, {}
+        for number, (key, result) in enumerate(self.archive.scan(state.after, since), 1):
+            due = due_from_store(filters, result, {name: since})
+            if due and not self._was_shown(result.event_id):
+                yield bytes(Delivery(result, due[name]).message(self.subscription))
                 self._note_shown(result.event_id)
                 left -= 1
             if not left or number == CATCH_UP_STEP:
-                undelivered.advance(cursor, state, CatchUpPass(since=state.since, after=key))
-                return
-        undelivered.advance(cursor, state, None)
+                stops[cursor] = key
+                break
+        self.announcer.undelivered.advance(passes, stops)
 
     def _entries(self, count: int, seconds: float | None) -> list[tuple[bytes, dict[bytes, bytes]]]:
         if self._position is None:
@@ -87,7 +82,10 @@ class Look:
         if not isinstance(self.queue, KombuQueue):
             return fields.get(b"json")
         result = self.archive.records.get(fields[b"key"].decode())
-        return message_for(self.subscription, result) if result else None
+        if result is None:
+            return None
+        reasons = audience(self.announcer.subscriptions.filters(), Announcement(result))
+        return bytes(Delivery(result, reasons.get(self.subscription.name, [])).message(self.subscription))
 
     def _was_shown(self, event_id: str) -> bool:
         return self.redis.zscore(self._shown, event_id) is not None

@@ -16,10 +16,10 @@ from redis import ResponseError
 from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing.controls import controls_in_force
 from lexstream.workers.settings import Settings
-from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.subscriptions.endpoint import Endpoint
 from lexstream.workers.subscriptions.roster import Subscriptions
 from lexstream.workers.subscriptions.sender import Shared, WebhookSender
+from lexstream.workers.subscriptions.stored import RosterEntry
 from lexstream.workers.subscriptions.stream_queue import CONSUMER
 from lexstream.workers.subscriptions.webhook import FOLDER, GROUP, WOKEN, RefusedResults, WebhookQueue
 
@@ -34,7 +34,7 @@ STREAM_GONE = ("NOGROUP", "UNBLOCKED", "WRONGTYPE")  # as after a removal or a w
 class Running(NamedTuple):
     """A sender and its task."""
 
-    subscription: Subscription
+    subscription: RosterEntry
     sender: WebhookSender
     task: Future[None]
 
@@ -94,9 +94,9 @@ class Poster:
             self._list_refused()
             self._obey_controls()
 
-    def _start(self, subscription: Subscription) -> None:
+    def _start(self, subscription: RosterEntry) -> None:
         queue = WebhookQueue(subscription, self.redis)
-        allowed = self.allowed if getattr(subscription, "origin", None) == "api" else None
+        allowed = self.allowed if subscription.origin == "api" else None
         endpoint = self.loop.call(Endpoint, subscription, self.trust, allowed)
         sender = self.loop.call(WebhookSender, queue, endpoint, self.shared)
         self.running[subscription.name] = Running(subscription, sender, self.loop.start_task_soon(sender.run))

@@ -1,189 +1,78 @@
-"""The subscriptions that there are, what their filters mean, and which of them a result matches."""
+"""The subscriptions that there are, and whether their filters fit the models."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+import difflib
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
-from lexstream.pipelines.corpora.hierarchy import LabelHierarchy, split_label
+from pydantic import SecretStr
+
+from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
 from lexstream.pipelines.errors import BundleError
 from lexstream.schemas.manifest import Manifest
-from lexstream.schemas.results import Label, Result
-from lexstream.schemas.taxonomy import Node
-from lexstream.workers.archive.results import LATER_CAUSES, NEWS_CAUSES, StoredResult, is_decided
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.serving.registry import split_version
 from lexstream.workers.serving.routing import Router
-from lexstream.workers.settings.model import STARTER
-from lexstream.workers.settings.subscriptions import Filter, Subscription
+from lexstream.workers.settings import Settings
+from lexstream.workers.settings.subscriptions import Subscription
+from lexstream.workers.subscriptions.filters import Filters, NamedLabel
+from lexstream.workers.subscriptions.stored import RosterEntry, StoredSubscriptions
 
-DIRECTORY_CHAPTERS = {f"{number:02}" for number in range(1, 21)}  # other built-in models have such ids too
-
-
-class NamedLabel(NamedTuple):
-    """A label in a filter, and whose it is."""
-
-    subscription: str
-    typed: str  # `ID` or `MODEL:ID`
-    id: str
-    sought_in: list[str]  # the models that it could belong to
-    owners: list[str]  # those that it does belong to
-    rivals: list[str]  # those that have another label with this id, where nothing says which is meant
+Roster = Mapping[str, RosterEntry]
 
 
-class Filters:
-    """The subscriptions' filters, read against one version of each routed model.
-
-    `models` come oldest first. `varying_ids` gives the ids on which the versions of a model differ.
-    """
-
-    def __init__(
-        self,
-        subscriptions: Iterable[Subscription],
-        models: Mapping[str, LabelHierarchy],
-        varying_ids: Callable[[str], Collection[str]],
-    ) -> None:
-        self.subscriptions, self.models, self.varying_ids = list(subscriptions), models, varying_ids
-        self.unfiltered = {each.name for each in self.subscriptions if not each.filter and not each.unmatched}
-        self._unmatched = {each.name for each in self.subscriptions if each.unmatched}
-        self._filters = {each.name: each.filter for each in self.subscriptions if each.filter}
-        self._on_content = {name: wanted.on_content for name, wanted in self._filters.items()}
-        self.labels = [
-            self._resolve(name, typed) for name, wanted in self._filters.items() for typed in wanted.labels
-        ]
-        self._ids: dict[tuple[str, str | None], set[str]] = {}  # by subscription and model
-        for label in self.labels:
-            for model in label.owners or label.sought_in:  # stored results may have a label that is gone
-                ids = self._ids.setdefault((label.subscription, model), set())
-                ids |= models[model].stands_for(label.id)
-
-    def takers(self, result: Result) -> set[str]:
-        """The filtered subscriptions that take a result, or else the `unmatched` ones."""
-        return self._matching(self._filters, result) or set(self._unmatched)
-
-    def takers_of_content(self, result: Result) -> set[str]:
-        """The same, whichever cause or version has brought these labels."""
-        return self._matching(self._on_content, result) or set(self._unmatched)
-
-    def concerned(self, result: Result) -> set[str]:
-        """The subscriptions within whose scope the document lies while this result is current."""
-        unmatched = self._unmatched & self.takers(result)
-        return self.unfiltered | unmatched | self._matching(self._on_content, result)
-
-    def news_for(self, replaced: StoredResult, result: Result) -> set[str]:
-        """The filters on `new` or `changed` to which a decision or a reclassification is news all the same.
-
-        It is when an editor's hand brings a label that the filter takes. It is also when a document that came
-        as news enters the filter. A backfilled one was never news, and no model makes it so.
-        """
-        if result.cause not in LATER_CAUSES:
-            return set()
-        is_editors = result.cause == "corrected" or is_decided(replaced)
-        found = set()
-        for name, wanted in self._filters.items():
-            if NEWS_CAUSES.isdisjoint(wanted.causes):
-                continue
-            if not self._matches(name, wanted.model_copy(update={"causes": []}), result):
-                continue
-            gains_label = bool(self._ids_taken(name, result) - self._ids_taken(name, replaced))
-            enters = not self._matches(name, self._on_content[name], replaced)
-            if (is_editors and gains_label) or (replaced.came_as_news and enters):
-                found.add(name)
-        return found
-
-    def _matching(self, filters: Mapping[str, Filter], result: Result) -> set[str]:
-        return {name for name, wanted in filters.items() if self._matches(name, wanted, result)}
-
-    def _matches(self, name: str, wanted: Filter, result: Result) -> bool:
-        return (
-            (not wanted.models or any(map(result.is_from, wanted.models)))
-            and (not wanted.types or result.type in wanted.types)
-            and (not wanted.causes or result.cause in wanted.causes)
-            and (not wanted.languages or result.document.language in wanted.languages)
-            and (not wanted.labels or bool(self._ids_taken(name, result)))
-            and (
-                wanted.needs_review is None
-                or (result.type == "classified" and result.needs_review == wanted.needs_review)
-            )
-        )
-
-    def _ids_taken(self, name: str, result: Result) -> set[str]:
-        """The ids in a result that the filter's labels stand for. Without labels it takes all."""
-        labels = result.labels + result.piece_labels
-        ids = {step for label in labels for step in label.path_ids}
-        if not self._filters[name].labels:
-            return ids
-        if result.model_name in self.models:
-            return ids & self._ids.get((name, result.model_name), set())
-        # The model has lost its route. Subscribers who got this result must still hear of its withdrawal.
-        named = [label for label in self.labels if label.subscription == name]
-        steps = [step for label in labels for step in _steps(label)]
-        return {step.id for step in steps if any(self._names(each, result, step) for each in named)}
-
-    def _names(self, label: NamedLabel, result: Result, step: Node) -> bool:
-        if label.typed == step.id:
-            return all(self._name(owner, step.id) == step.name.casefold() for owner in label.owners)
-        return label.typed == f"{result.model_name}:{step.id}"
-
-    def _resolve(self, subscription: str, typed: str) -> NamedLabel:
-        """A bare id belongs to every model that gives it the same name, and never to two different labels."""
-        wanted = self._filters[subscription].model_names
-        sought_in = [model for model in self.models if not wanted or model in wanted]
-        prefix, label_id = split_label(typed)
-        if prefix in sought_in:
-            sought_in = [prefix]
-        else:
-            label_id = typed
-        holders = [model for model in sought_in if label_id in self.models[model].nodes]
-        if STARTER in sought_in and label_id in DIRECTORY_CHAPTERS and STARTER not in holders:
-            sought_in, holders = [STARTER], []
-        owners, rivals = self._owners(holders, label_id)
-        return NamedLabel(subscription, typed, label_id, sought_in, owners, rivals)
-
-    def _owners(self, holders: list[str], label_id: str) -> tuple[list[str], list[str]]:
-        """Of the models that have an id: those whose label it names, and their rivals."""
-        if STARTER in holders:  # a code of the Directory needs no prefix
-            return self._alike(STARTER, holders, label_id), []
-        if not holders or self._alike(holders[0], holders, label_id) == holders:
-            return holders, []
-        # A promotion may have brought the rival. The id stays with a model that has always had it, or else
-        # with the one that has served longest.
-        first = min(holders, key=lambda model: label_id in self.varying_ids(model))
-        owners = self._alike(first, holders, label_id)
-        return owners, [model for model in holders if model not in owners]
-
-    def _alike(self, model: str, holders: list[str], label_id: str) -> list[str]:
-        return [other for other in holders if self._name(other, label_id) == self._name(model, label_id)]
-
-    def _name(self, model: str, label_id: str) -> str:
-        return self.models[model].nodes[label_id].name.casefold()
-
-
-def _steps(label: Label) -> Iterator[Node]:
-    for depth, step in enumerate(label.path_ids, 1):
-        yield Node(id=step, path=tuple(label.path[:depth]))
+class UnknownSubscriptionError(SettingsError):
+    """No subscription has this name."""
 
 
 class Subscriptions:
-    """All subscriptions. Whatever needs them asks this, and not the settings.
+    """All subscriptions as they are now: those of the settings, and then the stored ones.
 
-    `router` is called only once a filter needs the models, so that reading a queue needs no store.
+    `router` is called only once a filter needs the models, so that reading a queue of the settings needs no
+    store.
     """
 
-    def __init__(self, configured: Sequence[Subscription], router: Callable[[], Router]) -> None:
-        self._all, self._router = list(configured), router
-        self._filters: tuple[dict[str, str], Filters] | None = None  # with the versions that they fit
+    def __init__(self, settings: Settings, stored: StoredSubscriptions, router: Callable[[], Router]) -> None:
+        self.configured = {each.name: RosterEntry(**dict(each)) for each in settings.subscriptions}
+        self.stored, self._tls, self._router = stored, settings.tls, router
+        self._roster: tuple[Roster, Roster] = {}, self.configured  # the stored ones, and all
+        self._filters: tuple[Roster, list[str], Filters] | None = None  # with the roster and models they fit
+        self._hierarchies: dict[str, tuple[str, LabelHierarchy]] = {}  # by model, with its version
 
-    def __iter__(self) -> Iterator[Subscription]:
-        return iter(self._all)
+    def __iter__(self) -> Iterator[RosterEntry]:
+        return iter(self.current().values())
 
-    def named(self, name: str | None) -> Subscription:
+    def current(self) -> Roster:
+        """By name. It is the same object for as long as nothing changes."""
+        stored, (seen, roster) = self.stored.current(), self._roster
+        if stored is not seen:
+            roster = self.configured | {name: self.secured(each) for name, each in stored.items()}
+            self._roster = stored, roster
+        return roster
+
+    def named(self, name: str | None) -> RosterEntry:
         """Without a name, the first."""
-        for subscription in self:
-            if name in (None, subscription.name):
-                return subscription
-        known = [subscription.name for subscription in self]
-        raise SettingsError(f"There is no subscription {name or ''}. The settings have: {known}.")
+        is_configured = name in self.configured or (name is None and self.configured)
+        roster = self.configured if is_configured else self.current()
+        found = next(iter(roster.values()), None) if name is None else roster.get(name)
+        if found is None:
+            close = difflib.get_close_matches(name or "", roster, 1)
+            advice = f"Did you mean {close[0]}?" if close else "`lexstream subscriptions list` names them."
+            raise UnknownSubscriptionError(f"There is no subscription {name or 'at all'}. {advice}")
+        return found
+
+    def renewed(self, entry: RosterEntry) -> RosterEntry:
+        """As it is now. Raises if it was removed, so that its reader never takes a successor's results."""
+        present = self.configured.get(entry.name) or self.current().get(entry.name)
+        if present is None or present.id != entry.id:
+            raise UnknownSubscriptionError(f"The subscription {entry.name} has been removed.")
+        return present
+
+    def secured(self, entry: RosterEntry) -> RosterEntry:
+        """With the `tls` settings in its broker's address, as those of the settings have them."""
+        url = entry.url and SecretStr(self._tls.applied_to(entry.url.get_secret_value()))
+        return entry if url == entry.url else entry.model_copy(update={"url": url})
 
     @property
     def named_models(self) -> list[str]:
@@ -192,38 +81,61 @@ class Subscriptions:
 
     def filters(self) -> Filters:
         """As the models that serve now have the labels."""
-        serving = self._serving()
-        versions = {name: manifest.version for name, manifest in serving.items()}
-        if self._filters is None or self._filters[0] != versions:
-            self._filters = versions, self._filters_for(serving)
-        return self._filters[1]
+        roster, cached = self.current(), self._filters
+        serving = self._serving(roster.values())
+        versions = [f"{name}@{manifest.version}" for name, manifest in serving.items()]
+        if cached is None or cached[0] is not roster or cached[1] != versions:
+            cached = self._filters = roster, versions, self._filters_for(roster.values(), serving)
+        return cached[2]
+
+    def filters_of(self, subscriptions: list[Subscription]) -> Filters:
+        """The same for subscriptions that need not be on the roster."""
+        return self._filters_for(subscriptions, self._serving(subscriptions))
 
     def label_ids(self, model: str) -> set[str]:
         """The labels of a model that a filter names."""
         return {label.id for label in self.filters().labels if model in label.owners}
 
     def check(self) -> list[str]:
-        """Raises for a misspelt model or label, which would match nothing in silence.
+        """Raises for a misspelt model or label in the settings, which would match nothing in silence.
 
-        What a promotion has done to a filter must not keep a process from starting, so it is only a warning.
+        What a promotion or a new route has done to a filter must not keep a process from starting, so it is
+        only a warning.
         """
-        self._check_models()
-        filters, warnings = self.filters(), []
-        for label in filters.labels:
-            if label.owners and not label.rivals:
-                continue
+        warnings = []
+        for subscription in self:
+            try:
+                self._check_models(subscription)
+            except (SettingsError, BundleError) as error:
+                if subscription.name in self.configured:
+                    raise
+                warnings.append(str(error))
+        filters = self.filters()
+        for label in filter(_is_faulty, filters.labels):
             involved = label.owners + label.rivals or label.sought_in
-            if not any(label.id in filters.varying_ids(model) for model in involved):
-                raise SettingsError(_fault(label))
-            warnings.append(f"{_fault(label)} Another version of the model has other labels.")
+            if any(label.id in filters.varying_ids(model) for model in involved):
+                warnings.append(f"{_fault(label, filters)} Another version of the model has other labels.")
+            elif label.subscription in self.configured:
+                raise SettingsError(_fault(label, filters))
+            else:
+                warnings.append(_fault(label, filters))
         return warnings
+
+    def check_new(self, subscription: Subscription) -> None:
+        """Raises unless its filter names only what the serving models have."""
+        self._check_models(subscription)
+        filters = self.filters_of([subscription])
+        for label in filter(_is_faulty, filters.labels):
+            raise SettingsError(_fault(label, filters))
 
     def harm_from(self, candidate: Manifest) -> list[str]:
         """What promoting this version would do to the filters. Empty if they would mean the same."""
-        serving = self._serving()
+        subscriptions = list(self)
+        serving = self._serving(subscriptions)
         if candidate.name not in serving or candidate.name not in self._router().references():
             return []  # no route follows its promotions
-        before, after = self.filters(), self._filters_for(serving | {candidate.name: candidate})
+        before = self._filters_for(subscriptions, serving)
+        after = self._filters_for(subscriptions, serving | {candidate.name: candidate})
         harm = []
         for old, new in zip(before.labels, after.labels, strict=True):
             opening = f"The subscription {old.subscription} names the label {old.typed!r}"
@@ -235,33 +147,48 @@ class Subscriptions:
                 )
         return harm
 
-    def _check_models(self) -> None:
-        routed, registry = self._router().models(), self._router().loaded.registry
-        for subscription in self:
-            for reference in subscription.filter.models if subscription.filter else []:
-                name, version = split_version(reference)
-                if name not in routed:
-                    raise SettingsError(
-                        f"The subscription {subscription.name} names the model {name}, which no route has."
-                    )
-                if version and version != routed[name].info.version and version not in registry.pruned(name):
-                    registry.manifest(name, version)
+    def _check_models(self, subscription: Subscription) -> None:
+        for reference in subscription.filter.models if subscription.filter else []:
+            routed, registry = self._router().models(), self._router().loaded.registry
+            name, version = split_version(reference)
+            if name not in routed:
+                raise SettingsError(
+                    f"The subscription {subscription.name} names the model {name}, which no route has."
+                )
+            if version and version != routed[name].info.version and version not in registry.pruned(name):
+                registry.manifest(name, version)
 
-    def _serving(self) -> dict[str, Manifest]:
+    def _serving(self, subscriptions: Iterable[Subscription]) -> dict[str, Manifest]:
         """Only if a filter names labels. A model that does not open holds up no other's results."""
         serving = {}
-        if any(each.filter and each.filter.labels for each in self):
+        if any(each.filter and each.filter.labels for each in subscriptions):
             for reference in self._router().references():
                 with suppress(BundleError):
                     manifest = self._router().loaded.current(reference).bundle.manifest
                     serving[manifest.name] = manifest
         return serving
 
-    def _filters_for(self, models: Mapping[str, Manifest]) -> Filters:
+    def _filters_for(self, subscriptions: Iterable[Subscription], models: Mapping[str, Manifest]) -> Filters:
         oldest_first = sorted(models.values(), key=lambda manifest: manifest.created)
-        hierarchies = {manifest.name: LabelHierarchy(manifest) for manifest in oldest_first}
+        hierarchies = {manifest.name: self._hierarchy(manifest) for manifest in oldest_first}
         varying_ids = cache(lambda name: self._router().loaded.registry.varying_ids(name))
-        return Filters(self, hierarchies, varying_ids)
+        return Filters(subscriptions, hierarchies, varying_ids)
+
+    def _hierarchy(self, manifest: Manifest) -> LabelHierarchy:
+        """Kept, since the filters are built again for each subscription that is added."""
+        known = self._hierarchies.get(manifest.name)
+        if known is None or known[0] != manifest.version:
+            known = self._hierarchies[manifest.name] = manifest.version, LabelHierarchy(manifest)
+        return known[1]
+
+
+def without_names(harm: str) -> str:
+    """What `harm_from` has said, for those who may not know who subscribes."""
+    return re.sub(r"^The subscription \S+ names", "A subscription names", harm)
+
+
+def _is_faulty(label: NamedLabel) -> bool:
+    return bool(label.rivals) or not label.owners
 
 
 def _loses_meaning(old: NamedLabel, new: NamedLabel) -> bool:
@@ -270,12 +197,21 @@ def _loses_meaning(old: NamedLabel, new: NamedLabel) -> bool:
     return bool(new.rivals) or not set(old.owners) <= set(new.owners)
 
 
-def _fault(label: NamedLabel) -> str:
+def _fault(label: NamedLabel, filters: Filters) -> str:
     opening = f"The subscription {label.subscription} names the label {label.typed!r}"
     if label.rivals:
         choices = " or ".join(f"{model}:{label.id}" for model in sorted(label.owners + label.rivals))
         return f"{opening}, an id that several models use for different labels. Write {choices}."
-    return (
-        f"{opening}, which is not an id in {' or '.join(sorted(label.sought_in))}. "
-        "`lexstream models show NAME --labels` lists them."
-    )
+    advice = _suggestion(label, filters) or "`lexstream models show NAME --labels` lists them."
+    return f"{opening}, which is not an id in {' or '.join(sorted(label.sought_in))}. {advice}"
+
+
+def _suggestion(label: NamedLabel, filters: Filters) -> str:
+    """For a name that was typed in place of the id, or an id that has lost its zeros."""
+    offers = {}
+    for model in label.sought_in:
+        for node in filters.models[model].nodes.values():
+            offer = f"Did you mean {model}:{node.id} ({node.name})?"
+            offers |= dict.fromkeys([node.name.casefold(), node.id.strip("0")], offer)
+    close = difflib.get_close_matches(label.id.casefold().strip("0"), offers, 1, cutoff=0.85)
+    return offers[close[0]] if close else ""

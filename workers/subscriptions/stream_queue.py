@@ -1,8 +1,10 @@
 """A subscription on a Redis stream. Each entry has one field, `json`.
 
 lexstream:passed-over:<name>  Hash: consumer group -> where it stood when entries were removed ahead of it.
+lexstream:held                Hash: subscription -> its bytes when last measured, plus all added since.
 """
 
+import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,6 +19,7 @@ from lexstream.workers.settings.subscriptions import Subscription
 
 log = logging.getLogger(__name__)
 
+HELD, PASSED_OVER = "lexstream:held", "lexstream:passed-over:"
 GROUP, CONSUMER = b"lexstream", "cli"  # of `lexstream results --consume`
 KEPT_AFTER_READING = 1000  # a while, for a look with XRANGE
 COUNTED_ENTRIES = 5  # a backlog below this is counted, not taken from Redis
@@ -37,6 +40,29 @@ repeat
     start = '(' .. entry[1]
   end
 until #entries < 100
+"""
+WITH_KEY = """
+local found = {}
+for _, name in ipairs(cjson.decode(ARGV[2])) do
+  if redis.call('EXISTS', ARGV[1] .. name) == 1 then found[#found + 1] = name end
+end
+return found
+"""
+PLAIN_BACKLOGS = """
+local function backlog(stream)
+  local length = redis.pcall('XLEN', stream)
+  if type(length) ~= 'number' then return false end
+  local groups = length > 0 and redis.call('XINFO', 'GROUPS', stream) or {}
+  for _, listed in ipairs(groups) do
+    local group = {}
+    for number = 1, #listed, 2 do group[listed[number]] = listed[number + 1] end
+    if group.pending ~= 0 or group.lag ~= 0 then return false end
+  end
+  return #groups > 0 and 0 or length
+end
+local backlogs = {}
+for number, stream in ipairs(cjson.decode(ARGV[1])) do backlogs[number] = backlog(stream) end
+return backlogs
 """
 Group = dict[str, Any]
 
@@ -64,9 +90,9 @@ class StreamQueue:
     """A subscription's stream, from which only what every consumer group has read is removed."""
 
     def __init__(self, subscription: Subscription, redis: Any) -> None:
-        self.key, self.redis = subscription.address, redis
+        self.name, self.key, self.redis = subscription.name, subscription.address, redis
         self.cap = Room(subscription.cap, subscription.cap_bytes)
-        self.passed_over = f"lexstream:passed-over:{subscription.name}"
+        self.passed_over = PASSED_OVER + subscription.name
 
     def backlog(self) -> int:
         """Results that a consumer group has yet to acknowledge."""
@@ -84,10 +110,19 @@ class StreamQueue:
         if length and (length >= self.cap.entries // 2 or size >= self.cap.size // 2):
             self._remove_read(length)
             length, size = self._held()
+        if length:
+            self.redis.hset(HELD, self.name, size)
         return self.cap.less(length, size)
 
+    def tidy(self) -> None:
+        """Removes what has been read, and measures the rest."""
+        self._trim()
+        self.room()
+
     def send(self, messages: Sequence[bytes]) -> None:
-        self.redis.execute_all([("XADD", self.key, "*", "json", message) for message in messages])
+        if messages:
+            added = [("XADD", self.key, "*", "json", message) for message in messages]
+            self.redis.execute_all([*added, ("HINCRBY", HELD, self.name, sum(map(len, messages)))])
 
     def receive(self, at_most: int, seconds: float, group: bytes = GROUP) -> Iterator[bytes]:
         """Each message is acknowledged when the next is asked for."""
@@ -217,6 +252,20 @@ class StreamQueue:
         consumers = self.redis.xinfo_consumers(self.key, group["name"])
         patience = COMMAND_AWAY_MS if group["name"] == GROUP else AWAY_MS
         return all(each["idle"] > patience for each in consumers)
+
+
+def with_groups_passed_over(redis: Any, names: list[str]) -> list[str]:
+    """Of these subscriptions, in one request."""
+    return [name.decode() for name in redis.eval(WITH_KEY, 0, PASSED_OVER, json.dumps(names))]
+
+
+def plain_backlogs(redis: Any, subscriptions: Sequence[Subscription]) -> dict[str, int]:
+    """By name, in one request: those of the streams that nobody reads, or that are read to the end."""
+    streams = [each for each in subscriptions if each.transport != "kombu"]
+    backlogs = redis.eval(PLAIN_BACKLOGS, 0, json.dumps([each.address for each in streams]))
+    return {
+        each.name: backlog for each, backlog in zip(streams, backlogs, strict=True) if backlog is not None
+    }
 
 
 def entry_position(entry_id: bytes) -> tuple[int, int]:

@@ -31,7 +31,7 @@ class WebhookQueue(StreamQueue):
 
     def __init__(self, subscription: Subscription, redis: Any) -> None:
         super().__init__(subscription, redis)
-        self.name, self.failure_key = subscription.name, f"lexstream:webhook:{subscription.name}"
+        self.failure_key = f"lexstream:webhook:{subscription.name}"
 
     def failure(self) -> str | None:
         found = self.redis.get(self.failure_key)

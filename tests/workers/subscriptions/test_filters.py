@@ -58,8 +58,8 @@ def test_models_with_the_same_label_share_its_id_even_after_one_has_lost_its_rou
     taxation = result_with("second", "09", name="09 Taxation")
     for models in (["eu-directory", second_model], ["eu-directory"]):
         filters = subscriptions_of(tmp_path, {"labels": ["09"]}, models).filters()
-        assert filters.takers(taxation) == {"some"}
-        assert filters.takers(result_with("former", "09", name="09 Cookery")) == set()
+        assert set(filters.takers(taxation)) == {"some"}
+        assert filters.takers(result_with("former", "09", name="09 Cookery")) == {}
 
 
 @pytest.mark.parametrize(("label", "takes"), [("mt-7206", True), ("eurovoc:5283", True), ("mt-7221", False)])

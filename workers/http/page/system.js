@@ -44,6 +44,7 @@ function backlog(status) {
   const stages = Object.entries(status.by_stage).filter(([, size]) => size).map(([stage, size]) => `${number(size)} ${STAGES[stage] ?? stage}`);
   const tile = (name, value, remark) => h("div.card", h("dt", name), h("dd.figure", value), h("dd.quiet", remark));
   const seconds = Math.round(status.oldest_seconds);
+  const subscriptions = Object.entries(status.subscriptions).map(([name, each]) => subscription(name, each, status.paused.subscriptions[name]));
   return [
     status.paused.intake && note("warn", `The intake has been paused since ${moment(status.paused.intake)}. Run lexstream resume to go on.`),
     status.held_withdrawals > 0 && note("warn", `${count(status.held_withdrawals, "document")} vanished at once. If that was meant, run lexstream confirm-withdrawals.`),
@@ -54,8 +55,7 @@ function backlog(status) {
       tile("Longest wait", seconds < 120 ? `${seconds} s` : `${number(Math.round(seconds / 60))} min`, "Of the unfinished documents"),
       tile("Rate", number(Math.round(60 * status.documents_per_second)), "Documents a minute"),
       tile("Dead letters", number(status.dead_letters), "Could not be classified")),
-    h("h2", "Subscriptions"),
-    h("div.card.flush", table("Subscriptions", ["Name", "Unread", "State"], Object.entries(status.subscriptions).map(([name, each]) => subscription(name, each, status.paused.subscriptions[name])))),
+    subscriptions.length > 0 && [h("h2", "Subscriptions"), h("div.card.flush", table("Subscriptions", ["Name", "Unread", "State"], subscriptions))],
   ];
 }
 

@@ -11,13 +11,14 @@ from pydantic import BaseModel, Field
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.workers.comparing import scoring
 from lexstream.workers.comparing.comparison import Comparison
-from lexstream.workers.http.access import EDITORS
+from lexstream.workers.http.access import Caller, Editor, Reader
 from lexstream.workers.http.backend import Backend, Served, ServedLanes
 from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
 from lexstream.workers.search.index import ShortText
 from lexstream.workers.search.labels import LabelMatch
 from lexstream.workers.serving.loaded_models import LoadedModels
 from lexstream.workers.serving.routing import Router
+from lexstream.workers.subscriptions.roster import without_names
 
 router = APIRouter(tags=["Models"])
 
@@ -53,20 +54,21 @@ class DiffRequest(BaseModel):
 
 
 @router.get("/models")
-def list_models(backend: Served) -> dict[str, list[ModelSummary]]:
+def list_models(backend: Served, caller: Reader) -> dict[str, list[ModelSummary]]:
     """The routed ones first."""
-    return {"models": [show_model(name, backend) for name in backend.model_names()]}
+    return {"models": [show_model(name, backend, caller) for name in backend.model_names()]}
 
 
 @router.get("/models/{model}")
-def show_model(model: str, backend: Served) -> ModelSummary:
+def show_model(model: str, backend: Served, caller: Reader) -> ModelSummary:
     manifest, services = backend.classifier(model).bundle.manifest, backend.services
+    runs = islice(RetrainingRuns(services.store, manifest.name).history(), RUNS_SHOWN)
     return ModelSummary(
         **manifest.model_dump(include={"name", "version", "family", "created", "languages"}),
         is_routed=manifest.name in services.router.names([]),
         labels=[level.stop - level.start for level in manifest.taxonomy.levels],
         versions=services.registry.versions().get(manifest.name, []),
-        runs=list(islice(RetrainingRuns(services.store, manifest.name).history(), RUNS_SHOWN)),
+        runs=[_as_shown(run, caller) for run in runs],
     )
 
 
@@ -84,10 +86,19 @@ def list_labels(
     return LabelsPage(labels=found[:limit], total=len(found))
 
 
-@router.post("/models/{model}/diff", dependencies=EDITORS)
-async def diff_models(model: str, asked: DiffRequest, request: Request, lanes: ServedLanes) -> Comparison:
+@router.post("/models/{model}/diff")
+async def diff_models(
+    model: str, asked: DiffRequest, request: Request, lanes: ServedLanes, caller: Editor
+) -> Comparison:
     """What would change if the candidate served instead, as `lexstream models diff` shows it."""
-    return await lanes.run("scans", request, partial(_compare, [model, asked.candidate], asked.sample))
+    found = await lanes.run("scans", request, partial(_compare, [model, asked.candidate], asked.sample))
+    return found if caller.sees_subscriptions else found.model_copy(update={"subscriptions": []})
+
+
+def _as_shown(run: RetrainingRun, caller: Caller) -> RetrainingRun:
+    if caller.sees_subscriptions:
+        return run
+    return run.model_copy(update={"reasons": [without_names(reason) for reason in run.reasons]})
 
 
 def _compare(names: list[str], sample: int, backend: Backend) -> Comparison:

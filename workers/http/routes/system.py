@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from lexstream.schemas.work import ALL_MODELS, DocumentHint
 from lexstream.workers.archive.dead_letters import FOLDER, DeadLetter
 from lexstream.workers.exporter.system import status_report
-from lexstream.workers.http.access import ADMINS
+from lexstream.workers.http.access import ADMINS, Reader
 from lexstream.workers.http.backend import Served
 from lexstream.workers.search.index import DocumentId
 from lexstream.workers.subscriptions.webhook import RefusedResult
@@ -38,9 +38,9 @@ class RetryRequest(BaseModel):
 
 
 @router.get("/status")
-def show_status(backend: Served) -> dict[str, Any]:
-    """What `lexstream status --json` prints."""
-    return status_report(backend.services)
+def show_status(backend: Served, caller: Reader) -> dict[str, Any]:
+    """What `lexstream status --json` prints. Only an admin is told of the subscriptions."""
+    return status_report(backend.services, with_subscriptions=caller.sees_subscriptions)
 
 
 @router.get("/dead-letters")

@@ -1,0 +1,104 @@
+"""The labels and acts by which a filter can take a result, each with the reason that it gives."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from lexstream.pipelines.acts.citations import citation_of
+from lexstream.schemas.results import ChangedSegment, Label, Match, MatchKind, Result, Segment
+
+FOLLOWED = {"amends", "repeals", "corrects", "supplements"}
+KIND_OF_RELATION: dict[str | None, str] = {
+    "amends": "amendment",
+    "corrects": "amendment",
+    "repeals": "repeal",
+}
+
+
+class LabelClue(NamedTuple):
+    """A label, and where in a result it stands."""
+
+    label: Label
+    kind: MatchKind = "label"
+    holder: str = "It"  # begins the sentence
+    act: str | None = None
+
+    def match(self) -> Match:
+        text = f"{self.holder} has the label {self.label.id} ({self.label.path[-1]})."
+        return Match(kind=self.kind, label=self.label.id, act=self.act, text=text)
+
+
+class Clues:
+    """What one result offers to filters. It is worked out once, however many of them there are."""
+
+    def __init__(self, result: Result) -> None:
+        self.result, self.given = result, list(_label_clues(result))
+        self.labels: dict[str, list[int]] = defaultdict(list)  # an id -> the clues whose paths have it
+        for number, clue in enumerate(self.given):
+            for id_ in clue.label.path_ids:
+                self.labels[id_].append(number)
+        self.acts: dict[str, list[Match]] = defaultdict(list)
+        for match in _act_matches(result):
+            if match.act and match not in self.acts[match.act]:
+                self.acts[match.act].append(match)
+        self._matches: dict[int, Match] = {}
+
+    def of_acts(self, acts: Iterable[str]) -> list[Match]:
+        return [match for act in acts for match in self.acts.get(act, ())]
+
+    def of_labels(self, ids: Iterable[str], min_score: float | None) -> list[Match]:
+        """Each label is named once for each kind of reason, at the first place that has it."""
+        found = [(number, id_) for id_ in ids for number in self.labels[id_]]
+        if min_score:
+            found = [(number, id_) for number, id_ in found if self._score(number, id_) >= min_score]
+        first: dict[tuple[str, str, str | None], Match] = {}
+        for number, _ in sorted(found):
+            clue = self.given[number]
+            if number not in self._matches:
+                self._matches[number] = clue.match()
+            first.setdefault((clue.kind, clue.label.id, clue.act), self._matches[number])
+        return list(first.values())
+
+    def kinds_of_change(self, match: Match) -> set[str]:
+        """A new act is also an amendment or a repeal to those who follow the act that it changes."""
+        arrival = self.result.arrival
+        if arrival is None or arrival.repeated:
+            return set()
+        if arrival.kind == "first" and match.relation in KIND_OF_RELATION:
+            return {arrival.kind, KIND_OF_RELATION[match.relation]}
+        return {arrival.kind}
+
+    def _score(self, number: int, id_: str) -> float:
+        """A label's score is that of its last step. The model may be surer of the step that is asked for."""
+        label = self.given[number].label
+        ranking = self.result.ranking if number < len(self.result.labels) else []
+        return max([label.score, *(each.score for level in ranking for each in level if each.id == id_)])
+
+
+def _label_clues(result: Result) -> Iterator[LabelClue]:
+    """The document's own come first."""
+    yield from map(LabelClue, result.labels)
+    for number, part in enumerate(result.parts, 1):
+        yield from (LabelClue(label, holder=f"Part {number}") for label in part.labels)
+    for segment in result.segments or []:
+        yield from (LabelClue(label, holder=f"Its {_place(segment)}") for label in segment.labels)
+    for changed in result.change.segments if result.change else []:
+        holder = f"The {changed.change} {_place(changed)}"
+        yield from (LabelClue(label, "changed_passage", holder) for label in changed.labels)
+
+
+def _act_matches(result: Result) -> Iterator[Match]:
+    document = result.document
+    if document.act:
+        yield Match(kind="act", act=document.act, text=f"It is {document.citation or document.act}.")
+    for part in result.parts:
+        if part.act:
+            yield Match(kind="act", act=part.act, text=f"It holds {part.citation or part.act}.")
+    for relation in (*result.relations, *(each for part in result.parts for each in part.relations)):
+        if relation.type in FOLLOWED:
+            text = f"It {relation.type} {citation_of(relation.act)}."
+            yield Match(kind="act", act=relation.act, relation=relation.type, text=text)
+
+
+def _place(segment: Segment | ChangedSegment) -> str:
+    return f"{segment.kind.capitalize()} {segment.number}" if segment.number else segment.kind
