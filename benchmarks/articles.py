@@ -16,6 +16,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from benchmarks.reading import FILES, seconds_for
@@ -47,18 +48,46 @@ def listed_articles() -> dict[str, int]:
         return {row["new"]: int(row["articles"]) for row in csv.DictReader(table, delimiter="\t")}
 
 
+def numbers_in(page: bytes) -> list[str]:
+    return [piece.number or "" for piece in read_document(page).outline.pieces if piece.kind == "article"]
+
+
+def deleted_articles(name: str, numbers: list[str]) -> dict[str, int]:
+    """Those that its count skips or an earlier text had, each with how many of `numbers` stand before it."""
+    highest = max(int(number) for number in numbers if number.isdecimal())
+    earlier = [path for path in sorted(VERSIONS.glob(f"{name[:10]}*")) if path.name < name]
+    counts = [
+        list(map(str, range(1, highest))),
+        *(numbers_in(gzip.decompress(p.read_bytes())) for p in earlier),
+    ]
+    deleted = {}
+    for count in counts:
+        place = 0
+        for number in count:
+            if number in numbers:
+                place = numbers.index(number) + 1
+            else:
+                deleted[number] = place
+    return deleted
+
+
 def verdict_on(name: str, listed: int) -> str:
-    """Where the count differs, the page's own markup tells whether it shows any article that was missed."""
-    data = gzip.decompress((VERSIONS / name).read_bytes())
-    document, page = read_document(data), data.decode()
-    found = sum(piece.kind == "article" for piece in document.outline.pieces)
-    if found == listed:
+    """Where the count differs, each missing article must have a dash in its place in the page's markup."""
+    page = gzip.decompress((VERSIONS / name).read_bytes())
+    numbers = numbers_in(page)
+    if len(numbers) == listed:
         return "as listed"
-    if found > listed or found != len(_ARTICLE_TITLE.findall(page)):
+    if not numbers:
+        return "only a notice of repeal" if len(read_document(page).text) < LONGEST_NOTICE else "wrong"
+    stretches = _ARTICLE_TITLE.split(page.decode())
+    deleted = deleted_articles(name, numbers)
+    if len(stretches) != len(numbers) + 1 or len(numbers) + len(deleted) != listed:
         return "wrong"
-    if DASH in page:
-        return "the rest are dashes"
-    return "only a notice of repeal" if not found and len(document.text) < LONGEST_NOTICE else "wrong"
+    for place in deleted.values():
+        inserted = takewhile(lambda number: not number.isdecimal(), numbers[place:])  # 163a before 164
+        if DASH not in "".join(stretches[place : place + 1 + len(list(inserted))]):
+            return "wrong"
+    return "the rest are dashes"
 
 
 def articles_found() -> bool:
