@@ -66,6 +66,7 @@ RAISED = Role("\x10", "\x10")  # so that 2¹ does not read as 21
 HIDDEN = Role(hidden=True)
 ARTICLE = Role(BREAK, BREAK, unit="article")
 ENCLOSURE = Role(BREAK, BREAK, unit="enclosure")  # an annex or a quotation, whose articles are not the act's
+FOOTNOTE = Role(after=GAP, hidden=True, field="note")
 
 Dialect = Callable[[str, Mapping[str, str]], Role]
 
@@ -85,6 +86,11 @@ class Flattened:
 
     text: str
     fields: dict[str, list[str]]
+
+    @property
+    def with_notes(self) -> str:
+        """The text, and then its footnotes."""
+        return "\n".join(filter(None, [self.text, *self.fields["note"]]))
 
     def first(self, field: str) -> str | None:
         return next(filter(None, self.fields[field]), None)

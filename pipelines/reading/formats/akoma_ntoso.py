@@ -10,6 +10,7 @@ from lexstream.pipelines.reading.markup import (
     BLOCK,
     BREAK,
     ENCLOSURE,
+    FOOTNOTE,
     GAP,
     HIDDEN,
     INLINE,
@@ -36,7 +37,7 @@ _ROLES = {
     "sup": RAISED,
     "longTitle": Role(BREAK, BREAK, field="title"),
     "docTitle": Role(GAP, GAP, field="title"),
-    "authorialNote": Role(after=GAP, hidden=True, field="note"),
+    "authorialNote": FOOTNOTE,
 }
 _IN_ATTRIBUTE = {"FRBRcountry": "value", "publication": "date"}
 _COUNTRY = re.compile(r"[A-Z]{2}\b")  # a region may follow, as in IT-45
@@ -50,7 +51,7 @@ def read(source: Source) -> Draft:
     title = act.first("title")
     country = (act.first("FRBRcountry") or ("EU" if _NAMES_THE_EU.search(title or "") else "")).upper()
     return Draft(
-        "\n".join([act.text, *act.fields["note"]]),
+        act.with_notes,
         title,
         celex=act.first("celex") or (celex_from_title(title) if country == "EU" else None),
         published=find_date(act.first("publication")),

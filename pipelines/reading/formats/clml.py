@@ -7,7 +7,7 @@ from functools import partial
 from lexstream.pipelines.reading.markup import (
     BLOCK,
     BREAK,
-    GAP,
+    FOOTNOTE,
     HIDDEN,
     INLINE,
     SPACED,
@@ -28,7 +28,7 @@ _ROLES = {
     **dict.fromkeys(_INLINE_NAMES.split(), INLINE),
     "Character": SPACED,
     "title": noted("title"),  # Dublin Core's
-    "Footnote": Role(after=GAP, hidden=True, field="note"),
+    "Footnote": FOOTNOTE,
     "EURetained": Role(BREAK, BREAK, field="retained"),
 }
 _LOOSE_PUNCTUATION = re.compile(r" (?=[,;)]|\.(?:\n|\Z| [A-Z]))")  # left by indenting the XML
@@ -42,7 +42,7 @@ def read(source: Source) -> Draft:
     item = source.flattener.xml(source.open(), _Provisions().role)
     if not item.text:
         raise metadata_only("a record or table of contents of legislation.gov.uk")
-    text = _LOOSE_PUNCTUATION.sub("", "\n".join([item.text.replace("\3", ""), *item.fields["note"]]))
+    text = _LOOSE_PUNCTUATION.sub("", item.with_notes.replace("\3", ""))
     is_from_the_eu = bool(item.fields["retained"])
     return Draft(
         text,

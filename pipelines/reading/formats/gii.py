@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from lexstream.pipelines.reading.markup import BLOCK, BREAK, GAP, HIDDEN, INLINE, SPACED, Role, noted
+from lexstream.pipelines.reading.markup import BLOCK, BREAK, FOOTNOTE, HIDDEN, INLINE, SPACED, Role, noted
 from lexstream.pipelines.reading.rejections import metadata_only
 from lexstream.pipelines.reading.source import Draft, Source
 
@@ -19,7 +19,7 @@ _ROLES = {
     "langue": noted("title"),
     "enbez": Role(BREAK, BREAK, field="label"),
     "kurzue": noted("short_title"),
-    "Footnote": Role(after=GAP, hidden=True, field="note"),
+    "Footnote": FOOTNOTE,
     "norm": Role(after=BREAK, rewrite=lambda text: "" if text.lstrip(" \0").startswith(CONTENTS) else text),
 }
 
@@ -30,9 +30,7 @@ def read(source: Source) -> Draft:
         raise metadata_only("an entry of Gesetze im Internet")
     title = law.first("title") or law.first("short_title")
     labels = [f"{label}\n" for label in law.fields["label"] if _SECTION.match(label)]
-    return Draft(
-        "\n".join([law.text, *law.fields["note"]]), title, jurisdiction="DE", article_openings=labels
-    )
+    return Draft(law.with_notes, title, jurisdiction="DE", article_openings=labels)
 
 
 def _role(tag: str, _: Mapping[str, str]) -> Role:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from lexstream.pipelines.reading.markup import (
     BLOCK,
     BREAK,
-    GAP,
+    FOOTNOTE,
     HIDDEN,
     INLINE,
     WORDS,
@@ -28,7 +28,7 @@ _ROLES = {
     "section": Role(BREAK, BREAK, unit="section"),
     "heading": Role(BREAK, BREAK, rewrite=lambda text: text.rstrip(" \n.—")),  # or it reads as a sentence
     "officialTitle": Role(BREAK, BREAK, field="title"),
-    "footnote": Role(after=GAP, hidden=True, field="note"),
+    "footnote": FOOTNOTE,
     "quotedContent": Role(after=BREAK, rewrite=lambda text: BREAK + _quoted(text.strip(" \0"))),
 }
 
@@ -38,12 +38,7 @@ def read(source: Source) -> Draft:
     if not measure.text:
         raise metadata_only("a USLM record or table of contents")
     title = measure.first("title") or measure.first("record_title")
-    return Draft(
-        "\n".join([measure.text, *measure.fields["note"]]),
-        title,
-        jurisdiction="US",
-        article_openings=measure.fields["section"],
-    )
+    return Draft(measure.with_notes, title, jurisdiction="US", article_openings=measure.fields["section"])
 
 
 def _quoted(text: str) -> str:

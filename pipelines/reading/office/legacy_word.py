@@ -9,15 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 REFUSED, LOST_NUMBERS = 3, 4  # its exit statuses besides 0
-_CHILDREN = (
-    "sections",
-    "elements",
-    "rows",
-    "cells",
-    "items",
-    "content",
-    "nested",
-)  # so not headers or footers
+# Headers and footers are not among these.
+_CHILDREN = ("sections", "elements", "rows", "cells", "items", "content", "nested")
 _MARKS = {"line_break": "\n", "footnote_ref": "\3", "endnote_ref": "\3"}
 
 
