@@ -12,6 +12,7 @@ Stage = Literal["prepare", "ocr", "infer", "publish"]
 SourceName = Literal["inbox", "eurlex"]
 ALL_MODELS = "*"
 IF_CHANGED = "if-changed:"  # before a name in `redo`: a result with the same labels is not published
+COMPARE_AGAIN = "@compare"  # in `redo`: an earlier version of its act has been found
 CAUSE_CHARACTERS = 1000
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lexstream.pipelines.models import gpu
 from lexstream.workers.archive.dead_letters import DeadLetters
 from lexstream.workers.archive.results import Archive
+from lexstream.workers.archive.versions import Versions
 from lexstream.workers.decisions.history import History
 from lexstream.workers.decisions.records import Decisions
 from lexstream.workers.queueing.ledger import Ledger
@@ -22,6 +23,7 @@ from lexstream.workers.storage.store import Store
 from lexstream.workers.telemetry.logs import Redactor, configure_logging
 
 if TYPE_CHECKING:  # slow to import, and most commands need only some
+    from lexstream.workers.archive.timeline import Timelines
     from lexstream.workers.decisions.deciding import Decider
     from lexstream.workers.queueing.intake import Intake, TaskSender
     from lexstream.workers.serving.loaded_models import LoadedModels
@@ -126,6 +128,16 @@ class Services:
     @cached_property
     def archive(self) -> Archive:
         return Archive(self.store)
+
+    @cached_property
+    def versions(self) -> Versions:
+        return Versions(self.archive, self.settings.history.keep_days)
+
+    @cached_property
+    def timelines(self) -> "Timelines":
+        from lexstream.workers.archive.timeline import Timelines
+
+        return Timelines(self.versions, self.ledger)
 
     @cached_property
     def dead_letters(self) -> DeadLetters:

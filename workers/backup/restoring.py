@@ -34,6 +34,7 @@ SWEEP_SECONDS = 1.5  # in which a running beat sweeps at least once
 DIGEST = re.compile(r"[0-9a-f]{64}")
 # What a document's next result removes.
 SUPERSEDED_BY_A_RESULT = ("dead-letters/", "corrections/", f"results/{NO_MODEL}/")
+MAY_QUOTE = ("results/", "dead-letters/", "refused/", "corrections/", "versions/", DOCUMENTS)  # a document
 
 
 @contextmanager
@@ -201,9 +202,9 @@ class Restore:
             return False
         if key.startswith("text/"):  # a cache, which also has versions that no history lists
             return True
-        quotes = key.startswith(("results/", "dead-letters/", "refused/", "corrections/", DOCUMENTS))
+        quotes = key.startswith(MAY_QUOTE)
         named = DIGEST.findall(found.read().decode(errors="replace")) if quotes else []
-        return not self._purged_digests.isdisjoint([_file_name(key), *named])
+        return not self._purged_digests.isdisjoint([*DIGEST.findall(key), *named])
 
     # Decisions
 

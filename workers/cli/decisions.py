@@ -12,6 +12,7 @@ import typer
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.cli.context import DocumentName, document_id, with_mounted_store
 from lexstream.workers.cli.output import plain, print_table, progress
+from lexstream.workers.cli.timeline import print_timeline
 
 if TYPE_CHECKING:
     from lexstream.schemas.decisions import Action, HistoryEntry
@@ -113,16 +114,24 @@ def import_sheet(
 
 
 def history(
-    document: DocumentName,
-    as_json: Annotated[bool, typer.Option("--json", help="One entry a line.")] = False,
+    document: Annotated[
+        str, typer.Argument(help="A document's id or key within the inbox, or an act's id or citation.")
+    ],
+    as_json: Annotated[
+        bool, typer.Option("--json", help="One entry a line, or an act as one object.")
+    ] = False,
 ) -> None:
-    """Show every result and decision of a document, oldest first."""
+    """Show every result and decision of a document, or the timeline of an act, oldest first."""
+    from lexstream.pipelines.acts.citations import find_act_id
+
     services = with_mounted_store()
     id_, models = document_id(services, document), services.router.names([])
-    entries = services.history.of(id_, models)
-    if not entries:
+    entries, act = services.history.of(id_, models), find_act_id(document)
+    if act and not entries:
+        print_timeline(services.timelines.of(act, models), services.inbox, as_json)
+    elif not entries:
         raise LexstreamError(f"Nothing is known of {id_}.")
-    if as_json:
+    elif as_json:
         print(*(entry.model_dump_json() for entry in entries), sep="\n")
     else:
         print_table(["Time (UTC)", "What", "By", "Model", "Content", "Labels", "Reason"], map(_row, entries))

@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 from more_itertools import chunked
 from pydantic import BaseModel
 
+from lexstream.pipelines.acts.repeals import repeal_in
 from lexstream.pipelines.classification.engine import Assignment, Engine, Reading, RoutedModel, read_bytes
 from lexstream.schemas.documents import Limits, Notice
 from lexstream.schemas.results import DocumentInfo, Label, ModelInfo, Result
@@ -187,6 +188,8 @@ class PairScorer:
             reading = document.read()
             if isinstance(reading.content, Notice):
                 self.unreadable += 1
+                continue
+            if repeal_in(reading.content):  # it has its act's labels, whichever model serves
                 continue
             source = document.source or "inbox"
             routed = self.router.route(source, document.key, reading.info) if self.slot else {}

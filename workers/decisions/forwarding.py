@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from lexstream.pipelines.acts.repeals import repeal_in
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading import read_document
 from lexstream.schemas.decisions import Decision
@@ -100,7 +101,7 @@ class DecisionForwarder:
             document_id = self.decisions.places.ids_of(decision.document_id)[0]
             _, document = self.read(DocumentInfo(id=document_id, sha256=decision.sha256))
         classifier = self.router.models().get(decision.model.name)
-        if not (document and classifier):
+        if not (document and classifier) or repeal_in(document):
             return None
         try:
             classifier.prepare(document)

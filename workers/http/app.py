@@ -14,6 +14,7 @@ from lexstream.workers.http.backend import Backend, Lanes
 from lexstream.workers.http.bounds import Bounds
 from lexstream.workers.http.problems import DOCUMENTED, answer_errors
 from lexstream.workers.http.routes import (
+    acts,
     annif,
     classify,
     decisions,
@@ -53,7 +54,8 @@ def create_app(backend: Backend, lanes: Lanes) -> ASGIApp:
     )
     app.state.backend, app.state.lanes = backend, lanes
     answer_errors(app, Redactor(backend.settings.secret_urls))
-    for module in (annif, classify, diff, results, decisions, inbox, models, subscriptions, system, session):
+    routes = annif, classify, diff, results, acts, decisions, inbox, models, subscriptions, system, session
+    for module in routes:
         app.include_router(module.router, prefix="/v1")
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

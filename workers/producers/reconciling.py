@@ -13,6 +13,7 @@ from more_itertools import chunked
 from lexstream.schemas.decisions import Decision
 from lexstream.schemas.work import ArchiveWrite, DocumentHint
 from lexstream.workers.archive.results import CLOCK_SKEW_SECONDS, NO_MODEL, Archive, StoredResult, result_key
+from lexstream.workers.archive.timeline import note_related
 from lexstream.workers.decisions.records import DOCUMENTS, DecidedIndex, Decisions
 from lexstream.workers.errors import NewerFormatError, RedisOutageError, StoreOutageError
 from lexstream.workers.queueing.controls import RESTORED, copy_controls
@@ -85,6 +86,7 @@ class Reconciler:
             result = self.archive.records.get(key)
             if result:
                 self.ledger.restore([self._memory_of(result)])
+                note_related(self.ledger, [result])
                 self.announcer.announce([Announcement(result)])
                 self._queue([result.document.id])
         elif key.startswith(DOCUMENTS):
@@ -177,6 +179,7 @@ class Reconciler:
         count, newest = 0, ArchiveWrite("", 0)
         for some in chunked(self.archive.scan(since_sequence=since), 500):
             self.ledger.restore([self._memory_of(result) for _, result in some])
+            note_related(self.ledger, (result for _, result in some))
             self._queue(result.document.id for _, result in some if queue)
             writes = (ArchiveWrite(key, result.sequence) for key, result in some if result.model)
             count, newest = count + len(some), max([newest, *writes], key=lambda write: write.sequence)

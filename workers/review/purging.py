@@ -20,6 +20,7 @@ from lexstream.schemas.results import Classification, DocumentInfo, Result, even
 from lexstream.schemas.work import DocumentHint
 from lexstream.workers.archive.dead_letters import dead_letter_key
 from lexstream.workers.archive.results import NO_MODEL, StoredResult, result_key
+from lexstream.workers.archive.versions import Versions
 from lexstream.workers.decisions.deciding import check_signature
 from lexstream.workers.decisions.first_release import correction_key
 from lexstream.workers.decisions.forwarding import update_rows
@@ -212,6 +213,7 @@ class Purger:
                 self._await_results(trace, lambda result: result.type == "withdrawn")
         # This takes in versions that no history lists any more.
         forget_ocr(self.store, apart_from=traces.files_in_use)
+        self._erase_versions(traces)
         self.intake.ledger.drop_stray_blobs()
         unreached = set()
         for trace in traces.erased:
@@ -224,6 +226,11 @@ class Purger:
             *(f"{id_}, which still exists and has or had the same text" for id_ in traces.copies),
             *(f"messages that wait in the subscription {name}" for name in sorted(unreached)),
         ]
+
+    def _erase_versions(self, traces: Traces) -> None:
+        by_id = {id_: trace for trace in traces.erased for id_ in trace.ids}
+        hashes = set[str]().union(*(trace.erased for trace in traces.erased))
+        Versions(self.archive).erase(lambda id_, sha256: id_ in by_id and by_id[id_].covers(sha256), hashes)
 
     def _erase(self, trace: Trace) -> list[str]:
         """Returns the subscriptions whose messages it cannot reach."""

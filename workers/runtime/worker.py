@@ -186,6 +186,7 @@ def ocr_stage(services: Services) -> PrepareStage:
         services.ledger,
         services.sources,
         services.archive,
+        services.versions,
         DecidedIndex(services.decisions, services.redis),
         services.router,
         services.settings.limits,

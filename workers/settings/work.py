@@ -134,8 +134,8 @@ class DecisionSettings(Section):
 class HistorySettings(Section):
     """How long replaced results are kept."""
 
-    # How long a result is listed after it was replaced. By default for ever. Beat removes older ones daily. 0
-    # writes none.
+    # How long a result is listed, and its text kept, after it was replaced. By default for ever. Beat removes
+    # older ones daily. 0 lists none.
     keep_days: NonNegativeFloat | None = None
 
 

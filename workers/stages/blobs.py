@@ -17,8 +17,10 @@ from lexstream.pipelines.classification.verdict import Verdict
 from lexstream.pipelines.models.base import Features
 from lexstream.schemas.work import WORK_FORMAT, Chunk
 from lexstream.workers.archive.results import NO_MODEL
+from lexstream.workers.archive.versions import ReplacedFile
 from lexstream.workers.decisions.rulings import Ruling
 from lexstream.workers.errors import RedisOutageError
+from lexstream.workers.stages.news import News
 
 LIFETIME_SECONDS = 6 * 3600  # only matters for what a worker leaves after losing its lease
 
@@ -35,6 +37,8 @@ class PendingDocument(PreparedDocument):
     # For `--only-changed`: by model, a digest of the stored labels. A result with the same is not published.
     skip_if_labels: dict[str, str] = Field(default_factory=dict)
     rulings: dict[str, Ruling] = Field(default_factory=dict)  # by model
+    news: dict[str, News] = Field(default_factory=dict)  # by model
+    replaced: list[ReplacedFile] = Field(default_factory=list, exclude=True)  # noted before it is passed on
     keeps_labels: bool = False  # a result that stays current classifies it
     refusal: str = ""  # why the store did not give its object, which is tried again later
 

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from lexstream.pipelines.classification.engine import UNCLASSIFIED, Assignment, Outcome, RoutedModel
 from lexstream.schemas.decisions import Decision
 from lexstream.schemas.results import UNKNOWN_VERSION, Cause, Classification, ModelInfo, Result
-from lexstream.schemas.work import ALL_MODELS, IF_CHANGED, WorkItem
+from lexstream.schemas.work import ALL_MODELS, COMPARE_AGAIN, IF_CHANGED, WorkItem
 from lexstream.workers.archive.results import NO_MODEL, is_decided, label_digest
 from lexstream.workers.decisions.rulings import ContentHashes, Ruling, ruling_on, shown_in, standing
+from lexstream.workers.stages.arrivals import Placement
 
 RoutedModels = Mapping[str, RoutedModel]
 
@@ -31,12 +32,16 @@ class DocumentState:
     content: ContentHashes | None = None  # once it has been read, if it has decisions
     carry_over: bool = False
     served: Collection[str] = ()  # the models that any route names, if the document is redone
+    placement: Placement | None = None  # once it has been read, if a model takes it
+
+    @property
+    def newest_sequence(self) -> int:
+        return max((old.sequence for old in self.archived.values()), default=0)
 
     @cached_property
     def lost(self) -> list[str]:
         """The slots in which subscribers may hold a result that the archive cannot show."""
-        newest = max((old.sequence for old in self.archived.values()), default=0)
-        is_behind = self.item.sequence > newest and not self.damaged  # as after a restore from a backup
+        is_behind = self.item.sequence > self.newest_sequence and not self.damaged  # as after a restore
         return [*self.item.models] if is_behind else [*self.damaged]
 
     def model_of(self, slot: str) -> ModelInfo | None:
@@ -47,7 +52,7 @@ class DocumentState:
     @cached_property
     def current(self) -> dict[str, Result]:
         """Any later result supersedes one without a model."""
-        newest = max((old.sequence for old in self.archived.values()), default=0)
+        newest = self.newest_sequence
         return {
             slot: old for slot, old in self.archived.items() if slot != NO_MODEL or old.sequence == newest
         }
@@ -61,13 +66,19 @@ class DocumentState:
         return {slot: old for slot, old in self.live.items() if old.document.sha256 == self.sha256}
 
     @cached_property
+    def last_classified(self) -> Result | None:
+        classified = (old for old in self.live.values() if old.type == "classified")
+        return max(classified, key=lambda old: old.sequence, default=None)
+
+    @cached_property
     def rulings(self) -> dict[str, Ruling]:
-        """By slot. Ask only once `content` is known."""
+        """By slot. Ask only once `content` and `placement` are known."""
         content = self.content or ContentHashes(self.sha256)
+        file = self.placement.file if self.placement else None
+        is_repealed = file is not None and file.is_notice and not file.arrival.replaces_another
+        carry_over = self.carry_over or is_repealed
         found = {
-            slot: ruling_on(
-                self.decisions, slot, content, self.unchanged.get(slot), carry_over=self.carry_over
-            )
+            slot: ruling_on(self.decisions, slot, content, self.unchanged.get(slot), carry_over=carry_over)
             for slot in {each.model.name for each in self.decisions}
         }
         return {slot: ruling for slot, ruling in found.items() if ruling}
@@ -87,7 +98,9 @@ class Plan(NamedTuple):
 
 def is_up_to_date(state: DocumentState, routed: RoutedModels) -> bool:
     """Whether a document need not even be read. Which decision holds shows only in its text."""
-    return not state.decisions and not _due_slots(state, routed)
+    old, redo = state.last_classified, state.item.redo
+    lacks_text = bool(redo) and old is not None and old.arrival is None  # as an earlier release left it
+    return not (state.decisions or lacks_text or COMPARE_AGAIN in redo or _due_slots(state, routed))
 
 
 def plan(state: DocumentState, routed: RoutedModels) -> Plan:
@@ -129,6 +142,8 @@ def _write_token(state: DocumentState, routed: RoutedModels) -> str:
     versions = [model.info.version + ("+articles" if model.articles else "") for model in routed.values()]
     versions += [model.options.model_dump_json() for model in routed.values() if model.options]
     decided = [each.at.isoformat() for each in state.decisions if not each.refused]
+    if state.placement and state.placement.file.earlier:
+        versions.append(state.placement.file.earlier.sha256 or "")
     return hashlib.sha256(repr((state.sha256, list(routed), versions, decided)).encode()).hexdigest()[:16]
 
 
@@ -151,6 +166,8 @@ def _due_slots(state: DocumentState, routed: RoutedModels) -> list[str]:
 def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None, redo: Sequence[str]) -> bool:
     old = state.unchanged.get(slot)
     if old is None or state.item.interrupted or slot in state.lost:
+        return True
+    if state.placement and old.arrival and not state.placement.is_shown_in(old):
         return True
     is_redone = any(name.removeprefix(IF_CHANGED) in (slot, ALL_MODELS) for name in redo)
     if is_redone and routed and routed.articles != (old.segments is not None):
@@ -197,11 +214,13 @@ def _cause(state: DocumentState, slot: str) -> Cause:
         return "changed"
     if not state.live:
         return "backfill" if state.item.backfill else "new"
+    if state.placement and state.placement.file.is_saved_again and slot in state.live:
+        return "reclassified"
     if not state.unchanged:
         return "changed"
     if state.item.redo:
         return "reclassified"
     if slot in state.live:
-        return "changed"
+        return "reclassified" if slot in state.unchanged else "changed"
     # Other models have seen this content: an attempt was cut short, or the route is new.
     return next(iter(state.unchanged.values())).cause if state.item.interrupted else "backfill"

@@ -2,12 +2,14 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from typing import NamedTuple
 
-from more_itertools import chunked
+from more_itertools import chunked, constrained_batches
 
 from lexstream.pipelines.classification.engine import (
     Engine,
@@ -20,8 +22,9 @@ from lexstream.pipelines.classification.engine import (
 from lexstream.pipelines.errors import BundleError, NeedsOcrError
 from lexstream.schemas.documents import Document, Limits, Notice
 from lexstream.schemas.results import DocumentInfo
-from lexstream.schemas.work import ALL_MODELS, Chunk, StageReport, WorkItem
+from lexstream.schemas.work import ALL_MODELS, COMPARE_AGAIN, Chunk, DocumentHint, StageReport, WorkItem
 from lexstream.workers.archive.results import Archive, is_decided
+from lexstream.workers.archive.versions import Versions
 from lexstream.workers.decisions.records import DecidedIndex
 from lexstream.workers.decisions.rulings import ContentHashes, text_hash
 from lexstream.workers.errors import (
@@ -30,10 +33,13 @@ from lexstream.workers.errors import (
     ObjectArchivedError,
     ObjectRefusedError,
     OutageError,
+    StoreOutageError,
 )
 from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.stages.blobs import Blobs, PendingDocument
+from lexstream.workers.stages.news import news_of, with_change
+from lexstream.workers.stages.placing import Incoming, Placer, replaced_files
 from lexstream.workers.stages.planning import (
     DocumentState,
     RoutedModels,
@@ -49,6 +55,7 @@ from lexstream.workers.storage.store import Stored
 log = logging.getLogger(__name__)
 
 UNACCOUNTED_FOR = "?"  # a fingerprint that no object has
+HELD_CHARACTERS = 20_000_000  # of a chunk's texts at once, which archives may unpack to far more
 
 
 class LargeFileError(Exception):
@@ -67,6 +74,15 @@ class Fetched(NamedTuple):
     refusal: ObjectRefusedError | None = None  # why `stored` is missing, if the object is not
 
 
+class ReadDocument(NamedTuple):
+    """A document that has been read, before its results are planned."""
+
+    state: DocumentState
+    reading: Reading
+    routed: RoutedModels
+    fingerprint: str
+
+
 @dataclass
 class PrepareStage:
     """Compares each document of a chunk with its results, and prepares those that are due."""
@@ -74,6 +90,7 @@ class PrepareStage:
     ledger: Ledger
     sources: Sources
     archive: Archive
+    versions: Versions
     decided: DecidedIndex
     router: Router
     limits: Limits
@@ -85,28 +102,24 @@ class PrepareStage:
         documents: list[PendingDocument] = []
         jobs: list[InferenceJob] = []
         new_texts: dict[str, str] = {}  # of documents that are seen for the first time
-        for item, fetched in self._fetch_all(self.ledger.items(chunk)):
-            unfetched.remove(item.id)
-            try:
-                document = self._prepare(item, fetched, jobs, new_texts)
-            except NeedsOcrError:
-                report.needs_ocr.append(item.id)
-            except LargeFileError as large:
-                report.large[item.id] = large.size
-            except (OutageError, BundleError) as outage:
-                if str(outage) not in report.causes.values():  # one outage fails a whole chunk alike
-                    log.warning("Will try again: %s", outage, extra={"document": item.id})
-                report.postpone(item.id, outage, refused=isinstance(outage, ObjectRefusedError))
-            except Exception:
-                log.exception("Preparing failed", extra={"document": item.id})
-                report.crashed.append(item.id)
-            else:
-                if document.outcomes or document.supersedes_modelless:
-                    documents.append(document)
-                elif document.refusal:
-                    report.postpone(item.id, document.refusal, refused=True)
-                else:
-                    report.done[item.id] = document.fingerprint
+
+        def read_all() -> Iterator[ReadDocument]:
+            for item, fetched in self._fetch_all(self.ledger.items(chunk)):
+                unfetched.remove(item.id)
+                with _failing_alone(item.id, report):
+                    found = self._read_if_due(item, fetched, new_texts)
+                    if isinstance(found, ReadDocument):
+                        yield found
+                    else:
+                        documents.append(found)
+
+        # Versions of one act are placed in order of date, so they are held until all have been read.
+        for some in constrained_batches(read_all(), HELD_CHARACTERS, get_len=_characters, strict=False):
+            for read in self._placed(some, report):
+                with _failing_alone(read.state.item.id, report):
+                    documents.append(self._planned(read, jobs))
+        documents = [document for document in documents if _goes_on(document, report)]
+        self.versions.mark_replaced(mark for document in documents for mark in document.replaced)
         # These go round again, with their decisions. Asking for each as it is read would slow every document.
         adopted = self.decided.adopt(new_texts, self.router.models)
         documents = [document for document in documents if document.info.id not in adopted]
@@ -128,20 +141,47 @@ class PrepareStage:
             if isinstance(fetched, Fetched) and not _is_at_rest(fetched):
                 continue
             try:
-                document = self._prepare(item, fetched, jobs, {})
+                found = self._read_if_due(item, fetched, {})
+                if isinstance(found, ReadDocument):
+                    Placer(self.versions).try_out(self._incoming(found))
+                    found = self._planned(found, jobs)
             except (ObjectRefusedError, NewerFormatError) as refusal:
                 log.warning("Left out: %s", refusal)
             else:
                 if isinstance(fetched, Fetched):
-                    yield fetched.state, document
+                    yield fetched.state, found
 
-    def _prepare(
-        self,
-        item: WorkItem,
-        fetched: Fetched | Exception,
-        jobs: list[InferenceJob],
-        new_texts: dict[str, str],
-    ) -> PendingDocument:
+    def _placed(self, some: Sequence[ReadDocument], report: StageReport) -> list[ReadDocument]:
+        """All at once or, if that fails, one by one. Returns those that did not fail."""
+        try:
+            incoming = [each for read in some for each in self._incoming(read)]
+            followers = Placer(self.versions).place(incoming, self.ledger.now_ms())
+            for document_id in followers:
+                source = self.sources.owner_of(document_id).name
+                self.ledger.record(source, [DocumentHint(id=document_id)], "live", [COMPARE_AGAIN])
+        except Exception as error:
+            if len(some) == 1:
+                with _failing_alone(some[0].state.item.id, report):
+                    raise
+                return []
+            if isinstance(error, StoreOutageError) and not self.archive.store.works_apart_from(""):
+                raise
+            in_order = sorted(some, key=lambda read: read.reading.info.version_date or date.min)
+            return [placed for read in in_order for placed in self._placed([read], report)]
+        return list(some)
+
+    def _incoming(self, read: ReadDocument) -> list[Incoming]:
+        """Nothing if it is going to be rejected, since a file that nobody hears of is no act's first."""
+        state, reading, routed, _ = read
+        if not isinstance(reading.content, Document):
+            return []
+        models = (self.router.loaded.exact(each.reference, each.info.version) for each in routed.values())
+        is_taken = any(model.covers(model.language_of(reading.content)) for model in models)
+        return [Incoming(state, reading.info, reading.content, list(routed))] if is_taken else []
+
+    def _read_if_due(
+        self, item: WorkItem, fetched: Fetched | Exception, new_texts: dict[str, str]
+    ) -> ReadDocument | PendingDocument:
         if isinstance(fetched, Exception):
             raise fetched
         source, stored, state, refusal = fetched
@@ -168,21 +208,16 @@ class PrepareStage:
             state.content = ContentHashes.of(state.sha256, reading.content)
         elif isinstance(reading.content, Document) and not state.archived:
             new_texts[item.id] = text_hash(reading.content.text)
-        return self._planned(state, reading, route(reading.info), stored.entry.fingerprint, jobs)
+        return ReadDocument(state, reading, route(reading.info), stored.entry.fingerprint)
 
-    def _planned(
-        self,
-        state: DocumentState,
-        reading: Reading,
-        routed: RoutedModels,
-        fingerprint: str,
-        jobs: list[InferenceJob],
-    ) -> PendingDocument:
+    def _planned(self, read: ReadDocument, jobs: list[InferenceJob]) -> PendingDocument:
+        state, reading, routed, fingerprint = read
         due = plan(state, routed)
-        prepared = Engine(self.router.loaded).prepare(reading, due.assignments, jobs)
+        prepared = Engine(self.router.loaded).prepare(*with_change(state, reading, due.assignments), jobs)
         prepared.outcomes = without_repeats(state, prepared.outcomes)
         pending = _pending(state, prepared, fingerprint, due.token)
         pending.skip_if_labels, pending.rulings = due.skip_if_labels, state.rulings
+        pending.news = news_of(state, [slot_of(outcome.model) for outcome in prepared.outcomes])
         return pending
 
     def _known(self, state: DocumentState) -> DocumentInfo | None:
@@ -203,7 +238,7 @@ class PrepareStage:
         state.item.redo = [ALL_MODELS]  # an earlier rejection may tell of the link's target
         routed = self.router.route(source.name, key.removeprefix(source.folder), info)
         reading = Reading(info, Notice(code="link_not_followed", message=str(refusal)))
-        return self._planned(state, reading, routed, link.fingerprint, [])
+        return self._planned(ReadDocument(state, reading, routed, link.fingerprint), [])
 
     def _unread(self, source: DocumentSource, state: DocumentState, refusal: Exception) -> PendingDocument:
         """A document whose object the store refuses is rejected for now. Labels that it has, it keeps."""
@@ -220,7 +255,7 @@ class PrepareStage:
         else:
             routed = self.router.route(source.name, key.removeprefix(source.folder), prepared.info)
             reading = Reading(prepared.info, Notice(code="unreadable", message=str(refusal)))
-            pending = self._planned(state, reading, routed, UNACCOUNTED_FOR, [])
+            pending = self._planned(ReadDocument(state, reading, routed, UNACCOUNTED_FOR), [])
         return pending.model_copy(update={"refusal": str(refusal)})
 
     def _read(self, item: WorkItem, info: DocumentInfo, stored: Stored) -> Reading:
@@ -271,6 +306,38 @@ class PrepareStage:
         return stored, None
 
 
+@contextmanager
+def _failing_alone(document_id: str, report: StageReport) -> Iterator[None]:
+    try:
+        yield
+    except NeedsOcrError:
+        report.needs_ocr.append(document_id)
+    except LargeFileError as large:
+        report.large[document_id] = large.size
+    except (OutageError, BundleError) as outage:
+        if str(outage) not in report.causes.values():  # one outage fails a whole chunk alike
+            log.warning("Will try again: %s", outage, extra={"document": document_id})
+        report.postpone(document_id, outage, refused=isinstance(outage, ObjectRefusedError))
+    except Exception:
+        log.exception("Preparing failed", extra={"document": document_id})
+        report.crashed.append(document_id)
+
+
+def _goes_on(document: PendingDocument, report: StageReport) -> bool:
+    """If it has nothing to publish, the report says what became of it."""
+    if document.outcomes or document.supersedes_modelless:
+        return True
+    if document.refusal:
+        report.postpone(document.info.id, document.refusal, refused=True)
+    else:
+        report.done[document.info.id] = document.fingerprint
+    return False
+
+
+def _characters(read: ReadDocument) -> int:
+    return len(read.reading.content.text) if isinstance(read.reading.content, Document) else 0
+
+
 def _is_at_rest(fetched: Fetched) -> bool:
     """It has results, and is not being written."""
     source, stored, state, _ = fetched
@@ -302,4 +369,5 @@ def _pending(
         replaces_lost=bool(state.lost),
         archived=dict.fromkeys(state.lost, 0) | {slot: old.sequence for slot, old in state.archived.items()},
         keeps_labels=any(old.labels for slot, old in state.live.items() if slot not in redone),
+        replaced=replaced_files(state),
     )

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import TypeVar
 
+from lexstream.pipelines.classification.bounds import bounded_result
 from lexstream.pipelines.classification.engine import Engine
 from lexstream.pipelines.classification.verdict import Verdict
 from lexstream.schemas.documents import Notice
@@ -16,6 +17,7 @@ from lexstream.schemas.results import Classification, event_id
 from lexstream.schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageReport
 from lexstream.workers.archive.dead_letters import DeadLetter, DeadLetters
 from lexstream.workers.archive.results import NO_MODEL, Archive, Saved, StoredResult, label_digest
+from lexstream.workers.archive.timeline import note_related
 from lexstream.workers.decisions.history import History
 from lexstream.workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from lexstream.workers.queueing.ledger import Ledger
@@ -59,6 +61,7 @@ class PublishStage:
                 result.event_id = event_id(result.document.id, result.model_name, sequence)
         report = StageReport()
         saved = self._archive_what_can_be(list(zip(documents, results, strict=True)), report)
+        note_related(self.ledger, (current for _, of_document in saved for current, _ in of_document))
         self.announcer.announce(
             [
                 Announcement(current, replaced, in_doubt=document.is_in_doubt)
@@ -129,8 +132,14 @@ def results_of(document: PendingDocument, engine: Engine, verdicts: list[list[Ve
         ruling = document.rulings.get(model)
         return ruling.laid_over(output) if ruling else output
 
-    results = engine.results(document, verdicts, time.time_ns() // 10**6, revise)
-    return [StoredResult(**vars(result)) for result in results]
+    results = []
+    for result in engine.results(document, verdicts, time.time_ns() // 10**6, revise):
+        news = document.news.get(slot_of(result.model))
+        if news and result.type == "classified":
+            news.add_to(result)
+            result = bounded_result(result, engine.limits)
+        results.append(StoredResult(**vars(result)))
+    return results
 
 
 def _drop_unchanged(document: PendingDocument, results: Results) -> Results:
@@ -158,6 +167,8 @@ def _alone(document: PendingDocument, step: Callable[[], Value], report: StageRe
 
 
 def _is_news(document: PendingDocument) -> bool:
+    if document.change and document.change.change.repealed:
+        return False  # a shadow model would score the notice
     return any(each.cause in ("new", "changed") and each.type != "withdrawn" for each in document.outcomes)
 
 

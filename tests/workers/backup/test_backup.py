@@ -16,6 +16,7 @@ from lexstream.workers.errors import StoreOutageError
 from lexstream.workers.review.purging import Purger
 from lexstream.workers.storage import open_store
 from tests.support import backups
+from tests.support.act_versions import unpacked
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.editing import corrected, decide
 from tests.support.environment import ROOT
@@ -139,10 +140,10 @@ def test_a_purged_text_does_not_come_back(bench, place, lost_since):
         services.store.delete(key)
     assert restore(bench, place).purged == [bench.system.id_of("former name")]
     assert view(bench) == {"kept": "07"}
-    assert [key for key, data in contents(services.store).items() if b"Zanzibar" in data] == []
+    assert [key for key, data in contents(services.store).items() if b"Zanzibar" in unpacked(data)] == []
     if not lost_since:
         back_up(bench, place)
-        assert not any(b"Zanzibar" in data for data in contents(open_store(place)).values())
+        assert not any(b"Zanzibar" in unpacked(data) for data in contents(open_store(place)).values())
 
 
 @pytest.mark.parametrize("has_own_inbox", [True, False])
@@ -281,7 +282,7 @@ def test_only_a_whole_backup_is_restored(bench, place, monkeypatch):
     back_up(bench, place)
     copy = open_store(place)
     copy.delete("inbox/a")
-    refused("has 1 of its 2 objects")
+    refused("has 2 of its 3 objects")
     copy.put(MARKER, json.dumps({"format_version": 2}).encode())
     refused("newer format")
 

@@ -15,6 +15,7 @@ from lexstream.workers.queueing.redis_access import open_redis, redis_command, r
 from lexstream.workers.review.purging import OUT_OF_REACH, Purger
 from lexstream.workers.runtime.worker import stage_runner
 from lexstream.workers.storage.ocr_cache import cached_ocr
+from tests.support.act_versions import unpacked
 from tests.support.editing import corrected, decide
 from tests.support.processes import wait_for
 from tests.support.retraining import MODEL
@@ -44,7 +45,7 @@ def places_with_the_word(bench, redis):
         return redis.client.execute_command(command, key, *arguments)
 
     store = bench.services.store
-    contents = {entry.key: store.get(entry.key).data for entry in store.scan()}
+    contents = {entry.key: unpacked(store.get(entry.key).data) for entry in store.scan()}
     contents |= {key.decode(): value(key) for key in redis.client.scan_iter()}
     return {place.split("/")[0] for place, content in contents.items() if "querulant" in repr(content)}
 

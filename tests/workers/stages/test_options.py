@@ -35,6 +35,7 @@ def test_reclassifying_applies_new_options_once_and_takes_them_away(new_bench):
     assert (first["needs_review"], result["needs_review"]) == (False, True)
     assert reclassified(bench, strict) == []
     (last,) = reclassified(bench, PLAIN)
+    first["arrival"]["repeated"] = True
     assert {key for key in last if last[key] != first.get(key)} == {"cause", "sequence", "event_id"}
 
 

@@ -39,7 +39,9 @@ class ReviewItem(Standing):
     """All that an editor needs to review a document."""
 
     result: Result = Field(description="As published")
-    text: ExtractedText | None = Field(description="None if the file cannot be read")
+    text: ExtractedText | None = Field(
+        description="None if the file cannot be read. For a repeal notice, the act's last stored text."
+    )
 
 
 class SentDecision(BaseModel):
@@ -88,7 +90,10 @@ async def show_for_review(
 ) -> ReviewItem:
     """A document's text and labels. 409 if it has changed or gone since its result."""
     found = await backend.run_for_editor(lambda: backend.services.decider.look_up(document, model))
-    text = found.document and ExtractedText.of(found.result.document.id, found.document)
+    shown, info = found.document, found.result.document
+    if found.result.is_repeal_notice:
+        shown = await backend.run_for_editor(lambda: backend.services.versions.earlier_text(info))
+    text = shown and ExtractedText.of(info.id, shown)
     item = ReviewItem(**vars(Standing.of(found)), result=found.result, text=text)
     if not caller.sees_reasons:
         item.result = item.result.without_reasons()
