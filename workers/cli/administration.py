@@ -1,6 +1,7 @@
 """The commands that steer and safeguard a system: `pause`, `resume`, `backfill`, `backup` and `restore`."""
 
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,6 +57,7 @@ def resume(subscription: PausedSubscription = None) -> None:
 
     A webhook that rests after failures is tried at once.
     """
+    from lexstream.workers.errors import RedisOutageError
     from lexstream.workers.queueing.controls import change_controls
     from lexstream.workers.subscriptions.webhook import WebhookQueue
 
@@ -69,11 +71,12 @@ def resume(subscription: PausedSubscription = None) -> None:
     services = with_mounted_store()
     since, still_paused = change_controls(services.store, services.redis, switch)
     outcome = "goes on" if since else "was not paused"
-    if not since and subscription is not None:  # the end of a pause wakes a webhook anyway
+    if subscription is not None and (not since or subscription in services.subscriptions.current()):
         chosen = services.subscriptions.named(subscription)
         if chosen.transport == "webhook":
-            WebhookQueue(chosen, services.redis).wake()
-            outcome = "was not paused. What waits for its endpoint is posted now"
+            with suppress(RedisOutageError):
+                WebhookQueue(chosen, services.redis).wake()
+                outcome += ". What waits for its endpoint is posted now"
     print(plain(f"{subscription or 'The intake'} {outcome}."))
     for name in still_paused:
         print(f"{name} stays paused until `lexstream resume --subscription {name}`.")

@@ -17,7 +17,7 @@ from lexstream.workers.errors import OutageError
 from lexstream.workers.queueing.controls import controls_in_force
 from lexstream.workers.settings import Settings
 from lexstream.workers.subscriptions.endpoint import Endpoint
-from lexstream.workers.subscriptions.roster import Subscriptions
+from lexstream.workers.subscriptions.roster import Roster, Subscriptions
 from lexstream.workers.subscriptions.sender import Shared, WebhookSender
 from lexstream.workers.subscriptions.stored import RosterEntry
 from lexstream.workers.subscriptions.stream_queue import CONSUMER
@@ -53,6 +53,7 @@ class Poster:
         threads = loop.call(CapacityLimiter, 3), loop.call(CapacityLimiter, 2)
         self.shared = Shared(refused, {}, settings.webhooks.attempts, *threads)
         self.running: dict[str, Running] = {}
+        self._roster: Roster | None = None
         self._joined: dict[str, WebhookSender] = {}  # by the key of its stream
         self._next_join = self._next_listing = 0.0
 
@@ -83,13 +84,19 @@ class Poster:
         return [(self._joined[key.decode()], [id_ for id_, _ in entries]) for key, entries in reply or []]
 
     def _follow(self) -> None:
-        wanted = {each.name: each for each in self.subscriptions if each.transport == "webhook"}
-        for name, running in list(self.running.items()):
-            is_same = wanted.get(name) is running.subscription or wanted.get(name) == running.subscription
-            if not is_same or running.task.done():
-                self._stop(name)
-        for name in wanted.keys() - self.running.keys():
-            self._start(wanted[name])
+        roster = self.subscriptions.current()
+        if roster is not self._roster:
+            wanted = {name: each for name, each in roster.items() if each.transport == "webhook"}
+            for name, running in list(self.running.items()):
+                if wanted.get(name) != running.subscription:
+                    self._stop(name)
+            for name in wanted.keys() - self.running.keys():
+                self._start(wanted[name])
+            self._roster = roster
+        for name in [name for name, running in self.running.items() if running.task.done()]:
+            log.error("The webhook %s is started again", name, exc_info=self.running[name].task.exception())
+            self._stop(name)
+            self._start(roster[name])
         if self.running:
             self._list_refused()
             self._obey_controls()

@@ -1,4 +1,5 @@
 import json
+import socket
 import threading
 import time
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,7 @@ from lexstream.workers.review.purging import Purger
 from lexstream.workers.runtime.process import repeat
 from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.subscriptions import poster, sender
+from lexstream.workers.subscriptions.endpoint import ForbiddenAddressError
 from lexstream.workers.telemetry import health
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.processes import free_port, wait_for
@@ -246,6 +248,52 @@ def test_a_later_result_or_a_purge_removes_what_is_set_aside(start, endpoint, qu
     purger = Purger(bench.services.intake, bench.services.history, bench.services.announcer)
     purger.purge(purger.find(bench.system.id_of("a"), ["eu-directory"]), "ada", None)
     assert not list(bench.services.store.scan("refused/"))
+
+
+def test_webhooks_are_added_edited_and_removed_while_posting(start, endpoint, quick):
+    endpoint.answer = lambda path, _: ({"/gone": 410, "/picky": 422}.get(path, 204), {})
+    bench = start({"name": "results"}, webhooks={"attempts": 1})
+    manager = bench.services.subscription_manager
+    manager.add(hook(f"{endpoint.url}/gone"), "command")
+    send(bench, "first")
+    until(lambda: state(bench)["failure"])
+    manager.edit("hook", {"url": f"{endpoint.url}/picky"}, "command")
+    until(lambda: state(bench)["set_aside"])
+    manager.remove("hook")
+    manager.add(hook(f"{endpoint.url}/other"), "command")
+    assert (state(bench)["failure"], state(bench)["set_aside"]) == (None, 0)
+    send(bench, "second")
+    until(lambda: endpoint.ids == ["second"])
+    assert [path for path, *_ in endpoint.calls] == ["/gone", "/picky", "/other"]
+    manager.remove("hook")
+    until(lambda: not bench.poster.running)
+    assert not bench.services.redis.exists("lexstream.hook")
+
+
+def test_a_webhook_from_the_api_is_guarded_when_it_is_added_and_at_each_post(start, endpoint, monkeypatch):
+    bench = start({"name": "results"})
+    manager = bench.services.subscription_manager
+    with pytest.raises(ForbiddenAddressError):
+        manager.add(hook(endpoint.url), "api")
+    addresses = ["1.2.3.4"]
+    resolve = socket.getaddrinfo
+
+    def stand_in(host, *more, **options):
+        return [(0, 0, 0, "", (addresses[0], 0))] if host == "cms.test" else resolve(host, *more, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", stand_in)
+    manager.add(hook(f"http://cms.test:{endpoint.server_port}/"), "api")
+    addresses[0] = "127.0.0.1"
+    send(bench, "secret")
+    until(lambda: "not a public address" in (state(bench)["failure"] or ""))
+    assert not endpoint.calls and state(bench)["unread"] == 1
+
+
+def test_the_settings_can_let_the_api_aim_at_a_private_network(start, endpoint):
+    bench = start({"name": "results"}, webhooks={"allowed_networks": ["127.0.0.0/8"]})
+    bench.services.subscription_manager.add(hook(endpoint.url), "api")
+    send(bench, "allowed")
+    until(lambda: endpoint.ids == ["allowed"])
 
 
 def test_many_webhooks_share_a_few_threads_and_a_broken_stream_holds_up_no_other(start, endpoint, redis):
