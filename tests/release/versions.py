@@ -51,7 +51,7 @@ def today():
     return Version("today", ROOT, "lexstream").verified()
 
 
-def released(folder, commit=FIRST_RELEASE):
+def released(folder, commit=FIRST_RELEASE, package="workers"):
     """Unpacks a released commit from git into a new folder."""
     git = [shutil.which("git") or missing("git, to get the released code"), "-C", ROOT]
     if subprocess.run([*git, "cat-file", "-e", f"{commit}^{{commit}}"], capture_output=True).returncode:
@@ -59,7 +59,7 @@ def released(folder, commit=FIRST_RELEASE):
     archive = subprocess.run([*git, "archive", commit], capture_output=True, check=True).stdout
     folder.mkdir(parents=True)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return Version(commit, folder.resolve()).verified()
+    return Version(commit, folder.resolve(), package).verified()
 
 
 class Installation:

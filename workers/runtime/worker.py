@@ -33,6 +33,7 @@ from lexstream.workers.retraining.runner import TRAIN_QUEUE, TRAIN_TASK, lower_p
 from lexstream.workers.runtime.process import run_loops
 from lexstream.workers.services import Services
 from lexstream.workers.stages.infer import infer
+from lexstream.workers.stages.placing import Placer
 from lexstream.workers.stages.prepare import PrepareStage
 from lexstream.workers.stages.publish import PublishStage
 from lexstream.workers.stages.runner import StageRunner
@@ -186,7 +187,7 @@ def ocr_stage(services: Services) -> PrepareStage:
         services.ledger,
         services.sources,
         services.archive,
-        services.versions,
+        Placer(services.versions, services.ledger, services.sources, services.models),
         DecidedIndex(services.decisions, services.redis),
         services.router,
         services.settings.limits,

@@ -27,9 +27,9 @@ class Placement:
     last_results: dict[str, Result] = field(default_factory=dict)
 
     def is_shown_in(self, result: Result) -> bool:
-        """Whether a result of this text compares it with the same earlier file."""
+        """Whether a result of this text already compares it with its earlier file, if it has one."""
         shown = result.change.previous_sha256 if result.change else None
-        return shown == (self.file.earlier.sha256 if self.file.earlier else None)
+        return self.file.earlier is None or shown == self.file.earlier.sha256
 
 
 def judge(file: ActFile, known: Sequence[ActFile], replaced: ActFile | None) -> None:

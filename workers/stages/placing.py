@@ -5,26 +5,41 @@ written before any result, and a second attempt finds its file there and says th
 """
 
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import partial
 from typing import NamedTuple
 
-from more_itertools import map_reduce
+from more_itertools import constrained_batches
 
 from lexstream.pipelines.acts.repeals import repeal_in
 from lexstream.pipelines.acts.wording import wording_digest
 from lexstream.pipelines.classification.changes import PendingChange, change_between
+from lexstream.pipelines.classification.engine import Models, Reading
 from lexstream.schemas.documents import Document
 from lexstream.schemas.results import Arrival, DocumentInfo, Result
+from lexstream.schemas.work import COMPARE_AGAIN, DocumentHint
 from lexstream.workers.archive.results import WRITE_ROUNDS
 from lexstream.workers.archive.versions import ActFile, OpenRecord, ReplacedFile, Versions, record_digest
 from lexstream.workers.errors import StoreOutageError
+from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.stages.arrivals import Placement, act_of, is_unrelated, judge, judge_in_order
-from lexstream.workers.stages.planning import DocumentState
+from lexstream.workers.stages.planning import DocumentState, RoutedModels
+from lexstream.workers.storage.sources import Sources
 
+HELD_CHARACTERS = 20_000_000  # of a chunk's texts at once, which archives may unpack to far more
 MOST_FILES = 1000  # of one act: some 40 versions in 24 languages
+
+
+class ReadDocument(NamedTuple):
+    """A document that has been read, before its results are planned."""
+
+    state: DocumentState
+    reading: Reading
+    routed: RoutedModels
+    fingerprint: str
 
 
 class Incoming(NamedTuple):
@@ -43,29 +58,45 @@ class Incoming(NamedTuple):
 
 @dataclass
 class Placer:
-    """Gives each incoming file its `Placement`."""
+    """Sets the `placement` in the state of each document that a model is going to classify."""
 
     versions: Versions
+    ledger: Ledger
+    sources: Sources
+    models: Models
 
-    def place(self, incoming: Sequence[Incoming], now_ms: int) -> list[str]:
-        """Sets the placement in each one's state. Returns other documents that must be compared again."""
-        waiting = dict(map_reduce(incoming, lambda each: record_digest(each.info.act, each.info.id)))
+    def place(self, documents: Sequence[ReadDocument]) -> None:
+        """Documents that are now to be compared with one of these are queued again."""
+        waiting, now_ms = self._by_record(documents), self.ledger.now_ms()
         for attempt in range(WRITE_ROUNDS):
             enter = partial(self._enter_all, now_ms, attempt == 0)
-            saved = self.versions.save(self.versions.store.map(enter, list(waiting.items())))
-            lost = [digest for digest, is_saved in zip(waiting, saved, strict=True) if not is_saved]
-            waiting = {digest: waiting[digest] for digest in lost}
+            saved = self.versions.save(self.versions.store.map(enter, waiting))
+            waiting = [work for work, is_saved in zip(waiting, saved, strict=True) if not is_saved]
             if not waiting:
-                placements = filter(None, (each.state.placement for each in incoming))
-                return [id_ for placement in placements for id_ in placement.followers]
-        raise StoreOutageError("Cannot write the record of an act, since it keeps changing.")
+                break
+        else:
+            raise StoreOutageError("Cannot write the record of an act, since it keeps changing.")
+        placements = filter(None, (each.state.placement for each in documents))
+        for follower in (id_ for placement in placements for id_ in placement.followers):
+            source = self.sources.owner_of(follower).name
+            self.ledger.record(source, [DocumentHint(id=follower)], "live", [COMPARE_AGAIN])
 
-    def try_out(self, incoming: Sequence[Incoming]) -> None:
+    def try_out(self, document: ReadDocument) -> None:
         """As `place`, but nothing is written."""
-        for each in incoming:
-            self._enter_all(
-                time.time_ns() // 10**6, False, (record_digest(each.info.act, each.info.id), [each])
-            )
+        for work in self._by_record([document]):
+            self._enter_all(time.time_ns() // 10**6, False, work)
+
+    def _by_record(self, documents: Sequence[ReadDocument]) -> list[tuple[str, list[Incoming]]]:
+        """Without those that are going to be rejected: a file that nobody hears of is no act's first."""
+        found = defaultdict(list)
+        for state, reading, routed, _ in documents:
+            info, content = reading.info, reading.content
+            if not isinstance(content, Document):
+                continue
+            models = (self.models.exact(each.reference, each.info.version) for each in routed.values())
+            if any(model.covers(model.language_of(content)) for model in models):
+                found[record_digest(info.act, info.id)].append(Incoming(state, info, content, list(routed)))
+        return list(found.items())
 
     def _enter_all(self, now_ms: int, may_guess: bool, work: tuple[str, list[Incoming]]) -> OpenRecord:
         """Most new documents are new acts, so a first attempt takes the record to be absent."""
@@ -137,6 +168,16 @@ class Placer:
         return own | texts if notice.earlier and not notice.arrival.replaces_another else texts
 
 
+def in_batches(documents: Iterable[ReadDocument]) -> Iterator[Sequence[ReadDocument]]:
+    """Versions are put in order of date within a batch, which is the whole chunk unless that is huge."""
+
+    def characters(document: ReadDocument) -> int:
+        content = document.reading.content
+        return len(content.text) if isinstance(content, Document) else 0
+
+    return constrained_batches(documents, HELD_CHARACTERS, get_len=characters, strict=False)
+
+
 def replaced_files(state: DocumentState) -> list[ReplacedFile]:
     """The file that a document no longer has, if a text may be stored for it."""
     old = state.last_classified
@@ -183,12 +224,12 @@ def _entered_before(state: DocumentState, record: OpenRecord) -> ActFile | None:
     if own is None:
         return None
     has_result = any(old.document.sha256 == own.sha256 for old in state.archived.values())
-    is_unpublished = state.newest_sequence <= own.after
-    if own.sha256 == state.sha256:
-        return own if state.unchanged or is_unpublished else None
-    if is_unpublished and not has_result and not state.lost:
+    is_unpublished = own.after == state.newest_sequence and not has_result and not state.lost
+    if is_unpublished and own.sha256 != state.sha256:
         record.files.remove(own)
-    return None
+    if state.unchanged:
+        return record.latest(state.item.id, state.sha256)
+    return own if own.sha256 == state.sha256 and own.after >= state.newest_sequence else None
 
 
 def _has_same_text(old: ActFile, old_text: Document | None, new: ActFile, new_text: Document) -> bool:

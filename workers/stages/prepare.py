@@ -9,7 +9,7 @@ from datetime import date
 from functools import partial
 from typing import NamedTuple
 
-from more_itertools import chunked, constrained_batches
+from more_itertools import chunked
 
 from lexstream.pipelines.classification.engine import (
     Engine,
@@ -22,9 +22,8 @@ from lexstream.pipelines.classification.engine import (
 from lexstream.pipelines.errors import BundleError, NeedsOcrError
 from lexstream.schemas.documents import Document, Limits, Notice
 from lexstream.schemas.results import DocumentInfo
-from lexstream.schemas.work import ALL_MODELS, COMPARE_AGAIN, Chunk, DocumentHint, StageReport, WorkItem
+from lexstream.schemas.work import ALL_MODELS, Chunk, StageReport, WorkItem
 from lexstream.workers.archive.results import Archive, is_decided
-from lexstream.workers.archive.versions import Versions
 from lexstream.workers.decisions.records import DecidedIndex
 from lexstream.workers.decisions.rulings import ContentHashes, text_hash
 from lexstream.workers.errors import (
@@ -39,10 +38,9 @@ from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.stages.blobs import Blobs, PendingDocument
 from lexstream.workers.stages.news import news_of, with_change
-from lexstream.workers.stages.placing import Incoming, Placer, replaced_files
+from lexstream.workers.stages.placing import Placer, ReadDocument, in_batches, replaced_files
 from lexstream.workers.stages.planning import (
     DocumentState,
-    RoutedModels,
     is_up_to_date,
     plan,
     plan_withdrawal,
@@ -55,7 +53,6 @@ from lexstream.workers.storage.store import Stored
 log = logging.getLogger(__name__)
 
 UNACCOUNTED_FOR = "?"  # a fingerprint that no object has
-HELD_CHARACTERS = 20_000_000  # of a chunk's texts at once, which archives may unpack to far more
 
 
 class LargeFileError(Exception):
@@ -74,15 +71,6 @@ class Fetched(NamedTuple):
     refusal: ObjectRefusedError | None = None  # why `stored` is missing, if the object is not
 
 
-class ReadDocument(NamedTuple):
-    """A document that has been read, before its results are planned."""
-
-    state: DocumentState
-    reading: Reading
-    routed: RoutedModels
-    fingerprint: str
-
-
 @dataclass
 class PrepareStage:
     """Compares each document of a chunk with its results, and prepares those that are due."""
@@ -90,7 +78,7 @@ class PrepareStage:
     ledger: Ledger
     sources: Sources
     archive: Archive
-    versions: Versions
+    placer: Placer
     decided: DecidedIndex
     router: Router
     limits: Limits
@@ -113,13 +101,12 @@ class PrepareStage:
                     else:
                         documents.append(found)
 
-        # Versions of one act are placed in order of date, so they are held until all have been read.
-        for some in constrained_batches(read_all(), HELD_CHARACTERS, get_len=_characters, strict=False):
+        for some in in_batches(read_all()):
             for read in self._placed(some, report):
                 with _failing_alone(read.state.item.id, report):
                     documents.append(self._planned(read, jobs))
         documents = [document for document in documents if _goes_on(document, report)]
-        self.versions.mark_replaced(mark for document in documents for mark in document.replaced)
+        self.placer.versions.mark_replaced(mark for document in documents for mark in document.replaced)
         # These go round again, with their decisions. Asking for each as it is read would slow every document.
         adopted = self.decided.adopt(new_texts, self.router.models)
         documents = [document for document in documents if document.info.id not in adopted]
@@ -143,7 +130,7 @@ class PrepareStage:
             try:
                 found = self._read_if_due(item, fetched, {})
                 if isinstance(found, ReadDocument):
-                    Placer(self.versions).try_out(self._incoming(found))
+                    self.placer.try_out(found)
                     found = self._planned(found, jobs)
             except (ObjectRefusedError, NewerFormatError) as refusal:
                 log.warning("Left out: %s", refusal)
@@ -154,11 +141,7 @@ class PrepareStage:
     def _placed(self, some: Sequence[ReadDocument], report: StageReport) -> list[ReadDocument]:
         """All at once or, if that fails, one by one. Returns those that did not fail."""
         try:
-            incoming = [each for read in some for each in self._incoming(read)]
-            followers = Placer(self.versions).place(incoming, self.ledger.now_ms())
-            for document_id in followers:
-                source = self.sources.owner_of(document_id).name
-                self.ledger.record(source, [DocumentHint(id=document_id)], "live", [COMPARE_AGAIN])
+            self.placer.place(some)
         except Exception as error:
             if len(some) == 1:
                 with _failing_alone(some[0].state.item.id, report):
@@ -169,15 +152,6 @@ class PrepareStage:
             in_order = sorted(some, key=lambda read: read.reading.info.version_date or date.min)
             return [placed for read in in_order for placed in self._placed([read], report)]
         return list(some)
-
-    def _incoming(self, read: ReadDocument) -> list[Incoming]:
-        """Nothing if it is going to be rejected, since a file that nobody hears of is no act's first."""
-        state, reading, routed, _ = read
-        if not isinstance(reading.content, Document):
-            return []
-        models = (self.router.loaded.exact(each.reference, each.info.version) for each in routed.values())
-        is_taken = any(model.covers(model.language_of(reading.content)) for model in models)
-        return [Incoming(state, reading.info, reading.content, list(routed))] if is_taken else []
 
     def _read_if_due(
         self, item: WorkItem, fetched: Fetched | Exception, new_texts: dict[str, str]
@@ -332,10 +306,6 @@ def _goes_on(document: PendingDocument, report: StageReport) -> bool:
     else:
         report.done[document.info.id] = document.fingerprint
     return False
-
-
-def _characters(read: ReadDocument) -> int:
-    return len(read.reading.content.text) if isinstance(read.reading.content, Document) else 0
 
 
 def _is_at_rest(fetched: Fetched) -> bool:

@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from lexstream.pipelines.reading import read_document
 from lexstream.schemas.work import ALL_MODELS
 from lexstream.workers.archive.versions import TEXTS, Versions
 from lexstream.workers.errors import StoreOutageError
@@ -87,9 +88,7 @@ def test_a_subscriber_can_tell_each_step_of_an_acts_life_across_a_wiped_redis(ne
     assert saved["arrival"]["sha256"] == first["document"]["sha256"] != saved["document"]["sha256"]
     assert wipe(bench, redis) == [saved]
 
-    text = bench.services.versions.text(
-        bench.services.history.current(first["document"]["id"], ["eu-directory"])[0].document
-    )
+    text = read_document(page_of_2008)
     lines = ["2003L0006 — EN — 21.03.2008 — 001.001", *text.text.splitlines()[:50]]
     printed = pdf(page("\n".join(line[:100].encode("cp1252", "ignore").decode("cp1252") for line in lines)))
     assert told(put(bench, "act.pdf", printed)) == ("new", "copy", None)
@@ -278,6 +277,16 @@ def test_a_record_of_a_newer_format_holds_up_only_its_act(bench):
     bench.services.store.put(entry.key, b'{"format_version": 2}')
     bench.system.put("b", version(1))
     assert put(bench, "c", AMENDING)["document"]["act"] == AMENDING_ACT
+
+
+def test_a_damaged_record_loses_no_change_that_was_published(bench):
+    put(bench, "a", version(0))
+    amended = put(bench, "a", version(1))
+    (entry,) = bench.services.store.scan("versions/acts/")
+    bench.services.store.put(entry.key, b"{")
+    (result,) = corrected(bench, "a", "09")
+    assert (result["change"], told(result)[1]) == (amended["change"], None)
+    assert told(put(bench, "a", version(2))) == ("changed", "amendment", [ARTICLE_4])
 
 
 def test_a_record_does_not_grow_without_end(bench, monkeypatch):
