@@ -90,7 +90,7 @@ def relations(step: int, show: bool) -> None:
         texts = (
             each["text"] for corpus in row["text_in"] for each in rows_of(corpus) if each["id"] == row["id"]
         )
-        text = next(texts, row["title"])
+        text = max(texts, key=len, default=row["title"])
         if not text:
             continue
         document = read_document(text.encode())

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from pydantic import AfterValidator, AwareDatetime, BaseModel, StringConstraints
 
 from lexstream.schemas.codes import OfficialLanguage
+from lexstream.schemas.results import Relation
 
 CELEX = re.compile(r"(?P<sector>[0-9CE])(?P<year>[0-9]{4})(?P<type>[A-Z]{1,2})[A-Z0-9/()_-]{1,50}")
 
@@ -38,6 +39,13 @@ class PendingFetch(BaseModel):
     attempts: int = 0
     failures: int = 0  # the attempts that count towards setting it aside
     problem: str | None = None
+
+
+class StatedRelations(BaseModel):
+    """What Cellar says that an act does to others."""
+
+    format_version: int = 1
+    relations: list[Relation] = []
 
 
 class FeedCursor(BaseModel):

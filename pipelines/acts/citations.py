@@ -15,6 +15,7 @@ from lexstream.pipelines.reading.citation_grammar import (
     says_nothing,
 )
 from lexstream.pipelines.reading.dates import date_in_words
+from lexstream.schemas.results import Result
 
 LONGEST_TYPED = 2_000  # a whole title may be pasted
 COMMUNITY_SINCE = 1993  # the EEC became the EC in November
@@ -102,6 +103,13 @@ def spellings_of(act: str) -> list[str]:
     if _COMMISSION_ID.fullmatch(act) and act[5:7] in ("PC", "DC"):
         return [act[:5] + letters + act[7:] for letters in ("PC", "DC")]
     return [act]
+
+
+def acts_of(result: Result) -> set[str]:
+    """The acts that its file holds. A result of an earlier release has only a CELEX number."""
+    document = result.document
+    own = document.act or base_act(document.celex or "")
+    return set(filter(None, [own, *(part.act for part in result.parts)]))
 
 
 def year_of(act: str) -> int | None:

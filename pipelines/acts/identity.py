@@ -17,11 +17,12 @@ from lexstream.pipelines.reading.citation_grammar import (
     plain,
 )
 from lexstream.pipelines.reading.dates import date_in_words, find_date
-from lexstream.schemas.codes import GREECE
+from lexstream.schemas.codes import EU, GREECE
 from lexstream.schemas.documents import Act, Document, Outline
 
 HEAD_CHARACTERS = 300  # after the title
 PREAMBLE_CHARACTERS = 12_000
+NEXT_YEAR_BELOW, SAME_YEAR_ABOVE = 0.25, 0.4  # a decree's number, as a share of its opinion's
 DATE_REACH = 170  # an act's own date follows its name and its authors
 
 # Greek laws are numbered in one series since 1975. Each year's lowest and highest number that is known here.
@@ -34,8 +35,10 @@ _LAWS = {
     2025: (5171, 5260),
 }  # fmt: skip
 _CELEX_LINE = re.compile(rf"^(?:EUR-Lex - )?({CELEX.pattern})(?: - [A-Z]{{2}})?$", re.MULTILINE)
-_SIGNED = re.compile(r"Αθήναι?,?\s(\d\d?\s\w+\s\d{4})\s+(?:Ο|Η|O|H)\s(?i:πρ[οό]εδρ)")
-_OPINION = re.compile(r"(\d{1,3})\s?/\s?(\d{4})[^/]{0,30}γνωμοδ[οό]τ")  # of the Council of State
+_SIGNED = re.compile(r"Αθήναι?,? ?(\d\d? \w+ \d{4})(?:\s+(?:[ΟΗ] (?i:πρ[οό]εδρ)|[Α-Ω]{4})|\Z)")
+_OPINION = re.compile(r"γνωμοδ[οό]τ[^/]{0,20}(?:Συμβουλίου\s(?:της\s)?Επικρ|Σ\.?τ\.?Ε)")
+_OPINION_NUMBER = re.compile(r"(?<!\d)([1-9]\d{0,2})\s?/\s?(?:[\d.-]{3,6}[.-])?((?:19|20)\d\d)[^/]{0,40}$")
+_ENACTING = re.compile(r"[A-ZΑ-ΩА-Я]{3}(?:,| [-—–])")  # THE COUNCIL OF THE EUROPEAN UNION,
 _CORRIGENDUM = re.compile(
     r"corrigend|rectificat|berichtigung|berigtigelse|rattelse|oikaisu|parandus|correccion de|rettifi[ck]a"
     r"|rec?tificacao|rectificare|διορθωτικο|διορθωσ\w+ σφαλμ|поправка|oprava|korigendum|popravek|ispravak"
@@ -56,7 +59,7 @@ def identify(document: Document, celex: str | None = None) -> Identity:
     title = plain_title(document)
     if document.acts:
         return Identity()
-    if document.jurisdiction == GREECE:
+    if document.jurisdiction == GREECE or (document.jurisdiction != EU and own_greek_number(title)):
         return _greek_identity(document, title)
     own = own_citation(title) if is_eu_act(document) else None
     celex = celex or _stated_celex(document, title)
@@ -87,8 +90,15 @@ def part_of(document: Document, act: Act) -> Document:
     )
 
 
+def title_of(document: Document) -> str:
+    """A text without line breaks has no title of its own, but opens with one."""
+    if document.title:
+        return document.title[:TITLE_CHARACTERS]
+    return _ENACTING.split(document.text[:TITLE_CHARACTERS], maxsplit=1)[0]
+
+
 def plain_title(document: Document) -> str:
-    return _plain((document.title or "")[:TITLE_CHARACTERS])
+    return _plain(title_of(document))
 
 
 _plain = lru_cache(maxsize=256)(plain)  # identity and relations both read the title
@@ -126,6 +136,10 @@ def _greek_identity(document: Document, title: str) -> Identity:
     if number is None:
         return Identity()
     kind, serial, year = number
+    first_word = title_of(document).partition(" ")[0]
+    is_heading = first_word.isupper() and first_word.isalpha()
+    if year and not (is_heading or document.published or has_articles(document)):
+        return Identity()  # such as "Ν. 4330/2015: what changes for employers"
     signature = _SIGNED.search(document.text)
     signed = find_date(signature[1]) if signature else None
     if not year and document.published:
@@ -149,5 +163,14 @@ def _year_of_law(serial: int, signed: date | None) -> int | None:
 def _year_of_decree(serial: int, signed: date | None, text: str) -> int | None:
     """Decrees are numbered anew each year, when they are published."""
     if signed:
-        return signed.year + 1 if signed.month > 10 and serial < 40 else signed.year
-    return None
+        return signed.year + 1 if signed.month > 10 and serial < 30 else signed.year
+    # So are the Council of State's opinions on their drafts. A decree's number is far below its opinion's
+    # only if a new year began between the two.
+    opinion = _OPINION.search(text, 0, PREAMBLE_CHARACTERS)
+    number = opinion and _OPINION_NUMBER.search(text, max(0, opinion.start() - 70), opinion.start())
+    if not (opinion and number):
+        return None
+    share, year = serial / int(number[1]), int(number[2])
+    if share < NEXT_YEAR_BELOW or re.search(rf"[/.-]{year + 1}(?![\d/])", text[: opinion.start()]):
+        return year + 1
+    return year if share > SAME_YEAR_ABOVE else None

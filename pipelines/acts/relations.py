@@ -6,12 +6,15 @@ Only the sentences around a few literal words are parsed, so the cost hardly gro
 import re
 import tomllib
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
+from more_itertools import unique_everseen
+
+from lexstream.pipelines.acts.citations import year_of
 from lexstream.pipelines.acts.identity import (
     has_articles,
     identify,
@@ -19,27 +22,42 @@ from lexstream.pipelines.acts.identity import (
     is_eu_act,
     part_of,
     plain_title,
+    title_of,
 )
-from lexstream.pipelines.reading.citation_grammar import Citation, citations_in, plain, says_nothing
+from lexstream.pipelines.reading.citation_grammar import (
+    Citation,
+    citations_in,
+    plain,
+    says_nothing,
+)
 from lexstream.schemas.codes import EU, GREECE
 from lexstream.schemas.documents import Document, Piece, name_of
 from lexstream.schemas.results import Relation, RelationType
 
 MOST_RELATIONS = 500
+MOST_CUES = 2_000  # of each phrase
+TRANSPOSED_KINDS = ("L", "F")  # directives and framework decisions
 SENTENCE_REACH = 700  # characters on either side of a verb
 LIST_CHARACTERS = 20_000  # of the lines after "The following are repealed:"
 VERB_REACH = 200  # from a title's verb to the act
+HEADING_CHARACTERS = 60  # "commission implementing regulation (eu) 2025/1945"
 JOINT_CHARACTERS = 45  # ", and commission implementing "
 
 _WORDING = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-_PART, _MENTION = (re.compile(re.sub(r"\n *", "", _WORDING["all"][key])) for key in ("part", "mention"))
-_PARTICIPLES: dict[str, RelationType] = {"amended": "amends", "repealed": "repeals", "corrected": "corrects"}
+_PART, _MENTION, _EMPOWERED = (
+    re.compile(re.sub(r"\n *", "", _WORDING["all"][key])) for key in ("part", "mention", "empowered")
+)
 _ASIDE = re.compile(r"«[^«»]*»|“[^“”]*”|„[^„“”]*[“”]|\"[^\"]*\"|‘[^‘’]*’|\((?=[^()]*\d)[^()]*\)")
 _QUOTATION = re.compile('[«“„‘"]')
-_SENTENCE_END = re.compile(r"[;·\n]|\.(?<=[\w)]{4}\.) (?=[^\W\d_a-zα-ω])")
+_PARLIAMENT_AND = re.compile(r"(?:parl\w+|κοινοβουλιου|парламент)(?: e[uvw]r\w+)? \w{1,4} ")  # joins no acts
+# A printed line may end within a sentence: after a comma or a short word, or before a word or a number.
+_LINE_END = re.compile(r"\n(?<!,\n)(?<! [a-zα-ω]{2}\n)(?<! [a-zα-ω]{3}\n)(?![a-zα-ω]{2}|\d+/|\(E)")
+_SENTENCE_END = re.compile(r"[;·]|\.(?<=[\w)]{4}\.) (?=[^\W\d_a-zα-ω])")
 _ITEM = re.compile(r"(?:[-–—•]|\(?\w{1,4}[.)])(?:\s+|$)")
 
+Cue = tuple[str, RelationType]
 Found = tuple[RelationType, Citation]
+Placed = tuple[Found, str | None]
 
 
 class _Wording:
@@ -53,54 +71,91 @@ class _Wording:
             re.compile(r"\b(?:{})".format("|".join(f"(?P<{k}>{words[k]})" for k in in_titles if k != unused)))
             for unused in ("transposes", "applies")
         )
+        self.that_act = re.compile(words.get("that_act", "(?!)"))
         self.joint = re.compile(rf",|\b(?:{words['and']})\b")
-        self.auxiliary = re.compile(rf"\b(?:{words['auxiliary']})(?!\w)" if "auxiliary" in words else "")
-        self.participles = [(kind, cue) for key, kind in _PARTICIPLES.items() for cue in words.get(key, [])]
-        self.transposed: list[str] = words.get("transposed", [])
-        self.is_capitalised = "auxiliary" not in words  # a verb without an auxiliary may open its sentence
+        self.auxiliary = re.compile(rf"\b(?:{words['auxiliary']})(?!\w)") if "auxiliary" in words else None
+        self.participles = _cues_of(
+            words, {"amended": "amends", "repealed": "repeals", "corrected": "corrects"}
+        )
+        self.transposed = _cues_of(words, {"transposed": "transposes"})
+        self.announced = _cues_of(words, {"to_amend": "amends", "to_repeal": "repeals"})
 
     def is_joined(self, gap: str) -> bool:
         """Whether what follows `gap` is a list's next item, as after "on insurance, and council"."""
-        tail = gap[-JOINT_CHARACTERS:]
-        return any(says_nothing(tail[joint.end() :]) for joint in self.joint.finditer(tail))
+        tail = _PARLIAMENT_AND.sub("", gap[-2 * JOINT_CHARACTERS :])[-JOINT_CHARACTERS:]
+        rests = (tail[joint.end() :] for joint in self.joint.finditer(tail))
+        return any(says_nothing(rest) and not _MENTION.search(rest) for rest in rests)
+
+
+def _cues_of(words: dict[str, Any], kinds: dict[str, RelationType]) -> list[Cue]:
+    """A verb that needs no auxiliary may open its sentence."""
+    cues = [(phrase, kind) for key, kind in kinds.items() for phrase in words.get(key, [])]
+    capitalised = [(phrase[0].upper() + phrase[1:], kind) for phrase, kind in cues]
+    return cues if "auxiliary" in words else cues + capitalised
 
 
 _wording = cache(_Wording)
 
 
-def relations_of(document: Document, act: str | None) -> list[Relation]:
-    """`act` is the document's own id. An article is a better place than the title, which only announces."""
+def relations_of(document: Document, act: str | None, stated: Sequence[Relation] = ()) -> list[Relation]:
+    """`act` is the document's own id. Of an act that Cellar has `stated` anything of, only that counts."""
+    found = _first_of_each(_in_document(document, act))
+    places = {(relation.type, relation.act): relation.location for relation in found}
+    placed = [each.model_copy(update={"location": places.get((each.type, each.act))}) for each in stated]
+    settled = {relation.act for relation in stated}
+    return _first_of_each([*placed, *(relation for relation in found if relation.act not in settled)])
+
+
+def _first_of_each(relations: Iterable[Relation]) -> list[Relation]:
+    unique = unique_everseen(relations, key=lambda relation: (relation.type, relation.act))
+    return list(islice(unique, MOST_RELATIONS))
+
+
+def _in_document(document: Document, act: str | None) -> Iterator[Relation]:
+    """Articles come first, as the better place: the title only announces what they do."""
     if document.acts:
-        parts = [part_of(document, each) for each in document.acts]
-        return merged(relation for part in parts for relation in relations_of(part, identify(part).act))
-    title, wording = (
-        plain_title(document),
-        _wording(document.language if document.language in _WORDING else ""),
-    )
+        for part in (part_of(document, each) for each in document.acts):
+            yield from _in_document(part, identify(part).act)
+        return
+    corrected = _corrected_act(plain_title(document), act)
+    if corrected:
+        yield Relation(type="corrects", act=corrected, location="title")
+        return
+    may_be_eu = document.jurisdiction in (EU, None)
+    is_eu = act.startswith("3") if act else may_be_eu and is_eu_act(document)
+    if may_be_eu and not is_eu and (act or not has_articles(document)):
+        return  # a proposal or a summary does nothing to any act
+    wording = _wording(document.language if document.language in _WORDING else "en")
+    title = _without_asides(title_of(document))
+    in_title = list(_in_title(title, wording, is_eu)) or _empowering_act(title, act)
+    placed = [*_in_articles(document, wording, is_eu), *((found, "title") for found in in_title)]
+    year = year_of(act or "")
+    for (kind, citation), location in chain(placed, _in_recitals(document, wording)):
+        is_earlier = citation.act != act and citation.year <= (year or citation.year)  # not an editor's note
+        if is_earlier and _can_do(kind, citation, is_eu, document.jurisdiction):
+            yield Relation(type=kind, act=citation.act, location=location)
+            if kind == "corrects":  # unlike a corrigendum, a correcting act is listed among the amending ones
+                yield Relation(type="amends", act=citation.act, location=location)
+
+
+def _corrected_act(title: str, act: str | None) -> str | None:
     if act and "R(" in act:
-        return [Relation(type="corrects", act=act.partition("R(")[0], location="title")]
-    if is_corrigendum(title):
-        corrected = islice(citations_in(title), 1)
-        return [Relation(type="corrects", act=each.act, location="title") for each in corrected]
-    is_eu = act.startswith("3") if act else document.jurisdiction in (EU, None) and is_eu_act(document)
-    if not is_eu and (document.jurisdiction in (EU, None) and (act or not has_articles(document))):
-        return []  # a proposal or a summary does nothing to any act
-    placed = list(_in_articles(document, wording, is_eu))
-    title = plain(_ASIDE.sub(" ", document.title or "")) if "(" in title or not title.isascii() else title
-    placed += [(found, "title") for found in _in_title(title, wording, is_eu)]
-    return merged(
-        Relation(type=kind, act=citation.act, location=location)
-        for (kind, citation), location in placed
-        if citation.act != act and _can_do(kind, citation, is_eu, document.jurisdiction)
-    )
+        return act.partition("R(")[0]
+    named = next(citations_in(title), None) if is_corrigendum(title) else None
+    return named.act if named else None
 
 
-def merged(relations: Iterable[Relation]) -> list[Relation]:
-    """The first of each type and act."""
-    first: dict[tuple[str, str], Relation] = {}
-    for relation in relations:
-        first.setdefault((relation.type, relation.act), relation)
-    return list(first.values())[:MOST_RELATIONS]
+def _empowering_act(title: str, act: str | None) -> list[Found]:
+    """A delegated or an implementing act supplements the act that its title names, in whatever words."""
+    if not _EMPOWERED.search(title, 0, HEADING_CHARACTERS) or "deroga" in title:
+        return []
+    named = next((citation for citation in citations_in(title) if citation.act != act), None)
+    return [("supplements", named)] if named else []
+
+
+def _without_asides(text: str) -> str:
+    """Folded, less the quoted titles, the footnotes' numbers and the references to a gazette."""
+    return plain(_ASIDE.sub(" ", text))
 
 
 def _can_do(kind: RelationType, citation: Citation, is_eu: bool, jurisdiction: str | None) -> bool:
@@ -108,38 +163,42 @@ def _can_do(kind: RelationType, citation: Citation, is_eu: bool, jurisdiction: s
     if is_eu:
         return not citation.is_greek and (citation.is_marked or citation.kind in "RL")
     if kind == "transposes":
-        return citation.kind in ("L", "F")
+        return citation.kind in TRANSPOSED_KINDS
     return citation.is_greek and jurisdiction == GREECE
 
 
 def _in_title(title: str, wording: _Wording, is_eu: bool, has_own_number: bool = True) -> Iterator[Found]:
-    """A verb governs the acts up to the next verb, unless it stands in another act's title."""
     verbs = list((wording.eu_verbs if is_eu else wording.national_verbs).finditer(title))
-    if not verbs:
-        return
-    citations = list(citations_in(title))
+    citations = list(citations_in(title)) if verbs else []
     if wording.is_verb_last:
-        yield from _before_verbs(title, verbs, citations[1:] if is_eu and has_own_number else citations)
-        return
-    kinds: list[RelationType] = []
-    has_named_an_act = False
-    for verb, end in zip(verbs, [*(verb.start() for verb in verbs[1:]), len(title)], strict=True):
-        is_own = verb.lastgroup != "applies" and wording.is_joined(title[: verb.start()])
-        if has_named_an_act and not is_own:
+        return _before_verbs(title, verbs, citations[1:] if is_eu and has_own_number else citations)
+    return _after_verbs(title, verbs, citations, wording)
+
+
+def _after_verbs(
+    title: str, verbs: list[re.Match[str]], citations: list[Citation], wording: _Wording
+) -> Iterator[Found]:
+    """A verb governs the acts up to the next verb, unless it stands in another act's title."""
+    kinds: list[RelationType] = []  # several, as in "amending and correcting"
+    named: list[Citation] = []
+    for verb, end in zip(verbs, [*(verb.start() for verb in verbs[1:]), len(title)], strict=False):
+        if named and (verb.lastgroup == "applies" or not wording.is_joined(title[: verb.start()])):
             continue
         kinds.append(_type_of(verb))
         governed = [citation for citation in citations if verb.start() < citation.start < end]
-        if not governed:
-            kinds = kinds if says_nothing(title[verb.end() : end].partition(" ")[2]) else []
+        lead = title[verb.end() : governed[0].start if governed else end]
+        if named and wording.that_act.search(lead):
+            governed = named[:1]
+        elif not governed:
+            kinds = kinds if says_nothing(lead.partition(" ")[2]) else []
             continue
-        lead = title[verb.end() : governed[0].start]
-        if "transposes" in kinds or (
-            len(lead) < VERB_REACH and not _MENTION.search(lead[-JOINT_CHARACTERS:])
-        ):
-            for kind in kinds:
-                for citation in _listed(title, governed, wording):
-                    yield ("amends" if kind == "repeals" and _PART.search(lead) else kind), citation
-        kinds, has_named_an_act = [], True
+        named = list(_listed(title, governed, wording))
+        is_mention = len(lead) > VERB_REACH or _MENTION.search(lead[-JOINT_CHARACTERS:])
+        for kind in kinds:
+            if kind in ("supplements", "transposes") or not is_mention:
+                effect = "amends" if kind == "repeals" and _PART.search(lead) else kind
+                yield from ((effect, citation) for citation in named)
+        kinds = []
 
 
 def _type_of(verb: re.Match[str]) -> RelationType:
@@ -165,122 +224,130 @@ def _listed(text: str, citations: list[Citation], wording: _Wording) -> Iterator
     is_listed, end = True, None
     for citation in citations:
         gap = text[end : citation.start] if end else ""
-        if not says_nothing(gap):
-            is_listed = wording.is_joined(gap)
+        if gap.strip():
+            goes_on_with_a_title = not is_listed and says_nothing(gap)
+            is_listed = wording.is_joined(gap) and not goes_on_with_a_title
         if is_listed:
             yield citation
         end = citation.end
 
 
-def _in_articles(document: Document, wording: _Wording, is_eu: bool) -> Iterator[tuple[Found, str | None]]:
-    text = document.text
-    articles = [piece for piece in document.outline.pieces if piece.kind == "article"]
-    start, end = (articles[0].start, articles[-1].end) if articles else (len(document.title or ""), len(text))
-    cues = [
-        (place, kind)
-        for kind, cue in wording.participles
-        for place in _places(text, cue, start, end, wording)
-    ]
+def _in_articles(document: Document, wording: _Wording, is_eu: bool) -> Iterator[Placed]:
+    """And in the annexes, to which an act that amends many others leaves its amendments."""
+    text, pieces = document.text, [piece for piece in document.outline.pieces if piece.kind != "preamble"]
+    start = pieces[0].start if pieces else len(title_of(document))
+    cues = _cues(text, wording.participles, start, len(text))
     if not is_eu:
-        cues += [
-            (p, "transposes") for cue in wording.transposed for p in _places(text, cue, 0, len(text), wording)
-        ]
+        cues = sorted(cues + _cues(text, wording.transposed, 0, len(text)))
     done = 0
-    for place, kind in sorted(cues):
-        if place < done:
-            continue
-        statement, done = _statement(text, place, kind, wording)
-        location = _location(articles, place) if statement else None
-        yield from ((found, location) for found in statement)
-    for article in articles:
-        if "/" in (article.heading or ""):  # such as "Amendments to Directive 2009/65/EC"
-            heading = _in_title(plain(_ASIDE.sub(" ", article.heading or "")), wording, is_eu, False)
-            changes = (found for found in heading if found[0] != "supplements")
-            yield from ((found, name_of("article", article.number)) for found in changes)
+    for place, kind in cues:
+        if place >= done:
+            statement, done = _statement(text, place, kind, wording, wording.auxiliary)
+            location = _location(pieces, place) if statement else None
+            yield from ((found, location) for found in statement)
+    for piece in pieces:
+        if piece.heading and "/" in piece.heading and piece.kind == "article":  # Repeal of Directive 95/46/EC
+            in_heading = _in_title(_without_asides(piece.heading), wording, is_eu, has_own_number=False)
+            location = name_of(piece.kind, piece.number)
+            yield from ((found, location) for found in in_heading if found[0] != "supplements")
 
 
-def _places(text: str, cue: str, start: int, end: int, wording: _Wording) -> Iterator[int]:
-    for spelling in {cue, cue[0].upper() + cue[1:]} if wording.is_capitalised else [cue]:
-        place = text.find(spelling, start, end)
-        while place >= 0:
-            yield place
-            place = text.find(spelling, place + 1, end)
+def _in_recitals(document: Document, wording: _Wording) -> Iterator[Placed]:
+    """Only "should be repealed" and the like, which tell of the articles that an excerpt lacks."""
+    text, recitals = document.text, document.outline.recitals
+    if not recitals:
+        return
+    for place, kind in _cues(text, wording.announced, recitals[0][0], recitals[-1][0] + SENTENCE_REACH):
+        _, number = recitals[bisect_right(recitals, place, key=lambda recital: recital[0]) - 1]
+        statement, _ = _statement(text, place, kind, wording, None)
+        yield from ((found, f"recital {number}") for found in statement)
 
 
-def _location(articles: list[Piece], place: int) -> str | None:
-    number = bisect_right(articles, place, key=lambda article: article.start)
-    article = articles[number - 1] if number else None
-    return name_of("article", article.number) if article and place < article.end else None
+def _cues(text: str, phrases: list[Cue], start: int, end: int) -> list[tuple[int, RelationType]]:
+    """Where the phrases stand. To look for each by itself is many times faster than one pattern."""
+    found: list[tuple[int, RelationType]] = []
+    for phrase, kind in phrases:
+        place, most = text.find(phrase, start, end), len(found) + MOST_CUES
+        while place >= 0 and len(found) < most:
+            found.append((place, kind))
+            place = text.find(phrase, place + 1, end)
+    return sorted(found)
 
 
-def _statement(text: str, place: int, kind: RelationType, wording: _Wording) -> tuple[list[Found], int]:
+def _location(pieces: list[Piece], place: int) -> str | None:
+    number = bisect_right(pieces, place, key=lambda piece: piece.start)
+    piece = pieces[number - 1] if number else None
+    return name_of(piece.kind, piece.number) if piece and place < piece.end else None
+
+
+def _statement(
+    text: str, place: int, kind: RelationType, wording: _Wording, auxiliary: re.Pattern[str] | None
+) -> tuple[list[Found], int]:
     """What the sentence with the verb at `place` does, and up to where the text has been read."""
-    before = text[max(0, place - SENTENCE_REACH) : place].rpartition("\n")[2]
-    line = text[place : place + SENTENCE_REACH].partition("\n")[0]
-    after, colon, _ = line.partition(": " if "N:o" in line else ":")
+    before = text[max(0, place - SENTENCE_REACH) : place]
+    before = _LINE_END.split(before)[-1] if "/" in before else before.rpartition("\n")[2]
+    after, colon, _ = (
+        text[place : place + SENTENCE_REACH].replace("N:o", "N.o").partition("\n")[0].partition(":")
+    )
     opens_a_list = kind == "repeals" and bool(colon)
     if not (opens_a_list or "/" in before or "/" in after):
         return [], place + len(after)
     before = _SENTENCE_END.split(_ASIDE.sub(" ", before))[-1]
-    after = _SENTENCE_END.split(_ASIDE.sub(" ", after))[0]
-    done = place + len(after)
-    if _QUOTATION.search(before):  # these are another act's words
-        return [], done
+    if _QUOTATION.search(before):  # these are the words of the act that is amended
+        return [], place + len(after)
     subject = plain(before)
-    if kind != "transposes" and not wording.auxiliary.search(subject):
+    if auxiliary and kind != "transposes" and not auxiliary.search(subject):
         return [], place
+    after = _SENTENCE_END.split(_ASIDE.sub(" ", after))[0]
     sentence = f"{subject} {plain(_QUOTATION.split(after)[0])}"
-    citations = list(citations_in(sentence))
+    citations, done = list(citations_in(sentence)), place + len(after)
     if kind == "transposes":
-        directives = [each for each in citations if each.kind in ("L", "F")]
+        directives = [each for each in citations if each.kind in TRANSPOSED_KINDS]
         return [(kind, each) for each in _listed(sentence, directives, wording)], done
     if opens_a_list and not citations:
-        return _repealed_items(text, text.index(":", place) + 1, wording)
+        return _repealed_items(text, place + len(after), wording)
     subjects = [each for each in citations if each.start < len(subject)]
+    if auxiliary and not (subjects or says_nothing(subject) or _PART.search(subject)):
+        return [], done  # "The fee is added to the costs in Directive A", unlike "This point is added to it"
     return _changed(sentence, subjects or citations, kind, wording), done
 
 
 def _changed(sentence: str, citations: list[Citation], kind: RelationType, wording: _Wording) -> list[Found]:
-    """To repeal an article of an act is to amend that act."""
+    """Passes over "Without prejudice to Directive A,". To repeal an act's article is to amend that act."""
+    clauses = (sentence[: citation.start].rpartition(",")[2] for citation in citations)
+    first = next((number for number, clause in enumerate(clauses) if not _MENTION.search(clause)), None)
+    if first is None or (first and not wording.is_joined(sentence[: citations[first].start])):
+        return []
     found: list[Found] = []
-    start, effect = 0, kind
-    for citation in _listed(sentence, citations, wording):
+    start, effect = citations[first - 1].end if first else 0, kind
+    for citation in _listed(sentence, citations[first:], wording):
         lead = sentence[start : citation.start]
-        if not found and _MENTION.search(lead.rpartition(",")[2]):
-            rest = [each for each in citations if "," in sentence[citation.end : each.start]]
-            return _changed_after_comma(sentence, rest, kind, wording)
-        if kind == "repeals" and not says_nothing(lead):
-            effect = "amends" if _PART.search(lead.rpartition(",")[2] or lead) else kind
+        if kind == "repeals" and not (found and says_nothing(lead)):
+            effect = "amends" if _PART.search(lead) else kind
         found.append((effect, citation))
         start = citation.end
     return found
 
 
-def _changed_after_comma(
-    sentence: str, rest: list[Citation], kind: RelationType, wording: _Wording
-) -> list[Found]:
-    """As in "Without prejudice to Directive A, Directive B is repealed"."""
-    if not rest or not says_nothing(sentence[: rest[0].start].rpartition(",")[2]):
-        return []
-    return [(kind, citation) for citation in _listed(sentence, rest, wording)]
-
-
 def _repealed_items(text: str, start: int, wording: _Wording) -> tuple[list[Found], int]:
-    """The acts of the list that follows a colon."""
+    """The acts of the list after the next colon. It ends with its first line that is a whole sentence."""
+    start = text.index(":", start) + 1
     found: list[Found] = []
-    end, limit = start, min(len(text), start + LIST_CHARACTERS)
-    while end < limit:
-        line_end = text.find("\n", end, limit)
-        line = text[end : limit if line_end < 0 else line_end]
+    for line in text[start : start + LIST_CHARACTERS].split("\n"):
         mark = _ITEM.match(line)
         item = line[mark.end() :] if mark else line
-        is_next_paragraph = (
-            bool(found) and re.match(r"\d+\.(?:\s|$)", line) and not text[start:].strip()[:1].isdigit()
-        )
-        if is_next_paragraph or (item.strip() and "/" not in item and not mark):
+        if item.strip() and "/" not in item and not mark:
             break
-        for clause in _ASIDE.sub(" ", item).split(";"):
-            sentence = plain(clause)
+        for sentence in map(plain, _ASIDE.sub(" ", item).split(";")):
             found += _changed(sentence, list(citations_in(sentence)), "repeals", wording)
-        end += len(line) + 1
-    return found, end
+        start += len(line) + 1
+        is_last = item.rstrip().endswith(".") and not text.startswith("\n", start)
+        if is_last and not (mark and _is_same_list(mark[0], text[start : start + 8])):
+            break
+    return found, start
+
+
+def _is_same_list(mark: str, next_line: str) -> bool:
+    """After "(b) ….", "(c)" goes on with the list, but "2." opens the next paragraph."""
+    following = _ITEM.match(next_line)
+    return following is not None and following[0][0].isdigit() == mark[0].isdigit()

@@ -62,6 +62,7 @@ class Reading(NamedTuple):
     info: DocumentInfo
     content: Document | Notice  # or why there is none
     change: PendingChange | None = None  # from the version before it
+    stated: Sequence[Relation] = ()  # the act's relations, where its publisher states them
 
 
 class Assignment(NamedTuple):
@@ -149,12 +150,12 @@ class Engine:
         self, reading: Reading, assignments: Iterable[Assignment], jobs: list[InferenceJob]
     ) -> PreparedDocument:
         """Adds to `jobs` what the models must score."""
-        first_job, (info, content, change) = len(jobs), reading
+        first_job, info, content, change = len(jobs), reading.info, reading.content, reading.change
         prepared = PreparedDocument(
             info=info, outcomes=[self._outcome(reading, a, jobs) for a in assignments], change=change
         )
         if isinstance(content, Document):
-            prepared.relations = relations_of(content, info.act)
+            prepared.relations = relations_of(content, info.act, reading.stated)
             ends = (int(job.features[0].passages.max(initial=0)) for job in jobs[first_job:])
             has_pieces = any(len(job.features) > 1 for job in jobs[first_job:])  # stretches, for one
             is_split = content.acts or has_pieces or any(outcome.articles for outcome in prepared.outcomes)

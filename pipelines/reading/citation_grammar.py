@@ -37,7 +37,7 @@ _WORDS = {name: _any(words) for name, words in _WORDING["words"].items()}
 _DOMAINS = {word: name for name, words in _WORDING["domains"].items() for word in words.split()}
 _DOMAIN_LIST = r"{0}(?: ?[,/] ?{0}){{0,2}}".format(_any(" ".join(_DOMAINS)))
 _KIND = re.compile(rf"[^\W\d]{{0,16}}?{_named('kinds')}[^\W\d]{{0,5}}")  # German joins "Durchführungs" to it
-_AUTHOR = re.compile(_WORDS["authors"])
+_FILLER = re.compile("|".join(_WORDS[name] for name in ("authors", "ordinals", "framework", "joining")))
 _FRAMEWORK = re.compile(rf"\b{_WORDS['framework']}")
 _WORD = re.compile(r"[^\W\d_]+")
 _DIGIT = re.compile(r"\d")
@@ -53,7 +53,8 @@ _GREEK_NAME = rf"(?<![\w.]){_named('greek_kinds')}\.? ?(?:υπ ?'? ?)?(?:αρ\w{
 _GREEK_LEAD = re.compile(f"{_GREEK_NAME}$")
 _GREEK_HEADING = re.compile(rf"{_GREEK_NAME}:? ?(?P<serial>\d{{1,4}})\b(?: ?/ ?(?P<year>\d{{4}})\b)?")
 _KIND_AFTER = re.compile(rf" (?:[^\W\d]+ ){{0,7}}?(?P<name>[^\W\d]{{0,5}}{_WORDS['after_number']})")
-_HEADING = re.compile(
+_HEADING = re.compile(  # Lithuanian has the date before the name, and Hungarian the number
+    r"(?:\d{4} m\. \w+ \d\d? d\. )?"
     rf"(?:(?:{_WORDS['authors']}|{_WORDS['ordinals']}|{_WORDS['framework']}\w*|\( ?{_DOMAIN_LIST} ?\)"
     rf"|\d+/\d+(?:/{_DOMAIN_LIST})?)[ ':-]{{1,2}}){{0,12}}{_KIND.pattern}\b"
 )
@@ -143,7 +144,7 @@ def says_nothing(text: str) -> bool:
 
 @lru_cache(maxsize=8192)
 def _is_filler(word: str) -> bool:
-    return len(word) <= 3 or word in ("della", "sowie", "agus") or _AUTHOR.fullmatch(word) is not None
+    return len(word) <= 3 or _FILLER.fullmatch(word) is not None
 
 
 @lru_cache(maxsize=8192)

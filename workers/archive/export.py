@@ -29,6 +29,9 @@ COLUMNS = {
     "needs_review": "bool",
     "error_code": "string",
     "error_message": "string",
+    "act": "string",
+    "citation": "string",
+    "version_date": "date32",
 }
 
 
@@ -48,7 +51,7 @@ def export_results(results: Iterable[Result], file: Path) -> int:
 
 def _rows(result: Result) -> Iterator[Row]:
     row = dict.fromkeys(COLUMNS) | result.document.model_dump(
-        include={"title", "celex", "language", "published"}
+        include={"title", "celex", "language", "published", "act", "citation", "version_date"}
     )
     row |= result.model_dump(include={"type", "cause", "sequence", "needs_review"})
     row["document_id"] = result.document.id

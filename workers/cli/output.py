@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 from lexstream.pipelines.errors import LexstreamError
 
 if TYPE_CHECKING:
-    from lexstream.schemas.results import Label, Result, Segment
+    from datetime import date
+
+    from lexstream.schemas.results import DocumentInfo, Label, Part, Relation, Result, Segment
     from lexstream.workers.retraining.runs import RetrainingRun
 
 
@@ -88,8 +90,10 @@ def summary(result: "Result") -> list[str]:
     if result.type != "classified":
         return [f"rejected ({result.error.code}): {result.error.message}" if result.error else result.type]
     lines = [_label(label) for label in result.labels] or ["none of these"]
+    lines += _act(result.document, [] if result.parts else result.relations, result.document.version_date)
     for part in result.parts:
-        lines += [f"part: {part.title}", *(f"  {_label(label)}" for label in part.labels)]
+        of_part = [*map(_label, part.labels), *_act(part, part.relations)]
+        lines += [f"part: {part.title}", *(f"  {line}" for line in of_part)]
     for segment in result.segments or []:
         lines += [_segment(segment), *(f"  {_label(label)}" for label in segment.labels)]
     if result.segments == []:
@@ -103,6 +107,17 @@ def summary(result: "Result") -> list[str]:
     if result.needs_review:
         lines.append("needs review")
     return lines + [f"warning: {warning.message}" for warning in result.warnings]
+
+
+def _act(named: "DocumentInfo | Part", relations: "list[Relation]", day: "date | None" = None) -> list[str]:
+    from lexstream.pipelines.acts.citations import citation_of
+
+    version = f", text of {day}" if day else ""
+    lines = [f"act: {named.citation} ({named.act}){version}"] if named.act else []
+    for relation in relations:
+        place = f" ({relation.location})" if relation.location else ""
+        lines.append(f"{relation.type} {citation_of(relation.act)}{place}")
+    return lines
 
 
 def _segment(segment: "Segment") -> str:

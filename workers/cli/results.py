@@ -4,8 +4,9 @@ import math
 import sys
 import time
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,12 +14,20 @@ from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.cli.context import DocumentName, document_id, load_services, with_mounted_store
 from lexstream.workers.cli.output import plain, print_table, summary
 
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from lexstream.workers.archive.results import StoredResult
+
 app = typer.Typer()
 refused_app = typer.Typer(help="The results that a webhook has set aside.", no_args_is_help=True)
 
 WebhookName = Annotated[str, typer.Argument(metavar="NAME", help="The webhook's subscription.")]
 SubscriptionName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The subscription. [default: the first]")
+]
+ActName = Annotated[
+    str | None, typer.Option("--act", metavar="ACT", help="Only this act's results. An id or a citation.")
 ]
 
 
@@ -32,16 +41,23 @@ def results(
     consume: Annotated[
         bool, typer.Option("--consume", help="Acknowledge them, as the subscriber would.")
     ] = False,
+    act: ActName = None,
 ) -> None:
     """Print a subscription's next results without taking them, or show, replay or export stored results.
 
     It prints those that it has not shown yet, also past the cap. It exits with 1 if the time runs out short
     of --count, or with the queue unreachable. On a stream, --consume reads as the group `lexstream`, which
-    other groups wait 3 seconds for.
+    other groups wait 3 seconds for. With --act, it prints that act's stored results instead.
     """
     if context.invoked_subcommand:
-        if subscription or as_json or count or consume or timeout is not None:
+        if subscription or as_json or count or consume or act or timeout is not None:
             context.fail(f"The options of `{context.invoked_subcommand}` go after it.")
+        return
+    if act is not None:
+        if subscription or consume or timeout is not None:
+            context.fail("--act reads the store, so it takes no --subscription, --consume or --timeout.")
+        for result in islice(_stored(act), count):
+            _show(result.message, as_json)
         return
     from lexstream.workers.errors import OutageError
     from lexstream.workers.subscriptions.looking import Look
@@ -116,12 +132,12 @@ def export(
     model: Annotated[
         str | None, typer.Option(metavar="NAME[@VERSION]", help="Only this model's results.")
     ] = None,
+    act: ActName = None,
 ) -> None:
     """Write the current results as a table, one row a label. Only .xlsx keeps 07.40 from becoming 7.4."""
     from lexstream.workers.archive.export import export_results
 
-    stored = (result for _, result in with_mounted_store().archive.scan())
-    count = export_results((result for result in stored if not model or result.is_from(model)), file)
+    count = export_results((result for result in _stored(act) if not model or result.is_from(model)), file)
     print(f"Wrote {count} rows to {file}")
 
 
@@ -147,6 +163,15 @@ def retry_refused(name: WebhookName) -> None:
     services = with_mounted_store()
     count = services.refused.retry(services.subscriptions.named(name))
     print(f"The running system sends {count} results again." if count else f"{name} has set nothing aside.")
+
+
+def _stored(act: str | None) -> "Iterator[StoredResult]":
+    """The current results, of one act or of all."""
+    from lexstream.pipelines.acts.citations import act_id, acts_of, spellings_of
+
+    wanted = set() if act is None else set(spellings_of(act_id(act)))
+    stored = (result for _, result in with_mounted_store().archive.scan())
+    return (result for result in stored if not wanted or wanted & acts_of(result))
 
 
 def _show(message: bytes, as_json: bool) -> None:

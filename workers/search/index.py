@@ -11,8 +11,9 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
+from lexstream.pipelines.acts.citations import act_id, acts_of, find_act_id, spellings_of
 from lexstream.pipelines.text.normalise import fold
 from lexstream.schemas.results import Result, ResultType
 from lexstream.workers.archive.results import StoredResult, result_key
@@ -56,7 +57,10 @@ class ResultFilter(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt condition would match everything
 
     q: ShortText | None = Field(
-        None, description="The starts of words in its title, CELEX number or file name"
+        None, description="The starts of words in its title, CELEX number or file name; or an act's citation"
+    )
+    act: Annotated[ShortText, AfterValidator(act_id)] | None = Field(
+        None, description="An id or a citation. Takes every version, language and copy of that act."
     )
     celex: ShortText | None = None
     label: list[ShortText] = Field(
@@ -246,6 +250,7 @@ def _searchable(result: Result) -> str:
     ids = {step for label in labels for step in (label.id, *label.path_ids)}
     tokens = {_token("label", f"{result.model_name}:{label_id}") for label_id in ids}
     tokens |= {_token("celex", document.celex.upper())} if document.celex else set()
+    tokens |= {_token("act", act) for act in acts_of(result)}
     named = f"{document.title or ''} {document.celex or ''} {document.id.rpartition('/')[2]}"
     return " ".join([*dict.fromkeys(words_of(named)), *tokens])
 
@@ -285,8 +290,19 @@ def _expression(wanted: ResultFilter) -> str:
     terms = [f'"{word}"{"*" if len(word) > 1 else ""}' for word in words]
     if (wanted.q or "").strip() and not words:
         terms.append('"§"')  # only signs were typed, and nothing has those
+    cited = find_act_id(wanted.q) if wanted.q else None
+    if cited and terms:  # the titles that name the act are found as well
+        terms = [f"({_of_act(cited)} OR ({' AND '.join(terms)}))"]
+    if wanted.act:
+        terms.append(_of_act(wanted.act))
     if wanted.celex:
         terms.append(f'"{_token("celex", wanted.celex.strip().upper())}"')
     if wanted.label:
         terms.append("({})".format(" OR ".join(f'"{_token("label", each)}"' for each in wanted.label)))
     return " AND ".join(terms)
+
+
+def _of_act(act: str) -> str:
+    """A result that an earlier release indexed has only its CELEX number."""
+    tokens = (_token(kind, spelling) for spelling in spellings_of(act) for kind in ("act", "celex"))
+    return "({})".format(" OR ".join(f'"{token}"' for token in tokens))

@@ -177,7 +177,7 @@ class PrepareStage:
         if known and is_up_to_date(state, route(known)):
             return _pending(state, PreparedDocument(info=info), stored.entry.fingerprint)
         info.sha256 = state.sha256
-        reading = self._read(item, info, stored)
+        reading = self._read(item, info, stored)._replace(stated=source.stated_relations(item.id))
         if isinstance(reading.content, Document) and state.decisions:
             state.content = ContentHashes.of(state.sha256, reading.content)
         elif isinstance(reading.content, Document) and not state.archived:

@@ -10,7 +10,8 @@ from urllib.parse import quote, unquote
 from pydantic import BaseModel
 
 from lexstream.schemas.codes import EU
-from lexstream.schemas.results import DocumentInfo
+from lexstream.schemas.eurlex import StatedRelations
+from lexstream.schemas.results import DocumentInfo, Relation
 from lexstream.workers.errors import ObjectRefusedError
 from lexstream.workers.storage.folder import printable
 from lexstream.workers.storage.records import Records
@@ -48,6 +49,10 @@ class DocumentSource:
         """What is known of a document without reading it."""
         return DocumentInfo(id=document_id)
 
+    def stated_relations(self, document_id: str) -> list[Relation]:
+        """What the document's publisher says that it does to other acts."""
+        return []
+
     def listed(self, prefix: str = "") -> Iterator[Entry]:
         """The documents whose key, as routes see it, starts with `prefix`."""
         start = self.folder + prefix
@@ -80,6 +85,18 @@ class EurlexSource(DocumentSource):
         celex, _, language = document_id.removeprefix(self.id_prefix).rpartition(":")
         url = f"{EURLEX_PAGES}/{language.upper()}/TXT/?uri=CELEX:{quote(celex, safe='')}"
         return DocumentInfo(id=document_id, celex=celex, language=language, jurisdiction=EU, url=url)
+
+    def stated_relations(self, document_id: str) -> list[Relation]:
+        stated = Records(self.store, StatedRelations).get(self._relations_key(document_id))
+        return stated.relations if stated else []
+
+    def keep_relations(self, document_id: str, relations: list[Relation]) -> None:
+        stated = StatedRelations(relations=relations)
+        Records(self.store, StatedRelations).put(self._relations_key(document_id), stated)
+
+    def _relations_key(self, document_id: str) -> str:
+        """One for all of an act's languages."""
+        return f"cellar/relations/{self.key_of(document_id).rpartition('/')[2]}.json"
 
 
 class Sources(NamedTuple):

@@ -40,7 +40,9 @@ def index(tmp_path_factory):
         stored(
             "a", 1, "Air passengers' rights", "07.40", 0.6, celex="32004R0261", published=date(2004, 2, 17)
         ),
-        stored("b", 2, "Νόμος για την Αλιεία", "04.10", 0.7, flagged=True, language="el"),
+        stored(
+            "b", 2, "Νόμος για την Αλιεία", "04.10", 0.7, flagged=True, language="el", act="gr:law/2015/4330"
+        ),
         stored(
             "c", 3, 'Закон "OR" NEAR(x) 100%', "07.20", celex="32004R0261R(01)", published=date(2020, 1, 1)
         ),
@@ -63,6 +65,10 @@ def index(tmp_path_factory):
         ({"q": "*"}, ""),
         ({"q": "32004r02"}, "ca"),
         ({"celex": "32004r0261"}, "a"),
+        ({"act": "Regulation 261/2004"}, "a"),
+        ({"act": "ν. 4330/2015"}, "b"),
+        ({"q": "Reg. (EC) No 261/2004"}, "a"),
+        ({"q": "Law 4330/2015", "language": "el"}, "b"),
         ({"label": ["m:07"]}, "ca"),
         ({"label": ["other:07"]}, ""),
         ({"label": ["m:07.40", "m:04"]}, "ba"),

@@ -17,6 +17,7 @@ from lexstream.pipelines.reading import read_document
 from lexstream.pipelines.reading.formats.archives import bound
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.documents import Document, Limits
+from lexstream.schemas.results import Relation, RelationType
 from lexstream.workers.errors import OutageError
 from lexstream.workers.producers.eurlex.client import ATTEMPTS, MAX_BYTES, Client, HttpReply
 from lexstream.workers.producers.eurlex.feeds import Notification, parse_notifications
@@ -41,6 +42,13 @@ SHORT_ACT = "31958R0001"
 ABSENT = (404, 406)
 FORMATS = ("xhtml", "html", "pdfa2", "pdfa1", "pdf")  # how a manifestation's type begins; the best first
 ITEM = re.compile(r"/resource/(cellar/[\w.-]+)/DOC_(\d+)$")
+
+RELATIONS: dict[str, RelationType] = {  # by Cellar's verb
+    "amends": "amends",
+    "repeals": "repeals",
+    "corrects": "corrects",
+    "completes": "supplements",
+}
 
 
 class QueryTooLargeError(LexstreamError):
@@ -196,6 +204,20 @@ class Cellar:
         if work:
             return text or self._of_work(work, language)
         return text or self._listed(f'?work cdm:resource_legal_id_celex "{celex}"^^xsd:string .', language)
+
+    def relations(self, celex: str) -> list[Relation]:
+        """What the catalogue says that the act does to others."""
+        links = " ".join(f'(cdm:resource_legal_{verb}_resource_legal "{verb}")' for verb in RELATIONS)
+        query = f"""SELECT DISTINCT ?verb ?celex WHERE {{ VALUES (?link ?verb) {{ {links} }}
+            ?work cdm:resource_legal_id_celex "{celex}"^^xsd:string ; ?link ?other .
+            ?other cdm:resource_legal_id_celex ?celex .
+        }} ORDER BY ?verb ?celex"""
+        rows = self.sparql.select(query, attempts=1)
+        return [
+            Relation(type=RELATIONS[row["verb"]], act=row["celex"])
+            for row in rows
+            if row.get("verb") in RELATIONS
+        ]
 
     def summary(self, work: str, language: str) -> bytes | None:
         return self._negotiated(f"cellar/{work}", SUMMARY_TYPE, language) or self._of_work(work, language)

@@ -1,11 +1,13 @@
 """Runs the fetches that are due: news first, and a backfill when nothing else waits."""
 
 import logging
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple, get_args
 
+from lexstream.pipelines.acts.citations import base_act
 from lexstream.pipelines.errors import NeedsOcrError, RejectedError
 from lexstream.pipelines.reading import read_document
 from lexstream.schemas.documents import Limits
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 AT_ONCE = 10  # news waits for no more fetches than this
 MAX_FAILURES = 20  # about three days, at the default delays
 OUTAGE_ACTS = 3  # when so many acts fail and none succeeds, the fault is no act's own
+CATALOGUE_REST_SECONDS = 300  # after it failed, so that not every text waits for it to time out
 IDLE_SECONDS = 5
 OFF_SECONDS = 60  # nothing is configured, so only `lexstream eurlex backfill` can bring fetches
 
@@ -109,6 +112,7 @@ class Fetcher:
         self.intake, self.ledger, self.cellar, self.settings = intake, intake.ledger, cellar, settings
         self.fetches = FetchQueue(intake.sources.eurlex.store)
         self.failed_acts: set[str] = set()  # since the last text came
+        self.catalogue_rests_until = 0.0
 
     def step(self) -> float:
         for kind in get_args(FetchKind) if self.ledger.is_built() else ():
@@ -170,6 +174,8 @@ class Fetcher:
     ) -> dict[str, FetchFailure]:
         text = text or self._text(fetch, language)
         data = self.cellar.act(fetch.celex, fetch.work, language)
+        if data and (not text.stored or text.stored.data != data):
+            self._keep_relations(fetch.celex, text)
         if data and not text.keep(data, fetch):
             return {language: OVERTAKEN}
         self.fetches.forget_set_aside(fetch.celex, language)
@@ -177,6 +183,21 @@ class Fetcher:
             return {language: ABSENT}
         self.failed_acts.clear()
         return {}
+
+    def _keep_relations(self, celex: str, text: FetchedText) -> None:
+        """Before the text, which a worker may read at once. News does not wait for the catalogue."""
+        if time.monotonic() < self.catalogue_rests_until:
+            return
+        try:
+            relations = self.cellar.relations(base_act(celex))
+        except OutageError as outage:
+            self.catalogue_rests_until = time.monotonic() + CATALOGUE_REST_SECONDS
+            log.warning(
+                "%s For now, relations come from the texts alone.", outage, extra={"document": text.id}
+            )
+            return
+        if relations:
+            text.source.keep_relations(text.id, relations)
 
     def _text(self, fetch: PendingFetch, language: str) -> FetchedText:
         return FetchedText(self.intake, self.cellar.limits, fetch.celex, language)

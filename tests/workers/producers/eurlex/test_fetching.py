@@ -56,6 +56,26 @@ def test_only_a_change_of_the_text_gives_another_result(cellar, producer):
     assert producer.pending() == []
 
 
+def relations(result):
+    return [(each["type"], each["act"], each["location"]) for each in result["relations"]]
+
+
+def test_cellars_own_relations_come_first(cellar, producer):
+    cellar.publish("32025R1945", real("oj-act-by-act_32025R1945_en.xhtml"))
+    cellar.state("""[] cdm:resource_legal_id_celex "32025R1945"^^xsd:string ;
+        cdm:resource_legal_repeals_resource_legal
+            [ cdm:resource_legal_id_celex "32015D1506"^^xsd:string ] .""")
+    (result,) = producer.sync()
+    assert relations(result) == [("repeals", "32015D1506", None), ("supplements", "32014R0910", "title")]
+
+
+def test_an_act_does_not_wait_for_its_relations(cellar, producer):
+    cellar.publish("32025R1945", real("oj-act-by-act_32025R1945_en.xhtml"))
+    cellar.faults["sparql"] += [(500, {}, b"")] * 10
+    (result,) = producer.sync()
+    assert relations(result) == [("supplements", "32014R0910", "title")]
+
+
 def test_old_and_current_layouts_are_both_read(cellar, producer):
     cellar.publish("32001L0029", real("pre2004-html_32001L0029_en.html"))
     cellar.publish("32024R0903", real("oj-act-by-act_32024R0903_en.xhtml"))
