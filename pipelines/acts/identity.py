@@ -36,8 +36,10 @@ _LAWS = {
 }  # fmt: skip
 _CELEX_LINE = re.compile(rf"^(?:EUR-Lex - )?({CELEX.pattern})(?: - [A-Z]{{2}})?$", re.MULTILINE)
 _SIGNED = re.compile(r"Αθήναι?,? ?(\d\d? \w+ \d{4})(?:\s+(?:[ΟΗ] (?i:πρ[οό]εδρ)|[Α-Ω]{4})|\Z)")
-_OPINION = re.compile(r"γνωμοδ[οό]τ[^/]{0,20}(?:Συμβουλίου\s(?:της\s)?Επικρ|Σ\.?τ\.?Ε)")
-_OPINION_NUMBER = re.compile(r"(?<!\d)([1-9]\d{0,2})\s?/\s?(?:[\d.-]{3,6}[.-])?((?:19|20)\d\d)[^/]{0,40}$")
+_OPINION = re.compile(r"νωμοδ[οό]τ[^\n]{0,80}?(?:Συμβουλίου\s(?:της\s)?Επικρ|Σ\.?τ\.?Ε)")
+_OPINION_NUMBER = re.compile(
+    r"(?<![\d./-])([1-9]\d{0,2})\s?(?:/|από)\s?(?:[\d.−-]{3,5}[.−-])?((?:19|20)\d\d)"
+)
 _ENACTING = re.compile(r"[A-ZΑ-ΩА-Я]{3}(?:,| [-—–])")  # THE COUNCIL OF THE EUROPEAN UNION,
 _CORRIGENDUM = re.compile(
     r"corrigend|rectificat|berichtigung|berigtigelse|rattelse|oikaisu|parandus|correccion de|rettifi[ck]a"
@@ -166,11 +168,15 @@ def _year_of_decree(serial: int, signed: date | None, text: str) -> int | None:
         return signed.year + 1 if signed.month > 10 and serial < 30 else signed.year
     # So are the Council of State's opinions on their drafts. A decree's number is far below its opinion's
     # only if a new year began between the two.
-    opinion = _OPINION.search(text, 0, PREAMBLE_CHARACTERS)
-    number = opinion and _OPINION_NUMBER.search(text, max(0, opinion.start() - 70), opinion.start())
-    if not (opinion and number):
+    opinions = [
+        (int(number[2]), int(number[1]), opinion.start())
+        for opinion in _OPINION.finditer(text, 0, PREAMBLE_CHARACTERS)
+        for number in _OPINION_NUMBER.finditer(text, max(0, opinion.start() - 45), opinion.end() + 35)
+    ]
+    if not opinions:
         return None
-    share, year = serial / int(number[1]), int(number[2])
-    if share < NEXT_YEAR_BELOW or re.search(rf"[/.-]{year + 1}(?![\d/])", text[: opinion.start()]):
+    year, opinion_serial, place = max(opinions)
+    share = serial / opinion_serial
+    if share < NEXT_YEAR_BELOW or re.search(rf"[/.]{year + 1}(?![\d/])", text[:place]):
         return year + 1
     return year if share > SAME_YEAR_ABOVE else None

@@ -4,13 +4,10 @@ Only the sentences around a few literal words are parsed, so the cost hardly gro
 """
 
 import re
-import tomllib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from itertools import chain, islice
-from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from more_itertools import unique_everseen
 
@@ -23,6 +20,15 @@ from lexstream.pipelines.acts.identity import (
     part_of,
     plain_title,
     title_of,
+)
+from lexstream.pipelines.acts.relation_wording import (
+    EMPOWERED,
+    JOINT_CHARACTERS,
+    MENTION,
+    PART,
+    Cue,
+    RelationWording,
+    wording_of,
 )
 from lexstream.pipelines.reading.citation_grammar import (
     Citation,
@@ -41,60 +47,17 @@ SENTENCE_REACH = 700  # characters on either side of a verb
 LIST_CHARACTERS = 20_000  # of the lines after "The following are repealed:"
 VERB_REACH = 200  # from a title's verb to the act
 HEADING_CHARACTERS = 60  # "commission implementing regulation (eu) 2025/1945"
-JOINT_CHARACTERS = 45  # ", and commission implementing "
 
-_WORDING = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-_PART, _MENTION, _EMPOWERED = (
-    re.compile(re.sub(r"\n *", "", _WORDING["all"][key])) for key in ("part", "mention", "empowered")
-)
+
 _ASIDE = re.compile(r"«[^«»]*»|“[^“”]*”|„[^„“”]*[“”]|\"[^\"]*\"|‘[^‘’]*’|\((?=[^()]*\d)[^()]*\)")
 _QUOTATION = re.compile('[«“„‘"]')
-_PARLIAMENT_AND = re.compile(r"(?:parl\w+|κοινοβουλιου|парламент)(?: e[uvw]r\w+)? \w{1,4} ")  # joins no acts
 # A printed line may end within a sentence: after a comma or a short word, or before a word or a number.
 _LINE_END = re.compile(r"\n(?<!,\n)(?<! [a-zα-ω]{2}\n)(?<! [a-zα-ω]{3}\n)(?![a-zα-ω]{2}|\d+/|\(E)")
 _SENTENCE_END = re.compile(r"[;·]|\.(?<=[\w)]{4}\.) (?=[^\W\d_a-zα-ω])")
 _ITEM = re.compile(r"(?:[-–—•]|\(?\w{1,4}[.)])(?:\s+|$)")
 
-Cue = tuple[str, RelationType]
 Found = tuple[RelationType, Citation]
 Placed = tuple[Found, str | None]
-
-
-class _Wording:
-    """One language's part of `relations.toml`, compiled."""
-
-    def __init__(self, language: str) -> None:
-        words = _WORDING.get(language, _WORDING["en"])
-        in_titles = [key for key in (*get_args(RelationType), "applies") if key in words]
-        self.is_verb_last: bool = words.get("verb_last", False)
-        self.eu_verbs, self.national_verbs = (
-            re.compile(r"\b(?:{})".format("|".join(f"(?P<{k}>{words[k]})" for k in in_titles if k != unused)))
-            for unused in ("transposes", "applies")
-        )
-        self.that_act = re.compile(words.get("that_act", "(?!)"))
-        self.joint = re.compile(rf",|\b(?:{words['and']})\b")
-        self.auxiliary = re.compile(rf"\b(?:{words['auxiliary']})(?!\w)") if "auxiliary" in words else None
-        self.participles = _cues_of(
-            words, {"amended": "amends", "repealed": "repeals", "corrected": "corrects"}
-        )
-        self.transposed = _cues_of(words, {"transposed": "transposes"})
-        self.announced = _cues_of(words, {"to_amend": "amends", "to_repeal": "repeals"})
-
-    def is_joined(self, gap: str) -> bool:
-        """Whether what follows `gap` is a list's next item, as after "on insurance, and council"."""
-        tail = _PARLIAMENT_AND.sub("", gap[-2 * JOINT_CHARACTERS :])[-JOINT_CHARACTERS:]
-        rests = (tail[joint.end() :] for joint in self.joint.finditer(tail))
-        return any(says_nothing(rest) and not _MENTION.search(rest) for rest in rests)
-
-
-def _cues_of(words: dict[str, Any], kinds: dict[str, RelationType]) -> list[Cue]:
-    """A verb that needs no auxiliary may open its sentence."""
-    cues = [(phrase, kind) for key, kind in kinds.items() for phrase in words.get(key, [])]
-    capitalised = [(phrase[0].upper() + phrase[1:], kind) for phrase, kind in cues]
-    return cues if "auxiliary" in words else cues + capitalised
-
-
-_wording = cache(_Wording)
 
 
 def relations_of(document: Document, act: str | None, stated: Sequence[Relation] = ()) -> list[Relation]:
@@ -125,7 +88,7 @@ def _in_document(document: Document, act: str | None) -> Iterator[Relation]:
     is_eu = act.startswith("3") if act else may_be_eu and is_eu_act(document)
     if may_be_eu and not is_eu and (act or not has_articles(document)):
         return  # a proposal or a summary does nothing to any act
-    wording = _wording(document.language if document.language in _WORDING else "en")
+    wording = wording_of(document.language)
     title = _without_asides(title_of(document))
     in_title = list(_in_title(title, wording, is_eu)) or _empowering_act(title, act)
     placed = [*_in_articles(document, wording, is_eu), *((found, "title") for found in in_title)]
@@ -147,7 +110,7 @@ def _corrected_act(title: str, act: str | None) -> str | None:
 
 def _empowering_act(title: str, act: str | None) -> list[Found]:
     """A delegated or an implementing act supplements the act that its title names, in whatever words."""
-    if not _EMPOWERED.search(title, 0, HEADING_CHARACTERS) or "deroga" in title:
+    if not EMPOWERED.search(title, 0, HEADING_CHARACTERS) or "deroga" in title:
         return []
     named = next((citation for citation in citations_in(title) if citation.act != act), None)
     return [("supplements", named)] if named else []
@@ -167,16 +130,16 @@ def _can_do(kind: RelationType, citation: Citation, is_eu: bool, jurisdiction: s
     return citation.is_greek and jurisdiction == GREECE
 
 
-def _in_title(title: str, wording: _Wording, is_eu: bool, has_own_number: bool = True) -> Iterator[Found]:
+def _in_title(title: str, wording: RelationWording, is_eu: bool) -> Iterator[Found]:
     verbs = list((wording.eu_verbs if is_eu else wording.national_verbs).finditer(title))
     citations = list(citations_in(title)) if verbs else []
     if wording.is_verb_last:
-        return _before_verbs(title, verbs, citations[1:] if is_eu and has_own_number else citations)
+        return _before_verbs(title, verbs, citations)
     return _after_verbs(title, verbs, citations, wording)
 
 
 def _after_verbs(
-    title: str, verbs: list[re.Match[str]], citations: list[Citation], wording: _Wording
+    title: str, verbs: list[re.Match[str]], citations: list[Citation], wording: RelationWording
 ) -> Iterator[Found]:
     """A verb governs the acts up to the next verb, unless it stands in another act's title."""
     kinds: list[RelationType] = []  # several, as in "amending and correcting"
@@ -192,11 +155,11 @@ def _after_verbs(
         elif not governed:
             kinds = kinds if says_nothing(lead.partition(" ")[2]) else []
             continue
-        named = list(_listed(title, governed, wording))
-        is_mention = len(lead) > VERB_REACH or _MENTION.search(lead[-JOINT_CHARACTERS:])
+        named = list(wording.listed(title, governed))
+        is_mention = len(lead) > VERB_REACH or MENTION.search(lead[-JOINT_CHARACTERS:])
         for kind in kinds:
             if kind in ("supplements", "transposes") or not is_mention:
-                effect = "amends" if kind == "repeals" and _PART.search(lead) else kind
+                effect = "amends" if kind == "repeals" and PART.search(lead) else kind
                 yield from ((effect, citation) for citation in named)
         kinds = []
 
@@ -219,20 +182,7 @@ def _before_verbs(title: str, verbs: list[re.Match[str]], citations: list[Citati
         start = verb.end()
 
 
-def _listed(text: str, citations: list[Citation], wording: _Wording) -> Iterator[Citation]:
-    """The first act and those that are listed with it, but none that is named in their titles."""
-    is_listed, end = True, None
-    for citation in citations:
-        gap = text[end : citation.start] if end else ""
-        if gap.strip():
-            goes_on_with_a_title = not is_listed and says_nothing(gap)
-            is_listed = wording.is_joined(gap) and not goes_on_with_a_title
-        if is_listed:
-            yield citation
-        end = citation.end
-
-
-def _in_articles(document: Document, wording: _Wording, is_eu: bool) -> Iterator[Placed]:
+def _in_articles(document: Document, wording: RelationWording, is_eu: bool) -> Iterator[Placed]:
     """And in the annexes, to which an act that amends many others leaves its amendments."""
     text, pieces = document.text, [piece for piece in document.outline.pieces if piece.kind != "preamble"]
     start = pieces[0].start if pieces else len(title_of(document))
@@ -247,12 +197,12 @@ def _in_articles(document: Document, wording: _Wording, is_eu: bool) -> Iterator
             yield from ((found, location) for found in statement)
     for piece in pieces:
         if piece.heading and "/" in piece.heading and piece.kind == "article":  # Repeal of Directive 95/46/EC
-            in_heading = _in_title(_without_asides(piece.heading), wording, is_eu, has_own_number=False)
+            in_heading = _in_title(_without_asides(piece.heading), wording, is_eu)
             location = name_of(piece.kind, piece.number)
             yield from ((found, location) for found in in_heading if found[0] != "supplements")
 
 
-def _in_recitals(document: Document, wording: _Wording) -> Iterator[Placed]:
+def _in_recitals(document: Document, wording: RelationWording) -> Iterator[Placed]:
     """Only "should be repealed" and the like, which tell of the articles that an excerpt lacks."""
     text, recitals = document.text, document.outline.recitals
     if not recitals:
@@ -281,14 +231,13 @@ def _location(pieces: list[Piece], place: int) -> str | None:
 
 
 def _statement(
-    text: str, place: int, kind: RelationType, wording: _Wording, auxiliary: re.Pattern[str] | None
+    text: str, place: int, kind: RelationType, wording: RelationWording, auxiliary: re.Pattern[str] | None
 ) -> tuple[list[Found], int]:
     """What the sentence with the verb at `place` does, and up to where the text has been read."""
     before = text[max(0, place - SENTENCE_REACH) : place]
     before = _LINE_END.split(before)[-1] if "/" in before else before.rpartition("\n")[2]
-    after, colon, _ = (
-        text[place : place + SENTENCE_REACH].replace("N:o", "N.o").partition("\n")[0].partition(":")
-    )
+    line = text[place : place + SENTENCE_REACH].partition("\n")[0]
+    after, colon, _ = line.replace("N:o", "N.o").partition(":")  # Finnish for "No"
     opens_a_list = kind == "repeals" and bool(colon)
     if not (opens_a_list or "/" in before or "/" in after):
         return [], place + len(after)
@@ -303,33 +252,35 @@ def _statement(
     citations, done = list(citations_in(sentence)), place + len(after)
     if kind == "transposes":
         directives = [each for each in citations if each.kind in TRANSPOSED_KINDS]
-        return [(kind, each) for each in _listed(sentence, directives, wording)], done
+        return [(kind, each) for each in wording.listed(sentence, directives)], done
     if opens_a_list and not citations:
         return _repealed_items(text, place + len(after), wording)
     subjects = [each for each in citations if each.start < len(subject)]
-    if auxiliary and not (subjects or says_nothing(subject) or _PART.search(subject)):
+    if auxiliary and not (subjects or says_nothing(subject) or PART.search(subject)):
         return [], done  # "The fee is added to the costs in Directive A", unlike "This point is added to it"
     return _changed(sentence, subjects or citations, kind, wording), done
 
 
-def _changed(sentence: str, citations: list[Citation], kind: RelationType, wording: _Wording) -> list[Found]:
+def _changed(
+    sentence: str, citations: list[Citation], kind: RelationType, wording: RelationWording
+) -> list[Found]:
     """Passes over "Without prejudice to Directive A,". To repeal an act's article is to amend that act."""
     clauses = (sentence[: citation.start].rpartition(",")[2] for citation in citations)
-    first = next((number for number, clause in enumerate(clauses) if not _MENTION.search(clause)), None)
+    first = next((number for number, clause in enumerate(clauses) if not MENTION.search(clause)), None)
     if first is None or (first and not wording.is_joined(sentence[: citations[first].start])):
         return []
     found: list[Found] = []
     start, effect = citations[first - 1].end if first else 0, kind
-    for citation in _listed(sentence, citations[first:], wording):
+    for citation in wording.listed(sentence, citations[first:]):
         lead = sentence[start : citation.start]
         if kind == "repeals" and not (found and says_nothing(lead)):
-            effect = "amends" if _PART.search(lead) else kind
+            effect = "amends" if PART.search(lead) else kind
         found.append((effect, citation))
         start = citation.end
     return found
 
 
-def _repealed_items(text: str, start: int, wording: _Wording) -> tuple[list[Found], int]:
+def _repealed_items(text: str, start: int, wording: RelationWording) -> tuple[list[Found], int]:
     """The acts of the list after the next colon. It ends with its first line that is a whole sentence."""
     start = text.index(":", start) + 1
     found: list[Found] = []

@@ -52,7 +52,10 @@ _MARKS = re.compile(
 _GREEK_NAME = rf"(?<![\w.]){_named('greek_kinds')}\.? ?(?:υπ ?'? ?)?(?:αρ\w{{0,5}}\.? ?)?"
 _GREEK_LEAD = re.compile(f"{_GREEK_NAME}$")
 _GREEK_HEADING = re.compile(rf"{_GREEK_NAME}:? ?(?P<serial>\d{{1,4}})\b(?: ?/ ?(?P<year>\d{{4}})\b)?")
-_KIND_AFTER = re.compile(rf" (?:[^\W\d]+ ){{0,7}}?(?P<name>[^\W\d]{{0,5}}{_WORDS['after_number']})")
+_KIND_AFTER = re.compile(  # Hungarian: "66/400/egk es a 69/208/egk tanacsi iranyelvek"
+    r"(?:,? (?:es )?(?:az? )?(?:\(\w+\) )?\d+/\d+(?:/\w+)?){0,12}"
+    rf" (?:[^\W\d]+ ){{0,7}}?(?P<name>[^\W\d]{{0,5}}{_WORDS['after_number']})"
+)
 _HEADING = re.compile(  # Lithuanian has the date before the name, and Hungarian the number
     r"(?:\d{4} m\. \w+ \d\d? d\. )?"
     rf"(?:(?:{_WORDS['authors']}|{_WORDS['ordinals']}|{_WORDS['framework']}\w*|\( ?{_DOMAIN_LIST} ?\)"
@@ -195,14 +198,16 @@ def _numbered(kind: str, number: re.Match[str], marks: re.Match[str]) -> Citatio
         elif first < YEAR_FIRST_SINCE or "EC" in domains or "EEC" in domains:
             is_year_first = False
         else:
-            is_too_early = "EU" in domains and second < UNION_SINCE
+            is_estonian = (marks["ordinal"] or "").startswith("nr")  # whose "(EÜ) nr" is the Community's
+            is_too_early = "EU" in domains and second < UNION_SINCE and not is_estonian
             is_year_first = is_too_early or not (is_called_number or number["suffix"])
     year, serial = (first, int(number["second"])) if is_year_first else (second, int(number["first"]))
     if not (kind and year and serial):
         return None
     if kind == "D" and domains == ["ECSC"] and not is_year_first:
         kind = "S"
-    domain = "" if "either" in domains else ", ".join(domains)
+    is_unclear = "either" in domains or (domains[:1] == ["EU"] and year < UNION_SINCE)
+    domain = "" if is_unclear else ", ".join(domains)
     return Citation(kind, year, serial, domain, is_year_first, bool(domains), marks.start(), number.end())
 
 

@@ -50,6 +50,7 @@ def test_every_language_of_an_act_has_the_same_identity(title):
     [
         ("RÈGLEMENT (CE) N o 300/2008 DU CONSEIL", "32008R0300", "Regulation (EC) No 300/2008"),
         ("VERORDNUNG ( EWG ) Nr . 1026/91 DES RATES", "31991R1026", "Regulation (EEC) No 1026/91"),
+        ("Nõukogu määrus (EÜ) nr 2046/97", "31997R2046", "Regulation (EC) No 2046/97"),
         ("SIXTH COUNCIL DIRECTIVE of 17 December 1982 (82/891/EEC)", "31982L0891", "Directive 82/891/EEC"),
         ("2004/223/EC: Council Decision of 26 February 2004", "32004D0223", "Decision 2004/223/EC"),
         ("Decision No 1313/2013/EU of the Council", "32013D1313", "Decision No 1313/2013/EU"),
