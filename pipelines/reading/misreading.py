@@ -151,7 +151,7 @@ def _utf_8_in(page: str) -> tuple[re.Pattern[str], dict[str, str]]:
 def _wrong_code_page(sample: str, words: list[str]) -> Misreading | None:
     """Rozporz¹dzenie: the letters are not of one language, but in another code page they are."""
     accented = " ".join(words)
-    if _GREEK_OR_CYRILLIC.search(accented) and _is_greek_or_bulgarian(sample):
+    if _GREEK_OR_CYRILLIC.search(accented) and any(map(_is_greek_or_bulgarian, (accented, sample))):
         return None
     letters = Counter(_IN_A_WORD.findall(accented))
     if any(letters.keys() <= _ALPHABETS[code] for code in _ALPHABETS.keys() - _OTHER_SCRIPTS):

@@ -31,18 +31,19 @@ _FIRST_PASSAGE_MARK = re.compile(r"^ *▼ ?[A-Z]\d* *$", re.MULTILINE)
 _CONSOLIDATION_MARK = re.compile(  # ▼M1, ►B and ◄ show which act a passage comes from
     r"[►▼] ?(?:[ABCM]\d{0,3}\b)? ?(?:—{3,})?(?:(?<=\n..)\n|(?<=\n...)\n)?| ◄(?!\w)|◄"
 )
-_CONSOLIDATION_HEAD = re.compile(  # 02003L0087 — EN — 08.04.2018 — 010.001 — 2
-    r"([\n\f]) *+0?(?P<act>\d{4}[A-Z]\d{4}(?:\(\d\d\))?) ?[—–-] ?[A-Z]{2}"
-    r"(?: ?[—–-] ?[\d.]{1,10}){2,3} *+(?![^\n\f])"
+_HEAD_LINE = (  # 02003L0087 — EN — 08.04.2018 — 010.001 — 2
+    r" *+0?(?P<act>\d{4}[A-Z]\d{4}(?:\(\d\d\))?) ?[—–-] ?[A-Z]{2}(?: ?[—–-] ?[\d.]{1,10}){2,3} *+(?![^\n\f])"
 )
+_CONSOLIDATION_HEAD = re.compile(rf"(?<![^\n\f]){_HEAD_LINE}")
+_HEAD_AFTER_LINE_END = re.compile(rf"\n{_HEAD_LINE}")  # far quicker to seek
 
 
 def without_consolidation(draft: Draft) -> Draft:
     """A consolidated text, in any format, less its cover, heads and marks. It stands for its base act."""
-    head = _CONSOLIDATION_HEAD.search(f"\n{draft.text[:DISCLAIMER_CHARACTERS]}")
+    head = _HEAD_AFTER_LINE_END.search("\n" + draft.text[:DISCLAIMER_CHARACTERS].replace("\f", "\n"))
     cover, text = split_cover(draft.text)
     if head:  # in a text that was saved without its pages, the heads show where they end
-        text = _CONSOLIDATION_HEAD.sub(r"\1" if "\f" in text else r"\1\f", f"\n{text}")[1:]
+        text = _CONSOLIDATION_HEAD.sub("" if "\f" in text else "\f", text)
     if any(mark in text for mark in "►▼◄"):
         text = _CONSOLIDATION_MARK.sub("", text)
     if not (head or cover):

@@ -84,7 +84,7 @@ def read(source: Source) -> Draft:
     reader = getattr(module, f"read_{name}" if name in SHARED_MODULES else "read")
     draft = reader(source)
     draft.format = draft.format or name
-    return _mended(draft, source.encoding)
+    return _mended(draft, "" if name in BY_BYTES else source.encoding)
 
 
 def format_of(source: Source) -> str:

@@ -46,7 +46,8 @@ MOST_SKIPPED = 3
 FOOTNOTE_CHARACTERS = 700
 _NUMBERED = re.compile(r"\n[ \t]{0,80}\(?(\d{1,3})\)\s+(?=\S)")
 # On printed pages footnotes are numbered alike. They cite an issue of the Official Journal.
-_CITATION = re.compile(r"[LC](?<!\w.),? ?\d[\d/ ]{0,9}\D{1,7}\d\d?\. ?\d\d?\. ?\d{4}")
+_END_OF_DATE = re.compile(r"\. ?\d\d?\. ?\d{4}")
+_CITATION = re.compile(rf"[LC](?<!\w.),? ?\d[\d/ ]{{0,9}}\D{{1,7}}\d\d?{_END_OF_DATE.pattern}")
 
 
 def recitals_of(text: str, start: int, end: int) -> list[tuple[int, int]]:
@@ -54,9 +55,10 @@ def recitals_of(text: str, start: int, end: int) -> list[tuple[int, int]]:
     explanatory memorandum comes before its recitals."""
     marks = list(_NUMBERED.finditer(text, start, end))
     recitals: list[tuple[int, int]] = []
+    may_cite = _END_OF_DATE.search(text, start, end) is not None  # far quicker to seek than a citation
     for mark, (_, stop) in zip(marks, pairwise([*(m.start() for m in marks), end]), strict=True):
         number, last = int(mark[1]), recitals[-1][1] if recitals else 0
-        opening = text[mark.end() : min(stop, mark.end() + FOOTNOTE_CHARACTERS)]
+        opening = text[mark.end() : min(stop, mark.end() + FOOTNOTE_CHARACTERS)] if may_cite else ""
         if number == 1 and _opens_recitals(text[max(start, mark.start() - 60) : mark.start()]):
             recitals = [(mark.start() + 1, 1)]
         elif last < number <= last + (MOST_SKIPPED if recitals else 1) and not _is_footnote(opening):
