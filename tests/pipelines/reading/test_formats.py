@@ -166,7 +166,7 @@ def test_consolidation_marks_stay_out():
 
 def test_formex_notes_leave_their_sentence_whole():
     act = formex("<P>Having regard to the opinion<NOTE><P>OJ C 1.</P></NOTE>of the Committee</P>")
-    assert read_document(act).text == "Having regard to the opinion of the Committee\nOJ C 1."
+    assert read_document(act).text == "Having regard to the opinion of the Committee\n(*) OJ C 1."
 
 
 def test_zipped_formex_is_read_in_the_order_of_publication():
