@@ -156,6 +156,8 @@ def _difference(before: str, was: _Unit | None, after: str, now: _Unit | None) -
         passages = changed_passages(before, was.span, after, now.span)
         if passages and _only_overruns(passages[-1], before, was, after, now):
             passages.pop()
+        if now.kind == "preamble" and passages and passages[0].new[0] < now.span[0] + LABEL_CHARACTERS:
+            del passages[0]  # a page's head, or the rest of the title
         return Difference(_segment(now, "amended"), was.span, now.span, passages) if passages else None
     if now:
         return Difference(_segment(now, "added"), None, now.span, [Passage((0, 0), now.span)])

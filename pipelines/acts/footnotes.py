@@ -26,7 +26,7 @@ _BEFORE_PARAGRAPH = re.compile(r"[.;:]\s+\Z")
 _WORDS_FOLLOW = re.compile(r" *\w")
 _UNIT_FOLLOWS = re.compile(r"\s(?:days?|weeks?|months?|years?|jours?|mois|ans|ημερ\w+|μην\w+|ετ[ηω]ν?)\b")
 
-_NUMBERED_LINE = re.compile(rf"\n *[(\[]{_NUMBER}")
+_NUMBERED_LINE = re.compile(rf"\n[ -]*[(\[]{_NUMBER}")
 _UNFINISHED = r"(?:(?<![.;:])|(?<=\bp\.))"
 # A note's first line, and those on which a printed page goes on with it
 _NOTE = re.compile(rf".*(?:{_UNFINISHED}\n(?![(\[]\s?[\d*]{{1,3}}\s?[)\]] \w).+){{0,{NOTE_LINES}}}")
@@ -106,7 +106,7 @@ def _reads_as_a_call(text: str, start: int, end: int) -> bool:
     context = max(0, start - CONTEXT_CHARACTERS)
     stop = _BEFORE_PARAGRAPH.search(text, context, start)
     if stop:
-        return stop[0][0] == "." and not _WORDS_FOLLOW.match(text, end)
+        return stop[0] == ". " and not _WORDS_FOLLOW.match(text, end)
     return not (_BEFORE_REFERENCE.search(text, context, start) or _UNIT_FOLLOWS.match(text, end))
 
 
