@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from lexstream.pipelines.acts.footnotes import idle_notes
@@ -43,6 +44,7 @@ class _Unit:
     number: str | None = None
     heading: str | None = None
     act: str = ""  # its title, in a file of several
+    ends_in_dash: bool = False
     following: Span = (0, 0)  # what lies between it and the next, such as a chapter's heading
 
     @property
@@ -84,6 +86,7 @@ def _units(document: Document, plain: str, by_article: bool) -> list[_Unit]:
     for piece, next_start in zip(pieces, starts[1:], strict=True):
         span, body = (piece.start, piece.end), _body(document.text, plain, piece)
         unit = _Unit(piece.kind, span, body, piece.number, piece.heading, following=(piece.end, next_start))
+        unit.ends_in_dash = document.text[piece.end - 1] in "—–-"
         if document.acts:
             unit.act = document.acts[bisect_right(act_starts, piece.start) - 1].title
         units.append(unit)
@@ -123,7 +126,7 @@ _KEYS: list[Callable[[_Unit], Hashable]] = [
 
 
 def _paired(olds: list[_Unit], news: list[_Unit]) -> Iterator[tuple[_Unit | None, _Unit | None]]:
-    """In the new order. One that is gone follows the one that it followed."""
+    """In the new order, with those that are gone where they stood."""
     earlier: dict[_Unit, _Unit] = {}
     for key_of in _KEYS:
         taken = set(earlier.values())
@@ -135,17 +138,29 @@ def _paired(olds: list[_Unit], news: list[_Unit]) -> Iterator[tuple[_Unit | None
             key = unit not in earlier and key_of(unit)
             if key and waiting[key]:
                 earlier[unit] = waiting[key].popleft()
-    taken, last = set(earlier.values()), None
-    gone: dict[_Unit | None, list[_Unit]] = defaultdict(list)
-    for unit in olds:
-        if unit in taken:
-            last = unit
+    gone, is_old = dict(_after_each(olds, set(earlier.values()))), set(olds)
+    for kept, added in _after_each(news, earlier):
+        was = earlier[kept] if kept else None
+        if kept:
+            yield was, kept
+        for unit in sorted([*gone[was], *added], key=_rank):
+            yield (unit, None) if unit in is_old else (None, unit)
+
+
+def _after_each(units: list[_Unit], paired: Container[_Unit]) -> list[tuple[_Unit | None, list[_Unit]]]:
+    """Each paired unit, and None for the start, with the unpaired ones that follow it."""
+    groups: list[tuple[_Unit | None, list[_Unit]]] = [(None, [])]
+    for unit in units:
+        if unit in paired:
+            groups.append((unit, []))
         else:
-            gone[last].append(unit)
-    yield from ((unit, None) for unit in gone.pop(None, []))
-    for unit in news:
-        yield earlier.get(unit), unit
-        yield from ((each, None) for each in gone.get(earlier.get(unit), []))
+            groups[-1][1].append(unit)
+    return groups
+
+
+def _rank(unit: _Unit) -> tuple[bool, int]:
+    figures = "".join(takewhile(str.isdecimal, unit.number or ""))
+    return unit.kind == "annex", int(figures or 0)
 
 
 def _difference(before: str, was: _Unit | None, after: str, now: _Unit | None) -> Difference | None:
@@ -183,7 +198,8 @@ def _in_force(unit: _Unit | None, other: _Unit | None) -> _Unit | None:
         return None
     if rest or unit.kind == "annex":  # which may be a picture
         return unit
-    return None if not unit.body or (other and other.title == unit.title) else unit
+    lost_its_text = other is not None and other.title == unit.title
+    return None if not unit.body or unit.ends_in_dash or lost_its_text else unit
 
 
 def _only_overruns(passage: Passage, before: str, was: _Unit, after: str, now: _Unit) -> bool:

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from lexstream.pipelines.acts.citations import year_of
 from lexstream.pipelines.reading.official_journal import acts_listed_in
 from lexstream.pipelines.text.normalise import fold
 from lexstream.schemas.documents import Document
@@ -13,7 +14,7 @@ _REPEALED = """repealed abrog derogad revogad aufgehoben ingetrokken opgeheven o
     καταργ отмен zrusen uchylon razveljav ukinut stavljen[ao]?.izvan.snage hatalyon.kivul panaikin atcel
     imħass mħass revokat aisghair"""
 _HEADING = re.compile(
-    rf"^ *(?:[^\W\d]+ ){{0,3}}(?:{'|'.join(_REPEALED.split())})\w*(?: [^\W\d]+){{0,3}} ?(?::|$)", re.MULTILINE
+    rf"^ *(?:[^\W\d]+ )?(?:{'|'.join(_REPEALED.split())})\w*(?: [^\W\d]+){{0,3}} ?(?::|$)", re.MULTILINE
 )
 _DELETED = """deleted omitted revoked supprim suprimid soppress eliminat weggefallen gestrichen entfallt
     vervall geschrapt udgaet utgar utgatt poistettu valjajaetud διαγραφ απαλειφ заличен vypust skreslon
@@ -34,8 +35,12 @@ def repeal_in(document: Document) -> Repeal | None:
         return None
     text = fold(document.text)
     heading = _HEADING.search(text)
-    by = acts_listed_in(text[heading.end() :]) if heading else []
-    return Repeal(by) if by or (heading and document.celex) else None
+    if heading is None:
+        return None
+    own, by = acts_listed_in(text[: heading.start()]), acts_listed_in(text[heading.end() :])
+    if own and by and (year_of(by[0]) or 0) < (year_of(own[0]) or 0):  # a list of what it repeals itself
+        return None
+    return Repeal(by) if by or document.celex else None
 
 
 def says_deleted(wording: str) -> bool:

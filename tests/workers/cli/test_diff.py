@@ -64,5 +64,5 @@ def test_files_that_do_not_follow_each_other_are_compared_with_a_warning(diff, o
 
 
 def test_a_file_that_cannot_be_read_is_named():
-    with pytest.raises(lexstream.RejectedError, match="the new file.*empty"):
+    with pytest.raises(lexstream.RejectedError, match=r"the new file.*empty"):
         lexstream.diff(ACT.encode(), b"")
