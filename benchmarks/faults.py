@@ -4,8 +4,9 @@
 
 Each seed sends documents through MinIO or a folder, with RabbitMQ or Redis as the broker. It overwrites,
 deletes and corrects some in flight. Meanwhile it kills roles and servers, fills, wipes and rewinds Redis,
-damages and restores the store, moves the inbox and promotes a model. A checker that shares no code with
-lexstream then compares the inbox with each subscriber's view.
+damages and restores the store, moves the inbox and promotes a model. It also adds, edits and removes
+subscriptions. A checker that shares no code with lexstream
+then compares the inbox with each subscriber's view.
 
 It needs the servers from `scripts/install-test-services`.
 """
@@ -38,6 +39,7 @@ def play(folder, seed, documents, rabbit):
         f"seed {seed}, in a {'bucket' if in_bucket else 'folder'}: {documents} documents, "
         f"{len({result.event_id for result in results})} results, {len(results)} deliveries, "
         f"{sum(map(len, run.decided.values()))} decisions, {len(run.removed)} removed labels, "
+        f"{len(run.clients.changes)} changes of subscriptions, "
         f"{run.restarts} restarts, {time.monotonic() - started:.0f} s, {len(problems)} problems",
         *problems[:20],
         sep="\n  ",

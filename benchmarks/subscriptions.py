@@ -23,7 +23,8 @@ from tests.support.environment import OFFLINE_AWS
 
 SHARE = 0.01
 LEAST_RATE, MOST_IDLE = 0.7, 0.05
-SCRAPE_SECONDS = 15
+SCRAPE_SECONDS, SETTLE_SECONDS = 15, 5
+WARM_UP = 300  # documents, before the subscriptions are added and again after
 
 
 class Cost(NamedTuple):
@@ -32,18 +33,25 @@ class Cost(NamedTuple):
     idle: float  # of a core
 
 
+def idle_share(measured):
+    """Before the inbox is large, since listing that costs more than all the subscriptions."""
+    measured.stage_seconds()  # the first scrape imports and opens things
+    time.sleep(SETTLE_SECONDS)
+    before, started = measured.cpu_seconds(), time.monotonic()
+    measured.stage_seconds()
+    time.sleep(SCRAPE_SECONDS)
+    return (measured.cpu_seconds() - before).total() / (time.monotonic() - started)
+
+
 def cost(measured, documents):
+    measured.send(write_folder(measured.system.folder / "first", documents[:WARM_UP]))
+    idle = idle_share(measured)
     folder = write_folder(measured.system.folder / "load", documents)
     os.sync()
     time.sleep(measured.system.services.inbox.settle_seconds)
     before = measured.cpu_seconds()
     seconds = measured.send(folder)[-1]
     cpu = (measured.cpu_seconds() - before).total()
-    measured.stage_seconds()  # the first scrape imports and opens things
-    before, started = measured.cpu_seconds(), time.monotonic()
-    measured.stage_seconds()
-    time.sleep(SCRAPE_SECONDS)
-    idle = (measured.cpu_seconds() - before).total() / (time.monotonic() - started)
     return Cost(len(documents) / seconds, cpu / len(documents), idle)
 
 
@@ -97,7 +105,7 @@ def report(name, found):
 
 
 def compare(folder, documents, count):
-    warm_up = documents[:600]
+    warm_up = documents[:WARM_UP]
     with running(new_system(folder / "one"), warm_up) as measured:
         one = cost(measured, documents)
         labels = labels_of_a_hundredth(measured.system.services.archive, count)
@@ -106,14 +114,14 @@ def compare(folder, documents, count):
         services, names = measured.system.services, [f"client-{number}" for number in range(count)]
         for name, label in zip(names, labels, strict=True):
             services.subscription_manager.add({"name": name, "filter": {"labels": [label]}}, "command")
-        measured.send(write_folder(folder / "many" / "second-warm-up", warm_up))
-        before = deliveries(services, names)
         many = cost(measured, documents)
         report(f"{count} more", many)
-        print(f"each took {(deliveries(services, names) - before) / count / len(documents):.2%} on average")
+        print(f"each took {deliveries(services, names) / count / (WARM_UP + len(documents)):.2%} on average")
         reads = catch_up(measured, names)
     print(f"catch-up: {reads.total()} reads of {len(reads)} results")
-    print(f"the rate is {many.rate / one.rate:.0%} of that with one, and by CPU time {one.cpu / many.cpu:.0%}")
+    print(
+        f"the rate is {many.rate / one.rate:.0%} of that with one, and by CPU time {one.cpu / many.cpu:.0%}"
+    )
     print(f"they add {many.idle - one.idle:.1%} of a core while idle")
     is_cheap = many.rate >= LEAST_RATE * one.rate and many.idle - one.idle < MOST_IDLE
     return is_cheap and reads.total() == len(reads)

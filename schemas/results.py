@@ -16,7 +16,7 @@ ResultType = Literal["classified", "rejected", "withdrawn"]
 Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
 RelationType = Literal["amends", "repeals", "corrects", "supplements", "transposes"]
 ChangedKind = Literal["preamble", "article", "annex", "text"]
-MatchKind = Literal["label", "changed_passage", "act", "conditions", "unmatched", "replaces"]
+MatchKind = Literal["label", "changed_passage", "changed_act", "act", "conditions", "unmatched", "replaces"]
 SegmentChange = Literal["added", "amended", "deleted"]
 ArrivalKind = Literal["first", "amendment", "repeal", "copy", "translation", "older"]
 

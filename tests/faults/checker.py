@@ -6,7 +6,8 @@ import re
 from collections import defaultdict, namedtuple
 
 Received = namedtuple(
-    "Received", "document sequence event_id type sha256 version chapter error reason label_ids whole"
+    "Received",
+    "document sequence event_id type sha256 version chapter error reason label_ids chapters matched whole",
 )
 
 
@@ -23,6 +24,8 @@ def digest(result):
         result["error"] and result["error"]["code"],
         result["review"] and result["review"]["reason"],
         _label_ids(result),
+        frozenset(id_ for label in result["labels"] for id_ in label.get("path_ids", [])[:1]),
+        tuple(each.get("label") or each["kind"] for each in result.get("matched", [])),
         hash(json.dumps(result)),
     )
 
@@ -78,6 +81,25 @@ def check_filter(label, removed, received, filtered, unmatched):
             problems.append(f"{document}: a removed label still matches a filter")
         if document in held and held[document].sequence < last.sequence:
             problems.append(f"{document}: a filter's subscriber never heard that its label was removed")
+    return problems
+
+
+def check_client(labels, since, received, due, published):
+    """A filter that has had these chapters in turn got nothing else, and all with the last from `since` on.
+
+    published: what came to a subscriber without a filter. due: those of it whose sequences are times.
+    """
+    problems = [
+        f"{result.document}: delivered for no reason of its own"
+        for result in received
+        if not result.matched or any(why != "replaces" and why[:2] not in labels for why in result.matched)
+    ]
+    held, due = _last_results(received), {result.event_id for result in due if result.sequence >= since}
+    for document, last in sorted(_last_results(published).items()):
+        own = held.get(document)
+        is_wanted = labels[-1] in last.chapters or (own and labels[-1] in own.chapters)
+        if is_wanted and last.event_id in due and (own is None or own.sequence < last.sequence):
+            problems.append(f"{document}: its last result never came")
     return problems
 
 

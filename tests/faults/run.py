@@ -14,8 +14,10 @@ import psutil
 from lexstream.workers.decisions.deciding import NoResultError, OutdatedError
 from lexstream.workers.decisions.typed_labels import LabelError
 from lexstream.workers.errors import OutageError
+from lexstream.workers.subscriptions.roster import UnknownSubscriptionError
 from tests.faults import sabotage
 from tests.faults.checker import check, check_filter, digest
+from tests.faults.clients import Clients
 from tests.faults.faults import BUCKET_FAULTS, FOLDER_FAULTS
 from tests.support.acts import AIR, FISH, VAT
 from tests.support.editing import decide
@@ -37,7 +39,8 @@ class FaultRun:
     """RabbitMQ carries the work on odd seeds, Redis on even ones. Without `minio`, the store is a folder.
 
     Of three subscribers, one reads a small stream all along, one a RabbitMQ queue, and one is offline
-    until the end. Two more show what a filter takes, and what it leaves.
+    until the end. Two more show what a filter takes, and what it leaves. Others are added, edited and
+    removed on the way.
     """
 
     def __init__(self, folder, seed, redis, minio, rabbit, documents, variables=None):
@@ -66,6 +69,7 @@ class FaultRun:
         self.unfiltered = ("online", "offline", folder.name)
         self.received = {name: Subscriber() for name in (*self.unfiltered, "filtered", "unmatched")}
         self.online = self.received.keys() - {"offline"}
+        self.clients = Clients(random.Random(seed), list(TOPICS), cap)
         self.versions, self.deleted, self.unsent, self.restarts = {}, set(), [], 0
         self.decided = defaultdict(list)  # (key, content's hash) -> the reasons of the decisions that stand
         self.removed = {}  # a decision's reason -> the chapter that it took away
@@ -96,6 +100,8 @@ class FaultRun:
         return self._findings() + ([] if is_at_rest else ["work or deliveries never came to an end"])
 
     def send_some(self, deciding=True):
+        if deciding:
+            self.clients.change_one(self.system.services.subscription_manager)
         for poison in [self.unsent.pop() for _ in self.unsent[: self.portion]]:
             key = f"{len(self.versions):05}.txt"
             self._write(key, self._content(key) + poison)
@@ -200,6 +206,8 @@ class FaultRun:
                 with suppress(OutageError):
                     while system.poll(name, seconds=0.01, into=self.received[name]):
                         pass
+            with suppress(OutageError, UnknownSubscriptionError):  # as while the store is lost
+                self.clients.read(system)
 
     def _wait_until_quiet(self, patience):
         self.settle(patience)
@@ -213,8 +221,9 @@ class FaultRun:
 
     def _is_delivered(self):
         announcer = self.system.services.announcer
+        names = [*self.received, *self.clients.present]
         return self.system.is_settled() and not any(
-            announcer.undelivered.is_behind(name) or self._has_unread(name) for name in self.received
+            announcer.undelivered.is_behind(name) or self._has_unread(name) for name in names
         )
 
     def _has_unread(self, name):
@@ -251,6 +260,8 @@ class FaultRun:
                 objects, self.received[name], deleted, redone, poisoned, decided, self.removed
             )
         ]
+        now = 1000 * time.time()  # a later sequence is from a clock that was ahead
+        problems += self.clients.findings(self.received["online"], lambda result: result.sequence < now)
         views = (self.received[name] for name in ("online", "filtered", "unmatched"))
         return problems + check_filter(FILTERED, self.removed, *views)
 

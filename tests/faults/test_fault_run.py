@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from tests.faults.checker import check, check_filter, digest
+from tests.faults.checker import check, check_client, check_filter, digest
 from tests.faults.run import FaultRun
 from tests.faults.sabotage import set_trap
 from tests.support.fallible_redis import FallibleRedis
@@ -33,6 +33,7 @@ def test_no_document_is_lost_under_faults(tmp_path, rabbit_server):
         run = FaultRun(tmp_path / "faults", 0, redis, minio, rabbit_server, 120)
         assert run.play(patience=300) == []
     assert run.restarts > 0 and any(run.decided.values()) and run.former_inboxes
+    assert {"add", "edit", "remove"} <= set(run.clients.changes)
 
 
 @pytest.mark.long
@@ -96,3 +97,13 @@ def test_the_checker_sees_a_removed_label_that_stays_in_a_filter():
     assert check_filter(*removal, filtered=[first, signed], unmatched=[signed]) == []
     assert "still matches" in check_filter(*removal, filtered=[first, signed], unmatched=[])[0]
     assert "never heard" in check_filter(*removal, filtered=[first], unmatched=[signed])[0]
+
+
+def test_the_checker_sees_what_a_new_subscription_misses_or_inherits():
+    air = GOOD | {"labels": [{"path_ids": ["07", "07.40"]}]}
+    sent, gone = digest(air | {"matched": [{"label": "07.40"}]}), digest(LATER | {"type": "withdrawn"})
+    assert check_client(["07"], 1, [sent], [sent], [sent]) == []
+    assert check_client(["07"], 2, [], [sent], [sent]) == []
+    assert "never came" in check_client(["07"], 1, [], [sent], [sent])[0]
+    assert "never came" in check_client(["07"], 1, [sent], [sent, gone], [sent, gone])[0]
+    assert "no reason" in check_client(["09"], 1, [sent], [], [])[0]

@@ -28,6 +28,7 @@ NEWS_CAUSES = frozenset({"new", "changed"})
 LATER_CAUSES = frozenset({"corrected", "reclassified"})  # of further results for the same text
 WRITTEN = "lexstream:written"
 KEPT_ENTRIES, KEPT_SECONDS = 500, 600
+INTERNAL = {"followers", "revises_news", "changed_acts", "removed_labels"}  # stored, and never sent
 
 
 class StoredResult(Result):
@@ -40,24 +41,29 @@ class StoredResult(Result):
     # It revises a result that was `new` or `changed`, and not one of a backfill.
     revises_news: bool = Field(False, exclude_if=lambda revises: not revises)
 
+    # For filters: the labels that each act which it amends, repeals or corrects had when it was published,
+    # and the ids of those that an editor has removed.
+    changed_acts: dict[str, list[Label]] = Field(default_factory=dict, exclude_if=lambda acts: not acts)
+    removed_labels: list[str] = Field(default_factory=list, exclude_if=lambda ids: not ids)
+
     # When it was archived, in milliseconds, since `sequence` may come from a clock that was wrong.
     archived_at: int = Field(default_factory=lambda: time.time_ns() // 10**6, exclude=True)
 
     @cached_property
     def message(self) -> bytes:
         """One that was stored without `review` is announced again without it."""
-        return to_json(self, exclude={"followers", "revises_news", *({"review"} - self.model_fields_set)})
+        return to_json(self, exclude=INTERNAL | ({"review"} - self.model_fields_set))
 
-    @property
+    @cached_property
     def message_without_reasons(self) -> bytes:
         public = self.without_reasons()
         if public is self:
             return self.message
-        return to_json(public, exclude={"followers", "revises_news"})
+        return to_json(public, exclude=INTERNAL)
 
     @property
     def stored(self) -> bytes:
-        return to_json(self) if self.followers or self.revises_news else self.message
+        return to_json(self) if any(getattr(self, field) for field in INTERNAL) else self.message
 
     @property
     def key(self) -> str:
@@ -150,9 +156,13 @@ class Archive:
 
     def scan(self, after: str = "", since_sequence: int = 0) -> Iterator[tuple[str, StoredResult]]:
         """Every current result with its key, from which a later scan can go on."""
+        found = self.records.each(self.keys(after, since_sequence))
+        return ((key, result) for key, result in found if result.sequence >= since_sequence)
+
+    def keys(self, after: str, since_sequence: int) -> Iterator[str]:
+        """Of the results that may have this sequence or a higher one."""
         not_before = since_sequence / 1000 - CLOCK_SKEW_SECONDS
-        keys = (entry.key for entry in self.store.scan("results/", after) if entry.modified >= not_before)
-        return (found for found in self.records.each(keys) if found[1].sequence >= since_sequence)
+        return (entry.key for entry in self.store.scan("results/", after) if entry.modified >= not_before)
 
 
 def require_mounted(store: Store, ledger: Ledger) -> None:

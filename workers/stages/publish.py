@@ -18,6 +18,7 @@ from lexstream.schemas.work import ArchiveWrite, Chunk, PlannedWrite, StageRepor
 from lexstream.workers.archive.dead_letters import DeadLetter, DeadLetters
 from lexstream.workers.archive.results import NO_MODEL, Archive, Saved, StoredResult, label_digest
 from lexstream.workers.archive.timeline import note_related
+from lexstream.workers.archive.versions import Versions
 from lexstream.workers.decisions.history import History
 from lexstream.workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from lexstream.workers.queueing.ledger import Ledger
@@ -25,6 +26,7 @@ from lexstream.workers.queueing.shadow_queue import ShadowQueue
 from lexstream.workers.stages.blobs import Blobs, PendingDocument
 from lexstream.workers.stages.planning import slot_of
 from lexstream.workers.subscriptions.announcer import Announcement, Announcer
+from lexstream.workers.subscriptions.clues import note_changed_acts
 from lexstream.workers.telemetry import metrics
 from lexstream.workers.telemetry.model_metrics import observe_drift
 
@@ -108,6 +110,7 @@ class PublishStage:
             elif document.supersedes_modelless:
                 for modelless in self.archive.current(document.info.id, [NO_MODEL]).values():
                     result.followers = self.announcer.followers(modelless)
+        note_changed_acts([result for _, result in owned], Versions(self.archive))
         expected = [(result, slot_of(result.model) in document.archived) for document, result in owned]
         saved = iter(self.archive.save(expected, self.announcer.followers, self.history.keep))
         return [(document, list(islice(saved, len(results)))) for document, results in work]
@@ -138,7 +141,9 @@ def results_of(document: PendingDocument, engine: Engine, verdicts: list[list[Ve
         if news and result.type == "classified":
             news.add_to(result)
             result = bounded_result(result, engine.limits)
-        results.append(StoredResult(**vars(result)))
+        ruling = document.rulings.get(slot_of(result.model))
+        removed = ruling.decision.removed if ruling and result.review and result.change else None
+        results.append(StoredResult(**vars(result), removed_labels=removed or []))
     return results
 
 

@@ -23,7 +23,7 @@ from lexstream.workers.subscriptions.webhook import WebhookQueue
 
 log = logging.getLogger(__name__)
 
-REPLACES = Match(kind="replaces", text="It replaces a result that matched.")
+REPLACES = Match(kind="replaces", text="It replaces an earlier result of this document.")
 FULL_QUEUES_A_SECOND, LONGEST_REST = 10, 30
 
 
@@ -82,13 +82,9 @@ class FullQueues:
 
     def worth_trying(self, names: Iterable[str]) -> list[str]:
         now, rest = time.monotonic(), min(LONGEST_REST, len(self._found) // FULL_QUEUES_A_SECOND)
-        rested = []
-        for name in names:
-            when, at_least = self._found.get(name, (-LONGEST_REST, 0))
-            if now - when >= max(rest, at_least):
-                self._found.pop(name, None)
-                rested.append(name)
-        return rested
+        found = self._found.items()
+        self._found = {name: (when, least) for name, (when, least) in found if now - when < max(rest, least)}
+        return [name for name in names if name not in self._found]
 
 
 class Announcer:
@@ -191,7 +187,7 @@ def audience(filters: Filters, announcement: Announcement) -> Reasons:
         names = _with_holders(filters, names, replaced, result)
     others = names.difference(takers, filters.unfiltered)
     by_content = filters.takers_of_content(result) if others else {}
-    reasons = takers | {name: by_content.get(name, [REPLACES]) for name in others}
+    reasons = takers | {name: [REPLACES, *by_content.get(name, [])] for name in others}
     return {name: reasons.get(name, []) for name in names}
 
 

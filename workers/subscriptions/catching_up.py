@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from itertools import islice
 
 from lexstream.workers.archive.results import Archive, StoredResult
 from lexstream.workers.errors import OutageError, RedisOutageError
@@ -55,16 +56,18 @@ class CatchUp:
         filters = self.announcer.subscriptions.filters()
         due: dict[str, list[Delivery]] = defaultdict(list)
         stops: dict[str, str] = {}
-        for number, (key, result) in enumerate(self.archive.scan(after, min(since.values())), 1):
+        keys = list(islice(self.archive.keys(after, min(since.values())), CATCH_UP_STEP))
+        for key, result in self.archive.records.each(keys):
             for name, reasons in due_from_store(filters, result, since).items():
                 if name not in stops:
                     due[name].append(Delivery(result, reasons))
                     rooms[name] = rooms[name].less(1, len(result.message))
                     if not rooms[name].is_left:
                         stops[name] = key
-            if number == CATCH_UP_STEP or len(stops) == len(passes):
-                stops = dict.fromkeys(passes, key) | stops
+            if len(stops) == len(passes):
                 break
+        if len(keys) == CATCH_UP_STEP:
+            stops = dict.fromkeys(passes, keys[-1]) | stops
         self.announcer.deliver(filters, due)
         self.undelivered.advance(passes, stops)
 

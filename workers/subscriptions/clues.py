@@ -1,11 +1,16 @@
 """The labels and acts by which a filter can take a result, each with the reason that it gives."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from lexstream.pipelines.acts.citations import citation_of
-from lexstream.schemas.results import ChangedSegment, Label, Match, MatchKind, Result, Segment
+from lexstream.schemas.decisions import ALL_OTHERS
+from lexstream.schemas.results import ChangedSegment, Label, Match, MatchKind, Relation, Result, Segment
+from lexstream.workers.archive.results import StoredResult
+from lexstream.workers.archive.versions import Versions
+from lexstream.workers.errors import NewerFormatError, ObjectRefusedError
 
 FOLLOWED = {"amends", "repeals", "corrects", "supplements"}
 KIND_OF_RELATION: dict[str | None, str] = {
@@ -21,11 +26,12 @@ class LabelClue(NamedTuple):
     label: Label
     kind: MatchKind = "label"
     holder: str = "It"  # begins the sentence
-    act: str | None = None
+    relation: Relation | None = None  # to the act whose label it is
 
     def match(self) -> Match:
         text = f"{self.holder} has the label {self.label.id} ({self.label.path[-1]})."
-        return Match(kind=self.kind, label=self.label.id, act=self.act, text=text)
+        act, relation = (self.relation.act, self.relation.type) if self.relation else (None, None)
+        return Match(kind=self.kind, text=text, label=self.label.id, act=act, relation=relation)
 
 
 class Clues:
@@ -51,12 +57,12 @@ class Clues:
         found = [(number, id_) for id_ in ids for number in self.labels[id_]]
         if min_score:
             found = [(number, id_) for number, id_ in found if self._score(number, id_) >= min_score]
-        first: dict[tuple[str, str, str | None], Match] = {}
+        first: dict[tuple[str | None, ...], Match] = {}
         for number, _ in sorted(found):
-            clue = self.given[number]
             if number not in self._matches:
-                self._matches[number] = clue.match()
-            first.setdefault((clue.kind, clue.label.id, clue.act), self._matches[number])
+                self._matches[number] = self.given[number].match()
+            match = self._matches[number]
+            first.setdefault((match.kind, match.label, match.act), match)
         return list(first.values())
 
     def kinds_of_change(self, match: Match) -> set[str]:
@@ -75,6 +81,39 @@ class Clues:
         return max([label.score, *(each.score for level in ranking for each in level if each.id == id_)])
 
 
+def note_changed_acts(results: Sequence[StoredResult], versions: Versions) -> None:
+    """Before they are stored, so that a delivery, a catch-up and a digest all match by the same labels."""
+    with_labels = [each for each in results if each.type == "classified" and each.model_name]
+    wanted = list(
+        {(each.act, result.model_name or "") for result in with_labels for each in _changing(result)}
+    )
+
+    def stored_labels(act_and_model: tuple[str, str]) -> list[Label]:
+        act, model = act_and_model
+        with suppress(ObjectRefusedError, NewerFormatError):  # it holds up no other document
+            return [label for each in versions.results_of(act, [model]).values() for label in each.labels]
+        return []
+
+    stored = dict(zip(wanted, versions.store.map(stored_labels, wanted), strict=True))
+    arriving = {(each.document.act, each.model_name): each.labels for each in with_labels}
+    for result in with_labels:
+        for relation in _changing(result):
+            key = relation.act, result.model_name or ""
+            labels = stored[key] or arriving.get(key)
+            if labels:
+                result.changed_acts[relation.act] = [
+                    each.model_copy(update={"evidence": []}) for each in labels
+                ]
+
+
+def _relations(result: Result) -> list[Relation]:
+    return [*result.relations, *(each for part in result.parts for each in part.relations)]
+
+
+def _changing(result: Result) -> list[Relation]:
+    return [each for each in _relations(result) if each.type in KIND_OF_RELATION]
+
+
 def _label_clues(result: Result) -> Iterator[LabelClue]:
     """The document's own come first."""
     yield from map(LabelClue, result.labels)
@@ -82,9 +121,17 @@ def _label_clues(result: Result) -> Iterator[LabelClue]:
         yield from (LabelClue(label, holder=f"Part {number}") for label in part.labels)
     for segment in result.segments or []:
         yield from (LabelClue(label, holder=f"Its {_place(segment)}") for label in segment.labels)
-    for changed in result.change.segments if result.change else []:
+    removed, changed_acts = set[str](), {}
+    if isinstance(result, StoredResult):
+        removed, changed_acts = set(result.removed_labels), result.changed_acts
+    for changed in result.change.segments if result.change and ALL_OTHERS not in removed else []:
         holder = f"The {changed.change} {_place(changed)}"
-        yield from (LabelClue(label, "changed_passage", holder) for label in changed.labels)
+        kept = (label for label in changed.labels if removed.isdisjoint(label.path_ids))
+        yield from (LabelClue(label, "changed_passage", holder) for label in kept)
+    for relation in _changing(result):
+        holder = f"It {relation.type} {citation_of(relation.act)}, which"
+        for label in changed_acts.get(relation.act, []):
+            yield LabelClue(label, "changed_act", holder, relation)
 
 
 def _act_matches(result: Result) -> Iterator[Match]:
@@ -94,7 +141,7 @@ def _act_matches(result: Result) -> Iterator[Match]:
     for part in result.parts:
         if part.act:
             yield Match(kind="act", act=part.act, text=f"It holds {part.citation or part.act}.")
-    for relation in (*result.relations, *(each for part in result.parts for each in part.relations)):
+    for relation in _relations(result):
         if relation.type in FOLLOWED:
             text = f"It {relation.type} {citation_of(relation.act)}."
             yield Match(kind="act", act=relation.act, relation=relation.type, text=text)

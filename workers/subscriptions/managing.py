@@ -26,6 +26,7 @@ from lexstream.workers.subscriptions.webhook import RefusedResults
 
 log = logging.getLogger(__name__)
 
+MOST = {"cap": 10**9, "cap_bytes": 10**15, "timeout_seconds": 3600}  # far more would overflow in Redis
 HOURS_IN = {"h": 1, "d": 24, "w": 7 * 24}
 
 Options = Mapping[str, Any]  # the keys of a subscription's table in the settings
@@ -234,6 +235,9 @@ def _validated(options: Options) -> Subscription:
         subscription = Subscription.model_validate(options)
     except ValidationError as error:
         raise SettingsError(f"Invalid subscription: {'; '.join(problems(error.errors()))}") from None
+    for key, most in MOST.items():
+        if getattr(subscription, key) > most:
+            raise SettingsError(f"Invalid subscription: {key} can be at most {most}.")
     is_empty = subscription.filter == Filter()  # it would take everything from the `unmatched` ones
     return subscription.model_copy(update={"filter": None}) if is_empty else subscription
 

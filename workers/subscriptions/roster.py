@@ -123,7 +123,10 @@ class Subscriptions:
 
     def check_new(self, subscription: Subscription) -> None:
         """Raises unless its filter names only what the serving models have."""
-        self._check_models(subscription)
+        try:
+            self._check_models(subscription)
+        except BundleError as error:  # a version that does not exist
+            raise SettingsError(str(error)) from error
         filters = self.filters_of([subscription])
         for label in filter(_is_faulty, filters.labels):
             raise SettingsError(_fault(label, filters))
