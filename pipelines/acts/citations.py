@@ -34,7 +34,7 @@ _EU_KINDS = {
 }
 _GREEK_KINDS = {"law": "Ν.", "pd": "Π.Δ.", "nd": "Ν.Δ.", "bd": "Β.Δ.", "an": "Α.Ν."}
 _SERIES = {"PC": "COM", "DC": "COM", "JC": "JOIN", "SC": "SWD"}
-_EU_ID = re.compile(rf"3(?P<year>\d{{4}})(?P<kind>[{''.join(_EU_KINDS)}])(?P<serial>\d{{4}})")
+_EU_ID = re.compile(rf"3(?P<year>\d{{4}})(?P<kind>[{''.join(_EU_KINDS)}])(?P<serial>\d{{3,4}})")
 _GREEK_ID = re.compile(rf"gr:(?P<kind>{'|'.join(_GREEK_KINDS)})/(?P<year>\d{{4}})/(?P<serial>\d{{1,4}})")
 _COMMISSION_ID = re.compile(rf"5(?P<year>\d{{4}})(?P<letters>{'|'.join(_SERIES)})(?P<serial>\d{{4}})")
 _COMMISSION_NUMBER = re.compile(r"(com|join|swd|sec) ?[(/ ] ?(\d{4}) ?[)/ ] ?(\d{1,4})(?:[ /]final)?")
@@ -78,7 +78,9 @@ def find_act_id(typed: str) -> str | None:
     typed = unquote(typed[:LONGEST_TYPED]).strip()
     celex = _TYPED_CELEX.fullmatch(typed.upper())
     if celex:
-        return base_act(celex[1])
+        act = base_act(celex[1])
+        unpadded = _parsed(act)
+        return unpadded.act if unpadded else act
     text = plain(typed).strip("\"'«»,;. ")
     commission = _COMMISSION_NUMBER.fullmatch(text)
     if commission:

@@ -17,6 +17,7 @@ TYPED = {
         "(EU) 2016/679 rendelet",
         "CELEX:32016R0679",
         " celex 32016r0679",
+        "32016R679",
         "02016R0679",
         "02016R0679-20160504",
         "http://data.europa.eu/eli/reg/2016/679/oj",

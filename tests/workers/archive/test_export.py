@@ -33,6 +33,21 @@ def test_results_export_as_csv_parquet_and_xlsx(bench, tmp_path):
     assert ".csv or .parquet" in bench.system.run("results", "export", "out.ods", status=2).stderr
 
 
+def test_results_are_shown_and_exported_by_their_act(bench, tmp_path):
+    title = "Regulation (EC) No 261/2004 of 11 February 2004 repealing Regulation (EEC) No 295/91"
+    bench.put("a.json", json.dumps({"title": title, "text": AIR}))
+    bench.put("b.txt", AIR)
+
+    shown = bench.system.run("results", "--act", "reg. 261/2004").stdout
+    assert "act: Regulation (EC) No 261/2004 (32004R0261), text of 2004-02-11" in shown
+    assert "repeals Regulation (EEC) No 295/91 (title)" in shown
+    assert "b.txt" not in shown
+    bench.system.run("results", "export", tmp_path / "out.csv", "--act", "32004R0261")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert {row["citation"] for row in csv.DictReader(file)} == {"Regulation (EC) No 261/2004"}
+    assert "does not name one act" in bench.system.run("results", "--act", "261/2004", status=2).stderr
+
+
 @pytest.mark.parametrize("write", [export_results, write_review_sheet])
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
 def test_no_cell_is_a_formula_whatever_separator_a_spreadsheet_expects(bench, tmp_path, separator, write):
