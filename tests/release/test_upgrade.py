@@ -253,6 +253,8 @@ def test_a_change_and_a_deletion_in_flight_supersede_the_released_results(before
         only_result(after.published, f"laws/being-{what}") for what in ("changed", "withdrawn")
     )
     assert (changed["cause"], withdrawn["type"]) == ("changed", "withdrawn")
+    assert changed["change"]["segments"] == []
+    assert "no_earlier_text" in [warning["code"] for warning in changed["warnings"]]
     assert decision(changed) == decision(before.classified["laws/being-changed"])
     for result in (changed, withdrawn):
         assert result["sequence"] > only_result(before.published, name_of(result))["sequence"]
