@@ -30,7 +30,7 @@ MAX_KEY_BYTES = 1024
 DELETION_WINDOW_SECONDS = 60
 
 
-class Change(NamedTuple):
+class ObjectChange(NamedTuple):
     """An object that an event says was written or removed."""
 
     bucket: str
@@ -71,7 +71,7 @@ class _Record(BaseModel):
         return None
 
 
-def changes_in(body: str | bytes) -> list[Change]:
+def changes_in(body: str | bytes) -> list[ObjectChange]:
     """Raises ValueError for what is no S3 event."""
     changes = []
     for record in map(_Record.model_validate, _records(from_json(body))):
@@ -79,7 +79,7 @@ def changes_in(body: str | bytes) -> list[Change]:
         if name.startswith(CREATED + REMOVED):
             etag, removed = item.etag and item.etag.strip('"'), name.startswith(REMOVED)
             key = unquote_plus(item.key)
-            changes.append(Change(bucket.name, key, item.size or 0, etag, removed, record.at))
+            changes.append(ObjectChange(bucket.name, key, item.size or 0, etag, removed, record.at))
     return changes
 
 
@@ -131,21 +131,21 @@ class EventConsumer:
         if hints[room:]:
             self.listing.note_change()
 
-    def _changes(self, message: EventMessage) -> list[Change]:
+    def _changes(self, message: EventMessage) -> list[ObjectChange]:
         try:
             return [change for change in changes_in(message.body) if self._is_in_inbox(change)]
         except ValueError:
             log.warning("Discarded a message on the event queue that is no S3 event: %r", message.body[:200])
             return []
 
-    def _is_in_inbox(self, change: Change) -> bool:
+    def _is_in_inbox(self, change: ObjectChange) -> bool:
         """A key that a store may refuse to read would be retried for ever. If it exists, it gets listed."""
         key, steps = change.key, set(change.key.split("/"))
         is_plain = len(key.encode()) <= MAX_KEY_BYTES and "\0" not in key and not steps & {"", ".", ".."}
         is_ours = change.bucket == self.bucket.bucket and key.startswith(self.bucket.prefix)
         return is_ours and is_plain and is_document(key)
 
-    def _hint(self, change: Change, controls: Controls) -> DocumentHint:
+    def _hint(self, change: ObjectChange, controls: Controls) -> DocumentHint:
         key = change.key.removeprefix(self.bucket.prefix)
         document_id = self.inbox.id_of(key)
         if change.removed:
