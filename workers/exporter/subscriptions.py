@@ -1,6 +1,6 @@
 """How each subscription stands, for the status report and as metrics. Most are read in one request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -55,7 +55,7 @@ class SubscriptionMetrics:
         return ServiceMetrics(f"subscription {name}", lambda: [_backlog(name, queues[name].backlog())])
 
 
-def _backlogs(announcer: Announcer, subscriptions: list[Subscription]) -> dict[str, int]:
+def _backlogs(announcer: Announcer, subscriptions: Sequence[Subscription]) -> dict[str, int]:
     backlogs = plain_backlogs(announcer.redis, subscriptions)
     for each in subscriptions:
         if each.name not in backlogs:

@@ -63,7 +63,7 @@ class FanOut(NamedTuple):
 def add_to_streams(redis: Any, streams: Sequence[tuple[Subscription, list[Message]]], among: int) -> FanOut:
     """A stream gets all its messages if they surely fit, or else none. `among` counts all subscriptions."""
     kept = max(FEWEST_KEPT, min(KEPT_AFTER_READING, KEPT_IN_ALL // max(among, 1)))
-    outcomes = {}
+    outcomes: dict[str, bytes] = {}
     for some in chunked(streams, STREAMS_AT_ONCE):
         replies = redis.eval(ADD, 2, ENROLLED, HELD, *_arguments(some, kept))
         outcomes |= {subscription.name: reply for (subscription, _), reply in zip(some, replies, strict=True)}

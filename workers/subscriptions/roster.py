@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -88,7 +88,7 @@ class Subscriptions:
             cached = self._filters = roster, versions, self._filters_for(roster.values(), serving)
         return cached[2]
 
-    def filters_of(self, subscriptions: list[Subscription]) -> Filters:
+    def filters_of(self, subscriptions: Sequence[Subscription]) -> Filters:
         """The same for subscriptions that need not be on the roster."""
         return self._filters_for(subscriptions, self._serving(subscriptions))
 
@@ -211,7 +211,7 @@ def _fault(label: NamedLabel, filters: Filters) -> str:
 
 def _suggestion(label: NamedLabel, filters: Filters) -> str:
     """For a name that was typed in place of the id, or an id that has lost its zeros."""
-    offers = {}
+    offers: dict[str, str] = {}
     for model in label.sought_in:
         for node in filters.models[model].nodes.values():
             offer = f"Did you mean {model}:{node.id} ({node.name})?"

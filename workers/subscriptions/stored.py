@@ -15,6 +15,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel, SecretStr, field_serializer
+from redis import RedisError
 
 from lexstream.workers.errors import OutageError, RedisOutageError
 from lexstream.workers.settings.subscriptions import Subscription
@@ -118,7 +119,7 @@ class StoredSubscriptions:
             if token is None:
                 self.redis.setnx(TOKEN, secrets.token_hex(8))
                 token = self.redis.get(TOKEN)
-        except RedisOutageError:
+        except (RedisOutageError, RedisError):  # `doctor` must work with a Redis that cannot be used too
             return None
         return token
 

@@ -23,14 +23,14 @@ SETTINGS: dict[str, Any] = {
 SubscriptionSettings: Any = create_model("SubscriptionSettings", __base__=Section, **SETTINGS)
 
 
-class NewSubscription(SubscriptionSettings):  # type: ignore[misc]
+class NewSubscription(SubscriptionSettings):
     """The keys of a subscription in the settings. A webhook without a `secret` is given one."""
 
     name: str
     since: datetime | None = Field(None, description="It also gets the current results from then on")
 
 
-class SubscriptionEdit(SubscriptionSettings):  # type: ignore[misc]
+class SubscriptionEdit(SubscriptionSettings):
     """Keys that are left out stay as they are, within `filter` too."""
 
     renew_secret: bool = Field(False, description="Make a webhook a new secret. The one before signs too.")
