@@ -144,6 +144,8 @@ def damage_result_and_delete(run):
     """Here too only the ledger knows the document, until the withdrawal is stored."""
     services = run.system.services
     wait_for(services.ledger.is_built, 600, ignoring=[OutageError])
+    # A Redis that has just gone back in time does not know it yet.
+    wait_for(lambda: not services.ledger.older_copy(), 600, ignoring=[OutageError])
     for key in (key for key, versions in run.versions.items() if "POISON" not in versions[0]):
         stored_at = result_key(run.system.id_of(key), "eu-directory")
         if key not in run.deleted and services.store.get(stored_at):

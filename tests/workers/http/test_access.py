@@ -25,6 +25,8 @@ NEEDED = {
     "POST /v1/dead-letters/retry": "admin",
     "GET /v1/refused/{name}": "admin",
     "POST /v1/refused/{name}/retry": "admin",
+    **{f"{method} /v1/subscriptions": "admin" for method in ("GET", "POST")},
+    **{f"{method} /v1/subscriptions/{{name}}": "admin" for method in ("GET", "PATCH", "DELETE")},
 }
 READING = ("GET", "/v1/classify", "/v1/export", "/v1/session", "/suggest")
 
