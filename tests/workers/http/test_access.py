@@ -28,7 +28,7 @@ NEEDED = {
     **{f"{method} /v1/subscriptions": "admin" for method in ("GET", "POST")},
     **{f"{method} /v1/subscriptions/{{name}}": "admin" for method in ("GET", "PATCH", "DELETE")},
 }
-READING = ("GET", "/v1/classify", "/v1/export", "/v1/session", "/suggest")
+READING = ("GET", "/v1/classify", "/v1/diff", "/v1/export", "/v1/session", "/suggest")
 
 
 @pytest.fixture(scope="module")
