@@ -82,6 +82,14 @@ class Familiarity(BaseModel):
     glossaries: str = ""  # their folder within the bundle
 
 
+class ScoreRule(BaseModel):
+    """Recognises a kind of act by the model's scores alone, in the languages that editors did not teach."""
+
+    known_languages: list[str]
+    weights: dict[int, float]  # by node
+    bias: float
+
+
 class HouseRule(BaseModel):
     """A label that editors add to one kind of act, or remove from it. Versions of an act count once."""
 
@@ -90,6 +98,7 @@ class HouseRule(BaseModel):
     path: LabelPath
     about: str = ""  # words that mark the kind
     bias: float
+    in_translation: ScoreRule | None = None
     ancestors: int = 0  # how many go with a removed label
     decisions: int  # that ask for it
     followed: int  # of those, by a rule that was learnt without them

@@ -191,8 +191,10 @@ class Classifier:
         confident = are_confident(self.taxonomy, scores, bundle.recipe.label_threshold)
         are_on_topic = (fits == Fit.USUAL) | ((fits == Fit.UNUSUAL) & confident)
         if bundle.house_rules and are_on_topic.any():  # no rule can make a text on topic
-            terms = [_wording(whole).terms for whole, *_ in compress(texts, are_on_topic)]
-            scores[are_on_topic] = bundle.house_rules.laid_over(scores[are_on_topic], terms)
+            wordings = [_wording(whole) for whole, *_ in compress(texts, are_on_topic)]
+            terms = [wording.terms for wording in wordings]
+            languages = [wording.language.tobytes().decode() for wording in wordings]
+            scores[are_on_topic] = bundle.house_rules.laid_over(scores[are_on_topic], terms, languages)
         return texts, scores, are_on_topic
 
     def _joint_scores(self, whole: Scored, *own: Scored) -> Scores:
@@ -248,16 +250,14 @@ class Classifier:
     def _choice(self, node: int, score: float, whole: Scored, own: list[Scored]) -> Choice:
         """A label that only stretches are confident of has a passage from each of the best."""
         threshold = self.bundle.recipe.label_threshold
-        if self.bundle.house_rules and whole.scores[node] < threshold <= score:
-            learnt = _learnt_evidence(self.bundle.house_rules, whole, node)
-            if learnt:
-                return Choice(node=node, score=score, evidence=learnt)
-        if not own or score < threshold or whole.scores[node] >= threshold:
+        if score < threshold or whole.scores[node] >= threshold:
             return Choice(node=node, score=score, evidence=whole.evidence(node))
         holding = [each for each in own if each.scores[node] >= threshold and _fit(each) != Fit.OFF_TOPIC]
         best = sorted(holding, key=lambda stretch: -stretch.scores[node])[:EVIDENCE_PASSAGES]
         passages = [passage for stretch in best for passage in stretch.evidence(node)[:1]]
-        return Choice(node=node, score=score, evidence=passages or whole.evidence(node))
+        if self.bundle.house_rules and not passages:
+            passages = _learnt_evidence(self.bundle.house_rules, whole, node)
+        return Choice(node=node, score=score, evidence=passages)
 
     @cached_property
     def _screen(self) -> stretches.Screen:
@@ -278,10 +278,14 @@ def _wording(text: Scored) -> Wording:
 
 
 def _learnt_evidence(rules: HouseRules, text: Scored, node: int) -> list[tuple[int, int]]:
-    """Only as far as the family has read, since no more of the text is kept for quoting."""
+    """Only as far as the family has read, since no more of the text is kept for quoting.
+
+    A rule that applied by the scores alone has the evidence of the best of them.
+    """
     wording = _wording(text)
     spans = wording.spans.clip(max=text.features.passages.max(initial=0))
-    return evidence(rules.support(wording, node) * (spans[:, 0] < spans[:, 1]), spans)
+    support = rules.support(wording, node) * (spans[:, 0] < spans[:, 1])
+    return evidence(support, spans) or text.evidence(int(text.scores.argmax()))
 
 
 def _fit(text: Scored) -> Fit:

@@ -129,7 +129,7 @@ class Bundle:
         if not (self.house_rules and rows):
             return scores
         terms = [self.term_reader.read(row.full_text, row.language).terms for row in rows]
-        return self.house_rules.laid_over(scores, terms)
+        return self.house_rules.laid_over(scores, terms, [row.language for row in rows])
 
 
 def recipe_of(manifest: Manifest) -> Recipe:

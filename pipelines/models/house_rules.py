@@ -18,7 +18,7 @@ from safetensors.numpy import load_file, save_file
 from lexstream.pipelines.models.base import Floats, Scores
 from lexstream.pipelines.text.stems import Integers, Stemmer, StemNumbering
 from lexstream.pipelines.text.windows import passages
-from lexstream.schemas.manifest import HouseRule, Manifest
+from lexstream.schemas.manifest import HouseRule, Manifest, ScoreRule
 from lexstream.schemas.taxonomy import Taxonomy
 
 WEIGHTS = "house-rules.safetensors"
@@ -27,6 +27,9 @@ BUCKETS = 1 << 17
 HEADING, OPENING, PAIRS, SCORES = (BUCKETS * kind for kind in range(4))  # where each kind of term begins
 SHORTEST_HEADING, LONGEST_HEADING, OPENING_CHARACTERS = 60, 450, 2_000
 LEAST_SCORE = 0.05  # a lower one is no term
+LEAST_KEPT = 0.2  # of an adjusted score, so that unlikely labels keep their order
+NOISE = 0.5  # of an adjustment, which would otherwise drown the scores of unlikely labels
+MOST_TRANSLATED_MARGIN = 0.5  # scores alone are weaker evidence
 
 
 class Wording(NamedTuple):
@@ -35,6 +38,7 @@ class Wording(NamedTuple):
     terms: NDArray[np.int32]  # with repeats
     places: NDArray[np.uint8]  # for each term, its row in `spans`
     spans: NDArray[np.int32]  # (n, 2): the heading, and the other passages of the opening
+    language: NDArray[np.uint8]  # its code, since only arrays travel between workers
 
 
 class TermReader:
@@ -54,7 +58,9 @@ class TermReader:
         terms = np.concatenate([OPENING + stems, HEADING + heading, PAIRS + pairs], dtype=np.int32)
         term_places = np.zeros(len(terms), np.uint8)
         term_places[: len(places)] = places
-        return Wording(terms, term_places, np.array(spans, np.int32))
+        return Wording(
+            terms, term_places, np.array(spans, np.int32), np.frombuffer(language.encode(), np.uint8)
+        )
 
 
 def heading_of(text: str) -> str:
@@ -102,17 +108,27 @@ class HouseRules:
         self._biases = np.array([rule.bias for rule in rules], np.float32)
         self._parents = np.array(taxonomy.parents)
 
-    def laid_over(self, scores: Scores, terms: Sequence[NDArray[Any]]) -> Scores:
-        """(texts, nodes)"""
+    def laid_over(
+        self, scores: Scores, terms: Sequence[NDArray[Any]], languages: Sequence[str] = ()
+    ) -> Scores:
+        """(texts, nodes). Without `languages`, the texts are taken to be in those of the decisions."""
         outputs = np.array([self._outputs(*text) for text in zip(scores, terms, strict=True)], np.float32)
         margins, adjustments = outputs[:, : len(self.rules)], outputs[:, len(self.rules) :]
-        return self.changed(scores, margins + self._biases, self.weights.adjusted, adjustments)
+        margins += self._biases
+        for number, rule in enumerate(self.rules):
+            if rule.in_translation and {*languages} - {*rule.in_translation.known_languages}:
+                margins[:, number] = np.maximum(
+                    margins[:, number], _margins(rule.in_translation, scores, languages)
+                )
+        return self.changed(scores, margins, self.weights.adjusted, adjustments)
 
     def changed(self, scores: Scores, margins: Floats, adjusted: Integers, adjustments: Floats) -> Scores:
         """A rule applies where its margin is above 0, and has the last word."""
         scores = scores.copy()
         if len(adjusted):
-            scores[:, adjusted] = (scores[:, adjusted] + adjustments).clip(0, 1)
+            own = scores[:, adjusted]
+            trust = (own + abs(adjustments)) / (own + abs(adjustments) + NOISE)
+            scores[:, adjusted] = (own + trust * adjustments).clip(own * LEAST_KEPT, 1)
             self._lift_parents(scores)
         for number in np.flatnonzero((margins > 0).any(axis=0)):
             rule, texts = self.rules[number], np.flatnonzero(margins[:, number] > 0)
@@ -154,7 +170,7 @@ class HouseRules:
     def _add(self, scores: Scores, texts: Integers, rule: HouseRule, margins: Floats) -> None:
         """From the threshold at the rule's edge, the score rises to how often the rule was right."""
         score = self.threshold + max(rule.precision - self.threshold, 0) * np.tanh(margins)
-        cells = np.ix_(texts, self.taxonomy.implied([rule.path]))
+        cells = np.ix_(texts, np.array(self.taxonomy.implied([rule.path])))
         scores[cells] = np.maximum(scores[cells], score[:, None])
 
     def _remove(self, scores: Scores, texts: Integers, rule: HouseRule) -> None:
@@ -167,3 +183,10 @@ class HouseRules:
         for _ in range(rule.ancestors):  # each stays only as far as another of its children holds it up
             node = self._parents[node]
             scores[having, node] = scores[np.ix_(having, self._parents == node)].max(axis=1)
+
+
+def _margins(rule: ScoreRule, scores: Scores, languages: Sequence[str]) -> Floats:
+    own = scores[:, list(rule.weights)]
+    margins = (own * (own >= LEAST_SCORE)) @ np.array(list(rule.weights.values())) + rule.bias
+    margins[np.isin(languages, rule.known_languages)] = -np.inf
+    return np.asarray(margins.clip(max=MOST_TRANSLATED_MARGIN), np.float32)

@@ -19,8 +19,8 @@ from lexstream.pipelines.training.lessons import Lessons
 MOST_ANCHORS = 1_000  # ordinary documents
 MOST_LABELS = 800
 MOST_WEIGHTS = 400_000
-LEAST_ERROR = 0.5  # of a label, summed over the lessons
-RIDGE = 0.3
+LEAST_ERROR = 0.1  # of a label, summed over the lessons
+RIDGE = 0.2
 OPENING_WEIGHT = PAIR_WEIGHT = 0.5
 AT_ONCE = 200  # rows or labels
 

@@ -15,6 +15,7 @@ from lexstream.pipelines.metrics.ranking import Gain, paired_gain
 from lexstream.pipelines.models.base import Scores
 from lexstream.pipelines.models.bundle import MANIFEST, Bundle, checksum
 from lexstream.pipelines.models.house_rules import WEIGHTS, HouseRules, TermWeights
+from lexstream.pipelines.models.logistic import Numbers
 from lexstream.pipelines.training.adjusting import Adjustment, fit_adjustment
 from lexstream.pipelines.training.gate import is_shown
 from lexstream.pipelines.training.lessons import Lesson, Lessons, usable
@@ -24,7 +25,7 @@ from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import LEARNT_FORMAT, HouseRule, Learnt
 
 ADJUST_FROM = 50  # decided acts
-STRENGTHS = (0.5, 1.0, 1.5, 2.0)  # of the adjustment, since a ridge regression understates
+STRENGTHS = (1.0, 1.5, 2.0, 2.5)  # of the adjustment, since a ridge regression understates
 MOST_SPILL = 0.02  # of other documents, for all rules that were learnt from few decisions
 UNSUPPORTED = 0.005  # the share of other documents that an adjustment may change in any case
 
@@ -56,12 +57,10 @@ def learn(serving: Bundle, lessons: Sequence[Lesson], others: Sequence[CorpusRow
     `others` are undecided documents from the store, whose labels are not read.
     """
     base = serving.base
-    material = Lessons.gather(base, usable(lessons, base), others)
-    return learn_from(serving, material, out)
+    return _learn(serving, Lessons.gather(base, usable(lessons, base), others), out)
 
 
-def learn_from(serving: Bundle, lessons: Lessons, out: Path) -> Learning:
-    """As `learn`, where the base model has scored the documents already."""
+def _learn(serving: Bundle, lessons: Lessons, out: Path) -> Learning:
     found = _within_spill(RuleFinder(lessons).rules(), lessons)
     adjustment = _supported_adjustment(lessons, found)
     rules = _house_rules(lessons, found, adjustment)
@@ -75,7 +74,7 @@ def _within_spill(found: list[FoundRule], lessons: Lessons) -> list[FoundRule]:
     kept = sorted(found, key=lambda each: each.rule.followed_before - each.rule.followed)
     while kept and _spill([each.rule for each in kept]) > allowed:
         kept.pop()
-    return sorted(kept, key=lambda each: each.rule.adds)
+    return sorted(kept, key=lambda each: each.rule.adds)  # removals first, so a label can move in its branch
 
 
 def _spill(rules: list[HouseRule]) -> float:
@@ -164,7 +163,7 @@ def _verdict(serving: Bundle, lessons: Lessons, rules: HouseRules, held_out: Sco
     return verdict
 
 
-def _nothing_new(earlier: Learnt, lessons: Lessons, rules: HouseRules, differences: Scores) -> Iterator[str]:
+def _nothing_new(earlier: Learnt, lessons: Lessons, rules: HouseRules, differences: Numbers) -> Iterator[str]:
     """A version that has learnt before is replaced for another set of rules, or for a withdrawn decision.
 
     Else the candidate must agree better with the decisions that are new, which neither has seen.

@@ -7,35 +7,41 @@ decisions that went the other way, and ordinary documents, although some of thes
 import string
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc, expit
 
 from lexstream.pipelines.models.base import Floats
-from lexstream.pipelines.models.house_rules import PAIRS, SCORES, heading_of
+from lexstream.pipelines.models.house_rules import BUCKETS, PAIRS, SCORES, heading_of
 from lexstream.pipelines.models.logistic import Numbers
 from lexstream.pipelines.text.stems import Integers
 from lexstream.pipelines.training.lessons import Lessons, Mask
-from lexstream.schemas.manifest import HouseRule
+from lexstream.schemas.manifest import HouseRule, ScoreRule
 
 FEWEST_ACTS = 4  # on which editors made the same change
 MOST_CANDIDATES = 120
-SAME_CHANGE = 0.9  # a label is no candidate if one child accounts for this share of its changes
+SAME_CHANGE = 0.9  # two changes are one if they go together so often
 FOLDS = 5
 TERMS = 40
+# How far a rule trusts a stem of the heading, one of the opening, a pair and a score.
+TRUST, SCORES_ONLY = np.array([1, 0.7, 0.6, 1.5]), np.array([0, 0, 0, 1.0])
 PENALTY = 0.01
 NEWTON_STEPS = 6
 SMALLEST_POOL = 50  # ordinary documents, for their share to mean anything
-KEEPERS_WEIGHT = 0.5  # of the ordinary documents that have a label which is to be removed
+KEEPERS_WEIGHT = 0.15  # of the ordinary documents that have a label which is to be removed
 THRESHOLDS = np.arange(0, 6, 0.1)  # log-odds
-MOST_SPILL = 0.008
+MOST_SPILL = 0.006
+# A kind of which fewer examples are recognised may be no kind at all, so few documents count as of it.
+DISTINCT_FROM, MOST_OF_A_VAGUE_KIND = 0.8, 0.015
 LEAST_PRECISION, LEAST_RECALL = 0.8, 0.5
 CHANCE = 0.002  # that any rule passes by luck
-UNLIKE = 2  # a kind may be so many times commoner among a user's documents than in the sample
+MOST_REACH = 0.15  # a wider kind may be all that the user has, unless other decisions show otherwise
+UNLIKE = 3  # a kind may be so many times commoner among a user's documents than in the sample
 NAMING_LESSONS = 30
-PAIR_PREFERENCE = 1.5  # two words name a kind better than one
+PAIR_PREFERENCE, LABEL_PREFERENCE = 1.4, 0.45  # as a kind's name, to a single word
+STOCK_RATIO, LEAST_NAMING = 2, 0.4  # a phrase with a lower log ratio is found in acts of any kind
 
 
 class Candidate(NamedTuple):
@@ -66,6 +72,7 @@ class RuleFinder:
             matrix = matrix[:, :SCORES]
         self._rows, self._columns, self._totals = matrix, matrix.tocsc(), matrix.sum(axis=0)
         self._pools = [self._mask(rows) for rows in (lessons.own, lessons.borrowed)]
+        self._parents = np.array(self.taxonomy.parents)
         self._removed = lessons.shown & ~lessons.signed
         self.candidates = [*self._candidates(lessons.signed & ~lessons.shown, adds=True)]
         self.candidates += self._candidates(self._removed, adds=False)
@@ -73,15 +80,24 @@ class RuleFinder:
         del self.candidates[MOST_CANDIDATES:]
 
     def rules(self) -> list[FoundRule]:
-        """Removals come first, so that a label can move within its branch."""
-        found = filter(None, map(self._tried, self.candidates))
-        return sorted(found, key=lambda each: each.rule.adds)
+        found = list(filter(None, map(self._tried, self.candidates)))
+        return [each for each in found if not any(self._covers(other, each) for other in found)]
+
+    def _covers(self, one: FoundRule, other: FoundRule) -> bool:
+        """Adding a label adds those above it, and removing one removes those below."""
+        upper, lower = (other.rule.path, one.rule.path) if one.rule.adds else (one.rule.path, other.rule.path)
+        if one.rule.adds != other.rule.adds or upper == lower or lower[: len(upper)] != upper:
+            return False
+        applies = other.margins[: len(self.lessons)] > 0
+        return bool(np.mean(one.margins[: len(self.lessons)][applies] > 0) >= SAME_CHANGE)
 
     def _candidates(self, changes: Mask, adds: bool) -> Iterator[Candidate]:
-        lessons, counts = self.lessons, changes.sum(axis=0)
-        of_best_child = np.zeros(len(counts) + 1)  # the last is for the top level's missing parent
-        np.maximum.at(of_best_child, self.taxonomy.parents, counts)
-        for node in np.flatnonzero((counts >= FEWEST_ACTS) & (of_best_child[:-1] < SAME_CHANGE * counts)):
+        lessons = self.lessons
+        for node in np.flatnonzero(changes.sum(axis=0) >= FEWEST_ACTS):
+            of_children = changes[np.ix_(changes[:, node], self._parents == node)]
+            alone = of_children[of_children.sum(axis=1) == 1].sum(axis=0)
+            if alone.max(initial=0) >= SAME_CHANGE * len(of_children):
+                continue  # it merely goes along with one child
             is_wanted = lessons.signed[:, node] == adds
             departs = lessons.given[: len(lessons), node] != adds
             if lessons.acts_among(changes[:, node]) >= FEWEST_ACTS:
@@ -108,7 +124,33 @@ class RuleFinder:
             return None
         rule.bias = bias - float(threshold)
         rule.about = self._about(candidate)
+        rule.in_translation = self._by_scores(candidate, against, logits > threshold, would_change)
         return FoundRule(rule, terms, weights, (logits - threshold).astype(np.float32))
+
+    def _by_scores(
+        self, candidate: Candidate, against: Numbers, of_kind: Mask, would_change: Mask
+    ) -> ScoreRule | None:
+        """Glossaries miss many terms of art, so other languages also get the rule by its scores alone.
+
+        It must seldom stray from what the whole rule does with documents whose wording it knows.
+        """
+        none = np.zeros(len(self.lessons), bool)
+        terms, weights, bias, logits = self._fit(candidate, against, none, SCORES_ONLY)
+        is_score, own = (terms >= SCORES) & (abs(weights) > 0.01), self._pools[0] & would_change
+        allowed = min(MOST_SPILL * self._pools[0].sum(), 1 + np.sum(own & of_kind) / 2)
+        is_tested = own | (self._mask(candidate.refused) & would_change)
+        strays = np.sort(logits[is_tested & ~of_kind])[::-1]
+        threshold = strays[int(allowed) :].max(initial=0)
+        if not is_score.any() or np.mean(logits[self._mask(candidate.made)] > threshold) < LEAST_RECALL:
+            return None
+        languages = Counter(lesson.language for lesson in compress(self.lessons.each, candidate.made))
+        return ScoreRule(
+            known_languages=sorted(code for code, count in languages.items() if count >= FEWEST_ACTS),
+            weights=dict(
+                zip((terms[is_score] - SCORES).tolist(), weights[is_score].round(3).tolist(), strict=True)
+            ),
+            bias=bias - threshold,
+        )
 
     def _counter_weights(self, candidate: Candidate, would_change: Mask) -> Numbers:
         """Each source of counter-examples weighs as much as the examples do together, unless it is small."""
@@ -121,23 +163,28 @@ class RuleFinder:
             weights += KEEPERS_WEIGHT * keepers / max(keepers.sum(), SMALLEST_POOL)
         return np.asarray(weights, np.float64)
 
-    def _telling(self, examples: Mask, made: Mask, most: int | None = TERMS) -> tuple[Integers, Numbers]:
-        """The terms that are common in the examples and rare elsewhere, best first, and how much so."""
+    def _contrast(self, examples: Mask, made: Mask) -> tuple[Integers, Numbers, Numbers]:
+        """The terms that recur in the examples, their share there, and its log ratio to that elsewhere."""
         own = self._rows[np.flatnonzero(examples)]
         terms, places = np.unique(own.indices, return_inverse=True)
-        share = np.bincount(places, own.data) / examples.sum()
+        shares = np.bincount(places, own.data) / examples.sum()
         outside = self._totals[terms] - self._rows[np.flatnonzero(made)].sum(axis=0)[terms]
         elsewhere = (outside + 3) / (self._rows.shape[0] - made.sum() + 3)
-        strengths = share**1.3 * np.log(np.maximum(share / elsewhere, 1)) * (np.bincount(places) > 1)
-        best = np.argsort(-strengths, kind="stable")[:most]
+        return terms, shares * (np.bincount(places) > 1), np.log(np.maximum(shares / elsewhere, 1))
+
+    def _telling(self, examples: Mask, made: Mask, trust: Numbers = TRUST) -> tuple[Integers, Numbers]:
+        """The terms that are common in the examples and rare elsewhere, best first, and how much so."""
+        terms, shares, ratios = self._contrast(examples, made)
+        strengths = shares**1.3 * ratios * trust[terms.clip(max=SCORES) // BUCKETS]
+        best = np.argsort(-strengths, kind="stable")[:TERMS]
         return terms[best], strengths[best] + 1e-6
 
     def _fit(
-        self, candidate: Candidate, against: Numbers, held_out: Mask
+        self, candidate: Candidate, against: Numbers, held_out: Mask, trust: Numbers = TRUST
     ) -> tuple[Integers, Numbers, float, Numbers]:
         """The terms, their weights, the bias and every row's log-odds. A weak term is penalised more."""
         examples = candidate.made & ~held_out
-        terms, strengths = self._telling(examples, candidate.made)
+        terms, strengths = self._telling(examples, candidate.made, trust)
         scales, truth = strengths / strengths[0], self._mask(examples)
         inputs = np.column_stack([self._columns[:, terms].toarray() * scales, np.ones(len(truth))])
         weights = against * ~self._mask(held_out) + truth / examples.sum()
@@ -161,9 +208,13 @@ class RuleFinder:
         of_examples = logits[decided][made]
         is_typical = (logits > max(np.median(of_examples), threshold)) & would_change
         typical_share = np.mean(of_examples >= max(np.median(of_examples), threshold))
-        kind_for_each = np.mean(of_examples > threshold) / max(typical_share, 0.1)
+        kind_for_each = np.mean(of_examples > threshold) / max(float(typical_share), 0.1)
         pools = [pool for pool in self._pools if pool.sum() >= SMALLEST_POOL]
-        spills = [changes[pool].mean() - kind_for_each * is_typical[pool].mean() for pool in pools]
+        most_of_kind = 1 if np.mean(of_examples > threshold) >= DISTINCT_FROM else MOST_OF_A_VAGUE_KIND
+        spills = [
+            changes[pool].mean() - min(kind_for_each * is_typical[pool].mean(), most_of_kind)
+            for pool in pools
+        ]
         return HouseRule(
             adds=candidate.adds,
             label=node.id,
@@ -183,7 +234,7 @@ class RuleFinder:
         signed = self.lessons.signed[candidate.made]
         *ancestors, _ = self.taxonomy.implied([self.taxonomy.nodes[candidate.node].path])
         for count, node in enumerate(reversed(ancestors)):
-            is_childless = ~signed[:, np.equal(self.taxonomy.parents, node)].any(axis=1)
+            is_childless = ~signed[:, self._parents == node].any(axis=1)
             if signed[is_childless, node].sum() > is_childless.sum() / 2:
                 return count
         return len(ancestors)
@@ -203,13 +254,13 @@ class RuleFinder:
             depth = self.taxonomy.levels[len(rule.path) - 1]
             usual_rate = self._removed[:, depth].sum() / lessons.shown[:, depth].sum()
         applied = lessons.acts_among(changes[: len(lessons)])
-        chance = min(
-            bdtrc(hits - 1, tries, min(UNLIKE * rule.reach, 1)), bdtrc(hits - 1, applied, usual_rate)
-        )
+        chance = bdtrc(hits - 1, applied, usual_rate)
+        if rule.reach <= MOST_REACH:
+            chance = min(chance, bdtrc(hits - 1, tries, UNLIKE * rule.reach))
         return bool(chance < CHANCE / len(self.candidates))
 
     def _about(self, candidate: Candidate) -> str:
-        """The word or two in the examples' headings that set them apart most, as they are mostly written."""
+        """The word or two in the examples' headings that set them apart most, or else such a label."""
         reader, phrases = self.lessons.base.term_reader, Counter[tuple[int, str]]()
         for number in np.flatnonzero(candidate.made)[-NAMING_LESSONS:]:
             row = self.lessons.each[number].row
@@ -217,14 +268,19 @@ class RuleFinder:
             words = [word.strip(string.punctuation) for word in words]
             for phrase in {*words, *map(" ".join, pairwise(words))}:
                 if all(word.isalpha() and len(word) > 2 for word in phrase.split()):
-                    terms = reader.read(phrase, row.language).terms
-                    if len(terms) > 2 * phrase.count(" "):  # the last is the pair, if both words count
-                        phrases[int(terms[-1]), phrase] += 1
-        terms, strengths = self._telling(candidate.made, candidate.made, None)
-        strengths[terms >= PAIRS] *= PAIR_PREFERENCE
-        strength_of = dict(zip(terms.tolist(), strengths.tolist(), strict=True))
-        ranked = [(strength_of.get(term, 0), count, phrase) for (term, phrase), count in phrases.items()]
-        return max(ranked, default=(0, 0, ""))[2]
+                    own = reader.read(phrase, row.language).terms
+                    if len(own) > 2 * phrase.count(" "):  # the last is the pair, if both words count
+                        phrases[int(own[-1]), phrase] += 1
+        names = {term: phrase for (term, phrase), _ in reversed(phrases.most_common())}
+        terms, shares, ratios = self._contrast(candidate.made, candidate.made)
+        preferences = np.select([terms >= SCORES, terms >= PAIRS], [LABEL_PREFERENCE, PAIR_PREFERENCE], 1)
+        strengths = shares * (ratios - STOCK_RATIO) * preferences
+        for term in terms[np.argsort(-strengths)][: np.sum(strengths > LEAST_NAMING)].tolist():
+            if term in names:
+                return names[term]
+            if term >= SCORES:
+                return f"“{self.taxonomy.nodes[term - SCORES].name}”"
+        return ""
 
     def _mask(self, rows: slice | Mask) -> Mask:
         """Over all rows of the sample, from a slice of them or from a mask over the lessons."""

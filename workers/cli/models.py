@@ -220,7 +220,8 @@ def _show_model(registry: "Registry", manifest: "Manifest", version: str | None,
     learnt = manifest.learnt
     if learnt:
         facts |= {"base_version": learnt.base_version, "decisions_learnt": len(learnt.lessons)}
-        facts |= learnt.model_dump(mode="json", include={"rules", "adjusted_labels"})
+        facts["adjusted_labels"] = learnt.adjusted_labels
+        facts["rules"] = [rule.model_dump(exclude={"bias", "in_translation"}) for rule in learnt.rules]
     if as_json:
         records = [run.model_dump(mode="json") for run in runs]
         print(json.dumps(facts | {"metrics": manifest.metrics, "runs": records}))
@@ -228,7 +229,7 @@ def _show_model(registry: "Registry", manifest: "Manifest", version: str | None,
     rows = [
         (key.replace("_", " ").capitalize(), ", ".join(map(str, value)) if isinstance(value, list) else value)
         for key, value in (facts | manifest.metrics).items()
-        if key != "name" and not _is_nested(value)
+        if key not in ("name", "rules") and not _is_nested(value)
     ]
     rows += [("House rule", str(rule)) for rule in (learnt.rules if learnt else ())]
     print_table(["Model", manifest.name], [*rows, *(("Run", describe_run(run)) for run in runs)])

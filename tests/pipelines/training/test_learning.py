@@ -116,6 +116,13 @@ def test_a_learnt_label_has_evidence_in_any_language(learnt, language):
     assert 0.5 <= label.score < 1 and "2003/87" in label.evidence[0].text
 
 
+def test_a_rule_holds_where_the_glossary_lacks_its_words(base, learnt, of_kind):
+    ids = {row.id for row in of_kind[30:]}
+    dutch = [row for row in corpus("eu_acts_nl") if row.id in ids]
+    assert learnt.verdict.rules[0].in_translation.known_languages == ["en"]
+    assert share_with(learnt.candidate, dutch, ENERGY) >= 0.8 > share_with(base, dutch, ENERGY)
+
+
 def test_a_rule_does_not_make_a_text_on_topic(base, learnt):
     soup = tomllib.loads((ROOT / "tests/support/off_topic.toml").read_text())["off_topic"]["en"][0]
     document = Document(text=f"Greenhouse gas emission allowance soup. {soup}", language="en")
