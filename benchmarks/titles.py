@@ -6,7 +6,7 @@
 Each act is read as a plain file: a model-written letterhead, its title, and its text as the corpus has it.
 The title is on one line, wrapped, or broken after its number or date. The validation rows have other
 letterheads than the test rows. `title_phrases.toml` is always learnt from, so the commonest words of each
-language are known.
+language are known. Many French texts print their title again, so a second figure accepts that printing too.
 """
 
 import argparse
@@ -126,6 +126,16 @@ def is_right(found: str | None, act: dict[str, str]) -> bool:
     return "".join((found or "").split()) == "".join((cleaned or "").split())
 
 
+def is_reprint(found: str | None, act: dict[str, str]) -> bool:
+    """The whole title as the act's text prints it again, perhaps in capitals or with "No" for "n°"."""
+    is_printed = "".join((found or "").split()) in "".join(act["text"].split())
+    return is_printed and _letters(found or "") == _letters(act["title"])
+
+
+def _letters(title: str) -> str:
+    return re.sub(r"\W", "", re.sub("[°º]", "o", title).casefold())
+
+
 def learnt_without(corpus: str) -> AbstractContextManager[object]:
     training = import_module("lexstream.pipelines.training.titles")  # an older commit has none
     others = [name for name in training.CORPORA if not name.startswith(corpus)]
@@ -144,7 +154,12 @@ def main() -> None:
         with nullcontext() if options.built_in else learnt_without(corpus):
             found = [(read_document(as_file(act, letterheads, rng)).title, act) for act in rows]
         wrong = [(title, act) for title, act in found if not is_right(title, act)]
-        print(f"{corpus}: {1 - len(wrong) / len(rows):.1%} of {len(rows)}", flush=True)
+        exact = 1 - len(wrong) / len(rows)
+        wrong = [(title, act) for title, act in wrong if not is_reprint(title, act)]
+        either = 1 - len(wrong) / len(rows)
+        print(
+            f"{corpus}: {exact:.1%} of {len(rows)}, or {either:.1%} with the text's own printing", flush=True
+        )
         for title, act in wrong[: options.show]:
             print(f"  found  {title}\n  wanted {act['title']}")
 

@@ -5,6 +5,8 @@ A line's score is the odds that it opens a title, times the chance that all abov
 
 import math
 from collections.abc import Mapping
+from itertools import groupby
+from statistics import median_low
 
 from lexstream.pipelines.reading.source import Draft
 from lexstream.pipelines.text import title_wording as wording
@@ -12,13 +14,13 @@ from lexstream.pipelines.text import title_wording as wording
 MAX_CHARACTERS = 1_500
 SEARCHED_CHARACTERS = 8_000
 SEARCHED_LINES = 200
+HEADING_LINES = 60  # whose type is compared
 LEAST_SCORE = 0.5  # below it nothing reads like a title, and the first line stands in
-SURE = 300.0  # odds past which wording tells no more, so the earlier line wins
+SURE = 1_000.0  # odds past which wording tells no more, so the earlier line wins
 FIRST_LINE = 3.0  # its advantage
 PROSE_ABOVE = 0.1  # the chance that a sentence which reads like the body is a notice above the title
 OUT_OF_TURN = 0.1  # what a heading, or the file's name for itself, keeps of its odds wherever it stands
 MAIN_HEADING, MINOR_HEADING = 4.0, 1.5  # what they add to the log-odds of a title
-PLAIN_SEQUEL = 3.0  # log-odds
 SAME_BLOCK = 3.5  # log-odds that a title goes on within a heading, and ends with it
 
 
@@ -37,15 +39,24 @@ def body_start(body: str, text: str) -> int:
     return added if added <= len(body) and text.endswith(body) else 0
 
 
+def headings_by_type(lines: list[tuple[str, float, bool]]) -> dict[str, float]:
+    """Of lines with their size and boldness, the runs in one type that is larger than most, or bold."""
+    usual = median_low([size for _, size, _ in lines] or [0])
+    return {
+        " ".join(text for text, _, _ in run): (size > usual) + is_bold
+        for (size, is_bold), run in groupby(lines, key=lambda line: line[1:])
+        if size > usual or is_bold
+    }
+
+
 def title_in(text: str, headings: Mapping[str, float] | None = None, name: str = "") -> str:
     """Empty if the best line is too long for a title. `headings` and `name` are those of a `Draft`."""
-    lines = [line.strip() for line in text[:SEARCHED_CHARACTERS].split("\n")[:SEARCHED_LINES]]
+    lines = list(map(str.strip, text[:SEARCHED_CHARACTERS].split("\n")[:SEARCHED_LINES]))
     marked = [(name, MINOR_HEADING), *(headings or {}).items()]
     blocks = {wording.spelling(block): odds for block, odds in marked if block}
     score, start = _best_start(lines, blocks) if len(lines) > 1 or name else (1, 0)
-    if (
-        len(name.split()) > 3 and OUT_OF_TURN * min(_judged([name], 0, 0)[0], 30) > score
-    ):  # a site's is shorter
+    is_long = len(name.split()) > 3  # a site's name is shorter
+    if is_long and OUT_OF_TURN * min(_judged([name], 0, 0)[0], 30) > score:
         return name[:MAX_CHARACTERS]
     title = " ".join(_extended(lines[start:], blocks).split())
     return title if len(title) <= MAX_CHARACTERS else ""
@@ -87,12 +98,9 @@ def _extended(lines: list[str], blocks: dict[str, float]) -> str:
     """The first line, and those that go on with it. Unlike a preamble's lines, a title ends in no comma."""
     title = whole = lines[0]
     for place in range(1, len(lines)):
-        if _are_two_sentences(title, lines[place]):
-            break
         if lines[place]:
-            odds = wording.log_odds(wording.built_in_weights().sequel, wording.sequel_features(lines, place))
+            odds = wording.sequel_odds(title, lines, place)
             longer = f"{title} {lines[place]}"
-            odds += PLAIN_SEQUEL * _plainly_goes_on(title, lines[place])
             if blocks:
                 is_within = any(wording.spelling(longer) in block for block in blocks)
                 odds += SAME_BLOCK * (is_within - (wording.spelling(title) in blocks))
@@ -101,17 +109,6 @@ def _extended(lines: list[str], blocks: dict[str, float]) -> str:
             title = longer
             whole = whole if title.endswith((",", ":", ";")) else title
     return whole
-
-
-def _are_two_sentences(title: str, line: str) -> bool:
-    has_ended = title.endswith(".") and not title.isupper()  # a heading in capitals awaits its subject
-    return has_ended and line[:1].isupper() and line.endswith(".")
-
-
-def _plainly_goes_on(title: str, line: str) -> bool:
-    """A remark in brackets, or the rest of a heading in capitals, which unwrapping joined to its subject."""
-    ends_heading = title.isupper() and line[:8].isupper() and line[-25:].islower()
-    return ends_heading or line[0] + line[-1] == "()"
 
 
 def _without(title: str, text: str) -> str:

@@ -6,11 +6,12 @@ carries over to a language whose words they do not know. `training/titles.py` le
 
 import gzip
 import json
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from itertools import islice
+from functools import cache, cached_property, lru_cache
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,11 +21,14 @@ WORDING = "="  # opens the name of each feature that depends on the language
 LINES_AHEAD = 4  # how far past a line its features look
 FIRST_WORDS = 10
 LAST_WORDS = 2
+SENTENCE_CHARACTERS = 600
+PLAIN_SEQUEL = 3.0  # log-odds
 NARROWEST_PRINT, WIDEST_PRINT = 45, 130  # characters; a longer line is a paragraph that nothing wrapped
 
 _RUN = re.compile(r"\d+|[^\W\d_]+")
 _NOT_LETTER = re.compile(r"[\W_]+")
 _SENTENCE_END = re.compile(r"[^\W\d]{4}[.:;](?: |$)")
+_NOTE = re.compile(r"\((?:\*+|\d\d?)\) [A-ZΑ-Ω].*\.")  # a footnote, or a numbered paragraph
 _SIGNS = str.maketrans("«»“”„‘’΄–—[]", '"""""\'\'\'--()')
 
 
@@ -70,10 +74,13 @@ class Line:
         self.end = self.last[-1].shape[-1]
         self.length = _step(len(text))
         self.look = f"{self.case} {self.start} {self.figures}"
-        self.features = _own_features(self)
+
+    @cached_property
+    def features(self) -> list[str]:
+        return _own_features(self)
 
 
-_line = lru_cache(maxsize=8)(Line)  # a line is looked at from its neighbours too
+_line = lru_cache(maxsize=256)(Line)  # neighbours look at a line too, and mastheads recur from act to act
 
 
 def _step(length: int) -> int:
@@ -83,6 +90,7 @@ def _step(length: int) -> int:
 
 def _own_features(line: Line) -> list[str]:
     letters, shapes = zip(*line.first, strict=True)
+    outer = dict.fromkeys([*letters[:2], *(word.letters for word in line.last)])
     return [
         f"look {line.look} {line.length // 2}",
         f"length {line.length} {line.case}",
@@ -97,21 +105,60 @@ def _own_features(line: Line) -> list[str]:
         f"=last {line.last[-1].letters}",
         *(f"=stem {word[:6]}" for word in dict.fromkeys(letters) if word.isalpha()),
         *(f"=early {word[:6]}" for word in letters[:3] if word.isalpha()),
-        *(f"=ending {word.letters[-4:]}" for word in [*line.first[:2], *line.last] if word.letters.isalpha()),
+        *(f"=ending {word[-4:]}" for word in outer if word.isalpha()),
     ]
+
+
+def passage_of(lines: list[str]) -> list[str]:
+    """The first line, and those that it plainly wraps into. None is blank."""
+    passage = lines[:1]
+    for following in lines[1 : 1 + LINES_AHEAD]:
+        if not _wraps_into(passage[-1], following):
+            break
+        passage.append(following)
+    return passage
+
+
+def _wraps_into(line: str, following: str) -> bool:
+    if not NARROWEST_PRINT < len(line) < WIDEST_PRINT or line.endswith((".", ":", ";", ")")):
+        return False
+    rest, _, last = line.rpartition(" ")
+    hangs = not last.isupper() and (len(last) < 3 or f" {last} " in rest)  # on "of", "the" or a date's day
+    return hangs or _word(following[:30].split()[0]).shape[:2] in ("a", "s", "a,", "a.", "s'", "(s", "(a")
+
+
+def _sentence_features(line: Line, passage: str) -> list[str]:
+    """A sentence that cites an act opens like that act's title. Its end and its verb give it away."""
+    end = passage[-1] if passage[-1] in ".,:;" else ""
+    features = [
+        f"passage {line.case} {line.start} {end} {len(passage) > len(line.text)}",
+        f"=passage {line.first[0].letters[:6]} {end}",
+    ]
+    if end == "." or (end == ":" and len(passage) < len(line.text) + NARROWEST_PRINT):
+        words = passage[:-1][:SENTENCE_CHARACTERS].split()
+        features.append(f"sentence {line.look} {_step(len(passage)) // 2}")
+        features += [f"=says {word}" for word in dict.fromkeys(words) if word.islower()]
+        after_names = (word for before, word in pairwise(words) if word.islower() and not before.islower())
+        verbs = [word for word in after_names if len(word) > 3][:2]  # where a verb would follow a citation
+        features += [f"=verb {verb[-size:]}" for verb in verbs for size in (1, 2, 3)] or ["no verb"]
+    return features
 
 
 def opening_features(lines: list[str], place: int) -> list[str]:
     """For telling whether a line stands above the title, opens it, or belongs to the body. None is blank."""
-    line = _line(lines[place])
-    features = [*line.features, f"place {place == 0}"]
-    if place + 1 < len(lines):
-        following = _line(lines[place + 1])
+    wrapped = passage_of(lines[place:])
+    passage = " ".join(wrapped)
+    is_sentence = passage.endswith(".")  # it is judged whole, since its first line may read like a title
+    line = _line(passage if is_sentence else lines[place])
+    after = place + (len(wrapped) if is_sentence else 1)
+    features = [*line.features, *_sentence_features(line, passage), f"place {place == 0}"]
+    if after < len(lines):
+        following = _line(lines[after])
         features += [
             f"next {following.look} {following.end}",
             f"both {line.look} {following.case} {following.start}",
             f"repeated {following.first == line.first}",
-            f"=next {following.first[0].letters[:6]}",
+            f"=next {following.first[0].letters[:6]} {is_sentence}",
         ]
     return features
 
@@ -129,8 +176,24 @@ def sequel_features(lines: list[str], place: int) -> list[str]:
     is_full = reach >= 0.95 * width
     wrap = "none" if width > WIDEST_PRINT else f"{is_full} {len(last.text) > NARROWEST_PRINT} {width > 65}"
     capitals = next((place for place, text in enumerate(ahead) if _is_authority(text)), None)
+    passage = " ".join(passage_of([line.text, *ahead]))
+    ending, opening = title[-200:].split(), line.text[:200].split()
+    opener = _line(before[0]).first[0].letters[-4:]  # it tells the language, and German titles end in a noun
+    next_word = _word(ahead[0].split()[0][:30]) if ahead else Word("", " ")
+    echoes = any(ending[-count:] == opening[:count] for count in range(1, 6))
+    has_ended = last.end == "." and not title.isupper()  # a heading in capitals awaits its subject
+    is_widest = reach >= max(map(len, [*before, line.text]))
     return [
         *line.features,
+        *_sentence_features(line, passage),
+        f"leads to {last.end} {line.start} {passage[-1] in ',:'} {min(small_words, 1)}",
+        f"echoes {echoes}",
+        f"two sentences {has_ended} {line.text[0].isupper()} {passage[-1] == '.'}",
+        f"=cites {so_far} {line.first[0].letters[:6]} {passage[-1] == '.'}",
+        f"reach {min(reach // 10, 14)} {is_widest} {last.end in 'asCA'} {line.text[0].islower()}",
+        f"short end {is_widest} {last.end} {line.end} {len(line.text) < len(last.text)}",
+        f"gaps {not lines[place - 1]} {len(before) > 1} {'' in lines[: place - 1]} {line.start}",
+        f"closed {last.end in ').'} {line.text[0] == '('} {line.end == ')'}",
         f"so far {so_far} {line.look}",
         f"so far, end {so_far} {last.end} {line.start}",
         f"so long {_step(len(title))} {line.case}",
@@ -154,8 +217,11 @@ def sequel_features(lines: list[str], place: int) -> list[str]:
         f"awaited {capitals == 0} {min(small_words, 1)} {line.start} {line.end == '.'} {last.end == '.'}",
         f"awaits {capitals} {so_far} {line.case}",
         f"capitals {capitals} {line.case} {line.end == '.'}",
-        f"then {line.end} {_word(ahead[0].split()[0][:30]).shape[0] if ahead else ''}",
+        f"then {line.end} {next_word.shape[0]}",
+        f"=then {line.end in ',.:'} {next_word.letters[:6]}",
+        f"=opened {opener} {last.end in 'as'}",
         f"=after {last.last[-1].letters}",
+        f"=after ending {last.end} {last.last[-1].letters[-2:]}",
     ]
 
 
@@ -185,3 +251,17 @@ def built_in_weights() -> WordingWeights:
 
 def log_odds(weights: dict[str, float], features: list[str]) -> float:
     return sum(filter(None, map(weights.get, features)))
+
+
+def sequel_odds(title: str, lines: list[str], place: int) -> float:
+    """The log-odds that a line goes on with the title, which the lines before it spell."""
+    if _NOTE.fullmatch(lines[place]):
+        return -math.inf
+    learnt = log_odds(built_in_weights().sequel, sequel_features(lines, place))
+    return learnt + PLAIN_SEQUEL * _plainly_goes_on(title, lines[place])
+
+
+def _plainly_goes_on(title: str, line: str) -> bool:
+    """A remark in brackets, or the rest of a heading in capitals, which unwrapping joined to its subject."""
+    ends_heading = title.isupper() and line[:8].isupper() and line[-25:].islower()
+    return ends_heading or line[0] + line[-1] == "()"

@@ -10,9 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from itertools import groupby, islice, pairwise
-from operator import itemgetter
-from statistics import median_low
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import pypdfium2
@@ -22,6 +20,7 @@ from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
 from lexstream.pipelines.reading.markup import RAISE
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
+from lexstream.pipelines.reading.titles import HEADING_LINES, headings_by_type
 from lexstream.schemas.documents import Limits
 
 DOTS_PER_POINT = 300 / 72
@@ -29,7 +28,6 @@ FULL_PAGE_CHARACTERS = 1_500
 SCAN_PIXELS = 400_000
 SCAN_SHARE = 0.6  # of the page; a registry shrinks a scan to make room for its stamp
 OUTLINED_LETTERS = 300
-HEADING_LINES = 60
 
 
 def pages(pdf: bytes, limits: Limits) -> Iterator[Page]:
@@ -48,16 +46,8 @@ def _front_page(page: pypdfium2.PdfPage) -> Page:
 
 
 def _headings(text_page: pypdfium2.PdfTextPage) -> dict[str, float]:
-    """The runs of lines in one type that is larger or bolder than most of the page's."""
-    lines = list(islice(_LINE.finditer(text_page.get_text_range()), HEADING_LINES))
-    types = [_type_at(text_page, line.start()) for line in lines]
-    usual = median_low([size for size, _ in types] or [0])
-    runs = groupby(zip(types, lines, strict=True), key=itemgetter(0))
-    return {
-        " ".join(line[0] for _, line in run): (size > usual) + is_bold
-        for (size, is_bold), run in runs
-        if size > usual or is_bold
-    }
+    lines = islice(_LINE.finditer(text_page.get_text_range()), HEADING_LINES)
+    return headings_by_type([(line[0], *_type_at(text_page, line.start())) for line in lines])
 
 
 def _type_at(text_page: pypdfium2.PdfTextPage, index: int) -> tuple[int, bool]:

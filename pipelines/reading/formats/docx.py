@@ -11,6 +11,7 @@ from zipfile import ZipFile
 from lexstream.pipelines.reading.formats import wrappers
 from lexstream.pipelines.reading.markup import BREAK, INLINE, Dialect, Role, local_name, raised
 from lexstream.pipelines.reading.office import NOTE_MARK, labelled, without_note_marks
+from lexstream.pipelines.reading.office.numbering import whole_number
 from lexstream.pipelines.reading.office.word import (
     HidingStyles,
     ListPlace,
@@ -21,7 +22,7 @@ from lexstream.pipelines.reading.office.word import (
 )
 from lexstream.pipelines.reading.rejections import corrupt
 from lexstream.pipelines.reading.source import Draft, Source
-from lexstream.pipelines.reading.titles import MAIN_HEADING
+from lexstream.pipelines.reading.titles import HEADING_LINES, MAIN_HEADING, headings_by_type
 from lexstream.pipelines.text.encoding import open_text
 from lexstream.schemas.documents import Notice
 
@@ -56,7 +57,7 @@ def read_archive(archive: ZipFile, source: Source) -> Draft:
     parts = [package.body, package.part_for("footnotes"), package.part_for("endnotes")]
     text = "\n".join(filter(None, [package.text_of(name, body.role) for name in parts]))
     emphasis = MAIN_HEADING / max(1, len(body.titles))  # the style may be on each part
-    headings = dict.fromkeys(body.titles[:3], emphasis)
+    headings = headings_by_type(body.types) | dict.fromkeys(body.titles[:3], emphasis)
     return Draft(body.checked(text), headings=headings, warnings=package.warnings)
 
 
@@ -103,12 +104,18 @@ class _Run:
     style: str | None = None
     is_hidden: bool | None = None  # None leaves it to the styles
     is_raised: bool | None = None
+    size: int = 22  # in half points
+    is_bold: bool = False
 
     def note(self, name: str, attributes: Mapping[str, str]) -> None:
         if name == "vanish":
             self.is_hidden = is_on(attributes)
         elif name == "vertAlign":
             self.is_raised = attribute(attributes) == "superscript"
+        elif name == "sz":
+            self.size = whole_number(attribute(attributes))
+        elif name == "b":
+            self.is_bold = is_on(attributes)
         else:
             self.style = attribute(attributes)
 
@@ -135,6 +142,7 @@ class _Body:
         self.paragraphs = [_Paragraph()]  # more than one are open in a text box
         self.run_on: list[str] = []
         self.titles: list[str] = []  # the paragraphs in the style Title
+        self.types: list[tuple[str, float, bool]] = []  # the first paragraphs, as their last runs are set
         self.cited_notes: set[tuple[str, str]] = set()
         self.is_unseen = False
         self.roles = {
@@ -169,7 +177,7 @@ class _Body:
             paragraph.place.note(name, attributes)
         elif name in _CHARACTERS:
             self._write(_CHARACTERS[name])
-        elif name in ("vanish", "vertAlign", "rStyle"):
+        elif name in ("vanish", "vertAlign", "sz", "b", "rStyle"):
             (paragraph.mark if paragraph.in_properties else paragraph.run).note(name, attributes)
         else:
             return self._rarer_role(name, attributes)
@@ -252,6 +260,8 @@ class _Body:
         line, self.run_on = without_note_marks("".join(self.run_on)), []
         if line.strip() and self.lists.is_title(paragraph.place):
             self.titles.append(line)
+        if line.strip() and len(self.types) < HEADING_LINES:
+            self.types.append((line, paragraph.run.size, paragraph.run.is_bold))
         label = "" if self.fields.is_hiding else self.lists.label(paragraph.place)
         return self._placed("".join([labelled(label, line), BREAK, *paragraph.boxes]))
 

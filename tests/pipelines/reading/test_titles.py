@@ -1,12 +1,13 @@
 """The title is the best-scoring block of the opening. The texts are model-written."""
 
+import textwrap
 import unicodedata
 
 import pytest
 
 from lexstream.pipelines.reading.reader import read_document
 from lexstream.pipelines.text import title_wording
-from tests.pipelines.reading.builders import pdf
+from tests.pipelines.reading.builders import docx, pdf
 
 OPENINGS = [  # what stands above the title, the title, and what follows it
     (
@@ -58,6 +59,46 @@ def test_the_first_line_stands_in_where_nothing_reads_like_a_title(first):
     assert (document.title, document.text) == (first, text)
 
 
+GDPR = "Regulation (EU) 2016/679 of the European Parliament and of the Council"
+
+
+@pytest.mark.parametrize("width", [72, 999])
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+@pytest.mark.parametrize(
+    ("title", "sentence"),
+    [
+        ("Privacy policy", f"{GDPR} applies to this text."),
+        (
+            "Harbour Dues",
+            f"{GDPR} of 27 April 2016 on the protection of natural persons applies to our files.",
+        ),
+        ("HARBOUR DUES", "Directive 2006/112/EC exempts these services from VAT."),
+        ("Droits de port", "Le règlement (UE) 2016/679 du Parlement européen et du Conseil les encadre."),
+        ("Hafengebühren", "Verordnung (EU) 2016/679 des Europäischen Parlaments findet Anwendung."),
+    ],
+)
+def test_a_sentence_that_cites_an_act_is_no_title(title, sentence, gap, width):
+    text = gap.join([title, textwrap.fill(sentence, width)])
+    assert read_document(text.encode()).title == title
+
+
+@pytest.mark.parametrize("title", ["HARBOUR DUES AND\nPILOTAGE CHARGES", "NORTHPORT HARBOUR\nBYELAWS 2031"])
+def test_a_title_in_capitals_runs_over_two_lines(title):
+    text = f"{title}\nEvery quay is lit at night, and its lamps are inspected."
+    assert read_document(text.encode()).title == title.replace("\n", " ")
+
+
+def test_a_full_stop_ends_a_title_where_a_sentence_follows():
+    title = "Council Regulation (EU) 2031/77 on cod."
+    assert read_document(f"{title}\nCod is scarce.".encode()).title == title
+
+
+def test_a_councils_name_loses_to_the_heading_below_it():
+    council = "Northport Borough Council"
+    page = f"<html><title>{council}</title><h1>{council}</h1><h2>Harbour Byelaws 2031</h2><p>Pay.</p></html>"
+    assert read_document(page.encode()).title == "Harbour Byelaws 2031"
+
+
 def test_a_text_that_opens_with_its_title_has_no_other_line_judged(monkeypatch):
     judged, features = [], title_wording.opening_features
 
@@ -101,6 +142,19 @@ def test_larger_type_marks_a_pdfs_title_and_its_end():
     body = [(10, b"Every quay is lit at night, and its lamps are inspected once a year.")] * 4
     lines = [(10, b"Harbour Office"), (18, b"Rules for Lights"), (18, b"Along the Quays"), *body]
     assert read_document(printed(*lines)).title == "Rules for Lights Along the Quays"
+
+
+@pytest.mark.parametrize("look", ['<w:sz w:val="36"/>', "<w:b/>"])
+def test_larger_or_bold_type_marks_a_word_documents_title_and_its_end(look):
+    body = [("", "Every quay is lit at night, and its lamps are inspected once a year.")] * 4
+    lines = [
+        ("", "Harbour Office"),
+        (look, "Rules for Lights"),
+        (look, "Along the Quays"),
+        (look, "Article 1"),
+    ]
+    runs = [f"<w:p><w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r></w:p>" for style, text in lines + body]
+    assert read_document(docx("".join(runs))).title == "Rules for Lights Along the Quays"
 
 
 @pytest.mark.parametrize("name", [b"(Microsoft Word - draft 3 final.doc)", b"<FEFFD800>", b"(   )"])
