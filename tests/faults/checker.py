@@ -73,13 +73,16 @@ def check_filter(label, removed, received, filtered, unmatched):
     The last three are what came to a subscriber without a filter, to that filter, and to `unmatched`.
     """
     held, unmatched_events = _last_results(filtered), {result.event_id for result in unmatched}
+    # An approval of what is left is nothing to a filter that has heard of the removal itself.
+    removals = {result.event_id for result in received if removed.get(result.reason) == label}
     problems = []
     for document, last in sorted(_last_results(received).items()):
         if removed.get(last.reason) != label:
             continue
         if last.event_id not in unmatched_events:
             problems.append(f"{document}: a removed label still matches a filter")
-        if document in held and held[document].sequence < last.sequence:
+        own = held.get(document)
+        if own and own.sequence < last.sequence and own.event_id not in removals:
             problems.append(f"{document}: a filter's subscriber never heard that its label was removed")
     return problems
 

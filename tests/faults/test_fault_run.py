@@ -97,6 +97,8 @@ def test_the_checker_sees_a_removed_label_that_stays_in_a_filter():
     assert check_filter(*removal, filtered=[first, signed], unmatched=[signed]) == []
     assert "still matches" in check_filter(*removal, filtered=[first, signed], unmatched=[])[0]
     assert "never heard" in check_filter(*removal, filtered=[first], unmatched=[signed])[0]
+    approved = signed._replace(event_id="e3", sequence=3)
+    assert check_filter("07", {"r": "07"}, [first, signed, approved], [first, signed], [approved]) == []
 
 
 def test_the_checker_sees_what_a_new_subscription_misses_or_inherits():
