@@ -82,17 +82,6 @@ class Label(RankedLabel):
     evidence: list[Evidence] = []
 
 
-class Segment(BaseModel):
-    """An act's preamble, or one of its articles or annexes."""
-
-    kind: PieceKind
-    number: str | None = Field(description="As the act writes it, such as 5, 5a or II")
-    heading: str | None
-    start: int
-    end: int
-    labels: list[Label] = Field(description="None for boilerplate, or where the model is not confident")
-
-
 class Review(BaseModel):
     """An editor's signature on a result's labels."""
 
@@ -103,6 +92,21 @@ class Review(BaseModel):
     number: int = Field(description="Of the decision, in the document's history")
     model_version: str = Field(description="The version whose result was reviewed")
     carried_over: bool = Field(False, description="It was made on an earlier text")
+
+    def __str__(self) -> str:
+        return f"{self.state} by {self.by}" + (", carried over" if self.carried_over else "")
+
+
+class Segment(BaseModel):
+    """An act's preamble, or one of its articles or annexes."""
+
+    kind: PieceKind
+    number: str | None = Field(description="As the act writes it, such as 5, 5a or II")
+    heading: str | None
+    start: int
+    end: int
+    labels: list[Label] = Field(description="None for boilerplate, or where the model is not confident")
+    review: Review | None = Field(None, exclude_if=is_none)
 
 
 class Relation(BaseModel):
@@ -184,14 +188,31 @@ class Classification(BaseModel):
     )
     review: Review | None = None
     earlier_review: EarlierReview | None = Field(None, exclude_if=is_none)
+    decisions: list[int] = Field(
+        default_factory=list,
+        exclude_if=lambda numbers: not numbers,
+        description="The numbers of those that it shows, on the whole or on a piece",
+    )
     warnings: list[Notice] = []
     options: ResultOptions | None = Field(None, exclude_if=is_none)
 
     @property
+    def pieces(self) -> list[Part | Segment]:
+        return [*self.parts, *(self.segments or [])]
+
+    @property
     def piece_labels(self) -> list[Label]:
         """Those of its parts and its segments."""
-        pieces: list[Part | Segment] = [*self.parts, *(self.segments or [])]
-        return [label for piece in pieces for label in piece.labels]
+        return [label for piece in self.pieces for label in piece.labels]
+
+    @property
+    def review_state(self) -> Literal["approved", "corrected", "none"]:
+        """By its own signature, or else by those on all its parts. One that asks for review has none."""
+        reviews = [self.review] if self.review else [part.review for part in self.parts]
+        states = {review.state if review else "none" for review in reviews}
+        if self.needs_review or not states or "none" in states:
+            return "none"
+        return "corrected" if "corrected" in states else "approved"
 
     @property
     def doubt(self) -> float:
@@ -239,13 +260,16 @@ class Result(Classification, Envelope):
 
     def without_reasons(self) -> Self:
         """As subscribers and readers get it, since an editor's reason is an internal note."""
-        reviews = {"review": self.review, "earlier_review": self.earlier_review}
-        blanked = {
-            field: review.model_copy(update={"reason": None})
-            for field, review in reviews.items()
-            if review and review.reason
-        }
-        return self.model_copy(update=blanked) if blanked else self
+        if not any(review.reason for review in self._reviews()):
+            return self
+        public = self.model_copy(deep=True)
+        for review in public._reviews():
+            review.reason = None
+        return public
+
+    def _reviews(self) -> list[Review]:
+        reviews = [self.review, self.earlier_review, *(piece.review for piece in self.pieces)]
+        return [review for review in reviews if review]
 
 
 def event_id(document_id: str, model_name: str | None, sequence: int) -> str:

@@ -151,7 +151,8 @@ class Services:
     def decider(self) -> "Decider":
         from lexstream.workers.decisions.deciding import Decider
 
-        return Decider(self.decisions, self.archive, self.intake, self.router, self.settings.limits)
+        limits, keeps_labels = self.settings.limits, self.settings.decisions.carry_over
+        return Decider(self.decisions, self.versions, self.intake, self.router, limits, keeps_labels)
 
     @cached_property
     def history(self) -> History:

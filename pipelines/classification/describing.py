@@ -188,5 +188,6 @@ def name_labels(
     language = (document_language or "en") if language == OWN_LANGUAGE else language
     of_pieces = chain((part.labels for part in found.parts), (each.labels for each in found.segments or []))
     of_changes = (segment.labels for segment in change.segments) if change else ()
-    for label in chain[RankedLabel](found.labels, *found.ranking, *of_pieces, *of_changes):
+    earlier = found.earlier_review.labels if found.earlier_review else []
+    for label in chain[RankedLabel](found.labels, earlier, *found.ranking, *of_pieces, *of_changes):
         label.names = [translated_name(step, language) for step in label.path] if language else None

@@ -222,7 +222,7 @@ class Engine:
                 model = ModelInfo(name=model.name, version=classification.review.model_version)
             if outcome.language:
                 info = info.model_copy(update={"language": outcome.language})
-            if outcome.options or classification.review:
+            if outcome.options or classification.decisions:
                 classification.options = outcome.options
                 name_labels(classification, info.language, outcome.options, change)
             result = Result(

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from pydantic import Field
 from pydantic_core import to_json
 
-from lexstream.schemas.results import Label, Result
+from lexstream.schemas.options import is_none
+from lexstream.schemas.results import Classification, Label, Result
 from lexstream.schemas.work import ArchiveWrite
 from lexstream.workers.errors import OutageError, RedisOutageError, StoreOutageError
 from lexstream.workers.queueing.ledger import Ledger
@@ -28,7 +29,8 @@ NEWS_CAUSES = frozenset({"new", "changed"})
 LATER_CAUSES = frozenset({"corrected", "reclassified"})  # of further results for the same text
 WRITTEN = "lexstream:written"
 KEPT_ENTRIES, KEPT_SECONDS = 500, 600
-INTERNAL = {"followers", "revises_news", "changed_acts", "removed_labels"}  # stored, and never sent
+# Stored, and never sent.
+INTERNAL = {"followers", "revises_news", "changed_acts", "removed_labels", "model_output"}
 
 
 class StoredResult(Result):
@@ -45,6 +47,9 @@ class StoredResult(Result):
     # and the ids of those that an editor has removed.
     changed_acts: dict[str, list[Label]] = Field(default_factory=dict, exclude_if=lambda acts: not acts)
     removed_labels: list[str] = Field(default_factory=list, exclude_if=lambda ids: not ids)
+
+    # What the model said, where decisions are laid over it. The next decision starts from this.
+    model_output: Classification | None = Field(None, exclude_if=is_none)
 
     # When it was archived, in milliseconds, since `sequence` may come from a clock that was wrong.
     archived_at: int = Field(default_factory=lambda: time.time_ns() // 10**6, exclude=True)

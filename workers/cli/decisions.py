@@ -25,6 +25,12 @@ ModelName = Annotated[
 ]
 Signer = Annotated[str | None, typer.Option(metavar="NAME", help="Who signs. [default: the login name]")]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the record.")]
+PartNumber = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Only this act of a file that holds several, from 1.")
+]
+SegmentNumber = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Only this one of the result's segments, from 1.")
+]
 Labels = list[str] | None
 PUBLISHED_LATER = "The system is not running. The workers publish this when it is back."
 
@@ -37,6 +43,8 @@ def correct(
     add: Annotated[Labels, typer.Option(metavar="LABEL", help="Add one. May be repeated.")] = None,
     remove: Annotated[Labels, typer.Option(metavar="LABEL", help="Remove one. May be repeated.")] = None,
     none: Annotated[bool, typer.Option("--none", help="No label is right.")] = False,
+    part: PartNumber = None,
+    segment: SegmentNumber = None,
     model: ModelName = None,
     by: Signer = None,
     reason: Reason = None,
@@ -45,19 +53,30 @@ def correct(
     if [bool(labels), bool(add or remove), none].count(True) != 1:
         raise typer.BadParameter("Give all the right labels, or --add and --remove, or --none.")
     edits = {"labels": [] if none else labels or None, "add": add or (), "remove": remove or ()}
-    _decide("correct", document, model, by, reason, **edits)
+    _decide("correct", document, (part, segment), model, by, reason, **edits)
 
 
 def approve(
-    document: DocumentName, model: ModelName = None, by: Signer = None, reason: Reason = None
+    document: DocumentName,
+    part: PartNumber = None,
+    model: ModelName = None,
+    by: Signer = None,
+    reason: Reason = None,
 ) -> None:
     """Sign a result's labels as they are. This is published, holds while the text does, and is trained on."""
-    _decide("approve", document, model, by, reason)
+    _decide("approve", document, (part, None), model, by, reason)
 
 
-def undo(document: DocumentName, model: ModelName = None, by: Signer = None, reason: Reason = None) -> None:
+def undo(
+    document: DocumentName,
+    part: PartNumber = None,
+    segment: SegmentNumber = None,
+    model: ModelName = None,
+    by: Signer = None,
+    reason: Reason = None,
+) -> None:
     """Take back the latest decision. The one before it holds again, or else the model's labels."""
-    _decide("undo", document, model, by, reason)
+    _decide("undo", document, (part, segment), model, by, reason)
 
 
 @app.command()
@@ -104,6 +123,8 @@ def import_sheet(
             print(plain(f"{row.place} is {row.outcome}: {row.remark}".split("\n")))
         elif dry_run and row.outcome == "recorded":
             print(plain(f"{row.place}, {row.document}: {row.remark}"))
+        for note in row.notes:
+            print(plain(f"{row.place}: {note}"))
     print(
         f"{'Would record' if dry_run else 'Recorded'} {counts['recorded']} decisions. "
         f"{counts['unchanged']} rows are unchanged, {counts['stale']} stale and {counts['invalid']} invalid."
@@ -171,11 +192,19 @@ def _signer(by: str | None) -> str:
 
 
 def _decide(
-    action: "Action", document: str, model: str | None, by: str | None, reason: str | None, **edits: Any
+    action: "Action",
+    document: str,
+    scope: tuple[int | None, int | None],
+    model: str | None,
+    by: str | None,
+    reason: str | None,
+    **edits: Any,
 ) -> None:
+    from lexstream.schemas.decisions import WHOLE, Scope
     from lexstream.workers.decisions.deciding import ConflictError, DecisionRequest, signature
 
-    services, request = with_mounted_store(), DecisionRequest(action, _signer(by), reason, **edits)
+    services = with_mounted_store()
+    request = DecisionRequest(action, _signer(by), reason, scope=Scope(*scope), **edits)
     try:
         done = services.decider.decide(document_id(services, document), model, request)
     except ConflictError as conflict:
@@ -183,12 +212,14 @@ def _decide(
         print(plain(f"{conflict} {advice}"), file=sys.stderr)
         raise typer.Exit(1) from conflict
     verb = {"correct": "Corrected", "approve": "Approved", "undo": "Undid a decision on"}[action]
-    lines = [f"{verb} {done.decision.document_id} ({done.decision.model.name})"]
+    piece = "" if done.after.scope == WHOLE else f"{done.after.scope} of "
+    lines = [f"{verb} {piece}{done.decision.document_id} ({done.decision.model.name})"]
     lines += [f"    {' > '.join(label.path)}" for label in done.after.labels]
+    lines += done.notes
     if not done.is_new:
         lines.append("You had already decided so, and nothing changes.")
-    elif done.before.in_force:
-        lines.append(f"Before this, {signature(done.before.in_force)}.")
+    elif done.before.ruling:
+        lines.append(f"Before this, {signature(done.before.ruling.decision)}.")
     if not done.is_forwarded:
         lines.append(PUBLISHED_LATER)
     print(plain(lines))
@@ -201,9 +232,18 @@ def _row(entry: "HistoryEntry") -> list[object]:
 
 
 def _what(entry: "HistoryEntry") -> str:
-    if entry.kind == "purge":
-        return "purged"
+    from lexstream.schemas.decisions import WHOLE, Scope
+
+    if entry.kind in ("purge", "file"):
+        return entry.file or "purged"
     if entry.kind == "result":
-        return f"{entry.type} ({entry.cause})"
+        what = f"{entry.type} ({entry.cause})"
+        if entry.review == "carried_over":
+            return f"{what}, with decision {entry.decision} carried over"
+        if entry.decision:
+            return f"{what}, with the labels of decision {entry.decision}"
+        return f"{what}, with decisions on its parts" if entry.review else what
+    scope = Scope(entry.part, entry.segment)
     what = f"decision {entry.decision}: {entry.action} {entry.undoes or ''}".strip()
+    what += "" if scope == WHOLE else f" ({scope})"
     return f"{what}, refused since another came first" if entry.refused else what

@@ -12,7 +12,7 @@ from lexstream.pipelines.errors import LexstreamError
 if TYPE_CHECKING:
     from datetime import date
 
-    from lexstream.schemas.results import DocumentInfo, Label, Part, Relation, Result, Segment
+    from lexstream.schemas.results import DocumentInfo, Label, Part, Relation, Result, Review, Segment
     from lexstream.workers.retraining.runs import RetrainingRun
 
 
@@ -91,22 +91,27 @@ def summary(result: "Result") -> list[str]:
         return [f"rejected ({result.error.code}): {result.error.message}" if result.error else result.type]
     lines = [_label(label) for label in result.labels] or ["none of these"]
     lines += _act(result.document, [] if result.parts else result.relations, result.document.version_date)
-    for part in result.parts:
-        of_part = [*map(_label, part.labels), *_act(part, part.relations)]
-        lines += [f"part: {part.title}", *(f"  {line}" for line in of_part)]
+    for number, part in enumerate(result.parts, 1):
+        of_part = [*map(_label, part.labels), *_act(part, part.relations), *_signature(part.review)]
+        lines += [f"part {number}: {part.title}", *(f"  {line}" for line in of_part)]
     for segment in result.segments or []:
         lines += [_segment(segment), *(f"  {_label(label)}" for label in segment.labels)]
     if result.segments == []:
         lines.append("no articles found")
-    review, earlier = result.review, result.earlier_review
-    if review:
-        lines.append(f"{review.state} by {review.by}" + (f": {review.reason}" if review.reason else ""))
+    lines += _signature(result.review)
+    earlier = result.earlier_review
     if earlier:
         ids = ", ".join(label.id for label in earlier.labels) or "no label"
         lines.append(f"an earlier text was {earlier.state} by {earlier.by}: {ids}")
     if result.needs_review:
         lines.append("needs review")
     return lines + [f"warning: {warning.message}" for warning in result.warnings]
+
+
+def _signature(review: "Review | None") -> list[str]:
+    if review is None:
+        return []
+    return [f"{review}: {review.reason}" if review.reason else str(review)]
 
 
 def _act(named: "DocumentInfo | Part", relations: "list[Relation]", day: "date | None" = None) -> list[str]:

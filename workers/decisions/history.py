@@ -5,10 +5,11 @@ A result is written there only just before another takes its place, so a first r
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 
 from more_itertools import chunked
 
-from lexstream.schemas.decisions import HistoryEntry
+from lexstream.schemas.decisions import FileAction, HistoryEntry
 from lexstream.schemas.results import Result
 from lexstream.workers.archive.results import NO_MODEL, Archive
 from lexstream.workers.decisions.records import Decisions
@@ -29,6 +30,11 @@ class History:
     def keep(self, replaced: Sequence[Result]) -> None:
         if replaced and self.keep_days != 0:
             self.append(map(HistoryEntry.of_result, replaced))
+
+    def note_file(self, document_id: str, action: FileAction, by: str) -> None:
+        """Says who has put a file into the inbox, or taken it out."""
+        now = datetime.now(UTC)
+        self.append([HistoryEntry(kind="file", at=now, document_id=document_id, file=action, by=by)])
 
     def append(self, entries: Iterable[HistoryEntry]) -> None:
         """An entry that is already there stays as it is."""
@@ -56,7 +62,7 @@ class History:
         return self.records.contents(self.store.scan(FOLDER))
 
     def remove_expired(self) -> float:
-        """One step of beat. Decisions and the records of purges are kept for ever."""
+        """One step of beat. Decisions and the records of uploads and purges are kept for ever."""
         if self.keep_days is not None:
             oldest = time.time() - self.keep_days * DAY_SECONDS
             expired = (entry.key for entry in self.store.scan(FOLDER) if entry.modified < oldest)

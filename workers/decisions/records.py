@@ -7,16 +7,18 @@ lexstream:decided                           Redis set: the start of each digest 
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import compress
 from typing import Any
 
 from pydantic import BaseModel
 
-from lexstream.schemas.decisions import Decision
+from lexstream.schemas.decisions import WHOLE, Decision
 from lexstream.workers.archive.results import Archive
+from lexstream.workers.archive.versions import ActFile
 from lexstream.workers.decisions.first_release import migrate_corrections
-from lexstream.workers.decisions.rulings import infer_removed, standing
+from lexstream.workers.decisions.rulings import Lineage, by_piece, infer_removed, standing
 from lexstream.workers.storage.records import Records, digest_path
 from lexstream.workers.storage.sources import Places
 from lexstream.workers.storage.store import Entry
@@ -72,26 +74,27 @@ class Decisions:
 
     def note_text(self, decision: Decision) -> None:
         """Lets `on_text` find the decision."""
-        if decision.text_sha256 and decision.action != "undo" and not decision.refused:
+        if decision.text_sha256 and decision.action != "undo" and not (decision.refused or decision.carried):
             name = self.places.name_of(decision.document_id)
             digest = digest_path(name).partition("/")[2]
             key = f"{TEXTS}{digest_path(decision.text_sha256)}.{digest}.json"
             self.pointers.put(key, DocumentPointer(name=name))
 
     def on_text(self, text_sha256: str, model: str, *, latest_only: bool = False) -> Decision | None:
-        """The newest that stands on this text in any document; or only among each document's latest.
+        """The newest that stands on this text in any document; or among each one's latest on the whole.
 
         A renamed document's decision stands under both names, and undoing it under the new one is enough.
         """
         entries = self.store.starting_with(f"{TEXTS}{digest_path(text_sha256)}.")
         names = {pointer.name for pointer in self.pointers.contents(entries)}
         found: list[tuple[Decision, str]] = []
-        undone = set()  # their times, which a copy keeps
+        undone: set[datetime] = set()
         for document_id in map(self.places.id_of, sorted(names)):
             known = self.of(document_id)
-            numbers = {each.undoes for each in known if not each.refused}
-            undone |= {each.at for each in known if each.number in numbers}
-            candidates = standing(known, model)[: 1 if latest_only else None]
+            undone |= _undone(known)
+            candidates = [each for each in standing(known, model) if not each.carried]
+            if latest_only:
+                candidates = [each for each in candidates if each.scope == WHOLE][:1]
             found += [(each, document_id) for each in candidates if each.text_sha256 == text_sha256]
         for decision, document_id in sorted(found, key=lambda pair: pair[0].at, reverse=True):
             if decision.at not in undone or self.places.sources.holds(document_id):
@@ -101,14 +104,42 @@ class Decisions:
     def adopt(self, document_id: str, text_sha256: str, models: Iterable[str]) -> bool:
         """Copies what was decided on this text under another name, as before a file was renamed."""
         known, first_number = self.read(document_id)
-        if known:
+        if any(not each.carried for each in known):
             return False
-        originals = list(filter(None, (self.on_text(text_sha256, model) for model in models)))
-        for number, original in enumerate(originals, first_number):
-            name = self.places.name_of(original.document_id)
-            copy = {"document_id": document_id, "number": number, "copied_from": name}
-            self.append(original.model_copy(update=copy))
+        originals = []
+        for newest in filter(None, (self.on_text(text_sha256, model) for model in models)):
+            candidates = standing(self.of(newest.document_id), newest.model.name)
+            on_text = (each for each in candidates if each.text_sha256 == text_sha256)
+            originals += [of_piece[0] for of_piece in by_piece(on_text)]
+        self._copy(originals, document_id, first_number, carried=False)
         return bool(originals)
+
+    def inherit(self, file: ActFile, later: Collection[str], lineage: Lineage, others: Iterable[str]) -> bool:
+        """Copies the newest decisions on an act's earlier versions from the documents `others`.
+
+        `later` are the hashes of files that are not earlier. An undo under any name keeps a decision back.
+        """
+        own, first_number = self.read(file.document)
+        of_act = [each for each in own if lineage.has_act_of(each) and not each.refused]
+        theirs = [self.of(document_id) for document_id in others]
+        undone = set[datetime]().union(*map(_undone, theirs))
+        originals = []
+        for model in {each.model.name for known in theirs for each in known}:
+            candidates = [each for known in theirs for each in standing(known, model)]
+            earlier = (each for each in candidates if lineage.has_act_of(each) and each.sha256 not in later)
+            newest_first = sorted(earlier, key=lambda each: each.at, reverse=True)
+            own_times = [each.at for each in of_act if each.model.name == model]
+            for newest, *_ in by_piece(each for each in newest_first if each.at not in undone):
+                if all(newest.at > time for time in own_times):
+                    originals.append(newest)
+        self._copy(originals, file.document, first_number, carried=True)
+        return bool(originals)
+
+    def _copy(self, originals: list[Decision], document_id: str, first_number: int, carried: bool) -> None:
+        for number, original in enumerate(sorted(originals, key=lambda each: each.at), first_number):
+            name = self.places.name_of(original.document_id)
+            copy = {"document_id": document_id, "number": number, "copied_from": name, "carried": carried}
+            self.append(Decision(**original.model_dump(exclude={"format_version"}) | copy))
 
     def pending(self) -> Iterator[tuple[Entry, str, bool]]:
         """Each mark, its document's id, and whether its decision has been written."""
@@ -176,6 +207,25 @@ class DecidedIndex:
             self.add(document_id)
         return adopted
 
+    def inherit(self, act: str | None, file: ActFile, record: Sequence[ActFile]) -> bool:
+        """Whether a later version of an act got decisions that were made under other names."""
+        in_language = [each for each in record if each.language == file.language]
+        others = sorted({each.document for each in in_language} - {file.document})
+        if file.is_notice or not (others and any(each.version < file.version for each in in_language)):
+            return False
+        later = {each.sha256 for each in record if each.version >= file.version}
+        decided, lineage = sorted(self.candidates(others)), Lineage.of(act, file, record)
+        if not (decided and self.decisions.inherit(file, later, lineage, decided)):
+            return False
+        self.add(file.document)
+        return True
+
     def _may_hold(self, digests: Iterable[str]) -> list[bool]:
         is_complete, *held = self.redis.smismember(INDEX, [COMPLETE, *(digest[MEMBER] for digest in digests)])
         return [bool(each) or not is_complete for each in held]
+
+
+def _undone(decisions: Sequence[Decision]) -> set[datetime]:
+    """The times of a document's undone decisions. A copy under another name keeps its original's."""
+    numbers = {each.undoes for each in decisions if not each.refused}
+    return {each.at for each in decisions if each.number in numbers}

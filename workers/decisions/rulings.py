@@ -1,19 +1,19 @@
-"""Which labels hold, given the model's output, the decisions and the content. All here is a pure function.
-
-`ruling_on` picks the decision that bears on a content, and `Ruling.laid_over` applies it to the output.
-"""
+"""Which decisions bear on a document's present content, and how. All here is a pure function."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
-from typing import Literal, NamedTuple, Self, TypeVar
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
 
+from more_itertools import map_reduce
 from pydantic import BaseModel
 
-from lexstream.schemas.decisions import ALL_OTHERS, Decision
+from lexstream.schemas.decisions import ALL_OTHERS, WHOLE, Decision, Scope
 from lexstream.schemas.documents import Document
-from lexstream.schemas.results import Classification, EarlierReview, Label, Part, Result, Segment
+from lexstream.schemas.results import Classification, Label, Part, Result, Segment
+from lexstream.workers.archive.versions import ActFile
 
-Piece = TypeVar("Piece", Part, Segment)
+PieceName = tuple[str, str | None, int]  # its kind, its number or act, and how many before it have both
 
 
 class ContentHashes(NamedTuple):
@@ -39,61 +39,126 @@ class ContentHashes(NamedTuple):
 
 
 class Ruling(BaseModel):
-    """The decision that bears on a document's present content, and how.
+    """A decision that bears on a document's present content, and how.
 
-    One that is `in_force` was made on this very text. One on another text is either `carried_over`, so
-    that its labels hold here too, or `earlier`, and then only shown beside the model's.
+    in_force  It was made on this text.
+    kept      Its labels hold on this other text too.
+    edits     Its additions and removals are made to the model's labels for this later text.
+    earlier   It is only shown beside the model's labels.
     """
 
     decision: Decision
-    effect: Literal["in_force", "carried_over", "earlier"]
+    effect: Literal["in_force", "kept", "edits", "earlier"]
+    has_moved: bool = True  # the offsets of its evidence do not count in this text
 
-    def laid_over(self, output: Classification) -> Classification:
-        """The model's output as it is published."""
-        review, labels = self.decision.review, self.decision.labels
+    @cached_property
+    def removed(self) -> set[str]:
+        """The ids that it keeps out of this text's labels."""
         if self.effect == "earlier":
-            earlier = EarlierReview(**vars(review), labels=_with_evidence_of([], labels))
-            return output.model_copy(update={"earlier_review": earlier, "needs_review": True})
-        if self.effect == "carried_over":
-            review.carried_over = True
-            labels = _with_evidence_of(output.labels, labels)
-        signed = {"labels": labels, "review": review, "earlier_review": None, "needs_review": False}
-        return output.model_copy(update=signed | self._pieces_of(output)).model_copy(deep=True)
-
-    def is_breached_by(self, result: Result) -> bool:
-        """Whether a part or a segment has a label that the editor removed."""
-        if self.effect == "earlier":
-            return False
-        return self._pieces_of(result) != {"parts": result.parts, "segments": result.segments}
-
-    def _pieces_of(self, output: Classification) -> dict[str, object]:
-        kept, removed = step_ids(self.decision.labels), set(self.decision.removed or [])
-        parts = [_without(removed, kept, part) for part in output.parts]
-        segments = output.segments and [_without(removed, kept, each) for each in output.segments]
-        return {"parts": parts, "segments": segments}
+            return set()
+        return _removals(self.decision) if self.effect == "edits" else set(self.decision.removed or [])
 
 
-def ruling_on(
+class Lineage(NamedTuple):
+    """Where a document's present file comes from, by the hashes of files."""
+
+    act: str | None = None
+    same_text: Collection[str | None] = ()  # itself, as it was saved before
+    same_act: Collection[str | None] = ()
+    is_notice: bool = False
+    replaces_another: bool = False
+
+    @classmethod
+    def of(cls, act: str | None, file: ActFile | None, record: Sequence[ActFile]) -> Self:
+        if file is None:
+            return cls(act)
+        # The record of a document that names no act has all that ever had its name.
+        starts = [each.arrival.at for each in record if each.arrival.kind == "first" and not act]
+        files = [each for each in record if not starts or each.arrival.at >= max(starts)]
+        same_act = {each.sha256 for each in files} | {each.earlier.sha256 for each in files if each.earlier}
+        same_text = {each.sha256 for each in files if each.arrival.sha256 == file.arrival.sha256}
+        return cls(act, same_text, same_act, file.is_notice, file.arrival.replaces_another)
+
+    def has_act_of(self, decision: Decision) -> bool:
+        if self.act and decision.act:
+            return self.act == decision.act
+        return decision.sha256 in self.same_act
+
+    def rules_out(self, decision: Decision) -> bool:
+        """Whether the two are known to be different acts."""
+        return bool(self.act and decision.act and self.act != decision.act)
+
+
+def rulings_on(
     decisions: Sequence[Decision],
     model: str,
     content: ContentHashes,
     published: Result | None,
+    lineage: Lineage,
     *,
-    carry_over: bool = False,
-) -> Ruling | None:
-    """The newest decision on this text, or else the newest of all. `published` is this very file's result."""
+    keeps_labels: bool = False,
+) -> list[Ruling]:
+    """At most one for the whole and for each piece, oldest first. `published` is the last result."""
     candidates = standing(decisions, model)
-    review = published.review if published else None
-    # A better reader may find another text in the same file, and that does not end a decision.
-    shown = review.number if review and not review.carried_over else None
-    for decision in candidates:
-        if content.has_text_of(decision) or decision.number == shown:
-            return Ruling(decision=decision, effect="in_force")
-        if content.has_body_of(decision):  # only the title differs, which is a mere property
-            return Ruling(decision=decision, effect="carried_over")
-    if not candidates:
-        return None
-    return Ruling(decision=candidates[0], effect="carried_over" if carry_over else "earlier")
+    is_own = published is not None and published.document.sha256 == content.sha256
+    is_same_text = is_own or (published is not None and published.document.sha256 in lineage.same_text)
+    reviews = [each.review for each in (published, *published.pieces) if each.review] if published else []
+    # A result vouches for decisions on files that the act's record lacks, as an earlier release left them.
+    shown = {each.number for each in reviews if is_same_text or not lineage.replaces_another}
+    signed = {each.number for each in reviews if is_same_text and not each.carried_over}
+    is_amended = published is not None and published.earlier_review is not None
+
+    def ruling_among(newest_first: list[Decision]) -> Ruling | None:
+        for decision in newest_first:
+            if content.has_text_of(decision):
+                return Ruling(decision=decision, effect="in_force", has_moved=False)
+            # Neither a better reader nor another layout ends a decision.
+            if decision.number in signed or decision.sha256 in lineage.same_text:
+                return Ruling(decision=decision, effect="in_force")
+            if content.has_body_of(decision):  # only the title differs, which is a mere property
+                return Ruling(decision=decision, effect="kept")
+        possible = [each for each in newest_first if not lineage.rules_out(each)]
+        own = [each for each in possible if lineage.has_act_of(each) or each.number in shown]
+        if not possible:
+            return None
+        decision = (own or possible)[0]
+        if keeps_labels or (own and lineage.is_notice and not is_amended):
+            return Ruling(decision=decision, effect="kept")
+        has_edits = bool(decision.additions or _removals(decision))
+        return Ruling(decision=decision, effect="edits" if own and has_edits else "earlier")
+
+    found = filter(None, map(ruling_among, by_piece(candidates)))
+    bearing = (each for each in found if each.effect != "earlier" or each.decision.scope == WHOLE)
+    return sorted(bearing, key=lambda ruling: ruling.decision.number)
+
+
+def on_whole(rulings: Iterable[Ruling]) -> Ruling | None:
+    return next((each for each in rulings if each.decision.scope == WHOLE), None)
+
+
+def by_piece(decisions: Iterable[Decision]) -> list[list[Decision]]:
+    """Those on the whole together, and those on each piece, whichever text it stood in."""
+    return list(map_reduce(decisions, piece_name).values())
+
+
+def piece_name(decision: Decision) -> PieceName | None:
+    return name_in(decision.reviewed, decision.scope)
+
+
+def name_in(found: Classification, scope: Scope) -> PieceName | None:
+    """None for the whole."""
+    wanted = scope.piece_in(found)
+    return wanted and next(name for name, piece in named_pieces(found).items() if piece is wanted)
+
+
+def named_pieces(found: Classification) -> dict[PieceName, Part | Segment]:
+    """By names that outlast an amendment, which positions do not."""
+
+    def name(piece: Part | Segment) -> tuple[str, str | None]:
+        return ("part", piece.act or piece.title) if isinstance(piece, Part) else (piece.kind, piece.number)
+
+    alike = map_reduce(found.pieces, name)
+    return {(*name, place): piece for name, pieces in alike.items() for place, piece in enumerate(pieces)}
 
 
 def standing(decisions: Iterable[Decision], model: str) -> list[Decision]:
@@ -103,20 +168,31 @@ def standing(decisions: Iterable[Decision], model: str) -> list[Decision]:
     return [each for each in reversed(effective) if each.action != "undo" and each.number not in ended]
 
 
-def shown_in(result: Result, decisions: Iterable[Decision]) -> int:
-    """The number of the decision that a result shows, in force or as an earlier one; else 0."""
+def shown_in(result: Result, decisions: Iterable[Decision]) -> list[int]:
+    """The numbers of the decisions that a result shows, in force or as earlier ones."""
     review = result.review or result.earlier_review
+    if result.decisions:
+        return result.decisions
     if review:
-        return review.number
+        return [review.number]
     unsigned = (each for each in decisions if each.migrated and result.cause == "corrected")
     same = (each for each in unsigned if (each.model, each.labels) == (result.model, result.labels))
-    return max((each.number for each in same), default=0)
+    return [each.number for each in same][-1:]
 
 
-def removed_after(before: Decision | None, taken_out: Iterable[str], labels: Sequence[Label]) -> list[str]:
+def _removals(decision: Decision) -> set[str]:
+    """The ids that stay out of a later text. "No label is right" speaks only of those that she was shown."""
+    removed = set(decision.removed or [])
+    if ALL_OTHERS in removed and not decision.migrated:
+        shown = [*decision.model_labels, *([] if decision.piece else decision.reviewed.piece_labels)]
+        return (removed | step_ids(shown)) - step_ids(decision.labels) - {ALL_OTHERS}
+    return removed
+
+
+def removed_after(before: Ruling | None, taken_out: Iterable[str], labels: Sequence[Label]) -> list[str]:
     """For `Decision.removed`. What the decision before took out stays out, unless it is a label again."""
-    inherited = before.removed if before else None
-    return sorted({*(inherited or []), *taken_out} - step_ids(labels))
+    inherited = before.removed if before else set()
+    return sorted(inherited.union(taken_out) - step_ids(labels))
 
 
 def infer_removed(decision: Decision, earlier: Sequence[Decision]) -> list[str]:
@@ -125,9 +201,8 @@ def infer_removed(decision: Decision, earlier: Sequence[Decision]) -> list[str]:
     if decision.action == "correct" and (decision.migrated or not decision.labels):
         return [ALL_OTHERS]
     content = ContentHashes(decision.sha256, decision.text_sha256, decision.body_sha256)
-    ruling = ruling_on(earlier, decision.model.name, content, None)
-    before = ruling.decision if ruling and ruling.effect != "earlier" else None
-    shown = before.labels if before else decision.reviewed.labels
+    before = on_whole(rulings_on(earlier, decision.model.name, content, None, Lineage()))
+    shown = before.decision.labels if before and before.effect != "earlier" else decision.reviewed.labels
     return removed_after(before, step_ids(shown), decision.labels)
 
 
@@ -138,29 +213,3 @@ def step_ids(labels: Iterable[Label]) -> set[str]:
 
 def text_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
-
-
-def _with_evidence_of(found: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
-    """For a result of another text, in which the labels' own evidence does not stand."""
-    evidence = {label.id: label.evidence for label in found}
-    return [label.model_copy(update={"evidence": evidence.get(label.id, [])}) for label in labels]
-
-
-def _without(removed: Collection[str], kept: Collection[str], piece: Piece) -> Piece:
-    """A removed label gives way to its nearest ancestor that the editor kept, if there is one."""
-    left: list[Label] = []
-    ancestors: list[Label] = []
-    for label in piece.labels:
-        steps = label.path_ids or [label.id]
-        depth = max((n for n, step in enumerate(steps, 1) if step in kept), default=0)
-        if not any(step in removed or ALL_OTHERS in removed for step in steps[depth:]):
-            left.append(label)
-        elif depth:
-            cut = {"id": steps[depth - 1], "path": label.path[:depth], "path_ids": steps[:depth]}
-            ancestors.append(label.model_copy(update=cut))
-    for ancestor in ancestors:
-        if ancestor.id not in step_ids(left):
-            left = [label for label in left if label.id not in ancestor.path_ids] + [ancestor]
-    if ancestors:
-        left.sort(key=lambda label: -label.score)
-    return piece.model_copy(update={"labels": left})

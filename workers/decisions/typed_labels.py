@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from lexstream.pipelines.errors import LexstreamError
-from lexstream.schemas.corpus import LabelPath
 from lexstream.schemas.results import Label
 from lexstream.schemas.taxonomy import Node, Taxonomy
+from lexstream.workers.decisions.overlay import narrowest
 from lexstream.workers.decisions.rulings import step_ids
 
 NUMBER = re.compile(r"[0-9]{1,18}([.,][0-9]{1,18})?")
@@ -66,11 +66,19 @@ class LabelFinder:
         labels = list(present) if replacing is None else list(self._labels(replacing, present))
         labels = [label for label in labels if unwanted.isdisjoint(step_ids([label]))]
         labels += self._labels(add, present)
-        distinct: dict[LabelPath, Label] = {tuple(label.path): label for label in labels}
-        ancestors = {path[:depth] for path in distinct for depth in range(1, len(path))}
-        return [
-            each.model_copy(update={"score": 1.0}) for path, each in distinct.items() if path not in ancestors
-        ]
+        return [label.model_copy(update={"score": 1.0}) for label in narrowest(labels)]
+
+    def notes_on_implied(self, typed: Iterable[str], labels: Sequence[Label]) -> list[str]:
+        """Says which of the typed labels are not listed, since one of `labels` lies below them."""
+        notes = []
+        for broad in self._labels(typed, labels):
+            below = [label.path[-1] for label in labels if broad.id in label.path_ids[:-1]]
+            if below:
+                notes.append(
+                    f"{broad.path[-1]} is not listed, since it is implied by {' and '.join(below)}. "
+                    "To have only the broader label, remove the narrower."
+                )
+        return list(dict.fromkeys(notes))
 
     def is_among(self, text: str, labels: Sequence[Label]) -> bool:
         """Itself, or as an ancestor."""

@@ -66,6 +66,10 @@ class Caller(NamedTuple):
         """An editor's reason is an internal note."""
         return self.role != "reader"
 
+    def signature(self, typed: str | None) -> str:
+        """A name that was typed counts only on a server without tokens."""
+        return self.name if self.has_token else typed or self.name
+
     @property
     def sees_subscriptions(self) -> bool:
         """Their names are those of a publisher's clients."""

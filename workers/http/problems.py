@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lexstream.pipelines.errors import BundleError, LexstreamError, problems
-from lexstream.workers.decisions.deciding import NoResultError, OutdatedError
+from lexstream.workers.decisions.deciding import NoResultError, NotOwnDecisionError, OutdatedError
 from lexstream.workers.errors import OutageError, RedisOutageError
 from lexstream.workers.subscriptions.managing import SubscriptionConflictError
 from lexstream.workers.subscriptions.roster import UnknownSubscriptionError
@@ -25,6 +25,7 @@ STATUS_OF = {
     OutageError: 503,
     BundleError: 503,
     NoResultError: 404,
+    NotOwnDecisionError: 403,
     OutdatedError: 409,
     UnknownSubscriptionError: 404,
     SubscriptionConflictError: 409,

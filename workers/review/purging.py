@@ -26,6 +26,7 @@ from lexstream.workers.decisions.first_release import correction_key
 from lexstream.workers.decisions.forwarding import update_rows
 from lexstream.workers.decisions.history import History
 from lexstream.workers.decisions.records import DOCUMENTS
+from lexstream.workers.decisions.rulings import shown_in
 from lexstream.workers.decisions.training_rows import row_key
 from lexstream.workers.queueing.intake import Intake
 from lexstream.workers.queueing.ledger import Ledger
@@ -242,8 +243,7 @@ class Purger:
 
         def is_unwanted(result: Result) -> bool:
             """Another document under the same name may show an ended decision, with its reason."""
-            review = result.review or result.earlier_review
-            return trace.covers(result.document.sha256) or (review is not None and review.number in ended)
+            return trace.covers(result.document.sha256) or not ended.keys().isdisjoint(shown_in(result, []))
 
         if trace.exists:
             self._await_results(trace, lambda result: not is_unwanted(result))

@@ -1,4 +1,4 @@
-"""Results as a spreadsheet for editors, one row each, and the decisions that come back in it."""
+"""Results as a spreadsheet for editors, a row for each and for each part, and the decisions in it."""
 
 import heapq
 import json
@@ -6,21 +6,22 @@ import re
 import sys
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from lexstream.pipelines.corpora.sheets import Cell, UnreadableError, read_sheet, write_sheet
 from lexstream.pipelines.errors import LexstreamError
-from lexstream.schemas.decisions import Action
+from lexstream.schemas.decisions import WHOLE, Action, Scope
 from lexstream.schemas.results import Label, Result
-from lexstream.workers.decisions.deciding import Decider, DecisionRequest, OutdatedError, Revision, signature
+from lexstream.workers.decisions.deciding import Decider, DecisionRequest, OutdatedError, signature
+from lexstream.workers.decisions.views import Revision
 from lexstream.workers.errors import OutageError
 
 EDITED = ["labels", "decision", "reason", "by"]
 SHOWN = ["status", "scores", "alternatives", "evidence", "celex", "language", "published", "url", "metadata"]
-COLUMNS = ["title", *EDITED, *SHOWN, "document", "model", "revision"]
+COLUMNS = ["title", *EDITED, *SHOWN, "document", "model", "revision", "part"]
 NEEDED = {"document", "labels", "revision"}
 ACTIONS: dict[str, Action] = {
     **dict.fromkeys(["approve", "approved", "ok", "yes"], "approve"),
@@ -39,23 +40,25 @@ class ImportedRow(NamedTuple):
     outcome: Literal["recorded", "unchanged", "stale", "invalid"]
     remark: str = ""
     is_forwarded: bool = True
+    notes: Sequence[str] = ()
 
 
 def write_review_sheet(
     results: Iterable[Result], file: Path, limit: int | None = None, *, most_doubtful_first: bool = False
 ) -> int:
-    """Returns the number of rows."""
+    """Returns the number of results."""
     check_sheet_name(file)
-    ranked = ((-_doubt(result) if most_doubtful_first else 0, _row(result)) for result in results)
-    rows = [row for _, row in heapq.nsmallest(limit or sys.maxsize, ranked, key=lambda pair: pair[0])]
-    return write_sheet(file, COLUMNS, ([row[column] for column in COLUMNS] for row in rows))
+    ranked = ((-_doubt(result) if most_doubtful_first else 0, _rows(result)) for result in results)
+    chosen = heapq.nsmallest(limit or sys.maxsize, ranked, key=lambda pair: pair[0])
+    write_sheet(file, COLUMNS, ([row[column] for column in COLUMNS] for _, rows in chosen for row in rows))
+    return len(chosen)
 
 
 def import_review_sheet(
     decider: Decider, file: Path, by: str, reason: str | None, *, dry_run: bool
 ) -> Iterator[ImportedRow]:
     """`by` and `reason` are for the rows that leave theirs empty. A row that fails stops no other."""
-    seen: dict[tuple[str, str], str] = {}
+    seen: dict[tuple[str, str, Scope], str] = {}
     for place, row in _read(file):
         document = row["document"]
         try:
@@ -63,7 +66,8 @@ def import_review_sheet(
             if action is None:
                 yield ImportedRow(place, document, "unchanged")
                 continue
-            first = seen.setdefault((document, row["model"]), place)
+            scope = _scope(row)
+            first = seen.setdefault((document, row["model"], scope), place)
             if first != place:
                 raise LexstreamError(f"{first.capitalize()} has a decision on this document too.")
             request = DecisionRequest(
@@ -72,6 +76,7 @@ def import_review_sheet(
                 row["reason"] or reason,
                 _typed_labels(decider, row) if action == "correct" else None,
                 seen=Revision.parse(row["revision"].rpartition("-")[0]),
+                scope=scope,
             )
             done = decider.decide(document, row["model"] or None, request, dry_run=dry_run)
         except OutageError:
@@ -82,7 +87,12 @@ def import_review_sheet(
         else:
             remark = signature(done.decision).rpartition(" at ")[0]
             yield ImportedRow(
-                place, document, "recorded" if done.is_new else "unchanged", remark, done.is_forwarded
+                place,
+                document,
+                "recorded" if done.is_new else "unchanged",
+                remark,
+                done.is_forwarded,
+                done.notes,
             )
 
 
@@ -95,28 +105,45 @@ def check_sheet_name(file: Path) -> None:
 
 
 def _doubt(result: Result) -> float:
-    if result.review or result.earlier_review:
-        return 0 if result.review else 2
-    return result.doubt
+    if result.review_state != "none":
+        return 0
+    return 2 if result.earlier_review else result.doubt
+
+
+def _rows(result: Result) -> list[dict[str, Cell]]:
+    whole = _row(result)
+    rows = [whole]
+    for number, part in enumerate(result.parts, 1):
+        own: dict[str, Cell] = {"part": number, "title": part.title, "status": str(part.review or "")}
+        rows.append(whole | _label_cells(result, Scope(number)) | own | {"alternatives": None})
+    return rows
+
+
+def _label_cells(result: Result, scope: Scope) -> dict[str, Cell]:
+    labels = (scope.piece_in(result) or result).labels
+    paths = "\n".join(" > ".join(label.path) for label in labels)
+    return {
+        "labels": paths,
+        "scores": "\n".join(f"{label.path[-1]}: {label.score:.0%}" for label in labels),
+        "evidence": "\n".join(line for label in labels for line in _evidence(label)),
+        "revision": f"{Revision.of_result(result, scope)}-{_checksum(paths)}",
+    }
 
 
 def _row(result: Result) -> dict[str, Cell]:
-    document, labels = result.document, "\n".join(" > ".join(label.path) for label in result.labels)
+    document = result.document
     chosen = {step for label in result.labels for step in label.path_ids}
     others = (each for level in result.ranking for each in level if each.id not in chosen)
     likeliest = sorted(others, key=lambda each: -each.score)[:ALTERNATIVES]
     return dict[str, Cell](
-        dict.fromkeys(EDITED),
+        dict.fromkeys([*EDITED, "part"]),
         **document.model_dump(mode="json", include={"title", "celex", "language", "published", "url"}),
-        labels=labels,
+        **_label_cells(result, WHOLE),
         status=_status(result),
-        scores="\n".join(f"{label.path[-1]}: {label.score:.0%}" for label in result.labels),
         alternatives="\n".join(f"{' > '.join(each.path)} ({each.score:.0%})" for each in likeliest),
-        evidence="\n".join(line for label in result.labels for line in _evidence(label)),
         metadata=json.dumps(document.metadata, ensure_ascii=False) if document.metadata else None,
         document=_quoted_if_odd(document.id),
         model=result.model_name,
-        revision=f"{Revision.of_result(result)}-{_checksum(labels)}",
     )
 
 
@@ -135,7 +162,7 @@ def _unquoted(cell: str) -> str:
 def _status(result: Result) -> str:
     if result.error:
         return f"rejected: {result.error.message}"
-    lines = [f"{result.review.state} by {result.review.by}"] if result.review else []
+    lines = [str(result.review)] if result.review else []
     lines += ["needs review"] if result.needs_review else []
     earlier = result.earlier_review
     if earlier:
@@ -168,12 +195,18 @@ def _read(file: Path) -> Iterator[tuple[str, dict[str, str]]]:
     lacking = ", ".join(sorted(NEEDED.difference(header)))
     if sheet is None or lacking:
         raise LexstreamError(f"{file} lacks these columns of `lexstream review export`: {lacking}.")
-    twice = [name for name in (*EDITED, *NEEDED, "model") if header.count(name) > 1]
+    twice = [name for name in (*EDITED, *NEEDED, "model", "part") if header.count(name) > 1]
     if twice:
         raise LexstreamError(f"{file} has two columns named {twice[0]}.")
     for number, cells in sheet.rows:
         row = dict.fromkeys(COLUMNS, "") | dict(zip(header, map(str.strip, cells), strict=True))
         yield f"{sheet.unit} {number}", row | {"document": _unquoted(row["document"])}
+
+
+def _scope(row: dict[str, str]) -> Scope:
+    if not re.fullmatch(r"[0-9]{0,9}", row["part"]):
+        raise LexstreamError(f"The part {row['part'][:40]!r} is not a number. Leave it as it was exported.")
+    return Scope(int(row["part"])) if row["part"] else WHOLE
 
 
 def _action(row: dict[str, str]) -> Action | None:

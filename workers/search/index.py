@@ -229,14 +229,14 @@ def _replace(db: sqlite3.Connection, key: str, result: Result | None, fingerprin
 
 def _facts(result: Result) -> list[object]:
     document, model = result.document, result.model
-    doubt = 0 if result.review else result.needs_review + bool(result.earlier_review) + max(result.doubt, 0)
+    doubt = result.needs_review + bool(result.earlier_review) + max(result.doubt, 0)
     return [
         result.sequence,
-        round(CERTAIN * doubt),
+        round(CERTAIN * doubt) if result.review_state == "none" else 0,
         document.published.toordinal() if document.published else 0,
         result.type,
         result.needs_review,
-        result.review.state if result.review else "none",
+        result.review_state,
         model and model.name,
         model and model.version,
         document.language,
@@ -246,7 +246,7 @@ def _facts(result: Result) -> list[object]:
 def _searchable(result: Result) -> str:
     document = result.document
     # An editor decides on the whole.
-    labels = result.labels if result.review else result.labels + result.piece_labels
+    labels = result.labels if result.review_state != "none" else result.labels + result.piece_labels
     ids = {step for label in labels for step in (label.id, *label.path_ids)}
     tokens = {_token("label", f"{result.model_name}:{label_id}") for label_id in ids}
     tokens |= {_token("celex", document.celex.upper())} if document.celex else set()

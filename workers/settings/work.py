@@ -128,7 +128,8 @@ class Monitoring(Section):
 class DecisionSettings(Section):
     """How long editors' decisions hold."""
 
-    carry_over: bool = False  # A changed text keeps the decided labels, with `review.carried_over`.
+    # A changed text keeps all the decided labels and is not flagged. Otherwise only the edits carry over.
+    carry_over: bool = False
 
 
 class HistorySettings(Section):

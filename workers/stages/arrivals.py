@@ -20,6 +20,7 @@ class Placement:
     """A file in its act's record, with what its results need."""
 
     file: ActFile
+    record: Sequence[ActFile]  # all files of its act
     change: PendingChange | None = None
     followers: list[str] = field(default_factory=list)  # other documents that are compared with this one
     # For a repeal notice: the act's last text, and by model the results whose labels it keeps.

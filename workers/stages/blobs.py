@@ -36,7 +36,7 @@ class PendingDocument(PreparedDocument):
     archived: dict[str, int] = Field(default_factory=dict)  # slot -> sequence
     # For `--only-changed`: by model, a digest of the stored labels. A result with the same is not published.
     skip_if_labels: dict[str, str] = Field(default_factory=dict)
-    rulings: dict[str, Ruling] = Field(default_factory=dict)  # by model
+    rulings: dict[str, list[Ruling]] = Field(default_factory=dict)  # by model
     news: dict[str, News] = Field(default_factory=dict)  # by model
     replaced: list[ReplacedFile] = Field(default_factory=list, exclude=True)  # noted before it is passed on
     keeps_labels: bool = False  # a result that stays current classifies it

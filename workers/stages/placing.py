@@ -149,7 +149,7 @@ class Placer:
         return file or _file_without_text(old)
 
     def _placement(self, file: ActFile, incoming: Incoming, record: OpenRecord) -> Placement:
-        placement = Placement(file)
+        placement = Placement(file, record.files)
         if file.earlier or file.is_notice:
             old_text = self.versions.text_named(file.earlier.text, record) if file.earlier else None
             placement.change = _change(file, old_text, incoming)

@@ -14,7 +14,16 @@ from lexstream.schemas.decisions import Decision
 from lexstream.schemas.results import UNKNOWN_VERSION, Cause, Classification, ModelInfo, Result
 from lexstream.schemas.work import ALL_MODELS, COMPARE_AGAIN, IF_CHANGED, WorkItem
 from lexstream.workers.archive.results import NO_MODEL, is_decided, label_digest
-from lexstream.workers.decisions.rulings import ContentHashes, Ruling, ruling_on, shown_in, standing
+from lexstream.workers.decisions.overlay import is_breached
+from lexstream.workers.decisions.rulings import (
+    ContentHashes,
+    Lineage,
+    Ruling,
+    on_whole,
+    rulings_on,
+    shown_in,
+    standing,
+)
 from lexstream.workers.stages.arrivals import Placement
 
 RoutedModels = Mapping[str, RoutedModel]
@@ -33,6 +42,7 @@ class DocumentState:
     carry_over: bool = False
     served: Collection[str] = ()  # the models that any route names, if the document is redone
     placement: Placement | None = None  # once it has been read, if a model takes it
+    act: str | None = None  # once it has been read
 
     @property
     def newest_sequence(self) -> int:
@@ -70,21 +80,26 @@ class DocumentState:
         classified = (old for old in self.live.values() if old.type == "classified")
         return max(classified, key=lambda old: old.sequence, default=None)
 
+    @property
+    def lineage(self) -> Lineage:
+        if self.placement is None:
+            return Lineage(self.act)
+        return Lineage.of(self.act, self.placement.file, self.placement.record)
+
     @cached_property
-    def rulings(self) -> dict[str, Ruling]:
+    def rulings(self) -> dict[str, list[Ruling]]:
         """By slot. Ask only once `content` and `placement` are known."""
         content = self.content or ContentHashes(self.sha256)
-        file = self.placement.file if self.placement else None
-        is_repealed = file is not None and file.is_notice and not file.arrival.replaces_another
-        carry_over = self.carry_over or is_repealed
-        found = {
-            slot: ruling_on(self.decisions, slot, content, self.unchanged.get(slot), carry_over=carry_over)
+        return {
+            slot: rulings_on(
+                self.decisions, slot, content, self.live.get(slot), self.lineage, keeps_labels=self.carry_over
+            )
             for slot in {each.model.name for each in self.decisions}
         }
-        return {slot: ruling for slot, ruling in found.items() if ruling}
 
     def in_force(self, slot: str) -> Decision | None:
-        ruling = self.rulings.get(slot)
+        """On the whole document."""
+        ruling = on_whole(self.rulings.get(slot, []))
         return ruling.decision if ruling and ruling.effect == "in_force" else None
 
 
@@ -148,11 +163,11 @@ def _write_token(state: DocumentState, routed: RoutedModels) -> str:
 
 
 def _assignment(state: DocumentState, slot: str, routed: RoutedModel | None) -> Assignment:
-    ruling = state.rulings.get(slot)
+    ruling = on_whole(state.rulings.get(slot, []))
     known: Classification | None = None
-    if ruling and ruling.effect == "in_force":
+    if ruling and not ruling.has_moved:
         known = ruling.decision.reviewed
-    elif ruling and ruling.effect == "carried_over" and state.content and not routed:
+    elif ruling and ruling.effect in ("in_force", "kept") and state.content and not routed:
         known = UNCLASSIFIED  # a decision needs no route
     return Assignment(_cause(state, slot), routed, None if routed else state.model_of(slot), known)
 
@@ -174,10 +189,10 @@ def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None, redo: S
         return True
     if is_redone and routed and routed.options != old.options:
         return True
-    ruling = state.rulings.get(slot)
-    if (ruling.decision.number if ruling else 0) != shown_in(old, state.decisions):
+    rulings = state.rulings.get(slot, [])
+    if [each.decision.number for each in rulings] != shown_in(old, state.decisions):
         return True
-    if ruling and ruling.is_breached_by(old):
+    if is_breached(rulings, old):
         return True
     if state.in_force(slot):
         return bool(old.earlier_review or (old.review and old.review.carried_over))
@@ -188,17 +203,18 @@ def _is_due(state: DocumentState, slot: str, routed: RoutedModel | None, redo: S
 
 def _editors_cause(state: DocumentState, slot: str) -> Cause | None:
     """None if the result is due for another reason than a decision."""
-    old, decided = state.live.get(slot), state.in_force(slot)
+    old, rulings = state.live.get(slot), state.rulings.get(slot, [])
+    decided = max((each.decision.number for each in rulings if each.effect == "in_force"), default=0)
     if old is None:
         return "corrected" if decided and slot in state.lost else None
     shown = shown_in(old, state.decisions)
-    if decided and decided.number > shown:
+    if decided > max(shown, default=0):
         return "corrected"
     if slot not in state.unchanged:
         return None
-    if shown and shown not in [each.number for each in standing(state.decisions, slot)]:
+    if not set(shown) <= {each.number for each in standing(state.decisions, slot)}:
         return "reclassified"  # undone
-    if slot in state.rulings and state.rulings[slot].is_breached_by(old):
+    if is_breached(rulings, old):
         return "corrected"
     return old.cause if decided and state.item.interrupted else None
 

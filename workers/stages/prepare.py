@@ -104,6 +104,7 @@ class PrepareStage:
         for some in in_batches(read_all()):
             for read in self._placed(some, report):
                 with _failing_alone(read.state.item.id, report):
+                    self._inherit_decisions(read)
                     documents.append(self._planned(read, jobs))
         documents = [document for document in documents if _goes_on(document, report)]
         self.placer.versions.mark_replaced(mark for document in documents for mark in document.replaced)
@@ -178,11 +179,21 @@ class PrepareStage:
             return _pending(state, PreparedDocument(info=info), stored.entry.fingerprint)
         info.sha256 = state.sha256
         reading = self._read(item, info, stored)._replace(stated=source.stated_relations(item.id))
+        state.act = reading.info.act
         if isinstance(reading.content, Document) and state.decisions:
             state.content = ContentHashes.of(state.sha256, reading.content)
         elif isinstance(reading.content, Document) and not state.archived:
             new_texts[item.id] = text_hash(reading.content.text)
         return ReadDocument(state, reading, route(reading.info), stored.entry.fingerprint)
+
+    def _inherit_decisions(self, read: ReadDocument) -> None:
+        """A later version of an act gets what was decided on an earlier one under another name."""
+        state, placement, content = read.state, read.state.placement, read.reading.content
+        if placement is None or state.unchanged or not isinstance(content, Document):
+            return
+        if self.decided.inherit(state.act, placement.file, placement.record):
+            state.decisions = self.decided.decisions.of(state.item.id)
+            state.content = ContentHashes.of(state.sha256, content)
 
     def _planned(self, read: ReadDocument, jobs: list[InferenceJob]) -> PendingDocument:
         state, reading, routed, fingerprint = read

@@ -20,6 +20,8 @@ from lexstream.workers.archive.results import NO_MODEL, Archive, Saved, StoredRe
 from lexstream.workers.archive.timeline import note_related
 from lexstream.workers.archive.versions import Versions
 from lexstream.workers.decisions.history import History
+from lexstream.workers.decisions.overlay import laid_over
+from lexstream.workers.decisions.rulings import on_whole
 from lexstream.workers.errors import NewerFormatError, ObjectRefusedError, StoreOutageError
 from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.queueing.shadow_queue import ShadowQueue
@@ -130,10 +132,13 @@ class PublishStage:
 
 def results_of(document: PendingDocument, engine: Engine, verdicts: list[list[Verdict]]) -> Results:
     """With its decisions laid over them. Until the ledger fixes their sequence, they have one as long."""
+    outputs: dict[str, Classification] = {}
 
     def revise(model: str, output: Classification) -> Classification:
-        ruling = document.rulings.get(model)
-        return ruling.laid_over(output) if ruling else output
+        if not document.rulings.get(model):
+            return output
+        outputs[model] = output
+        return laid_over(document.rulings[model], output)
 
     results = []
     for result in engine.results(document, verdicts, time.time_ns() // 10**6, revise):
@@ -141,9 +146,10 @@ def results_of(document: PendingDocument, engine: Engine, verdicts: list[list[Ve
         if news and result.type == "classified":
             news.add_to(result)
             result = bounded_result(result, engine.limits)
-        ruling = document.rulings.get(slot_of(result.model))
-        removed = ruling.decision.removed if ruling and result.review and result.change else None
-        results.append(StoredResult(**vars(result), removed_labels=removed or []))
+        slot = slot_of(result.model)
+        ruling = on_whole(document.rulings.get(slot, []))
+        removed = sorted(ruling.removed) if ruling and result.review and result.change else []
+        results.append(StoredResult(**vars(result), removed_labels=removed, model_output=outputs.get(slot)))
     return results
 
 

@@ -202,7 +202,11 @@ def _with_holders(
         is_change = is_relabelled or (name in before) != (name in after)
         if filters.subscriptions[name].label_changes_only and not is_change:
             names.discard(name)
-        elif name in before and name in following and (is_change or result.review):
+        elif (
+            name in before
+            and name in following
+            and (is_change or result.review or result.cause == "corrected")
+        ):
             names.add(name)  # it holds the document, though `replaced` had a cause that it does not take
     return names
 

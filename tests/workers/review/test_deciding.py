@@ -8,9 +8,10 @@ import pytest
 
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.schemas.work import ALL_MODELS
-from lexstream.workers.decisions.deciding import ConflictError, OutdatedError, Revision
+from lexstream.workers.decisions.deciding import ConflictError, OutdatedError
 from lexstream.workers.decisions.first_release import Correction, correction_key
 from lexstream.workers.decisions.training_rows import DecidedRow, row_key
+from lexstream.workers.decisions.views import Revision
 from lexstream.workers.retraining.data import Snapshot
 from tests.support.editing import corrected, decide
 from tests.support.retraining import MODEL, install, put_rows, retrain_in_process
@@ -132,7 +133,8 @@ def test_a_changed_text_shows_the_earlier_decision_and_asks_for_review(bench):
     bench.put("a.txt", TEXT)
     corrected(bench, "a.txt", "04")
     (changed,) = bench.put("a.txt", f"{TEXT} Amended.")
-    assert (said([changed]), changed["needs_review"]) == (("changed", None, "07.20"), True)
+    assert (said([changed]), changed["needs_review"]) == (("changed", "corrected by ana", "04"), True)
+    assert changed["review"]["carried_over"]
     assert (changed["earlier_review"]["by"], changed["earlier_review"]["labels"][0]["id"]) == ("ana", "04")
     bench.touch("a.txt")
     assert bench.sync() == []
@@ -167,7 +169,7 @@ def test_a_title_that_is_most_of_the_text_is_no_mere_property(bench):
     (changed,) = bench.put(
         "a.json", json.dumps({"title": f"The {text_about(VAT)}.", "text": "See the annex."})
     )
-    assert (changed["review"], changed["earlier_review"]["by"]) == (None, "ana")
+    assert (changed["needs_review"], changed["earlier_review"]["by"]) == (True, "ana")
 
 
 def test_a_model_named_with_a_version_means_the_version_of_the_result(bench, weak, better):

@@ -8,6 +8,7 @@ from lexstream.schemas.decisions import Decision
 from lexstream.schemas.results import Classification, Label, ModelInfo, Part, Segment
 from lexstream.schemas.work import ALL_MODELS
 from lexstream.workers.archive.results import result_key
+from lexstream.workers.decisions.overlay import laid_over
 from lexstream.workers.decisions.records import INDEX
 from lexstream.workers.decisions.rulings import Ruling, infer_removed
 from tests.support.acts import OMNIBUS
@@ -53,7 +54,7 @@ def test_a_piece_loses_what_the_editor_saw_and_did_not_keep(shown, chosen, of_pi
     signed = {"by": "ana", "at": 0, "document_id": "act", "model": ModelInfo(name="a", version="1")}
     decision = Decision(action="correct", labels=labels(chosen), reviewed=output, **signed)
     decision.removed = infer_removed(decision, [])
-    published = Ruling(decision=decision, effect="in_force").laid_over(output)
+    published = laid_over([Ruling(decision=decision, effect="in_force")], output)
     assert published.parts[0].labels == published.segments[0].labels == labels(left)
 
 

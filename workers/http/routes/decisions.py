@@ -4,12 +4,14 @@ from contextlib import suppress
 from typing import Annotated, Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, StringConstraints
 
+from lexstream.pipelines.classification.describing import name_labels
 from lexstream.pipelines.errors import LexstreamError
-from lexstream.schemas.decisions import Action
-from lexstream.schemas.results import Label, Result, Review
-from lexstream.workers.decisions.deciding import DecisionRequest, DocumentUnderReview, OutdatedError, Revision
+from lexstream.schemas.decisions import Action, Scope
+from lexstream.schemas.results import Classification, EarlierReview, Label, Part, Result, Review, Segment
+from lexstream.workers.decisions.deciding import DecisionRequest, OutdatedError
+from lexstream.workers.decisions.views import DocumentUnderReview, Revision
 from lexstream.workers.errors import OutageError
 from lexstream.workers.http.access import Caller, Editor, Reader
 from lexstream.workers.http.backend import Backend, Served
@@ -21,18 +23,39 @@ router = APIRouter(tags=["Decisions"])
 TypedLabels = Annotated[list[ShortText], Field(max_length=200)]
 
 
-class Standing(BaseModel):
-    """What holds now, with any decision that is not published yet."""
+class PieceStanding(BaseModel):
+    """What holds now for a document, a part or a segment, with any decision that is not published yet."""
 
     labels: list[Label]
     review: Review | None
     revision: str = Field(description="To send as `seen`")
 
+
+class Standing(PieceStanding):
+    """What holds now for a document and for each of its pieces, in the order of its result."""
+
+    needs_review: bool
+    earlier_review: EarlierReview | None
+    model_labels: list[Label] = Field(description="What the model gave")
+    parts: list[PieceStanding]
+    segments: list[PieceStanding]
+
     @classmethod
     def of(cls, found: DocumentUnderReview) -> "Standing":
-        carried = found.result.review if found.revision.decision else None
-        review = found.in_force.review if found.in_force else carried
-        return cls(labels=found.labels, review=review, revision=str(found.revision))
+        def standing(shown: Classification | Part | Segment) -> PieceStanding:
+            revision = Revision.of(shown, found.result.document.sha256)
+            return PieceStanding(labels=shown.labels, review=shown.review, revision=str(revision))
+
+        view, given = found.view, Classification(labels=found.model_output.labels).model_copy(deep=True)
+        name_labels(given, found.result.document.language, found.result.options)
+        return cls(
+            **vars(standing(view)),
+            needs_review=view.needs_review,
+            earlier_review=view.earlier_review,
+            model_labels=given.labels,
+            parts=list(map(standing, view.parts)),
+            segments=list(map(standing, view.segments or [])),
+        )
 
 
 class ReviewItem(Standing):
@@ -52,6 +75,8 @@ class SentDecision(BaseModel):
     document: DocumentId
     model: ShortText | None = Field(None, description="Needed if the document has results from several")
     action: Action
+    part: PositiveInt | None = Field(None, description="To decide on one of the result's `parts`, from 1")
+    segment: PositiveInt | None = Field(None, description="To decide on one of its `segments`, from 1")
     labels: TypedLabels | None = Field(None, description="Ids, names or paths, in place of all present ones")
     add: TypedLabels = []
     remove: TypedLabels = []
@@ -59,6 +84,12 @@ class SentDecision(BaseModel):
     seen: ShortText | None = Field(
         None, description="The revision that the editor saw; 409 if it is outdated"
     )
+    overrules: ShortText | None = Field(
+        None,
+        description="After a 409, the present revision. The decision is then made on `seen` all the same.",
+    )
+    undoes: PositiveInt | None = Field(None, description="The number of the decision to take back")
+    undo_others: bool = Field(False, description="Without it, a colleague's decision is not undone: 403")
     by: ShortText | None = Field(None, description="Counts only on a server without tokens")
 
 
@@ -68,6 +99,7 @@ class DecisionReceipt(Standing):
     number: int = Field(description="In the document's history")
     by: str
     is_forwarded: bool = Field(description="If not, it is published when the workers are back")
+    notes: list[str] = Field(description="On labels that were sent, and are not listed")
 
 
 class SentDecisions(BaseModel):
@@ -97,7 +129,13 @@ async def show_for_review(
     item = ReviewItem(**vars(Standing.of(found)), result=found.result, text=text)
     if not caller.sees_reasons:
         item.result = item.result.without_reasons()
-        item.review = item.review and item.review.model_copy(update={"reason": None})
+        for review in (
+            item.review,
+            item.earlier_review,
+            *(each.review for each in item.parts + item.segments),
+        ):
+            if review:
+                review.reason = None
     return item
 
 
@@ -129,16 +167,23 @@ async def decide_many(sent: SentDecisions, caller: Editor, backend: Served) -> l
 def _decide(sent: SentDecision, caller: Caller, backend: Backend) -> DecisionReceipt:
     if (sent.action == "correct") != (sent.labels is not None or bool(sent.add or sent.remove)):
         raise LexstreamError("`correct` takes `labels`, `add` or `remove`, and no other action does.")
-    if sent.action == "undo" and not sent.seen:
-        raise LexstreamError("`undo` needs `seen`, or sending it again would undo the decision before too.")
-    by = caller.name if caller.has_token else sent.by or caller.name
-    seen = Revision.parse(sent.seen) if sent.seen else None
-    request = DecisionRequest(sent.action, by, sent.reason, sent.labels, sent.add, sent.remove, seen)
+    if sent.action == "undo" and not (sent.undoes or sent.seen):
+        raise LexstreamError("`undo` needs `undoes` or `seen`, or sending it again would undo another too.")
+    request = DecisionRequest(
+        by=caller.signature(sent.by),
+        scope=Scope(sent.part, sent.segment),
+        seen=Revision.parse(sent.seen) if sent.seen else None,
+        overrules=Revision.parse(sent.overrules) if sent.overrules else None,
+        **sent.model_dump(include={"action", "reason", "labels", "add", "remove", "undoes", "undo_others"}),
+    )
     done = backend.services.decider.decide(sent.document, sent.model, request)
-    now = Standing.of(done.after)
-    needs_review = not now.review and done.after.model_output.needs_review
+    view = done.after.view
     with suppress(OutageError):  # the decision is recorded, whatever becomes of the index
-        backend.index.note_decision(
-            done.after.result, now.review.state if now.review else "none", needs_review
-        )
-    return DecisionReceipt(**vars(now), number=done.decision.number, by=by, is_forwarded=done.is_forwarded)
+        backend.index.note_decision(done.after.result, view.review_state, view.needs_review)
+    return DecisionReceipt(
+        **vars(Standing.of(done.after)),
+        number=done.decision.number,
+        by=request.by,
+        is_forwarded=done.is_forwarded,
+        notes=list(done.notes),
+    )

@@ -5,15 +5,17 @@ import os
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Header, HTTPException, Request
+from fastapi import APIRouter, Depends, Header, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from lexstream.schemas.work import DocumentHint
+from lexstream.workers.decisions.deciding import check_signature
 from lexstream.workers.errors import OutageError
-from lexstream.workers.http.access import EDITORS
+from lexstream.workers.http.access import EDITORS, Editor
 from lexstream.workers.http.backend import Backend, Served
 from lexstream.workers.http.forms import read_body
+from lexstream.workers.search.index import ShortText
 from lexstream.workers.storage.folder import FolderStore
 from lexstream.workers.storage.sources import is_document
 from lexstream.workers.storage.store import Put, Store
@@ -31,9 +33,22 @@ class Submitted(BaseModel):
     sha256: str = Field(description="Its result will have the same")
 
 
+def _signer(caller: Editor, by: ShortText | None = None) -> str:
+    name = caller.signature(by)
+    check_signature(name, None)
+    return name.strip()
+
+
+Signer = Annotated[str, Depends(_signer)]
+
+
 @router.put("/inbox/{key:path}", status_code=202, openapi_extra={"requestBody": BODY})
 async def submit(
-    key: str, request: Request, backend: Served, if_none_match: Annotated[str | None, Header()] = None
+    key: str,
+    request: Request,
+    backend: Served,
+    by: Signer,
+    if_none_match: Annotated[str | None, Header()] = None,
 ) -> Submitted:
     """The body is the file. It replaces any of that key, unless `If-None-Match: *` is sent."""
     _, data, parts = await read_body(request)
@@ -43,25 +58,29 @@ async def submit(
         data = parts.files[0][1]
     elif not data:
         raise HTTPException(422, "The body is empty. Send the file's bytes.")
-    return await run_in_threadpool(_put, backend, key, data, if_none_match == "*")
+    return await run_in_threadpool(_put, backend, key, data, by, if_none_match == "*")
 
 
 @router.delete("/inbox/{key:path}", status_code=204)
-def delete(key: str, backend: Served) -> None:
+def delete(key: str, backend: Served, by: Signer) -> None:
     """Its results are then withdrawn."""
     store = _writable(backend, key)
     if store.listed(key) is None:
         raise HTTPException(404, f"The inbox has no {key}.")
     store.delete(key)
-    _hint(backend, DocumentHint(id=backend.services.inbox.id_of(key), gone=True))
+    document_id = backend.services.inbox.id_of(key)
+    backend.services.history.note_file(document_id, "deleted", by)
+    _hint(backend, DocumentHint(id=document_id, gone=True))
 
 
-def _put(backend: Backend, key: str, data: bytes, only_if_new: bool) -> Submitted:
+def _put(backend: Backend, key: str, data: bytes, by: str, only_if_new: bool) -> Submitted:
     store, document_id = _writable(backend, key), backend.services.inbox.id_of(key)
+    replaces = not only_if_new and store.listed(key) is not None
     if not only_if_new:
         store.put(key, data)
     elif not store.put_if([Put(key, data, None)])[0]:
         raise HTTPException(412, f"The inbox already has {key}.")
+    backend.services.history.note_file(document_id, "replaced" if replaces else "uploaded", by)
     if not isinstance(store, FolderStore):  # a folder is watched, and its files must settle first
         _hint(backend, DocumentHint(id=document_id, size=len(data)))
     return Submitted(document=document_id, sha256=hashlib.sha256(data).hexdigest())

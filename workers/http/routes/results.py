@@ -15,7 +15,7 @@ from lexstream.schemas.decisions import HistoryEntry
 from lexstream.schemas.recipe import ModelName
 from lexstream.schemas.results import Result
 from lexstream.workers.archive.results import NO_MODEL, result_key
-from lexstream.workers.decisions.deciding import Revision
+from lexstream.workers.decisions.views import Revision
 from lexstream.workers.http.access import Caller, Reader
 from lexstream.workers.http.backend import Backend, Served, ServedLanes
 from lexstream.workers.review.sheet import write_review_sheet
