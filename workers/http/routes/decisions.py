@@ -168,7 +168,7 @@ def _decide(sent: SentDecision, caller: Caller, backend: Backend) -> DecisionRec
     if (sent.action == "correct") != (sent.labels is not None or bool(sent.add or sent.remove)):
         raise LexstreamError("`correct` takes `labels`, `add` or `remove`, and no other action does.")
     if sent.action == "undo" and not (sent.undoes or sent.seen):
-        raise LexstreamError("`undo` needs `undoes` or `seen`, or sending it again would undo another too.")
+        raise LexstreamError("`undo` needs `seen` or `undoes`, or sending it again would undo another too.")
     request = DecisionRequest(
         by=caller.signature(sent.by),
         scope=Scope(sent.part, sent.segment),
