@@ -54,7 +54,7 @@ class Subscriber:
     ) -> None:
         announcer = Services(_stream_settings(redis_url, name) if redis_url else load_settings()).announcer
         self._roster, self._queues = announcer.subscriptions, announcer.queues
-        self._subscription = self._roster.named(name)
+        self._subscription = self._roster.with_queue(name)
         self._queue = self._queues.of(self._subscription)
         self._group, self._timeout = group.encode(), math.inf if timeout is None else timeout
         try:

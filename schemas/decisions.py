@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from lexstream.schemas.results import (
     Cause,
+    ChangedSegment,
     Classification,
     Label,
     ModelInfo,
@@ -100,6 +101,13 @@ class Decision(BaseModel):
         return Review(state=state, model_version=self.model.version, **signature)
 
 
+class PastSegment(ChangedSegment):
+    """A changed article as the history has it: with its labels, and none of its words."""
+
+    number: str | None = None
+    heading: None = None
+
+
 class HistoryEntry(BaseModel):
     """One result, decision, upload or purge in a document's past. It holds none of the document's text."""
 
@@ -113,6 +121,9 @@ class HistoryEntry(BaseModel):
     by: str | None = Field(None, description="Who did it. In a result, whose decision it carries.")
     reason: str | None = None
     decision: int | None = Field(None, description="The decision's number, or that of the one carried")
+    changed: list[PastSegment] = Field(
+        [], exclude_if=lambda changed: not changed, description="The segments of a result's change"
+    )
 
     type: ResultType | None = None
     cause: Cause | None = None
@@ -136,6 +147,7 @@ class HistoryEntry(BaseModel):
             kind="result",
             at=datetime.fromtimestamp(result.sequence / 1000, UTC),
             document_id=result.document.id,
+            changed=[_without_text(each) for each in result.change.segments] if result.change else [],
             sha256=result.document.sha256,
             model=result.model,
             labels=_without_evidence(result.labels),
@@ -160,6 +172,11 @@ class HistoryEntry(BaseModel):
         return cls(
             kind="decision", decision=decision.number, labels=labels, **decision.model_dump(include=same)
         )
+
+
+def _without_text(segment: ChangedSegment) -> PastSegment:
+    labels = [label.model_copy(update={"evidence": []}) for label in segment.labels]
+    return PastSegment(kind=segment.kind, number=segment.number, change=segment.change, labels=labels)
 
 
 def _without_evidence(labels: list[Label]) -> list[RankedLabel]:

@@ -25,6 +25,8 @@ from lexstream.workers.telemetry.logs import Redactor, configure_logging
 if TYPE_CHECKING:  # slow to import, and most commands need only some
     from lexstream.workers.archive.timeline import Timelines
     from lexstream.workers.decisions.deciding import Decider
+    from lexstream.workers.digests.compiling import Digests
+    from lexstream.workers.digests.feeds import Feeds
     from lexstream.workers.queueing.intake import Intake, TaskSender
     from lexstream.workers.serving.loaded_models import LoadedModels
     from lexstream.workers.serving.registry import Registry
@@ -101,6 +103,20 @@ class Services:
         from lexstream.workers.subscriptions.announcer import Announcer
 
         return Announcer(self.subscriptions, self.redis, self.broker_url)
+
+    @cached_property
+    def digests(self) -> "Digests":
+        from lexstream.workers.digests.compiling import Digests
+        from lexstream.workers.digests.reports import Reporter
+
+        reporter = Reporter(self.versions, self.history, lambda: self.router.names([]))
+        return Digests(self.subscriptions, reporter, self.settings.http.public_url)
+
+    @cached_property
+    def feeds(self) -> "Feeds":
+        from lexstream.workers.digests.feeds import Feeds
+
+        return Feeds(self.digests, self.ledger)
 
     @cached_property
     def refused(self) -> "RefusedResults":

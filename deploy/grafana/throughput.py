@@ -116,6 +116,27 @@ WAITING = [
         {"{{subscription}}": "max by (subscription) (lexstream_subscription_backlog)"},
     ),
     graph(
+        "Oldest unread result",
+        "Of the ten subscriptions that have waited longest. It rises steadily where nobody reads.",
+        "s",
+        {"{{subscription}}": "topk(10, max by (subscription) (lexstream_subscription_age_seconds))"},
+    ),
+    graph(
+        "Share of the cap",
+        "Of the ten fullest subscriptions. Delivery pauses at 100%.",
+        "percentunit",
+        {
+            "{{subscription}}": "topk(10, max by (subscription) "
+            "(lexstream_subscription_backlog / lexstream_subscription_cap))"
+        },
+    ),
+    graph(
+        "Results set aside",
+        "What webhooks' endpoints have refused. `lexstream refused` shows why. Empty without a webhook.",
+        "short",
+        {"{{subscription}}": "topk(10, max by (subscription) (lexstream_subscription_set_aside))"},
+    ),
+    graph(
         "Subscribers catching up",
         "1 while results that did not fit under the cap wait in the store.",
         "short",

@@ -341,6 +341,42 @@ tests:
               summary: The subscriber of slow is not keeping up.
               runbook_url: docs/troubleshooting.md#lexstreamsubscriberbehind
 
+  - name: a subscription is left unread, far below its cap
+    interval: 1m
+    input_series:
+      - {series: 'lexstream_subscription_age_seconds{job="lexstream", subscription="forgotten"}', values: 100000x20}
+      - {series: 'lexstream_subscription_backlog{job="lexstream", subscription="forgotten"}', values: 3x20}
+      - {series: 'lexstream_subscription_cap{job="lexstream", subscription="forgotten"}', values: 100x20}
+      - {series: 'lexstream_subscription_paused{job="lexstream", subscription="forgotten"}', values: 0x20}
+      - {series: 'lexstream_subscription_age_seconds{job="lexstream", subscription="filling"}', values: 4000x20}
+      - {series: 'lexstream_subscription_backlog{job="lexstream", subscription="filling"}', values: 30x20}
+      - {series: 'lexstream_subscription_cap{job="lexstream", subscription="filling"}', values: 100x20}
+      - {series: 'lexstream_subscription_paused{job="lexstream", subscription="filling"}', values: 0x20}
+      - {series: 'lexstream_subscription_age_seconds{job="lexstream", subscription="daily"}', values: 80000x20}
+      - {series: 'lexstream_subscription_backlog{job="lexstream", subscription="daily"}', values: 20x20}
+      - {series: 'lexstream_subscription_cap{job="lexstream", subscription="daily"}', values: 100x20}
+      - {series: 'lexstream_subscription_paused{job="lexstream", subscription="daily"}', values: 0x20}
+      - {series: 'lexstream_subscription_age_seconds{job="lexstream", subscription="burst"}', values: 60x20}
+      - {series: 'lexstream_subscription_backlog{job="lexstream", subscription="burst"}', values: 70x20}
+      - {series: 'lexstream_subscription_cap{job="lexstream", subscription="burst"}', values: 100x20}
+      - {series: 'lexstream_subscription_paused{job="lexstream", subscription="burst"}', values: 0x20}
+      - {series: 'lexstream_subscription_age_seconds{job="lexstream", subscription="paused"}', values: 100000x20}
+      - {series: 'lexstream_subscription_backlog{job="lexstream", subscription="paused"}', values: 3x20}
+      - {series: 'lexstream_subscription_cap{job="lexstream", subscription="paused"}', values: 100x20}
+      - {series: 'lexstream_subscription_paused{job="lexstream", subscription="paused"}', values: 1x20}
+    alert_rule_test:
+      - alertname: LexstreamSubscriptionUnread
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {job: lexstream, subscription: filling, severity: warning}
+            exp_annotations:
+              summary: Results have long been waiting for filling.
+              runbook_url: docs/troubleshooting.md#lexstreamsubscriptionunread
+          - exp_labels: {job: lexstream, subscription: forgotten, severity: warning}
+            exp_annotations:
+              summary: Results have long been waiting for forgotten.
+              runbook_url: docs/troubleshooting.md#lexstreamsubscriptionunread
+
   - name: a webhook sets results aside
     interval: 5m
     input_series:

@@ -164,6 +164,19 @@ groups:
         annotations:
           summary: The subscriber of {{ $labels.subscription }} is not keeping up.
           runbook_url: docs/troubleshooting.md#lexstreamsubscriberbehind
+      - alert: LexstreamSubscriptionUnread
+        expr: >-
+          max by (job, subscription) (
+            lexstream_subscription_age_seconds{job="lexstream"} > 26 * 3600
+            or lexstream_subscription_backlog{job="lexstream"} / lexstream_subscription_cap{job="lexstream"} > 0.25
+            and lexstream_subscription_age_seconds{job="lexstream"} > 3600
+          )
+          unless on (job, subscription) lexstream_subscription_paused{job="lexstream"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Results have long been waiting for {{ $labels.subscription }}.
+          runbook_url: docs/troubleshooting.md#lexstreamsubscriptionunread
       - alert: LexstreamResultsSetAside
         expr: lexstream_subscription_set_aside{job="lexstream"} > 0
         for: 15m

@@ -10,6 +10,7 @@ from lexstream.workers.cli import (
     classify,
     decisions,
     diff,
+    digests,
     models,
     results,
     run,
@@ -43,6 +44,7 @@ def commands(
 app.command()(classify.classify)
 app.command()(classify.extract)
 app.command()(diff.diff)
+app.command()(digests.digest)
 app.command()(run.up)
 app.command()(run.worker)
 app.command()(run.producer)

@@ -63,7 +63,7 @@ def results(
     from lexstream.workers.subscriptions.looking import Look
 
     services = load_services()
-    announcer, chosen = services.announcer, services.subscriptions.named(subscription)
+    announcer, chosen = services.announcer, services.subscriptions.with_queue(subscription)
     queue = announcer.queues.of(chosen) if consume else Look(announcer, services.archive, chosen)
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     left, failure = count or sys.maxsize, None

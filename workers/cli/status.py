@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from lexstream.workers.archive.dead_letters import DeadLetter
     from lexstream.workers.services import Services
 
+ATTENTION = {"unread": "nobody reads it", "slow": "it falls behind"}
 TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreadable records"}
 
 dead_letters_app = typer.Typer(help="What no model could classify, and why.", no_args_is_help=True)
@@ -138,8 +140,13 @@ def _switched(report: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _describe(state: dict[str, Any]) -> str:
+    if state["transport"] == "digest":
+        return "digests only"
     unread = "unreachable" if state["unread"] is None else f"{state['unread']} unread"
     waiting = f"{unread}, and more waiting in the store" if state["behind"] else unread
+    if state["attention"]:
+        age = timedelta(seconds=state["oldest_unread_seconds"])
+        waiting += f", the oldest for {age}: {ATTENTION[state['attention']]}"
     if state.get("set_aside"):
         waiting += f", {state['set_aside']} set aside (see `lexstream refused`)"
     return f"{waiting}. {state['failure']}" if state.get("failure") else waiting

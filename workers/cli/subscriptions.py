@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lexstream.workers.cli.context import with_mounted_store
+from lexstream.workers.cli.digests import feed, print_preview
 from lexstream.workers.cli.output import plain, print_table
 
 if TYPE_CHECKING:
     from lexstream.workers.subscriptions.managing import SubscriptionView
 
 app = typer.Typer(help="Add, edit and remove subscriptions, with no restart.", no_args_is_help=True)
+app.command()(feed)
 
 
 def _repeated(flag: str, metavar: str, meaning: str) -> Any:
@@ -40,6 +42,9 @@ LabelChangesOnly = Annotated[bool | None, _switch("label-changes-only", "Leave o
 Reasons = Annotated[bool | None, _switch("reasons", "Include editors' reasons.")]
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="A webhook's endpoint, or a broker.")]
 Cap = Annotated[int | None, typer.Option(metavar="N", help="How many results may wait.")]
+Preview = Annotated[
+    bool, typer.Option("--preview", help="Save nothing, and show what it takes of the last 30 days.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object a subscription.")]
 
 
@@ -63,7 +68,8 @@ def add(
     transport: Annotated[
         str | None,
         typer.Option(
-            metavar="KIND", help="stream, kombu or webhook. [default: as --url suggests, or stream]"
+            metavar="KIND",
+            help="stream, kombu, webhook, or digest for no queue. [default: as --url suggests, or stream]",
         ),
     ] = None,
     url: Url = None,
@@ -72,6 +78,7 @@ def add(
         str | None,
         typer.Option(metavar="TIME", help="Start from a date (UTC), or such as 7d. [default: now]"),
     ] = None,
+    preview: Preview = False,
     as_json: AsJson = False,
 ) -> None:
     """Add a subscription. By default it is the stream lexstream.NAME, and gets every result from now on.
@@ -81,6 +88,9 @@ def add(
     """
     from lexstream.workers.subscriptions.managing import moment_of
 
+    if preview:
+        print_preview(name, _options(context), since, as_json, is_edit=False)
+        return
     start: datetime | None = moment_of(since) if since else None
     added = with_mounted_store().subscription_manager.add(_options(context), "command", start)
     _show(added, as_json, f"Added {name}.")
@@ -103,12 +113,16 @@ def edit(
     unmatched: Unmatched = None,
     label_changes_only: LabelChangesOnly = None,
     reasons: Reasons = None,
+    transport: Annotated[
+        str | None, typer.Option(metavar="KIND", help="Switch between stream and digest.")
+    ] = None,
     url: Url = None,
     cap: Cap = None,
     clear: Annotated[Words, _repeated("--clear", "KEY", "Drop a condition, such as labels or acts.")] = None,
     renew_secret: Annotated[
         bool, typer.Option("--renew-secret", help="Make a webhook a new secret. The one before signs too.")
     ] = False,
+    preview: Preview = False,
     as_json: AsJson = False,
 ) -> None:
     """Change a subscription, which keeps its place in the results.
@@ -122,6 +136,9 @@ def edit(
         if key not in Filter.model_fields:
             context.fail(f"--clear takes one of {', '.join(Filter.model_fields)}.")
         options.setdefault("filter", {}).setdefault(key, Filter.model_fields[key].default)
+    if preview:
+        print_preview(name, options, None, as_json, is_edit=True)
+        return
     if options.keys() == {"name"} and not renew_secret:
         context.fail("Give an option that says what to change.")
     edited = with_mounted_store().subscription_manager.edit(
@@ -188,6 +205,8 @@ def _show(view: "SubscriptionView", as_json: bool, done: str | None = None) -> N
 def _destination(view: "SubscriptionView") -> str:
     if view.transport == "webhook":
         return f"a webhook at {view.host}"
+    if view.transport == "digest":
+        return "digests and its feed"
     kind = "stream" if view.transport == "stream" else "queue"
     return f"the {kind} {view.address}" + (f" at {view.host}" if view.host else "")
 

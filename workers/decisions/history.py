@@ -46,11 +46,16 @@ class History:
         """Oldest first. `models` are the routed ones; those that its past names are added."""
         slots = {NO_MODEL, *models}
         current = self.current(document_id, slots)  # first, or one replaced meanwhile would be missed
-        past = list(self.records.contents(self.store.starting_with(self._prefix(document_id))))
+        past = self.replaced(document_id)
         decided = list(map(HistoryEntry.of_decision, self.decisions.of(document_id)))
         current += self.current(document_id, {e.model.name for e in (*past, *decided) if e.model} - slots)
         results = {self._key(each): each for each in (*past, *map(HistoryEntry.of_result, current))}
         return sorted([*decided, *results.values()], key=lambda entry: (entry.at, entry.kind != "decision"))
+
+    def replaced(self, document_id: str) -> list[HistoryEntry]:
+        """What is stored of it here, oldest first."""
+        entries = self.records.contents(self.store.starting_with(self._prefix(document_id)))
+        return sorted(entries, key=lambda entry: entry.at)
 
     def current(self, document_id: str, slots: Iterable[str]) -> list[Result]:
         """Also those under the ids that it had in a former inbox."""

@@ -19,6 +19,7 @@ from lexstream.workers.http.routes import (
     classify,
     decisions,
     diff,
+    digests,
     inbox,
     models,
     results,
@@ -57,6 +58,8 @@ def create_app(backend: Backend, lanes: Lanes) -> ASGIApp:
     routes = annif, classify, diff, results, acts, decisions, inbox, models, subscriptions, system, session
     for module in routes:
         app.include_router(module.router, prefix="/v1")
+    app.include_router(digests.router, prefix="/v1")
+    app.include_router(digests.feeds)
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
     async def page(request: Request, token: str | None = None) -> Response:

@@ -186,7 +186,8 @@ class Reconciler:
         if newest.key:
             self.ledger.note_write(newest)
         if count:
-            self.announcer.undelivered.add(dict.fromkeys(self.announcer.subscriptions.current(), since))
+            queued = [each.name for each in self.announcer.subscriptions if each.has_queue]
+            self.announcer.undelivered.add(dict.fromkeys(queued, since))
         return count
 
     def _memory_of(self, result: StoredResult) -> dict[str, str | int]:

@@ -9,7 +9,7 @@ import sys
 
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.settings import Settings
-from lexstream.workers.settings.http import Http, is_loopback
+from lexstream.workers.settings.http import Http, is_loopback, local_url
 from lexstream.workers.storage.private import own_token
 
 log = logging.getLogger(__name__)
@@ -85,5 +85,4 @@ def _keep_output_private() -> bool:
 
 def page_address(listening: socket.socket) -> str:
     host, port = listening.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    return f"{local_url(host, port)}/"

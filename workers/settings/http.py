@@ -38,6 +38,18 @@ def _origin(text: str) -> str:
     return origin
 
 
+def _public_url(text: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~-]*)?", text):
+        raise ValueError("must be an address such as https://lexstream.example.org")
+    return text.rstrip("/")
+
+
+def local_url(host: str, port: int) -> str:
+    """Where this machine reaches a server that listens there."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
 TokenText = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 
 
@@ -58,6 +70,8 @@ class Http(Section):
     port: int = Field(8470, ge=0, le=65535)  # 0 takes a free one.
     # Further names that the `Host` header may have, as behind a proxy. Any but a loopback name needs a token.
     allowed_hosts: list[Annotated[str, AfterValidator(_host_name)]] = []
+    # Where outsiders reach the server, for feeds' addresses and digests' links. Its host must be allowed too.
+    public_url: Annotated[str, AfterValidator(_public_url)] | None = None
     # Sites that may call Annif's `suggest` and `suggest-batch`, as `https://example.org`, or `*` for all.
     suggest_origins: list[Annotated[str, AfterValidator(_origin)]] = []
     # One admin token, named `admin`. Usually given as `LEXSTREAM_HTTP__TOKEN`.

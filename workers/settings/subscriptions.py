@@ -20,6 +20,8 @@ from lexstream.workers.settings.addresses import BROKER_SCHEMES, WEB_SCHEMES, us
 from lexstream.workers.settings.section import Section
 from lexstream.workers.settings.work import Jurisdiction, Language
 
+Transport = Literal["stream", "kombu", "webhook", "digest"]
+
 SHORTEST_KEY = 16
 MAKING_A_SECRET = "`echo whsec_$(openssl rand -base64 32)` makes one"
 
@@ -64,7 +66,8 @@ class Subscription(Section):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")
     # `stream` is a Redis stream whose entries have one field, `json`. `kombu` is a durable queue on RabbitMQ
     # (with confirms) or Redis, whose message bodies are the JSON. `webhook` posts each result.
-    transport: Literal["stream", "kombu", "webhook"] = "stream"
+    # `digest` has no queue, for a client who takes only digests or the feed.
+    transport: Transport = "stream"
     # A webhook's endpoint, or a `kombu` queue's broker, by default that of the work.
     url: SecretStr | None = None
     # Signs a webhook: `whsec_` and 16 bytes or more in base64. To change it, give the old and the new one
@@ -87,6 +90,10 @@ class Subscription(Section):
     def address(self) -> str:
         """The name of the stream or queue."""
         return f"lexstream.{self.name}"
+
+    @property
+    def has_queue(self) -> bool:
+        return self.transport != "digest"
 
     @property
     def mark(self) -> str:
@@ -113,6 +120,8 @@ class Subscription(Section):
             raise ValueError('secret needs transport = "webhook"')
         if self.unmatched and self.filter:
             raise ValueError("an unmatched subscription cannot have a filter")
+        if self.url and not self.has_queue:
+            raise ValueError("a subscription for digests takes no url")
         if self.url and self.transport == "stream":
             raise ValueError('url needs transport = "kombu"; a stream lives in the ledger\'s Redis')
         return self

@@ -19,7 +19,7 @@ IN_HOME = {"cache", "redis", "up.lock"}
 IN_STORE = {
     *("inbox", "results", "dead-letters", "text", "eurlex", "cellar", "decisions", "corrections", "history"),
     *("models", "training", "retraining", "damaged", "unreadable", "controls", "shadow", "doctor"),
-    *("subscriptions", "refused", "versions", "inboxes.json"),
+    *("subscriptions", "refused", "versions", "feeds", "inboxes.json"),
 }
 TOKEN_FILE = ".http-token"  # with a dot, so that it is no object of a store in the same folder
 TOKEN_BYTES = 24

@@ -126,6 +126,7 @@ class Announcer:
     def deliver(self, filters: Filters, due: Mapping[str, Sequence[Delivery]]) -> None:
         """By subscription. One that is paused, full or unreachable holds up no other, and catches up."""
         roster, paused = filters.subscriptions, self.paused()
+        due = {name: deliveries for name, deliveries in due.items() if roster[name].has_queue}
         messages = {
             name: [each.message(roster[name]) for each in deliveries]
             for name, deliveries in due.items()

@@ -20,6 +20,7 @@ from lexstream.workers.queueing.broker import broker_outages, connect, queue_len
 from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.subscriptions.stream_queue import Room, entry_position
 
+SENT = "lexstream:sent:"
 REST_SECONDS = 5  # after a failure, so that a dead broker does not slow every chunk
 POLL_SECONDS = 0.05
 
@@ -30,7 +31,7 @@ class KombuQueue:
     def __init__(self, subscription: Subscription, redis: Any, broker_url: str) -> None:
         self.queue, self.cap = subscription.address, Room(subscription.cap, subscription.cap_bytes)
         self.redis, self.sizes = redis, f"lexstream:sizes:{subscription.name}"
-        self.key = f"lexstream:sent:{subscription.name}"
+        self.key = SENT + subscription.name
         self.url = subscription.url.get_secret_value() if subscription.url else broker_url
         self._connection = connect(self.url)
         self._lock = threading.Lock()

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, SecretStr, ValidationError
@@ -17,7 +17,7 @@ from lexstream.pipelines.errors import LexstreamError, problems
 from lexstream.workers.errors import OutageError, RedisOutageError, SettingsError
 from lexstream.workers.queueing.controls import change_controls
 from lexstream.workers.settings.addresses import BROKER_SCHEMES
-from lexstream.workers.settings.subscriptions import Filter, Subscription, Webhooks
+from lexstream.workers.settings.subscriptions import Filter, Subscription, Transport, Webhooks
 from lexstream.workers.subscriptions.announcer import Announcer
 from lexstream.workers.subscriptions.kombu_queue import KombuQueue
 from lexstream.workers.subscriptions.roster import UnknownSubscriptionError
@@ -45,7 +45,7 @@ class SubscriptionView(BaseModel):
     revision: int = Field(description="Rises with each edit")
     created: datetime | None
     since: datetime | None = Field(description="It gets the results from then on")
-    transport: Literal["stream", "kombu", "webhook"]
+    transport: Transport
     address: str = Field(description="The stream or queue")
     host: str | None = Field(description="Of its `url`, the rest of which may be secret")
     filter: Filter | None
@@ -104,7 +104,7 @@ class SubscriptionManager:
 
         self.stored.records.update(key_of(entry.name), create)
         self._clear_name(entry)
-        self._publish(entry.name, is_behind=since is not None)
+        self._publish(entry.name, is_behind=since is not None and entry.has_queue)
         return SubscriptionView.of(entry, secret)
 
     def edit(
@@ -123,7 +123,8 @@ class SubscriptionManager:
             if revision not in (None, old.revision):
                 raise SubscriptionConflictError(f"{name} has been edited meanwhile. Look at it again.")
             new = old.model_copy(update=dict(_validated(_merged(old, changes, secret))))
-            if (new.name, new.transport) != (old.name, old.transport):
+            is_switch = {old.transport, new.transport} <= {"stream", "digest"}
+            if new.name != old.name or not (new.transport == old.transport or is_switch):
                 raise SettingsError("A subscription keeps its name and transport. Add another in its place.")
             if new.url != old.url:
                 new = new.model_copy(update={"origin": origin})
@@ -132,7 +133,10 @@ class SubscriptionManager:
                 self.subscriptions.check_new(new)
             return new
 
-        return SubscriptionView.of(self.change(name, edited), secret)
+        entry = self.change(name, edited)
+        if not entry.has_queue:
+            self.stored.redis.unlink(entry.address)
+        return SubscriptionView.of(entry, secret)
 
     def change(self, name: str, changed: Callable[[RosterEntry], RosterEntry]) -> RosterEntry:
         """`changed` runs again if another change comes between."""
@@ -162,6 +166,7 @@ class SubscriptionManager:
 
     def replay(self, name: str, since: datetime | None) -> None:
         """Has it catch up from then on, even if it began later."""
+        self.subscriptions.with_queue(name)
         starts = _sequence_at(since) if since else 0
         if starts < self.subscriptions.named(name).starts:
             self.change(name, lambda old: old.model_copy(update={"starts": min(starts, old.starts)}))
@@ -224,6 +229,12 @@ def moment_of(typed: str) -> datetime:
             f"{typed!r} is neither a date such as 2024-05-31 nor an age such as 7d."
         ) from None
     return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+def draft(name: str, options: Options, old: RosterEntry | None = None) -> Subscription:
+    """What these options would make a subscription take, whichever transport it has."""
+    merged = _merged(old, options, None) if old else options
+    return _validated({"name": name} | {key: merged[key] for key in ("filter", "unmatched") if key in merged})
 
 
 def new_secret() -> str:

@@ -62,6 +62,15 @@ class Subscriptions:
             raise UnknownSubscriptionError(f"There is no subscription {name or 'at all'}. {advice}")
         return found
 
+    def with_queue(self, name: str | None) -> RosterEntry:
+        """As `named`, for a reader, who would otherwise wait for ever."""
+        entry = self.named(name)
+        if not entry.has_queue:
+            raise SettingsError(
+                f"{entry.name} has no queue. `lexstream digest {entry.name}` shows what it takes."
+            )
+        return entry
+
     def renewed(self, entry: RosterEntry) -> RosterEntry:
         """As it is now. Raises if it was removed, so that its reader never takes a successor's results."""
         present = self.configured.get(entry.name) or self.current().get(entry.name)

@@ -56,7 +56,6 @@ class RosterEntry(Subscription):
     revision: int = 1
     created: datetime | None = None
     starts: int = 0  # stored results with a lower sequence came before its time
-    feed_digest: str | None = None  # the SHA-256 of the secret that opens its feed
 
     @property
     def mark(self) -> str:

@@ -27,6 +27,9 @@ NEEDED = {
     "POST /v1/refused/{name}/retry": "admin",
     **{f"{method} /v1/subscriptions": "admin" for method in ("GET", "POST")},
     **{f"{method} /v1/subscriptions/{{name}}": "admin" for method in ("GET", "PATCH", "DELETE")},
+    **{f"{method} /v1/subscriptions/{{name}}/feed": "admin" for method in ("GET", "POST", "DELETE")},
+    "GET /v1/subscriptions/{name}/digest": "admin",
+    "POST /v1/subscriptions/preview": "admin",
 }
 READING = ("GET", "/v1/classify", "/v1/diff", "/v1/export", "/v1/session", "/suggest")
 

@@ -59,8 +59,9 @@ function backlog(status) {
   ];
 }
 
-function subscription(name, { unread, behind, failure, set_aside }, paused) {
-  let state = badge("Delivering", "good");
+function subscription(name, { unread, behind, failure, set_aside, attention, transport }, paused) {
+  let state = badge(transport === "digest" ? "Digests only" : "Delivering", "good");
+  if (attention) state = badge(attention === "unread" ? "Nobody reads it" : "Falling behind", "warn");
   if (behind) state = [badge("Behind", "warn"), " It catches up from the store as it is read."];
   if (failure) state = [badge("Failing", "bad"), ` ${failure}`];
   if (unread === null) state = [badge("Unreachable", "bad"), " Check its broker."];
