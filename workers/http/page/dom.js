@@ -54,13 +54,15 @@ export const failure = (error, retry) => note("bad", h("p", error.message), retr
 /** Shows what `build` resolves to, or its error. Of calls that overlap, the last one wins. */
 export async function load(element, what, build) {
   const turn = (element.turn = Symbol());
-  if (what && !element.firstChild) fill(element, loading(what));
+  if (what && element.firstChild) element.dataset.loading = `${what}…`; // shown over what is outdated
+  else if (what) fill(element, loading(what));
   element.setAttribute("aria-busy", Boolean(what));
   const content = await build(() => element.turn === turn).catch((error) =>
     failure(error, () => load(fill(element), what, build)),
   );
   if (element.turn !== turn) return;
   element.removeAttribute("aria-busy");
+  delete element.dataset.loading;
   if (content !== undefined) fill(element, content);
 }
 

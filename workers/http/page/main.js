@@ -1,6 +1,6 @@
 // Signs in, and shows the screen that the address names.
 
-import { get, post, send, session, signature } from "./api.js";
+import { followSignIn, get, post, send, session, signature } from "./api.js";
 import { browse } from "./browse.js";
 import { button, dialog, failure, field, fill, h, loading } from "./dom.js";
 import { documentHistory } from "./history.js";
@@ -80,5 +80,8 @@ addEventListener("hashchange", show);
 addEventListener("signedout", () => {
   if (document.querySelector("dialog input[type=password]")) return;
   const box = dialog("Your session has ended", signInForm(() => box.close()));
+  addEventListener("signedin", () => box.close(), { once: true });
 });
+addEventListener("signedin", showAccount);
+addEventListener("focus", () => session.role && followSignIn());
 start();
