@@ -29,8 +29,8 @@ class FeedRecord(BaseModel):
 
     format_version: int = 1
     mark: str  # of its subscription, so that it ends with that
-    secret_sha256: str
-    signed: bool
+    secret_sha256: str = ""  # empty once it is closed
+    signed: bool = False
     created: datetime
 
 
@@ -62,11 +62,13 @@ class Feeds:
         return f"/feeds/{entry.name}?key={secret}"
 
     def close(self, entry: RosterEntry) -> None:
-        self.records.store.delete(_key(entry))
+        """A record stays, since a restore would put back one that is missing, and with it the old address."""
+        self.records.put(_key(entry), FeedRecord(mark=entry.mark, created=datetime.now(UTC)))
 
     def record_of(self, entry: RosterEntry) -> FeedRecord | None:
+        """None unless its feed is open."""
         record = self.records.get(_key(entry))
-        return record if record and record.mark == entry.mark else None
+        return record if record and record.secret_sha256 and record.mark == entry.mark else None
 
     def read(self, name: str, secret: str) -> Digest | None:
         """None unless this is the secret of that subscription's feed."""

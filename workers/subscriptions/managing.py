@@ -163,6 +163,7 @@ class SubscriptionManager:
         self.stored.records.update(key_of(name), clear)
         self._publish(name)
         self._clear_name(entry)
+        self.refused.forget(entry)
 
     def replay(self, name: str, since: datetime | None) -> None:
         """Has it catch up from then on, even if it began later."""
@@ -204,7 +205,6 @@ class SubscriptionManager:
         """Of what lies outside the ledger's Redis, so that the next holder of the name inherits nothing."""
         store, redis = self.stored.records.store, self.stored.redis
         change_controls(store, redis, lambda controls: controls.subscriptions_paused.pop(entry.name, None))
-        self.refused.forget(entry.name)
         queue = self.announcer.queues.new(self.subscriptions.secured(entry))
         try:
             if isinstance(queue, KombuQueue):

@@ -75,6 +75,7 @@ class WebhookSender:
 
     def __init__(self, queue: WebhookQueue, endpoint: Endpoint, shared: Shared) -> None:
         self.name, self.queue, self.endpoint, self.shared = queue.name, queue, endpoint, shared
+        self.webhook = endpoint.subscription
         self.is_paused = True  # until the poster has read the controls, and wakes it
         self.new: deque[bytes] = deque()
         self._held: set[bytes] = set()  # every entry that is new, waiting or being posted
@@ -176,7 +177,7 @@ class WebhookSender:
         message = await self._in_redis(partial(self.queue.message, delivery.entry))
         if message:  # unless it was purged, or Redis was wiped
             result = json.loads(message)
-            key = refused_key(self.name, result)
+            key = refused_key(self.webhook, result)
             refused_at = self.shared.refused_at.get(key, math.inf)
             delivery.first_posted = min(delivery.first_posted, refused_at, time.time())
             reply = await self.endpoint.post(result["event_id"], message)
@@ -184,7 +185,7 @@ class WebhookSender:
                 return await self._failed(delivery, message, reply, is_repeat)
             self._accepted_at, self._rest_of_new, self._rest_of_repeats = time.time(), Rest(), Rest()
             await self._clear_failure()
-            remove_record = partial(self.shared.refused.note_delivered, self.name, result)
+            remove_record = partial(self.shared.refused.note_delivered, self.webhook, result)
             if key in self.shared.refused_at and await self._in_store(remove_record):
                 self.shared.refused_at.pop(key, None)
         await self._acknowledge(delivery.entry)
@@ -252,8 +253,8 @@ class WebhookSender:
     ) -> None:
         if message:
             add = self.shared.refused.add
-            await self._in_store(partial(add, self.name, message, reply.account, to_resend=to_resend))
-            self.shared.refused_at.setdefault(refused_key(self.name, json.loads(message)), time.time())
+            await self._in_store(partial(add, self.webhook, message, reply.account, to_resend=to_resend))
+            self.shared.refused_at.setdefault(refused_key(self.webhook, json.loads(message)), time.time())
         await self._acknowledge(entry)
 
     async def _acknowledge(self, entry: bytes) -> None:

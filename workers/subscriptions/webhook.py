@@ -61,19 +61,20 @@ class RefusedResult(BaseModel):
 class RefusedResults:
     """Keeps each webhook's latest refused result of a document and model, until that or a later one arrives.
 
-    A record is *set aside* unless Redis has it down to be sent again.
+    A record is *set aside* unless Redis has it down to be sent again. Records lie under the subscription's
+    mark, so that none which a restore brings back goes to the next holder of the name.
     """
 
     def __init__(self, store: Store, redis: Any) -> None:
         self.store, self.redis = store, redis
         self.records = Records(store, RefusedResult, removes_damaged=True)
 
-    def add(self, name: str, message: bytes, cause: str, *, to_resend: bool = False) -> None:
+    def add(self, webhook: Subscription, message: bytes, cause: str, *, to_resend: bool = False) -> None:
         result = json.loads(message)
-        key = refused_key(name, result)
+        key = refused_key(webhook, result)
         present = self.records.get(key)
         if to_resend:  # first, so that it never shows as set aside
-            self.redis.zadd(resend_key(name), {key: time.time()})
+            self.redis.zadd(resend_key(webhook.name), {key: time.time()})
         if present is None or present.sequence <= result["sequence"]:
             record = RefusedResult(
                 document_id=result["document"]["id"],
@@ -85,29 +86,29 @@ class RefusedResults:
             )
             self.records.put(key, record)
         if not to_resend:
-            self.redis.zrem(resend_key(name), key)
+            self.redis.zrem(resend_key(webhook.name), key)
 
-    def note_delivered(self, name: str, result: dict[str, Any]) -> bool:
+    def note_delivered(self, webhook: Subscription, result: dict[str, Any]) -> bool:
         """Returns whether no record of its document and model is left."""
-        key = refused_key(name, result)
+        key = refused_key(webhook, result)
         present = self.records.get(key)
         if present and present.sequence > result["sequence"]:
             return False
         self.store.delete(key)
-        self.redis.zrem(resend_key(name), key)
+        self.redis.zrem(resend_key(webhook.name), key)
         return True
 
     def counts(self, subscriptions: Iterable[Subscription]) -> dict[str, int]:
         """How many results each webhook has set aside, from one listing."""
-        names = [each.name for each in subscriptions if each.transport == "webhook"]
-        keys = map_reduce(self._keys(FOLDER) if names else [], lambda key: key.split("/")[1])
-        return {name: len(self._set_aside(name, keys.get(name, []))) for name in names}
+        webhooks = [each for each in subscriptions if each.transport == "webhook"]
+        keys = map_reduce(self._keys(FOLDER) if webhooks else [], lambda key: key.split("/")[1])
+        return {each.name: len(self._set_aside(each.name, keys.get(each.mark, []))) for each in webhooks}
 
     def keys_of(self, subscription: Subscription) -> list[str]:
         """Of the records that one webhook has set aside."""
         if subscription.transport != "webhook":
             raise SettingsError(f"{subscription.name} is no webhook, so it sets nothing aside.")
-        return self._set_aside(subscription.name, list(self._keys(f"{FOLDER}{subscription.name}/")))
+        return self._set_aside(subscription.name, list(self._keys(_folder_of(subscription))))
 
     def retry(self, subscription: Subscription) -> int:
         """Has beat send them again, as the queue has room. Returns how many."""
@@ -135,8 +136,8 @@ class RefusedResults:
             if is_unwanted(record.message.encode()):
                 self.store.delete(key)
 
-    def forget(self, name: str) -> None:
-        self.store.map(self.store.delete, list(self._keys(f"{FOLDER}{name}/")))
+    def forget(self, subscription: Subscription) -> None:
+        self.store.map(self.store.delete, list(self._keys(_folder_of(subscription))))
 
     def _set_aside(self, name: str, keys: list[str]) -> list[str]:
         resent = set(self.redis.zrange(resend_key(name), 0, -1)) if keys else set()
@@ -146,10 +147,14 @@ class RefusedResults:
         return (entry.key for entry in self.store.scan(folder))
 
 
-def refused_key(name: str, result: dict[str, Any]) -> str:
+def refused_key(webhook: Subscription, result: dict[str, Any]) -> str:
     model = result["model"]["name"] if result.get("model") else ""
     subject = f"{model}/{result['document']['id']}"
-    return f"{FOLDER}{name}/{digest_path(subject)}.json"
+    return f"{_folder_of(webhook)}{digest_path(subject)}.json"
+
+
+def _folder_of(subscription: Subscription) -> str:
+    return f"{FOLDER}{subscription.mark}/"
 
 
 def resend_key(name: str) -> str:

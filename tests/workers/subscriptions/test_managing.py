@@ -199,6 +199,24 @@ def test_a_restore_brings_back_what_was_lost_and_not_what_was_removed(bench):
     ]
 
 
+def test_a_restore_opens_no_closed_feed_and_gives_no_successor_what_was_set_aside(bench):
+    services, webhook = bench.services, ["cms", "--url", "http://127.0.0.1:9/"]
+    command("add", *webhook)
+    (result,) = bench.put("a", AIR)
+    services.refused.add(services.subscriptions.named("cms"), json.dumps(result).encode(), "It answered 422.")
+    assert "422" in run("refused", "list", "cms").stdout
+    secret = command("feed", "results").strip().partition("key=")[2]
+    assert services.feeds.read("results", secret)
+    backup = backups.back_up(bench.system)
+    command("feed", "results", "--close")
+    command("remove", "cms")
+    assert not list(services.store.scan("refused/"))
+    command("add", *webhook)
+    backups.restore(bench.system, backup)
+    assert services.feeds.read("results", secret) is None
+    assert "nothing aside" in run("refused", "retry", "cms").stdout
+
+
 def test_a_secret_is_shown_once(bench):
     secret = json.loads(command("add", "cms", "--url", "http://127.0.0.1:9/hidden", "--json"))["secret"]
     renewed = json.loads(command("edit", "cms", "--renew-secret", "--json"))["secret"]
