@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import partial
 
 from lexstream.workers.digests.entries import Digest, Taken, entry_of, is_signed
 from lexstream.workers.digests.reports import Report, Reporter
@@ -36,7 +37,7 @@ class Digests:
         others = list(self.subscriptions) if subscription.unmatched else []
         filters = self.subscriptions.filters_of([*others, subscription])
         by_subject = defaultdict(list)
-        for report in self.reporter.since(start, by_signature=signed) if reports is None else reports:
+        for report in self.reporter.since(start) if reports is None else reports:
             taken = _taken(report, subscription, filters, signed)
             if taken and taken.at >= start:
                 by_subject[report.subject].append(taken)
@@ -46,20 +47,25 @@ class Digests:
 
 
 def _taken(report: Report, subscription: Subscription, filters: Filters, signed: bool) -> Taken | None:
-    """Where only signed acts count, one dates from its signature, or it could fall between two digests."""
+    """One that it takes only once it is signed or corrected dates from then, or no digest might have it."""
     if not _is_news_in(report, subscription.filter.languages if subscription.filter else []):
         return None
-    taken = Taken(report.file, report.file.arrival.at, [], [])
-    for result in filter(is_signed, report.results) if signed else report.results:
-        reasons = filters.why(subscription.name, result)
-        if reasons:
-            taken.results.append(result)
-        if reasons and result.document.id == taken.results[0].document.id:  # a further copy adds no reason
-            taken.reasons.extend(reasons)
-    if not taken.results:
+    why = partial(filters.why, subscription.name)
+    results = [each for each in report.results if (is_signed(each) or not signed) and why(each)]
+    if not results:
         return None
-    signatures = [each.review.at for each in taken.results if signed and each.review]
-    return taken._replace(at=max(taken.at, min(signatures, default=taken.at)))
+    # A further copy adds no reason.
+    reasons = [
+        reason for each in results if each.document.id == results[0].document.id for reason in why(each)
+    ]
+    at = report.file.arrival.at
+    if signed:
+        at = max(at, min(each.review.at for each in results if each.review))
+    elif not any(map(why, report.unedited)):
+        at = max(
+            [at, *(piece.review.at for each in results for piece in (each, *each.pieces) if piece.review)]
+        )
+    return Taken(report.file, at, results, reasons)
 
 
 def _is_news_in(report: Report, languages: list[str]) -> bool:

@@ -49,7 +49,7 @@ class DigestEntry(BaseModel):
     title: str | None
     url: str | None = Field(description="EUR-Lex, or else the document's own, or else the page's")
     id: str = Field(description="Changes only when something more happens to the act")
-    at: datetime = Field(description="Of the latest event")
+    at: datetime = Field(description="Of the latest event, or of the review that let it in")
     happened: list[str] = Field(description="The events and relations, as sentences")
     events: list[ActEvent]
     relations: list[Relation] = Field(description="What it does to other acts")
@@ -88,7 +88,7 @@ def entry_of(subject: str, taken: Sequence[Taken], public_url: str | None) -> Di
         url=_link(documents, public_url),
         id=uuid.uuid5(uuid.NAMESPACE_URL, occasion).urn,
         at=max(each.at for each in taken),
-        happened=[*_sentences(events, in_order[0].file), *_relation_sentences(relations)],
+        happened=[*_sentences(events, in_order[0].file), *_relation_sentences(relations), *_delay(latest)],
         events=events,
         relations=relations,
         segments=_segments(in_order),
@@ -149,6 +149,13 @@ def _sentences(events: list[ActEvent], first: ActFile) -> Iterator[str]:
 def _relation_sentences(relations: list[Relation]) -> Iterator[str]:
     for kind in unique_everseen(each.type for each in relations):
         yield f"{kind.capitalize()} {_listed([each.act for each in relations if each.type == kind])}."
+
+
+def _delay(taken: Taken) -> Iterator[str]:
+    """So that an old act which an editor has only now decided on does not pass for today's."""
+    came, reviewed = taken.file.arrival.at.date(), taken.at.date()
+    if came < reviewed:
+        yield f"It came on {came}, and was reviewed on {reviewed}."
 
 
 def _listed(acts: list[str]) -> str:

@@ -49,7 +49,7 @@ class Feeds:
     def __init__(self, digests: Digests, ledger: Ledger) -> None:
         self.digests, self.ledger = digests, ledger
         self.records = Records(digests.reporter.store, FeedRecord)
-        self._shared: dict[bool, SharedReports] = {}  # by whether signatures count
+        self._shared: SharedReports | None = None
         self._lock = threading.Lock()
 
     def open(self, entry: RosterEntry, *, signed: bool) -> str:
@@ -77,17 +77,15 @@ class Feeds:
         if not (entry and record and hmac.compare_digest(_hash(secret), record.secret_sha256)):
             return None
         since = datetime.now(UTC) - PERIOD
-        return self.digests.of(
-            entry, since, signed=record.signed, reports=self._reports(since, record.signed)
-        )
+        return self.digests.of(entry, since, signed=record.signed, reports=self._reports(since))
 
-    def _reports(self, since: datetime, signed: bool) -> list[Report]:
+    def _reports(self, since: datetime) -> list[Report]:
         with self._lock:
-            published, shared, began = self._published(), self._shared.get(signed), time.monotonic()
+            published, shared, began = self._published(), self._shared, time.monotonic()
             if shared is None or _is_outdated(shared, published):
-                reports = list(self.digests.reporter.since(since, by_signature=signed))
+                reports = list(self.digests.reporter.since(since))
                 ended = time.monotonic()
-                shared = self._shared[signed] = SharedReports(reports, published, ended, ended - began)
+                shared = self._shared = SharedReports(reports, published, ended, ended - began)
             return shared.reports
 
     def _published(self) -> list[Total] | None:

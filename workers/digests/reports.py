@@ -1,22 +1,25 @@
 """Finds in the store what has happened to acts lately, whoever may want to hear of it.
 
 An act's record lists every file that has come, also one whose result a later file has replaced. Only a new
-file rewrites a record, so a listing shows which to read, however much has been reclassified.
+file rewrites a record, so a listing shows which to read, however much has been reclassified. To those come
+the acts that editors have decided on, since a decision can make an older act news to a subscription.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from more_itertools import chunked, map_reduce
+from more_itertools import chunked
 
 from lexstream.schemas.decisions import HistoryEntry
 from lexstream.schemas.results import Cause, Change, Part
 from lexstream.workers.archive.results import CLOCK_SKEW_SECONDS, LATER_CAUSES, StoredResult
 from lexstream.workers.archive.versions import ACTS, ActFile, Versions, record_digest
 from lexstream.workers.decisions.history import History
+from lexstream.workers.decisions.rulings import step_ids
 from lexstream.workers.storage.records import READ_AT_ONCE
 
 NEWS = ("first", "amendment", "repeal")
@@ -29,6 +32,7 @@ class Report(NamedTuple):
     file: ActFile
     told_in: set[str]  # the languages in which this news had come before
     results: list[StoredResult]  # of each copy and model, as they would report it now, earliest copy first
+    unedited: list[StoredResult]  # the same, as the models gave them
 
 
 class Holder(NamedTuple):
@@ -45,38 +49,39 @@ class Reporter:
         self.versions, self.history, self.models = versions, history, models
         self.archive, self.store = versions.archive, versions.store
 
-    def since(self, start: datetime, *, by_signature: bool) -> Iterator[Report]:
-        """`by_signature` adds what had come before then, and has been signed since."""
-        not_before = start.timestamp() - CLOCK_SKEW_SECONDS
+    def since(self, start: datetime) -> Iterator[Report]:
+        """Of what has come, or has been decided on, since then."""
+        not_before, models = start.timestamp() - CLOCK_SKEW_SECONDS, self.models()
         keys = {entry.key for entry in self.store.scan(ACTS) if entry.modified >= not_before}
-        signed = set()
-        if by_signature:
-            for _, result in self.archive.scan(since_sequence=int(1000 * start.timestamp())):
-                if result.arrival and (result.review or any(part.review for part in result.parts)):
-                    keys.add(f"{ACTS}{record_digest(result.document.act, result.document.id)}.json")
-                    signed.add((result.document.id, result.arrival.at))
-
-        def is_recent(file: ActFile) -> bool:
-            return file.arrival.at >= start or (file.document, file.arrival.at) in signed
-
-        models = self.models()
+        decided = set()
+        for result in self._decided_on(start, models):
+            if result.arrival:
+                keys.add(f"{ACTS}{record_digest(result.document.act, result.document.id)}.json")
+                decided.add((result.document.id, result.arrival.at))
         for some in chunked(self.versions.records.each(sorted(keys)), READ_AT_ONCE):
-            acts = [(key, record.files) for key, record in some if any(map(is_recent, record.files))]
-            for reports in self.store.map(partial(self._of_act, is_recent, models), acts):
+            acts = [(key, record.files, _recent_news(record.files, start, decided)) for key, record in some]
+            for reports in self.store.map(lambda act: self._of_act(*act, models), acts):
                 yield from reports
 
-    def _of_act(
-        self, is_recent: Callable[[ActFile], bool], models: list[str], act: tuple[str, list[ActFile]]
-    ) -> list[Report]:
-        key, files = act
-        news = [place for place, file in enumerate(files) if is_recent(file) and _may_be_news(files, place)]
+    def _decided_on(self, start: datetime, models: list[str]) -> Iterator[StoredResult]:
+        """The current results of the documents that have a decision since then."""
+        decisions = self.history.decisions
+        lately = (
+            each for each in decisions.since(start.timestamp() - CLOCK_SKEW_SECONDS) if each.at >= start
+        )
+        documents = {decisions.places.ids_of(each.document_id)[0] for each in lately}
+        for results in self.store.map(partial(self.archive.current, models=models), sorted(documents)):
+            yield from results.values()
+
+    def _of_act(self, key: str, files: list[ActFile], news: list[int], models: list[str]) -> list[Report]:
         holders = self._holders(key, files, files[news[0] :], models) if news else []
         reports = []
         for place in news:
-            results = self._as_reported(files[place], _standing_for(files, place, holders))
-            by_subject = map_reduce(_by_act(results), lambda pair: pair[0], lambda pair: pair[1])
-            told_in = _told_in(files[place], files[:place])
-            reports += [Report(subject, files[place], told_in, own) for subject, own in by_subject.items()]
+            file, told_in = files[place], _told_in(files[place], files[:place])
+            results = self._as_reported(file, _standing_for(files, place, holders))
+            unedited = _by_act(map(_unedited, results))
+            for subject, own in _by_act(results).items():
+                reports.append(Report(subject, file, told_in, own, unedited.get(subject, [])))
         return reports
 
     def _holders(
@@ -117,6 +122,22 @@ class Reporter:
 
 def _is_of(result: StoredResult, file: ActFile) -> bool:
     return result.arrival is not None and result.arrival.sha256 == file.arrival.sha256
+
+
+def _recent_news(files: list[ActFile], start: datetime, decided: set[tuple[str, datetime]]) -> list[int]:
+    """The places of the files to report. `decided` has the document and the arrival of those decided on."""
+    places = {place for place, file in enumerate(files) if file.arrival.at >= start}
+    for place, file in enumerate(files):
+        if (file.document, file.arrival.at) in decided:
+            places |= {place, _original_of(files, place)}
+    return [place for place in sorted(places) if _may_be_news(files, place)]
+
+
+def _original_of(files: list[ActFile], place: int) -> int:
+    """The place of the file that first brought the news which a copy or a translation repeats."""
+    version = files[place].version
+    same = [at for at, file in enumerate(files[: place + 1]) if file.version == version]
+    return max((at for at in same if files[at].arrival.kind in NEWS), default=place)
 
 
 def _may_be_news(files: list[ActFile], place: int) -> bool:
@@ -171,15 +192,31 @@ def _told_in(file: ActFile, before: list[ActFile]) -> set[str]:
     return {each.language for each in same if each.language != file.language}
 
 
-def _by_act(results: list[StoredResult]) -> Iterator[tuple[str, StoredResult]]:
-    """Each act of a new gazette speaks for itself. A change is known only of the file as a whole."""
+def _unedited(result: StoredResult) -> StoredResult:
+    if result.model_output is None:
+        return result
+    return result.model_copy(update=dict(result.model_output) | {"removed_labels": []})
+
+
+def _by_act(results: Iterable[StoredResult]) -> dict[str, list[StoredResult]]:
+    """Each act of a new gazette speaks for itself. A change is known only of the file as a whole.
+
+    So is a label that an editor has given to the whole gazette, which then has an entry too.
+    """
+    by_act = defaultdict(list)
     for result in results:
         document = result.document
         if document.act or not result.parts or result.change:
-            yield document.act or document.id, result
-        else:
-            for number, part in enumerate(result.parts, 1):
-                yield part.act or f"{document.id}#{number}", _of_part(result, part)
+            by_act[document.act or document.id].append(result)
+            continue
+        for number, part in enumerate(result.parts, 1):
+            by_act[part.act or f"{document.id}#{number}"].append(_of_part(result, part))
+        of_parts = step_ids(result.piece_labels)
+        own = [label for label in result.labels if label.id not in of_parts]
+        if own and result.review:
+            only_own = {"labels": own, "parts": [], "segments": None, "relations": [], "ranking": []}
+            by_act[document.id].append(result.model_copy(update=only_own))
+    return by_act
 
 
 def _of_part(result: StoredResult, part: Part) -> StoredResult:

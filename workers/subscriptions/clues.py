@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lexstream.pipelines.acts.citations import citation_of
 from lexstream.schemas.decisions import ALL_OTHERS
 from lexstream.schemas.results import ChangedSegment, Label, Match, MatchKind, Relation, Result, Segment
+from lexstream.schemas.taxonomy import Node
 from lexstream.workers.archive.results import StoredResult
 from lexstream.workers.archive.versions import Versions
 from lexstream.workers.errors import NewerFormatError, ObjectRefusedError
@@ -29,7 +30,8 @@ class LabelClue(NamedTuple):
     relation: Relation | None = None  # to the act whose label it is
 
     def match(self) -> Match:
-        text = f"{self.holder} has the label {self.label.id} ({self.label.path[-1]})."
+        name = Node(id=self.label.id, path=tuple(self.label.path)).name
+        text = f"{self.holder} has the label {self.label.id} ({name})."
         act, relation = (self.relation.act, self.relation.type) if self.relation else (None, None)
         return Match(kind=self.kind, text=text, label=self.label.id, act=act, relation=relation)
 

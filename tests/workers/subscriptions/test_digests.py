@@ -2,7 +2,7 @@
 
 import json
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from unittest import mock
 
 import feedparser
@@ -11,7 +11,9 @@ import lxml.html
 import pytest
 from markdown_it import MarkdownIt
 
+from lexstream.schemas.decisions import Scope
 from lexstream.workers.digests import reports
+from lexstream.workers.digests.entries import Taken, entry_of
 from lexstream.workers.digests.formats import render
 from lexstream.workers.exporter.subscriptions import SubscriptionMetrics
 from lexstream.workers.subscriptions.managing import moment_of
@@ -135,6 +137,15 @@ def test_each_act_of_a_gazette_matches_for_itself(bench):
     titles = [part["title"] for part in parts if any(label in each["path_ids"] for each in part["labels"])]
     previewed = lines("subscriptions", "add", "a", "--label", f"greek-topics:{label}", "--preview", "--json")
     assert sorted(each["title"] for each in previewed) == sorted(titles) and len(titles) < len(parts)
+    add("a", "--label", f"greek-topics:{label}", "--since", "7d")
+    start, other = from_now(), next(part for part in parts if part["title"] not in titles)
+    decide(bench.system, "gazette.pdf", "correct", label, scope=Scope(part=parts.index(other) + 1))
+    bench.sync()
+    assert [each["title"] for each in digest("a", *start)] == [other["title"]]
+    add("b", "--label", "greek-topics:38")
+    decide(bench.system, "gazette.pdf", "correct", add=["38"])
+    bench.sync()
+    assert [each["title"] for each in digest("b")] == [result["document"]["title"]]
 
 
 def test_a_signed_digest_dates_an_act_from_its_signature(bench):
@@ -147,6 +158,38 @@ def test_a_signed_digest_dates_an_act_from_its_signature(bench):
     assert told("results", "--signed", *start) == {ACT: ["new"]}
     assert told("results", *start) == {}
     assert "internal note" not in json.dumps(digest("results", "--signed"))
+
+
+def test_an_act_that_a_correction_brings_in_is_in_the_next_digest_of_only_that_client(bench):
+    for name, label in {"air": "07", "tax": "09"}.items():
+        add(name, "--label", label)
+    bench.put("act", version())
+    assert (told("air"), told("tax")) == ({ACT: ["new"]}, {})
+    start = from_now()
+    decide(bench.system, "act", "correct", "07.40", "09.30")
+    bench.sync()
+    assert (told("air", *start), told("tax", *start)) == ({}, {ACT: ["new"]})
+    assert told("tax", *from_now()) == {}
+    assert digest("air")[0]["matched"][0]["text"] == "It has the label 07.40 (Air transport)."
+
+
+def test_an_act_that_is_let_in_days_later_says_when_it_came(bench):
+    bench.put("act", version())
+    (report,) = bench.services.digests.reporter.since(moment_of("7d"))
+    came = report.file.arrival.at
+    reviewed = came + timedelta(days=9)
+    entry = entry_of(ACT, [Taken(report.file, reviewed, report.results, [])], None)
+    assert entry.happened == ["New.", f"It came on {came.date()}, and was reviewed on {reviewed.date()}."]
+
+
+@pytest.mark.parametrize("text", [version(), FRENCH], ids=["copy", "translation"])
+def test_a_signature_on_a_later_file_counts_for_the_act(bench, text):
+    bench.put("act", version())
+    bench.put("later", text)
+    start = from_now()
+    decide(bench.system, "later", "approve")
+    bench.sync()
+    assert told("results", "--signed", *start) == {ACT: ["new"]}
 
 
 def test_a_preview_saves_nothing_and_a_new_subscription_inherits_nothing(bench):
