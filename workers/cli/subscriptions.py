@@ -1,6 +1,5 @@
 """`lexstream subscriptions`."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -91,7 +90,7 @@ def add(
     if preview:
         print_preview(name, _options(context), since, as_json, is_edit=False)
         return
-    start: datetime | None = moment_of(since) if since else None
+    start = None if since is None else moment_of(since)
     added = with_mounted_store().subscription_manager.add(_options(context), "command", start)
     _show(added, as_json, f"Added {name}.")
 

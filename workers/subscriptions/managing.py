@@ -224,11 +224,11 @@ def moment_of(typed: str) -> datetime:
         return datetime.now(UTC) - timedelta(hours=int(age[1]) * HOURS_IN[age[2]])
     try:
         moment = datetime.fromisoformat(typed.strip())
-    except ValueError:
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
         raise SettingsError(
             f"{typed!r} is neither a date such as 2024-05-31 nor an age such as 7d."
         ) from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def draft(name: str, options: Options, old: RosterEntry | None = None) -> Subscription:
@@ -246,6 +246,8 @@ def _validated(options: Options) -> Subscription:
         subscription = Subscription.model_validate(options)
     except ValidationError as error:
         raise SettingsError(f"Invalid subscription: {'; '.join(problems(error.errors()))}") from None
+    if subscription.url == SecretStr(""):  # as from a variable that is not set
+        raise SettingsError("Invalid subscription: url is empty.")
     for key, most in MOST.items():
         if getattr(subscription, key) > most:
             raise SettingsError(f"Invalid subscription: {key} can be at most {most}.")

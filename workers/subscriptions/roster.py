@@ -10,6 +10,7 @@ from pydantic import SecretStr
 
 from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
 from lexstream.pipelines.errors import BundleError
+from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.manifest import Manifest
 from lexstream.workers.errors import SettingsError
 from lexstream.workers.serving.registry import split_version
@@ -136,6 +137,7 @@ class Subscriptions:
             self._check_models(subscription)
         except BundleError as error:  # a version that does not exist
             raise SettingsError(str(error)) from error
+        self._check_languages(subscription)
         filters = self.filters_of([subscription])
         for label in filter(_is_faulty, filters.labels):
             raise SettingsError(_fault(label, filters))
@@ -170,15 +172,30 @@ class Subscriptions:
             if version and version != routed[name].info.version and version not in registry.pruned(name):
                 registry.manifest(name, version)
 
+    def _check_languages(self, subscription: Subscription) -> None:
+        """Only a rejection can have a language that no model reads."""
+        wanted = subscription.filter
+        if wanted is None or "rejected" in wanted.types:
+            return
+        for code in set(wanted.languages).difference(LANGUAGES):
+            if not any(code in manifest.languages for manifest in self._routed().values()):
+                raise SettingsError(
+                    f"The subscription {subscription.name} names the language {code}, which no model reads. "
+                    "Give its ISO 639-1 code, such as el for Greek."
+                )
+
     def _serving(self, subscriptions: Iterable[Subscription]) -> dict[str, Manifest]:
-        """Only if a filter names labels. A model that does not open holds up no other's results."""
-        serving = {}
-        if any(each.filter and each.filter.labels for each in subscriptions):
-            for reference in self._router().references():
-                with suppress(BundleError):
-                    manifest = self._router().loaded.current(reference).bundle.manifest
-                    serving[manifest.name] = manifest
-        return serving
+        """The routed models, only if a filter names labels."""
+        return self._routed() if any(each.filter and each.filter.labels for each in subscriptions) else {}
+
+    def _routed(self) -> dict[str, Manifest]:
+        """A model that does not open holds up no other's results."""
+        routed = {}
+        for reference in self._router().references():
+            with suppress(BundleError):
+                manifest = self._router().loaded.current(reference).bundle.manifest
+                routed[manifest.name] = manifest
+        return routed
 
     def _filters_for(self, subscriptions: Iterable[Subscription], models: Mapping[str, Manifest]) -> Filters:
         oldest_first = sorted(models.values(), key=lambda manifest: manifest.created)
