@@ -58,7 +58,9 @@ class Piece(BaseModel):
 
 
 def name_of(kind: str, number: str | None) -> str:
-    """Such as "Article 5", "Sole Article", "Annex II" or "Preamble"."""
+    """Such as "Article 5", "Sole Article", "Annex II", "Preamble" or "Heading of CHAPTER II"."""
+    if kind == "heading":
+        return f"Heading of {number}"
     if number:
         return f"{kind.capitalize()} {number}"
     return "Sole Article" if kind == "article" else kind.capitalize()

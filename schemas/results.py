@@ -15,7 +15,7 @@ UNKNOWN_VERSION = "unknown"  # of the model that gave a lost result
 ResultType = Literal["classified", "rejected", "withdrawn"]
 Cause = Literal["new", "changed", "backfill", "reclassified", "corrected"]
 RelationType = Literal["amends", "repeals", "corrects", "supplements", "transposes"]
-ChangedKind = Literal["preamble", "article", "annex", "text"]
+ChangedKind = Literal["title", "preamble", "heading", "article", "annex", "text"]
 MatchKind = Literal["label", "changed_passage", "changed_act", "act", "conditions", "unmatched", "replaces"]
 SegmentChange = Literal["added", "amended", "deleted"]
 ArrivalKind = Literal["first", "amendment", "repeal", "copy", "translation", "older"]
@@ -130,7 +130,9 @@ class Part(Act):
 class ChangedSegment(BaseModel):
     """An article or an annex that differs between two versions of an act."""
 
-    kind: ChangedKind = Field(description="`text` is the body of a text that has no articles")
+    kind: ChangedKind = Field(
+        description="`heading` is a chapter's or a section's, and `text` the body of a text without articles"
+    )
     number: str | None
     heading: str | None
     change: SegmentChange

@@ -1,13 +1,15 @@
 """Which articles and annexes differ between two versions of an act."""
 
+import re
 from bisect import bisect_right
-from collections import defaultdict, deque
-from collections.abc import Callable, Container, Hashable, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from lexstream.pipelines.acts.footnotes import idle_notes
+from lexstream.pipelines.acts.headings import Heading, headings_in, title_of
 from lexstream.pipelines.acts.passages import Passage, changed_passages
 from lexstream.pipelines.acts.repeals import repeal_in, says_deleted
 from lexstream.pipelines.acts.wording import blanked, plain_letters, without_layout, without_marks, wording_of
@@ -15,6 +17,9 @@ from lexstream.schemas.documents import Document, Piece, Span
 from lexstream.schemas.results import ChangedKind, ChangedSegment, SegmentChange
 
 LABEL_CHARACTERS = 20  # before its number
+OPENING_CHARACTERS = 3_000  # in which a page may repeat the title
+
+_PARAGRAPH_NUMBER = re.compile(r"\n *(\d{1,3}[a-z]?\.)\s")
 
 
 class Difference(NamedTuple):
@@ -46,6 +51,8 @@ class _Unit:
     act: str = ""  # its title, in a file of several
     ends_in_dash: bool = False
     following: Span = (0, 0)  # what lies between it and the next, such as a chapter's heading
+    above: Span = (0, 0)  # and between the last and it
+    divisions: Sequence[Heading] = ()  # the chapters and sections that it opens
 
     @property
     def name(self) -> tuple[str, str]:
@@ -64,13 +71,70 @@ def compare(old: Document, new: Document) -> TextComparison:
     old_notes, new_notes = idle_notes(
         (plain_letters(old.text), plain_letters(new.text)), (old.outline.pieces, new.outline.pieces)
     )
-    before, after = blanked(without_layout(old), old_notes), blanked(without_layout(new), new_notes)
+    before = blanked(without_layout(old), [*old_notes, *_repeated_numbers(old)])
+    after = blanked(without_layout(new), [*new_notes, *_repeated_numbers(new)])
     by_article = _has_articles(new) and (_has_articles(old) or repeal_in(old) is not None)
     olds, news = _units(old, before, by_article), _units(new, after, by_article)
     by = [act for act in new.amended_by if act not in old.amended_by]
     pairs = (pair for pair in _paired(olds, news) if _is_compared(*pair, is_amended=bool(by)))
-    found = (_difference(before, was, after, now) for was, now in pairs)
+    differs_in_layout = bool(old.outline.pages) != bool(new.outline.pages)
+    found = [_retitled(old, before, new, after)] if by_article else []
+    for was, now in pairs:
+        if was and now:
+            found += _reworded_headings(before, was, after, now)
+        difference = _difference(before, was, after, now)
+        if difference and not _is_only_reordered(difference, before, after, differs_in_layout):
+            found.append(difference)
     return TextComparison([difference for difference in found if difference], by)
+
+
+def _retitled(old: Document, before: str, new: Document, after: str) -> Difference | None:
+    """Titles that do not even begin alike are not versions of each other: one is misread."""
+    was, now = title_of(old), title_of(new)
+    if not (was and now) or before[:LABEL_CHARACTERS].split()[:1] != after[:LABEL_CHARACTERS].split()[:1]:
+        return None
+    shared = min(was.span[1], now.span[1])
+    if old.format != new.format and before[:shared] == after[:shared]:  # one runs on into the page's head
+        return None
+    return _reworded("title", before, was, after, now, (0, OPENING_CHARACTERS), (0, OPENING_CHARACTERS))
+
+
+def _reworded_headings(before: str, was: _Unit, after: str, now: _Unit) -> Iterator[Difference | None]:
+    """Of the chapters that an article opens in both. One that comes or goes does so with its articles."""
+    earlier = {heading.name: heading for heading in was.divisions}
+    for heading in now.divisions:
+        if heading.name in earlier:
+            yield _reworded("heading", before, earlier[heading.name], after, heading, was.above, now.above)
+
+
+def _reworded(
+    kind: ChangedKind, before: str, was: Heading, after: str, now: Heading, around_old: Span, around_new: Span
+) -> Difference | None:
+    """None if each version has the other's words there, since formats differ on where a heading ends."""
+    gone, come = wording_of(before[slice(*was.span)]), wording_of(after[slice(*now.span)])
+    if gone in wording_of(after[slice(*around_new)]) and come in wording_of(before[slice(*around_old)]):
+        return None
+    segment = ChangedSegment(kind=kind, number=now.label, heading=now.words, change="amended")
+    passages = changed_passages(before, was.span, after, now.span)
+    return Difference(segment, was.span, now.span, passages) if passages else None
+
+
+def _is_only_reordered(difference: Difference, before: str, after: str, differs_in_layout: bool) -> bool:
+    """A printed table has its cells in another order, and reading puts what it takes for the title first."""
+    kind, first = difference.segment.kind, difference.passages[0]
+    if not (differs_in_layout if kind == "annex" else kind == "text" and first.old[0] == 0):
+        return False
+    gone = [wording_of(before[slice(*passage.old)]) for passage in difference.passages]
+    come = [wording_of(after[slice(*passage.new)]) for passage in difference.passages]
+    replaces = any(map(all, zip(gone, come, strict=True)))
+    return not replaces and Counter(gone) == Counter(come)
+
+
+def _repeated_numbers(document: Document) -> Iterator[Span]:
+    """Some pages put a paragraph's number before each of its subparagraphs."""
+    for piece in document.outline.pieces:
+        numbers = _PARAGRAPH_NUMBER.finditer(document.text, piece.start, piece.end)
+        yield from (number.span(1) for last, number in pairwise(numbers) if number[1] == last[1])
 
 
 def _has_articles(document: Document) -> bool:
@@ -84,15 +148,27 @@ def _units(document: Document, plain: str, by_article: bool) -> list[_Unit]:
     act_starts = [act.start for act in document.acts]
     units = [] if by_article else [_text(plain, (0, starts[0]))]
     for piece, next_start in zip(pieces, starts[1:], strict=True):
+        if piece.kind == "preamble":
+            piece = _past_title(document, piece)
         span, body = (piece.start, piece.end), _body(document.text, plain, piece)
         unit = _Unit(piece.kind, span, body, piece.number, piece.heading, following=(piece.end, next_start))
         unit.ends_in_dash = document.text[piece.end - 1] in "—–-"
+        if piece.kind == "article":
+            unit.above = units[-1].following if units else (0, piece.start)
+            unit.divisions = headings_in(document.text, unit.above)
         if document.acts:
             unit.act = document.acts[bisect_right(act_starts, piece.start) - 1].title
         units.append(unit)
     if pieces and document.outline.left_out:
         units.append(_text(plain, (pieces[-1].end, len(plain))))
     return units
+
+
+def _past_title(document: Document, preamble: Piece) -> Piece:
+    """A printed web page has the site's head, and then the title again."""
+    line = f"\n{document.title}\n"
+    again = document.text.rfind(line, preamble.start, min(preamble.end, OPENING_CHARACTERS))
+    return preamble if again < 0 else preamble.model_copy(update={"start": again + len(line)})
 
 
 def _text(plain: str, span: Span) -> _Unit:

@@ -19,7 +19,8 @@ _CALLS = [re.compile(rf"\({_NUMBER}"), re.compile(rf"\[{_NUMBER}")]
 _PROVISIONS = """point paragraph subsection section item recital definition considerant alinea nummer absatz
     punt ponto apartado lid σημει παραγραφ"""
 _BEFORE_REFERENCE = re.compile(  # Article 5(2), 5(2) and (3), point (12)
-    r"(?:(?<![\d/.,-])\d{1,3}(?:[a-z]| ?bis| ?ter)?|\(\w{1,4}\)\s*(?:[,-]|[^\W\d]{1,4})?"
+    r"(?:(?<![\d/.,-])\d{1,3}(?:[a-z]| ?bis| ?ter)?"
+    r"|\((?:\d{1,3}\w?|\w{1,2}|[ivx]{3,4})\)\s*(?:[,-]|[^\W\d]{1,4})?"
     rf"|\b(?:sub-?)?(?:{'|'.join(_PROVISIONS.split())})\w{{0,2}})\s*\Z"
 )
 _BEFORE_PARAGRAPH = re.compile(r"[.;:]\s+\Z")
@@ -88,7 +89,7 @@ def _copies(text: str, notes: set[str]) -> dict[Span, str]:
         for _ in range(NOTE_LINES):
             start, end = end + 1, _line_end(text, end + 1)
             words += "".join(text[start:end].split())
-            if words in notes:
+            if words and words in notes:
                 copies[line.start(), end] = words
     return copies
 

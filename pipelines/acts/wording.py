@@ -19,16 +19,18 @@ _SPELLED_OUT = {"œ": "oe", "æ": "ae", "⁄": "/"}
 
 _RAISED_CALL = re.compile(r"[⁰¹²³⁴-⁹](?:(?<=[^\W\d]{4}.)|(?<=[.,;:’”»].))[⁰¹²³⁴-⁹]*")  # not m² or 10³
 _MARKS = [  # each opens with a fixed character, which is several times faster to find
-    re.compile(r"-(?:(?! ?\d)|(?<=[^\W\d]-)|(?<=[\n-]-) )"),  # any dash but a minus, or that of 10-15
+    # Any dash but a minus, or that of 10-15
+    re.compile(r"-(?:(?! ?\d|(?<=\d-)\n\d)|(?<=[^\W\d]-)|(?<=[\n-]-) )"),
     re.compile(r"\((?=[^\W\d]{1,4}\))"),  # (a) and a)
     re.compile(r"\.(?: ?\.){2,}"),
     re.compile(r">pic file=[^>\n]{0,80}>"),  # where old pages of EUR-Lex leave a picture out
 ]
 
 
-def wording_digest(document: Document) -> str:
+def wording_digest(document: Document, besides: str = "") -> str:
     """Equal for two copies of a text that differ only in layout."""
-    return hashlib.sha256(wording_of(without_layout(document)).encode(errors="replace")).hexdigest()
+    wording = wording_of(without_layout(document)) + besides
+    return hashlib.sha256(wording.encode(errors="replace")).hexdigest()
 
 
 def without_layout(document: Document) -> str:

@@ -59,6 +59,7 @@ _PAGE = r"(?i:p[aá][gġ]\w*|seite|σελ\w*|s[ií]d[ae]|str(?:[ao]n\w*)?|стр
 _PAGE_NUMBER = re.compile(rf"[-–— ]*(?:{_PAGE}\.? )?\d{{1,5}}(?: ?(?:/|of|von|από) ?\d{{1,5}})?[-–— ]*")
 _PAGE_IN_SENTENCE = re.compile(rf"(?:^|\b{_PAGE}\.? |\b[pPsS]\. ?)(\d{{1,5}})(?: |\.$)")
 _NUMBER = re.compile(r"\d{1,9}")
+_ITEM_NUMBER = re.compile(r"\(?\w{1,4}[.)]")  # "(b)" is near the edge of many a page
 _WORD = re.compile(r"[^\W\d_]+")
 _COMPOUND = re.compile(r"[^\W\d_]++(?:-[^\W\d_]++)?")
 _LINE_END_HYPHEN = re.compile(
@@ -109,6 +110,7 @@ def _edge(page: list[str], number: int, inwards: int) -> list[_EdgeLine]:
         figures = _PAGE_IN_SENTENCE if text.endswith((".", ";", ":")) else _NUMBER
         offsets = [(words, int(found) - number) for found in figures.findall(text) if may_count_pages]
         signs: list[object] = [text] if is_label(text) else [text, *offsets]
+        signs = signs[1:] if _ITEM_NUMBER.fullmatch(text) else signs
         is_provision = text.endswith(".") and position > 0 and is_label(page[position - 1])  # "Repealed."
         lines.append(_EdgeLine(position, text, words, [] if is_provision else signs))
     return lines

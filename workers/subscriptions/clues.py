@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lexstream.pipelines.acts.citations import citation_of
 from lexstream.schemas.decisions import ALL_OTHERS
+from lexstream.schemas.documents import name_of
 from lexstream.schemas.results import ChangedSegment, Label, Match, MatchKind, Relation, Result, Segment
 from lexstream.schemas.taxonomy import Node
 from lexstream.workers.archive.results import StoredResult
@@ -150,4 +151,4 @@ def _act_matches(result: Result) -> Iterator[Match]:
 
 
 def _place(segment: Segment | ChangedSegment) -> str:
-    return f"{segment.kind.capitalize()} {segment.number}" if segment.number else segment.kind
+    return name_of(segment.kind, segment.number) if segment.number else segment.kind

@@ -35,7 +35,7 @@ _APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
 
 
 class Quotations:
-    """A quotation opens after a colon and closes at the end of a line. One that never closes is none."""
+    """A quotation opens after a colon and closes at the end of a line. A block left open ends at the next."""
 
     def __init__(self, text: str) -> None:
         self.starts: list[int] = []
@@ -65,13 +65,14 @@ def _end(text: str, opening: re.Match[str], limit: int) -> int | None:
     opener, start = opening[1], opening.end()
     closers = _CLOSED_BY.get(opener, opener)
     first_line_end = text.find("\n", start, limit)
-    if _closes(text[start : limit if first_line_end < 0 else first_line_end], opener, closers):
+    first_line = text[start : limit if first_line_end < 0 else first_line_end]
+    if _closes(first_line, opener, closers):
         return None
     for mark in _MARK_AT_LINE_END.finditer(text, start, limit):
         line = text[max(start, text.rfind("\n", start, mark.start())) : mark.end()]
         if mark[1] in closers and _closes(line, opener, closers):
             return mark.end()
-    return None
+    return limit if limit < len(text) and first_line[:5].isupper() else None  # as in “CHAPTER IIa
 
 
 def _closes(line: str, opener: str, closers: str) -> bool:
@@ -87,19 +88,19 @@ WRAPPED_LINE_CHARACTERS = 45  # a shorter line was ended on purpose
 
 _ROMAN = r"(?-i:[IVXLΙΧІХ]{1,7})"  # Greek and Bulgarian type them in their own letters
 _ROMAN_VALUES = {"I": 1, "Ι": 1, "І": 1, "V": 5, "X": 10, "Χ": 10, "Х": 10, "L": 50}
-_LATIN = r"bis|ter|quater|[a-z]{2,12}ies"
+LATIN = r"bis|ter|quater|[a-z]{2,12}ies"
 _LETTER = r"[^\W\d_]"
 _ORDINAL_MARK = r"(?:\.? ?[º°]|\. ?(?-i:o)\b|(?<=\b1)er\b)"
 _RAISED = rf"[{SUPERSCRIPTS}]{{1,5}}"
 _SPACED_LETTERS = rf" {_LETTER}{{1,2}}(?=\.?$| artikla| §| \(\w+\)$)| (?-i:[a-z](?= [A-Z]))"
 _SUFFIX = (
-    rf"{_RAISED}|[ -]?(?:{_LATIN})(?: (?:{_LATIN}))?(?:{_SPACED_LETTERS})?"
+    rf"{_RAISED}|[ -]?(?:{LATIN})(?: (?:{LATIN}))?(?:{_SPACED_LETTERS})?"
     rf"|[./-]?(?-i:[a-zα-ωа-я]{{1,2}}|[A-ZΑ-Ω])|{_SPACED_LETTERS}"
 )
 _CODE_PART = r"(?-i:[LRD])\.? ?"  # of a French code: Article L. 911-1
 _FIGURES = rf"(?:{_CODE_PART})?\d{{1,4}}(?:[.:-]\d{{1,3}}){{0,2}}"
 _NUMBER = rf"(?:{_FIGURES}|{_ROMAN}){_ORDINAL_MARK}?(?:{_SUFFIX})?(?!\w)"
-_ANNEX_NUMBER = rf"(?:(?:{_ROMAN}|\d{{1,3}})(?:[ .-]?(?:{_LATIN}|{_LETTER}))?|(?-i:[A-ZΑ-Ω]))(?!\w)[΄'’]?"
+_ANNEX_NUMBER = rf"(?:(?:{_ROMAN}|\d{{1,3}})(?:[ .-]?(?:{LATIN}|{_LETTER}))?|(?-i:[A-ZΑ-Ω]))(?!\w)[΄'’]?"
 _PARTS_OF_NUMBER = re.compile(rf"({_FIGURES}|{_ROMAN}){_ORDINAL_MARK}?[ ./-]?(.*)")
 _SEPARATOR = " \t.:-–—"
 _OPENS_A_HEADING = re.compile(rf"(?:\(?\d{{1,2}}[ .)-]{{1,3}})?[(\[{OPENING_MARKS}]?({_LETTER})")

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Literal
 
 from lexstream.pipelines.reading.structure.label_lines import (
+    LATIN,
     OPENING_MARKS,
     LabelLine,
     Quotations,
@@ -36,10 +37,11 @@ DIVISION_CHARACTERS = 700
 FULL_LINE_CHARACTERS = 100  # a heading that ends with a full stop is shorter
 SHORTEST_PREAMBLE = 20
 
-_NUMERAL = r"(?:[IVXLΙΧ]{1,6}|\d{1,2}|[A-ZΑ-Ω]{1,2})[΄'’.]?(?: ?[a-zA-Z])?"
-# "CHAPTER II", "Section 1" or "II. FEJEZET", in any language, and the titles after it
-_DIVISION = re.compile(
-    rf"\n[ \t]*(?:[^\W\d_a-zα-ω][^\W\d_]{{2,11}} {_NUMERAL}|{_NUMERAL} [^\W\d_]{{3,11}}|[Α-Ω]+ ΚΕΦΑΛΑΙΟ)"
+_NUMERAL = rf"(?:[IVXLΙΧ]{{1,6}}|\d{{1,2}}|[A-ZΑ-Ω]{{1,2}})[΄'’.]?(?:[ -]?(?i:{LATIN}|[a-z]))?"
+# "CHAPTER II", "Section 1" or "II. FEJEZET", in any language
+DIVISION_LABEL = rf"[^\W\d_a-zα-ω][^\W\d_]{{2,11}} {_NUMERAL}|{_NUMERAL} [^\W\d_]{{3,11}}|[Α-Ω]+ ΚΕΦΑΛΑΙΟ"
+_DIVISION = re.compile(  # with the titles after it
+    rf"\n[ \t]*(?:{DIVISION_LABEL})"
     r"(?: [-–—:] .*| [^a-zà-ÿα-ωа-я\n]{5,}(?<![.;:]))?(?:\n.*(?<![.;:])(?<![.;:][»”’]))*\Z"
 )
 _PARAGRAPH_NUMBER = re.compile(r"\(?\d{1,3}[a-z]?[.)]|\(?\w\) |[—–-] |\d [A-ZÄÖÜ]")

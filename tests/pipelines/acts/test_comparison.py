@@ -212,3 +212,58 @@ def test_the_passages_turn_the_old_text_into_the_new_however_it_is_cut(shared, o
     for (start, end), come in reversed(found):
         old = old[:start] + new[slice(*come)] + old[end:]
     assert old.replace(" ", "") == new.replace(" ", "")
+
+
+CHAPTERS = edited("Article 3\n", "CHAPTER II\nCONTROL OF LANDINGS\nSection 1\nPorts\nArticle 3\n")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "segment"),
+    [
+        ("opportunities for cod", "opportunities for cod and hake", ("title", None)),
+        ("fixing the", "sharing the", ("title", None)),
+        ("OF LANDINGS", "OF LANDINGS AND SALES", ("heading", "CHAPTER II")),
+        ("Ports", "Harbours", ("heading", "Section 1")),
+    ],
+)
+def test_a_reworded_title_or_chapter_heading_is_a_change(old, new, segment):
+    reworded = edited(old, new, CHAPTERS)
+    assert changes(CHAPTERS, reworded) == changes(reworded, CHAPTERS) == [(*segment, "amended")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("opportunities for cod", "opportunities for cod (Text with EEA relevance)"),
+        ("THE COUNCIL OF", f"Official Journal L 012 , 03/06/2019 P. 0001 - 0002\n{TITLE}\nTHE COUNCIL OF"),
+        ("CONTROL OF LANDINGS", "Control of\nlandings"),
+        ("Article 4\n", "CHAPITRE II bis\nFINAL PROVISIONS\nArticle 4\n"),
+        ("Article 4\n", "SECTION 2 ter\nFinal provisions\n(Articles 3 to 5 of the Code)\nArticle 4\n"),
+        ("(a) keep", "2. (a) keep"),
+    ],
+)
+def test_how_a_title_a_heading_or_a_number_is_set_is_no_change(old, new):
+    assert changes(CHAPTERS, edited(old, new, CHAPTERS)) == []
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("in the years 2008-2012.", "in the years 2008-\n2012."),
+        ("by the standard (ASTM) (7).", "by the standard (ASTM) ( 4 )."),
+        ("as follows:\n(1) on deck.", "as follows:\n(1)\n\non deck."),
+    ],
+)
+def test_a_line_end_or_a_call_beside_figures_is_no_change(one, other):
+    old, new = (edited("in port.", words) + "( 9 )\nSee the annex.\n" for words in (one, other))
+    assert changes(old, new) == changes(new, old) == []
+
+
+def test_a_printed_table_may_give_its_cells_in_another_order_but_not_other_figures():
+    table = ACT + "Beam trawls of the northern fleet\nat least 80 mm in each season\nSeines\n90 mm\n"
+    printed = edited(" of the northern fleet\n", "\n", table).replace(
+        "Seines", "\fof the northern fleet\nSeines"
+    )
+    assert changes(table, printed) == []
+    swapped = printed.replace("80 mm", "9O mm").replace("90 mm", "80 mm").replace("9O", "90")
+    assert changes(table, swapped) == [("annex", "I", "amended")]

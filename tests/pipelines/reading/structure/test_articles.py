@@ -354,3 +354,19 @@ def test_a_repeated_label_is_no_article_where_it_is_announced_or_its_text_runs_o
     quoted = f"Article 2\nThe act is amended as follows:\n{act('Article 2', 'Article 1')}"
     continued = "Article 3\n(continued)\nThe master signs the record.\n"
     assert numbers(act("Article 1") + quoted + act("Article 3") + continued + act("Article 4")) == [*"1234"]
+
+
+def test_a_quoted_chapter_that_lacks_its_closing_mark_is_still_quoted():
+    chapter = "«CHAPTER VIIa\nFUELS\n" + act("Article 75a", "Article 75b", "Article 75c")
+    annex = "(2) The annex is replaced by the following:\n«ANNEX\nNets shall be of hemp.\n"
+    last = act("Article 2") + "It applies to «nets» and to lines».\n"
+    assert numbers(f"Article 1\n(1) The following is inserted:\n{chapter}{annex}{last}") == ["1", "2"]
+
+
+def test_the_number_of_a_point_at_the_foot_of_a_page_is_no_running_foot():
+    words = ["cod", "hake", "sole", "ling", "tuna"]
+    pages = [
+        f"the {word} of each trip;\n(a)\nsales of {word};\n(b)\nPage {n}" for n, word in enumerate(words, 1)
+    ]
+    text = read_document((OPENING + "Article 1\n" + "\f".join(pages)).encode()).text
+    assert (text.count("(b)"), text.count("Page")) == (5, 0)
