@@ -38,6 +38,9 @@ _EU_ID = re.compile(rf"3(?P<year>\d{{4}})(?P<kind>[{''.join(_EU_KINDS)}])(?P<ser
 _GREEK_ID = re.compile(rf"gr:(?P<kind>{'|'.join(_GREEK_KINDS)})/(?P<year>\d{{4}})/(?P<serial>\d{{1,4}})")
 _COMMISSION_ID = re.compile(rf"5(?P<year>\d{{4}})(?P<letters>{'|'.join(_SERIES)})(?P<serial>\d{{4}})")
 _COMMISSION_NUMBER = re.compile(r"(com|join|swd|sec) ?[(/ ] ?(\d{4}) ?[)/ ] ?(\d{1,4})(?:[ /]final)?")
+_KINDLESS = re.compile(
+    r"\(?(?:eu|ue|ee|εε|ес|el|es|eú|ae|cfsp|euratom)(?:, euratom)?\)? (\d{4})/(\d{1,4})", re.I
+)
 _TYPED_CELEX = re.compile(
     rf"(?:(?:HTTP\S*)?CELEX(?: NO\.?| NUMBER)?[:/ ]{{1,2}})?({CELEX.pattern})(?:[&#]\S*)?"
 )
@@ -86,6 +89,9 @@ def find_act_id(typed: str) -> str | None:
     if commission:
         letters = {"com": "PC", "join": "JC"}.get(commission[1], "SC")
         return f"5{commission[2]}{letters}{commission[3]:0>4}"
+    kindless = _kindless(text)
+    if kindless:
+        return "(EU) {}/{}".format(*kindless)
     of_title = own_citation(text) if date_in_words(text) else None
     citation = _parsed(text) or of_title or _only_citation(text)
     return citation.act if citation else celex_from_eli(f"/{text}")
@@ -101,7 +107,10 @@ def base_act(celex: str) -> str:
 
 
 def spellings_of(act: str) -> list[str]:
-    """The ids to look for. A COM number does not tell a proposal from a communication."""
+    """The ids to look for. Neither a COM number nor "(EU) 2016/679" tells the kind of act."""
+    kindless = _kindless(act)
+    if kindless:
+        return [Citation(kind, *kindless).act for kind in "RLDHO"]
     if _COMMISSION_ID.fullmatch(act) and act[5:7] in ("PC", "DC"):
         return [act[:5] + letters + act[7:] for letters in ("PC", "DC")]
     return [act]
@@ -159,6 +168,12 @@ def _usual_domain(citation: Citation) -> str:
 def _parsed(act: str) -> Citation | None:
     found = _EU_ID.fullmatch(act) or _GREEK_ID.fullmatch(act)
     return Citation(found["kind"], int(found["year"]), int(found["serial"])) if found else None
+
+
+def _kindless(text: str) -> tuple[int, int] | None:
+    """The year and the serial, which are enough since all kinds of act share one count."""
+    found = _KINDLESS.fullmatch(text)
+    return (int(found[1]), int(found[2])) if found and int(found[1]) >= YEAR_FIRST_SINCE else None
 
 
 def _only_citation(text: str) -> Citation | None:

@@ -82,7 +82,9 @@ class Timelines:
     def of(self, act: str, models: Collection[str]) -> Timeline:
         """`models` are the routed ones."""
         ids = spellings_of(act)
-        files = [file for id_ in ids for file in self.versions.files_of(id_)]
+        by_id = {id_: self.versions.files_of(id_) for id_ in ids}
+        files = [file for found in by_id.values() for file in found]
+        act = next(filter(by_id.get, ids), act)
         documents = list({file.document for file in files})
         by_document = self.archive.store.map(lambda id_: self.archive.current(id_, models), documents)
         current = [each for found in by_document for each in found.values() if each.type != "withdrawn"]

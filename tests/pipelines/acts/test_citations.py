@@ -91,3 +91,10 @@ def test_an_acts_citation_leads_back_to_it(act, citation, year):
 
 def test_a_com_number_stands_for_a_proposal_or_a_communication():
     assert spellings_of(act_id("COM(2019) 640")) == ["52019PC0640", "52019DC0640"]
+
+
+@pytest.mark.parametrize("typed", ["(EU) 2016/679", "EU 2016/679", "(UE) 2016/0679", "(ΕΕ) 2016/679"])
+def test_a_number_of_the_shared_count_stands_for_an_act_of_any_kind(typed):
+    assert act_id(typed) == act_id(act_id(typed)) == "(EU) 2016/679"
+    assert {"32016R0679", "32016L0679", "32016D0679"} <= set(spellings_of(act_id(typed)))
+    assert find_act_id("(EU) 2011/83") is None  # a directive and a decision have that number
