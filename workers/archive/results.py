@@ -30,7 +30,7 @@ LATER_CAUSES = frozenset({"corrected", "reclassified"})  # of further results fo
 WRITTEN = "lexstream:written"
 KEPT_ENTRIES, KEPT_SECONDS = 500, 600
 # Stored, and never sent.
-INTERNAL = {"followers", "revises_news", "changed_acts", "removed_labels", "model_output"}
+INTERNAL = {"followers", "revises_news", "changed_acts", "removed_labels", "model_output", "wording"}
 
 
 class StoredResult(Result):
@@ -50,6 +50,9 @@ class StoredResult(Result):
 
     # What the model said, where decisions are laid over it. The next decision starts from this.
     model_output: Classification | None = Field(None, exclude_if=is_none)
+
+    # Of a rejected file that could be read. No text is stored, so this tells if it was only saved again.
+    wording: str | None = Field(None, exclude_if=is_none)
 
     # When it was archived, in milliseconds, since `sequence` may come from a clock that was wrong.
     archived_at: int = Field(default_factory=lambda: time.time_ns() // 10**6, exclude=True)

@@ -39,6 +39,7 @@ class PendingDocument(PreparedDocument):
     rulings: dict[str, list[Ruling]] = Field(default_factory=dict)  # by model
     news: dict[str, News] = Field(default_factory=dict)  # by model
     replaced: list[ReplacedFile] = Field(default_factory=list, exclude=True)  # noted before it is passed on
+    wording: str | None = None  # a digest, if it could be read but no model takes it
     keeps_labels: bool = False  # a result that stays current classifies it
     refusal: str = ""  # why the store did not give its object, which is tried again later
 

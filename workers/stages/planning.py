@@ -13,7 +13,7 @@ from lexstream.pipelines.classification.engine import UNCLASSIFIED, Assignment, 
 from lexstream.schemas.decisions import Decision
 from lexstream.schemas.results import UNKNOWN_VERSION, Cause, Classification, ModelInfo, Result
 from lexstream.schemas.work import ALL_MODELS, COMPARE_AGAIN, IF_CHANGED, WorkItem
-from lexstream.workers.archive.results import NO_MODEL, is_decided, label_digest
+from lexstream.workers.archive.results import NO_MODEL, StoredResult, is_decided, label_digest
 from lexstream.workers.decisions.overlay import is_breached
 from lexstream.workers.decisions.rulings import (
     ContentHashes,
@@ -43,6 +43,7 @@ class DocumentState:
     served: Collection[str] = ()  # the models that any route names, if the document is redone
     placement: Placement | None = None  # once it has been read, if a model takes it
     act: str | None = None  # once it has been read
+    wording: str | None = None  # a digest, once it has been read, if no model takes it
 
     @property
     def newest_sequence(self) -> int:
@@ -96,6 +97,13 @@ class DocumentState:
             )
             for slot in {each.model.name for each in self.decisions}
         }
+
+    def is_saved_again(self, slot: str) -> bool:
+        """Whether the slot's result is of another file with the same wording and metadata."""
+        old = self.live.get(slot)
+        if self.placement:
+            return old is not None and self.placement.file.is_saved_again
+        return self.wording is not None and isinstance(old, StoredResult) and old.wording == self.wording
 
     def in_force(self, slot: str) -> Decision | None:
         """On the whole document."""
@@ -230,7 +238,7 @@ def _cause(state: DocumentState, slot: str) -> Cause:
         return "changed"
     if not state.live:
         return "backfill" if state.item.backfill else "new"
-    if state.placement and state.placement.file.is_saved_again and slot in state.live:
+    if state.is_saved_again(slot):
         return "reclassified"
     if not state.unchanged:
         return "changed"

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from more_itertools import chunked
 
+from lexstream.pipelines.acts.wording import wording_digest
 from lexstream.pipelines.classification.engine import (
     Engine,
     InferenceJob,
@@ -53,6 +54,7 @@ from lexstream.workers.storage.store import Stored
 log = logging.getLogger(__name__)
 
 UNACCOUNTED_FOR = "?"  # a fingerprint that no object has
+STATED = {"metadata", "version_date"}  # what a file says beside its wording
 
 
 class LargeFileError(Exception):
@@ -197,6 +199,8 @@ class PrepareStage:
 
     def _planned(self, read: ReadDocument, jobs: list[InferenceJob]) -> PendingDocument:
         state, reading, routed, fingerprint = read
+        if state.placement is None and isinstance(reading.content, Document):
+            state.wording = wording_digest(reading.content, reading.info.model_dump_json(include=STATED))
         due = plan(state, routed)
         prepared = Engine(self.router.loaded).prepare(*with_change(state, reading, due.assignments), jobs)
         prepared.outcomes = without_repeats(state, prepared.outcomes)
@@ -344,6 +348,7 @@ def _pending(
     return PendingDocument(
         **vars(prepared),
         fingerprint=fingerprint,
+        wording=state.wording,
         token=token,
         since=state.item.since,
         interrupted=state.item.interrupted,

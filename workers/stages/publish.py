@@ -149,7 +149,9 @@ def results_of(document: PendingDocument, engine: Engine, verdicts: list[list[Ve
         slot = slot_of(result.model)
         ruling = on_whole(document.rulings.get(slot, []))
         removed = sorted(ruling.removed) if ruling and result.review and result.change else []
-        results.append(StoredResult(**vars(result), removed_labels=removed, model_output=outputs.get(slot)))
+        stored = StoredResult(**vars(result), removed_labels=removed, model_output=outputs.get(slot))
+        stored.wording = document.wording
+        results.append(stored)
     return results
 
 

@@ -170,6 +170,15 @@ def test_a_copy_that_no_model_takes_is_not_the_acts_first(new_bench):
     assert told(put(bench, "en", version(0))) == ("new", "first", None)
 
 
+def test_a_rejected_file_that_is_saved_again_is_not_changed(new_bench):
+    bench = new_bench(routes=[{"languages": ["en"], "models": ["eu-directory"]}])
+    results = [put(bench, "fr", text) for text in (FRENCH, FRENCH + "\n\n", FRENCH + "Et les filets.")]
+    assert [(each["type"], each["cause"]) for each in results] == [
+        ("rejected", cause) for cause in ("new", "reclassified", "changed")
+    ]
+    assert "wording" not in results[0]
+
+
 def test_later_results_keep_the_change_and_do_not_report_it_anew(bench):
     put(bench, "a", version(0))
     amended = put(bench, "a", version(2))
@@ -391,6 +400,7 @@ def test_the_timeline_has_versions_copies_and_the_acts_that_changed_it(bench, re
         put(bench, key, text)
     monkeypatch.chdir(bench.system.folder)
     timeline = json.loads(run("history", "Regulation (EU) No 2015/999", "--json").stdout)
+    assert json.loads(run("history", "(EU) 2015/999", "--json").stdout) == timeline
     copies = [
         [(each["language"], each["kind"], each["is_current"]) for each in one["copies"]]
         for one in timeline["versions"]
