@@ -65,7 +65,7 @@ def print_rankings(starter, acts):
 def print_members(starter, _acts):
     """R-precision, as the mean of the first three levels."""
     sets = {name: rows_of(name) for name in CODED}
-    members = [member.bundle for member in starter.bundle.predictor.members]
+    members = [member.bundle for member in starter.bundle.decoder.members]
     print(f"\n| | {' | '.join(sets)} | Mean |\n|---|{'---|' * (len(sets) + 1)}")
     with tempfile.TemporaryDirectory() as folder:
         earlier = Bundle.open(released(Path(folder, "code"), LAST_RELEASE).root / STARTER)

@@ -1,10 +1,10 @@
 """Classifies with a bundle: prepare on a CPU worker, decide on the inference worker, describe on a CPU."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, compress, islice, repeat
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from more_itertools import chunked, constrained_batches, split_before
@@ -100,17 +100,37 @@ class Classifier:
             self._add_wording(features[-1], text, language)
         return features
 
+    def need_device(self, documents: Sequence[list[Features]]) -> list[bool]:
+        """Also completes their preparing, so ask before they leave the process."""
+        self._complete(chain.from_iterable(documents))
+        return [any(map(self._needs_device, document)) for document in documents]
+
+    @property
+    def has_two_steps(self) -> bool:
+        return self.bundle.family.has_two_steps(self.bundle)
+
+    def for_device(self, document: list[Features]) -> list[Features]:
+        """As much as the inference worker reads: with two steps, only enough for `states`."""
+        if not self.has_two_steps:
+            return document
+        lighter = [self.bundle.family.for_device(self.bundle, text) for text in document]
+        for own, text in zip(lighter, document, strict=True):
+            if STRETCH in text.arrays:  # it keeps the batches alike
+                own.arrays[STRETCH] = text.arrays[STRETCH]
+        return lighter
+
     def states(self, documents: Sequence[list[Features]]) -> list[States] | None:
-        """The device's part of `decide`, for each batch, in a family that can do that alone."""
-        predictor = self.bundle.predictor
-        if not isinstance(predictor, TwoStepPredictor):
+        """The device's part of `decide`, for each batch, in a model that can do that alone."""
+        if not self.has_two_steps:
             return None
+        self._complete(chain.from_iterable(documents))
+        predictor = cast(TwoStepPredictor, self.bundle.predictor)
         return [predictor.states(batch) for batch in self._batches(documents)]
 
     def decide(
         self, documents: Sequence[list[Features]], states: list[States] | None = None
     ) -> list[list[Verdict]]:
-        """Given their `states`, it needs neither torch nor the device."""
+        """Given their `states`, or if none needs the device, it loads neither torch nor a network."""
         verdicts = chain.from_iterable(map(self._verdicts, self._batches(documents), states or repeat(None)))
         counts = (sum(STRETCH not in text.arrays for text in document) for document in documents)
         return [list(islice(verdicts, count)) for count in counts]
@@ -156,7 +176,7 @@ class Classifier:
         self, text: str, language: str, locations: Locations | None = None, offset: int = 0
     ) -> Features:
         borders = [at - offset for at in locations.borders] if locations else []
-        features = self.bundle.preparer.prepare(text, language, borders)
+        features = self.bundle.preparer.begin(text, language, borders)
         if locations:
             features.arrays[ZONES] = locations.zones(features.passages, offset)
         features.arrays[CONTEXT] = self.bundle.calibrator.context(len(text), language)
@@ -164,6 +184,14 @@ class Classifier:
         if fit != Fit.USUAL:
             features.arrays[OFF_TOPIC] = np.array([fit], np.uint8)
         return features
+
+    def _complete(self, texts: Iterable[Features]) -> None:
+        drafts = [text for text in texts if text.draft]
+        if drafts:  # none on the inference worker, which loads no preparer
+            self.bundle.preparer.complete(drafts)
+
+    def _needs_device(self, text: Features) -> bool:
+        return self.bundle.family.needs_device(self.bundle, text)
 
     def _add_wording(self, features: Features, text: str, language: str) -> None:
         if self.bundle.manifest.learnt:
@@ -179,8 +207,11 @@ class Classifier:
         self, features: list[Features], states: States | None = None
     ) -> tuple[list[list[Scored]], Scores, NDArray[np.bool_]]:
         """Each text followed by its stretches, their joint scores, (texts, nodes), and which are on topic."""
+        self._complete(features)
         own, bundle = [_without_our_arrays(text) for text in features], self.bundle
-        predictions = bundle.decoder.predictions(own, states) if states else bundle.predictor.predict(own)
+        if states is None and not any(map(self._needs_device, own)):
+            states = []
+        predictions = bundle.predictions(own, states)
         unknown = self.bundle.calibrator.context(0, "")
         contexts = [text.arrays.get(CONTEXT, unknown) for text in features]
         raw = np.array([prediction.scores for prediction in predictions], np.float32)
@@ -270,7 +301,7 @@ class Classifier:
 
 def _without_our_arrays(text: Features) -> Features:
     arrays = {name: array for name, array in text.arrays.items() if name not in OUR_ARRAYS}
-    return Features(arrays, text.passages, text.coverage)
+    return Features(arrays, text.passages, text.coverage, text.draft)
 
 
 def _wording(text: Scored) -> Wording:

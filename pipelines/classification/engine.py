@@ -165,16 +165,29 @@ class Engine:
 
     def decide(self, jobs: Sequence[InferenceJob]) -> list[list[Verdict]]:
         """Each job is scored by the version that prepared it, all of one version's together."""
-        return self.finish(jobs, self.infer(jobs, 0))
+        decided: dict[int, list[Verdict]] = {}
+        for model, numbers in _by_model(jobs).items():
+            classifier, texts = self._without_device(*model), [jobs[number].features for number in numbers]
+            if any(classifier.need_device(texts)):
+                self.loaded(*model, "predictor")
+            decided.update(zip(numbers, classifier.decide(texts), strict=True))
+        return [decided[number] for number in range(len(jobs))]
+
+    def decide_here(self, jobs: Sequence[InferenceJob]) -> list[list[Verdict] | None]:
+        """Loads no network. A job that needs one gets None, and is now ready to travel to `infer`."""
+        decided: dict[int, list[Verdict]] = {}
+        for model, numbers in _by_model(jobs).items():
+            classifier = self._without_device(*model)
+            travel = classifier.need_device([jobs[number].features for number in numbers])
+            staying = [number for number, does in zip(numbers, travel, strict=True) if not does]
+            texts = [jobs[number].features for number in staying]
+            decided.update(zip(staying, classifier.decide(texts), strict=True))
+        return [decided.get(number) for number in range(len(jobs))]
 
     def infer(self, jobs: Sequence[InferenceJob], most_bytes: int, skipped: Container[int] = ()) -> Inference:
         """As `decide`, but up to `most_bytes` of states are left for `finish`, to keep the device fed."""
-        by_model = defaultdict(list)
-        for number, job in enumerate(jobs):
-            if number not in skipped:
-                by_model[job.reference, job.version].append(number)
         inference = Inference([[] for _ in jobs], [])
-        for model, numbers in by_model.items():
+        for model, numbers in _by_model(jobs, skipped).items():
             classifier = self.loaded(*model, "predictor")
             texts = [jobs[number].features for number in numbers]
             states = classifier.states(texts) if most_bytes > 0 else None
@@ -275,6 +288,15 @@ class Engine:
             language=None if language == content.language else language,
         )
 
+    def _without_device(self, reference: str, version: str) -> Classifier:
+        """With its predictor loaded only if that is no network."""
+        classifier = self.models.exact(reference, version)
+        return (
+            classifier
+            if classifier.bundle.family.may_use_gpu
+            else self.loaded(reference, version, "predictor")
+        )
+
     def loaded(
         self, reference: str, version: str, half: Literal["preparer", "predictor", "decoder"]
     ) -> Classifier:
@@ -292,6 +314,15 @@ def batches(
     work: Iterable[tuple[Reading, Sequence[Assignment]]], documents: int, characters: int
 ) -> Iterator[tuple[tuple[Reading, Sequence[Assignment]], ...]]:
     return constrained_batches(work, characters, documents, _characters, strict=False)
+
+
+def _by_model(jobs: Sequence[InferenceJob], skipped: Container[int] = ()) -> dict[tuple[str, str], list[int]]:
+    """The jobs' numbers, by reference and version."""
+    numbers = defaultdict(list)
+    for number, job in enumerate(jobs):
+        if number not in skipped:
+            numbers[job.reference, job.version].append(number)
+    return numbers
 
 
 def _not_routed(document: Document, former: ModelInfo | None) -> Notice:

@@ -5,10 +5,9 @@ import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from enum import IntEnum
-from functools import cache, partial
-from itertools import chain
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -30,11 +29,15 @@ LEGAL, PLAINLY_LEGAL = 0.01, 0.02
 SOME_SIGNS, MANY_SIGNS = 0.05, 0.08
 TITLE_WORDS = 11  # different ones
 DIGITS_OF_A_TABLE = 0.15  # of its characters
-NUMBERED_POINT = re.compile(r"^(?:\(\w{1,3}|[^\W\d])\)", re.MULTILINE)  # "(3)" or "b)", a sign of law
+NUMBERED_POINT = re.compile(r"\n(?:\(\w{1,3}|[^\W\d])\)")  # "(3)" or "b)", a sign of law
 
 # What is counted. A word is of several kinds: a `common` one is also `known`, and a `word`.
 # A `sign` of law is a legal or a drafting word, or a numbered point.
 Kind = Literal["word", "known", "common", "subject", "legal", "sign", "everyday"]
+Counts = dict[Kind, int]
+# A tally is one integer with a field of bits for each kind, so that adding tallies counts all kinds at once.
+FIELD_BITS = 16  # enough for the words of an opening, even if its characters unfold into several
+FIELDS: dict[Kind, int] = {kind: FIELD_BITS * number for number, kind in enumerate(get_args(Kind))}
 
 
 class Fit(IntEnum):
@@ -67,7 +70,8 @@ class TopicTest:
         self._is_trained_on_law = any(
             _share(list(_register(code).legal), self._common) > 0.5 for code in LEGAL_IN
         )
-        self._kinds = cache(lambda language: TokenCache(partial(self._kinds_in, language=language)))
+        self._tallies = cache(lambda language: TokenCache(partial(self._tally_of, language=language)))
+        self._counts = lru_cache(4)(self._count)  # both tests look at the same places
 
     def fit(self, text: str, language: str) -> Fit:
         """By its opening. That may be a covering letter, so its middle can make up for it.
@@ -95,9 +99,9 @@ class TopicTest:
     def _expects_signs(self, language: str) -> bool:
         return self._is_trained_on_law and bool(_register(language).drafting.pattern)
 
-    def _counts(self, text: str, language: str) -> Counter[Kind]:
-        counts = Counter(chain.from_iterable(self._kinds(language).each_of(text)))
-        counts["sign"] += len(NUMBERED_POINT.findall(text))
+    def _count(self, text: str, language: str) -> Counts:
+        counts = _counts_in(sum(self._tallies(language).each_of(text)))
+        counts["sign"] += len(NUMBERED_POINT.findall(f"\n{text}"))
         return counts
 
     def _fit_of(self, text: str, language: str) -> Fit:
@@ -115,7 +119,7 @@ class TopicTest:
         is_common = counts["common"] >= self._floor * counts["word"]
         return Fit.USUAL if is_plainly_law or is_common else Fit.UNUSUAL
 
-    def _fit_without_signs(self, text: str, language: str, counts: Counter[Kind]) -> Fit:
+    def _fit_without_signs(self, text: str, language: str, counts: Counts) -> Fit:
         """One everyday word is enough here. Unlike a title, a sentence is not forgiven its unknown words."""
         if counts["everyday"] > EVERYDAY * counts["word"]:
             return Fit.OFF_TOPIC
@@ -124,7 +128,7 @@ class TopicTest:
         is_strange = counts["known"] < KNOWN_IN_SENTENCE * counts["word"]
         return Fit.OFF_TOPIC if fit == Fit.UNUSUAL and is_sentence and is_strange else fit
 
-    def _fit_of_vocabulary(self, text: str, language: str, counts: Counter[Kind]) -> Fit:
+    def _fit_of_vocabulary(self, text: str, language: str, counts: Counts) -> Fit:
         words, read_as = counts["word"], self.stemmer.read_as(language)
         is_prose = bool(_register(read_as).legal) and self._is_lay_prose(text, language, counts)
         if counts["common"] >= self._floor * words:
@@ -135,22 +139,25 @@ class TopicTest:
         is_legal = counts["legal"] > 1 + PLAINLY_LEGAL * words
         return Fit.UNUSUAL if (is_known and not is_prose) or is_legal else Fit.OFF_TOPIC
 
-    def _is_lay_prose(self, text: str, language: str, counts: Counter[Kind]) -> bool:
+    def _is_lay_prose(self, text: str, language: str, counts: Counts) -> bool:
         """Whether it lacks legal words and is neither a title nor a table, which may well lack them."""
         if counts["legal"] >= LEGAL * counts["word"]:
             return False
         is_table = sum(map(str.isdigit, text)) >= DIGITS_OF_A_TABLE * len(text)
         return not is_table and len(set(content_words(text, self._rules(language)))) > TITLE_WORDS
 
-    def _is_everyday(self, text: str, language: str, counts: Counter[Kind]) -> bool:
+    def _is_everyday(self, text: str, language: str, counts: Counts) -> bool:
         """It takes two different words, since most of them have a use in some law."""
         if counts["everyday"] <= max(counts["legal"], EVERYDAY * counts["word"], 1):
             return False
-        kinds = self._kinds(language)
-        return sum("everyday" in kinds[word.encode()] for word in set(WORD.findall(fold(text)))) > 1
+        tallies = self._tallies(language)
+        return (
+            sum(_counts_in(tallies[word.encode()])["everyday"] for word in set(WORD.findall(fold(text)))) > 1
+        )
 
-    def _kinds_in(self, token: str, language: str) -> list[Kind]:
-        return [kind for word in WORD.findall(fold(token)) for kind in self._kinds_of(word, language)]
+    def _tally_of(self, token: str, language: str) -> int:
+        words = WORD.findall(fold(token))
+        return sum(1 << FIELDS[kind] for word in words for kind in self._kinds_of(word, language))
 
     def _kinds_of(self, word: str, language: str) -> list[Kind]:
         if is_citation(word):  # an act that the model knows stands for that act's subject
@@ -193,12 +200,16 @@ def learn_familiarity(stemmer: Stemmer, rows: Sequence[CorpusRow]) -> Familiarit
     return Familiarity(stems=sorted(common), floor=round(FLOOR * float(min(medians)), 3))
 
 
+def _counts_in(tally: int) -> Counts:
+    return {kind: (tally >> shift) % (1 << FIELD_BITS) for kind, shift in FIELDS.items()}
+
+
 def _middle(text: str) -> str:
     start = max(len(text) // 2, OPENING_CHARACTERS)
     return text[start : start + OPENING_CHARACTERS]
 
 
-def _has_signs(counts: Counter[Kind]) -> bool:
+def _has_signs(counts: Counts) -> bool:
     return counts["sign"] >= max(SOME_SIGNS * counts["word"], 1)
 
 

@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from lexstream.pipelines.classification.familiarity import TopicTest
 from lexstream.pipelines.models.base import Features, Floats, Scores
 from lexstream.pipelines.models.bundle import Bundle
-from lexstream.pipelines.text.stems import StemNumbering
+from lexstream.pipelines.text.stems import StemNumbering, distinct
 from lexstream.schemas.taxonomy import Taxonomy
 
 LONG = 45_000  # characters, from which every stretch is scored
@@ -49,30 +49,35 @@ class Screen:
         weights = known or dict.fromkeys(bundle.manifest.familiarity.stems, 0.0)
         self._numbers = {stem: number for number, stem in enumerate(weights)}
         own = np.array(list(weights.values()), np.float32) - STOCK_WEIGHT
-        self._weights = np.append(own.clip(min=0), np.ones(BUCKETS, np.float32))
-        self._stems = StemNumbering(topic_test.stemmer, self._numbers.get if known else self._any_number)
+        self._weights = np.append(own.clip(min=0), np.ones(0 if known else BUCKETS, np.float32))
+        number_of = self._numbers.get if known else self._any_number
+        self._stems = bundle.preparer.stem_numbering() or StemNumbering(topic_test.stemmer, number_of)
 
     def unlike_the_opening(self, text: str, language: str) -> list[Span]:
         """Each two in a row that share few rare words with the first. A table or a form does not count."""
         if len(text) < SCREENED_FROM:
             return []
         spans = _even_spans(text, SCREENED_STRETCHES)
-        samples = [text[start : min(end, start + SAMPLE)] for start, end in spans]
+        samples = [(start, min(end, start + SAMPLE)) for start, end in spans]
         unlike: set[int] = set()
-        for number, likeness in enumerate(self._likeness(samples, language).tolist(), 1):
-            if likeness < ALIKE and self._are_law(samples[number : number + 2], language):
+        for number, likeness in enumerate(self._likeness(text, samples, language).tolist(), 1):
+            if likeness < ALIKE and self._are_law(text, samples[number : number + 2], language):
                 unlike |= {number, number + 1}
         return [spans[number] for number in sorted(unlike)]
 
-    def _are_law(self, samples: list[str], language: str) -> bool:
-        return not any(self._topic_test.lacks_signs_of_law(sample, language) for sample in samples)
+    def _are_law(self, text: str, samples: list[Span], language: str) -> bool:
+        return not any(
+            self._topic_test.lacks_signs_of_law(text[start:end], language) for start, end in samples
+        )
 
-    def _likeness(self, samples: list[str], language: str) -> Floats:
+    def _likeness(self, text: str, samples: list[Span], language: str) -> Floats:
         """The cosine between the first sample and each two later ones in a row, by weighted stems."""
-        stems, sample_of = self._stems.of(samples, language)
-        present, columns = np.unique(stems, return_inverse=True)
-        counts = np.zeros((len(samples), len(present)), np.float32)
-        np.add.at(counts, (sample_of, columns), np.float32(1))
+        stems, offsets = self._stems.placed(text, language)
+        of_samples = [stems[first:end] for first, end in offsets.searchsorted(samples).tolist()]
+        present, columns = distinct(np.concatenate(of_samples), len(self._weights))
+        columns += (np.arange(len(samples)) * len(present)).repeat(list(map(len, of_samples)))
+        counts = np.bincount(columns, minlength=len(samples) * len(present)).astype(np.float32)
+        counts = counts.reshape(len(samples), len(present))
         vectors = np.log1p(np.vstack([counts[0], counts[1:-1] + counts[2:]])) * self._weights[present]
         lengths = np.linalg.norm(vectors, axis=1)
         products = lengths[1:] * lengths[0]

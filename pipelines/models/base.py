@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from lexstream.pipelines.text.language import current_processing
+from lexstream.pipelines.text.stems import StemNumbering
 from lexstream.schemas.corpus import CorpusRow, LabelPath
 from lexstream.schemas.manifest import Familiarity, Manifest, TextProcessing
 from lexstream.schemas.recipe import Recipe
@@ -37,6 +38,7 @@ class Features:
     arrays: Arrays
     passages: NDArray[np.int32]  # (n, 2): disjoint [start, end) offsets that may serve as evidence
     coverage: float = 1.0  # the share of the text that the arrays stand for
+    draft: Any = field(default=None, repr=False)  # what `Preparer.begin` keeps for later; it never travels
 
 
 @dataclass
@@ -55,8 +57,19 @@ class Preparer(ABC):
     def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         """No passage crosses a border, as between two articles, unless heeding it would change the scores."""
 
+    def begin(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
+        """As `prepare`, but it may leave a `draft` in place of arrays that may prove needless."""
+        return self.prepare(text, language, borders)
+
+    def complete(self, texts: Sequence[Features]) -> None:  # noqa: B027
+        """Adds the arrays that these drafts do need, for a chunk at once. A second call does nothing."""
+
     def known_stems(self) -> Mapping[str, float] | None:
         """In a family that keeps the rare words of its training texts: each with its weight for rarity."""
+        return None
+
+    def stem_numbering(self) -> StemNumbering | None:
+        """What numbers the `known_stems` in their order. It has just read the text that was prepared."""
         return None
 
 
@@ -66,7 +79,6 @@ class Predictor(Protocol):
     def predict(self, texts: Sequence[Features]) -> list[Prediction]: ...
 
 
-@runtime_checkable
 class TwoStepPredictor(Protocol):
     """A predictor that can do the device's step alone, and leave the rest to a CPU worker."""
 
@@ -131,6 +143,9 @@ class Trained(Protocol[RecipeT_co]):
     @property
     def recipe(self) -> RecipeT_co: ...
 
+    @property
+    def decoder(self) -> Decoder: ...
+
     def rank(self, rows: Sequence[CorpusRow]) -> Scores: ...
 
 
@@ -162,8 +177,22 @@ class Family(ABC, Generic[RecipeT]):
         """On CUDA where present and of use, else on the CPU."""
 
     def load_decoder(self, bundle: Trained[RecipeT]) -> Decoder:
-        """Only for a family with a `TwoStepPredictor`."""
+        """For a model that `has_two_steps`, or that has texts for which it needs no device."""
         raise NotImplementedError
+
+    # Where a text is scored
+
+    def needs_device(self, bundle: Trained[RecipeT], text: Features) -> bool:
+        """If not, the CPU worker that prepared the text can score it."""
+        return self.may_use_gpu
+
+    def has_two_steps(self, bundle: Trained[RecipeT]) -> bool:
+        """Whether its predictor is a `TwoStepPredictor`, told without loading that."""
+        return False
+
+    def for_device(self, bundle: Trained[RecipeT], text: Features) -> Features:
+        """As much of a text as `states` reads."""
+        return text
 
     # Inputs
 

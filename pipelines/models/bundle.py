@@ -23,6 +23,7 @@ from lexstream.pipelines.models.base import (
     Predictor,
     Preparer,
     Scores,
+    States,
 )
 from lexstream.pipelines.models.calibration import Calibrator
 from lexstream.pipelines.models.house_rules import WEIGHTS, HouseRules, TermReader, TermWeights
@@ -112,6 +113,12 @@ class Bundle:
             },
         }
         return Bundle(self.folder, self.manifest.model_copy(update=own))
+
+    def predictions(self, texts: Sequence[Features], states: States | None = None) -> list[Prediction]:
+        """Given the device's `states`, which are [] if no text needs it, this loads no network."""
+        if states is None or not self.family.may_use_gpu:
+            return self.predictor.predict(texts)
+        return self.decoder.predictions(texts, states)
 
     def raw_scores(self, rows: Sequence[CorpusRow]) -> Scores:
         """The family's own scores, (rows, nodes)."""
@@ -217,14 +224,19 @@ class Member:
         own = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
         return Features(own, own["spans"], float(own["coverage"][0])) if own else None
 
+    def has_read(self, text: Features) -> bool:
+        return f"{self.name}/spans" in text.arrays
+
     def read_among(self, texts: Sequence[Features], numbers: Iterable[int]) -> dict[int, Features]:
         """Its own features of those texts that are in a language which it reads."""
-        found = {number: self.features(texts[number].arrays) for number in numbers}
+        found = {n: self.features(texts[n].arrays) for n in numbers if self.has_read(texts[n])}
         return {number: own for number, own in found.items() if own}
 
-    def predict(self, texts: Sequence[Features]) -> tuple[list[Prediction], Scores]:
+    def predict(
+        self, texts: Sequence[Features], states: States | None = None
+    ) -> tuple[list[Prediction], Scores]:
         """With the calibrated scores."""
-        predictions = self.bundle.predictor.predict(texts)
+        predictions = self.bundle.predictions(texts, states)
         raw = np.array([prediction.scores for prediction in predictions], np.float32)
         return predictions, self.bundle.calibrator.probabilities(
             raw, [text.arrays["context"] for text in texts]

@@ -7,7 +7,7 @@ import threading
 from array import array
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,7 +21,7 @@ from lexstream.schemas.manifest import LanguageRules, TextProcessing
 WORD = re.compile(r"(?<!\d)\d{1,4}/\d{1,4}|[^\W\d_]{2,40}")  # an act's number, such as 2006/112, or a word
 CITATION_MARK = "/"
 STEM_LETTERS = 7
-CACHED_TOKENS = 100_000
+CACHED_TOKENS = 150_000
 # With punctuation, there are far fewer distinct tokens. A NUL would add nothing to a token's hash.
 _SEPARATORS = (string.punctuation.replace("/", "") + string.whitespace + "\0").encode()
 _SEPARATORS_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
@@ -102,10 +102,11 @@ def _folded(words: str) -> frozenset[str]:
 
 Integers = NDArray[np.int64]
 
-SHORTEST_IN_ARRAYS = 4_000  # characters; with fewer, numpy's cost for each call outweighs what it saves
+SHORTEST_IN_ARRAYS = 2_000  # characters; with fewer, numpy's cost for each call outweighs what it saves
 SLOT_BITS = 18  # 4 MB
-LONGEST_REMEMBERED = 64  # bytes; a far longer token can be written to have another's hash under any base
-NO_NUMBER = -1
+POOLED_NUMBERS = 500_000  # 4 MB
+LONGEST_REMEMBERED = 64  # characters; a far longer token can be written to have another's hash under any base
+_IS_SEPARATOR = np.isin(np.arange(129), list(_SEPARATORS))  # by code point; the last stands for all higher
 _BASE = secrets.randbits(64) | 1  # not fixed, or any text could plant a token that passes for another
 
 
@@ -116,14 +117,33 @@ class StemNumbering:
         self._stemmer, self._number_of = stemmer, number_of
         self._caches = cache(lambda language: TokenCache(partial(self._packed, language=language)))
         self._table = TokenTable(self._caches)
+        self._last: tuple[tuple[str, str], tuple[Integers, Integers]] | None = None
 
     def of(self, pieces: list[str], language: str) -> tuple[Integers, Integers]:
         """The numbers, and the piece that each is in."""
         if sum(map(len, pieces)) >= SHORTEST_IN_ARRAYS:
-            return self._table.numbers(pieces, language)
+            numbers, offsets = self._table.numbers(" ".join(pieces), language)
+            return numbers, _pieces_of(offsets, list(accumulate(len(piece) + 1 for piece in pieces)))
         tokens = self._caches(language)
         numbers, counts = _unpacked([b"".join(tokens.each_of(piece)) for piece in pieces])
         return numbers, np.repeat(np.arange(len(pieces)), counts)
+
+    def of_passages(
+        self, text: str, spans: list[tuple[int, int]], language: str
+    ) -> tuple[Integers, Integers]:
+        """As `of`, for passages that leave out only white space. By `placed`, unless one cuts a word."""
+        cuts = (end for (_, end), (start, _) in pairwise(spans) if end == start)
+        if len(text) < SHORTEST_IN_ARRAYS or any("\n" not in text[cut - 1 : cut + 1] for cut in cuts):
+            return self.of([text[start:end] for start, end in spans], language)
+        numbers, offsets = self.placed(text, language)
+        return numbers, _pieces_of(offsets, [end for _, end in spans])
+
+    def placed(self, text: str, language: str) -> tuple[Integers, Integers]:
+        """The numbers, and the offset of each one's token. The last text's are kept for its next reader."""
+        last = self._last
+        if last is None or last[0] != (text, language):
+            last = self._last = (text, language), self._table.numbers(text, language)
+        return last[1]
 
     def _packed(self, token: str, language: str) -> bytes:
         """As bytes, which join far faster than lists of numbers become an array."""
@@ -131,44 +151,63 @@ class StemNumbering:
         return array("q", [number for number in numbers if number is not None]).tobytes()
 
 
+def distinct(numbers: Integers, below: int) -> tuple[Integers, Integers]:
+    """As `np.unique` with the inverse, but without sorting."""
+    is_present = np.zeros(below, bool)
+    is_present[numbers] = True
+    present, places = np.flatnonzero(is_present), np.empty(below, np.int64)
+    places[present] = np.arange(len(present))
+    return present, places[numbers]
+
+
+def _pieces_of(offsets: Integers, ends: list[int]) -> Integers:
+    """For each of the ascending offsets, the first piece that ends after it."""
+    before = offsets.searchsorted([0, *ends])
+    return np.arange(len(ends)).repeat(before[1:] - before[:-1])
+
+
 class TokenTable:
     """Looks all tokens of a text up at once, by their hashes, and asks a cache for the few that it lacks.
 
-    A slot holds the hash and the number of the last token that fell into it. A token of several stems is
-    asked for each time.
+    A slot holds the hash of the last token that fell into it, and the place of its numbers in a pool: the
+    index of the first in the upper 32 bits, and their count in the lower.
     """
 
     def __init__(self, tokens: Callable[[str], TokenCache[bytes]]) -> None:
-        self._tokens, self._slots = tokens, np.zeros((1 << SLOT_BITS, 2), np.int64)
-        self._lock = threading.Lock()  # numpy lets other threads run while it copies
+        self._tokens, self._lock = tokens, threading.Lock()  # numpy lets other threads run while it copies
+        self._empty()
 
-    def numbers(self, pieces: list[str], language: str) -> tuple[Integers, Integers]:
-        encoded = list(map(spaced, pieces))
-        text = b" ".join([b"", *encoded, b""])
+    def numbers(self, text: str, language: str) -> tuple[Integers, Integers]:
+        """With the offset of each one's token."""
         starts, ends, hashes = _hashed_tokens(text)
         hashes ^= hash(language)  # all languages share the table
         with self._lock:
-            held, numbers = self._slots.take(_slots_of(hashes), axis=0).T
-        is_lacking, counts = held != hashes, (numbers != NO_NUMBER).astype(np.int64)
+            if len(self._pool) > POOLED_NUMBERS:
+                self._empty()
+            held, places = self._slots.take(_slots_of(hashes), axis=0).T
+            lacking = np.flatnonzero(held != hashes)
+            if len(lacking):
+                places[lacking] = self._add(text, language, starts[lacking], ends[lacking], hashes[lacking])
+            counts = places & 0xFFFF_FFFF
+            owners = np.arange(len(counts)).repeat(counts)
+            shifts = (
+                (places >> 32) + counts - counts.cumsum()
+            )  # from a number's place here to that in the pool
+            numbers = np.frombuffer(self._pool, np.int64).take(shifts[owners] + np.arange(len(owners)))
+        return numbers, starts[owners]
 
-        lacking, tokens = np.flatnonzero(is_lacking), self._tokens(language)
-        spans = map(slice, starts[lacking].tolist(), ends[lacking].tolist())
-        asked, counts[lacking] = _unpacked([tokens[text[span]] for span in spans])
-        self._remember(hashes[lacking], ends[lacking] - starts[lacking], asked, counts[lacking])
-        found = np.repeat(numbers, counts)
-        found[np.repeat(is_lacking, counts)] = asked
+    def _add(self, text: str, language: str, starts: Integers, ends: Integers, hashes: Integers) -> Integers:
+        """Returns the tokens' places."""
+        tokens = map(text.__getitem__, map(slice, starts.tolist(), ends.tolist()))
+        numbers, counts = _unpacked(list(map(self._tokens(language).__getitem__, map(str.encode, tokens))))
+        places: Integers = (len(self._pool) + counts.cumsum() - counts) << 32 | counts
+        self._pool.frombytes(numbers.tobytes())
+        rows = np.column_stack([hashes, places])[ends - starts <= LONGEST_REMEMBERED]
+        self._slots[_slots_of(rows[:, 0])] = rows
+        return places
 
-        borders = list(accumulate((len(piece) + 1 for piece in encoded), initial=1))
-        numbers_before = np.append(0, counts.cumsum())[starts.searchsorted(borders)]
-        return found, np.repeat(np.arange(len(pieces)), np.diff(numbers_before))
-
-    def _remember(self, hashes: Integers, lengths: Integers, numbers: Integers, counts: Integers) -> None:
-        """`numbers` are those of all the tokens, end to end."""
-        last = np.append(NO_NUMBER, numbers)[counts.cumsum()]
-        rows = np.column_stack([hashes, np.where(counts, last, NO_NUMBER)])
-        rows = rows[(counts <= 1) & (lengths <= LONGEST_REMEMBERED)]
-        with self._lock:
-            self._slots[_slots_of(rows[:, 0])] = rows
+    def _empty(self) -> None:
+        self._slots, self._pool = np.zeros((1 << SLOT_BITS, 2), np.int64), array("q")
 
 
 def _slots_of(hashes: Integers) -> Integers:
@@ -176,14 +215,15 @@ def _slots_of(hashes: Integers) -> Integers:
     return (hashes >> (64 - SLOT_BITS)) & ((1 << SLOT_BITS) - 1)
 
 
-def _hashed_tokens(text: bytes) -> tuple[Integers, Integers, Integers]:
-    """Their starts, ends and polynomial hashes, modulo 2^64. The text opens and closes with a space."""
-    letters = np.frombuffer(text, np.uint8)
-    is_space = letters == ord(" ")
-    edges = np.flatnonzero(is_space[1:] != is_space[:-1])
-    powers, inverses = _powers(len(text).bit_length())
-    sums = np.cumsum(letters * powers[: len(text)])[edges]
-    return edges[::2] + 1, edges[1::2] + 1, (sums[1::2] - sums[::2]) * inverses[edges[::2]]
+def _hashed_tokens(text: str) -> tuple[Integers, Integers, Integers]:
+    """Their starts, ends and polynomial hashes, modulo 2^64."""
+    codes = np.frombuffer(f" {text} ".encode("utf-32-le", "replace"), "<i4").astype(np.int64)
+    is_separator = _IS_SEPARATOR.take(codes, mode="clip")
+    edges = np.flatnonzero(is_separator[1:] != is_separator[:-1])
+    powers, inverses = _powers(len(codes).bit_length())
+    codes *= powers[: len(codes)]
+    sums = codes.cumsum(out=codes)[edges]
+    return edges[::2], edges[1::2], (sums[1::2] - sums[::2]) * inverses[edges[::2]]
 
 
 @cache

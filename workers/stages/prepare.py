@@ -118,6 +118,7 @@ class PrepareStage:
             blobs = Blobs(self.ledger.redis, chunk)
             blobs.put_documents(documents)
             if jobs:
+                Engine(self.router.loaded).decide_here(jobs)  # completes their preparing
                 blobs.put_jobs(jobs)
             report.next_stage = "infer" if jobs else "publish"
         return report

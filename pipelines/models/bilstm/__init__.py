@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lexstream.pipelines.embeddings.vectors import load_vectors
-from lexstream.pipelines.models.base import Family, Predictor, Preparer, Trained
+from lexstream.pipelines.models.base import Decoder, Family, Predictor, Preparer, Trained
 from lexstream.pipelines.models.bilstm import files
 from lexstream.pipelines.models.bilstm.preparer import BilstmPreparer
 from lexstream.pipelines.models.bilstm.recipe import BilstmRecipe
@@ -23,6 +23,14 @@ class _Bilstm(Family[BilstmRecipe]):
         from lexstream.pipelines.models.bilstm.predictor import BilstmPredictor
 
         return BilstmPredictor(bundle.folder, bundle.recipe, bundle.manifest.taxonomy)
+
+    def load_decoder(self, bundle: Trained[BilstmRecipe]) -> Decoder:
+        from lexstream.pipelines.models.bilstm.predictor import VoteCounter
+
+        return VoteCounter(bundle.folder, bundle.recipe, bundle.manifest.taxonomy)
+
+    def has_two_steps(self, bundle: Trained[BilstmRecipe]) -> bool:
+        return True
 
     def own_figures(
         self, preparer: Preparer, predictor: Predictor, rows: Sequence[CorpusRow]

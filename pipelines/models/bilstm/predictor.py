@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexstream.pipelines.embeddings.vectors import load_vectors, stack
-from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores
+from lexstream.pipelines.models.base import Features, Floats, Prediction, Scores, States
 from lexstream.pipelines.models.bilstm import files
 from lexstream.pipelines.models.bilstm.files import Classes
 from lexstream.pipelines.models.bilstm.preparer import WindowBatch, window_shares
@@ -37,35 +37,53 @@ class Classifiers(Protocol):
         """(windows, outputs) of the classifier of that name. `windows` holds rows of `vectors`."""
 
 
-class BilstmPredictor:
-    """Routes windows through the root to the specialists, and adds up their votes."""
+class VoteCounter:
+    """Adds up the votes of a text's windows. It needs none of the network's weights."""
 
     def __init__(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> None:
-        self.folder, self.recipe = folder, recipe
-        self.table = stack(load_vectors(folder / files.VECTORS))
+        self.recipe = recipe
         self.classes = Classes(json.loads((folder / files.CLUSTERS).read_bytes()), taxonomy)
-        self.classifiers: Classifiers = load_on_best(self._on_card, partial(CpuClassifiers, folder, recipe))
 
-    def predict(self, texts: Sequence[Features]) -> list[Prediction]:
-        if not texts:
-            return []
-        by_text = zip(texts, self.window_probabilities(texts, LEAST_ROUTED), strict=True)
-        votes = [self.votes(text, windows) for text, windows in by_text]
+    def predictions(self, texts: Sequence[Features], states: States) -> list[Prediction]:
+        votes = [self.votes(text, windows) for text, windows in zip(texts, states, strict=True)]
         nodes = self.classes.of_nodes(np.array([own.sum(axis=0) for own in votes]))
         return [
             Prediction(scores, partial(self._support, text, own))
             for scores, text, own in zip(_log_odds(nodes), texts, votes, strict=True)
         ]
 
+    def votes(self, text: Features, windows: Scores) -> Scores:
+        """Each window's part in the text's probabilities."""
+        return windows * window_shares(text, self.recipe.place_decay)[:, None]
+
+    def _support(self, text: Features, votes: Scores, node: int) -> Scores:
+        """Each window shares its vote among its words, so support adds up to the node's probability."""
+        sources = text.arrays["sources"]
+        words = (sources >= 0).sum(axis=1)
+        shares = np.repeat(votes @ self.classes.beneath(node) / np.maximum(words, 1), words)
+        return np.bincount(sources[sources >= 0], shares, len(text.passages)).astype(np.float32)
+
+
+class BilstmPredictor(VoteCounter):
+    """Routes windows through the root to the specialists, and adds up their votes."""
+
+    def __init__(self, folder: Path, recipe: BilstmRecipe, taxonomy: Taxonomy) -> None:
+        super().__init__(folder, recipe, taxonomy)
+        self.folder = folder
+        self.table = stack(load_vectors(folder / files.VECTORS))
+        self.classifiers: Classifiers = load_on_best(self._on_card, partial(CpuClassifiers, folder, recipe))
+
+    def predict(self, texts: Sequence[Features]) -> list[Prediction]:
+        return self.predictions(texts, self.states(texts)) if texts else []
+
+    def states(self, texts: Sequence[Features]) -> States:
+        return list(self.window_probabilities(texts, LEAST_ROUTED))
+
     def window_probabilities(self, texts: Iterable[Features], least_routed: float) -> Iterator[Scores]:
         """For each text, (windows, classes). With `least_routed` 0, every specialist reads every window."""
         for group in _groups(texts, self.classifiers.windows_per_batch):
             batch = WindowBatch(group, self.table)
             yield from np.split(self._probabilities(batch, least_routed), batch.starts[1:-1])
-
-    def votes(self, text: Features, windows: Scores) -> Scores:
-        """Each window's part in the text's probabilities."""
-        return windows * window_shares(text, self.recipe.place_decay)[:, None]
 
     def _probabilities(self, batch: WindowBatch, least_routed: float) -> Scores:
         """P(cluster) × P(class | cluster), as (windows, classes)."""
@@ -80,13 +98,6 @@ class BilstmPredictor:
                 within[routed] = ask(files.specialist(cluster), batch.vectors, batch.windows[routed])
             parts.append(shares[:, cluster, None] * within)
         return np.hstack(parts)
-
-    def _support(self, text: Features, votes: Scores, node: int) -> Scores:
-        """Each window shares its vote among its words, so support adds up to the node's probability."""
-        sources = text.arrays["sources"]
-        words = (sources >= 0).sum(axis=1)
-        shares = np.repeat(votes @ self.classes.beneath(node) / np.maximum(words, 1), words)
-        return np.bincount(sources[sources >= 0], shares, len(text.passages)).astype(np.float32)
 
     def _on_card(self, device: "torch.device") -> Classifiers:
         from lexstream.pipelines.models.bilstm.network import CardClassifiers
@@ -123,8 +134,8 @@ class CpuClassifiers:
     def probabilities(self, name: str, vectors: Floats, windows: NDArray[np.intp]) -> Floats:
         passes = np.split(windows, range(WINDOWS_PER_PASS, len(windows), WINDOWS_PER_PASS))
         run = partial(self._run, name, vectors)
-        if len(passes) == 1:
-            return run(windows)
+        if len(passes) == 1 or cpu_threads() == 1:
+            return np.concatenate(list(map(run, passes)))
         with ThreadPoolExecutor(cpu_threads()) as threads:
             return np.concatenate(list(threads.map(run, passes)))
 

@@ -16,9 +16,9 @@ from lexstream.pipelines.models import get_family, logistic, recipe_from
 from lexstream.pipelines.models.base import Scores, Table, TrainingJob, TrainingRequest, TrainingSummary
 from lexstream.pipelines.models.blend.recipe import BlendRecipe, member_folder
 from lexstream.pipelines.models.blend.serving import (
-    BlendPredictor,
     BlendPreparer,
     Mixture,
+    Panel,
     doubts,
     mixed,
     open_members,
@@ -165,7 +165,7 @@ def train(job: TrainingJob[BlendRecipe]) -> TrainingSummary:
         is_uncalibrated=not rows,
     )
     if rows:
-        log_odds = _log_odds(BlendPreparer(members), BlendPredictor(members, mixture, job.taxonomy), rows)
+        log_odds = _log_odds(Panel(members, mixture, job.taxonomy), rows)
         if not job.recipe.shares:
             mixture.weights = fit_weights(job.taxonomy, log_odds, rows)
         names = [manifest.name for manifest in manifests]
@@ -228,10 +228,11 @@ def contributions(
     ]
 
 
-def _log_odds(preparer: BlendPreparer, predictor: BlendPredictor, rows: Sequence[CorpusRow]) -> Scores:
+def _log_odds(panel: Panel, rows: Sequence[CorpusRow]) -> Scores:
+    preparer = BlendPreparer(panel)
     batches = shown(list(chunked(rows, ROWS_AT_ONCE)), "Scoring with the members")
     texts = ([preparer.prepare(row.full_text, row.language) for row in batch] for batch in batches)
-    return np.concatenate([predictor.ask(own)[0] for own in texts], axis=1)
+    return np.concatenate([panel.ask(own)[0] for own in texts], axis=1)
 
 
 def _regression(log_odds: Scores, truth: np.ndarray) -> logistic.Numbers:

@@ -34,6 +34,9 @@ class _Encoder(Family[EncoderRecipe]):
 
         return StateDecoder(bundle.folder, bundle.manifest.taxonomy)
 
+    def has_two_steps(self, bundle: Trained[EncoderRecipe]) -> bool:
+        return True
+
     def fetch_corpus(self, recipe: EncoderRecipe) -> list[Path]:
         from lexstream.pipelines.models.encoder import preset
 

@@ -18,16 +18,16 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from lexstream.pipelines.models.base import Features, Floats, Prediction, Preparer, Scores
+from lexstream.pipelines.models.base import Arrays, Features, Floats, Prediction, Preparer, Scores
 from lexstream.pipelines.models.linear.recipe import LinearRecipe
-from lexstream.pipelines.text.stems import Integers, Stemmer, StemNumbering, is_citation
+from lexstream.pipelines.text.stems import Integers, Stemmer, StemNumbering, distinct, is_citation
 from lexstream.pipelines.text.windows import passages, split_at
 from lexstream.schemas.manifest import TextProcessing
 
 FIRST_WORD_WEIGHT = 4
 PAIRED_WORDS = 300  # further on, pairs add more noise than meaning
 PAIR_WEIGHT = 0.4
-CITATION_WEIGHT = 0.35  # the length of the citations' part of a vector; the words' part has 1
+PART_LENGTHS = np.array([1, 0.35])  # of the words' part of a vector, and of the citations'
 WEIGHTS = "weights.safetensors"
 Spans = list[tuple[int, int]]
 
@@ -38,7 +38,7 @@ class Occurrences:
 
     terms: Integers
     weights: Floats
-    positions: Integers  # the number of the stem at which each begins
+    stem_count: int  # the stems come first, in the text's order, and then each with its next, as pairs
 
     @classmethod
     def of(cls, stems: Integers, opening_words: int) -> Self:
@@ -46,10 +46,9 @@ class Occurrences:
         opening = stems[:PAIRED_WORDS]
         left, right = opening[:-1], opening[1:]
         pairs = (np.minimum(left, right) + 1) << 32 | np.maximum(left, right)
-        positions = np.concatenate([np.arange(len(stems)), np.arange(len(pairs))])
-        weights = (FIRST_WORD_WEIGHT / (1 + positions / opening_words)).astype(np.float32)
-        weights[len(stems) :] *= PAIR_WEIGHT
-        return cls(np.concatenate([stems, pairs]), weights, positions)
+        weights = (FIRST_WORD_WEIGHT / (1 + np.arange(len(stems)) / opening_words)).astype(np.float32)
+        of_pairs = weights[: len(pairs)] * PAIR_WEIGHT
+        return cls(np.concatenate([stems, pairs]), np.concatenate([weights, of_pairs]), len(stems))
 
 
 @dataclass
@@ -58,13 +57,9 @@ class Vector:
 
     columns: Integers
     values: Floats
-    entries: Integers  # for each occurrence, its term's place in `columns`, or -1
-    shares: Floats  # for each occurrence, its part of that term's value
-
-    def only(self, kept: NDArray[np.bool_]) -> "Vector":
-        places = np.where(kept, np.cumsum(kept) - 1, -1)
-        entries = np.append(places, -1)[self.entries]
-        return Vector(self.columns[kept], self.values[kept], entries, self.shares)
+    occurrences: Integers  # the numbers of those that count
+    entries: NDArray[np.int32]  # for each of them, its term's place in `columns`
+    shares: Floats  # for each of them, its part of that term's value
 
 
 @dataclass
@@ -89,19 +84,25 @@ class Vocabulary:
         (folder / "stems.json").write_text(json.dumps(self.stems, ensure_ascii=False), encoding="utf-8")
         save_file({"terms": self.terms, "idf": self.idf}, folder / "terms.safetensors")
 
-    def vector(self, found: Occurrences) -> Vector:
-        terms, entries = np.unique(found.terms, return_inverse=True)
-        totals = np.bincount(entries, found.weights, len(terms))
-        columns = terms.copy()
-        pairs = slice(terms.searchsorted(len(self.stems)), None)  # only these need seeking
-        columns[pairs] = np.minimum(self.terms.searchsorted(terms[pairs]), len(self.terms) - 1)
-        known = self.terms[columns] == terms
-        values = np.log1p(totals) * self.idf[columns] * known
-        cites = self.cites[columns]
-        for part, length in ((cites, CITATION_WEIGHT), (~cites, 1.0)):
-            values[part] *= length / (np.linalg.norm(values[part]) or 1)
-        shares = values[entries] * found.weights / totals[entries]
-        return Vector(columns, values.astype(np.float32), entries, shares.astype(np.float32)).only(known)
+    def vector(self, found: Occurrences, is_wanted: NDArray[np.bool_] | None = None) -> Vector:
+        """Only of the wanted columns, though all count towards its length."""
+        pairs = found.terms[found.stem_count :]  # only these need seeking
+        of_pairs = np.minimum(self.terms.searchsorted(pairs), len(self.terms) - 1)
+        of_each = np.concatenate([found.terms[: found.stem_count], of_pairs])
+        counts = self.terms[of_each] == found.terms
+        columns, entries = distinct(of_each, len(self.terms))
+        totals = np.bincount(entries, found.weights * counts, len(columns))
+        values = np.log1p(totals) * self.idf[columns]
+        parts = self.cites[columns].astype(np.intp)
+        lengths = np.sqrt(np.bincount(parts, values * values, 2))
+        values *= (PART_LENGTHS / np.where(lengths, lengths, 1))[parts]
+
+        is_kept = totals > 0 if is_wanted is None else (totals > 0) & is_wanted[columns]
+        occurrences = np.flatnonzero(counts & is_kept[entries])
+        entries = (is_kept.cumsum(dtype=np.int32) - 1)[entries[occurrences]]
+        values = values[is_kept]
+        shares = (values / totals[is_kept]).astype(np.float32).take(entries) * found.weights[occurrences]
+        return Vector(columns[is_kept], values.astype(np.float32), occurrences, entries, shares)
 
 
 class LinearPreparer(Preparer):
@@ -118,11 +119,14 @@ class LinearPreparer(Preparer):
 
     def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         spans = self.spans(text, borders)
-        stems, passage_of = self.stems.of([text[start:end] for start, end in spans], language)
+        stems, passage_of = self.stems.of_passages(text[: self.recipe.max_characters], spans, language)
         return self.features(text, spans, stems, passage_of)
 
     def known_stems(self) -> Mapping[str, float]:
         return dict(zip(self.vocabulary.stems, self.vocabulary.idf.tolist(), strict=False))
+
+    def stem_numbering(self) -> StemNumbering:
+        return self.stems
 
     def spans(self, text: str, borders: Sequence[int]) -> Spans:
         """The passages that are read."""
@@ -131,16 +135,15 @@ class LinearPreparer(Preparer):
 
     def features(self, text: str, spans: Spans, stems: Integers, passage_of: Integers) -> Features:
         found = Occurrences.of(stems, self.recipe.opening_words)
-        vector = self.vocabulary.vector(found)
-        vector = vector.only(self.weighted[vector.columns])
-        counted = vector.entries >= 0
-        arrays = {
+        vector = self.vocabulary.vector(found, self.weighted)
+        of_each = np.concatenate([passage_of, passage_of[: len(found.terms) - len(stems)]], dtype=np.int32)
+        arrays: Arrays = {
             "rows": self.rows[vector.columns],
             "values": vector.values,
             # One item for each occurrence of a term, to trace a score back to passages.
-            "entries": vector.entries[counted].astype(np.int32),
-            "shares": vector.shares[counted],
-            "passages": passage_of[found.positions[counted]].astype(np.int32),
+            "entries": vector.entries,
+            "shares": vector.shares,
+            "passages": of_each[vector.occurrences],
         }
         coverage = min(self.recipe.max_characters / len(text), 1.0) if text else 1.0
         return Features(arrays, np.array(spans, np.int32).reshape(-1, 2), coverage)
@@ -193,5 +196,5 @@ class LinearPredictor:
     def _support(self, text: Features, node: int) -> Scores:
         """The node's score, less its bias, shared out exactly among the passages."""
         weights = self.weights.of_node(text.arrays["rows"], node)
-        parts = weights[text.arrays["entries"]] * text.arrays["shares"]
+        parts = weights.take(text.arrays["entries"]) * text.arrays["shares"]
         return np.bincount(text.arrays["passages"], parts, len(text.passages)).astype(np.float32)

@@ -58,7 +58,7 @@ def test_it_reads_dutch_acts_as_well_as_it_reads_titles(starter):
 
 
 def test_the_network_has_two_even_clusters_and_a_real_share(starter):
-    network = starter.bundle.predictor.members[1].bundle
+    network = starter.bundle.decoder.members[1].bundle
     first, second = network.predictor.classes.sizes
     assert abs(first - second) <= 1
     assert min(starter.bundle.manifest.metrics["members"][1]["weights"]) >= 0.2

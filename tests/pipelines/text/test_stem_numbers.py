@@ -10,6 +10,7 @@ from lexstream.pipelines.text import stems
 from lexstream.pipelines.text.glossary import FOLDER
 from lexstream.pipelines.text.language import current_processing
 from lexstream.pipelines.text.stems import Stemmer, StemNumbering
+from lexstream.pipelines.text.windows import passages
 
 STEMMER = Stemmer(FOLDER, current_processing())
 WORDS = ["fish", "fishing", "the", "Zuckereinfuhren", "2006/112/EC", "air/sea", "κυβερνήσεως", "a" * 90]
@@ -31,6 +32,7 @@ def number_of(stem):
 def test_the_numbers_are_those_of_the_stems_whatever_was_read_before(monkeypatch, shortest, slot_bits):
     monkeypatch.setattr(stems, "SHORTEST_IN_ARRAYS", shortest)
     monkeypatch.setattr(stems, "SLOT_BITS", slot_bits)
+    monkeypatch.setattr(stems, "POOLED_NUMBERS", 10 * slot_bits)
     numbering = StemNumbering(STEMMER, number_of)
 
     @given(PIECES, st.sampled_from(["en", "de", "el"]))
@@ -46,6 +48,18 @@ def test_the_numbers_are_those_of_the_stems_whatever_was_read_before(monkeypatch
             assert list(zip(*numbering.of(pieces, language), strict=True)) == expected
 
     check()
+
+
+@given(PIECES.map("\n".join), st.integers(4, 120))
+@example("fishing\xa0\n\xa0air/sea fish", 12)
+def test_passages_read_as_one_text_have_the_numbers_that_each_has_alone(text, size):
+    text, numbering = text + " fish" * 400, StemNumbering(STEMMER, number_of)
+    spans = passages(text, size)
+
+    together = numbering.of_passages(text, spans, "en")
+
+    alone = numbering.of([text[start:end] for start, end in spans], "en")
+    assert [own.tolist() for own in together] == [own.tolist() for own in alone]
 
 
 def test_a_known_token_is_found_in_the_table_wherever_it_stands():

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -108,14 +110,46 @@ def test_a_cascade_asks_the_later_members_only_about_what_the_first_doubts(halve
     bundle = blend(tmp_path, halves, cascade="0.5")
     texts = [bundle.preparer.prepare(row.text, "en") for row in TEST]
 
-    _, opinions = bundle.predictor.ask(texts)
+    _, opinions = bundle.decoder.ask(texts)
 
     assert {row.labels[0][0] for row, own in zip(TEST, opinions, strict=True) if 1 in own} == {"tax", "farm"}
     assert accuracy(bundle) == 100
 
 
-def test_nested_families_are_listed_and_count_the_documents_they_saw(halves, tmp_path, new_system, redis):
-    network = train_tiny(tmp_path / "network", rows_with(WORDS) + VALIDATION)
+@pytest.fixture(scope="module")
+def network(tmp_path_factory):
+    return train_tiny(tmp_path_factory.mktemp("network") / "bundle", rows_with(WORDS) + VALIDATION)
+
+
+def test_only_doubtful_texts_are_prepared_for_a_network_and_sent_to_it(halves, network, tmp_path):
+    folder = blend(tmp_path, [halves[0], network], cascade="0.5").folder
+    on_cpu, on_device, publishing = (Classifier(Bundle.open(folder)) for _ in range(3))
+    documents = [Document(text=row.text, language="en") for row in TEST]
+    features = [on_cpu.prepare(document) for document in documents]
+
+    travel = on_cpu.need_device(features)
+
+    assert {row.labels[0][0] for row in compress(TEST, travel)} == {"tax", "farm"}
+    assert [any(key.startswith("1/") for key in text.arrays) for (text,) in features] == travel
+    doubtful = [[replace(text, draft=None)] for (text,) in compress(features, travel)]
+    lighter = [on_cpu.for_device(own) for own in doubtful]
+    assert all(key.startswith("1/") for (text,) in lighter for key in text.arrays)
+    of_doubtful = iter(publishing.decide(doubtful, on_device.states(lighter)))
+    found = [
+        next(of_doubtful) if does else on_cpu.decide([own])[0]
+        for own, does in zip(features, travel, strict=True)
+    ]
+    assert not any(
+        "predictor" in vars(each.bundle.decoder.members[1].bundle) for each in (on_cpu, publishing)
+    )
+    expected = on_device.rank(TEST).max(axis=1)
+    assert [verdict.ranking[0][0][1] for (verdict,) in found] == pytest.approx(expected, abs=1e-4)
+    assert ["bilstm" in verdict.families for (verdict,) in found] == travel
+
+
+def test_nested_families_are_listed_and_count_the_documents_they_saw(
+    halves, network, tmp_path, new_system, redis
+):
     later = blend(tmp_path / "later", [halves[1], network])
     cascade = blend(tmp_path, [halves[0], later], name="cascade", cascade="0.5")
     bench = Bench(new_system(redis=redis, routes=[{"models": [str(cascade.folder)]}]))
