@@ -112,7 +112,10 @@ class Subscriptions:
         What a promotion or a new route has done to a filter must not keep a process from starting, so it is
         only a warning.
         """
-        warnings = []
+        warnings = [
+            f"The subscription {name} of the settings hides the stored one of that name, and has its queue."
+            for name in self.stored.hidden()
+        ]
         for subscription in self:
             try:
                 self._check_models(subscription)

@@ -104,6 +104,11 @@ class StoredSubscriptions:
                     self._reread(token)
             return self._entries
 
+    def hidden(self) -> list[str]:
+        """The names of those that get nothing, since the settings have the name too."""
+        found = {name: self.records.read_or_skip(key_of(name)) for name in self._configured}
+        return [name for name, each in found.items() if each and each.content and each.content.subscription]
+
     def publish(self, name: str, *, is_behind: bool = False) -> None:
         """Tells every process that a record was written. `is_behind` has a new subscription catch up."""
         enrolled = self.redis.hget(ENROLLED, name) or b""

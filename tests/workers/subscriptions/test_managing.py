@@ -178,6 +178,15 @@ def test_a_stored_filter_that_has_lost_its_model_stops_no_start(bench):
     assert "forests" in warnings[0] and not any("forests" in without_names(each) for each in warnings)
 
 
+def test_settings_that_take_a_stored_subscriptions_name_are_warned_of(bench):
+    for name in ("hidden", "moved"):
+        command("add", name)
+    command("remove", "moved")
+    bench.system.configure(subscriptions=[{"name": "hidden"}, {"name": "moved"}])
+    (warning,) = bench.services.subscriptions.check()
+    assert "hidden of the settings hides the stored one" in warning
+
+
 def test_a_record_that_cannot_be_read_holds_up_no_other_and_catches_up(bench):
     command("add", "client")
     store, key = bench.services.store, stored.key_of("client")
