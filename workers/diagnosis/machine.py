@@ -19,7 +19,7 @@ def check_routed_models(
     settings: Settings, router: Router, subscriptions: Subscriptions
 ) -> Iterator[Finding]:
     for warning in subscriptions.check():
-        yield Finding("warning", warning, "Change the filter, or roll back.")
+        yield Finding("warning", warning, "Change the subscription, or roll back the model.")
     check_plans(settings.retraining, router.loaded.registry)
     for name, model in router.models().items():
         yield Finding("ok", f"{name} {model.info.version} opens, and its checksums hold.")

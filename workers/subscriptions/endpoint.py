@@ -29,7 +29,7 @@ class ForbiddenAddressError(LexstreamError):
     """A webhook that must be public leads elsewhere."""
 
 
-class Reply(NamedTuple):
+class EndpointReply(NamedTuple):
     """How a POST ended."""
 
     account: str  # a sentence for operators, which never quotes the URL
@@ -91,24 +91,24 @@ class Endpoint:
         self._addresses_expire = 0.0
         self._looking_up = anyio.Lock()
 
-    async def post(self, event_id: str, message: bytes) -> Reply:
+    async def post(self, event_id: str, message: bytes) -> EndpointReply:
         seconds = self.subscription.timeout_seconds
         # httpx's timeouts bound each read, which a reply that trickles never exceeds.
         deadline = anyio.current_time() + seconds
         try:
             response = await self._send(event_id, message, deadline)
         except ForbiddenAddressError as error:
-            return Reply(str(error), was_reached=False)
+            return EndpointReply(str(error), was_reached=False)
         except TimeoutError:
-            return Reply(f"It gave no answer within {seconds:g} seconds.")
+            return EndpointReply(f"It gave no answer within {seconds:g} seconds.")
         except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
             was_reached = isinstance(error, httpx.ReadError | httpx.WriteError | httpx.RemoteProtocolError)
             cause = f"{type(error).__name__}: {error}".rstrip(".: ")
-            return Reply(f"{cause[:300]}.", was_reached=was_reached)
+            return EndpointReply(f"{cause[:300]}.", was_reached=was_reached)
         await _discard_body(response)
         ending = ", and no redirect is followed." if response.is_redirect else "."
         retry_after = asked_delay(response.headers.get("retry-after", ""))
-        return Reply(f"It answered {response.status_code}{ending}", response.status_code, retry_after)
+        return EndpointReply(f"It answered {response.status_code}{ending}", response.status_code, retry_after)
 
     async def close(self) -> None:
         """The next post connects again."""

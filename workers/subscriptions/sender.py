@@ -20,7 +20,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from lexstream.workers.errors import OutageError, backoff
-from lexstream.workers.subscriptions.endpoint import Endpoint, Reply
+from lexstream.workers.subscriptions.endpoint import Endpoint, EndpointReply
 from lexstream.workers.subscriptions.webhook import GROUP, RefusedResults, WebhookQueue, refused_key
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Shared(NamedTuple):
 
 
 @dataclass(order=True)
-class Delivery:
+class Posting:
     """An entry of the stream, and how it has fared."""
 
     due: float
@@ -79,8 +79,8 @@ class WebhookSender:
         self.is_paused = True  # until the poster has read the controls, and wakes it
         self.new: deque[bytes] = deque()
         self._held: set[bytes] = set()  # every entry that is new, waiting or being posted
-        self._waiting: list[Delivery] = []  # a heap
-        self._posting = self._repeating = 0
+        self._waiting: list[Posting] = []  # a heap
+        self._under_way = self._repeating = 0
         # Repeats rest apart from new results, so that one bad result never holds up the next.
         self._rest_of_new, self._rest_of_repeats, self._asked_until = Rest(), Rest(), 0.0
         self._accepted_at = 0.0
@@ -97,8 +97,8 @@ class WebhookSender:
     def wake(self) -> None:
         """Ends every rest and wait, and looks for results that are to be sent again."""
         self._rest_of_new, self._rest_of_repeats, self._asked_until = Rest(), Rest(), 0
-        for delivery in self._waiting:
-            delivery.due = 0
+        for posting in self._waiting:
+            posting.due = 0
         heapq.heapify(self._waiting)
         self._refill_at = 0
         self._changed.set()
@@ -109,7 +109,7 @@ class WebhookSender:
                 while True:
                     self._changed = anyio.Event()
                     next_start = self._start_posts(tasks)
-                    if not self._posting:
+                    if not self._under_way:
                         await self.endpoint.close()
                     with anyio.move_on_after(next_start - time.monotonic()):
                         await self._changed.wait()
@@ -119,7 +119,7 @@ class WebhookSender:
 
     def _start_posts(self, tasks: TaskGroup) -> float:
         """Returns when the next may start, unless something changes first."""
-        while self._posting < AT_ONCE and not self.is_paused:
+        while self._under_way < AT_ONCE and not self.is_paused:
             now = time.monotonic()
             next_new = max(self._asked_until, self._rest_of_new.until) if self.new else math.inf
             next_repeat, next_refill = self._next_repeat(), self._next_refill()
@@ -127,14 +127,14 @@ class WebhookSender:
                 self._repeating += 1
                 tasks.start_soon(self._deliver, heapq.heappop(self._waiting), True)
             elif next_new <= now:
-                tasks.start_soon(self._deliver, Delivery(now, self.new.popleft()), False)
+                tasks.start_soon(self._deliver, Posting(now, self.new.popleft()), False)
             elif next_refill <= now:
                 self._refill_at = math.inf
                 tasks.start_soon(self._refill)
                 continue
             else:
                 return min(next_new, next_repeat, next_refill)
-            self._posting += 1
+            self._under_way += 1
         return math.inf
 
     def _next_repeat(self) -> float:
@@ -145,7 +145,7 @@ class WebhookSender:
         return max(self._asked_until, self._rest_of_repeats.until, self._waiting[0].due)
 
     def _next_refill(self) -> float:
-        if self.new or self._posting:
+        if self.new or self._under_way:
             return math.inf
         return max(self._asked_until, self._rest_of_repeats.until, self._refill_at)
 
@@ -159,52 +159,52 @@ class WebhookSender:
             self._refill_at = time.monotonic() + FIRST_WAIT
         self._changed.set()
 
-    async def _deliver(self, delivery: Delivery, is_repeat: bool) -> None:
+    async def _deliver(self, posting: Posting, is_repeat: bool) -> None:
         try:
-            is_done = await self._attempt(delivery, is_repeat)
+            is_done = await self._attempt(posting, is_repeat)
         except Exception as error:
             self._warn(error)
             self._rest_of_repeats.lengthen(REST_IN_DOUBT)
             is_done = False
         if not is_done:
-            heapq.heappush(self._waiting, delivery)
-        self._posting -= 1
+            heapq.heappush(self._waiting, posting)
+        self._under_way -= 1
         self._repeating -= is_repeat
         self._changed.set()
 
-    async def _attempt(self, delivery: Delivery, is_repeat: bool) -> bool:
+    async def _attempt(self, posting: Posting, is_repeat: bool) -> bool:
         """Returns whether the entry has left the stream."""
-        message = await self._in_redis(partial(self.queue.message, delivery.entry))
+        message = await self._in_redis(partial(self.queue.message, posting.entry))
         if message:  # unless it was purged, or Redis was wiped
             result = json.loads(message)
             key = refused_key(self.webhook, result)
             refused_at = self.shared.refused_at.get(key, math.inf)
-            delivery.first_posted = min(delivery.first_posted, refused_at, time.time())
+            posting.first_posted = min(posting.first_posted, refused_at, time.time())
             reply = await self.endpoint.post(result["event_id"], message)
             if reply.status is None or reply.status // 100 != 2:
-                return await self._failed(delivery, message, reply, is_repeat)
+                return await self._failed(posting, message, reply, is_repeat)
             self._accepted_at, self._rest_of_new, self._rest_of_repeats = time.time(), Rest(), Rest()
             await self._clear_failure()
             remove_record = partial(self.shared.refused.note_delivered, self.webhook, result)
             if key in self.shared.refused_at and await self._in_store(remove_record):
                 self.shared.refused_at.pop(key, None)
-        await self._acknowledge(delivery.entry)
+        await self._acknowledge(posting.entry)
         return True
 
-    async def _failed(self, delivery: Delivery, message: bytes, reply: Reply, is_repeat: bool) -> bool:
+    async def _failed(self, posting: Posting, message: bytes, reply: EndpointReply, is_repeat: bool) -> bool:
         is_unavailable = reply.status in UNAVAILABLE or not reply.was_reached
-        takes_others = self._accepted_at >= delivery.first_posted and self._rest_of_new.failures < 3 * AT_ONCE
+        takes_others = self._accepted_at >= posting.first_posted and self._rest_of_new.failures < 3 * AT_ONCE
         is_own = reply.status in REFUSALS or (takes_others and not is_unavailable)
-        delivery.refusals += is_own
-        wait = backoff(max(1, delivery.refusals), FIRST_WAIT, LONGEST_WAIT)
-        delivery.due = time.monotonic() + wait * random.uniform(0.8, 1)
+        posting.refusals += is_own
+        wait = backoff(max(1, posting.refusals), FIRST_WAIT, LONGEST_WAIT)
+        posting.due = time.monotonic() + wait * random.uniform(0.8, 1)
         self._rest(reply, is_repeat, is_own, is_unavailable)
         await self._show_failure(self._account(reply))
 
-        may_leave = delivery.refusals >= CROWDED_ATTEMPTS if is_own else not is_unavailable
+        may_leave = posting.refusals >= CROWDED_ATTEMPTS if is_own else not is_unavailable
         is_crowded = may_leave and not self.new and not await self._in_redis(self.queue.spare_entries)
-        if is_own and (is_crowded or delivery.refusals >= self.shared.attempts):
-            await self._move_to_store(delivery.entry, message, reply, to_resend=False)
+        if is_own and (is_crowded or posting.refusals >= self.shared.attempts):
+            await self._move_to_store(posting.entry, message, reply, to_resend=False)
             log.error(
                 "The webhook %s has set a result aside, until `lexstream refused retry %s`. %s",
                 *(self.name, self.name, reply.account),
@@ -213,10 +213,10 @@ class WebhookSender:
             return True
         if is_crowded:
             await self._make_room(reply)
-            await self._move_to_store(delivery.entry, message, reply, to_resend=True)
+            await self._move_to_store(posting.entry, message, reply, to_resend=True)
         return is_crowded
 
-    def _rest(self, reply: Reply, is_repeat: bool, is_own: bool, is_unavailable: bool) -> None:
+    def _rest(self, reply: EndpointReply, is_repeat: bool, is_own: bool, is_unavailable: bool) -> None:
         asked = LONGEST_WAIT if reply.status == GONE else min(reply.retry_after, LONGEST_WAIT)
         self._asked_until = max(self._asked_until, time.monotonic() + asked)
         if not is_repeat:
@@ -227,29 +227,29 @@ class WebhookSender:
         else:
             self._rest_of_repeats.lengthen(LONGEST_REST)
 
-    def _account(self, reply: Reply) -> str:
+    def _account(self, reply: EndpointReply) -> str:
         if reply.status != GONE:
             return reply.account
         command = f"lexstream resume --subscription {self.name}"
         return f"{reply.account} It rests for an hour, or until `{command}`."
 
-    async def _make_room(self, reply: Reply) -> None:
+    async def _make_room(self, reply: EndpointReply) -> None:
         """All that fills the queue has failed, and only other results can show whose fault that is.
 
         So these wait in the store, from where they come back unasked.
         """
         while self._waiting:
-            delivery = self._waiting.pop()  # from the end, which leaves it a heap
+            posting = self._waiting.pop()  # from the end, which leaves it a heap
             try:
-                message = await self._in_redis(partial(self.queue.message, delivery.entry))
-                await self._move_to_store(delivery.entry, message, reply, to_resend=True)
+                message = await self._in_redis(partial(self.queue.message, posting.entry))
+                await self._move_to_store(posting.entry, message, reply, to_resend=True)
             except Exception:
-                heapq.heappush(self._waiting, delivery)
+                heapq.heappush(self._waiting, posting)
                 raise
         self._refill_at = time.monotonic() + 2 * FIRST_WAIT  # catching up goes first
 
     async def _move_to_store(
-        self, entry: bytes, message: bytes | None, reply: Reply, to_resend: bool
+        self, entry: bytes, message: bytes | None, reply: EndpointReply, to_resend: bool
     ) -> None:
         if message:
             add = self.shared.refused.add
