@@ -2,6 +2,7 @@
 
     python -m benchmarks.serving [importing] [listing] [suggest] [queue] [--annif PATH] [--work DIR]
 
+`listing --keep DIR` keeps its results and their index for the next run.
 Exits with 1 if a target is missed.
 """
 
@@ -16,8 +17,9 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
+from itertools import product
 from pathlib import Path
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 import httpx
 import psutil
@@ -26,6 +28,7 @@ import lexstream
 from benchmarks.annif_baseline import add_annif_options
 from benchmarks.starter_speed import trained_annif
 from benchmarks.system import new_system, running, texts, write_folder
+from lexstream.pipelines.acts.citations import citation_of
 from lexstream.schemas.results import DocumentInfo
 from lexstream.workers.archive.results import result_key
 from tests.support.environment import OFFLINE_AWS
@@ -46,6 +49,12 @@ QUERIES = [
     {"q": "32004R"},
     {"celex": "32004R0261"},
     {"label": "11", "needs_review": "true"},
+    {"q": "Regulation (EC) No 261/2004"},
+    {"q": "2014/32"},
+    {"q": "οργανισμού"},
+    {"q": "commission regulations"},
+    {"q": "of the", "published_from": "1970-01-01", "published_to": "2020-12-31", "sort": "published"},
+    {"q": "Commission Regulation amending Regulation of the European Parliament and of the Council"},
 ]
 
 
@@ -54,19 +63,25 @@ def processor_seconds(process):
 
 
 def write_results(store, count):
-    """Real titles with their real results, each used many times under other ids, numbers and dates."""
-    seeded, classified = random.Random(0), list(lexstream.Model().classify_texts(texts("eu_titles", 2000)))
-    for number in range(count):
-        result, day = (
-            classified[number % len(classified)],
-            date(1960, 1, 1) + timedelta(seeded.randrange(24000)),
-        )
+    """Real titles with their real results, each used many times under other ids, numbers and dates.
+
+    An act has one to three results. A tenth of the acts have no date, and half of those no number either.
+    """
+    seeded = random.Random(0)
+    greek = [row.full_text[:300] for row in rows_of("greek_acts")[:200]]
+    classified = list(lexstream.Model().classify_texts([*texts("eu_titles", 2000), *greek]))
+    acts = (act for act in range(count) for _ in range(seeded.choice([1, 1, 1, 2, 3])))
+    for number, act in zip(range(count), acts, strict=False):
+        result, day = classified[act % len(classified)], date(1960, 1, 1) + timedelta(act * 7919 % 24000)
+        celex = f"3{day.year}{'RLD'[act % 3]}{1 + act % 9973:04}" if act % 20 else None
         document = DocumentInfo(
             id=f"{store}/inbox/{number}.txt",
             title=result.document.title,
-            celex=f"3{day.year}R{seeded.randrange(3000):04}",
-            language=seeded.choice(["en", "de", "el"]),
-            published=day,
+            celex=celex,
+            act=celex,
+            citation=celex and citation_of(celex),
+            language=result.document.language,
+            published=day if act % 10 else None,
         )
         file = store / result_key(document.id, result.model_name)
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -75,8 +90,10 @@ def write_results(store, count):
 
 
 def listing(folder, arguments):
+    folder = arguments.keep or folder
     with System(folder, http={"port": 0}) as system:
-        write_results(folder / "home", arguments.results)
+        if not (folder / "home/results").exists():
+            write_results(folder / "home", arguments.results)
         server = system.start("serve")
         client = httpx.Client(base_url=printed_address(server), headers=as_owner(system), timeout=600)
         wait_for(lambda: client.get("v1/results?celex=none").json()["is_complete"], 3600, interval=2)
@@ -84,16 +101,18 @@ def listing(folder, arguments):
         print(
             f"Indexed {arguments.results} in {processor_seconds(server):.0f} processor seconds: {size:.0f} MB"
         )
-        print("| Query | Matches | Median ms | Slowest ms | Processor ms |\n|---|---|---|---|---|")
+        print(
+            "| Route | Query | Matches | Median ms | Slowest ms | Processor ms |\n|---|---|---|---|---|---|"
+        )
         medians = []
-        for query in QUERIES:
+        for route, query in product(["results", "acts"], QUERIES):
             before = processor_seconds(server)
-            replies = [client.get("v1/results", params=query).raise_for_status() for _ in range(9)]
+            replies = [client.get(f"v1/{route}", params=query).raise_for_status() for _ in range(9)]
             spent = 1000 * (processor_seconds(server) - before) / len(replies)
             waits = [1000 * reply.elapsed.total_seconds() for reply in replies]
             medians.append(statistics.median(waits))
             figures = f"{replies[0].json()['total']} | {medians[-1]:.0f} | {max(waits):.0f} | {spent:.0f}"
-            print(f"| `{urlencode(query)}` | {figures} |", flush=True)
+            print(f"| {route} | `{unquote(urlencode(query))}` | {figures} |", flush=True)
         started = time.process_time()
         scanned = sum(1 for _ in zip(range(10_000), system.services.archive.scan(), strict=False))
         whole = (time.process_time() - started) * arguments.results / scanned
@@ -185,6 +204,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--results", type=int, default=200_000)
+    parser.add_argument("--keep", type=Path)
     add_annif_options(parser, "build/annif")
     arguments = parser.parse_args()
     os.environ.update(OFFLINE_AWS)

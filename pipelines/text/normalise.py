@@ -89,6 +89,11 @@ def mend_lookalikes(text: str) -> str:
     return text
 
 
+def folded_code(code: str) -> str:
+    """One spelling for a label's code, such as 3A, whether its letters are Greek or their Latin twins."""
+    return code.strip().upper().translate(_TO_LATIN)
+
+
 def _in_one_script(word: re.Match[str]) -> str:
     for table, other_script in ((_TO_GREEK, _LATIN_RUN), (_TO_LATIN, _GREEK_RUN)):
         if not other_script.search(mended := word[0].translate(table)):

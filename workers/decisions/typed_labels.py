@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from lexstream.pipelines.errors import LexstreamError
+from lexstream.pipelines.text.normalise import folded_code
 from lexstream.schemas.results import Label
 from lexstream.schemas.taxonomy import Node, Taxonomy
 from lexstream.workers.decisions.overlay import narrowest
@@ -27,7 +28,9 @@ class LabelFinder:
         self.model, self.taxonomy = model, taxonomy
         self.by_id = {node.id: node for node in taxonomy.nodes}
         self.by_path, self.by_name, self.by_number = (defaultdict[object, list[Node]](list) for _ in range(3))
+        self.by_code = defaultdict[str, list[Node]](list)
         for node in taxonomy.nodes:
+            self.by_code[folded_code(node.id)].append(node)
             self.by_path[_plain(" > ".join(node.path))].append(node)
             for name in {_plain(node.path[-1]), _plain(node.name), _plain(node.id)}:
                 self.by_name[name].append(node)
@@ -41,7 +44,8 @@ class LabelFinder:
         if text.strip() in self.by_id:
             return [self.by_id[text.strip()]]
         wanted = _plain(text)
-        return self.by_path.get(wanted) or self.by_name.get(wanted) or self.by_number.get(_number(wanted), [])
+        named = self.by_path.get(wanted) or self.by_name.get(wanted) or self.by_code.get(folded_code(text))
+        return named or self.by_number.get(_number(wanted), [])
 
     def find(self, text: str) -> Node:
         found = self.matches(text)

@@ -16,6 +16,7 @@ from lexstream.workers.http.problems import DOCUMENTED, answer_errors
 from lexstream.workers.http.routes import (
     acts,
     annif,
+    browsing,
     classify,
     decisions,
     diff,
@@ -58,6 +59,7 @@ def create_app(backend: Backend, lanes: Lanes) -> ASGIApp:
     routes = annif, classify, diff, results, acts, decisions, inbox, models, subscriptions, system, session
     for module in routes:
         app.include_router(module.router, prefix="/v1")
+    app.include_router(browsing.router, prefix="/v1")
     app.include_router(digests.router, prefix="/v1")
     app.include_router(digests.feeds)
 

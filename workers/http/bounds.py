@@ -11,6 +11,7 @@ from itertools import islice
 
 from fastapi import HTTPException
 from more_itertools import ilen, sliced
+from rich import filesize
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -20,9 +21,9 @@ from lexstream.workers.http.problems import problem
 from lexstream.workers.settings.http import Http
 
 SIGN_IN, SIGN_IN_BYTES = ("POST", "/v1/session"), 4096
-WITH_DOCUMENTS = re.compile(r"/v1/(classify|diff|projects/.*/suggest.*|inbox/.*)", re.DOTALL)
+WITH_DOCUMENTS = re.compile(r"/v1/(classify|diff|import|projects/.*/suggest.*|inbox/.*)", re.DOTALL)
 # These have places of their own.
-IN_LANES = re.compile(r"/v1/(classify|diff|projects/.*/suggest.*|models/.*/diff|export)")
+IN_LANES = re.compile(r"/v1/(classify|diff|projects/.*/suggest.*|models/.*/diff|export|import)")
 COMMAND_BYTES = 10_000_000  # of a body without documents, which is parsed while all other requests wait
 
 PIECE_BYTES = 65_536  # every connection may buffer this much, so a body or reply of this size always passes
@@ -149,7 +150,7 @@ class Bounds:
         elif most > COMMAND_BYTES and not WITH_DOCUMENTS.fullmatch(scope["path"]):
             most, which = COMMAND_BYTES, "for a request without documents"
         if size > most:
-            raise HTTPException(413, f"The request is past the limit of {most:,} bytes {which}.")
+            raise HTTPException(413, f"The request is past the limit of {filesize.decimal(most)} {which}.")
 
 
 def check_json_items(body: bytes) -> None:
@@ -169,9 +170,7 @@ async def _receive_by(deadline: float, receive: Receive) -> Message:
         async with asyncio.timeout_at(deadline):
             message = await receive()
     except TimeoutError:
-        raise HTTPException(
-            408, f"The body stalled, or came slower than {LEAST_BYTES_A_SECOND:,} bytes a second."
-        ) from None
+        raise HTTPException(408, "The upload stalled, or was too slow. Try again.") from None
     if message["type"] == "http.disconnect":
         raise ClientDisconnect
     return message

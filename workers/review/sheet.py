@@ -16,7 +16,7 @@ from lexstream.pipelines.errors import LexstreamError
 from lexstream.schemas.decisions import WHOLE, Action, Scope
 from lexstream.schemas.results import Label, Result
 from lexstream.workers.decisions.deciding import Decider, DecisionRequest, OutdatedError, signature
-from lexstream.workers.decisions.views import Revision
+from lexstream.workers.decisions.views import DocumentUnderReview, Revision
 from lexstream.workers.errors import OutageError
 
 EDITED = ["labels", "decision", "reason", "by"]
@@ -41,6 +41,7 @@ class ImportedRow(NamedTuple):
     remark: str = ""
     is_forwarded: bool = True
     notes: Sequence[str] = ()
+    after: DocumentUnderReview | None = None
 
 
 def write_review_sheet(
@@ -55,9 +56,12 @@ def write_review_sheet(
 
 
 def import_review_sheet(
-    decider: Decider, file: Path, by: str, reason: str | None, *, dry_run: bool
+    decider: Decider, file: Path, by: str, reason: str | None, *, dry_run: bool, trusts_names: bool = True
 ) -> Iterator[ImportedRow]:
-    """`by` and `reason` are for the rows that leave theirs empty. A row that fails stops no other."""
+    """`by` and `reason` are for the rows that leave theirs empty. A row that fails stops no other.
+
+    Without `trusts_names`, `by` signs every row.
+    """
     seen: dict[tuple[str, str, Scope], str] = {}
     for place, row in _read(file):
         document = row["document"]
@@ -72,7 +76,7 @@ def import_review_sheet(
                 raise LexstreamError(f"{first.capitalize()} has a decision on this document too.")
             request = DecisionRequest(
                 action,
-                row["by"] or by,
+                (row["by"] if trusts_names else None) or by,
                 row["reason"] or reason,
                 _typed_labels(decider, row) if action == "correct" else None,
                 seen=Revision.parse(row["revision"].rpartition("-")[0]),
@@ -93,6 +97,7 @@ def import_review_sheet(
                 remark,
                 done.is_forwarded,
                 done.notes,
+                done.after,
             )
 
 

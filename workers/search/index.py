@@ -1,8 +1,7 @@
 """Finds the keys of results, from a SQLite file. It holds nothing that the store cannot give again."""
 
-import hashlib
+import json
 import logging
-import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,13 +10,22 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
+import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
-from lexstream.pipelines.acts.citations import act_id, acts_of, find_act_id, spellings_of
-from lexstream.pipelines.text.normalise import fold
+from lexstream.pipelines.acts.citations import act_id
 from lexstream.schemas.results import Result, ResultType
 from lexstream.workers.archive.results import StoredResult, result_key
 from lexstream.workers.errors import OutageError
+from lexstream.workers.search.places import (
+    PLACE,
+    act_number,
+    count_undated,
+    page_of,
+    place_of,
+    published_within,
+)
+from lexstream.workers.search.words import TypedSearch, any_of, indexed_terms, of_acts, token
 from lexstream.workers.storage.private import make_folder
 from lexstream.workers.storage.records import Versioned
 
@@ -26,29 +34,26 @@ log = logging.getLogger(__name__)
 ShortText = Annotated[str, StringConstraints(max_length=500)]
 DocumentId = Annotated[str, StringConstraints(min_length=1, max_length=5000)]
 ReviewState = Literal["none", "approved", "corrected"]
-WORD = re.compile(r"[^\W_]+")
-FILE_NAME = "search-2.sqlite3"  # another layout takes another name
-FORMER_FILES = "search-1.sqlite3*"
-# `facts` is narrow, since a filter reads all of it. `words` holds folded words, and a token for each label.
-# `id` differs from server to server, so results that sort alike go by `tie`, a hash of their key.
+FILE_NAME = "search-3.sqlite3"  # another layout takes another name
+FORMER_FILES = "search-[12].sqlite3*"
+# `facts` is narrow, since a filter reads all of it. `words` holds a result's `indexed_terms`. Without their
+# starts in `prefix`, each common word of a query would cost 30 ms among 200,000 results.
 SCHEMA = """
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS keys (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, fingerprint TEXT);
 CREATE TABLE IF NOT EXISTS facts (
-    id INTEGER PRIMARY KEY, tie,
-    sequence, doubt, published, type, needs_review, review, model, version, language
+    id INTEGER PRIMARY KEY, type, needs_review, review, language, sequence, model, version, act, place
 );
-CREATE INDEX IF NOT EXISTS by_sequence ON facts (sequence, tie);
-CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (text, tokenize = ascii, detail = none, columnsize = 0);
+CREATE INDEX IF NOT EXISTS by_act ON facts (act);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
+    text, tokenize = ascii, detail = none, columnsize = 0, prefix = '2 3 4 5 6'
+);
 CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY);
 PRAGMA user_version = 1;
 COMMIT;
 """
-SORTED_BY = {"newest": "sequence", "doubt": "doubt", "published": "published"}
 COMPLETE, HOLDS_OLD_WORDS = "complete", "holds old words"
-CERTAIN = 10**6  # doubt is a whole number, so that a cursor holds it exactly
-MOST_WORDS = 20  # of a query
 
 
 class ResultFilter(BaseModel):
@@ -57,7 +62,7 @@ class ResultFilter(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt condition would match everything
 
     q: ShortText | None = Field(
-        None, description="The starts of words in its title, CELEX number or file name; or an act's citation"
+        None, description="Words of its title, number or file name, or their starts; or an act's citation"
     )
     act: Annotated[ShortText, AfterValidator(act_id)] | None = Field(
         None, description="An id or a citation. Takes every version, language and copy of that act."
@@ -71,7 +76,7 @@ class ResultFilter(BaseModel):
     type: ResultType | None = Field(None, description="By default, all but withdrawn")
     needs_review: bool | None = None
     review: ReviewState | None = None
-    published_from: date | None = None
+    published_from: date | None = Field(None, description="A result without a date has its act's whole year")
     published_to: date | None = Field(None, description="Inclusive")
     since: int | None = Field(None, ge=0, le=2**62, description="The lowest sequence")
     sort: Literal["newest", "doubt", "published"] = "newest"
@@ -86,11 +91,6 @@ class PagedFilter(ResultFilter):
     )
 
 
-def words_of(text: str) -> list[str]:
-    """Without case and accents."""
-    return WORD.findall(fold(text))
-
-
 class FoundKeys(NamedTuple):
     """One page of a search."""
 
@@ -98,6 +98,16 @@ class FoundKeys(NamedTuple):
     total: int
     next: str | None
     is_complete: bool  # if not, results that the store has may be missing
+    matches: int  # results, where `total` counts acts
+    undated: int  # left out by a filter on dates, for want of a date and a year
+
+
+class IndexedResult(NamedTuple):
+    """What the index knows of a result, with any decision that is not published yet."""
+
+    key: str
+    review: ReviewState
+    language: str | None
 
 
 class SearchIndex:
@@ -111,26 +121,48 @@ class SearchIndex:
         self.is_behind = True  # until its follower has caught up, since the store may have changed meanwhile
         self.needed_at: float | None = None  # when a caller was last refused for that
 
-    def find(self, wanted: ResultFilter, limit: int, cursor: str | None = None) -> FoundKeys:
-        """Each label is `MODEL:ID`, and takes those that have it in their path."""
-        (matching, values), column = _matching(wanted), SORTED_BY[wanted.sort]
-        after = f"AND ({column}, tie) < (?, ?)" if cursor else ""
-        page = f"SELECT {column}, tie, id {matching} {after} ORDER BY {column} DESC, tie DESC LIMIT ?"
-        position = map(int, cursor.split("-")) if cursor else ()
-        with self._opened() as db:
-            is_complete = not self.is_behind and _has_note(db, COMPLETE)
-            rows = db.execute(
-                f"SELECT key, {column}, tie FROM ({page}) CROSS JOIN keys USING (id) ORDER BY 2 DESC, 3 DESC",
-                [*values, *position, limit + 1],
-            ).fetchall()
-            is_all = len(rows) <= limit and not cursor
-            total = len(rows) if is_all else db.execute(f"SELECT count(*) {matching}", values).fetchone()[0]
-        following = "{1}-{2}".format(*rows[limit - 1]) if len(rows) > limit else None
-        return FoundKeys([row[0] for row in rows[:limit]], total, following, is_complete)
+    def find(
+        self, wanted: ResultFilter, limit: int, cursor: str | None = None, *, by_act: bool = False
+    ) -> FoundKeys:
+        """Each label is `MODEL:ID`, and takes those that have it in their path. A cited act comes first.
 
-    def find_all(self, wanted: ResultFilter, limit: int, cursor: str | None = None) -> FoundKeys:
+        With `by_act`, one result stands for each act, and a number also finds a withdrawn one.
+        """
+        typed, group = TypedSearch(wanted.q), "act" if by_act else "tie"
+        matching, values = _matching(wanted, typed, by_act)
+        with self._opened() as db:
+            db.execute("BEGIN")  # so that all queries see the same rows
+            is_complete = not self.is_behind and _has_note(db, COMPLETE)
+            packed = db.execute(f"SELECT CAST(group_concat(place, '') AS BLOB) {matching}", values).fetchone()
+            places, undated = np.frombuffer(packed[0] or b"", PLACE), 0
+            if wanted.published_from or wanted.published_to:
+                undated = count_undated(places, group)
+                places = published_within(places, wanted.published_from, wanted.published_to)
+            page = page_of(places, group, wanted.sort, _ids_of(db, typed.acts), limit, cursor)
+            rows = db.execute(
+                "SELECT keys.key FROM json_each(?) AS shown JOIN keys ON keys.id = value ORDER BY shown.key",
+                [json.dumps(page.ids)],
+            )
+            return FoundKeys(
+                [key for (key,) in rows], page.total, page.next, is_complete, len(places), undated
+            )
+
+    def of_same_act(self, keys: Sequence[str], limit: int) -> dict[str, list[IndexedResult]]:
+        """For each key: its own result, and then the others of its act that are not withdrawn."""
+        query = """
+            SELECT key, review, language FROM facts JOIN keys USING (id)
+            WHERE act = (SELECT act FROM keys JOIN facts USING (id) WHERE key = :key)
+            AND (key = :key OR type != 'withdrawn') ORDER BY key != :key, language, sequence DESC LIMIT :limit
+        """
+        with self._opened() as db:
+            rows = {key: db.execute(query, {"key": key, "limit": limit}).fetchall() for key in keys}
+        return {key: list(map(IndexedResult._make, found)) for key, found in rows.items()}
+
+    def find_all(
+        self, wanted: ResultFilter, limit: int, cursor: str | None = None, *, by_act: bool = False
+    ) -> FoundKeys:
         """For a caller who would not notice that some are missing."""
-        found = self.find(wanted, limit, cursor)
+        found = self.find(wanted, limit, cursor, by_act=by_act)
         if not found.is_complete:
             self.needed_at = time.monotonic()
             raise OutageError(
@@ -221,88 +253,45 @@ def _replace(db: sqlite3.Connection, key: str, result: Result | None, fingerprin
     if result is None:
         return
     number = db.execute("INSERT INTO keys VALUES (?, ?, ?)", [old and old[0], key, fingerprint]).lastrowid
-    tie = int.from_bytes(hashlib.sha256(key.encode()).digest()[:7])
-    db.execute("INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [number, tie, *_facts(result)])
-    if result.type != "withdrawn":  # so a purge, which only follows a withdrawal, finds nothing here
-        db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [number, _searchable(result)])
+    assert number is not None
+    model = result.model
+    facts = result.type, result.needs_review, result.review_state, result.document.language, result.sequence
+    placed = model and model.name, model and model.version, act_number(result), place_of(result, number, key)
+    db.execute("INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [number, *facts, *placed])
+    db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [number, indexed_terms(result)])
 
 
-def _facts(result: Result) -> list[object]:
-    document, model = result.document, result.model
-    doubt = result.needs_review + bool(result.earlier_review) + max(result.doubt, 0)
-    return [
-        result.sequence,
-        round(CERTAIN * doubt) if result.review_state == "none" else 0,
-        document.published.toordinal() if document.published else 0,
-        result.type,
-        result.needs_review,
-        result.review_state,
-        model and model.name,
-        model and model.version,
-        document.language,
-    ]
+def _ids_of(db: sqlite3.Connection, acts: list[str]) -> list[int]:
+    rows = db.execute("SELECT rowid FROM words WHERE words MATCH ?", [of_acts(acts)]) if acts else []
+    return [number for (number,) in rows]
 
 
-def _searchable(result: Result) -> str:
-    document = result.document
-    # An editor decides on the whole.
-    labels = result.labels if result.review_state != "none" else result.labels + result.piece_labels
-    ids = {step for label in labels for step in (label.id, *label.path_ids)}
-    tokens = {_token("label", f"{result.model_name}:{label_id}") for label_id in ids}
-    tokens |= {_token("celex", document.celex.upper())} if document.celex else set()
-    tokens |= {_token("act", act) for act in acts_of(result)}
-    named = f"{document.title or ''} {document.celex or ''} {document.id.rpartition('/')[2]}"
-    return " ".join([*dict.fromkeys(words_of(named)), *tokens])
-
-
-def _token(kind: str, value: str) -> str:
-    """One that no typed word is the start of."""
-    return f"§{kind[0]}{value.encode().hex()}"
-
-
-def _matching(wanted: ResultFilter) -> tuple[str, list[Any]]:
+def _matching(wanted: ResultFilter, typed: TypedSearch, by_act: bool) -> tuple[str, list[Any]]:
     """The FROM and WHERE of a query, and their values."""
     name, _, version = (wanted.model or "").partition("@")
+    is_by_number = wanted.act or wanted.celex or any(map(str.isdigit, typed.text))
     given: dict[str, Any] = {
-        "words MATCH ?": _expression(wanted) or None,
-        "type = ?" if wanted.type else "type != ?": wanted.type or "withdrawn",
+        "words MATCH ?": _expression(wanted, typed) or None,
+        "type = ?": wanted.type,
+        "type != ?": None if wanted.type or (by_act and is_by_number) else "withdrawn",
         "model = ?": name or None,
         "version = ?": version or None,
         "language = ?": wanted.language.lower() if wanted.language else None,
         "needs_review = ?": wanted.needs_review,
         "review = ?": wanted.review,
-        "published >= ?": wanted.published_from and wanted.published_from.toordinal(),
-        "published BETWEEN 1 AND ?": wanted.published_to and wanted.published_to.toordinal(),
         "sequence >= ?": wanted.since,
     }
     given = {condition: value for condition, value in given.items() if value is not None}
     tables = "words CROSS JOIN facts ON id = words.rowid" if "words MATCH ?" in given else "facts"
-    if tables == "facts" and len(given) > 1:  # going by the index would read the table in random order
-        tables += " NOT INDEXED"
     return f"FROM {tables} WHERE {' AND '.join(given)}", list(given.values())
 
 
-def _expression(wanted: ResultFilter) -> str:
-    """Every term is quoted, and none holds a quote, so what was typed is never FTS5's syntax."""
-    words = list(dict.fromkeys(words_of(wanted.q or "")))[:MOST_WORDS]
-    if words[1:] and len(words[-1]) == 1 and words[-1].isalpha():
-        words.pop()  # the start of a word that is being typed, and too common to seek
-    terms = [f'"{word}"{"*" if len(word) > 1 else ""}' for word in words]
-    if (wanted.q or "").strip() and not words:
-        terms.append('"§"')  # only signs were typed, and nothing has those
-    cited = find_act_id(wanted.q) if wanted.q else None
-    if cited and terms:  # the titles that name the act are found as well
-        terms = [f"({_of_act(cited)} OR ({' AND '.join(terms)}))"]
+def _expression(wanted: ResultFilter, typed: TypedSearch) -> str:
+    terms = [typed.expression()]
     if wanted.act:
-        terms.append(_of_act(wanted.act))
+        terms.append(of_acts([wanted.act]))
     if wanted.celex:
-        terms.append(f'"{_token("celex", wanted.celex.strip().upper())}"')
+        terms.append(any_of([token("celex", wanted.celex.strip().upper())]))
     if wanted.label:
-        terms.append("({})".format(" OR ".join(f'"{_token("label", each)}"' for each in wanted.label)))
-    return " AND ".join(terms)
-
-
-def _of_act(act: str) -> str:
-    """A result that an earlier release indexed has only its CELEX number."""
-    tokens = (_token(kind, spelling) for spelling in spellings_of(act) for kind in ("act", "celex"))
-    return "({})".format(" OR ".join(f'"{token}"' for token in tokens))
+        terms.append(any_of([token("label", each) for each in wanted.label]))
+    return " AND ".join(filter(None, terms))

@@ -1,17 +1,26 @@
 """Finds a model's labels as an editor types, and those that a listing's `label` stands for."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
 from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
 from lexstream.pipelines.errors import LexstreamError
+from lexstream.pipelines.text.glossary import FOLDER, Glossary, glossary_file
+from lexstream.pipelines.text.language import FILES
 from lexstream.pipelines.text.names import translated_name
+from lexstream.pipelines.text.normalise import folded_code
 from lexstream.schemas.manifest import Manifest
-from lexstream.workers.search.index import ResultFilter, words_of
+from lexstream.schemas.options import is_none
+from lexstream.workers.search.index import ResultFilter
+from lexstream.workers.search.words import stem, words_of
 from lexstream.workers.settings.subscriptions import Filter, Subscription
 from lexstream.workers.subscriptions.filters import Filters
+
+Ranks = dict[int, tuple[tuple[int, ...], str | None]]  # by node, with the synonym that was found
+TRANSLATED = 50  # added to the closeness of a word-for-word translation, which comes after all else
 
 
 class LabelMatch(BaseModel):
@@ -21,6 +30,7 @@ class LabelMatch(BaseModel):
     id: str
     path: list[str]
     path_ids: list[str]
+    names: list[str] | None = Field(None, exclude_if=is_none, description="Each step in `label_language`")
     synonym: str | None = Field(None, description="The other name by which it was found")
 
 
@@ -38,10 +48,9 @@ class LabelSearch:
 
     def __init__(self, manifest: Manifest, language: str | None = None) -> None:
         """With `language`, the labels' names in it count as synonyms."""
-        self.model = manifest.name
-        self.taxonomy, listed = manifest.taxonomy, manifest.recipe.get("taxonomy")
-        inline: list[Any] = listed if isinstance(listed, list) else []
-        synonyms = {tuple(label["path"]): label.get("synonyms", []) for label in inline}
+        self.model, self.taxonomy, self.language = manifest.name, manifest.taxonomy, language
+        synonyms = {each.path: [*each.synonyms, *each.names.values()] for each in manifest.listed_labels()}
+        self._codes = [(folded_code(node.id), folded_code(node.path[-1])) for node in self.taxonomy.nodes]
         self._spellings: list[Spelling] = []
         for number, node in enumerate(self.taxonomy.nodes):
             above, own = _spaced(" ".join(node.path[:-1])), node.path[-1]
@@ -52,25 +61,35 @@ class LabelSearch:
 
     def find(self, typed: str) -> list[LabelMatch]:
         """Best first. Without a text, all labels in the order of their paths."""
-        nodes, code = self.taxonomy.nodes, typed.strip().casefold()
+        nodes, code = self.taxonomy.nodes, folded_code(typed)
         if not code:
             return [self._match(n, None) for n in sorted(range(len(nodes)), key=lambda n: nodes[n].path)]
-        ranks: dict[int, tuple[tuple[int, ...], str | None]] = {}
-        for number, node in enumerate(nodes):
-            codes = node.id.casefold(), node.path[-1].casefold()
+        ranks: Ranks = {}
+        for number, (node, codes) in enumerate(zip(nodes, self._codes, strict=True)):
             is_coded = node.name != node.path[-1]
             if code in codes or (is_coded and any(each.startswith(code) for each in codes)):
                 ranks[number] = (0 if code in codes else 2, 0, len(node.id)), None
-        phrase = _spaced(typed)
+        self._rank_by_name(_spaced(typed), ranks)
+        # A glossary knows words that no name has. Other languages are tried only when nothing else is found.
+        for phrase in _in_english(typed, self.language or "en"):
+            self._rank_by_name(phrase, ranks, typed.strip())
+        others = [] if ranks else [phrase for each in FILES for phrase in _in_english(typed, each)]
+        for phrase in dict.fromkeys(others):
+            self._rank_by_name(phrase, ranks, typed.strip())
+        best_first = sorted(ranks, key=lambda number: (ranks[number][0], number))
+        return [self._match(number, ranks[number][1]) for number in best_first]
+
+    def _rank_by_name(self, phrase: str, ranks: Ranks, translated_from: str | None = None) -> None:
         starts = [f" {word}" for word in phrase.split()]
         for each in self._spellings if starts else []:
             closeness = _closeness(each, phrase, starts)
-            if closeness is not None:
-                rank = closeness, each.synonym is not None, len(nodes[each.node].path), len(each.words)
-                if each.node not in ranks or rank < ranks[each.node][0]:
-                    ranks[each.node] = rank, each.synonym
-        best_first = sorted(ranks, key=lambda number: (ranks[number][0], number))
-        return [self._match(number, ranks[number][1]) for number in best_first]
+            if closeness is None:
+                continue
+            closeness += TRANSLATED if translated_from else 0
+            depth = len(self.taxonomy.nodes[each.node].path)
+            rank = closeness, each.synonym is not None, depth, len(each.words)
+            if each.node not in ranks or rank < ranks[each.node][0]:
+                ranks[each.node] = rank, translated_from or each.synonym
 
     def _match(self, number: int, synonym: str | None) -> LabelMatch:
         nodes = self.taxonomy.nodes
@@ -92,6 +111,23 @@ def labels_meant(wanted: ResultFilter, models: Mapping[str, LabelHierarchy]) -> 
         for model in label.owners or label.sought_in:
             meant.update(f"{model}:{each}" for each in models[model].stands_for(label.id))
     return sorted(meant)
+
+
+def _in_english(typed: str, language: str) -> Iterator[str]:
+    """Its stems, if the glossary has all its words. Also their initials: the label says VAT."""
+    entries = _glossary(language)
+    found = [entries.get(word) or entries.get(stem(word, language)) for word in words_of(typed)]
+    if found and all(found):
+        words = " ".join(filter(None, found)).split()
+        yield "".join(f" {stem(word, 'en').removesuffix('y')}" for word in words)
+        if len(words) > 2:
+            yield " " + "".join(word[0] for word in words)
+
+
+@cache
+def _glossary(language: str) -> dict[str, str]:
+    file = glossary_file(FOLDER, language)
+    return Glossary(file, FILES[language].rules).entries if file.exists() else {}
 
 
 def _closeness(spelling: Spelling, phrase: str, starts: list[str]) -> int | None:

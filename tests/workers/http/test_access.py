@@ -18,6 +18,7 @@ from tests.support.system import System
 
 NEEDED = {
     "POST /v1/decisions": "editor",
+    "POST /v1/import": "editor",
     "POST /v1/decisions/batch": "editor",
     "PUT /v1/inbox/{key}": "editor",
     "DELETE /v1/inbox/{key}": "editor",

@@ -57,7 +57,7 @@ def index(tmp_path_factory):
     [
         ({}, "cba"),
         ({"sort": "doubt"}, "bac"),
-        ({"sort": "published"}, "cab"),
+        ({"sort": "published"}, "cba"),
         ({"q": "RIGHT air"}, "a"),
         ({"q": "αλιεια ΝΟΜΟΣ"}, "b"),
         ({"q": 'закон" OR near( 100%'}, "c"),
@@ -77,7 +77,11 @@ def index(tmp_path_factory):
         ({"language": "EL"}, "b"),
         ({"needs_review": False}, "ca"),
         ({"published_to": "2004-02-17"}, "a"),
-        ({"published_from": "2004-02-18"}, "c"),
+        ({"published_from": "2004-02-18"}, "cb"),
+        ({"published_from": "2015-01-01", "published_to": "2015-12-31"}, "b"),
+        ({"published_from": "2015-06-01", "published_to": "2015-12-31"}, ""),
+        ({"q": "νόμου αλιείας"}, "b"),
+        ({"q": "4330/2015"}, "b"),
         ({"since": 3}, "c"),
         ({"type": "withdrawn"}, "d"),
     ],
@@ -89,6 +93,64 @@ def test_filters_find_what_they_name_page_by_page(index, wanted, keys):
         cursor = found[-1].next
     assert "".join(key for page in found for key in page.keys) == keys
     assert {page.total for page in found} == {len(keys)}
+
+
+def indexed(folder, *results):
+    index = SearchIndex(folder)
+    index.update(dict(results))
+    return index
+
+
+@pytest.mark.parametrize(
+    ("language", "title", "typed", "is_found"),
+    [
+        ("el", "Σύσταση οργανισμού", "οργανισμός", True),
+        ("el", "ΟΡΓΑΝΙΣΜΟΣ ΛΙΜΕΝΟΣ", "οργανισμών", True),
+        ("de", "Verordnung über Abfälle", "Verordnungen Abfällen", True),
+        ("pl", "w sprawie podatku", "podatkami", True),
+        ("en", "Common fishery policy", "fisheries policies", True),
+        ("en", "Trade mark", "market", False),
+        ("en", "Police", "policy", False),
+    ],
+)
+def test_a_word_matches_in_the_inflections_of_the_documents_language(
+    tmp_path, language, title, typed, is_found
+):
+    index = indexed(tmp_path, stored("a", 1, title, "07", language=language))
+    assert index.find(ResultFilter(q=typed), 10).total == is_found
+
+
+@pytest.mark.parametrize("by_act", [False, True])
+@pytest.mark.parametrize("typed", ["Directive 2014/32/EU", "2014/32", "32014L0032"])
+def test_a_cited_act_comes_before_the_newer_ones_that_name_it(tmp_path, typed, by_act):
+    naming = [stored(str(n), 2 + n, "Amending Directive 2014/32/EU (32014L0032)", "07") for n in range(30)]
+    index = indexed(tmp_path, stored("cited", 1, "On measuring", "07", act="32014L0032"), *naming)
+    first = index.find(ResultFilter(q=typed), 1, by_act=by_act)
+    rest = index.find(ResultFilter(q=typed), 50, first.next, by_act=by_act)
+    assert (first.keys, first.total, len(rest.keys)) == (["cited"], 31, 30)
+
+
+def test_an_act_is_listed_once_by_its_newest_text_and_a_withdrawn_one_by_its_number(tmp_path):
+    index = indexed(
+        tmp_path,
+        stored("new", 1, "Air", "07", act="32004R0261", version_date=date(2020, 1, 1)),
+        stored("copy", 2, "Fish", "04", sha256="1"),
+        stored("same", 3, "Fish", "04", sha256="1"),
+        stored("old", 4, "Luft", "07", celex="32004R0261", language="de"),
+        stored("renamed", 5, "Air", "07", kind="withdrawn", act="32004R0261"),
+        stored("gone", 6, "Tax", "09", kind="withdrawn", act="gr:law/2015/4330", citation="Ν. 4330/2015"),
+    )
+
+    def acts(limit=10, cursor=None, **wanted):
+        return index.find(ResultFilter(**wanted), limit, cursor, by_act=True)
+
+    assert (acts().keys, acts().total, acts().matches) == (["new", "same"], 2, 4)
+    assert acts(1, acts(1).next).keys == ["same"]
+    assert [each.key for each in index.of_same_act(["new"], 10)["new"]] == ["new", "old"]
+    assert (acts(q="luft").keys, acts(q="Regulation 261/2004").keys) == (["old"], ["new"])
+    assert (acts(q="ν. 4330/2015").keys, acts(q="4330").keys, acts(q="tax").keys) == (["gone"], ["gone"], [])
+    of_2004 = acts(published_from="2004-01-01", published_to="2004-12-31")
+    assert (of_2004.keys, of_2004.undated) == (["new"], 1)
 
 
 @pytest.mark.parametrize("sort", ["newest", "doubt", "published"])

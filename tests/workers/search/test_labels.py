@@ -3,6 +3,7 @@ import pytest
 from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle, read_manifest
+from lexstream.workers.decisions.typed_labels import LabelFinder
 from lexstream.workers.search.index import ResultFilter
 from lexstream.workers.search.labels import LabelSearch, labels_meant
 
@@ -34,6 +35,23 @@ def test_a_label_is_found_by_code_name_synonym_translation_or_path(search, typed
 def test_the_synonym_is_shown_and_signs_alone_match_nothing(search):
     assert search.find("civil avi")[0].synonym == "civil aviation"
     assert search.find("%") == []
+
+
+@pytest.mark.parametrize("language", [None, "de", "el"])
+@pytest.mark.parametrize(
+    ("typed", "best"), [("Mehrwertsteuer", "09.30.10"), ("Umsatzsteuer", "09.30.10"), ("pêche", "04")]
+)
+def test_a_word_of_any_language_finds_a_label(language, typed, best):
+    found = LabelSearch(read_manifest(BUILT_IN / "eu-directory"), language).find(typed)
+    assert best in [label.id for label in found[:3]]
+
+
+@pytest.mark.parametrize(("latin", "greek"), [("3A", "3Α"), ("2B", "2Β"), ("2b", "2β")])
+def test_a_code_is_found_in_either_alphabet(latin, greek):
+    manifest = read_manifest(BUILT_IN / "greek-topics")
+    search, finder = LabelSearch(manifest), LabelFinder(manifest.name, manifest.taxonomy)
+    found = {each for typed in (latin, greek) for each in (search.find(typed)[0].id, finder.find(typed).id)}
+    assert len(found) == 1 and found <= {latin.upper(), greek.upper()}
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
+from rich import filesize
 
 from lexstream.pipelines.classification.engine import Reading, read_bytes
 from lexstream.pipelines.reading.formats import is_packed
@@ -79,7 +80,9 @@ class Reply:
         written = item.model_dump_json().encode()
         self._size += len(written)
         if self._size > REPLY_BYTES:
-            raise HTTPException(413, f"The reply would pass {REPLY_BYTES:,} bytes. Send fewer documents.")
+            raise HTTPException(
+                413, f"The reply would pass {filesize.decimal(REPLY_BYTES)}. Send fewer documents."
+            )
         self._lists[name].append(written)
 
     def json(self) -> bytes:
@@ -153,7 +156,7 @@ def _sent(body: SentBody) -> tuple[ClassifyOptions, list[SentText] | list[SentFi
             raise HTTPException(422, "Give either `text`, or `documents` with a `text` each.")
         return batch, [SentText.model_validate_json(data)] if batch.documents is None else batch.documents
     if not data:
-        raise HTTPException(422, 'The body is empty. Send a file, or JSON such as {"text": "…"}.')
+        raise HTTPException(422, 'Nothing was sent. Send a file, or JSON such as {"text": "…"}.')
     return ClassifyOptions(), [("file", data)]
 
 

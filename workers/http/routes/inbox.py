@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from contextlib import suppress
 from typing import Annotated
 
@@ -57,14 +58,14 @@ async def submit(
             raise HTTPException(422, "Send one file for each key.")
         data = parts.files[0][1]
     elif not data:
-        raise HTTPException(422, "The body is empty. Send the file's bytes.")
+        raise HTTPException(422, "The file is empty.")
     return await run_in_threadpool(_put, backend, key, data, by, if_none_match == "*")
 
 
 @router.delete("/inbox/{key:path}", status_code=204)
 def delete(key: str, backend: Served, by: Signer) -> None:
     """Its results are then withdrawn."""
-    store = _writable(backend, key)
+    store, key = _writable(backend, key)
     if store.listed(key) is None:
         raise HTTPException(404, f"The inbox has no {key}.")
     store.delete(key)
@@ -74,7 +75,8 @@ def delete(key: str, backend: Served, by: Signer) -> None:
 
 
 def _put(backend: Backend, key: str, data: bytes, by: str, only_if_new: bool) -> Submitted:
-    store, document_id = _writable(backend, key), backend.services.inbox.id_of(key)
+    store, key = _writable(backend, key)
+    document_id = backend.services.inbox.id_of(key)
     replaces = not only_if_new and store.listed(key) is not None
     if not only_if_new:
         store.put(key, data)
@@ -86,7 +88,9 @@ def _put(backend: Backend, key: str, data: bytes, by: str, only_if_new: bool) ->
     return Submitted(document=document_id, sha256=hashlib.sha256(data).hexdigest())
 
 
-def _writable(backend: Backend, key: str) -> Store:
+def _writable(backend: Backend, sent: str) -> tuple[Store, str]:
+    """The inbox, and the key in it. A Mac sends ά as two characters, and other systems as one."""
+    key = unicodedata.normalize("NFC", sent)
     if backend.settings.inbox and not backend.settings.http.write_inbox:
         raise HTTPException(409, "An inbox outside the store is only read, unless http.write_inbox is set.")
     steps = key.split("/")
@@ -97,12 +101,20 @@ def _writable(backend: Backend, key: str) -> Store:
             "That name would not be read as a document. No part may be empty or start with a dot or ~$, "
             "end as a temporary file's does, or hold a backslash or a control character.",
         )
-    if len(key.encode()) > KEY_BYTES or any(len(step.encode()) > STEP_BYTES for step in steps):
-        raise HTTPException(422, f"A name may have {STEP_BYTES} bytes, and {KEY_BYTES} with its folders.")
+    if not _is_short_enough(key):
+        raise HTTPException(422, "That name is too long. Give the file or its folders shorter names.")
     store = backend.services.inbox.store
-    if isinstance(store, FolderStore):
-        _check_folders(store, steps)
-    return store
+    spellings = list(filter(_is_short_enough, dict.fromkeys([sent, key, unicodedata.normalize("NFD", key)])))
+    for each in spellings:
+        if isinstance(store, FolderStore):
+            _check_folders(store, each.split("/"))
+        if len(spellings) > 1 and store.listed(each):
+            return store, each
+    return store, key
+
+
+def _is_short_enough(key: str) -> bool:
+    return len(key.encode()) <= KEY_BYTES and all(len(step.encode()) <= STEP_BYTES for step in key.split("/"))
 
 
 def _check_folders(store: FolderStore, steps: list[str]) -> None:

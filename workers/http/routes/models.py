@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
+from lexstream.pipelines.text.names import translated_name
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.workers.comparing import scoring
 from lexstream.workers.comparing.comparison import Comparison
@@ -78,11 +79,15 @@ def list_labels(
     backend: Served,
     q: Annotated[ShortText, Query(description="A code, or the starts of words in a name or synonym")] = "",
     language: Annotated[ShortText | None, Query(description="Also search the names in this language")] = None,
+    label_language: Annotated[ShortText | None, Query(description="Adds `names` in this language")] = None,
     limit: Annotated[int | None, Query(ge=1, le=100_000, description="By default, all")] = None,
 ) -> LabelsPage:
-    language = language and language.lower()
+    language = (language or label_language or "").lower()
     search = backend.label_search(backend.classifier(model), language if language in LANGUAGES else None)
     found = search.find(q)
+    if label_language:
+        for label in found[:limit]:
+            label.names = [translated_name(step, label_language.lower()) for step in label.path]
     return LabelsPage(labels=found[:limit], total=len(found))
 
 

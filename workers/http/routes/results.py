@@ -70,7 +70,7 @@ def list_results(wanted: Annotated[PagedFilter, Query()], caller: Reader, backen
     While the index is incomplete, a first page says so, and a later one gets 503.
     """
     find = backend.index.find_all if wanted.cursor else backend.index.find
-    found = find(_with_labels_meant(wanted, backend), wanted.limit, wanted.cursor)
+    found = find(with_labels_meant(wanted, backend), wanted.limit, wanted.cursor)
     results = list(_stored(backend, found.keys))
     return ResultsPage(
         results=_as_seen_by(caller, results),
@@ -115,7 +115,7 @@ async def export_results(
 
 def _exported_keys(asked: ExportRequest, backend: Backend) -> list[str]:
     if asked.results is None:
-        keys, count, *_ = backend.index.find_all(_with_labels_meant(asked.filter, backend), MOST_EXPORTED)
+        keys, count, *_ = backend.index.find_all(with_labels_meant(asked.filter, backend), MOST_EXPORTED)
     else:
         keys, count = [result_key(each.document, each.model) for each in asked.results], len(asked.results)
     if count > MOST_EXPORTED:
@@ -133,7 +133,7 @@ def _sheet(name: str, keys: list[str], backend: Backend) -> bytes:
         return file.read_bytes()
 
 
-def _with_labels_meant(wanted: Wanted, backend: Backend) -> Wanted:
+def with_labels_meant(wanted: Wanted, backend: Backend) -> Wanted:
     """Among the routed models, and any other that is named."""
     if not wanted.label:
         return wanted
