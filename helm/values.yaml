@@ -70,7 +70,10 @@ roles:
     resources:
       requests: {cpu: "2", memory: 4Gi}
       limits: {memory: 12Gi}
-  train:  # runs only if settings.retraining names a model, which also sets its threads
+  train:
+    learningResources:  # without settings.retraining it only learns from decisions, with these and no GPU
+      requests: {cpu: 100m, memory: 512Mi}
+      limits: {memory: 6Gi}
     gpus: 1
     existingClaim: ""  # keeps checkpoints when the pod is replaced
     resources:

@@ -113,12 +113,17 @@ class HouseRule(BaseModel):
         count = f"{self.followed} of {self.decisions} held-out decisions"
         return f"{action} {kind}: {count}, before {self.followed_before}"
 
+    @property
+    def sentence(self) -> str:
+        return f"It {self}. The label is {' > '.join(self.path)}."
+
 
 class Learnt(BaseModel):
     """What a version has learnt from editors, on top of the version that was trained."""
 
     base_version: ModelName
     base_created: datetime
+    base_is_built_in: bool = False  # a later release's then takes its place
     rules: list[HouseRule]
     adjusted_labels: int = 0  # whose scores many decisions have shifted
     lessons: list[str]  # the digests of those that it learnt from

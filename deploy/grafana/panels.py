@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, timeseries
-from grafana_foundation_sdk.models.common import BigValueTextMode, DataSourceRef, StackingMode
+from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, timeseries
+from grafana_foundation_sdk.models.common import BigValueTextMode, DataSourceRef, StackingMode, VizOrientation
 from grafana_foundation_sdk.models.dashboard import (
     DashboardCursorSync,
     Threshold,
@@ -16,7 +16,7 @@ from grafana_foundation_sdk.models.dashboard import (
 SOURCE = DataSourceRef(type_val="prometheus", uid="${datasource}")
 METRIC = re.compile(r"(lexstream_\w+)(?:\{(.*?)\})?")
 
-Panel = stat.Panel | timeseries.Panel
+Panel = bargauge.Panel | stat.Panel | timeseries.Panel
 Queries = dict[str, str]  # legend -> PromQL
 
 
@@ -71,6 +71,23 @@ def figure(title: str, description: str, unit: str, queries: Queries, red_from: 
         .unit(unit)
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
         .thresholds(dashboard.ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps(steps))
+        .targets([target.instant() for target in _targets(queries)])
+    )
+
+
+def bars(title: str, description: str, queries: Queries) -> bargauge.Panel:
+    """One bar for each share."""
+    panel = bargauge.Panel().title(title).description(description).datasource(SOURCE)
+    blue = dashboard.ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps([Threshold(color="blue")])
+    return (
+        panel.span(12)
+        .height(10)
+        .unit("percentunit")
+        .min(0)
+        .max(1)
+        .orientation(VizOrientation.HORIZONTAL)
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .thresholds(blue)
         .targets([target.instant() for target in _targets(queries)])
     )
 

@@ -3,6 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from deploy.grafana.panels import (
+    bars,
     choice,
     figure,
     graph,
@@ -37,7 +38,7 @@ SERVING = [
     ),
     names(
         "Last retraining",
-        "Promoted, held for a person to promote, refused by the gate, skipped for unchanged data, or failed.",
+        "Promoted, held for a person to promote, refused by the gate, skipped with nothing new, or failed.",
         {"{{model}}: {{outcome}}": "max by (model, outcome) (lexstream_retraining_outcome) == 1"},
     ).span(4),
     figure(
@@ -66,6 +67,27 @@ QUALITY = [
         "A second. A backfill or a reclassification also moves the drift panels.",
         "short",
         {"{{model}}, {{cause}}": rate('lexstream_results_total{type="classified"}', "model, cause")},
+    ),
+]
+
+
+def _agreement(by: str) -> str:
+    """A group in which nobody agreed has no such series, and is given a 0."""
+    decided = f"sum by ({by}) (max by (model, version, week, outcome) (lexstream_editor_decisions{{}}))"
+    every, agreed = decided.format(""), decided.format('{outcome="agreed"}')
+    return f"({agreed} or 0 * {every}) / {every}"
+
+
+EDITORS = [
+    bars(
+        "Agreement by week",
+        "The share of decisions in which an editor signed the very labels that the model gave.",
+        {"{{model}}, {{week}}": _agreement("model, week")},
+    ),
+    bars(
+        "Agreement by version",
+        "Over the last 13 weeks. Editors mostly see doubtful documents, so this understates accuracy.",
+        {"{{model}} {{version}}": _agreement("model, version")},
     ),
 ]
 
@@ -138,4 +160,6 @@ def quality() -> Dashboard:
     board.with_variable(choice("model", "Model of the label mix", 'lexstream_model_info{job="$job"}'))
     # Laws come a few an hour, too seldom for a share over a minute to mean anything.
     drift = [panel.interval("1h") for panel in DRIFT]
-    return laid_out(board, {"Serving": SERVING, "Quality": QUALITY, "Drift": drift, "Shadow": SHADOW})
+    return laid_out(
+        board, {"Serving": SERVING, "Quality": QUALITY, "Editors": EDITORS, "Drift": drift, "Shadow": SHADOW}
+    )

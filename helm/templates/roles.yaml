@@ -1,7 +1,12 @@
-{{- $idle := dict "train" (empty .Values.settings.retraining) "shadow" true }}
+{{- $noTables := empty .Values.settings.retraining }}
+{{- $learns := dig "learning" "enabled" true .Values.settings }}
+{{- $idle := dict "train" (and $noTables (not $learns)) "shadow" true }}
 {{- range .Values.settings.routes }}{{ if .shadow }}{{ $_ := set $idle "shadow" false }}{{ end }}{{ end }}
 {{- range $name, $role := .Values.roles }}
 {{- if not (get $idle $name) }}
+{{- if and (eq $name "train") $noTables }}
+{{- $role = set (set (deepCopy $role) "gpus" 0) "resources" $role.learningResources }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment

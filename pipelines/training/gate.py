@@ -12,6 +12,7 @@ from lexstream.pipelines.metrics.ranking import CONFIDENCE, Gain, chance_of_loss
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.models.inputs import label_support, spelled
 from lexstream.schemas.corpus import CorpusRow, LabelPath, with_ancestors
+from lexstream.schemas.manifest import HouseRule
 
 FEWEST_DOCUMENTS = 10
 WELL_SUPPORTED = 10  # held-out documents
@@ -47,6 +48,20 @@ class GateVerdict(BaseModel):
     current: Figures
     candidate: Figures
     gain: Gain | None = None  # in R-precision; None without documents, and in runs of the first release
+
+
+class LearningVerdict(BaseModel):
+    """What was learnt from the editors, what else would change, and whether it should serve."""
+
+    format_version: int = 1
+    promote: bool = False
+    reasons: list[str] = []  # against promotion; empty if there are none
+    findings: list[str] = []  # what was learnt and what else would change, a sentence each
+    decisions: int  # acts that were learnt from
+    rules: list[HouseRule] = []
+    gain: Gain | None = None  # over the base model, in points of F1 against held-out decisions
+    others: int = 0  # ordinary documents that were tried
+    others_changed: int = 0  # from the serving version, those of a rule's kind included
 
 
 def judge(

@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
 from scipy.sparse import coo_array, hstack
 
-from lexstream.pipelines.metrics.ranking import Gain, paired_gain
+from lexstream.pipelines.metrics.ranking import paired_gain
 from lexstream.pipelines.models.base import Scores
-from lexstream.pipelines.models.bundle import MANIFEST, Bundle, checksum
+from lexstream.pipelines.models.bundle import BUILT_IN, MANIFEST, Bundle, checksum, read_manifest
 from lexstream.pipelines.models.house_rules import WEIGHTS, HouseRules, TermWeights
 from lexstream.pipelines.models.logistic import Numbers
 from lexstream.pipelines.training.adjusting import Adjustment, fit_adjustment
-from lexstream.pipelines.training.gate import is_shown
+from lexstream.pipelines.training.gate import LearningVerdict, is_shown
 from lexstream.pipelines.training.lessons import Lesson, Lessons, usable
 from lexstream.pipelines.training.rule_finding import FEWEST_ACTS, FoundRule, RuleFinder
 from lexstream.pipelines.training.train import publish, scratch_folder
@@ -28,20 +27,6 @@ ADJUST_FROM = 50  # decided acts
 STRENGTHS = (1.0, 1.5, 2.0, 2.5)  # of the adjustment, since a ridge regression understates
 MOST_SPILL = 0.02  # of other documents, for all rules that were learnt from few decisions
 UNSUPPORTED = 0.005  # the share of other documents that an adjustment may change in any case
-
-
-class LearningVerdict(BaseModel):
-    """What was learnt from the editors, what else would change, and whether it should serve."""
-
-    format_version: int = 1
-    promote: bool = False
-    reasons: list[str] = []  # against promotion; empty if there are none
-    findings: list[str] = []  # what was learnt and what else would change, a sentence each
-    decisions: int  # acts that were learnt from
-    rules: list[HouseRule] = []
-    gain: Gain | None = None  # over the base model, in points of F1 against held-out decisions
-    others: int = 0  # ordinary documents that were tried
-    others_changed: int = 0  # from the serving version, those of a rule's kind included
 
 
 class Learning(NamedTuple):
@@ -187,7 +172,7 @@ def _change(rule: HouseRule) -> str:
 def _findings(
     verdict: LearningVerdict, lessons: Lessons, earlier: Learnt | None, adjusted: int
 ) -> Iterator[str]:
-    yield from (f"It {rule}." for rule in verdict.rules)
+    yield from (rule.sentence for rule in verdict.rules)
     kept = set(map(_change, verdict.rules))
     for rule in earlier.rules if earlier else ():
         if _change(rule) not in kept:
@@ -215,9 +200,11 @@ def _findings(
 
 def _written(lessons: Lessons, rules: HouseRules, out: Path) -> Bundle:
     base, created = lessons.base, datetime.now(UTC).replace(microsecond=0)
+    built_in = BUILT_IN / base.manifest.name
     learnt = Learnt(
         base_version=base.manifest.version,
         base_created=base.manifest.created,
+        base_is_built_in=built_in.exists() and read_manifest(built_in).version == base.manifest.version,
         rules=rules.rules,
         adjusted_labels=len(rules.weights.adjusted),
         lessons=sorted(lesson.digest for lesson in lessons.each),

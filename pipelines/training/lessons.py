@@ -10,10 +10,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from scipy.sparse import vstack
+from scipy.sparse import dok_array, vstack
 
 from lexstream.pipelines.models.base import Scores
 from lexstream.pipelines.models.bundle import Bundle
+from lexstream.pipelines.models.house_rules import SCORES
 from lexstream.pipelines.text.stems import Integers
 from lexstream.pipelines.training.background import Sample, background_of, borrowed_background, sampled
 from lexstream.schemas.corpus import CorpusRow, LabelPath
@@ -67,6 +68,21 @@ def usable(lessons: Sequence[Lesson], base: Bundle) -> list[Lesson]:
     return corrections + approvals[len(corrections) - MOST_LESSONS :]
 
 
+def _as_if_unseen(sample: Sample, lessons: list[Lesson], base: Bundle) -> Sample:
+    """A model that was trained on a correction agrees with it, and yet not with new acts of its kind.
+
+    So on the labels that its editor changed, it is taken to say what she was shown.
+    """
+    trained, taxonomy = set(base.manifest.trained_texts), base.manifest.taxonomy
+    changes = dok_array(sample.matrix.shape, dtype=np.float32)
+    for row, lesson in enumerate(lessons):
+        if lesson.is_correction and lesson.row.text_digest in trained:
+            shown, signed = taxonomy.truth([lesson.shown, lesson.signed])
+            for node in np.flatnonzero(shown != signed):
+                changes[row, SCORES + node] = float(shown[node]) - sample.matrix[row, SCORES + node]
+    return Sample(sample.matrix + changes.tocsr())
+
+
 @dataclass
 class Lessons:
     """All that learning rests on. The sample's rows are the lessons, and then ordinary documents."""
@@ -81,7 +97,8 @@ class Lessons:
     def gather(cls, base: Bundle, lessons: list[Lesson], others: Sequence[CorpusRow]) -> Self:
         decided = {lesson.group for lesson in lessons}
         stored = sampled(base, [row for row in others if row.id not in decided], MOST_OTHERS)
-        parts = [Sample.of(base, [lesson.row for lesson in lessons] + stored), background_of(base)]
+        read = Sample.of(base, [lesson.row for lesson in lessons] + stored)
+        parts = [_as_if_unseen(read, lessons, base), background_of(base)]
         own = slice(len(lessons), sum(map(len, parts)))
         sizes = np.concatenate([np.diff(part.matrix.indptr) for part in parts])
         # Beside titles alone, the stock phrases of any whole act would pass for the marks of a kind.

@@ -4,10 +4,13 @@ import json
 import re
 import signal
 from collections import Counter
+from datetime import UTC, datetime
 
 import pytest
 
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.schemas.decisions import Decision
+from lexstream.schemas.results import ModelInfo
 from tests.support.acts import AIR, TURKISH, VAT
 from tests.support.cellar import CellarStandIn
 from tests.support.containers import swapped
@@ -86,6 +89,15 @@ def work_through_restarts(system, roles, prometheus):
     await_scrape()
     send("after")
     await_scrape()
+    record_a_decision(system)
+
+
+def record_a_decision(system):
+    """Only in the store, since publishing it would add to the results that are counted."""
+    model = ModelInfo(name="eu-directory", version="1")
+    at, decisions = datetime.now(UTC), system.services.decisions
+    decision = Decision(action="approve", by="ana", at=at, document_id=system.id_of("old.txt"), model=model)
+    decisions.records.put(decisions.key_of(decision), decision)
 
 
 def test_the_counters_equal_the_documents_sent(observed):
@@ -116,6 +128,7 @@ def test_every_panel_has_data(observed):
 def test_the_alerts_and_the_manual_name_the_metrics_that_are_served(observed):
     prometheus, roles = observed
     wait_for(lambda: prometheus.values("lexstream_retraining_outcome"), interval=0.5)
+    wait_for(lambda: prometheus.values("lexstream_editor_decisions"), interval=0.5)
     families = [family for role in roles.values() for family in scrape(role)]
     served = {sample.name for family in families for sample in family.samples} | GPU_METRICS
 

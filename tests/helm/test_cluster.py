@@ -72,11 +72,11 @@ def test_install_upgrade_and_rollback(cluster):
         return specs
 
     trial = release("install", REQUIRED, "--values", CHART / "values-trial.yaml")
-    assert set(trial) == {"beat", "producer", "prepare", "ocr", "infer", "serve", "redis"}
+    assert set(trial) == {"beat", "producer", "prepare", "ocr", "infer", "train", "serve", "redis"}
     assert trial["infer"]["containers"][0]["image"].endswith("-cpu")
 
     full = release("upgrade", EVERYTHING)
-    assert set(full) == {*trial, "train"}
+    assert set(full) == set(trial)
     assert full["infer"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "1"
     assert len(cluster.get("scaledobjects")["items"]) == 3
     assert len(cluster.get("servicemonitors,prometheusrules")["items"]) == 2

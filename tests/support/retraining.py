@@ -2,8 +2,8 @@
 
 import random
 
-from lexstream.workers.retraining.job import retrain
 from lexstream.workers.retraining.runs import RetrainingQueue, RetrainingRuns
+from lexstream.workers.runtime.retraining_child import retrain
 from tests.support.toy_directory import AIR, RAIL, toy_rows, train_toy
 
 MODEL = "laws"
@@ -46,7 +46,7 @@ def retrain_in_process(services, model=MODEL, force=False, promote=None):
         queue.request(model, force=force, promote=promote)
     request, holder = queue.claim()
     try:
-        retrain(services.settings, services.registry, services.subscriptions, holder)
+        retrain(services, holder)
     finally:
         run = RetrainingRuns(services.store, model).get(request.id)
         queue.release(holder, finished=bool(run))

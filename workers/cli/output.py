@@ -138,6 +138,10 @@ def _label(label: "Label") -> str:
 
 def describe_run(run: "RetrainingRun") -> list[str]:
     lines = [f"{run.outcome} at {run.finished:%Y-%m-%d %H:%M} UTC", *run.reasons]
+    if run.learning:
+        lines[1:1] = run.learning.findings
+    if run.learning and run.candidate:
+        lines.append(f"Version {run.candidate}, from the decisions on {run.learning.decisions} acts")
     gate = run.gate
     if gate:
         lines.append(

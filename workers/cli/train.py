@@ -98,10 +98,17 @@ def retrain(
             show_default=False,
         ),
     ] = None,
+    decisions_only: Annotated[
+        bool,
+        typer.Option("--decisions-only", help="Learn from editors' decisions, even if there is a corpus."),
+    ] = False,
     queue: Annotated[bool, typer.Option("--queue", help="Leave it to a train worker, and return.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="The run as one JSON object.")] = False,
 ) -> None:
-    """Retrain a model here and now, and promote it if it passes. Exits with 1 if refused or failed."""
+    """Retrain a model on its corpus or, without one, on editors' decisions. Promote it if it passes.
+
+    Exits with 1 if refused or failed.
+    """
     from lexstream.workers.errors import SettingsError
     from lexstream.workers.retraining.runner import wait_for_verdict
     from lexstream.workers.retraining.runs import RetrainingQueue
@@ -118,9 +125,14 @@ def retrain(
     current = services.registry.current(model)
     if version not in (None, current):
         raise LexstreamError(f"A retraining replaces the current version, which is {model}@{current}.")
-    if queue and model not in [plan.model for plan in settings.retraining]:
+    if queue and model not in [plan.model for plan in settings.schedules]:
         raise SettingsError(f"--queue needs a [[retraining]] table for {model} in the settings.")
-    request = RetrainingQueue(services.store).request(model, force=force, promote=promote)
+    request = RetrainingQueue(services.store).request(
+        model,
+        force=force,
+        promote=promote,
+        decisions_only=decisions_only or settings.retraining_of(model).decisions_only,
+    )
     if queue:
         print(f"Requested the run {request.id}. `lexstream models show {model}` will show its verdict.")
         return

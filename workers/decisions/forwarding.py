@@ -10,13 +10,13 @@ from functools import partial
 from lexstream.pipelines.acts.repeals import repeal_in
 from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading import read_document
-from lexstream.schemas.decisions import Decision
+from lexstream.schemas.decisions import Decision, Scope
 from lexstream.schemas.documents import Document, Limits
-from lexstream.schemas.results import DocumentInfo
+from lexstream.schemas.results import DocumentInfo, Part
 from lexstream.schemas.work import DocumentHint
 from lexstream.workers.decisions.records import PENDING, DecidedIndex, Decisions
 from lexstream.workers.decisions.rulings import text_hash
-from lexstream.workers.decisions.training_rows import DecidedRow, read_row, row_key
+from lexstream.workers.decisions.training_rows import DecidedRow, read_row, row_key, row_name
 from lexstream.workers.errors import LinkLeadsOutError, OutageError
 from lexstream.workers.queueing.intake import Intake
 from lexstream.workers.serving.routing import Router
@@ -108,6 +108,11 @@ class DecisionForwarder:
         except RejectedError as rejection:
             log.warning("The decision will not be trained on. %s", rejection)
             return None
+        part = decision.piece
+        if isinstance(part, Part):
+            return DecidedRow(
+                id=part.act, language=document.language, text=document.text[part.start : part.end]
+            )
         return DecidedRow(id=document.celex, language=document.language, text=document.text)
 
 
@@ -121,21 +126,26 @@ def update_rows(
     `document_ids` are its present id and its former ones. `new_row` is asked where a row is missing.
     """
     store = decisions.store
-    done: dict[tuple[str, str], Decision | None] = {}
+    done: dict[tuple[str, str, int | None], Decision | None] = {}
     while True:  # until no other decision has come meanwhile
         known = decisions.of(document_ids[0])
-        texts = {(each.model.name, each.text_sha256) for each in known if each.text_sha256}
-        wanted = {(model, text): decisions.on_text(text, model, latest_only=True) for model, text in texts}
+        texts = {(each.model.name, each.text_sha256, each.part) for each in known if each.text_sha256}
+        wanted = {
+            (model, text, part): decisions.on_text(text, model, latest_on=Scope(part))
+            for model, text, part in texts
+        }
         if wanted == done:
             break
-        for (model, text), decision in wanted.items():
-            row = decision and (_find_row(store, model, text, document_ids) or new_row(decision))
+        for (model, text, part), decision in wanted.items():
+            name = row_name(text, part)
+            stored = read_row(store, model, name) if part else _find_row(store, model, text, document_ids)
+            row = decision and (stored or new_row(decision))
             if decision and row:
                 row.labels = [label.path for label in decision.labels]
                 row.document = decision.document_id
-                store.put(row_key(model, text), f"{row.model_dump_json(exclude_none=True)}\n".encode())
+                store.put(row_key(model, name), f"{row.model_dump_json(exclude_none=True)}\n".encode())
             else:
-                store.delete(row_key(model, text))
+                store.delete(row_key(model, name))
         done = wanted
     for model in {each.model.name for each in known if not each.refused}:
         store.map(store.delete, [row_key(model, id_) for id_ in document_ids])

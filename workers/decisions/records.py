@@ -9,12 +9,12 @@ lexstream:decided                           Redis set: the start of each digest 
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import compress
+from itertools import compress, groupby
 from typing import Any
 
 from pydantic import BaseModel
 
-from lexstream.schemas.decisions import WHOLE, Decision
+from lexstream.schemas.decisions import Decision, Scope
 from lexstream.workers.archive.results import Archive
 from lexstream.workers.archive.versions import ActFile
 from lexstream.workers.decisions.first_release import migrate_corrections
@@ -80,8 +80,8 @@ class Decisions:
             key = f"{TEXTS}{digest_path(decision.text_sha256)}.{digest}.json"
             self.pointers.put(key, DocumentPointer(name=name))
 
-    def on_text(self, text_sha256: str, model: str, *, latest_only: bool = False) -> Decision | None:
-        """The newest that stands on this text in any document; or among each one's latest on the whole.
+    def on_text(self, text_sha256: str, model: str, *, latest_on: Scope | None = None) -> Decision | None:
+        """The newest that stands on this text in any document; or among each one's latest on a scope.
 
         A renamed document's decision stands under both names, and undoing it under the new one is enough.
         """
@@ -93,8 +93,8 @@ class Decisions:
             known = self.of(document_id)
             undone |= _undone(known)
             candidates = [each for each in standing(known, model) if not each.carried]
-            if latest_only:
-                candidates = [each for each in candidates if each.scope == WHOLE][:1]
+            if latest_on:
+                candidates = [each for each in candidates if each.scope == latest_on][:1]
             found += [(each, document_id) for each in candidates if each.text_sha256 == text_sha256]
         for decision, document_id in sorted(found, key=lambda pair: pair[0].at, reverse=True):
             if decision.at not in undone or self.places.sources.holds(document_id):
@@ -157,6 +157,14 @@ class Decisions:
     def since(self, seconds: float) -> Iterator[Decision]:
         """Those written from that time on, as they are stored."""
         return self.records.contents(each for each in self.store.scan(DOCUMENTS) if each.modified >= seconds)
+
+    def all_standing(self, model: str) -> Iterator[Decision]:
+        """In every document, without those that were only carried over to a later version."""
+        if not self._has_migrated:
+            self.migrate()
+        stored = self.records.each(entry.key for entry in self.store.scan(DOCUMENTS))
+        for _, own in groupby(stored, key=lambda pair: pair[0].partition(".")[0]):
+            yield from (each for each in standing((each for _, each in own), model) if not each.carried)
 
     def migrate(self) -> None:
         self._has_migrated = migrate_corrections(self.archive, self._append_unless_outdated)

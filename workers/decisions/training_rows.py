@@ -1,7 +1,7 @@
 """Decided texts as corpus rows, under `training/<model>/corrections/`. A row outlasts its document.
 
 A row's key comes from its text's hash, so copies of a text share it. In the first release it came from
-the document's id.
+the document's id. An act that was decided on within a file of several has a row of its own.
 """
 
 from pydantic import BaseModel, ValidationError
@@ -34,6 +34,10 @@ def training_folder(model: str) -> str:
     return f"training/{model}/"
 
 
+def row_name(text_sha256: str, part: int | None) -> str:
+    return f"{text_sha256}/{part}" if part else text_sha256
+
+
 def row_key(model: str, name: str) -> str:
-    """`name` is a text's hash, or a document's id."""
+    """`name` is a `row_name`, or a document's id."""
     return f"{training_folder(model)}{ROWS_FOLDER}/{digest_path(name)}.jsonl"

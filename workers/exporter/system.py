@@ -16,6 +16,7 @@ from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.work import SourceName
 from lexstream.workers.archive.dead_letters import DeadLetters
+from lexstream.workers.exporter.agreement import AgreementMetrics
 from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
 from lexstream.workers.exporter.subscriptions import SubscriptionMetrics, delivery_report
 from lexstream.workers.producers.eurlex.fetch_queue import read_progress
@@ -89,7 +90,7 @@ def _census(ledger: Ledger, dead_letters: DeadLetters) -> dict[str, int]:
 
 
 def system_collector(services: Services) -> ServiceCollector:
-    retrained = [plan.model for plan in services.settings.retraining]
+    retrained = [plan.model for plan in services.settings.schedules]
     return ServiceCollector(
         [
             ServiceMetrics("ledger", partial(_ledger, services.ledger)),
@@ -102,6 +103,7 @@ def system_collector(services: Services) -> ServiceCollector:
             ServiceMetrics(
                 "retraining", partial(retraining_metrics, services.store, retrained), STORE_SECONDS
             ),
+            ServiceMetrics("decisions", AgreementMetrics(services.decisions).read, STORE_SECONDS),
             ServiceMetrics("subscriptions", SubscriptionMetrics(services.announcer).read),
         ]
     )

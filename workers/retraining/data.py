@@ -37,6 +37,13 @@ class Snapshot:
         self.store, self.prefix, self.folder = store, training_folder(model), folder
         self.location = store.location + self.prefix
 
+    def has_corpus(self) -> bool:
+        """Whether the store has more than the rows of decisions."""
+        names = (entry.key.removeprefix(self.prefix) for entry in self.store.scan(self.prefix))
+        return any(
+            _is_data(name) and not name.startswith((f"{ROWS_FOLDER}/", f"{UNLABELLED}/")) for name in names
+        )
+
     def rows(self, recipe: Recipe, train_all_below: int = 0) -> list[CorpusRow]:
         """With those of the files that the recipe itself names."""
         if not self.folder.exists():
@@ -86,6 +93,11 @@ def with_corrections(corpus: list[CorpusRow], corrections: list[CorpusRow]) -> l
     """
     labels = {row.id: row.labels for row in corrections}
     replaced = {(row.id, row.language) for row in corrections}
+    by_text = {row.text_digest: row.labels for row in corrections}
+    for row in corpus if by_text else ():
+        if row.text_digest in by_text:  # the corpus has it under an id of its own
+            labels.setdefault(row.id, by_text[row.text_digest])
+            replaced.add((row.id, row.language))
     kept = [
         row.model_copy(update={"labels": labels[row.id], "split": "train"}) if row.id in labels else row
         for row in corpus
@@ -158,6 +170,6 @@ def _too_few_labels(current: Manifest, train: list[CorpusRow]) -> Iterator[str]:
 def _advice(current: Manifest, location: str) -> str:
     source = " `lexstream corpus fetch eurlex-acts` gives one." if current.name == STARTER else ""
     return (
-        f"A retraining starts from nothing, so add a full corpus to {location}, such as the one that "
+        f"To train from nothing, add a full corpus to {location}, such as the one that "
         f"{current.name} was trained on.{source} Corrections are kept, and will join it."
     )

@@ -211,7 +211,9 @@ def request_due(plans: list[Retraining], now: datetime, state: QueueState) -> Qu
         due = plan.next_after(last) if last else now if plan.every_hours else None
         if due and due <= now and not state.pending(plan.model):
             state.scheduled[plan.model] = now
-            state.requests.append(RetrainingRequest(model=plan.model))
+            state.requests.append(
+                RetrainingRequest(model=plan.model, decisions_only=plan.decisions_only, is_scheduled=True)
+            )
     return state
 
 

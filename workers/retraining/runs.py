@@ -10,11 +10,11 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
-from lexstream.pipelines.training.gate import GateVerdict
+from lexstream.pipelines.training.gate import GateVerdict, LearningVerdict
 from lexstream.workers.settings.work import Work
 from lexstream.workers.storage.records import Records
 from lexstream.workers.storage.store import Store
@@ -32,6 +32,8 @@ class RetrainingRequest(BaseModel):
     model: str
     force: bool = False  # even if the data is unchanged
     promote: bool | None = None  # by default as the settings say
+    decisions_only: bool = False  # even if there is a corpus
+    is_scheduled: bool = False  # nobody has asked for it
     started: bool = False
     crashes: list[str] = []  # how each attempt ended
 
@@ -84,17 +86,21 @@ class RetrainingQueue:
     def update(self, change: Callable[[QueueState], Value]) -> Value:
         return self.records.update(AGENDA, change)
 
-    def request(self, model: str, *, force: bool = False, promote: bool | None = None) -> RetrainingRequest:
+    def request(
+        self, model: str, *, force: bool = False, promote: bool | None = None, decisions_only: bool = False
+    ) -> RetrainingRequest:
         """Joins a request that has yet to start, since that one will see the same data.
 
         If either asks that nothing be promoted, nothing is.
         """
 
         def add(state: QueueState) -> RetrainingRequest:
-            waiting = next((request for request in state.pending(model) if not request.started), None)
+            alike = (each for each in state.pending(model) if each.decisions_only == decisions_only)
+            waiting = next((request for request in alike if not request.started), None)
             if waiting is None:
-                waiting = RetrainingRequest(model=model)
+                waiting = RetrainingRequest(model=model, decisions_only=decisions_only)
                 state.requests.append(waiting)
+            waiting.is_scheduled = False
             waiting.force |= force
             if promote is not None and waiting.promote is not False:
                 waiting.promote = promote
@@ -150,7 +156,7 @@ class RetrainingQueue:
 class RetrainingRun(BaseModel):
     """The verdict on one request."""
 
-    format_version: int = 1
+    format_version: int = 2
     id: str  # its request's, which sorts by time
     model: str
     outcome: RunOutcome
@@ -158,7 +164,16 @@ class RetrainingRun(BaseModel):
     finished: datetime = Field(default_factory=lambda: datetime.now(UTC))
     inputs: str | None = None  # a digest of the data and recipe, if trying them again would be pointless
     gate: GateVerdict | None = None
+    learning: LearningVerdict | None = None  # what it learnt from decisions
+    candidate: str | None = None  # the version that it added to the registry
+    replaces: str | None = None  # the version that was current
     report: str | None = None  # its location
+
+    @model_validator(mode="after")
+    def _versions_of_format_1(self) -> Self:
+        if self.gate and not self.candidate:
+            self.candidate, self.replaces = self.gate.candidate.version, self.gate.current.version
+        return self
 
     @property
     def needs_attention(self) -> bool:
@@ -193,8 +208,11 @@ class RetrainingRuns:
 
     def giving(self, version: str) -> list[RetrainingRun]:
         """The newest run whose candidate was this version, if there is one."""
-        runs = (run for run in self.history() if run.gate and run.gate.candidate.version == version)
+        runs = (run for run in self.history() if run.candidate == version)
         return list(islice(runs, 1))
+
+    def last_learning(self) -> RetrainingRun | None:
+        return next((run for run in self.history() if run.learning), None)
 
     def get(self, run_id: str) -> RetrainingRun | None:
         run = self.records.get(f"{self.folder}runs/{run_id}.json") or self.records.get(self.folder + SKIPPED)

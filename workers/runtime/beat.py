@@ -16,7 +16,7 @@ def run_beat(services: Services) -> None:
     steps["catch-up"] = partial(_catch_up, CatchUp(services.announcer, services.archive), services.ledger)
     steps["expiry of history"] = services.history.remove_expired
     steps["expiry of earlier texts"] = services.versions.remove_expired
-    plans = services.settings.retraining
+    plans = services.settings.schedules
     if plans:
         steps["retraining schedule"] = Scheduler(services.store, services.task_sender, plans).step
     with posting(services.subscriptions, services.refused, services.settings) as poster:

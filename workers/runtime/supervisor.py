@@ -93,7 +93,7 @@ def run_everything(services: Services) -> None:
         check_servers(services.redis, settings.broker_url)
         make_first_folders(services)
         is_needed = {
-            "train": bool(settings.retraining),
+            "train": bool(settings.schedules),
             "shadow": bool(settings.shadows),
             "serve": bool(page),
         }

@@ -345,5 +345,9 @@ def _built_in(name: str) -> Manifest:
     return parse_manifest((BUILT_IN / name / MANIFEST).read_bytes(), name)
 
 
+def built_in_version(name: str) -> str | None:
+    return _built_in(name).version if name in _built_in_names() else None
+
+
 def is_built_in(name: str, version: str) -> bool:
-    return name in _built_in_names() and _built_in(name).version == version
+    return built_in_version(name) == version

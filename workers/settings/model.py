@@ -8,6 +8,7 @@ import os
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -36,6 +37,7 @@ from lexstream.workers.settings.subscriptions import Subscription, Webhooks
 from lexstream.workers.settings.work import (
     DecisionSettings,
     HistorySettings,
+    LearningSettings,
     Listing,
     Monitoring,
     Retraining,
@@ -81,6 +83,7 @@ class Settings(Section):
     # By default there is one stream, `results`, which gets everything.
     subscriptions: list[Subscription] = [Subscription(name="results")]
     webhooks: Webhooks = Webhooks()
+    learning: LearningSettings = LearningSettings()
     retraining: list[Retraining] = []
 
     # With `auto`, the CPU stands in for a GPU that is missing or cannot load a model. With `required`, that
@@ -121,6 +124,19 @@ class Settings(Section):
         """The routes as one caller wants them. A `model` takes the place of all of them."""
         routes = [Route(models=[model])] if model else self.routes
         return [route.asking_for(articles, options) for route in routes]
+
+    @property
+    def schedules(self) -> list[Retraining]:
+        """The `[[retraining]]` tables, and `[learning]` for each other model that is routed by its name."""
+        if not self.learning.enabled:
+            return self.retraining
+        with_table = {plan.model for plan in self.retraining}
+        own = self.learning.model_dump(include={"cron", "promote"})
+        schedules = list(self.retraining)
+        for model in sorted(set(self.routed_models) - with_table):
+            with suppress(ValidationError):  # a folder or a pinned version, which no promotion would change
+                schedules.append(Retraining(model=model, decisions_only=True, **own))
+        return schedules
 
     def retraining_of(self, model: str) -> Retraining:
         return next((plan for plan in self.retraining if plan.model == model), Retraining(model=model))

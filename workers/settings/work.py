@@ -12,7 +12,6 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     StringConstraints,
-    field_validator,
     model_validator,
 )
 
@@ -23,6 +22,16 @@ from lexstream.schemas.results import DocumentInfo
 from lexstream.schemas.work import SourceName
 from lexstream.workers.settings.section import Section
 
+
+def _valid_cron(cron: str) -> str:
+    try:
+        CronSim(cron, datetime.now())
+    except CronSimError as error:
+        raise ValueError(f'{error}. "0 3 * * sun" is 03:00 each Sunday') from error
+    return cron
+
+
+Cron = Annotated[str, AfterValidator(_valid_cron)]
 Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_lower=True)]
 Jurisdiction = Annotated[str, AfterValidator(jurisdiction_code)]
 
@@ -140,17 +149,28 @@ class HistorySettings(Section):
     keep_days: NonNegativeFloat | None = None
 
 
+class LearningSettings(Section):
+    """How routed models that have no `[[retraining]]` table learn from editors' decisions."""
+
+    enabled: bool = True  # With `false`, they learn only on demand.
+    cron: Cron = "0 3 * * *"  # When, in UTC. A time that was missed is made up for at the next start.
+    # A scheduled run of any model waits for so many new decisions, unless one that it learnt is withdrawn.
+    min_decisions: PositiveInt = 10
+    promote: bool = False  # With `true`, a candidate that passes serves without anyone's consent.
+
+
 class Retraining(Section):
     """When and how one model is retrained. With neither `cron` nor `every_hours`, only on demand."""
 
     model: ModelName  # A name in the registry. One table a model.
-    cron: str | None = None  # Minute, hour, day of the month, month and day of the week, as in a crontab.
+    cron: Cron | None = None  # Minute, hour, day of the month, month and day of the week, as in a crontab.
     timezone: ZoneInfo = Field(default_factory=lambda: ZoneInfo("UTC"))  # Of `cron`.
     # An interval in place of `cron`. The first run is at once.
     every_hours: PositiveFloat | None = Field(None, le=100_000)
     # A built-in recipe, or a TOML file on the train worker. Files in its `corpus` key join the data. By
     # default the current version's own.
     recipe: str | None = None
+    decisions_only: bool = False  # Learn from editors' decisions alone, even if the store has a corpus.
     promote: bool = True  # With `false`, a candidate that passes is `held` for a person to promote.
     # Points of R-precision that a candidate may be worse by. With 1, a model that has only taken in some
     # corrections can pass, if the test split is large enough to show that it has lost less.
@@ -162,15 +182,6 @@ class Retraining(Section):
         if self.cron:
             return next(CronSim(self.cron, last.astimezone(self.timezone)), None)
         return last + timedelta(hours=self.every_hours) if self.every_hours else None
-
-    @field_validator("cron")
-    @classmethod
-    def _valid_cron(cls, cron: str) -> str:
-        try:
-            CronSim(cron, datetime.now())
-        except CronSimError as error:
-            raise ValueError(f'{error}. "0 3 * * sun" is 03:00 each Sunday') from error
-        return cron
 
     @model_validator(mode="after")
     def _one_schedule(self) -> Self:

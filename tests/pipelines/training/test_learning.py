@@ -105,7 +105,7 @@ def test_thirty_decisions_teach_a_rule_that_leaves_other_acts_alone(base, learnt
 def test_the_verdict_says_what_was_learnt_and_what_else_changes(learnt):
     rule, others = learnt.verdict.findings
     said = r"It adds 12.10.20 to acts about .*(emission|allowance|gas).*: \d+ of \d+ held-out .*, before 0."
-    assert re.fullmatch(said, rule)
+    assert re.fullmatch(f"{said} The label is 12 ENERGY > .*", rule)
     assert others.startswith("Of 2,000 other documents")
 
 

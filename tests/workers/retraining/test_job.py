@@ -224,10 +224,11 @@ def test_corpus_files_and_label_folders_are_read_and_litter_is_not(
 
 
 def test_a_correction_overrides_the_corpus_and_is_never_held_out():
-    def row(id_, language, split, path):
-        return CorpusRow(id=id_, language=language, split=split, text="text", labels=[path])
+    def row(id_, language, split, path, text=None):
+        return CorpusRow(id=id_, language=language, split=split, text=text or id_ + language, labels=[path])
 
     corpus = [row("a", "en", "test", AIR), row("a", "de", "test", AIR), row("b", "en", "test", AIR)]
+    corpus.append(row("a copy", "en", "test", AIR, text="aen"))
     assert with_corrections(corpus, [row("a", "en", "test", VAT)]) == [
         row("a", "de", "train", VAT),
         row("b", "en", "test", AIR),
