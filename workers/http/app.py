@@ -24,6 +24,7 @@ from lexstream.workers.http.routes import (
     inbox,
     models,
     results,
+    retraining,
     session,
     subscriptions,
     system,
@@ -60,6 +61,7 @@ def create_app(backend: Backend, lanes: Lanes) -> ASGIApp:
     for module in routes:
         app.include_router(module.router, prefix="/v1")
     app.include_router(browsing.router, prefix="/v1")
+    app.include_router(retraining.router, prefix="/v1")
     app.include_router(digests.router, prefix="/v1")
     app.include_router(digests.feeds)
 

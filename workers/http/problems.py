@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from lexstream.pipelines.errors import BundleError, LexstreamError, problems
 from lexstream.workers.decisions.deciding import NoResultError, NotOwnDecisionError, OutdatedError
 from lexstream.workers.errors import OutageError, RedisOutageError
+from lexstream.workers.serving.registry import SupersededError
 from lexstream.workers.subscriptions.managing import SubscriptionConflictError
 from lexstream.workers.subscriptions.roster import UnknownSubscriptionError
 from lexstream.workers.telemetry.logs import Redactor
@@ -23,6 +24,7 @@ ANNIF_PATHS = "/v1/projects"
 PLACES = ("body", "query")
 STATUS_OF = {
     OutageError: 503,
+    SupersededError: 409,
     BundleError: 503,
     NoResultError: 404,
     NotOwnDecisionError: 403,

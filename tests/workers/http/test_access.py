@@ -23,6 +23,7 @@ NEEDED = {
     "PUT /v1/inbox/{key}": "editor",
     "DELETE /v1/inbox/{key}": "editor",
     "POST /v1/models/{model}/diff": "editor",
+    **{f"POST /v1/models/{{model}}/{action}": "admin" for action in ("learn", "promote", "rollback")},
     "POST /v1/dead-letters/retry": "admin",
     "GET /v1/refused/{name}": "admin",
     "POST /v1/refused/{name}/retry": "admin",

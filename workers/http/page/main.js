@@ -4,6 +4,7 @@ import { followSignIn, get, post, send, session, signature } from "./api.js";
 import { browse } from "./browse.js";
 import { button, dialog, failure, field, fill, h, loading } from "./dom.js";
 import { documentHistory } from "./history.js";
+import { retraining } from "./retraining.js";
 import { review } from "./review.js";
 import { system } from "./system.js";
 import { tryOut } from "./try.js";
@@ -14,6 +15,7 @@ const SCREENS = {
   history: ["History", documentHistory],
   try: ["Try", tryOut],
   system: ["System", system],
+  retraining: ["Retraining", retraining],
 };
 const main = document.getElementById("screen");
 let leaving = new AbortController();
@@ -27,7 +29,7 @@ function show() {
   leaving = new AbortController();
   document.title = `${title} · lexstream`;
   for (const item of document.querySelectorAll("nav a")) {
-    item.ariaCurrent = item.hash === `#${name === "history" ? "browse" : name}` ? "page" : null;
+    item.ariaCurrent = item.hash === `#${{ history: "browse", retraining: "system" }[name] ?? name}` ? "page" : null;
   }
   fill(main, build(Object.fromEntries(new URLSearchParams(query)), leaving.signal));
 }

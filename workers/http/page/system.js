@@ -37,7 +37,7 @@ export function system(_, signal) {
   load(models, "Loading the models", async () => (await get("models")).models.map((model, _, all) => modelCard(model, all)));
   const watching = setInterval(() => !document.hidden && showStatus(), 3000);
   signal.addEventListener("abort", () => clearInterval(watching));
-  return h("div.page", h("h1", "System"), state, h("h2", "Dead letters"), letters, h("h2", "Models"), models);
+  return h("div.page", h("h1", "System"), state, h("h2", "Dead letters"), letters, h("h2", "Models"), h("p", h("a", { href: "#retraining" }, "Retraining: see and publish what models have learnt from editors")), models);
 }
 
 function backlog(status) {
@@ -109,7 +109,7 @@ function comparing(model, all) {
   return [h("div.row.ends", field("What would change with", candidate), button("", "Compare", compare)), answer];
 }
 
-function difference(diff) {
+export function difference(diff) {
   const lines = (texts) => texts.map((text) => h("p", text));
   const agreement = diff.agreement_before && ` Of ${count(diff.decided, "decision")} by editors, ${diff.agreement_before.same} agree with the present model and ${diff.agreement_after.same} with the other.`;
   const touched = diff.subscriptions.filter((each) => each.gained || each.lost || each.relabelled);

@@ -69,7 +69,7 @@ def show_model(model: str, backend: Served, caller: Reader) -> ModelSummary:
         is_routed=manifest.name in services.router.names([]),
         labels=[level.stop - level.start for level in manifest.taxonomy.levels],
         versions=services.registry.versions().get(manifest.name, []),
-        runs=[_as_shown(run, caller) for run in runs],
+        runs=[as_shown(run, caller) for run in runs],
     )
 
 
@@ -100,7 +100,7 @@ async def diff_models(
     return found if caller.sees_subscriptions else found.model_copy(update={"subscriptions": []})
 
 
-def _as_shown(run: RetrainingRun, caller: Caller) -> RetrainingRun:
+def as_shown(run: RetrainingRun, caller: Caller) -> RetrainingRun:
     if caller.sees_subscriptions:
         return run
     return run.model_copy(update={"reasons": [without_names(reason) for reason in run.reasons]})
