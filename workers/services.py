@@ -14,7 +14,10 @@ from lexstream.workers.archive.versions import Versions
 from lexstream.workers.decisions.history import History
 from lexstream.workers.decisions.records import Decisions
 from lexstream.workers.queueing.ledger import Ledger
-from lexstream.workers.queueing.redis_access import open_redis, socket_path
+from lexstream.workers.queueing.redis_access import (
+    open_redis,
+    socket_path,
+)
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage import open_inbox, open_store
 from lexstream.workers.storage.private import protect
@@ -41,11 +44,16 @@ class Services:
     """The store, the queues, the models and all else that one process works with."""
 
     def __init__(
-        self, settings: Settings, *, store_may_be_new: bool = True, store_holds: str = "results"
+        self,
+        settings: Settings,
+        *,
+        store_may_be_new: bool = True,
+        store_holds: str = "results",
+        is_impatient: bool = False,
     ) -> None:
         """A command may come before the first start. A role waits for a store with `store_holds`."""
         self.settings, self.store_may_be_new = settings, store_may_be_new
-        self._store_holds = store_holds
+        self._store_holds, self._is_impatient = store_holds, is_impatient
         gpu.state.policy = settings.gpu
         protect(settings.home, settings.store_location, settings.inbox)
 
@@ -65,7 +73,12 @@ class Services:
 
     @cached_property
     def redis(self) -> Any:
-        return open_redis(self.redis_url)
+        return self.impatient_redis if self._is_impatient else open_redis(self.redis_url)
+
+    @cached_property
+    def impatient_redis(self) -> Any:
+        """For asking how the system stands, where a quick error is worth more than a late answer."""
+        return open_redis(self.redis_url, patience_seconds=3)
 
     @cached_property
     def ledger(self) -> Ledger:

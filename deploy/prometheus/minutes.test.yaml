@@ -451,7 +451,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: lexstream, model: tax, severity: warning}
             exp_annotations:
-              summary: The promoted version of tax does not open, so an older one serves.
+              summary: The promoted version of tax does not open.
               runbook_url: docs/troubleshooting.md#lexstreammodelrefused
 
   - name: a run fails, and the next one's candidate is refused

@@ -222,7 +222,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The promoted version of {{ $labels.model }} does not open, so an older one serves.
+          summary: The promoted version of {{ $labels.model }} does not open.
           runbook_url: docs/troubleshooting.md#lexstreammodelrefused
       - alert: LexstreamRetrainingFailed
         expr: lexstream_retraining_outcome{job="lexstream", outcome="failed"} == 1

@@ -1,7 +1,6 @@
 """The commands that steer and safeguard a system: `pause`, `resume`, `backfill`, `backup` and `restore`."""
 
 import sys
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -35,18 +34,14 @@ def pause(subscription: PausedSubscription = None) -> None:
     from lexstream.workers.queueing.controls import change_controls
 
     def switch(controls: "Controls") -> None:
-        if subscription is None:
-            controls.intake_paused = controls.intake_paused or datetime.now(UTC)
-        else:
-            controls.subscriptions_paused.setdefault(subscription, datetime.now(UTC))
+        controls.intake_paused = controls.intake_paused or datetime.now(UTC)
 
     services = with_mounted_store()
-    if subscription is not None:
-        services.subscriptions.named(subscription)
-    change_controls(services.store, services.redis, switch)
     if subscription is None:
+        change_controls(services.store, services.redis, switch)
         print("The intake is paused. Work in hand is finished, and the rest waits for `lexstream resume`.")
     else:
+        services.subscription_manager.pause(subscription)
         print(
             f"{subscription} is paused. It catches up after `lexstream resume --subscription {subscription}`."
         )
@@ -57,27 +52,21 @@ def resume(subscription: PausedSubscription = None) -> None:
 
     A webhook that rests after failures is tried at once.
     """
-    from lexstream.workers.errors import RedisOutageError
     from lexstream.workers.queueing.controls import change_controls
-    from lexstream.workers.subscriptions.webhook import WebhookQueue
 
-    def switch(controls: "Controls") -> tuple[datetime | None, list[str]]:
-        if subscription is None:
-            since, controls.intake_paused = controls.intake_paused, None
-        else:
-            since = controls.subscriptions_paused.pop(subscription, None)
-        return since, list(controls.subscriptions_paused)
+    def switch(controls: "Controls") -> bool:
+        since, controls.intake_paused = controls.intake_paused, None
+        return since is not None
 
     services = with_mounted_store()
-    since, still_paused = change_controls(services.store, services.redis, switch)
-    outcome = "goes on" if since else "was not paused"
-    if subscription is not None and (not since or subscription in services.subscriptions.current()):
-        chosen = services.subscriptions.named(subscription)
-        if chosen.transport == "webhook":
-            with suppress(RedisOutageError):
-                WebhookQueue(chosen, services.redis).wake()
-                outcome += ". What waits for its endpoint is posted now"
-    print(plain(f"{subscription or 'The intake'} {outcome}."))
+    if subscription is None:
+        was_paused, is_woken = change_controls(services.store, services.redis, switch), False
+    else:
+        was_paused, is_woken = services.subscription_manager.resume(subscription)
+    outcome = "goes on" if was_paused else "was not paused"
+    woken = " What waits for its endpoint is posted now." if is_woken else ""
+    print(plain(f"{subscription or 'The intake'} {outcome}.{woken}"))
+    still_paused = change_controls(services.store, services.redis, lambda now: list(now.subscriptions_paused))
     for name in still_paused:
         print(f"{name} stays paused until `lexstream resume --subscription {name}`.")
 

@@ -60,6 +60,8 @@ def diff(
         )
     comparison = in_shadow if shadow else _scored_now(services, scorer, paths or [], prefix, sample)
     notes = [f"{scorer.unreadable} documents cannot be read, and are left out."] if scorer.unreadable else []
+    if comparison.sampled_from:
+        notes.append(f"This is a sample of {sample} among {comparison.sampled_from} documents.")
     if in_shadow.documents and not shadow:
         notes.append(
             f"In shadow, {in_shadow.changed} of {in_shadow.documents} live results differ: see --shadow."
@@ -136,8 +138,8 @@ def _scored_now(
         if paths
         else scoring.stored_documents(services.sources, prefix, limits)
     )
-    chosen = scoring.sample(listed, sample) if sample else list(listed)
-    comparison = scorer.compared(_with_progress(chosen), services.subscriptions)
+    chosen, among = scoring.sample(listed, sample) if sample else (list(listed), None)
+    comparison = scorer.compared(_with_progress(chosen), services.subscriptions, among)
     if not comparison.documents:
         old = scorer.models[0].info
         where = ", ".join(map(str, paths)) or f"{services.inbox.id_prefix}{prefix} that {old.name} gets"

@@ -13,18 +13,18 @@ if TYPE_CHECKING:
 DocumentName = Annotated[str, typer.Argument(help="Its id, or its key within the inbox.")]
 
 
-def load_services() -> "Services":
+def load_services(*, is_impatient: bool = False) -> "Services":
     from lexstream.workers.services import Services
     from lexstream.workers.settings import load_settings
 
-    return Services(load_settings())
+    return Services(load_settings(), is_impatient=is_impatient)
 
 
-def with_mounted_store() -> "Services":
+def with_mounted_store(*, is_impatient: bool = False) -> "Services":
     """For a command that would take a store that is not mounted for an empty one."""
     from lexstream.workers.archive.results import require_mounted
 
-    services = load_services()
+    services = load_services(is_impatient=is_impatient)
     require_mounted(services.store, services.ledger)
     return services
 

@@ -13,7 +13,7 @@ from rich import filesize
 from lexstream.pipelines.errors import BundleError, LexstreamError
 from lexstream.workers.cli.changing_models import diff
 from lexstream.workers.cli.context import load_services, with_mounted_store
-from lexstream.workers.cli.output import describe_run, print_table
+from lexstream.workers.cli.output import describe_run, plain, print_table
 
 if TYPE_CHECKING:
     from lexstream.schemas.manifest import Manifest
@@ -34,7 +34,11 @@ def list_models(as_json: Annotated[bool, typer.Option("--json", help="One versio
     registry = with_mounted_store().registry
     states = []
     for name, versions in registry.versions().items():
-        promoted = registry.promoted(name)
+        try:
+            promoted = registry.promoted(name)
+        except BundleError as error:  # it must not hide the others
+            print(plain(str(error)), file=sys.stderr)
+            promoted = []
         states += [{"name": name, "version": each, "state": _state(each, promoted)} for each in versions]
     if as_json:
         print(*map(json.dumps, states), sep="\n")

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from lexstream.workers.services import Services
 
 ATTENTION = {"unread": "nobody reads it", "slow": "it falls behind"}
-TROUBLES = {"damaged_records": "Damaged records", "unreadable_records": "Unreadable records"}
 
 dead_letters_app = typer.Typer(help="What no model could classify, and why.", no_args_is_help=True)
 
@@ -24,21 +23,23 @@ Code = Annotated[str | None, typer.Option("--code", metavar="CODE", help="Only t
 
 
 def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False) -> None:
-    """Show the backlog, the rate and how far behind each subscriber is."""
+    """Show which roles are running, the backlog, the rate and how far behind each subscriber is."""
     from lexstream.workers.exporter.system import status_report
-    from lexstream.workers.producers.eurlex.fetch_queue import EurlexProgress
 
-    report = status_report(with_mounted_store())
+    report = status_report(with_mounted_store(is_impatient=True))
     if as_json:
         print(json.dumps(report))
         return
     stages = ", ".join(f"{count} {stage}" for stage, count in report["by_stage"].items())
     results = ", ".join(f"{count} {kind}" for kind, count in report["results"].items())
     documents = "{total} ({classified} classified, {rejected} rejected, {unfinished} unfinished)"
+    uncounted = "" if report["roles"]["producer"]["running"] else ", without the new documents"
     rows = [
-        *_switched(report),
+        *((notice["subject"], notice["message"]) for notice in report["notices"]),
+        *_paused_subscriptions(report),
+        ("Roles running", ", ".join(f"{state['running']} {role}" for role, state in report["roles"].items())),
         ("Documents", documents.format(**report["documents"])),
-        ("Unfinished", f"{report['unfinished']} ({stages})"),
+        ("Unfinished", f"{report['unfinished']} ({stages}){uncounted}"),
         ("Oldest unfinished", f"{report['oldest_seconds']:.0f} s"),
         ("Rate", f"{report['documents_per_second']:.2f} documents a second"),
         ("Results published", results or "none"),
@@ -46,19 +47,6 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="One JSON object
         *((f"Model {name}", version) for name, version in report["models"].items()),
         *((f"Subscription {name}", _describe(state)) for name, state in report["subscriptions"].items()),
     ]
-    eurlex = EurlexProgress(**report["eurlex"])
-    if any(eurlex.fetches.values()) or eurlex.gap_seconds:
-        rows.append(("EUR-Lex fetches", eurlex.describe()))
-    if report["held_withdrawals"]:
-        advice = "see `lexstream confirm-withdrawals`"
-        rows.append(("Withdrawals on hold", f"{report['held_withdrawals']}; {advice}"))
-    if report["stuck"]:
-        causes = [f"{document}: {cause}" for document, cause in report["stuck_causes"].items()]
-        rows.append(("Stuck documents", [report["stuck"], *causes]))
-    for key, name in TROUBLES.items():
-        if report[key]:
-            rows.append((name, f"{report[key]}; see `lexstream doctor`"))
-    rows += [(f"Model {name}", problem) for name, problem in report["model_problems"].items()]
     print_table(["Status", "Now"], rows)
 
 
@@ -73,11 +61,11 @@ def confirm_withdrawals() -> None:
 
 
 def doctor(as_json: Annotated[bool, typer.Option("--json", help="One finding a line.")] = False) -> None:
-    """Check the servers, rights, models and programs, and say how to fix what is wrong."""
+    """Check the servers, roles, rights, models and programs, and say how to fix what is wrong."""
     from lexstream.workers.diagnosis import diagnose
 
     has_failed = False
-    for check, finding in diagnose(load_services()):
+    for check, finding in diagnose(load_services(is_impatient=True)):
         has_failed |= finding.verdict == "failed"
         if as_json:
             print(json.dumps({"check": check} | finding._asdict()), flush=True)
@@ -129,14 +117,9 @@ def retry(
     print(f"Queued {count} documents.")
 
 
-def _switched(report: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    since = report["paused"]["intake"]
-    if since:
-        yield "Paused", f"the intake, since {since[:16]} UTC, until `lexstream resume`"
+def _paused_subscriptions(report: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, since in report["paused"]["subscriptions"].items():
         yield "Paused", f"{name}, since {since[:16]} UTC, until `lexstream resume --subscription {name}`"
-    for prefix in report["backfills"]:
-        yield "Marked as backfill", f"{prefix}*, until `lexstream backfill end`"
 
 
 def _describe(state: dict[str, Any]) -> str:

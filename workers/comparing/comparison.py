@@ -65,6 +65,7 @@ class Comparison(BaseModel):
     before: str
     after: str
     documents: int = 0
+    sampled_from: int | None = None  # if they are a sample: how many there are in all
     changed: int = 0  # never one that an editor has decided
     changed_at_top: int = 0  # in their top-level labels
     review_before: int = 0  # documents that need review

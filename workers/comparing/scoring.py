@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from more_itertools import chunked
+from more_itertools import chunked, countable
 from pydantic import BaseModel
 
 from lexstream.pipelines.acts.repeals import repeal_in
@@ -118,9 +118,11 @@ def local_documents(paths: Iterable[Path], limits: Limits) -> Iterator[UnreadDoc
     )
 
 
-def sample(documents: Iterable[UnreadDocument], count: int) -> list[UnreadDocument]:
-    """The same ones each time, from all over the listing."""
-    return heapq.nsmallest(count, documents, key=lambda each: digest_path(each.id.encode(errors="replace")))
+def sample(documents: Iterable[UnreadDocument], count: int) -> tuple[list[UnreadDocument], int | None]:
+    """The same ones each time, from all over the listing, and among how many. None if they are all."""
+    listed = countable(documents)
+    chosen = heapq.nsmallest(count, listed, key=lambda each: digest_path(each.id.encode(errors="replace")))
+    return chosen, listed.items_seen if listed.items_seen > count else None
 
 
 def in_place_of(served: RoutedModel | None, model: RoutedModel) -> RoutedModel:
@@ -150,11 +152,17 @@ class PairScorer:
         slot = next((model.info.name for model in models if model.info.name in routed), None)
         return cls(Engine(opened), router, archive, work, models, slot)
 
-    def compared(self, documents: Iterable[UnreadDocument], subscriptions: Subscriptions) -> Comparison:
+    def compared(
+        self,
+        documents: Iterable[UnreadDocument],
+        subscriptions: Subscriptions,
+        sampled_from: int | None = None,
+    ) -> Comparison:
         """Scores the documents now, and sums up what would change."""
         before, after = (model.info for model in self.models)
         slot = self.slot or before.name
-        return compare(self._pairs(documents), str(before), str(after), slot, subscriptions)
+        found = compare(self._pairs(documents), str(before), str(after), slot, subscriptions)
+        return found.model_copy(update={"sampled_from": sampled_from})
 
     def compared_in_shadow(self, subscriptions: Subscriptions) -> Comparison:
         """Against whichever version served, unless one is named."""

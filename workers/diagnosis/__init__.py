@@ -21,6 +21,7 @@ def checks(services: Services) -> dict[str, tuple[Check, str]]:
     return {
         "redis": (lambda: servers.check_redis(settings, services.ledger), servers.REDIS_FIX),
         "broker": (lambda: servers.check_broker(settings.broker_url), servers.BROKER_FIX),
+        "roles": (lambda: servers.check_roles(services), servers.REDIS_FIX),
         "subscriptions": (
             lambda: servers.check_subscriptions(services.subscriptions),
             servers.SUBSCRIPTION_FIX,

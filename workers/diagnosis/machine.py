@@ -18,14 +18,19 @@ from lexstream.workers.subscriptions.roster import Subscriptions
 def check_routed_models(
     settings: Settings, router: Router, subscriptions: Subscriptions
 ) -> Iterator[Finding]:
-    for warning in subscriptions.check():
-        yield Finding("warning", warning, "Change the subscription, or roll back the model.")
-    check_plans(settings.retraining, router.loaded.registry)
-    for name, model in router.models().items():
-        yield Finding("ok", f"{name} {model.info.version} opens, and its checksums hold.")
-    for reference in filter(router.loaded.is_standing_in, router.references()):
+    opened, problems = router.each_model()
+    for model in opened.values():
+        yield Finding("ok", f"{model.info.name} {model.info.version} opens, and its checksums hold.")
+    for reference in filter(router.loaded.is_standing_in, opened):
         message = f"The promoted version of {reference} does not open, so an older one serves."
         yield Finding("warning", message, "Add its bundle again, upgrade lexstream, or roll back.")
+    for reference, problem in problems.items():
+        yield Finding("failed", f"{reference}: {problem}", "Add its bundle again, or mend the route.")
+    if not problems:  # these need every model
+        router.models()  # raises if two have one name
+        for warning in subscriptions.check():
+            yield Finding("warning", warning, "Change the subscription, or roll back the model.")
+        check_plans(settings.retraining, router.loaded.registry)
     for reference in settings.shadows:
         try:
             yield Finding("ok", f"The shadow {router.loaded.current(reference).info} opens.")

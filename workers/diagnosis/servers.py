@@ -1,4 +1,4 @@
-"""Redis, the brokers, the queue of events and Cellar. What is not configured is not contacted."""
+"""Redis, the roles, the brokers, the queue of events and Cellar. What is not configured is not contacted."""
 
 import re
 import subprocess
@@ -8,11 +8,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import SecretStr
-from redis import RedisError
+from redis import RedisError, exceptions
 
+from lexstream.pipelines.errors import LexstreamError
 from lexstream.schemas.eurlex import FeedCursor
 from lexstream.workers.diagnosis.finding import Finding, Severity
 from lexstream.workers.errors import OutageError, SettingsError
+from lexstream.workers.exporter.roles import read_roles, role_problem
 from lexstream.workers.producers.eurlex.cellar import Cellar
 from lexstream.workers.producers.eurlex.fetch_queue import FeedGaps, read_progress
 from lexstream.workers.producers.eurlex.followers import FeedFollower, RssFollower, configured_followers
@@ -29,6 +31,7 @@ from lexstream.workers.queueing.requirements import (
     reach_broker,
     refuse_cluster,
 )
+from lexstream.workers.services import Services
 from lexstream.workers.settings import Settings
 from lexstream.workers.settings.addresses import is_unverified
 from lexstream.workers.settings.sources import Events
@@ -90,6 +93,30 @@ def check_broker(url: SecretStr | None) -> Iterator[Finding]:
             yield from _rights(connection.default_channel.client, BROKER_USES)
 
 
+def check_roles(services: Services) -> Iterator[Finding]:
+    """A missing role is only a warning, since the doctor is also asked before a start."""
+    settings = services.settings
+    try:
+        roles, has_run = read_roles(services), services.ledger.is_built()
+    except (LexstreamError, RedisError):  # the check of Redis reports that
+        if not settings.redis_url:
+            verdict: Severity = "warning" if (settings.home / "redis" / "redis.log").exists() else "ok"
+            yield Finding(verdict, "No role is heard, so nothing is classified.", "Run `lexstream up`.")
+        return
+    running = [f"{state.running} {role}" for role, state in roles.items() if state.running]
+    if not (running or has_run or any(state.silent_seconds is not None for state in roles.values())):
+        yield Finding("ok", "No role has been started on this Redis yet.")
+        return
+    if running:
+        yield Finding("ok", f"Running: {', '.join(running)}.")
+    for role, state in roles.items():
+        problem = role_problem(role, state)
+        if problem:
+            yield Finding(
+                "warning", problem, "Start it, or see its log." if state.is_missing else "See its log."
+            )
+
+
 def check_subscriptions(subscriptions: Subscriptions) -> Iterator[Finding]:
     for subscription in subscriptions:
         if subscription.transport == "webhook":
@@ -125,8 +152,11 @@ def _private_redis(redis: Any) -> Finding:
         return Finding("failed", "`lexstream up` cannot start its private Redis.", str(error))
     banner = subprocess.run([server, "--version"], capture_output=True, text=True, timeout=30).stdout
     version, state = re.search(r"v=([\d.]+)", banner), f"({server}) is ready for `lexstream up` to start"
-    with suppress(OutageError):
+    try:
         state = "of `lexstream up` answers" if redis.ping() else state
+    except OutageError as outage:
+        if isinstance(outage.__cause__, exceptions.TimeoutError):
+            return Finding("failed", "The Redis of `lexstream up` hangs.", "Restart `lexstream up`.")
     return _version(version[1] if version else "0", state)
 
 

@@ -11,13 +11,14 @@ from typing import Any, get_args
 from more_itertools import chunked, ilen
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from lexstream.pipelines.errors import BundleError
 from lexstream.schemas.codes import LANGUAGES
 from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.work import SourceName
 from lexstream.workers.archive.dead_letters import DeadLetters
 from lexstream.workers.exporter.agreement import AgreementMetrics
 from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetrics, gauge
+from lexstream.workers.exporter.notices import notices_of
+from lexstream.workers.exporter.roles import read_roles
 from lexstream.workers.exporter.subscriptions import SubscriptionMetrics, delivery_report
 from lexstream.workers.producers.eurlex.fetch_queue import read_progress
 from lexstream.workers.queueing.controls import controls_in_force
@@ -36,10 +37,13 @@ STORE_SECONDS = 15
 
 
 def status_report(services: Services, *, with_subscriptions: bool = True) -> dict[str, Any]:
+    """The facts of `lexstream status` and the page's System screen."""
+    roles = read_roles(services)  # first, since it is the quickest to give up on a Redis that hangs
     results = Counter[str]()
     for total in read_totals(services.ledger):
         results[total.type] += total.results
-    return read_backlog(services.ledger).model_dump() | {
+    report = read_backlog(services.ledger).model_dump() | {
+        "roles": {role: state._asdict() for role, state in roles.items()},
         "documents": _census(services.ledger, services.dead_letters),
         **_controls(services.redis, with_subscriptions),
         "results": results,
@@ -51,6 +55,7 @@ def status_report(services: Services, *, with_subscriptions: bool = True) -> dic
         **_models(services.router),
         "subscriptions": delivery_report(services.announcer, services.refused) if with_subscriptions else {},
     }
+    return report | {"notices": notices_of(report)}
 
 
 def _controls(redis: Any, with_subscriptions: bool) -> dict[str, Any]:
@@ -64,14 +69,9 @@ def _controls(redis: Any, with_subscriptions: bool) -> dict[str, Any]:
 
 
 def _models(router: Router) -> dict[str, dict[str, str]]:
-    versions, problems = {}, {}
-    for reference in router.references():
-        try:
-            info = router.loaded.current(reference).info
-        except BundleError as error:
-            problems[reference] = str(error)
-            continue
-        versions[info.name] = info.version
+    opened, problems = router.each_model()
+    versions = {model.info.name: model.info.version for model in opened.values()}
+    for reference in opened:
         if router.loaded.is_standing_in(reference):
             problems[reference] = "The promoted version does not open, so an older one serves."
     return {"models": versions, "model_problems": problems}
@@ -94,6 +94,7 @@ def system_collector(services: Services) -> ServiceCollector:
     return ServiceCollector(
         [
             ServiceMetrics("ledger", partial(_ledger, services.ledger)),
+            ServiceMetrics("roles", partial(_roles, services)),
             ServiceMetrics("Redis memory", partial(_redis_memory, services.ledger)),
             ServiceMetrics("dead letters", partial(_dead_letters, services.dead_letters), STORE_SECONDS),
             ServiceMetrics("refused results", partial(_set_aside, services), STORE_SECONDS),
@@ -131,6 +132,11 @@ def _ledger(ledger: Ledger) -> Iterator[Metric]:
     yield gauge("intake_paused", "Whether someone has paused the intake", is_paused)
     yield gauge("shadow_backlog", "Documents waiting for a shadow model", ShadowQueue(ledger.redis).length())
     yield _results(ledger)
+
+
+def _roles(services: Services) -> Iterator[Metric]:
+    for role, state in read_roles(services).items():
+        yield gauge("role_processes", "Processes whose heartbeat is heard", state.running, role=role)
 
 
 def _results(ledger: Ledger) -> Metric:
@@ -180,10 +186,15 @@ def _bad_records(store: Store) -> Iterator[Metric]:
 
 
 def model_metrics(router: Router) -> Iterator[Metric]:
-    for reference in router.references():
-        manifest = router.loaded.current(reference).bundle.manifest
+    opened, problems = router.each_model()
+    for reference in problems:
+        yield gauge("model_refused", "Whether the promoted version does not open", True, model=reference)
+    for reference, model in opened.items():
+        manifest = model.bundle.manifest
         refused = router.loaded.is_standing_in(reference)
-        yield gauge("model_refused", "Whether an older version stands in", refused, model=manifest.name)
+        yield gauge(
+            "model_refused", "Whether the promoted version does not open", refused, model=manifest.name
+        )
         yield from _of_manifest(manifest)
 
 

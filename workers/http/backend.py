@@ -22,9 +22,10 @@ from starlette.requests import ClientDisconnect
 
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.corpora.hierarchy import LabelHierarchy
-from lexstream.pipelines.errors import NeedsOcrError
+from lexstream.pipelines.errors import BundleError, NeedsOcrError
 from lexstream.pipelines.reading.confinement import end_with_parent
 from lexstream.pipelines.reading.ocr import Ocr, tesseract
+from lexstream.workers.errors import NewerFormatError
 from lexstream.workers.http.access import STRANGER, Access
 from lexstream.workers.http.bounds import RequestPlaces
 from lexstream.workers.search.index import SearchIndex
@@ -72,10 +73,13 @@ class Backend:
 
     def reference(self, model: str) -> str:
         """What opens the model that a caller names. Only the settings may name a folder."""
-        for routed in (each for route in self.settings.routes for each in route.models):
-            info = self.services.models.current(routed).info
-            if model in (info.name, str(info)):
+        opened, problems = self.services.router.each_model()
+        for routed, each in opened.items():
+            if model in (each.info.name, str(each.info)):
                 return routed
+        for routed in problems:
+            if model in (routed, split_version(routed)[0]):
+                return routed  # opening it says what is wrong
         name, version = split_version(model)
         registry = self.services.registry
         if self._offers(name, version) and version in (None, *registry.versions().get(name, [])):
@@ -88,8 +92,29 @@ class Backend:
 
     def model_names(self) -> list[str]:
         """The routed ones first."""
-        registered = filter(self._offers, self.services.registry.versions())
-        return list(dict.fromkeys([*self.services.router.names([]), *registered]))
+        registered = filter(self._lists, self.services.registry.versions())
+        return list(dict.fromkeys([*self.routed_names(), *registered]))
+
+    def routed_names(self) -> list[str]:
+        """One that does not open goes by what its route calls it."""
+        opened, problems = self.services.router.each_model()
+        return [*(each.info.name for each in opened.values()), *(split_version(each)[0] for each in problems)]
+
+    def each_model(self, show: Callable[[str], Value]) -> tuple[list[Value], dict[str, str]]:
+        """What `show` makes of each model that opens, and by name why the others do not."""
+        shown, problems = [], {}
+        for name in self.model_names():
+            try:
+                shown.append(show(name))
+            except (BundleError, NewerFormatError) as error:
+                problems[name] = str(error)
+        return shown, problems
+
+    def _lists(self, name: str) -> bool:
+        try:
+            return self._offers(name)
+        except (BundleError, NewerFormatError):  # its pointer is damaged, which opening it will say
+            return not self.is_for_stranger
 
     def _offers(self, name: str, version: str | None = None) -> bool:
         """A model of the registry holds its owner's topics, and words of the texts that it learnt from."""

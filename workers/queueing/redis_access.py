@@ -57,13 +57,15 @@ class RedisClient(Redis):
                 # A demoted primary keeps its connections, and only a new one finds its successor.
                 self.connection_pool.disconnect(inuse_connections=False)
             if isinstance(error, UNREACHABLE) or getattr(error, "status_code", None) in REFUSALS:
-                raise RedisOutageError(f"Cannot use Redis: {explained(error)}") from error
+                raise RedisOutageError(f"Cannot use Redis: {explained(error).rstrip('.')}.") from error
             raise
 
 
-def open_redis(url: str) -> Any:
+def open_redis(url: str, patience_seconds: float = 10) -> Any:
     """A RedisClient, untyped since the library's types stand for its asynchronous client too."""
-    return RedisClient.from_url(url, socket_timeout=10, socket_connect_timeout=5, protocol=2)
+    return RedisClient.from_url(
+        url, socket_timeout=patience_seconds, socket_connect_timeout=min(5, patience_seconds), protocol=2
+    )
 
 
 def socket_path(home: Path) -> Path:

@@ -10,6 +10,7 @@ from pathlib import Path
 from lexstream.workers.errors import OutageError, backoff
 from lexstream.workers.exporter.server import monitored
 from lexstream.workers.queueing.controls import copy_controls
+from lexstream.workers.queueing.heartbeats import beating
 from lexstream.workers.queueing.requirements import check_servers
 from lexstream.workers.retraining.runner import check_plans
 from lexstream.workers.services import Services
@@ -37,7 +38,8 @@ def started(role: str) -> Iterator[Services]:
             _make_first_store(services)
             check_models(services)
             copy_controls(services.store, services.redis)
-        yield services
+        with beating(services.impatient_redis, role):
+            yield services
 
 
 @contextmanager
@@ -50,7 +52,8 @@ def started_serving() -> Iterator[Services]:
     with monitored("serve", services):
         with _unless_outage():
             check_models(services)
-        yield services
+        with beating(services.impatient_redis, "serve"):
+            yield services
 
 
 @contextmanager

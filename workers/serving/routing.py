@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.classification.engine import RoutedModel
-from lexstream.pipelines.errors import LexstreamError
+from lexstream.pipelines.errors import BundleError, LexstreamError
 from lexstream.schemas.results import DocumentInfo
-from lexstream.workers.errors import SettingsError
+from lexstream.workers.errors import NewerFormatError, SettingsError
 from lexstream.workers.serving.loaded_models import LoadedModels
 from lexstream.workers.serving.registry import split_version
 from lexstream.workers.settings.work import Route
@@ -38,6 +38,16 @@ class Router:
         return {
             name: self.loaded.current(model.reference) for name, model in self._named(self.routes).items()
         }
+
+    def each_model(self) -> tuple[dict[str, Classifier], dict[str, str]]:
+        """By reference: the routed models that open, and why each of the others does not."""
+        opened, problems = {}, {}
+        for reference in self.references():
+            try:
+                opened[reference] = self.loaded.current(reference)
+            except (BundleError, NewerFormatError) as error:
+                problems[reference] = str(error)
+        return opened, problems
 
     def names(self, wanted: Sequence[str]) -> list[str]:
         """These names, checked, or all that the routes have. A `name@version` must be what serves."""

@@ -22,7 +22,7 @@ from lexstream.workers.subscriptions.announcer import Announcer
 from lexstream.workers.subscriptions.kombu_queue import KombuQueue
 from lexstream.workers.subscriptions.roster import UnknownSubscriptionError
 from lexstream.workers.subscriptions.stored import Origin, RosterEntry, SubscriptionRecord, key_of
-from lexstream.workers.subscriptions.webhook import RefusedResults
+from lexstream.workers.subscriptions.webhook import RefusedResults, WebhookQueue
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +49,7 @@ class SubscriptionView(BaseModel):
     address: str = Field(description="The stream or queue")
     host: str | None = Field(description="Of its `url`, the rest of which may be secret")
     filter: Filter | None
+    citations: list[str] = Field(description="Of the filter's `acts`")
     unmatched: bool
     label_changes_only: bool
     reasons: bool
@@ -64,6 +65,7 @@ class SubscriptionView(BaseModel):
             read_only=entry.origin == "settings",
             since=datetime.fromtimestamp(entry.starts / 1000, UTC) if entry.starts else None,
             address=entry.address,
+            citations=[_citation(act) for act in entry.filter.acts] if entry.filter else [],
             host=urlsplit(entry.url.get_secret_value()).hostname if entry.url else None,
             secret=secret,
         )
@@ -165,6 +167,23 @@ class SubscriptionManager:
         self._clear_name(entry)
         self.refused.forget(entry)
 
+    def pause(self, name: str) -> None:
+        """One of the settings too. Its results wait in the store."""
+        self.subscriptions.named(name)
+        store, redis, now = self.stored.records.store, self.stored.redis, datetime.now(UTC)
+        change_controls(store, redis, lambda controls: controls.subscriptions_paused.setdefault(name, now))
+
+    def resume(self, name: str) -> tuple[bool, bool]:
+        """Returns whether it was paused, as even a removed one may be, and whether a webhook was woken."""
+        store, redis = self.stored.records.store, self.stored.redis
+        since = change_controls(store, redis, lambda controls: controls.subscriptions_paused.pop(name, None))
+        entry = self.subscriptions.current().get(name) if since else self.subscriptions.named(name)
+        if entry and entry.transport == "webhook":
+            with suppress(RedisOutageError):
+                WebhookQueue(entry, redis).wake()
+                return since is not None, True
+        return since is not None, False
+
     def replay(self, name: str, since: datetime | None) -> None:
         """Has it catch up from then on, even if it began later."""
         self.subscriptions.with_queue(name)
@@ -253,6 +272,12 @@ def _validated(options: Options) -> Subscription:
             raise SettingsError(f"Invalid subscription: {key} can be at most {most}.")
     is_empty = subscription.filter == Filter()  # it would take everything from the `unmatched` ones
     return subscription.model_copy(update={"filter": None}) if is_empty else subscription
+
+
+def _citation(act: str) -> str:
+    from lexstream.pipelines.acts.citations import citation_of  # slow to import
+
+    return citation_of(act)
 
 
 def _transport_for(url: str | SecretStr | None) -> str:

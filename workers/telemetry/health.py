@@ -38,6 +38,12 @@ def loading() -> list[str]:
     return [name for name, is_loaded in _awaited.copy().items() if not is_loaded()]
 
 
+def troubles() -> dict[str, str]:
+    """What keeps this process from being ready."""
+    unwell = {loop: state for loop, state in states().items() if state != "ok"}
+    return unwell | dict.fromkeys(loading(), "loading")
+
+
 def is_alive() -> bool:
     return "stuck" not in states().values()
 

@@ -119,7 +119,8 @@ async def show_info() -> ApiInfo:
 
 @router.get("/projects")
 def list_projects(backend: Served) -> dict[str, list[Project]]:
-    return {"projects": [show_project(name, backend) for name in backend.model_names()]}
+    projects, _ = backend.each_model(lambda name: show_project(name, backend))
+    return {"projects": projects}
 
 
 @router.get("/vocabs")

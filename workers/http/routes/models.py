@@ -40,6 +40,13 @@ class ModelSummary(BaseModel):
     runs: list[RetrainingRun] = Field(description="The latest retrainings with their verdicts, newest first")
 
 
+class ModelList(BaseModel):
+    """The models that open, and those that do not."""
+
+    models: list[ModelSummary]
+    problems: dict[str, str] = Field(description="By name, why a model does not open")
+
+
 class LabelsPage(BaseModel):
     """Some of the labels that a search found."""
 
@@ -55,9 +62,10 @@ class DiffRequest(BaseModel):
 
 
 @router.get("/models")
-def list_models(backend: Served, caller: Reader) -> dict[str, list[ModelSummary]]:
+def list_models(backend: Served, caller: Reader) -> ModelList:
     """The routed ones first."""
-    return {"models": [show_model(name, backend, caller) for name in backend.model_names()]}
+    models, problems = backend.each_model(lambda name: show_model(name, backend, caller))
+    return ModelList(models=models, problems=problems)
 
 
 @router.get("/models/{model}")
@@ -66,7 +74,7 @@ def show_model(model: str, backend: Served, caller: Reader) -> ModelSummary:
     runs = islice(RetrainingRuns(services.store, manifest.name).history(), RUNS_SHOWN)
     return ModelSummary(
         **manifest.model_dump(include={"name", "version", "family", "created", "languages"}),
-        is_routed=manifest.name in services.router.names([]),
+        is_routed=manifest.name in backend.routed_names(),
         labels=[level.stop - level.start for level in manifest.taxonomy.levels],
         versions=services.registry.versions().get(manifest.name, []),
         runs=[as_shown(run, caller) for run in runs],
@@ -113,8 +121,8 @@ def _compare(names: list[str], sample: int, backend: Backend) -> Comparison:
     opened = LoadedModels(services.registry, len(references) + len(settings.routed_models))
     routes = Router(settings.routes, opened)
     scorer = scoring.PairScorer.between(references, opened, routes, services.archive, settings.work)
-    documents = scoring.sample(scoring.stored_documents(services.sources, "", settings.limits), sample)
-    found = scorer.compared(documents, services.subscriptions)
+    documents, among = scoring.sample(scoring.stored_documents(services.sources, "", settings.limits), sample)
+    found = scorer.compared(documents, services.subscriptions, among)
     if not found.documents:
         raise HTTPException(409, f"There are no readable documents that {scorer.models[0].info.name} gets.")
     return found

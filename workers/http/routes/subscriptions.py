@@ -71,3 +71,15 @@ def edit_subscription(
 def remove_subscription(name: str, backend: Served) -> None:
     """With its queue, and the results that wait there."""
     backend.services.subscription_manager.remove(name)
+
+
+@router.post("/{name}/pause", status_code=204)
+def pause_subscription(name: str, backend: Served) -> None:
+    """Nothing is lost: it catches up when it is resumed."""
+    backend.services.subscription_manager.pause(name)
+
+
+@router.post("/{name}/resume", status_code=204)
+def resume_subscription(name: str, backend: Served) -> None:
+    """A webhook that rests after failures is tried at once."""
+    backend.services.subscription_manager.resume(name)
