@@ -18,6 +18,11 @@ export const named = (result) => ({ document: result.document.id, model: result.
 export const keyOf = (result) => JSON.stringify(named(result));
 export const labelName = (label) => label.names?.at(-1) ?? label.path.at(-1);
 
+export function duration(seconds) {
+  if (seconds < 120) return `${Math.round(seconds)} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${number(Math.round(seconds / 3600))} h`;
+}
+
 export function languageName(code) {
   try {
     return LANGUAGE_NAMES.of(code);

@@ -6,6 +6,7 @@ import { button, dialog, failure, field, fill, h, loading } from "./dom.js";
 import { documentHistory } from "./history.js";
 import { retraining } from "./retraining.js";
 import { review } from "./review.js";
+import { subscriptions } from "./subscriptions.js";
 import { system } from "./system.js";
 import { tryOut } from "./try.js";
 
@@ -14,6 +15,7 @@ const SCREENS = {
   browse: ["Browse", browse],
   history: ["History", documentHistory],
   try: ["Try", tryOut],
+  subscriptions: ["Subscriptions", subscriptions],
   system: ["System", system],
   retraining: ["Retraining", retraining],
 };
@@ -39,6 +41,7 @@ function showAccount() {
   const who = session.has_token
     ? h("span", session.name, h("span.quiet", ` · ${session.role}`))
     : field("Signing as", h("input", { value: signature(), placeholder: session.name, maxlength: 200, oninput: remember }));
+  document.querySelector("nav [href='#subscriptions']").hidden = session.role !== "admin";
   fill(document.getElementById("account"), who, button(".plain", "Sign out", signOut));
 }
 
