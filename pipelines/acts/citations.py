@@ -38,9 +38,8 @@ _EU_ID = re.compile(rf"3(?P<year>\d{{4}})(?P<kind>[{''.join(_EU_KINDS)}])(?P<ser
 _GREEK_ID = re.compile(rf"gr:(?P<kind>{'|'.join(_GREEK_KINDS)})/(?P<year>\d{{4}})/(?P<serial>\d{{1,4}})")
 _COMMISSION_ID = re.compile(rf"5(?P<year>\d{{4}})(?P<letters>{'|'.join(_SERIES)})(?P<serial>\d{{4}})")
 _COMMISSION_NUMBER = re.compile(r"(com|join|swd|sec) ?[(/ ] ?(\d{4}) ?[)/ ] ?(\d{1,4})(?:[ /]final)?")
-_KINDLESS = re.compile(
-    r"\(?(?:eu|ue|ee|εε|ес|el|es|eú|ae|cfsp|euratom)(?:, euratom)?\)? (\d{4})/(\d{1,4})", re.I
-)
+_DOMAIN = r"(?i:eu|ue|ee|εε|ес|el|es|ae|cfsp|euratom)(?:, euratom)?"
+_KINDLESS = re.compile(rf"(?:\(?{_DOMAIN}\)? |(?=.*/{_DOMAIN}$))(\d{{4}})/(\d{{1,4}})(?:/{_DOMAIN})?")
 _TYPED_CELEX = re.compile(
     rf"(?:(?:HTTP\S*)?CELEX(?: NO\.?| NUMBER)?[:/ ]{{1,2}})?({CELEX.pattern})(?:[&#]\S*)?"
 )
@@ -55,7 +54,8 @@ _SHORTHANDS = [
         (r"^(?:greek )?(?:presidential decree|p\.? ?d\.?)(?: no\.?)? ?(?=\d)", "π.δ. "),
         (r"^(?=(?:\(?\w{2,3}(?:, euratom)?\)? )?(?:n ?[o°]|nr|αριθ)\W)", "regulation "),  # (EC) No 1/2003
         (r"^(?=\d{2,4}/\d+/(?:cfsp|jha)$)", "decision "),
-        (r"^(?=\d{2,4}/\d+/[^\W\d]+$)", "directive "),  # 95/46/EC
+        (r"^(?=\(\w{2,3}\) \d+/(?:19|20)\d\d$)", "regulation "),  # (EC) 1907/2006
+        (r"^(?=(?:19|20)?\d\d/\d{1,3}/[^\W\d]+$)", "directive "),  # 95/46/EC
         (r"\b(e[uc]|eec)/(?=\d)", r"\1 "),
     )
 ]

@@ -56,6 +56,7 @@ def test_an_act_is_found_as_lawyers_type_it(typed, act):
         "",
         "GDPR",
         "2016/679",
+        "1907/2006/EC",
         "Directive",
         "Directives 85/577/EEC and 97/7/EC",
         "fines under Regulation 1/2003",
@@ -93,8 +94,14 @@ def test_a_com_number_stands_for_a_proposal_or_a_communication():
     assert spellings_of(act_id("COM(2019) 640")) == ["52019PC0640", "52019DC0640"]
 
 
-@pytest.mark.parametrize("typed", ["(EU) 2016/679", "EU 2016/679", "(UE) 2016/0679", "(ΕΕ) 2016/679"])
+@pytest.mark.parametrize(
+    "typed", ["(EU) 2016/679", "EU 2016/679", "(UE) 2016/0679", "(ΕΕ) 2016/679", "2016/679/EU"]
+)
 def test_a_number_of_the_shared_count_stands_for_an_act_of_any_kind(typed):
     assert act_id(typed) == act_id(act_id(typed)) == "(EU) 2016/679"
     assert {"32016R0679", "32016L0679", "32016D0679"} <= set(spellings_of(act_id(typed)))
     assert find_act_id("(EU) 2011/83") is None  # a directive and a decision have that number
+
+
+def test_only_a_regulation_has_its_year_last_after_a_bracketed_mark():
+    assert act_id("(EC) 1907/2006") == "32006R1907"
