@@ -45,7 +45,7 @@ MOST_CUES = 2_000  # of each phrase
 TRANSPOSED_KINDS = ("L", "F")  # directives and framework decisions
 SENTENCE_REACH = 700  # characters on either side of a verb
 LIST_CHARACTERS = 20_000  # of the lines after "The following are repealed:"
-VERB_REACH = 200  # from a title's verb to the act
+VERB_REACH = 200  # from a title's verb to the act, and from an auxiliary to its participle
 HEADING_CHARACTERS = 60  # "commission implementing regulation (eu) 2025/1945"
 
 
@@ -245,7 +245,7 @@ def _statement(
     if _QUOTATION.search(before):  # these are the words of the act that is amended
         return [], place + len(after)
     subject = plain(before)
-    if auxiliary and kind != "transposes" and not auxiliary.search(subject):
+    if auxiliary and kind != "transposes" and not auxiliary.search(subject, len(subject) - VERB_REACH):
         return [], place
     after = _SENTENCE_END.split(_ASIDE.sub(" ", after))[0]
     sentence = f"{subject} {plain(_QUOTATION.split(after)[0])}"
@@ -274,10 +274,18 @@ def _changed(
     for citation in wording.listed(sentence, citations[first:]):
         lead = sentence[start : citation.start]
         if kind == "repeals" and not (found and says_nothing(lead)):
-            effect = "amends" if PART.search(lead) else kind
+            effect = "amends" if _names_a_part(lead) else kind
         found.append((effect, citation))
         start = citation.end
     return found
+
+
+def _names_a_part(lead: str) -> bool:
+    """Of the act that follows, unlike the opening "Without prejudice to Article 5,"."""
+    part = PART.search(lead)
+    if part and MENTION.search(lead, 0, part.start()) and "," in lead[part.end() :]:
+        part = PART.search(lead, lead.index(",", part.end()))
+    return part is not None
 
 
 def _repealed_items(text: str, start: int, wording: RelationWording) -> tuple[list[Found], int]:

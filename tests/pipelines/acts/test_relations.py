@@ -172,3 +172,19 @@ def test_what_cellar_states_of_an_act_outranks_the_text():
         ("amends", "31993L0013", "title"),
         ("repeals", "31985L0577", "title"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("article", "relations"),
+    [
+        ("Without prejudice to paragraphs 2 and 3, Directive 95/46/EC is repealed.", "repeals 31995L0046"),
+        ("On the date referred to in Article 9, Directive 95/46/EC is repealed.", "repeals 31995L0046"),
+        (
+            "Subject to Article 2, Article 3, point (a), of Directive 95/46/EC is repealed.",
+            "amends 31995L0046",
+        ),
+        (f"This is the Directive 95/46/EC number, {'of the trader, ' * 15}for value added tax.", ""),
+    ],
+)
+def test_a_clause_beside_the_statement_changes_nothing(article, relations):
+    assert found(OWN, f"Article 1\n{article}\nArticle 2\nIt applies.") == relations
