@@ -92,7 +92,7 @@ LATIN = r"bis|ter|quater|[a-z]{2,12}ies"
 _LETTER = r"[^\W\d_]"
 _ORDINAL_MARK = r"(?:\.? ?[º°]|\. ?(?-i:o)\b|(?<=\b1)er\b)"
 _RAISED = rf"[{SUPERSCRIPTS}]{{1,5}}"
-_SPACED_LETTERS = rf" {_LETTER}{{1,2}}(?=\.?$| artikla| §| \(\w+\)$)| (?-i:[a-z](?= [A-Z]))"
+_SPACED_LETTERS = rf" {_LETTER}{{1,2}}(?=(?:\.| \(\w+\))?[ \t]*$| artikla| §)| (?-i:[a-z](?= [A-Z]))"
 _SUFFIX = (
     rf"{_RAISED}|[ -]?(?:{LATIN})(?: (?:{LATIN}))?(?:{_SPACED_LETTERS})?"
     rf"|[./-]?(?-i:[a-zα-ωа-я]{{1,2}}|[A-ZΑ-Ω])|{_SPACED_LETTERS}"

@@ -370,3 +370,8 @@ def test_the_number_of_a_point_at_the_foot_of_a_page_is_no_running_foot():
     ]
     text = read_document((OPENING + "Article 1\n" + "\f".join(pages)).encode()).text
     assert (text.count("(b)"), text.count("Page")) == (5, 0)
+
+
+def test_spaces_at_a_lines_end_keep_a_numbers_letter():
+    text = act("Article 1", "Article 1 bis A", "Article 2").replace("\n", "  \n")
+    assert numbers(text) == ["1", "1 bis A", "2"]
