@@ -12,11 +12,17 @@ from lexstream.pipelines.errors import LexstreamError
 if TYPE_CHECKING:
     from datetime import date
 
-    from lexstream.schemas.results import DocumentInfo, Label, Part, Relation, Result, Review, Segment
+    from lexstream.schemas.results import Change, DocumentInfo, Label, Part, Relation, Result, Review, Segment
     from lexstream.workers.retraining.runs import RetrainingRun
 
 
 Item = TypeVar("Item")
+SEGMENTS_NAMED = 8  # of each kind of change
+NO_NEWS = {
+    "copy": "a copy of a known version",
+    "translation": "a translation of a known act",
+    "older": "older than a known version",
+}
 # Control characters, line separators, marks that reorder a line, and a name's bytes that are not UTF-8.
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -91,6 +97,9 @@ def summary(result: "Result") -> list[str]:
         return [f"rejected ({result.error.code}): {result.error.message}" if result.error else result.type]
     lines = [_label(label) for label in result.labels] or ["none of these"]
     lines += _act(result.document, [] if result.parts else result.relations, result.document.version_date)
+    if result.arrival and result.arrival.kind in NO_NEWS:
+        lines.append(NO_NEWS[result.arrival.kind])
+    lines += change_lines(result.change)
     for number, part in enumerate(result.parts, 1):
         of_part = [*map(_label, part.labels), *_act(part, part.relations), *_signature(part.review)]
         lines += [f"part {number}: {part.title}", *(f"  {line}" for line in of_part)]
@@ -106,6 +115,23 @@ def summary(result: "Result") -> list[str]:
     if result.needs_review:
         lines.append("needs review")
     return lines + [f"warning: {warning.message}" for warning in result.warnings]
+
+
+def change_lines(change: "Change | None") -> Iterator[str]:
+    from lexstream.pipelines.acts.citations import citation_of
+    from lexstream.schemas.documents import name_of
+
+    if change is None:
+        return
+    if change.repealed:
+        yield "repealed"
+    for kind in ("added", "amended", "deleted"):
+        names = [name_of(each.kind, each.number) for each in change.segments if each.change == kind]
+        more = f" and {len(names) - SEGMENTS_NAMED} more" if len(names) > SEGMENTS_NAMED else ""
+        if names:
+            yield f"{kind}: {', '.join(names[:SEGMENTS_NAMED])}{more}"
+    if change.by:
+        yield f"by {', '.join(map(citation_of, change.by))}"
 
 
 def _signature(review: "Review | None") -> list[str]:

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from lexstream.pipelines.errors import LexstreamError
-from lexstream.workers.cli.output import plain, print_table
+from lexstream.workers.cli.output import change_lines, plain, print_table
 
 if TYPE_CHECKING:
     from lexstream.workers.archive.timeline import ActVersion, Timeline
     from lexstream.workers.storage.sources import DocumentSource
-
-SEGMENTS_NAMED = 8  # of each kind of change
 
 
 def print_timeline(timeline: "Timeline", inbox: "DocumentSource", as_json: bool) -> None:
@@ -36,26 +34,8 @@ def print_timeline(timeline: "Timeline", inbox: "DocumentSource", as_json: bool)
 
 
 def _rows(version: "ActVersion", inbox: "DocumentSource") -> Iterator[list[object]]:
-    opening: list[object] = [version.version_date or "undated", list(_change_lines(version))]
+    opening: list[object] = [version.version_date or "undated", list(change_lines(version.change))]
     for copy in version.copies:
         name = inbox.key_of(copy.document) + ("" if copy.is_current else " (no longer)")
         yield [*opening, name, copy.language, copy.format or "", f"{copy.at:%Y-%m-%d %H:%M}", copy.kind]
         opening = ["", ""]
-
-
-def _change_lines(version: "ActVersion") -> Iterator[str]:
-    from lexstream.pipelines.acts.citations import citation_of
-    from lexstream.schemas.documents import name_of
-
-    change = version.change
-    if change is None:
-        return
-    if change.repealed:
-        yield "repealed"
-    for kind in ("added", "amended", "deleted"):
-        names = [name_of(each.kind, each.number) for each in change.segments if each.change == kind]
-        more = f" and {len(names) - SEGMENTS_NAMED} more" if len(names) > SEGMENTS_NAMED else ""
-        if names:
-            yield f"{kind}: {', '.join(names[:SEGMENTS_NAMED])}{more}"
-    if change.by:
-        yield f"by {', '.join(map(citation_of, change.by))}"

@@ -401,6 +401,8 @@ def test_the_timeline_has_versions_copies_and_the_acts_that_changed_it(bench, re
     monkeypatch.chdir(bench.system.folder)
     timeline = json.loads(run("history", "Regulation (EU) No 2015/999", "--json").stdout)
     assert json.loads(run("history", "(EU) 2015/999", "--json").stdout) == timeline
+    shown = {line.strip() for line in run("results", "--act", "(EU) 2015/999").stdout.splitlines()}
+    assert {"amended: Article 2", "repealed", "a translation of a known act"} <= shown
     copies = [
         [(each["language"], each["kind"], each["is_current"]) for each in one["copies"]]
         for one in timeline["versions"]
