@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lexstream.pipelines.classification.engine import NOT_ROUTED
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.schemas.decisions import ALL_OTHERS, WHOLE, Action, Decision, Scope
-from lexstream.schemas.documents import Limits
+from lexstream.schemas.documents import Document, Limits
 from lexstream.schemas.results import Label, ModelInfo, Result
 from lexstream.workers.archive.results import StoredResult
 from lexstream.workers.archive.versions import Versions, record_digest
@@ -136,11 +136,39 @@ class Decider:
         self, document_id: str, model: str | None, *, may_be_gone: bool = False
     ) -> DocumentUnderReview:
         document_id = self.decisions.places.ids_of(document_id)[0]
-        model_info, result = self._result(document_id, model, may_be_gone)
+        found = self._results(document_id, model, may_be_gone)
+        if len(found) > 1:
+            names = " and ".join(info.name for info, _ in found)
+            raise LexstreamError(
+                f"{document_id} has results from {names}. Choose with --model, or `model` in the API."
+            )
+        model_info, result = found[0]
+        if model and not result.is_from(model):
+            raise OutdatedError(f"The result of {document_id} is from {model_info}, not from {model}.")
+        return self._under_review(document_id, model_info, result, may_be_gone)
+
+    def look_up_all(self, document_id: str) -> list[DocumentUnderReview]:
+        """Under each of its models. The file is read once."""
+        document_id = self.decisions.places.ids_of(document_id)[0]
+        found: list[DocumentUnderReview] = []
+        for model_info, result in self._results(document_id, None, may_be_gone=False):
+            same_file = (each for each in found if each.content.sha256 == result.document.sha256)
+            known = next((each.document for each in same_file), None)
+            found.append(self._under_review(document_id, model_info, result, known=known))
+        return found
+
+    def _under_review(
+        self,
+        document_id: str,
+        model_info: ModelInfo,
+        result: StoredResult,
+        may_be_gone: bool = False,
+        known: Document | None = None,
+    ) -> DocumentUnderReview:
         info = result.document
         if result.error and not info.sha256:
             raise NoResultError(f"{document_id} was never read. {result.error.message}")
-        is_there, document = self.forwarder.read(info)
+        is_there, document = (True, known) if known else self.forwarder.read(info)
         if not (is_there or may_be_gone):
             raise OutdatedError(f"{document_id} has changed or gone since its result. Wait for the new one.")
         decisions, next_number = self.decisions.read(document_id)
@@ -168,9 +196,9 @@ class Decider:
         prefixes = [text.strip().partition(":")[0] for text in typed if ":" in text]
         return next((prefix for prefix in prefixes if prefix in self.router.names([])), None)
 
-    def _result(
+    def _results(
         self, document_id: str, model: str | None, may_be_gone: bool
-    ) -> tuple[ModelInfo, StoredResult]:
+    ) -> list[tuple[ModelInfo, StoredResult]]:
         archived = self.versions.archive.current(document_id, self.router.names_of(model))
         found = [
             (r.model, r) for r in archived.values() if r.model and (may_be_gone or r.type != "withdrawn")
@@ -178,14 +206,7 @@ class Decider:
         found = [pair for pair in found if not _has_lost_its_route(pair[1])] or found
         if not found:
             raise NoResultError(f"{document_id} has no result from {model or 'a model'} to decide on.")
-        if len(found) > 1:
-            names = " and ".join(info.name for info, _ in found)
-            raise LexstreamError(
-                f"{document_id} has results from {names}. Choose with --model, or `model` in the API."
-            )
-        if model and not found[0][1].is_from(model):
-            raise OutdatedError(f"The result of {document_id} is from {found[0][0]}, not from {model}.")
-        return found[0]
+        return found
 
     def _decision(self, seen: DocumentUnderReview, request: DecisionRequest) -> Decision:
         """It is made on what its editor saw, whatever has been decided since."""

@@ -1,74 +1,100 @@
-// One document under review: its text beside its labels, and the decision on them.
+// The labels of one subject, and the decision on them. It signs what it shows, whatever has happened since.
 
-import { get, mayEdit, post, signature } from "./api.js";
-import { button, empty, failure, field, fill, h, note } from "./dom.js";
-import { capitalised, chips, factsOf, fileName, labelName, link, moment, percent, stateOf, titleOf } from "./format.js";
+import { get, mayEdit } from "./api.js";
+import { articlesOf, articlesWith } from "./articles.js";
+import { decide, isOwn, undo } from "./decisions.js";
+import { button, failure, field, fill, h, note, toast } from "./dom.js";
+import { isAmong, isWithin } from "./drafts.js";
+import { capitalised, chips, count, labelName, moment, percent } from "./format.js";
 import { above, labelList, labelSearch, redraw, showEvidence, warningsOf } from "./labels.js";
-import { textView } from "./text.js";
 
-// Unsaved work by document. It outlasts a move to another document or screen, and a conflict.
-const drafts = new Map();
-const blankDraft = () => ({ added: [], removed: [], reason: "" });
-const isBegun = (draft) => draft.added.length + draft.removed.length > 0 || draft.reason.trim() !== "";
-addEventListener("beforeunload", (event) => [...drafts.values()].some(isBegun) && event.preventDefault());
+const READING_MILLISECONDS = 800;
 
-/** `on.decided(target, receipt)`, `on.undone(target)`, `on.next()` and `on.reload()` tell the queue. */
-export function editor(target, item, on) {
-  const key = JSON.stringify(target);
-  const draft = drafts.get(key) ?? drafts.set(key, blankDraft()).get(key);
-  const about = item.result.document;
-  const view = item.text && textView(item.text, about);
-  const [standing, list, suggested, outcome, actions, state] = ["div.stack", "div", "div", "div", "div.row", "span"].map((spec) => h(spec));
-  const search = labelSearch({ title: "Add a label", models: () => [target.model], language: about.language, pick: pickedInSearch });
-  const reason = h("textarea", { rows: 2, maxlength: 2000, value: draft.reason, oninput: () => (draft.reason = reason.value) });
-  let [chosen, isSending] = [item.labels[0], false];
+/**
+ * `how.isUnasked` says that the page brought the subject up by itself, and `how.label` is chosen at first.
+ * `on` has `saved(label)`, `open(subject, how)`, `next()` and `reload(target)`.
+ */
+export function editor(subject, how, on) {
+  const { draft, item, target } = subject;
+  const { articles, reading } = how;
+  const { result } = item;
+  const { labels, review, revision } = subject.standing();
+  const earlier = !subject.piece && item.earlier_review;
+  const [list, suggested, outcome, summary, actions] = ["div", "div", "div", "p.quiet.summary", "div.row"].map((spec) => h(spec));
+  const namesLanguage = result.options?.label_language?.replace("document", result.document.language ?? "en");
+  const search = labelSearch({ title: "Add a label", models: () => [target.model], language: result.document.language, namesLanguage, pick: add });
+  const reason = h("textarea", { rows: 1, maxlength: 2000, value: draft.reason, oninput: () => edit(() => draft.change({ reason: reason.value })) });
+  let chosen = (how.label && labels.find((each) => isWithin(each, how.label) || isWithin(how.label, each))) || labels[0];
+  let [isSending, overruled] = [false, null];
+  let unseenSince = how.isUnasked ? performance.now() : -Infinity;
 
-  const has = (labels, label) => labels.some((each) => each.id === label.id);
-  const added = () => draft.added.filter((label) => !has(item.labels, label));
-  const kept = () => [...item.labels.filter((label) => !has(draft.removed, label)), ...added()];
-  const isChanged = () => added().length > 0 || item.labels.some((label) => has(draft.removed, label));
-  const isWithin = (label, outer) => outer.path.every((step, depth) => label.path[depth] === step);
+  const all = () => [...labels, ...draft.newAmong(labels)];
+  const kept = () => draft.appliedTo(labels);
+  const isChanged = () => all().length > labels.length || kept().length < labels.length;
+  const isSigned = () => review && isOwn(review) && !review.carried_over && !isChanged() && !draft.reason.trim() && !overruled;
+  const decision = () => review && { subject, review, labels };
 
-  function choose(label, passage = 0) {
+  function choose(label, passage = null) {
     chosen = label;
-    showEvidence(view, item.result, label, passage);
+    if (passage !== null) reading.showText();
+    showEvidence(reading.view, { segments: articles.map((each) => ({ ...each.piece, ...each.standing() })) }, label, passage);
     draw();
   }
 
-  function drop(label) {
-    if (has(item.labels, label)) draft.removed.push(label);
-    draft.added = draft.added.filter((each) => each.id !== label.id);
+  function edit(change) {
+    if (isSending || !mayEdit()) return;
+    unseenSince = -Infinity;
+    change();
+    draw();
   }
 
-  /** It takes the place of any label above or below it, since a label stands for its whole path. */
   function add(label) {
-    kept().filter((each) => isWithin(each, label) || isWithin(label, each)).forEach(drop);
-    draft.removed = draft.removed.filter((each) => each.id !== label.id);
-    draft.added.push(label);
-    choose(item.labels.find((each) => each.id === label.id) ?? label, null);
-  }
-
-  function pickedInSearch(label, input) {
-    add(label);
-    input.blur(); // so that the shortcuts work again
+    edit(() => {
+      draft.add(label, labels);
+      choose(all().find((each) => each.id === label.id));
+    });
   }
 
   function toggle(label) {
-    if (!label || !mayEdit()) return;
-    if (!has(kept(), label)) return add(label);
-    drop(label);
-    choose(has(item.labels, label) ? label : kept()[0], null);
+    if (!isAmong(kept(), label)) return add(label);
+    edit(() => {
+      draft.remove(label, labels);
+      choose(isAmong(labels, label) ? label : kept()[0]);
+    });
   }
 
-  function row(label, position, all) {
-    const isKept = has(kept(), label);
-    const attributes = { type: "button", "aria-label": `${isKept ? "Remove" : "Keep"} ${labelName(label)}`, "data-focus": `toggle ${label.id}` };
-    const action = mayEdit() && h("button.plain.toggle", { ...attributes, title: isKept ? "Remove" : "Keep", onclick: () => toggle(label) }, isKept ? "×" : "Keep");
-    return { label, action, key: all.length > 1 && position < 9 && position + 1, change: !isKept ? "Removed" : !has(item.labels, label) && "Added" };
+  /** A label that is out of view is only brought into it. */
+  function toggleChosen() {
+    const head = list.querySelector(".chosen .head");
+    if (head && isInView(head)) toggle(chosen);
+    else reveal();
   }
+
+  const reveal = () => list.querySelector(".chosen .head")?.scrollIntoView({ block: "nearest" });
+
+  function takeEarlier() {
+    const removed = labels.filter((label) => !isAmong(earlier.labels, label)).map((label) => label.id);
+    edit(() => draft.change({ added: earlier.labels.filter((label) => !isAmong(labels, label)), removed }));
+  }
+
+  function row(label, position, rows) {
+    const isKept = isAmong(kept(), label);
+    const verb = isKept ? "Remove" : "Keep";
+    const attributes = { type: "button", title: verb, "aria-label": `${verb} ${labelName(label)}`, "data-focus": `toggle ${label.id}`, onclick: () => toggle(label) };
+    return {
+      label,
+      action: mayEdit() && h("button.plain.toggle", attributes, isKept ? "×" : "Keep"),
+      key: rows.length > 1 && position < 9 && position + 1,
+      change: !isKept ? "Removed" : !isAmong(labels, label) && "Added",
+      more: label.id === chosen?.id && articlesWith(label, articles, { isKept, reading, open: openArticle }),
+    };
+  }
+
+  const openArticle = (article, label) => on.open(article, { from: subject, label });
 
   function suggestions() {
-    const open = item.result.ranking.flat().filter((each) => each.score >= 0.05 && !has(item.labels, each) && !kept().some((label) => isWithin(label, each)));
+    const ranking = subject.piece ? [] : result.ranking.flat().filter((each) => each.score >= 0.05); // it speaks of the whole
+    const open = ranking.filter((each) => !isAmong(labels, each) && !kept().some((label) => isWithin(label, each)));
     const deepest = open.filter((each) => !open.some((other) => other !== each && isWithin(other, each) && other.score > each.score / 2));
     const offer = (label) =>
       h("li", h("button.choose", { type: "button", "aria-label": `Add ${labelName(label)}`, disabled: !mayEdit(), onclick: () => add(label) },
@@ -77,79 +103,91 @@ export function editor(target, item, on) {
     return best.length > 0 && [h("h3", "Also considered"), h("ul.offers", best.map(offer))];
   }
 
-  function draw() {
-    const { review, result } = item;
-    const earlier = !review && result.earlier_review;
-    fill(state, stateOf({ ...result, review }));
-    fill(
-      standing,
-      review && note("good", h("p", `${capitalised(review.state)} by ${review.by}, ${moment(review.at)}.`), review.reason && h("p.said", review.reason), mayEdit() && button("", "Undo", undo, "u")),
-      earlier && note("warn", h("p", `The text has changed since ${earlier.by} ${earlier.state} these labels:`), chips(earlier.labels)),
-      warningsOf(result),
-    );
-    redraw(list, labelList([...item.labels, ...added()].map(row), chosen, choose, review?.state !== "corrected"));
-    fill(suggested, suggestions());
-    const save = mayEdit() && button(".primary", isChanged() ? "Save correction" : "Approve", submit, "a");
-    if (save) save.dataset.focus = "save";
-    redraw(actions, save, button("", "Next", on.next, "j"));
-  }
-
-  async function decide(decision, then) {
-    if (isSending || !mayEdit()) return;
-    isSending = true;
-    try {
-      const receipt = await post("decisions", { ...target, ...decision, seen: item.revision, by: signature() });
-      fill(outcome);
-      then(receipt);
-    } catch (error) {
-      if (error.status === 409) await showConflict(error);
-      else fill(outcome, failure(error));
-    } finally {
-      isSending = false;
+  function pastDecisions() {
+    const undoing = mayEdit() && review && button("", "Undo", () => undo(decision()));
+    const taking = mayEdit() && earlier && button("", "Take these labels", takeEarlier, "e");
+    const signed = review && `${capitalised(review.state)} by ${review.by}, ${moment(review.at)}${review.carried_over ? ", on an earlier text" : ""}.`;
+    if (earlier) {
+      const effect = review && h("p", "Those additions and removals are already made below.");
+      const told = `The text has changed since ${earlier.by} ${earlier.state} these labels, ${moment(earlier.at)}:`;
+      return note("warn", h("p", told), chips(earlier.labels), earlier.reason && h("p.said", earlier.reason), effect, h("div.row", taking, undoing));
     }
+    return review && note(review.carried_over ? "warn" : "good", h("p", signed), review.reason && h("p.said", review.reason), undoing);
   }
 
-  async function showConflict(error) {
-    const now = await get("review", target).catch(() => null);
-    const isSameText = now?.result.document.sha256 === about.sha256;
-    const advice = isSameText ? "The labels now show that, with your changes and reason kept. Save again to overrule it." : "Your changes and reason are kept.";
-    fill(outcome, note("bad", h("p", h("strong", "Not saved. "), error.message), h("p", advice), !isSameText && button("", "Load the new text", on.reload)));
-    if (isSameText) item = now;
-    choose(kept()[0], null);
+  function draw() {
+    redraw(list, labelList(all().map(row), chosen, choose, review?.state !== "corrected"));
+    fill(suggested, suggestions());
+    reason.readOnly = search.input.readOnly = isSending;
+    const emptied = isChanged() && !kept().length && articles.length > 0 && " Its articles lose their labels too.";
+    fill(summary, mayEdit() && [`Signs ${count(kept().length, "label")} of ${target.model} for ${subject.name ?? "the whole document"}.`, emptied]);
+    const verb = overruled ? "Overrule with mine" : isChanged() ? "Save correction" : "Approve";
+    const save = mayEdit() && button(".primary", isSending ? "Saving…" : verb, submit, "a");
+    if (save) Object.assign(save, { disabled: Boolean(isSigned()) }).dataset.focus = "save";
+    redraw(actions, save, how.from ? button("", "Back", () => on.open(how.from, { label: how.label })) : button("", "Next", on.next, "j"));
   }
 
-  function submit() {
+  /** Why the labels cannot be signed at this moment. A press that comes too soon starts the wait anew. */
+  function objection() {
+    const typed = search.input.value.trim();
+    if (typed) {
+      search.input.focus();
+      return `“${typed}” is typed, but not added. Pick a label from the list, or empty the box.`;
+    }
+    if (performance.now() - unseenSince > READING_MILLISECONDS) return null;
+    unseenSince = performance.now();
+    return "This has only just appeared. Look at it, then press again.";
+  }
+
+  async function submit() {
+    if (isSending || !mayEdit() || isSigned()) return;
+    const refusal = objection();
+    if (refusal) return fill(outcome, overruled?.note, note("warn", h("p", { role: "alert" }, "Not saved. ", refusal)));
     const change = isChanged() ? { action: "correct", labels: kept().map((label) => label.id) } : { action: "approve" };
-    return decide({ ...change, reason: draft.reason }, (receipt) => {
-      Object.assign(draft, blankDraft());
-      Object.assign(item, receipt);
-      reason.value = "";
-      draw();
-      on.decided(target, receipt);
-    });
+    isSending = true;
+    fill(outcome);
+    draw();
+    const error = await decide(subject, { ...change, reason: draft.reason, seen: revision, overrules: overruled?.revision }).then(() => null, (error) => error);
+    if (!error) return on.saved(how.label);
+    if (!outcome.isConnected) return toast(`Not saved: ${subject.description}. ${error.message}`, button(".link", "Open it", () => on.reload(target)));
+    fill(outcome, error.status === 409 ? await conflict(error) : [overruled?.note, failure(error)]);
+    isSending = false;
+    draw();
   }
 
-  const undo = () => decide({ action: "undo", reason: draft.reason }, () => on.undone(target));
+  /** Her labels stay as they are. She may overrule a colleague's decision, but not a new text or model. */
+  async function conflict(error) {
+    const now = await get("review", { document: target.document, model: target.model }).catch(() => null);
+    const basis = (each) => JSON.stringify([each.result.document.sha256, each.result.model, each.model_labels.map((label) => label.id)]);
+    const theirs = now && basis(now) === basis(item) && subject.standing(now);
+    const content = theirs
+      ? [h("p", "It now has:"), chips(theirs.labels), button("", "Make my changes to these", () => on.reload(target))]
+      : [h("p", "Your changes and reason are kept."), button("", "Load it again", () => on.reload(target))];
+    const told = note("bad", h("p", h("strong", "Not saved. "), error.message), content);
+    overruled = theirs ? { revision: theirs.revision, note: told } : null;
+    unseenSince = performance.now();
+    return told;
+  }
+
+  const shortcuts = { a: submit, x: toggleChosen, l: () => search.input.focus(), r: () => reason.focus(), e: earlier && takeEarlier };
+  for (let digit = 1; digit <= 9; digit++) {
+    shortcuts[digit] = () => {
+      if (digit > all().length) return;
+      choose(all()[digit - 1], 0);
+      reveal();
+    };
+  }
+  choose(chosen, subject.segment && chosen?.evidence.length ? 0 : null);
   const form = mayEdit() ? field("Reason (optional)", reason) : h("p.quiet", "Your role may read, but not decide.");
-  const facts = [factsOf(about), about.title && fileName(about.id)].filter(Boolean).join(" · ");
-  const element = h(
-    "div.workbench",
-    h("section.reading", { "aria-label": "Document" },
-      h("header", h("h2", { lang: about.language, dir: "auto", tabindex: -1 }, titleOf(about)), h("p.facts", state, h("span.quiet", facts), h("a", { href: link("history", { document: about.id }) }, "History"))),
-      view?.element ?? empty("The text cannot be read.", "You can still give the document labels.")),
-    h("section.deciding", { "aria-label": "Labels" },
-      h("div.body", h("h2", "Labels ", h("span.quiet", target.model)), standing, list, mayEdit() && search.element, suggested),
-      h("div.foot", outcome, form, actions)),
-  );
-  choose(chosen, null);
   return {
-    element,
-    submit,
-    undo,
-    hasDecision: () => Boolean(item.review),
-    chooseNumber: (position) => [...item.labels, ...added()].slice(position, position + 1).forEach((label) => choose(label)),
-    toggleChosen: () => toggle(chosen),
-    focusSearch: () => search.input.focus(),
-    focusReason: () => reason.focus(),
+    body: h("div.editing", pastDecisions(), warningsOf(result), list, mayEdit() && search.element, suggested, articlesOf(articles, openArticle)),
+    foot: [outcome, form, summary, actions],
+    shortcuts,
+    decision,
   };
+}
+
+function isInView(element) {
+  const { left, top, width, height } = element.getBoundingClientRect();
+  return element.contains(document.elementFromPoint(left + width / 2, top + height / 2));
 }

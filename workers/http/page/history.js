@@ -2,9 +2,10 @@
 
 import { get } from "./api.js";
 import { badge, h, load, table } from "./dom.js";
-import { chips, factsOf, link, moment, stateOf, titleOf } from "./format.js";
+import { capitalised, chips, factsOf, link, moment, stateOf, titleOf } from "./format.js";
 
 const ACTIONS = { approve: "Approved", correct: "Corrected", undo: "Undid a decision" };
+const REVIEWS = { approved: "labels approved by", corrected: "labels corrected by", carried_over: "the earlier decision of", parts: "acts signed by" };
 const CAUSES = {
   new: "Classified",
   backfill: "Classified",
@@ -19,7 +20,7 @@ export function documentHistory(values) {
     const { results, history } = await get("history", { document: values.document });
     const about = results[0]?.document ?? { id: values.document };
     return [
-      h("div", h("p.lead", { lang: about.language, dir: "auto" }, titleOf(about)), h("p.quiet", [factsOf(about), about.id].filter(Boolean).join(" · "))),
+      h("div", h("p.lead", { lang: about.language, dir: "auto" }, titleOf(about)), h("p.quiet", [factsOf(about), about.id].filter(Boolean).join(" · ")), about.act && h("a", { href: link("act", { act: about.act }) }, "Timeline of the act")),
       h("h2", "Now"),
       h("div.card.flush", table("Current results", ["Model", "State", "Labels", h("span.unseen", "More")], results.map(current))),
       h("h2", "Every result and decision, latest first"),
@@ -51,7 +52,13 @@ function past(entry) {
 
 function event(entry) {
   if (entry.kind === "purge") return h("strong", `Purged by ${entry.by}`);
-  if (entry.kind === "decision") return h("strong", `${ACTIONS[entry.action]} · ${entry.by}`);
-  if (entry.type === "classified") return CAUSES[entry.cause] ?? entry.cause;
+  if (entry.kind === "file") return `${capitalised(entry.file)} by ${entry.by}`;
+  if (entry.kind === "decision") return [h("strong", `${ACTIONS[entry.action]} · ${entry.by}`), h("span.sub.quiet", placeOf(entry))];
+  if (entry.type === "classified") return [CAUSES[entry.cause] ?? entry.cause, entry.review && h("span.sub", `With ${REVIEWS[entry.review]} ${entry.by}`)];
   return entry.type === "rejected" ? `Rejected (${entry.error_code})` : "Withdrawn";
+}
+
+function placeOf({ decision, part, segment, undoes }) {
+  const facts = [`Decision ${decision}`, part && `on act ${part}`, segment && `on segment ${segment}`, undoes && `takes back decision ${undoes}`];
+  return facts.filter(Boolean).join(", ");
 }

@@ -2,27 +2,32 @@
 
 import { get } from "./api.js";
 import { badge, button, debounced, field, fill, h, note } from "./dom.js";
+import { isWithin } from "./drafts.js";
 import { labelName, number, percent } from "./format.js";
 
 let lastBox = 0;
 
 export const above = (label) => label.path.length > 1 && h("span.above", (label.names ?? label.path).slice(0, -1).join(" › "));
 
-/** Marks a label's evidence in `view`, with the articles that have the label. */
+/** Marks a label's evidence in `view`, with the articles that have the label and their own evidence for it. */
 export function showEvidence(view, result, label, to) {
-  const segments = (result.segments ?? []).filter((each) => each.labels.some((own) => own.path_ids.includes(label?.id)));
-  view?.mark(label?.evidence ?? [], segments, to);
+  const carried = (segment) => segment.labels.filter((own) => label && isWithin(own, label));
+  const segments = (result.segments ?? []).filter((each) => carried(each).length > 0);
+  const inArticles = segments.flatMap(carried).flatMap((own) => own.evidence);
+  const evidence = label?.evidence ?? [];
+  const isNew = (passage) => !evidence.some((each) => each.start < passage.end && passage.start < each.end);
+  view?.mark([...evidence, ...inArticles.filter(isNew)], segments, to);
 }
 
-/** `choose(label, passage)` is called on a click. Each row has `label`, and may have `change`, `action` and `key`. */
+/** `choose(label, passage)` is called on a click. Each row has `label`, and may have `change`, `action`, `key` and `more`. */
 export function labelList(rows, chosen, choose, hasScores = true) {
-  function row({ label, change, action, key }) {
+  function row({ label, change, action, key, more }) {
     const isChosen = label.id === chosen?.id;
     const state = change ? badge(change, change === "Added" ? "good" : "bad") : hasScores && h("span.score", percent(label.score));
     const name = h("span.name", above(label), h("strong", labelName(label)));
     const head = h("button.choose", { type: "button", "aria-pressed": String(isChosen), "data-focus": label.id, onclick: () => choose(label, 0) }, key && h("kbd", { "aria-hidden": "true" }, key), name, state);
     const classes = `${isChosen ? ".chosen" : ""}${change === "Removed" ? ".removed" : ""}`;
-    return h(`li${classes}`, h("div.head", head, action), isChosen && !change && passages(label, choose));
+    return h(`li${classes}`, h("div.head", head, action), isChosen && !change && passages(label, choose), more);
   }
   return rows.length ? h("ul.labels", rows.map(row)) : h("p.quiet", "No label.");
 }
@@ -55,10 +60,11 @@ export function warningsOf(result) {
 }
 
 /** A combobox. `models()` gives the names of the models to search, and `pick` gets the label that is chosen. */
-export function labelSearch({ title, models, language, pick, value }) {
+export function labelSearch({ title, models, language, namesLanguage, pick, value }) {
   const id = `labels-${++lastBox}`;
   const list = h("ul", { id, role: "listbox", "aria-label": "Matching labels", onmousedown: (event) => event.preventDefault() });
   const remark = h("p.quiet", { role: "status" });
+  const unpicked = h("span.unpicked", { role: "status" });
   const popup = h("div.popup", { hidden: true }, list, remark);
   const input = h("input", {
     type: "text",
@@ -72,16 +78,18 @@ export function labelSearch({ title, models, language, pick, value }) {
     "aria-expanded": "false",
     oninput: debounced(search, 80),
     onkeydown: keyDown,
+    onfocus: () => (isTyped ? search() : null),
     onblur: () => open(false),
   });
-  let [found, active, searched] = [[], 0, null];
+  let [found, active, searched, isTyped] = [[], 0, null, false];
+  input.addEventListener("input", () => (isTyped = input.value.trim() !== ""));
 
   async function search() {
     const q = input.value.trim();
     let message = "";
     if (q === searched && !popup.hidden) return;
     try {
-      const ask = (model) => get(`models/${encodeURIComponent(model)}/labels`, { q, language, limit: 20 });
+      const ask = (model) => get(`models/${encodeURIComponent(model)}/labels`, { q, language, label_language: namesLanguage, limit: 20 });
       const pages = q ? await Promise.all((await models()).map(ask)) : [];
       if (q !== input.value.trim()) return;
       found = pages.flatMap((page) => page.labels.map((label) => ({ ...label, isAmongModels: pages.length > 1 })));
@@ -89,6 +97,7 @@ export function labelSearch({ title, models, language, pick, value }) {
       if (rest) message = `${number(rest)} more. Type on to narrow them.`;
       if (!found.length) message = "No label matches. Try fewer letters, or another word.";
     } catch (error) {
+      if (q !== input.value.trim()) return;
       [found, message] = [[], error.message];
     }
     [active, searched] = [0, q];
@@ -112,6 +121,7 @@ export function labelSearch({ title, models, language, pick, value }) {
 
   function open(isOpen) {
     popup.hidden = !isOpen;
+    fill(unpicked, !isOpen && isTyped && "Not applied: pick one");
     input.ariaExpanded = String(isOpen);
     const current = isOpen && list.children[active];
     if (current) input.setAttribute("aria-activedescendant", current.id);
@@ -120,7 +130,7 @@ export function labelSearch({ title, models, language, pick, value }) {
   }
 
   function take(label) {
-    [input.value, searched] = ["", null];
+    [input.value, searched, isTyped] = ["", null, false];
     open(false);
     pick(label, input);
   }
@@ -141,5 +151,5 @@ export function labelSearch({ title, models, language, pick, value }) {
     }
   }
 
-  return { element: h("div.search", field(title, input), popup), input };
+  return { element: h("div.search", field(title, input), unpicked, popup), input };
 }

@@ -2,6 +2,7 @@
 
 import { followSignIn, get, post, send, session, signature } from "./api.js";
 import { browse } from "./browse.js";
+import { actScreen } from "./changes.js";
 import { button, dialog, failure, field, fill, h, loading } from "./dom.js";
 import { documentHistory } from "./history.js";
 import { retraining } from "./retraining.js";
@@ -14,6 +15,7 @@ const SCREENS = {
   review: ["Review", review],
   browse: ["Browse", browse],
   history: ["History", documentHistory],
+  act: ["Timeline", actScreen],
   try: ["Try", tryOut],
   subscriptions: ["Subscriptions", subscriptions],
   system: ["System", system],
@@ -31,7 +33,7 @@ function show() {
   leaving = new AbortController();
   document.title = `${title} · lexstream`;
   for (const item of document.querySelectorAll("nav a")) {
-    item.ariaCurrent = item.hash === `#${{ history: "browse", retraining: "system" }[name] ?? name}` ? "page" : null;
+    item.ariaCurrent = item.hash === `#${{ history: "browse", act: "browse", retraining: "system" }[name] ?? name}` ? "page" : null;
   }
   fill(main, build(Object.fromEntries(new URLSearchParams(query)), leaving.signal));
 }

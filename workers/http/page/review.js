@@ -1,71 +1,81 @@
-// The review queue, most doubtful first, and the keyboard that works through it.
+// The review queue, most doubtful first. A document is in it once, whatever the number of its models.
 
-import { get, post, signature } from "./api.js";
-import { badge, button, dialog, empty, failure, fill, h, load, loading, table, toast } from "./dom.js";
-import { editor } from "./editor.js";
+import { get, mayEdit } from "./api.js";
+import { undoLast } from "./decisions.js";
+import { badge, button, empty, failure, fill, h, load, loading, toast } from "./dom.js";
+import { hasDraft } from "./drafts.js";
 import { conditionsOf, filterControls } from "./filters.js";
-import { capitalised, keyOf, labelName, link, named, number, titleOf } from "./format.js";
+import { count, labelName, link, number, titleOf } from "./format.js";
+import { listenToKeys, showKeys } from "./keys.js";
+import { signedState } from "./subjects.js";
+import { documentBadge, workbench } from "./workbench.js";
 
 const SHOWN = [
   ["", "All unreviewed"],
   ["flagged", "Only those flagged"],
 ];
-const KEYS = [
-  ["a", "Approve, or save the correction, and go on"],
-  ["Ctrl Enter", "The same, while typing"],
-  ["j k", "Next and previous document"],
-  ["1 – 9", "Show a label's evidence"],
-  ["x", "Remove that label, or keep it after all"],
-  ["l", "Add a label"],
-  ["r", "Give a reason"],
-  ["u", "Undo this document's decision, or else your last"],
-  ["Esc", "Leave a field"],
-];
-const decisions = []; // this visit's, for undo
 
 export function review(values, signal) {
   const [list, total, stage] = [h("div.list"), h("span.quiet"), h("div.stage")];
-  const decided = new Map(); // states by key; such a result stays in the list, so that nothing jumps
-  let queue = { results: [], total: 0, next: null };
-  let [current, open] = [values.document ? { document: values.document, model: values.of } : null, null];
-  const keyNow = () => JSON.stringify(current);
-  const position = () => queue.results.findIndex((result) => keyOf(result) === keyNow());
+  // A row has a document's results by model. One that is decided stays in the list, so that nothing jumps.
+  let queue = { rows: [], total: 0, next: null };
+  let [current, open] = [null, null];
+  const position = () => queue.rows.findIndex((row) => row.about.id === current?.document);
+  const isWanted = (model) => !values.model || values.model.split("@")[0] === model;
+  const openModels = (row) => [...row.results].filter(([, result]) => !signedState(result)).map(([model]) => model);
+  const targetOf = (row) => row && { document: row.about.id, model: openModels(row)[0] };
 
-  function fetchPage(cursor) {
+  async function withPage(rows, cursor) {
     const flagged = { needs_review: values.show === "flagged" || null };
-    return get("results", { ...conditionsOf(values), ...flagged, type: "classified", review: "none", sort: "doubt", cursor });
+    const page = await get("results", { ...conditionsOf(values), ...flagged, type: "classified", review: "none", sort: "doubt", cursor });
+    for (const result of page.results) {
+      let row = rows.find((each) => each.about.id === result.document.id);
+      if (!row) rows.push((row = { about: result.document, results: new Map() }));
+      if (!row.results.has(result.model.name)) row.results.set(result.model.name, result);
+    }
+    return { ...page, rows };
   }
 
-  function refresh(keepsDocument) {
-    return load(list, "Loading the queue", async (isLatest) => {
-      const page = await fetchPage();
+  function refresh({ keepsDocument, isQuiet } = {}) {
+    const before = current;
+    return load(list, !isQuiet && "Loading the queue", async (isLatest) => {
+      const fresh = await withPage([]);
       if (!isLatest() || signal.aborted) return;
-      queue = page;
-      decided.clear();
-      if (!(keepsDocument && current) && position() < 0) show(queue.results[0] && named(queue.results[0]));
+      queue = fresh;
+      open?.models.forEach(noteStanding);
+      const staysOpen = current && (keepsDocument || current !== before || position() >= 0);
+      if (!staysOpen) show(targetOf(queue.rows[0]), { isUnasked: isQuiet });
       drawList();
     });
   }
 
   async function extend() {
-    const [before, page] = [queue, await fetchPage(queue.next)];
-    const known = new Set(before.results.map(keyOf));
-    before.results.push(...page.results.filter((result) => !known.has(keyOf(result))));
-    before.next = page.next;
+    const extended = queue;
+    extended.next = (await withPage(extended.rows, extended.next)).next;
     drawList();
   }
 
+  function noteStanding(item) {
+    const { document, model, error } = item.result;
+    const row = queue.rows.find((each) => each.about.id === document.id);
+    if (row?.results.has(model.name) && !error) row.results.set(model.name, item);
+  }
+
   function drawList() {
-    function item(result) {
-      const state = decided.get(keyOf(result));
-      const mark = state ? badge(capitalised(state), "good") : result.needs_review && badge("Flagged", "warn");
-      const attributes = { type: "button", "aria-current": keyOf(result) === keyNow(), onclick: () => show(named(result)) };
-      const title = h("span.clamped", { lang: result.document.language, dir: "auto" }, titleOf(result.document));
-      return h(state ? "li.done" : "li", h("button", attributes, title, h("span.sub", mark, h("span.quiet", result.labels.map(labelName).join(", ")))));
+    function item(row) {
+      const results = [...row.results.values()];
+      const attributes = { type: "button", "aria-current": row.about.id === current?.document, onclick: () => show(targetOf(row)) };
+      const title = h("span.clamped", { lang: row.about.language, dir: "auto" }, titleOf(row.about));
+      const isLeftBegun = row.about.id !== current?.document && hasDraft(row.about.id);
+      const labels = results.flatMap((result) => result.labels).map(labelName).join(", ");
+      const facts = h("span.sub", isLeftBegun ? badge("Unsaved", "warn") : documentBadge(results), h("span.quiet", labels));
+      return h(openModels(row).length ? "li" : "li.done", h("button", attributes, title, facts));
     }
     const hadFocus = list.contains(document.activeElement);
-    fill(total, `${number(Math.max(0, queue.total - decided.size))} left`);
-    fill(list, h("ul", queue.results.map(item)), queue.next && button(".plain", "Show more", () => extend().catch(report)));
+    const signed = queue.rows.flatMap((row) => [...row.results.values()]).filter(signedState).length;
+    const left = queue.next ? count(queue.total - signed, "result") : number(queue.rows.filter((row) => openModels(row).length).length);
+    fill(total, `${left} left`);
+    fill(list, h("ul", queue.rows.map(item)), queue.next && button(".plain", "Show more", () => extend().catch(report)));
     const shown = list.querySelector("[aria-current]");
     shown?.scrollIntoView({ block: "nearest", inline: "nearest" });
     if (hadFocus) shown?.focus();
@@ -79,95 +89,69 @@ export function review(values, signal) {
     return empty("Nothing to review.", "New documents appear here by themselves. ", h("a", { href: "#try" }, "Upload one"), ", or ", h("a", { href: "#browse" }, "browse what was decided"), ".");
   }
 
-  function show(target) {
+  /** `isUnasked` if the editor has not asked for this document, and so may be about to sign the one before. */
+  function show(target, { isUnasked } = {}) {
+    const address = link("review", Object.assign(values, { document: target?.document, of: target?.model }));
     if (signal.aborted) return;
     [current, open] = [target ?? null, null];
-    history.replaceState(null, "", link("review", Object.assign(values, { document: target?.document, of: target?.model })));
+    history.replaceState(null, "", address);
     drawList();
     const hadFocus = stage.contains(document.activeElement);
     stage.inert = Boolean(target); // or a quick second click would decide on the document that is leaving
-    return load(stage, "Loading the document", async (isLatest) => {
+    return load(stage, target && "Loading the document", async (isLatest) => {
       if (!target) return nothingLeft();
-      const item = await get("review", target).catch((error) => error);
+      const found = await get("review/all", { document: target.document }).catch((error) => error);
       if (!isLatest()) return;
       stage.inert = false;
-      if (item instanceof Error) return h("div.padded.stack", failure(item, () => show(target)), h("div.row", button("", "Next", next, "j")));
-      current = named(item.result);
-      open = editor(current, item, { decided: afterDecision, undone: afterUndo, next, reload: () => show(target) });
+      if (found instanceof Error) return h("div.padded.stack", failure(found, () => show(target)), h("div.row", button("", "Next", () => next(), "j")));
+      const finished = () => current === target && position() >= 0 && next({ isUnasked: true });
+      open = { ...workbench(found, { ...target, isUnasked }, { next: () => next(), finished, reload, isWanted }), models: found.models };
       fill(stage, open.element);
+      found.models.forEach(noteStanding);
+      drawList();
       if (hadFocus) stage.querySelector("h2").focus();
     });
   }
 
-  async function next() {
-    if (position() >= queue.results.length - 1 && queue.next) await extend().catch(report);
-    const following = queue.results.slice(position() + 1).find((result) => !decided.has(keyOf(result)));
-    if (following) return show(named(following));
-    current = null;
-    fill(stage, loading("Looking for more"));
-    open = null;
-    return refresh();
+  function reload(target) {
+    if (signal.aborted) location.hash = link("review", { document: target.document, of: target.model });
+    else show({ ...target });
   }
 
-  function afterDecision(target, receipt) {
-    const key = JSON.stringify(target);
-    if (queue.results.some((result) => keyOf(result) === key)) decided.set(key, receipt.review.state);
-    decisions.push({ target, seen: receipt.revision });
-    const later = receipt.is_forwarded ? "" : " It will be published when the workers are back.";
-    toast(`${capitalised(receipt.review.state)}.${later}`, button(".link", "Undo", undoLast));
-    if (key === keyNow() && position() >= 0) next();
+  async function next(how) {
+    const from = current;
+    const following = () => queue.rows.slice(position() + 1).find((row) => openModels(row).length);
+    try {
+      while (!following() && queue.next && current === from) await extend();
+    } catch (error) {
+      return report(error);
+    }
+    if (current !== from) return;
+    if (following()) return show(targetOf(following()), how);
+    [current, open] = [null, null];
+    stage.turn = null; // a document that is still loading is no longer wanted
+    stage.inert = false;
+    fill(stage, loading("Looking for more"));
+    return refresh({ isQuiet: true });
+  }
+
+  function afterDecision({ type, detail: subject }) {
+    noteStanding(subject.item);
+    const isTyping = stage.contains(document.activeElement) && document.activeElement.matches("input, textarea");
+    if (type === "undone" && !isTyping) show({ ...subject.target }, { isUnasked: true });
     else drawList();
   }
 
-  function afterUndo(target) {
-    const key = JSON.stringify(target);
-    const own = decisions.findLastIndex((each) => JSON.stringify(each.target) === key);
-    if (own >= 0) decisions.splice(own, 1);
-    decided.delete(key);
-    toast("The decision is undone.");
-    show(target);
-  }
-
-  function undoLast() {
-    const last = decisions.pop();
-    if (!last) return toast("There is nothing to undo.");
-    const undone = post("decisions", { ...last.target, action: "undo", seen: last.seen, by: signature() });
-    return undone.then(() => afterUndo(last.target), report);
-  }
-
-  const shortcuts = {
-    a: () => open?.submit(),
-    j: next,
-    k: () => position() > 0 && show(named(queue.results[position() - 1])),
-    l: () => open?.focusSearch(),
-    r: () => open?.focusReason(),
-    x: () => open?.toggleChosen(),
-    u: () => (open?.hasDecision() ? open.undo() : undoLast()),
-    "?": showKeys,
-  };
-  for (let digit = 1; digit <= 9; digit++) shortcuts[digit] = () => open?.chooseNumber(digit - 1);
-
-  function keyDown(event) {
-    if (document.querySelector("dialog") || event.altKey) return;
-    const isTyping = event.target.matches("input, textarea, select");
-    // On a Greek or Cyrillic keyboard, the key in the same place.
-    const key = /^[ -~]+$/.test(event.key) ? event.key.toLowerCase() : event.code.replace("Key", "").toLowerCase();
-    let action = !isTyping && localStorage.getItem("keys") !== "off" && Object.hasOwn(shortcuts, key) && shortcuts[key];
-    if (event.ctrlKey || event.metaKey) action = key === "enter" && shortcuts.a;
-    if (key === "escape" && isTyping) action = () => event.target.blur();
-    if (!action) return;
-    event.preventDefault();
-    if (!event.repeat || "jk".includes(key)) action(); // a key that is held down must not approve the queue
-  }
-
-  addEventListener("keydown", keyDown, { signal });
-  const watching = setInterval(() => !current && !document.hidden && refresh(), 2000);
+  const previous = () => position() > 0 && show(targetOf(queue.rows[position() - 1]));
+  listenToKeys(() => ({ ...open?.shortcuts(), j: () => next(), k: previous, u: () => mayEdit() && undoLast(open?.decision()) }), signal);
+  for (const type of ["decided", "undone"]) addEventListener(type, afterDecision, { signal });
+  const watching = setInterval(() => !current && !document.hidden && !list.hasAttribute("aria-busy") && refresh({ isQuiet: true }), 2000);
   signal.addEventListener("abort", () => clearInterval(watching));
   const controls = filterControls("review", values, () => refresh());
   const isFiltered = Boolean(values.show || values.label || values.language || values.model);
   const more = h("details", { open: isFiltered }, h("summary", "Filters"), h("div.stack", controls.choice("Show", "show", SHOWN), controls.label(), controls.language(), controls.model()));
-  if (current) show(current);
-  refresh(true);
+  if (values.document) show({ document: values.document, model: values.of, part: Number(values.part) || undefined });
+  refresh({ keepsDocument: true });
   return h("div.review",
     h("section.queue", { "aria-label": "Queue" },
       h("header", h("div.row.apart", h("h1", "To review"), total), controls.search(), more),
@@ -177,10 +161,3 @@ export function review(values, signal) {
 }
 
 const report = (error) => toast(error.message);
-
-function showKeys() {
-  const rows = KEYS.map(([keys, what]) => [keys.split(" ").map((key) => (key === "–" ? key : h("kbd", key))), what]);
-  const onchange = (event) => localStorage.setItem("keys", event.target.checked ? "on" : "off");
-  const single = h("label.row", h("input", { type: "checkbox", checked: localStorage.getItem("keys") !== "off", onchange }), "Use single keys");
-  const box = dialog("Keyboard shortcuts", table("Shortcuts", ["Key", "Does"], rows), h("div.row.apart", single, button(".primary", "Close", () => box.close())));
-}

@@ -1,67 +1,94 @@
 // A document's text, in which the evidence for one label at a time is marked.
+// It is cut into blocks, and the browser lays out only those near the view, so that length costs little.
 
-import { button, fill, h } from "./dom.js";
-import { number } from "./format.js";
+import { fill, h } from "./dom.js";
 
-const FIRST_CHARACTERS = 200_000;
+const BLOCK_CHARACTERS = 6000;
 
-export function textView(extracted, { language, title }) {
+/** `parts` are the acts of a file that has several. Offsets are given as results count them. */
+export function textView(extracted, { language, title }, parts = []) {
   const { text } = extracted;
   const at = unitOffsets(text);
-  const pieces = extracted.pieces.map((piece) => ({ ...piece, start: at(piece.start), end: at(piece.end) }));
-  const element = h("div.text", { lang: language, tabindex: 0, role: "group", "aria-label": "The document's text" });
-  let shown = FIRST_CHARACTERS;
-  let [passages, stretches] = [[], []];
+  const placed = (each) => ({ ...each, start: at(each.start), end: at(each.end) });
+  const pieces = extracted.pieces.map(placed);
+  const acts = parts.map(placed);
+  const blocks = [...stretchesOf(text, [...pieces, ...acts])].map(([start, end]) => {
+    const piece = pieces.find((each) => each.kind !== "preamble" && each.start <= start && start < each.end);
+    const element = h("div.piece");
+    element.style.containIntrinsicHeight = `auto ${Math.ceil((end - start) / 40)}em`;
+    return { start, end, piece, element, marked: null };
+  });
+  const element = h("div.text", { lang: language, tabindex: 0, role: "group", "aria-label": "The document's text" }, blocks.map((block) => block.element));
 
-  function line(start, end, piece) {
-    const parts = [];
+  function line(start, end, piece, passages) {
+    const content = [];
     let done = start;
-    for (const passage of passages.filter((each) => each.start < end && each.end > start).sort((a, b) => a.start - b.start)) {
+    for (const passage of passages) {
       const [from, to] = [Math.max(done, passage.start), Math.min(end, passage.end)];
       if (from >= to) continue;
-      parts.push(text.slice(done, from), h("mark", { "data-passage": passages.indexOf(passage) }, text.slice(from, to)));
+      content.push(text.slice(done, from), h("mark", { "data-passage": passage.number }, text.slice(from, to)));
       done = to;
     }
-    const isHeading = piece && piece.kind !== "preamble" && start === piece.start && end - start < 120;
-    const isTitle = start === 0 && text.slice(start, end) === title;
-    return h(isTitle ? "p.title" : isHeading ? "p.heading" : "p", { dir: "auto" }, parts, text.slice(done, end));
+    const isHeading = start === piece?.start && end - start < 120;
+    const isTitle = acts.some((act) => act.start === start) || (start === 0 && text.slice(start, end) === title);
+    return h(isTitle ? "p.title" : isHeading ? "p.heading" : "p", { dir: "auto" }, content, text.slice(done, end));
   }
 
-  function block(start, end, piece) {
-    const lines = [...text.slice(start, end).matchAll(/[^\n]+/g)];
-    const isChosen = piece && piece.kind !== "preamble" && [...passages, ...stretches].some((each) => each.start >= start && each.start < piece.end);
-    const content = lines.map((found) => line(start + found.index, start + found.index + found[0].length, piece));
-    return lines.length ? h(isChosen ? "div.piece.chosen" : "div.piece", content) : null;
-  }
-
-  function draw() {
-    const [blocks, limit] = [[], Math.min(shown, text.length)];
-    let done = 0;
-    for (const piece of pieces.filter((each) => each.start < limit)) {
-      const start = Math.max(done, piece.start);
-      blocks.push(block(done, start), block(start, (done = Math.max(start, Math.min(piece.end, limit))), piece));
-    }
-    const more = limit < text.length && button("", `Show more (${number(text.length - limit)} characters left)`, extend);
-    fill(element, blocks, block(done, limit), more);
-  }
-
-  function extend() {
-    shown += 5 * FIRST_CHARACTERS;
-    draw();
+  function draw(block, passages) {
+    const own = passages.filter((each) => each.start < block.end && each.end > block.start).sort((a, b) => a.start - b.start);
+    const marked = JSON.stringify(own);
+    if (marked === block.marked) return;
+    block.marked = marked;
+    const lines = [...text.slice(block.start, block.end).matchAll(/[^\n]+/g)];
+    fill(block.element, lines.map((found) => line(block.start + found.index, block.start + found.index + found[0].length, block.piece, own)));
   }
 
   /** Marks `evidence`, and the pieces that hold it or are among `segments`. Scrolls to passage number `to`. */
   function mark(evidence, segments = [], to = null) {
-    const placed = (each) => ({ start: at(each.start), end: at(each.end) });
-    [passages, stretches] = [evidence.map(placed), segments.map(placed)];
-    if (to !== null && passages[to]) shown = Math.max(shown, passages[to].end + 5000);
-    draw();
-    const target = to !== null && (element.querySelector(`[data-passage="${to}"]`) ?? element.querySelector(".chosen"));
-    if (target) element.scrollTop += target.getBoundingClientRect().top - element.getBoundingClientRect().top - element.clientHeight / 3;
+    const passages = evidence.map(({ start, end }, number) => placed({ start, end, number }));
+    const starts = [...passages, ...segments.map(placed)].map((each) => each.start);
+    for (const block of blocks) {
+      draw(block, passages);
+      const { piece } = block;
+      block.element.classList.toggle("chosen", Boolean(piece) && starts.some((start) => piece.start <= start && start < piece.end));
+    }
+    if (to !== null) scrollTo(element.querySelector(`[data-passage="${to}"]`) ?? element.querySelector(".chosen"));
   }
 
-  draw();
-  return { element, mark };
+  function scrollTo(target) {
+    if (!target) return;
+    const align = () => (element.scrollTop += target.getBoundingClientRect().top - element.getBoundingClientRect().top - 40);
+    align();
+    requestAnimationFrame(() => requestAnimationFrame(() => target.isConnected && align())); // its neighbours have their real height by then
+  }
+
+  function goTo(offset) {
+    const start = at(offset);
+    scrollTo(blocks.find((block) => block.end > start)?.element);
+  }
+
+  /** Hides all but one act, or with null shows everything again. */
+  function showOnly(part) {
+    const { start, end } = part ? placed(part) : { start: 0, end: text.length };
+    for (const block of blocks) block.element.hidden = block.end <= start || block.start >= end;
+  }
+
+  mark([]);
+  return { element, mark, goTo, showOnly };
+}
+
+/** Cuts at the edges of `spans`, and between lines wherever a stretch would be too long. */
+function* stretchesOf(text, spans) {
+  const edges = [...new Set([...spans.flatMap((span) => [span.start, span.end]), text.length])].sort((a, b) => a - b);
+  let start = 0;
+  for (const edge of edges) {
+    while (start < edge) {
+      const lineEnd = text.indexOf("\n", start + BLOCK_CHARACTERS);
+      const end = lineEnd < 0 ? edge : Math.min(edge, lineEnd);
+      if (text.slice(start, end).trim()) yield [start, end];
+      start = end;
+    }
+  }
 }
 
 /** Results count code points, and JavaScript counts UTF-16 units. */

@@ -21,6 +21,10 @@ from lexstream.workers.search.index import DocumentId, ShortText
 router = APIRouter(tags=["Decisions"])
 
 TypedLabels = Annotated[list[ShortText], Field(max_length=200)]
+ReviewedText = Annotated[
+    ExtractedText | None,
+    Field(description="None if the file cannot be read. For a repeal notice, the act's last stored text."),
+]
 
 
 class PieceStanding(BaseModel):
@@ -58,13 +62,23 @@ class Standing(PieceStanding):
         )
 
 
-class ReviewItem(Standing):
-    """All that an editor needs to review a document."""
+class ResultStanding(Standing):
+    """One model's result, and what holds now."""
 
     result: Result = Field(description="As published")
-    text: ExtractedText | None = Field(
-        description="None if the file cannot be read. For a repeal notice, the act's last stored text."
-    )
+
+
+class ReviewItem(ResultStanding):
+    """All that an editor needs to review a document under one model."""
+
+    text: ReviewedText
+
+
+class ReviewItems(BaseModel):
+    """All that an editor needs to review a document under each of its models."""
+
+    models: list[ResultStanding]
+    text: ReviewedText
 
 
 class SentDecision(BaseModel):
@@ -122,21 +136,15 @@ async def show_for_review(
 ) -> ReviewItem:
     """A document's text and labels. 409 if it has changed or gone since its result."""
     found = await backend.run_for_editor(lambda: backend.services.decider.look_up(document, model))
-    shown, info = found.document, found.result.document
-    if found.result.is_repeal_notice:
-        shown = await backend.run_for_editor(lambda: backend.services.versions.earlier_text(info))
-    text = shown and ExtractedText.of(info.id, shown)
-    item = ReviewItem(**vars(Standing.of(found)), result=found.result, text=text)
-    if not caller.sees_reasons:
-        item.result = item.result.without_reasons()
-        for review in (
-            item.review,
-            item.earlier_review,
-            *(each.review for each in item.parts + item.segments),
-        ):
-            if review:
-                review.reason = None
-    return item
+    return ReviewItem(**vars(_as_seen_by(caller, found)), text=await _text_of(found, backend))
+
+
+@router.get("/review/all")
+async def show_all_for_review(backend: Served, caller: Reader, document: DocumentId) -> ReviewItems:
+    """A document's text, and its labels from every model. 409 if it has changed or gone since."""
+    found = await backend.run_for_editor(lambda: backend.services.decider.look_up_all(document))
+    models = [_as_seen_by(caller, each) for each in found]
+    return ReviewItems(models=models, text=await _text_of(found[0], backend))
 
 
 @router.post("/decisions")
@@ -162,6 +170,23 @@ async def decide_many(sent: SentDecisions, caller: Editor, backend: Served) -> l
         else:
             outcomes.append(BatchOutcome(document=each.document, outcome="recorded"))
     return outcomes
+
+
+async def _text_of(found: DocumentUnderReview, backend: Backend) -> ExtractedText | None:
+    shown, info = found.document, found.result.document
+    if found.result.is_repeal_notice:
+        shown = await backend.run_for_editor(lambda: backend.services.versions.earlier_text(info))
+    return shown and ExtractedText.of(info.id, shown)
+
+
+def _as_seen_by(caller: Caller, found: DocumentUnderReview) -> ResultStanding:
+    item = ResultStanding(**vars(Standing.of(found)), result=found.result)
+    if not caller.sees_reasons:
+        item.result = item.result.without_reasons()
+        of_pieces = [each.review for each in item.parts + item.segments]
+        for review in filter(None, [item.review, item.earlier_review, *of_pieces]):
+            review.reason = None
+    return item
 
 
 def _decide(sent: SentDecision, caller: Caller, backend: Backend) -> DecisionReceipt:
