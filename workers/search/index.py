@@ -106,6 +106,7 @@ class IndexedResult(NamedTuple):
     """What the index knows of a result, with any decision that is not published yet."""
 
     key: str
+    sequence: int
     review: ReviewState
     language: str | None
 
@@ -150,7 +151,7 @@ class SearchIndex:
     def of_same_act(self, keys: Sequence[str], limit: int) -> dict[str, list[IndexedResult]]:
         """For each key: its own result, and then the others of its act that are not withdrawn."""
         query = """
-            SELECT key, review, language FROM facts JOIN keys USING (id)
+            SELECT key, sequence, review, language FROM facts JOIN keys USING (id)
             WHERE act = (SELECT act FROM keys JOIN facts USING (id) WHERE key = :key)
             AND (key = :key OR type != 'withdrawn') ORDER BY key != :key, language, sequence DESC LIMIT :limit
         """

@@ -10,7 +10,6 @@ from lexstream.workers.search.places import year_in_number
 from lexstream.workers.search.words import TypedSearch
 
 MOST_PLACES = 3
-TITLE_CHARACTERS = 160
 
 
 def reasons_for(result: Result, wanted: ResultFilter, typed: TypedSearch) -> list[str]:
@@ -39,7 +38,7 @@ def _by_words(result: Result, typed: TypedSearch) -> Iterator[str]:
         words = [word for word in typed.found_in(text, document.language) if word not in told]
         told.update(words)
         if words:
-            yield f"{place.capitalize()}: {', '.join(words)}"[:TITLE_CHARACTERS]
+            yield f"{place.capitalize()}: {', '.join(words)}"
 
 
 def _by_labels(result: Result, wanted: set[str]) -> Iterator[str]:

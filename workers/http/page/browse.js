@@ -1,9 +1,13 @@
-// Searches the results, and exports or approves a selection.
+// Searches the acts. The page and the selection are kept in the browser's history, so Back returns to them.
 
-import { get, mayEdit, post, send, session, signature } from "./api.js";
-import { button, confirmed, empty, failure, field, fill, h, load, note, table, toast } from "./dom.js";
+import { get, mayEdit } from "./api.js";
+import { approveAll, exportSheet, importSheet } from "./bulk.js";
+import { button, empty, fill, h, load, note, table } from "./dom.js";
+import { filePicker } from "./files.js";
 import { conditionsOf, filterControls } from "./filters.js";
-import { chips, count, factsOf, fileName, keyOf, link, named, number, stateOf, titleOf } from "./format.js";
+import { count, keyOf, named, number } from "./format.js";
+import { redraw } from "./labels.js";
+import { cellsOf, nameOf, snapshotOf } from "./rows.js";
 
 const PAGE = 50;
 const STATES = {
@@ -21,27 +25,73 @@ const ORDERS = [
   ["doubt", "Most doubtful"],
 ];
 
-export function browse(values) {
+export function browse(values, signal) {
   const [found, bar, outcome] = [h("div"), h("div.row.bar"), h("div")];
-  const selected = new Map(); // by key: a result with its revision
-  const approved = new Set(); // event ids; their successors may not be published yet
-  let [cursors, total] = [[null], 0];
+  const scroller = document.getElementById("screen");
+  const kept = history.state?.browse ?? {};
+  const selected = new Map(kept.selected); // by key: what its row showed
+  const unfolded = new Set(kept.unfolded);
+  let cursors = kept.cursors ?? [null];
+  let [page, timer] = [null, null];
   const conditions = () => ({ ...conditionsOf(values), ...STATES[values.state ?? ""]?.[1], sort: values.sort || "newest" });
+  const shownRows = () => page.acts.flatMap((act) => [act, ...(act.copies ?? [])]);
+
+  function remember() {
+    const state = { cursors, selected: [...selected], unfolded: [...unfolded], scrolled: scroller.scrollTop };
+    if (!signal.aborted) history.replaceState({ browse: state }, "");
+  }
 
   function startOver() {
     cursors = [null];
     selected.clear();
+    unfolded.clear();
+    fill(outcome);
     refresh();
   }
 
-  function refresh() {
-    return load(found, "Searching", async (isLatest) => {
-      const page = await get("results", { ...conditions(), limit: PAGE, cursor: cursors.at(-1) });
-      if (isLatest()) total = page.total;
+  async function fetchPage(isLatest) {
+    const fetched = await get("acts", { ...conditions(), limit: PAGE, cursor: cursors.at(-1) }, signal);
+    if (!fetched.acts.length && cursors.length > 1 && isLatest()) {
+      cursors.pop(); // all that was on the last page has left the list
+      return fetchPage(isLatest);
+    }
+    for (const act of fetched.acts.filter((each) => unfolded.has(keyOf(each.result)))) act.copies = await get("copies", named(act.result), signal);
+    return fetched;
+  }
+
+  /** Quietly, it leaves the list usable. Otherwise nothing can be done with rows that are on their way out. */
+  function refresh(isQuiet) {
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    if (!isQuiet) {
+      page = null;
       drawBar();
-      const building = !page.is_complete && note("warn", h("p", "The stored results are still being indexed, so some are missing."), button("", "Look again", refresh));
-      return [building, page.results.length ? listing(page) : nothing()];
+    }
+    return load(found, isQuiet ? null : "Searching", async (isLatest) => {
+      const fetched = await fetchPage(isLatest).catch((error) => error);
+      if (!isLatest()) return;
+      page = fetched instanceof Error ? null : fetched;
+      drawBar();
+      if (!page) throw fetched;
+      dropChanged();
+      draw();
+      if (!page.is_complete || shownRows().some((row) => row.is_pending)) timer = setTimeout(refresh, 2000, true);
     });
+  }
+
+  /** A tick stands for the labels that were beside it. */
+  function dropChanged() {
+    const changed = shownRows().filter((row) => (selected.get(keyOf(row.result))?.seen ?? row.revision) !== row.revision);
+    for (const row of changed) selected.delete(keyOf(row.result));
+    if (changed.length) fill(outcome, note("warn", `${count(changed.length, "result")} changed meanwhile, and left the selection.`));
+  }
+
+  function draw() {
+    const building = !page.is_complete && note("warn", "The stored results are still being indexed, so some are missing.");
+    const undated = page.undated > 0 && h("p.quiet", `Left out, with neither a date nor a year: ${count(page.undated, "act")}.`);
+    redraw(found, h("div.stack", building, undated, page.acts.length ? [listing(), pager()] : page.is_complete && nothing()));
+    drawBar();
+    remember();
   }
 
   function nothing() {
@@ -49,95 +99,74 @@ export function browse(values) {
     return empty("There are no results yet.", h("a", { href: "#try" }, "Upload a document"), ", or put files into the inbox.");
   }
 
-  function listing(page) {
-    const box = (label, checked, onchange) => h("input", { type: "checkbox", "aria-label": label, checked, onchange });
-    function select(position, isSelected) {
-      const result = page.results[position];
-      if (isSelected) selected.set(keyOf(result), { result, seen: page.revisions[position] });
-      else selected.delete(keyOf(result));
-      boxes[position].checked = isSelected;
-      drawBar();
+  function checkbox(label, rows, focus) {
+    function onchange(event) {
+      if (!page) return;
+      for (const row of rows) {
+        if (event.target.checked) selected.set(keyOf(row.result), snapshotOf(row));
+        else selected.delete(keyOf(row.result));
+      }
+      draw();
     }
-    const boxes = page.results.map((result, position) =>
-      box(`Select ${titleOf(result.document)}`, selected.has(keyOf(result)), (event) => select(position, event.target.checked)));
-    const all = box("Select all on this page", false, (event) => boxes.forEach((_, position) => select(position, event.target.checked)));
-    const first = (cursors.length - 1) * PAGE + 1;
-    const turn = (text, isPossible, move) => Object.assign(button("", text, () => (move(), refresh())), { disabled: !isPossible });
-    return [
-      h("div.card.flush.results", table("Results", [h("span", all, h("span.unseen", "Selected")), "Document", "Labels", "State", h("span.unseen", "More")], page.results.map((result, position) => [boxes[position], ...cells(result)]))),
-      h("div.row.apart.bar", h("span.quiet", `${number(first)}–${number(first + page.results.length - 1)} of ${number(page.total)}`),
-        h("div.row", turn("Previous", cursors.length > 1, () => cursors.pop()), turn("Next", page.next, () => cursors.push(page.next)))),
-    ];
+    const checked = rows.every((row) => selected.has(keyOf(row.result)));
+    return h("input", { type: "checkbox", "aria-label": label, "data-focus": focus, checked, onchange });
   }
 
-  function cells(result) {
-    const about = result.document;
-    const past = link("history", { document: about.id });
-    const href = result.type === "classified" ? link("review", { document: about.id, of: result.model.name }) : past;
-    const facts = [factsOf(about), about.title && fileName(about.id), session.models?.length > 1 && result.model?.name];
-    const review = result.review ?? (approved.has(result.event_id) && { state: "approved" });
-    return [
-      [h("a.clamped", { href, lang: about.language, dir: "auto" }, titleOf(about)), h("span.sub.quiet", facts.filter(Boolean).join(" · "))],
-      result.error ? h("span.quiet", result.error.message) : result.type === "classified" && chips(result.labels),
-      [stateOf({ ...result, review }), result.review && h("span.sub.quiet", result.review.by)],
-      h("a", { href: past }, "History"),
-    ];
+  function unfolder(act) {
+    const key = keyOf(act.result);
+    function toggle() {
+      if (!unfolded.delete(key)) unfolded.add(key);
+      for (const copy of act.copies ?? []) selected.delete(keyOf(copy.result));
+      refresh(true);
+    }
+    const attributes = { type: "button", "aria-expanded": String(Boolean(act.copies)), "data-focus": `unfold ${key}`, onclick: toggle };
+    return act.others > 0 && h("button.link", attributes, count(act.others, "other result"));
+  }
+
+  function listing() {
+    const rows = shownRows();
+    const cells = (row) => [checkbox(`Select ${nameOf(row)}`, [row], keyOf(row.result)), ...cellsOf(row, unfolder(row))];
+    const all = h("label.row", checkbox("Select all on this page", rows, "all"), h("span.unseen", "Selected"));
+    return h("div.card.flush.results", table("Results", [all, "Act", "Labels", "State", h("span.unseen", "More")], rows.map(cells)));
+  }
+
+  function pager() {
+    const last = page.next ? Math.min(page.total, cursors.length * PAGE) : page.total;
+    function turn(text, isPossible, move) {
+      async function onclick() {
+        if (!page) return;
+        move();
+        await refresh();
+        scroller.scrollTop = 0;
+      }
+      return h("button", { type: "button", disabled: !isPossible, "data-focus": text, onclick }, text);
+    }
+    return h("div.row.apart", h("span.quiet", `${number(last - page.acts.length + 1)}–${number(last)} of ${number(page.total)}`),
+      h("div.row", turn("Previous", cursors.length > 1, () => cursors.pop()), turn("Next", page.next, () => cursors.push(page.next))));
   }
 
   function drawBar() {
-    const size = selected.size;
-    const which = size ? "selection" : "all";
-    const exports = [["xlsx", "Excel"], ["csv", "CSV"]].map(([format, name]) => button("", `Export ${which} as ${name}`, () => download(format)));
-    const summary = h("strong", { role: "status" }, size ? `${number(size)} selected` : count(total, "result"));
-    fill(bar, summary, size > 0 && mayEdit() && button(".primary", "Approve selection", approve), total > 0 && exports);
-  }
-
-  async function download(format) {
-    const { label, ...rest } = conditions();
-    const results = selected.size ? [...selected.values()].map(({ result }) => named(result)) : null;
-    try {
-      toast("Preparing the file…");
-      const reply = await send("POST", "export", { json: { format, results, filter: { ...rest, label: label ? [label] : [] } } });
-      const href = URL.createObjectURL(await reply.blob());
-      h("a", { href, download: `lexstream-review.${format}` }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
-      toast("Exported. After editing it, run lexstream review import.");
-    } catch (error) {
-      fill(outcome, failure(error));
-    }
-  }
-
-  async function approve() {
     const chosen = [...selected.values()];
-    const reason = h("input", { maxlength: 2000 });
-    const content = [h("p", "You sign their labels as they stand. Each can be undone."), field("Reason (optional)", reason)];
-    if (!(await confirmed(`Approve ${count(chosen.length, "result")}?`, content, "Approve"))) return;
-    const failed = [];
-    try {
-      for (let start = 0; start < chosen.length; start += session.max_batch) {
-        toast(`Approving… ${start} of ${chosen.length}`);
-        const some = chosen.slice(start, start + session.max_batch);
-        const decisions = some.map(({ result, seen }) => ({ ...named(result), action: "approve", seen, reason: reason.value, by: signature() }));
-        (await post("decisions/batch", { decisions })).forEach((each, position) => {
-          const { result } = some[position];
-          selected.delete(keyOf(result));
-          if (each.outcome === "recorded") approved.add(result.event_id);
-          else failed.push(h("li", h("strong", titleOf(result.document)), ` ${each.detail}`));
-        });
-      }
-      fill(outcome, failed.length > 0 && note("bad", h("p", "These were not approved. Open each to see how it stands."), h("ul", failed)));
-      toast(`${count(chosen.length - failed.length, "result")} approved.`);
-    } catch (error) {
-      fill(outcome, failure(error));
-    }
-    refresh();
+    const totals = page && (page.results > page.total ? `${count(page.total, "act")}, ${count(page.results, "result")}` : count(page.total, "result"));
+    const summary = h("strong", { role: "status" }, [totals, chosen.length && `${number(chosen.length)} selected`].filter(Boolean).join(" · "));
+    const download = (format) => exportSheet(format, chosen, conditions(), outcome);
+    const exports = [["xlsx", "Excel"], ["csv", "CSV"]].map(([format, name]) => button("", `Export ${chosen.length ? "selection" : "all"} as ${name}`, () => download(format)));
+    const onSelection = [mayEdit() && button(".primary", "Approve selection", () => approve(chosen)), button("", "Clear selection", () => (selected.clear(), draw()))];
+    fill(bar, summary, page && [chosen.length > 0 && onSelection, (page.total > 0 || chosen.length > 0) && exports]);
+  }
+
+  async function approve(chosen) {
+    const isSent = await approveAll(chosen, outcome, (each) => selected.delete(each.key));
+    if (isSent) refresh();
   }
 
   const controls = filterControls("browse", values, startOver);
   const states = Object.entries(STATES).map(([key, [name]]) => [key, name]);
-  refresh();
-  return h("div.page", h("h1", "Browse"),
+  const importing = mayEdit() && h("div", filePicker("Import a spreadsheet…", ([file]) => importSheet(file, outcome).then(() => refresh(true)), { accept: ".xlsx,.csv", multiple: false }));
+  found.addEventListener("click", (event) => event.target.closest("a") && remember());
+  refresh().then(() => !signal.aborted && (scroller.scrollTop = kept.scrolled ?? 0));
+  return h("div.page.browse", h("div.row.apart", h("h1", "Browse"), importing),
     h("div.filters", { role: "search" }, controls.search(), controls.label(), controls.choice("State", "state", states), controls.language(), controls.model(),
-      controls.date("Published from", "published_from"), controls.date("Published until", "published_to"), controls.choice("Order", "sort", ORDERS)),
+      controls.dates(), controls.choice("Order", "sort", ORDERS)),
     bar, outcome, found);
 }

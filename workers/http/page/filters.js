@@ -1,7 +1,7 @@
 // The filters of the review queue and of browsing. They live in the address, so that a view can be shared.
 
 import { routedModels } from "./api.js";
-import { choice, debounced, field, fill, h } from "./dom.js";
+import { badge, choice, debounced, field, fill, h } from "./dom.js";
 import { labelName, languageName, link } from "./format.js";
 import { labelSearch } from "./labels.js";
 
@@ -47,13 +47,31 @@ export function filterControls(screen, values, changed) {
     return element;
   }
 
+  /** A year, or two with a dash, is the quick way to fill in both dates. */
+  function dates() {
+    const [from, to] = ["published_from", "published_to"].map((name) => h("input", { type: "date", name, value: values[name], max: "9999-12-31" }));
+    const [, first, last] = /^(\d{4})-01-01 (\d{4})-12-31$/.exec(`${from.value} ${to.value}`) ?? [];
+    const year = h("input", { value: first === last ? first : `${first}-${last}`, placeholder: "2015", maxlength: 11, oninput: takeYear });
+    const remark = h("span.sub", { role: "status" });
+    function takeYear() {
+      const [, start, end = start] = /^\s*([1-9]\d{3})\s*(?:[-–]\s*([1-9]\d{3})\s*)?$/.exec(year.value) ?? [];
+      fill(remark, year.value.trim() && !start && badge("Not applied", "warn"));
+      const days = start ? [`${start}-01-01`, `${end}-12-31`] : ["", ""];
+      if (String(days) === String([from.value, to.value])) return;
+      [from.value, to.value] = days;
+      set({ published_from: from.value, published_to: to.value });
+    }
+    for (const day of [from, to]) day.addEventListener("input", () => ((year.value = ""), fill(remark)));
+    return [h("div.year", field("Year", year), remark), bound("Published from", from), bound("Published until", to)];
+  }
+
   const languages = (models) =>
     [...new Set(models.flatMap((model) => model.languages))]
       .map((code) => [code, languageName(code)])
       .sort((a, b) => a[1].localeCompare(b[1]));
   return {
-    search: () => bound("Search", h("input", { type: "search", name: "q", value: values.q, maxlength: 500, placeholder: "Title or CELEX number" })),
-    date: (title, name) => bound(title, h("input", { type: "date", name, value: values[name], max: "9999-12-31" })),
+    search: () => bound("Search", h("input", { type: "search", name: "q", value: values.q, maxlength: 500, placeholder: "Words, citation or number" })),
+    dates,
     choice: (title, name, options) => bound(title, choice(name, options, values[name])),
     language: () => fromModels("Language", "language", "All", languages),
     model: () => fromModels("Model", "model", "All", (models) => models.map((model) => [model.name, model.name])),

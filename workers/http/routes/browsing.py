@@ -36,6 +36,7 @@ class ListedResult(BaseModel):
     result: Result = Field(description="As published")
     revision: str = Field(description="To send as `seen` with a decision")
     review: ReviewState = Field(description="With a decision at this server that is not published yet")
+    is_pending: bool = Field(description="`review` is ahead of the result")
 
 
 class ListedAct(ListedResult):
@@ -118,10 +119,14 @@ async def import_sheet(
 def _listed(
     indexed: list[IndexedResult], caller: Caller, backend: Backend
 ) -> Iterator[tuple[str, ListedResult]]:
-    reviews = {each.key: each.review for each in indexed}
-    for key, result in backend.services.archive.records.each(reviews):
+    by_key = {each.key: each for each in indexed}
+    for key, result in backend.services.archive.records.each(by_key):
         shown = result if caller.sees_reasons else result.without_reasons()
-        yield key, ListedResult(result=shown, revision=str(Revision.of_result(result)), review=reviews[key])
+        # The index may also be behind the store, and then it knows of no later decision.
+        own = by_key[key]
+        review = own.review if own.sequence == result.sequence else result.review_state
+        revision, is_pending = str(Revision.of_result(result)), review != result.review_state
+        yield key, ListedResult(result=shown, revision=revision, review=review, is_pending=is_pending)
 
 
 def _import(

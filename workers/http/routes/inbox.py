@@ -11,6 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from lexstream.schemas.work import DocumentHint
+from lexstream.workers.archive.results import NO_MODEL
 from lexstream.workers.decisions.deciding import check_signature
 from lexstream.workers.errors import OutageError
 from lexstream.workers.http.access import EDITORS, Editor
@@ -31,7 +32,8 @@ class Submitted(BaseModel):
     """How to know the result of a submitted file."""
 
     document: str = Field(description="Its id in results")
-    sha256: str = Field(description="Its result will have the same")
+    sha256: str = Field(description="Its result will have the same, unless the file is never read")
+    sequence: int = Field(description="The highest among the results of a file that it replaced, or 0")
 
 
 def _signer(caller: Editor, by: ShortText | None = None) -> str:
@@ -78,6 +80,8 @@ def _put(backend: Backend, key: str, data: bytes, by: str, only_if_new: bool) ->
     store, key = _writable(backend, key)
     document_id = backend.services.inbox.id_of(key)
     replaces = not only_if_new and store.listed(key) is not None
+    slots = [NO_MODEL, *backend.services.router.names([])] if replaces else []
+    earlier = backend.services.history.current(document_id, slots)
     if not only_if_new:
         store.put(key, data)
     elif not store.put_if([Put(key, data, None)])[0]:
@@ -85,7 +89,8 @@ def _put(backend: Backend, key: str, data: bytes, by: str, only_if_new: bool) ->
     backend.services.history.note_file(document_id, "replaced" if replaces else "uploaded", by)
     if not isinstance(store, FolderStore):  # a folder is watched, and its files must settle first
         _hint(backend, DocumentHint(id=document_id, size=len(data)))
-    return Submitted(document=document_id, sha256=hashlib.sha256(data).hexdigest())
+    sequence = max((result.sequence for result in earlier), default=0)
+    return Submitted(document=document_id, sha256=hashlib.sha256(data).hexdigest(), sequence=sequence)
 
 
 def _writable(backend: Backend, sent: str) -> tuple[Store, str]:
