@@ -83,7 +83,9 @@ def compare(old: Document, new: Document) -> TextComparison:
         if was and now:
             found += _reworded_headings(before, was, after, now)
         difference = _difference(before, was, after, now)
-        if difference and not _is_only_reordered(difference, before, after, differs_in_layout):
+        if difference is None or (old.title != new.title and _only_moves_title(difference, before, after)):
+            continue
+        if not (differs_in_layout and _only_moves_cells(difference, before, after)):
             found.append(difference)
     return TextComparison([difference for difference in found if difference], by)
 
@@ -119,10 +121,16 @@ def _reworded(
     return Difference(segment, was.span, now.span, passages) if passages else None
 
 
-def _is_only_reordered(difference: Difference, before: str, after: str, differs_in_layout: bool) -> bool:
-    """A printed table has its cells in another order, and reading puts what it takes for the title first."""
-    kind, first = difference.segment.kind, difference.passages[0]
-    if not (differs_in_layout if kind == "annex" else kind == "text" and first.old[0] == 0):
+def _only_moves_title(difference: Difference, before: str, after: str) -> bool:
+    """Reading puts first the lines that it takes for the title, and two formats may disagree on them."""
+    if difference.segment.kind not in ("preamble", "text") or not (difference.old and difference.new):
+        return False
+    return Counter(before[: difference.old[1]].split()) == Counter(after[: difference.new[1]].split())
+
+
+def _only_moves_cells(difference: Difference, before: str, after: str) -> bool:
+    """A printed table gives its cells in another order where they run over lines or pages."""
+    if difference.segment.kind != "annex":
         return False
     gone = [wording_of(before[slice(*passage.old)]) for passage in difference.passages]
     come = [wording_of(after[slice(*passage.new)]) for passage in difference.passages]

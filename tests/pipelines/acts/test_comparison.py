@@ -1,3 +1,4 @@
+import json
 import textwrap
 
 import pytest
@@ -267,3 +268,20 @@ def test_a_printed_table_may_give_its_cells_in_another_order_but_not_other_figur
     assert changes(table, printed) == []
     swapped = printed.replace("80 mm", "9O mm").replace("90 mm", "80 mm").replace("9O", "90")
     assert changes(table, swapped) == [("annex", "I", "amended")]
+
+
+@pytest.mark.parametrize("body", ["The port of Hull is closed for 12 days.", ACT[ACT.index("Whereas") :]])
+def test_formats_that_disagree_on_the_title_show_no_change(body):
+    lines = [
+        "ACME Legal Weekly | Issue 42",
+        "Printed on 3 January 2027",
+        "Notice to mariners",
+        *body.split("\n"),
+    ]
+    page = "".join(f"<h1>{line}</h1>" if line.startswith("Notice") else f"<p>{line}</p>" for line in lines)
+    new = read(f"<html><body>{page}</body></html>")
+    old_title = "Printed on 3 January 2027"
+    text = "\n".join([old_title, *(line for line in lines if line != old_title)])
+    old = read(json.dumps({"title": old_title, "text": text}))
+    assert old.title != new.title
+    assert compare(old, new).differences == []
