@@ -7,7 +7,6 @@ from functools import cache
 from importlib.metadata import version
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -72,8 +71,8 @@ def detect_language(text: str) -> str:
 def plausible_languages(text: str) -> list[str]:
     """The text's language, then those that it has too few words to rule out.
 
-    Plain cases are settled by their words or script, since the general model takes half a second and
-    100 MB to load, and ten times as long for each text. Languages with very near relatives have no markers.
+    Plain cases are settled by their words or script, since the general model takes ten times as long.
+    Languages with very near relatives have no markers.
     """
     sample = sample_of(text)
     language = _by_marker_words(sample)
@@ -130,17 +129,11 @@ def _by_marker_words(sample: str) -> str | None:
 
 
 def _by_general_model(sample: str) -> list[str]:
-    ranking = _general_model().rank(sample)
+    from lexstream.pipelines.text.language_model import language_model
+
+    ranking = language_model().rank(sample)
     scores = {code: score + PRIOR.get(code, 0) for code, score in ranking if len(code) == 2}
     ranked = sorted(scores, key=lambda code: (scores[code], PRIOR.get(code, 0)), reverse=True)
     plausible = [code for code in ranked if scores[code] >= scores[ranked[0]] - THIN_MARGIN]
     meant = [code for code, file in FILES.items() if ranked[0] in file.mistaken_for]
     return list(dict.fromkeys(meant + plausible))
-
-
-@cache
-def _general_model() -> Any:
-    """With all its languages: narrowing them copies its table into an order that is slower to read."""
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE)

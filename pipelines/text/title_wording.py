@@ -15,6 +15,8 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic_core import from_json
+
 FILE = Path(__file__).with_suffix(".json.gz")
 VERSION = 1
 WORDING = "="  # opens the name of each feature that depends on the language
@@ -246,7 +248,7 @@ class WordingWeights:
 
 @cache
 def built_in_weights() -> WordingWeights:
-    return WordingWeights(**json.loads(gzip.decompress(FILE.read_bytes()))["weights"])
+    return WordingWeights(**from_json(gzip.decompress(FILE.read_bytes()), cache_strings=False)["weights"])
 
 
 def log_odds(weights: dict[str, float], features: list[str]) -> float:

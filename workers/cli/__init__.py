@@ -34,6 +34,8 @@ def main() -> None:
         else:
             raise
         sys.exit(2)
+    finally:
+        gc.freeze()  # or the interpreter would search every loaded object for cycles on its way out
 
 
 def _restart_in_utf_8() -> None:

@@ -70,7 +70,7 @@ def test_no_marker_word_is_that_of_two_languages():
 
 
 def test_plain_prose_is_told_without_the_general_model(monkeypatch):
-    monkeypatch.delattr(languages, "_general_model")
+    monkeypatch.delattr(languages, "_by_general_model")
     assert detect_language("Właściwy organ sporządza wykaz statków, które mogą łowić w morzu.") == "pl"
 
 
