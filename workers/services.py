@@ -8,16 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lexstream.pipelines.models import gpu
-from lexstream.workers.archive.dead_letters import DeadLetters
-from lexstream.workers.archive.results import Archive
-from lexstream.workers.archive.versions import Versions
-from lexstream.workers.decisions.history import History
-from lexstream.workers.decisions.records import Decisions
-from lexstream.workers.queueing.ledger import Ledger
-from lexstream.workers.queueing.redis_access import (
-    open_redis,
-    socket_path,
-)
 from lexstream.workers.settings import Settings
 from lexstream.workers.storage import open_inbox, open_store
 from lexstream.workers.storage.private import protect
@@ -26,11 +16,17 @@ from lexstream.workers.storage.store import Store
 from lexstream.workers.telemetry.logs import Redactor, configure_logging
 
 if TYPE_CHECKING:  # slow to import, and most commands need only some
+    from lexstream.workers.archive.dead_letters import DeadLetters
+    from lexstream.workers.archive.results import Archive
     from lexstream.workers.archive.timeline import Timelines
+    from lexstream.workers.archive.versions import Versions
     from lexstream.workers.decisions.deciding import Decider
+    from lexstream.workers.decisions.history import History
+    from lexstream.workers.decisions.records import Decisions
     from lexstream.workers.digests.compiling import Digests
     from lexstream.workers.digests.feeds import Feeds
     from lexstream.workers.queueing.intake import Intake, TaskSender
+    from lexstream.workers.queueing.ledger import Ledger
     from lexstream.workers.serving.loaded_models import LoadedModels
     from lexstream.workers.serving.registry import Registry
     from lexstream.workers.serving.routing import Router
@@ -63,6 +59,8 @@ class Services:
 
     @cached_property
     def redis_url(self) -> str:
+        from lexstream.workers.queueing.redis_access import socket_path
+
         url = self.settings.redis_url
         return url.get_secret_value() if url else f"unix://{socket_path(self.settings.home)}"
 
@@ -73,15 +71,21 @@ class Services:
 
     @cached_property
     def redis(self) -> Any:
+        from lexstream.workers.queueing.redis_access import open_redis
+
         return self.impatient_redis if self._is_impatient else open_redis(self.redis_url)
 
     @cached_property
     def impatient_redis(self) -> Any:
         """For asking how the system stands, where a quick error is worth more than a late answer."""
+        from lexstream.workers.queueing.redis_access import open_redis
+
         return open_redis(self.redis_url, patience_seconds=3)
 
     @cached_property
-    def ledger(self) -> Ledger:
+    def ledger(self) -> "Ledger":
+        from lexstream.workers.queueing.ledger import Ledger
+
         return Ledger(self.redis, self.settings.work)
 
     @cached_property
@@ -155,11 +159,15 @@ class Services:
         return Sources(self.inbox, EurlexSource(self.store))
 
     @cached_property
-    def archive(self) -> Archive:
+    def archive(self) -> "Archive":
+        from lexstream.workers.archive.results import Archive
+
         return Archive(self.store)
 
     @cached_property
-    def versions(self) -> Versions:
+    def versions(self) -> "Versions":
+        from lexstream.workers.archive.versions import Versions
+
         return Versions(self.archive, self.settings.history.keep_days)
 
     @cached_property
@@ -169,11 +177,15 @@ class Services:
         return Timelines(self.versions, self.ledger)
 
     @cached_property
-    def dead_letters(self) -> DeadLetters:
+    def dead_letters(self) -> "DeadLetters":
+        from lexstream.workers.archive.dead_letters import DeadLetters
+
         return DeadLetters(self.store)
 
     @cached_property
-    def decisions(self) -> Decisions:
+    def decisions(self) -> "Decisions":
+        from lexstream.workers.decisions.records import Decisions
+
         return Decisions(self.archive, Places(self.store, self.sources))
 
     @cached_property
@@ -184,7 +196,9 @@ class Services:
         return Decider(self.decisions, self.versions, self.intake, self.router, limits, keeps_labels)
 
     @cached_property
-    def history(self) -> History:
+    def history(self) -> "History":
+        from lexstream.workers.decisions.history import History
+
         return History(self.archive, self.decisions, self.settings.history.keep_days)
 
     @cached_property

@@ -27,7 +27,7 @@ def language_model() -> Any:
     """With all its languages: narrowing them copies its table into an order that is slower to read."""
     try:
         arrays = _mapped()
-    except (OSError, ValueError, EOFError):  # absent, or cut short
+    except (OSError, RuntimeError, ValueError, EOFError):  # absent, or cut short
         arrays = list(map(np.asarray, load_model(MODEL_DIR / MODEL_FILE)))
         _keep(arrays)
     weights, priors, languages, moves, rows, outputs = arrays
@@ -37,9 +37,8 @@ def language_model() -> Any:
 
 
 def _folder() -> Path:
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    if not os.path.isabs(caches):
-        raise FileNotFoundError("The user has no home folder.")
+    """RuntimeError for a user who has no home folder."""
+    caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(caches, "lexstream", f"languages-{FORMAT}-{py3langid.__version__}")
 
 
@@ -58,5 +57,5 @@ def _keep(arrays: list[NDArray[Any]]) -> None:
                     file.flush()
                     os.fsync(file.fileno())
                 Path(scratch, name).replace(_folder() / f"{name}.npy")
-    except OSError as error:
+    except (OSError, RuntimeError) as error:
         log.debug("The language model is not cached, so each process unpacks it: %s", error)
