@@ -30,6 +30,7 @@ NEEDED = {
     **{f"{method} /v1/subscriptions": "admin" for method in ("GET", "POST")},
     **{f"{method} /v1/subscriptions/{{name}}": "admin" for method in ("GET", "PATCH", "DELETE")},
     **{f"{method} /v1/subscriptions/{{name}}/feed": "admin" for method in ("GET", "POST", "DELETE")},
+    **{f"POST /v1/subscriptions/{{name}}/{action}": "admin" for action in ("pause", "resume")},
     "GET /v1/subscriptions/{name}/digest": "admin",
     "POST /v1/subscriptions/preview": "admin",
 }
