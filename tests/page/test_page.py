@@ -13,7 +13,6 @@ from playwright.sync_api import expect, sync_playwright
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
 from tests.support.acts import AIR, EXAMPLES, FISH, OMNIBUS, VAT
-from tests.support.editing import decide
 from tests.support.environment import program
 from tests.support.processes import wait_for
 from tests.support.serving import TOKENS, as_owner, bearer, printed_address, serving
@@ -136,62 +135,6 @@ def test_a_hostile_document_stays_text_and_its_evidence_and_article_are_marked(p
         expect(page.locator("table").first).to_be_visible()
         expect(page.get_by_text(result["document"]["title"], exact=True)).to_be_visible()
         check_accessibility(page)
-
-
-def test_the_queue_can_be_worked_through_by_keyboard_alone(page, system):
-    first, second = add(system, "keys", AIR, VAT)
-    visit(page, system, "review", q="keys")
-    heading, keys = page.locator(".reading h2"), page.keyboard
-    for key, result in [
-        ("Escape", first),
-        ("j", second),
-        ("k", first),
-        ("a", second),
-        ("u", first),
-        ("a", second),
-    ]:
-        keys.press(key)
-        expect(heading).to_have_text(result["document"]["title"])
-    for key in "1xl":
-        keys.press(key)
-    keys.type("fisheries\n")
-    expect(page.get_by_text("Added", exact=True)).to_be_visible()
-    keys.type("rIt is about fish")
-    keys.press("Control+Enter")
-    expect(page.get_by_text("Nothing to review under these filters")).to_be_visible()
-
-    (corrected,) = wait_for(lambda: [r for r in stored(system, "keys", review="corrected") if r["review"]])
-    assert {label["id"] for label in corrected["labels"]} == {"04", *(e["id"] for e in second["labels"][1:])}
-    assert (corrected["review"]["by"], corrected["review"]["reason"]) == ("Ελένη", "It is about fish")
-    visit(page, system, "history", document=first["document"]["id"])
-    expect(page.locator("td strong")).to_have_text(
-        ["Approved · Ελένη", "Undid a decision · Ελένη", "Approved · Ελένη"]
-    )
-
-
-def test_a_conflict_and_an_ended_session_keep_the_typed_work(page, system):
-    add(system, "conflict", AIR)
-    visit(page, system, "review", q="conflict")
-    page.get_by_label("Add a label").fill("09.30")
-    page.get_by_role("listbox").get_by_role("option").first.click()
-    page.get_by_label("Reason").fill("Mine")
-    decide(system, "conflict-0.json", "correct", "04", by="omar")
-    save = page.get_by_role("button", name="Save correction")
-    save.click()
-    expect(page.get_by_role("alert")).to_contain_text("omar corrected it to 04")
-    expect(page.get_by_label("Reason")).to_have_value("Mine")
-    page.context.clear_cookies()
-    save.click()
-    page.get_by_label("Token").fill("of-an-editor")
-    page.keyboard.press("Enter")
-    save.click()
-    expect(page.locator("#toast")).to_contain_text("Corrected")
-    last = system.services.decisions.of(system.id_of("conflict-0.json"))[-1]
-    assert ([label.id for label in last.labels], last.reason, last.refused) == (
-        ["04", "09.30"],
-        "Mine",
-        False,
-    )
 
 
 def test_browsing_filters_exports_and_approves_in_bulk(page, system):

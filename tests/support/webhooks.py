@@ -9,6 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import standardwebhooks
 
+from lexstream.workers.runtime.process import repeat
+from lexstream.workers.subscriptions import poster
+
 SECRET, NEXT_SECRET = (f"whsec_{base64.b64encode(bytes([n]) * 32).decode()}" for n in (1, 2))
 
 
@@ -63,6 +66,19 @@ def receiving(certificate=None):
             yield server
         finally:
             server.shutdown()
+
+
+@contextmanager
+def posting(bench):
+    services, stop = bench.services, threading.Event()
+    with poster.posting(services.subscriptions, services.refused, services.settings) as running:
+        thread = threading.Thread(target=repeat, args=("posting", running.step, stop))
+        thread.start()
+        try:
+            yield running
+        finally:
+            stop.set()
+            thread.join()
 
 
 def hook(url, **more):

@@ -2,14 +2,13 @@ import json
 import socket
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 import standardwebhooks
 
 from lexstream.workers.exporter.system import status_report, system_collector
 from lexstream.workers.review.purging import Purger
-from lexstream.workers.runtime.process import repeat
 from lexstream.workers.settings.subscriptions import Subscription
 from lexstream.workers.subscriptions import poster, sender
 from lexstream.workers.subscriptions.endpoint import ForbiddenAddressError
@@ -17,7 +16,7 @@ from lexstream.workers.telemetry import health
 from tests.support.acts import AIR, FISH, VAT, chapter
 from tests.support.processes import free_port, wait_for
 from tests.support.serving import TOKENS, bearer, serving
-from tests.support.webhooks import NEXT_SECRET, SECRET, hook, receiving
+from tests.support.webhooks import NEXT_SECRET, SECRET, hook, posting, receiving
 
 
 @pytest.fixture
@@ -31,19 +30,6 @@ def quick(monkeypatch):
     """Waits and rests are a hundredth of what they are."""
     for name in ("FIRST_WAIT", "LONGEST_REST", "REST_AFTER_REFUSAL", "REST_IN_DOUBT"):
         monkeypatch.setattr(sender, name, getattr(sender, name) / 100)
-
-
-@contextmanager
-def posting(bench):
-    services, stop = bench.services, threading.Event()
-    with poster.posting(services.subscriptions, services.refused, services.settings) as running:
-        thread = threading.Thread(target=repeat, args=("posting", running.step, stop))
-        thread.start()
-        try:
-            yield running
-        finally:
-            stop.set()
-            thread.join()
 
 
 @pytest.fixture

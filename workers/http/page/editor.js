@@ -120,7 +120,7 @@ export function editor(subject, how, on) {
     fill(suggested, suggestions());
     reason.readOnly = search.input.readOnly = isSending;
     const emptied = isChanged() && !kept().length && articles.length > 0 && " Its articles lose their labels too.";
-    fill(summary, mayEdit() && [`Signs ${count(kept().length, "label")} of ${target.model} for ${subject.name ?? "the whole document"}.`, emptied]);
+    fill(summary, mayEdit() && [`Signs ${count(kept().length, "label")} of ${target.model} for ${subject.name ?? "the document"}.`, emptied]);
     const verb = overruled ? "Overrule with mine" : isChanged() ? "Save correction" : "Approve";
     const save = mayEdit() && button(".primary", isSending ? "Saving…" : verb, submit, "a");
     if (save) Object.assign(save, { disabled: Boolean(isSigned()) }).dataset.focus = "save";

@@ -21,7 +21,7 @@ export function readingPane(result, extracted, state) {
   const tabs = names.map((name) => button(".plain", name, () => show(name), name === "Changes" && "c"));
   const panes = new Map();
   const contents = choice("piece", [["", "Choose…"], ...pieces.map((piece, position) => [position, [pieceName(piece), piece.heading].filter(Boolean).join(" · ")])]);
-  const facts = [about.citation, factsOf(about), about.title && fileName(about.id)].filter(Boolean).join(" · ");
+  const facts = [factsOf(about), about.title && fileName(about.id)].filter(Boolean).join(" · ");
   const tools = [names.length > 1 && h("div.tabs", tabs), pieces.length > 1 && field("Go to", contents)].filter(Boolean);
   const element = h("section.reading", { "aria-label": "Document" },
     h("header",

@@ -57,9 +57,11 @@ export function textView(extracted, { language, title }, parts = []) {
 
   function scrollTo(target) {
     if (!target) return;
-    const align = () => (element.scrollTop += target.getBoundingClientRect().top - element.getBoundingClientRect().top - 40);
-    align();
-    requestAnimationFrame(() => requestAnimationFrame(() => target.isConnected && align())); // its neighbours have their real height by then
+    // The blocks around it are laid out first, or it would move when their guessed heights give way to real ones.
+    const position = blocks.findIndex((block) => block.element.contains(target));
+    for (const block of blocks.slice(Math.max(0, position - 3), position + 10)) block.element.style.contentVisibility = "visible";
+    element.scrollTop += target.getBoundingClientRect().top - element.getBoundingClientRect().top - 40;
+    element.scrollIntoView({ block: "nearest" });
   }
 
   function goTo(offset) {

@@ -9,9 +9,9 @@ import { signedState, subjectsOf } from "./subjects.js";
 /** `wanted` may name the `model`, `part` or `segment` to start on. `on.next()` and `on.reload(target)` tell the queue. */
 export function workbench({ models, text }, wanted, on) {
   const subjects = models.flatMap(subjectsOf);
-  const [state, body, foot] = [h("span"), h("div.body"), h("div.foot")];
+  const [state, head, body, foot] = [h("span"), h("div.models"), h("div.body"), h("div.foot")];
   const reading = readingPane(models[0].result, text, state);
-  const element = h("div.workbench", reading.element, h("section.deciding", { "aria-label": "Labels" }, body, foot));
+  const element = h("div.workbench", reading.element, h("section.deciding", { "aria-label": "Labels" }, head, body, foot));
   const listed = () => subjects.filter((each) => !each.segment || each === current || each.draft.isBegun);
   let [current, editing] = [null, null];
 
@@ -26,31 +26,37 @@ export function workbench({ models, text }, wanted, on) {
     draw();
     fill(foot, editing.foot);
     const row = body.querySelector(".subject.current");
-    if (row && element.isConnected) body.scrollTop += row.getBoundingClientRect().top - body.getBoundingClientRect().top - 48;
+    body.scrollTop = 0;
+    if (row && element.isConnected) body.scrollTop = row.getBoundingClientRect().top - body.getBoundingClientRect().top - 48;
     if (hadFocus) (row?.firstChild ?? reading.element.querySelector("h2")).focus();
   }
 
   function draw() {
-    const rows = listed();
-    const section = (item) => [
-      h("h2", "Labels ", h("span.quiet", item.result.model.name)),
-      rows.length > 1 ? rows.filter((each) => each.item === item).map(row) : editing.body,
-    ];
+    const rows = listed().filter((each) => each.item === current.item);
+    const names = models.length > 1 ? h("div.tabs", models.map(tab)) : h("span.quiet", current.target.model);
     fill(state, documentBadge(models));
-    fill(body, models.map(section));
+    fill(head, h("h2", "Labels"), names);
+    fill(body, rows.length > 1 ? rows.map(row) : editing.body);
+  }
+
+  function tab(item) {
+    const own = subjects.filter((each) => each.item === item);
+    const onclick = () => open(own.find((each) => each.isOpen) ?? own[0]);
+    const mark = signedState(item) && h("span", { role: "img", "aria-label": "signed" }, "✓");
+    return h("button.plain", { type: "button", "aria-pressed": String(item === current.item), onclick }, item.result.model.name, mark);
   }
 
   function row(subject) {
     const isCurrent = subject === current;
     const { labels, review } = subject.standing();
-    const name = subject.name ?? (subject.item.parts.length ? "The whole file" : "The whole document");
+    const name = subject.name ?? "The whole document";
     const title = subject.piece?.title ?? subject.piece?.heading;
     const signed = subject.piece ? review && !review.carried_over && review.state : signedState(subject.item);
     const mark = !isCurrent && subject.draft.isBegun ? badge("Unsaved", "warn") : signed && badge(capitalised(signed), "good");
-    const head = h("button.opener", { type: "button", "aria-expanded": String(isCurrent), onclick: () => isCurrent || open(subject) },
+    const opener = h("button.opener", { type: "button", "aria-expanded": String(isCurrent), onclick: () => isCurrent || open(subject) },
       h("span.row.apart", h("strong", name), mark),
       title && h("span.clamped", { lang: subject.item.result.document.language, dir: "auto" }, title));
-    return h(isCurrent ? "div.subject.current" : "div.subject", head, isCurrent ? editing.body : chips(labels));
+    return h(isCurrent ? "div.subject.current" : "div.subject", opener, isCurrent ? editing.body : chips(labels));
   }
 
   /** She may have moved on while it was being saved, and then nothing moves under her. */
