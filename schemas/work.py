@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 LEDGER_FORMAT = 1  # of its keys
-WORK_FORMAT = 2  # of the task messages, and of what one stage leaves for the next
+WORK_FORMAT = 3  # of the task messages, and of what one stage leaves for the next
 
 Lane = Literal["live", "backfill", "ocr"]  # the last is for all slow reading: scans and large files
 Stage = Literal["prepare", "ocr", "infer", "publish"]
@@ -44,6 +44,10 @@ class Chunk(ChunkMessage):
     ids: list[str]
     queued_at: int  # milliseconds, on Redis's clock
     holder: str | None = None  # set while a worker has the lease
+
+    def kept(self, ids: list[str]) -> "Chunk":
+        """The chunk in which its holder goes on to publish some of its documents."""
+        return self.model_copy(update={"chunk": f"{self.chunk}-kept", "stage": "publish", "ids": ids})
 
 
 class WorkItem(BaseModel):
@@ -88,6 +92,7 @@ class StageReport(BaseModel):
     crashed: list[str] = []
     needs_ocr: list[str] = []
     large: dict[str, int] = {}  # id -> bytes, of files that are left unread for the OCR lane
+    kept: list[str] = []  # need no inference, so the same worker publishes them, as a chunk of their own
     next_stage: Stage | None = None
     totals: dict[str, int] = {}  # results by "type|model|language|cause"
     written: ArchiveWrite | None = None

@@ -1,15 +1,24 @@
 """The whole path in the test's own process, on a real Redis, one stage at a time."""
 
+from contextlib import nullcontext
+from unittest import mock
+
 from lexstream.schemas.work import DocumentHint
 from lexstream.workers.producers.reconciling import Reconciler
 from lexstream.workers.runtime.process import make_first_folders
 from lexstream.workers.runtime.producer import inbox_lister
 from lexstream.workers.runtime.worker import stage_runner
+from lexstream.workers.stages import handover
 from lexstream.workers.subscriptions.catching_up import CatchUp
 
 
 def reconciler(services):
     return Reconciler(services.intake, services.archive, services.decisions, services.announcer)
+
+
+def through_every_stage():
+    """Meanwhile all documents travel as if they needed a network, so a test can act between the stages."""
+    return mock.patch.object(handover, "ids_that_travel", lambda some, _: {each.info.id for each in some})
 
 
 class Bench:
@@ -42,9 +51,10 @@ class Bench:
         return [chunk for chunk in self.services.ledger.chunks() if not chunk.holder]
 
     def work(self, until=None):
-        """Runs stages until none is left, or until the next is `until`."""
-        while (chunks := self.queued()) and chunks[0].stage != until:
-            stage_runner(self.services).run(chunks[0])
+        """Runs stages until none is left, or until the next is `until`, which then no document skips."""
+        with through_every_stage() if until else nullcontext():
+            while (chunks := self.queued()) and chunks[0].stage != until:
+                stage_runner(self.services).run(chunks[0])
 
     def catch_up(self):
         catch_up = CatchUp(self.services.announcer, self.services.archive)

@@ -357,9 +357,10 @@ end
 
 function operations.settle(args)
   local chunk = held(args)
-  if not chunk then return false end
+  -- If only the reply to an earlier call was lost, its worker must still publish what it kept.
+  if not chunk then return held({chunk = args.keep_as, holder = args.holder}) ~= nil end
   local fates, remaining, finished = {}, {}, 0
-  for _, fate in ipairs({'deferred', 'refused', 'crashed', 'needs_ocr'}) do
+  for _, fate in ipairs({'deferred', 'refused', 'crashed', 'needs_ocr', 'kept'}) do
     for _, id in ipairs(args[fate] or {}) do fates[id] = fate end
   end
   for _, id in ipairs(chunk.ids) do
@@ -374,9 +375,9 @@ function operations.settle(args)
       local item = load('work', id)
       item.ocr, item.large, item.size = true, args.large[id] and true, args.large[id] or item.size
       wait(id, item, 0)
-    elseif fates[id] or not args.next_stage then
+    elseif fates[id] == 'deferred' or not (fates[id] or args.next_stage) then
       defer(id, load('work', id), args)
-    else
+    elseif not fates[id] then
       remaining[#remaining + 1] = id
     end
   end
@@ -391,6 +392,13 @@ function operations.settle(args)
     local minute = 'finished:' .. math.floor(now / 60000)
     call('INCRBY', minute, finished)
     call('EXPIRE', minute, 600)
+  end
+  if #args.kept > 0 then
+    save('chunks', args.keep_as, {
+      chunk = args.keep_as, lane = chunk.lane, stage = 'publish', ids = args.kept, queued_at = now,
+      holder = args.holder, deadline = now + args.lease,
+    })
+    call('SADD', 'chunks:' .. chunk.lane, args.keep_as)
   end
   if #remaining == 0 then
     drop(chunk)

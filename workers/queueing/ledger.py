@@ -197,8 +197,9 @@ class Ledger:
         return None if sequences is None else list(sequences)
 
     def settle(self, chunk: Chunk, report: StageReport) -> bool:
-        """Ends the lease. False if it was lost, and then nothing changes."""
-        arguments = report.model_dump(exclude_none=True) | self._retrying | {"clock": time.time_ns() // 10**6}
+        """Ends the lease, and starts one on the documents that are kept. False if it was lost."""
+        terms = {"clock": time.time_ns() // 10**6, "lease": self.lease_ms, "keep_as": chunk.kept([]).chunk}
+        arguments = report.model_dump(exclude_none=True) | self._retrying | terms
         return bool(self._as_holder("settle", chunk, arguments))
 
     # The sweep

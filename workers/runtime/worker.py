@@ -32,6 +32,7 @@ from lexstream.workers.queueing.shadow_queue import ShadowQueue
 from lexstream.workers.retraining.runner import TRAIN_QUEUE, TRAIN_TASK, lower_priority, run_next_request
 from lexstream.workers.runtime.process import run_loops
 from lexstream.workers.services import Services
+from lexstream.workers.stages.handover import FirstStage
 from lexstream.workers.stages.infer import infer
 from lexstream.workers.stages.placing import Placer
 from lexstream.workers.stages.prepare import PrepareStage
@@ -40,7 +41,7 @@ from lexstream.workers.stages.runner import StageRunner
 from lexstream.workers.storage.ocr_cache import cached_ocr
 from lexstream.workers.telemetry import health
 from lexstream.workers.telemetry.gpu import report_fault
-from lexstream.workers.telemetry.model_metrics import observe_families
+from lexstream.workers.telemetry.model_metrics import count_families
 
 log = logging.getLogger(__name__)
 
@@ -170,7 +171,7 @@ def _load_models(services: Services) -> bool:
         return False
     has_all = True
     for classifier in classifiers:
-        observe_families(classifier, [])  # or Prometheus would miss the first
+        count_families(classifier, [])  # or Prometheus would miss the first
         try:
             _ = classifier.bundle.predictor
         except Exception as error:
@@ -200,22 +201,17 @@ def stage_runner(services: Services) -> StageRunner:
     ledger, archive, ocr = services.ledger, services.archive, ocr_stage(services)
     engine = Engine(services.models, services.settings.limits)
     shadow_queue = ShadowQueue(services.redis) if services.settings.shadows else None
+    publish = PublishStage(
+        ledger, engine, archive, services.announcer, services.dead_letters, services.history, shadow_queue
+    )
     return StageRunner(
         services.intake,
         services.router,
         {
-            "prepare": replace(ocr, ocr=None),
-            "ocr": ocr,
+            "prepare": FirstStage(replace(ocr, ocr=None), publish, engine),
+            "ocr": FirstStage(ocr, publish, engine),
             "infer": partial(infer, services.redis, engine),
-            "publish": PublishStage(
-                ledger,
-                engine,
-                archive,
-                services.announcer,
-                services.dead_letters,
-                services.history,
-                shadow_queue,
-            ),
+            "publish": publish,
         },
     )
 

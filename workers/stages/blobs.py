@@ -83,6 +83,13 @@ class Blobs:
     def jobs(self) -> list[InferenceJob]:
         return unpack_jobs(self._get("jobs"))
 
+    def put_decided(self, verdicts: list[list[Verdict]]) -> None:
+        """Of the jobs that needed no network. Their numbers follow those of the jobs that travel."""
+        self._put("decided", VERDICTS.dump_json(verdicts))
+
+    def decided(self) -> list[list[Verdict]]:
+        return VERDICTS.validate_json(self._get("decided"))
+
     def put_inference(self, inference: Inference) -> None:
         self._put("inference", pack_inference(inference))
 

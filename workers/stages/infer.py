@@ -8,7 +8,7 @@ from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models import gpu
 from lexstream.schemas.work import Chunk, StageReport
 from lexstream.workers.stages.blobs import Blobs
-from lexstream.workers.telemetry.model_metrics import observe_inference
+from lexstream.workers.telemetry.model_metrics import observe_families, observe_inference
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ def infer(redis: Any, engine: Engine, chunk: Chunk) -> StageReport:
     with gpu.blamed_for_its_errors():
         inference = engine.infer(jobs, STATE_BYTES, skipped=failures)
     blobs.put_inference(inference)
-    scored = zip(jobs, inference.verdicts, strict=True)
-    observe_inference(engine.models, [pair for number, pair in enumerate(scored) if number not in failures])
+    observe_inference(engine.models, [job for number, job in enumerate(jobs) if number not in failures])
+    observe_families(engine.models, [pair for pair in zip(jobs, inference.verdicts, strict=True) if pair[1]])
     if failures:  # the documents of other models go on
         documents = blobs.documents()
         for document in documents:

@@ -37,7 +37,7 @@ from lexstream.workers.errors import (
 )
 from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.serving.routing import Router
-from lexstream.workers.stages.blobs import Blobs, PendingDocument
+from lexstream.workers.stages.blobs import PendingDocument
 from lexstream.workers.stages.news import news_of, with_change
 from lexstream.workers.stages.placing import Placer, ReadDocument, in_batches, replaced_files
 from lexstream.workers.stages.planning import (
@@ -73,6 +73,14 @@ class Fetched(NamedTuple):
     refusal: ObjectRefusedError | None = None  # why `stored` is missing, if the object is not
 
 
+class Prepared(NamedTuple):
+    """A chunk's documents that are due a result, with their jobs. The report tells of the others."""
+
+    report: StageReport
+    documents: list[PendingDocument]
+    jobs: list[InferenceJob]
+
+
 @dataclass
 class PrepareStage:
     """Compares each document of a chunk with its results, and prepares those that are due."""
@@ -87,7 +95,7 @@ class PrepareStage:
     carry_over: bool
     ocr: Callable[..., list[str]] | None = None  # without it, slow reading is left to the OCR queue
 
-    def __call__(self, chunk: Chunk) -> StageReport:
+    def __call__(self, chunk: Chunk) -> Prepared:
         report, unfetched = StageReport(), set(chunk.ids)
         documents: list[PendingDocument] = []
         jobs: list[InferenceJob] = []
@@ -114,14 +122,7 @@ class PrepareStage:
         adopted = self.decided.adopt(new_texts, self.router.models)
         documents = [document for document in documents if document.info.id not in adopted]
         report.deferred += [*unfetched, *adopted]
-        if documents:
-            blobs = Blobs(self.ledger.redis, chunk)
-            blobs.put_documents(documents)
-            if jobs:
-                Engine(self.router.loaded).decide_here(jobs)  # completes their preparing
-                blobs.put_jobs(jobs)
-            report.next_stage = "infer" if jobs else "publish"
-        return report
+        return Prepared(report, documents, jobs)
 
     def redone(
         self, items: list[WorkItem], jobs: list[InferenceJob]

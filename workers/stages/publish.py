@@ -30,7 +30,7 @@ from lexstream.workers.stages.planning import slot_of
 from lexstream.workers.subscriptions.announcer import Announcement, Announcer
 from lexstream.workers.subscriptions.clues import note_changed_acts
 from lexstream.workers.telemetry import metrics
-from lexstream.workers.telemetry.model_metrics import observe_drift
+from lexstream.workers.telemetry.model_metrics import observe_drift, observe_families
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +51,13 @@ class PublishStage:
     shadow_queue: ShadowQueue | None = None  # if a route has a shadow model
 
     def __call__(self, chunk: Chunk) -> StageReport:
+        """For a chunk that comes from the inference worker."""
         blobs = Blobs(self.ledger.redis, chunk)
-        documents = blobs.documents()
-        is_scored = any(outcome.reference for document in documents for outcome in document.outcomes)
-        verdicts = self._verdicts(blobs) if is_scored else []
+        return self.decided(blobs.documents(), self._verdicts(blobs), chunk)
+
+    def decided(
+        self, documents: list[PendingDocument], verdicts: list[list[Verdict]], chunk: Chunk
+    ) -> StageReport:
         results = [_drop_unchanged(each, results_of(each, self.engine, verdicts)) for each in documents]
         sequences = self.ledger.commit(chunk, [_planned_write(document) for document in documents])
         if sequences is None:
@@ -85,7 +88,11 @@ class PublishStage:
 
     def _verdicts(self, blobs: Blobs) -> list[list[Verdict]]:
         inference = blobs.inference()
-        return self.engine.finish(blobs.jobs() if inference.unfinished else [], inference)
+        jobs = blobs.jobs() if inference.unfinished else []
+        verdicts = self.engine.finish(jobs, inference)
+        finished = [number for numbers, _ in inference.unfinished for number in numbers]
+        observe_families(self.engine.models, [(jobs[number], verdicts[number]) for number in finished])
+        return verdicts + blobs.decided()
 
     def _archive_what_can_be(
         self, work: list[tuple[PendingDocument, Results]], report: StageReport

@@ -8,6 +8,8 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
+from pydantic import Field
+
 from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models import gpu
 from lexstream.schemas.work import Chunk, ChunkMessage, DocumentHint, Stage, StageReport
@@ -19,6 +21,14 @@ from lexstream.workers.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
+Step = Callable[[Chunk], StageReport]
+
+
+class KeepingReport(StageReport):
+    """A report, and the step that publishes the documents which it keeps."""
+
+    publish: Step = Field(exclude=True)
+
 
 class StageRunner:
     """Claims a chunk, runs a stage on it and reports to the ledger.
@@ -26,20 +36,22 @@ class StageRunner:
     It waits out an outage of the ledger. Giving up would let the lease lapse, which looks like a crash.
     """
 
-    def __init__(
-        self, intake: Intake, router: Router, stages: Mapping[Stage, Callable[[Chunk], StageReport]]
-    ) -> None:
+    def __init__(self, intake: Intake, router: Router, stages: Mapping[Stage, Step]) -> None:
         self.intake, self.ledger, self.task_sender = intake, intake.ledger, intake.task_sender
         self.router, self.stages = router, stages
 
     def run(self, message: ChunkMessage) -> None:
         holder = uuid.uuid4().hex
         chunk = with_retries(lambda: self.ledger.claim(message, holder))
-        if chunk is None:
-            return
+        if chunk:
+            self._work(
+                chunk, self.stages[chunk.stage], time.monotonic() + 0.95 * self.ledger.work.task_seconds
+            )
+
+    def _work(self, chunk: Chunk, step: Step, deadline: float) -> None:
         started = time.monotonic()
         with self._renewed(chunk):
-            report = self._attempt(chunk)
+            report = self._attempt(chunk, step, deadline)
             held = with_retries(lambda: self.ledger.settle(chunk, report))
         metrics.observe_stage(chunk, report, time.monotonic() - started)
         if chunk.stage == "infer":
@@ -52,17 +64,18 @@ class StageRunner:
                 with_retries(lambda: self._recheck(chunk))
         elif report.next_stage:
             self.task_sender.send([ChunkMessage(chunk=chunk.chunk, stage=report.next_stage, lane=chunk.lane)])
-        if not report.next_stage or report.needs_ocr or report.large or chunk.stage == "ocr":
+        if not (report.next_stage or report.kept) or report.needs_ocr or report.large or chunk.stage == "ocr":
             with suppress(OutageError):  # the sweep dispatches too
                 self.task_sender.dispatch()
+        if held and report.kept and isinstance(report, KeepingReport):
+            self._work(chunk.kept(report.kept), report.publish, deadline)
         if chunk.stage == "infer" and gpu.state.needs_new_process:
             log.warning("Replacing this process, since a CUDA error outlasts the call that caused it")
             sys.exit(1)
 
-    def _attempt(self, chunk: Chunk) -> StageReport:
-        deadline = time.monotonic() + 0.95 * self.ledger.work.task_seconds
+    def _attempt(self, chunk: Chunk, step: Step, deadline: float) -> StageReport:
         try:
-            return self.stages[chunk.stage](chunk)
+            return step(chunk)
         except (OutageError, BundleError) as outage:
             log.warning("Will try %d documents again: %s", len(chunk.ids), outage)
             report = StageReport()

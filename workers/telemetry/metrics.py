@@ -41,7 +41,7 @@ def observe_stage(chunk: Chunk, report: StageReport, seconds: float) -> None:
     STAGE_SECONDS.labels(chunk.stage).observe(seconds)
     fates = {fate: len(getattr(report, fate)) for fate in FATES}
     fates["done"] = len(report.done.keys() - report.refused)
-    fates["passed"] = len(chunk.ids) - sum(fates.values()) if report.next_stage else 0
+    fates["passed"] = len(chunk.ids) - sum(fates.values()) if report.next_stage else len(report.kept)
     for fate, count in fates.items():
         STAGE_DOCUMENTS.labels(chunk.stage, fate).inc(count)
 

@@ -38,21 +38,28 @@ SHADOWED = Counter(
 )
 
 
-def observe_inference(models: Models, scored: Iterable[tuple[InferenceJob, Sequence[Verdict]]]) -> None:
-    """Each job comes with its verdicts, which are none yet if a CPU worker is to finish it."""
+def observe_inference(models: Models, jobs: Iterable[InferenceJob]) -> None:
+    """Called by the last worker that scores them."""
     batches = defaultdict(list)
-    for job, verdicts in scored:
-        batches[job.reference, job.version].append((job.features, verdicts))
+    for job in jobs:
+        batches[job.reference, job.version].append(job.features)
     for model, batch in batches.items():
-        classifier = models.exact(*model)
-        name = classifier.info.name
+        name = models.exact(*model).info.name
         INFERRED.labels(name).inc(len(batch))
-        TOKENS.labels(name).inc(sum(_tokens(text) for texts, _ in batch for text in texts))
+        TOKENS.labels(name).inc(sum(_tokens(text) for texts in batch for text in texts))
         BATCH.labels(name).observe(len(batch))
-        observe_families(classifier, [verdicts for _, verdicts in batch])
 
 
-def observe_families(classifier: Classifier, documents: Iterable[Sequence[Verdict]]) -> None:
+def observe_families(models: Models, decided: Iterable[tuple[InferenceJob, Sequence[Verdict]]]) -> None:
+    """Called by the worker that makes the verdicts, since they travel without their families."""
+    by_model = defaultdict(list)
+    for job, verdicts in decided:
+        by_model[job.reference, job.version].append(verdicts)
+    for model, documents in by_model.items():
+        count_families(models.exact(*model), documents)
+
+
+def count_families(classifier: Classifier, documents: Iterable[Sequence[Verdict]]) -> None:
     """A document counts once for each family that scored any of its acts or segments. The others get a 0."""
     counts = Tally(dict.fromkeys(classifier.bundle.recipe.families, 0))
     for verdicts in documents:

@@ -60,7 +60,7 @@ def test_tokens_are_counted_in_every_family(family, request, increase):
     language, words = classifier.bundle.manifest.languages[0], len(AIR.split())
     job = InferenceJob("any", "1", classifier.prepare(Document(text=AIR, language=language, format="text")))
 
-    model_metrics.observe_inference(SimpleNamespace(exact=lambda *_: classifier), [(job, [])])
+    model_metrics.observe_inference(SimpleNamespace(exact=lambda *_: classifier), [job])
 
     assert words / 3 < increase("lexstream_inferred_tokens_total") < words * 8
 
