@@ -31,7 +31,7 @@ REFUSALS = {
     "KMS.NotFoundException",
 }
 WITNESSES = 8  # objects that are tried before the whole store is taken to refuse
-THREADS_SHARING = 8  # a producer's loops, each of which may make its requests side by side
+THREADS_SHARING = 4  # a producer's loops, each of which may make its requests side by side
 PROBE = "doctor/probe"
 FAILURES = (BotoCoreError, Boto3Error, ClientError, OSError)
 BUSY = {429, 500, 502, 503, 504}
@@ -64,7 +64,7 @@ class BusyRetries:
 class BucketStore(Store):
     """A prefix of a bucket on S3, or on a server that speaks its protocol."""
 
-    parallel_requests = 16
+    parallel_requests = 64  # half a chunk, so that the wait for a distant server hides behind the work
 
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/") + "/"
@@ -76,6 +76,7 @@ class BucketStore(Store):
             raise SettingsError(f"Cannot use {self.location} with these AWS_* variables: {error}") from error
         events: Any = self.client.meta.events  # its stubs let no handler return a value
         events.register_first("needs-retry.s3", BusyRetries().seconds_to_wait)
+        events.register("before-sign.s3.PutObject", _send_at_once)
 
     def scan(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
         pages = self.client.get_paginator("list_objects_v2").paginate(
@@ -179,6 +180,7 @@ class BucketStore(Store):
         config = Config(
             connect_timeout=5,
             read_timeout=30,
+            parameter_validation=False,  # all are ours, and checking them takes time
             # See BusyRetries. The ledger does the rest.
             retries={"mode": "standard", "total_max_attempts": 2},
             max_pool_connections=THREADS_SHARING * self.parallel_requests,  # each opens only if needed
@@ -197,6 +199,11 @@ class BucketStore(Store):
         except FAILURES as error:
             kind = self._kind_of(error, action, key)
             raise kind(f"Cannot {action} {self.location}{key}: {error}") from error
+
+
+def _send_at_once(request: Any, **_: Any) -> None:
+    """botocore would ask leave to send each body, which costs a second round trip."""
+    del request.headers["Expect"]
 
 
 def _code(error: Exception) -> str:

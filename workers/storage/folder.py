@@ -7,11 +7,14 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from stat import S_ISLNK, S_ISREG
 from typing import BinaryIO, NamedTuple
+
+from more_itertools import chunked
 
 from lexstream.workers.errors import (
     AccessRefusedError,
@@ -38,6 +41,8 @@ REFUSALS = (
 )
 SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
 FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of their file system
+BUFFER_BYTES = 8192  # naming a size spares `open` two system calls
+STAGED_AT_ONCE = 128  # each may hold its folder open
 
 
 class Fence(NamedTuple):
@@ -69,9 +74,9 @@ class Fence(NamedTuple):
                 raise
         return self._open_step_by_step(self.check(path), flags, make_with)
 
-    def folder_of(self, path: str, *, make_with: int = 0) -> AbstractContextManager[int]:
-        """A descriptor of the folder in which a file lies. With a mode, missing folders are made."""
-        return closing_descriptor(self.open(os.path.dirname(path) + "/", FOLDER, make_with=make_with))
+    def folder_of(self, path: str) -> AbstractContextManager[int]:
+        """A descriptor of the folder in which a file lies."""
+        return closing_descriptor(self.open(os.path.dirname(path) + "/", FOLDER))
 
     def _without_links(self, path: str) -> str | None:
         root, target = (os.path.join(os.path.realpath(each), "") for each in (self.root, path))
@@ -84,13 +89,52 @@ class Fence(NamedTuple):
         for depth, step in enumerate(steps, 1):
             parent, wanted = descriptor, flags if depth == len(steps) else FOLDER
             try:
-                if make_with:
-                    with suppress(FileExistsError):
-                        os.mkdir(step, make_with, dir_fd=parent)
+                descriptor = os.open(step, wanted | os.O_NOFOLLOW, dir_fd=parent)
+            except FileNotFoundError:
+                if not make_with:
+                    raise
+                with suppress(FileExistsError):
+                    os.mkdir(step, make_with, dir_fd=parent)
                 descriptor = os.open(step, wanted | os.O_NOFOLLOW, dir_fd=parent)
             finally:
                 os.close(parent)
         return descriptor
+
+
+@dataclass
+class StagedFile:
+    """A file under a hidden name, beside the one that it is to become."""
+
+    folder: int  # a descriptor, so that no link is swapped in between the steps
+    folder_path: str
+    name: str
+    target: str
+    mode: int
+    is_published: bool = False
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder_path}/{self.name}"
+
+    def open_beside(self, name: str, flags: int) -> int:
+        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, self.mode, dir_fd=self.folder)
+
+    def create(self) -> BinaryIO:
+        return open(self.name, "xb", BUFFER_BYTES, opener=self.open_beside)
+
+    def rename(self) -> None:
+        os.replace(self.name, self.target, src_dir_fd=self.folder, dst_dir_fd=self.folder)
+        self.is_published = True
+
+    def publish(self) -> None:
+        _flush([self.path])
+        self.rename()
+        _flush([self.folder_path])
+
+    def discard(self) -> None:
+        if not self.is_published:
+            with suppress(FileNotFoundError):
+                os.unlink(self.name, dir_fd=self.folder)
 
 
 class FolderStore(Store):
@@ -158,19 +202,12 @@ class FolderStore(Store):
 
     def put(self, key: str, data: bytes) -> None:
         with self._staging([key]) as (staged,):
-            with self._creating(staged, key) as file:
+            with staged.create() as file:
                 file.write(data)
-            self._publish(staged, key)
+            staged.publish()
 
     def put_if(self, puts: Sequence[Put]) -> list[bool]:
-        with self._staging([put.key for put in puts]) as staged:
-            for path, put in zip(staged, puts, strict=True):
-                with self._creating(path, put.key) as file:
-                    file.write(put.data)
-            _flush(staged)
-            written = [self._rename_if(path, put) for path, put in zip(staged, puts, strict=True)]
-            _flush({os.path.dirname(path) for path in staged})
-            return written
+        return [held for some in chunked(puts, STAGED_AT_ONCE) for held in self._put_all_if(some)]
 
     def delete(self, key: str) -> None:
         path = self.path(key)
@@ -183,9 +220,9 @@ class FolderStore(Store):
 
     def upload(self, key: str, file: Path) -> None:
         with self._staging([key]) as (staged,):
-            with file.open("rb") as original, self._creating(staged, key) as copy:
+            with file.open("rb") as original, staged.create() as copy:
                 shutil.copyfileobj(original, copy)
-            self._publish(staged, key)
+            staged.publish()
 
     def download(self, key: str, file: Path) -> None:
         with self._accessing("read", key):
@@ -252,32 +289,27 @@ class FolderStore(Store):
                 if error.errno not in NO_FILE:
                     on_error(error)
 
-    def _creating(self, staged: str, key: str) -> BinaryIO:
-        fence, mode = self._fence(key), mode_within(self.root)
-        if not os.path.isdir(fence.root):
-            self._require_root()
-            make_folder(Path(fence.root), mode)
-        with fence.folder_of(staged, make_with=mode) as folder:
-            return open(os.path.basename(staged), "xb", opener=partial(self._open_in, folder))
+    def _put_all_if(self, puts: Sequence[Put]) -> list[bool]:
+        with self._staging([put.key for put in puts]) as staged:
+            for each, put in zip(staged, puts, strict=True):
+                with each.create() as file:
+                    file.write(put.data)
+            _flush([each.path for each in staged])
+            written = [self._rename_if(each, put) for each, put in zip(staged, puts, strict=True)]
+            _flush({each.folder_path for each in staged})
+            return written
 
-    def _publish(self, staged: str, key: str) -> None:
-        _flush([staged])
-        with self._fence(key).folder_of(staged) as folder:
-            _rename_in(folder, staged, self.path(key))
-        _flush([os.path.dirname(staged)])
-
-    def _rename_if(self, staged: str, put: Put) -> bool:
-        target = self.path(put.key)
-        with (
-            self._fence(put.key).folder_of(staged) as folder,
-            open(".lock", "ab", buffering=0, opener=partial(self._open_in, folder)) as lock,
-        ):
+    def _rename_if(self, staged: StagedFile, put: Put) -> bool:
+        target = f"{staged.folder_path}/{staged.target}"
+        lock = staged.open_beside(".lock", os.O_WRONLY | os.O_CREAT)
+        try:
             fcntl.flock(lock, fcntl.LOCK_EX)
             present = self._shown(put.key, target) if os.path.isfile(target) else None
-            is_as_read = (present.fingerprint if present else None) == put.replaces
-            if is_as_read:
-                _rename_in(folder, staged, target)
-            return is_as_read
+            if (present.fingerprint if present else None) == put.replaces:
+                staged.rename()
+        finally:
+            os.close(lock)
+        return staged.is_published
 
     def _require_absent(self, error: OSError) -> None:
         """Raises unless the error only says that there is no such file."""
@@ -285,27 +317,32 @@ class FolderStore(Store):
             raise error
         self._require_root()
 
-    def _open_in(self, folder: int, name: str, flags: int) -> int:
-        mode = mode_within(self.root) & 0o666
-        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=folder)
-
     def _require_root(self) -> None:
         """An unmounted volume must never pass for an empty one."""
         if not self._is_new and not self.sign_of_mount.is_dir():
             raise StoreOutageError(f"The folder {self.sign_of_mount} is missing. Is its volume mounted?")
 
     @contextmanager
-    def _staging(self, keys: Sequence[str]) -> Iterator[list[str]]:
-        """A temporary name beside each key's file."""
-        with self._accessing("write", keys[0] if keys else ""):
-            folders = [os.path.dirname(self.path(key)) for key in keys]
-            batch = os.urandom(8).hex()
-            staged = [f"{folder}/.{batch}-{number}.tmp" for number, folder in enumerate(folders)]
+    def _staging(self, keys: Sequence[str]) -> Iterator[list[StagedFile]]:
+        """One for each key. Missing folders are made, and what is not published is removed."""
+        with self._accessing("write", keys[0]), ExitStack() as stack:
+            batch, mode = os.urandom(8).hex(), mode_within(self.root)
+            for root in {self._fence(key).root for key in keys}:
+                if not os.path.isdir(root):
+                    self._require_root()
+                    make_folder(Path(root), mode)
+            staged, folders = [], dict[str, int]()
+            for number, key in enumerate(keys):
+                path, _, target = self.path(key).rpartition("/")
+                if path not in folders:
+                    folders[path] = self._fence(key).open(f"{path}/", FOLDER, make_with=mode)
+                    stack.callback(os.close, folders[path])
+                staged.append(StagedFile(folders[path], path, f".{batch}-{number}.tmp", target, mode & 0o666))
             try:
                 yield staged
             finally:
-                for leftover in filter(os.path.exists, staged):
-                    os.unlink(leftover)
+                for each in staged:
+                    each.discard()
 
     @contextmanager
     def _accessing(self, action: str, key: str) -> Iterator[None]:
@@ -342,10 +379,6 @@ def open_without_waiting(path: str, flags: int, opener: Callable[[str, int], int
 def printable(name: str) -> str:
     r"""A file name fit for JSON: bytes that are not UTF-8 are spelt `\xNN`."""
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
-
-
-def _rename_in(folder: int, staged: str, target: str) -> None:
-    os.replace(os.path.basename(staged), os.path.basename(target), src_dir_fd=folder, dst_dir_fd=folder)
 
 
 def _fail(error: OSError) -> None:

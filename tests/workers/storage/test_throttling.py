@@ -129,3 +129,10 @@ def test_a_lasting_conflict_is_soon_given_up_and_is_no_outage_of_other_requests(
     assert len(proxy.requests) == 5
     proxy.rule = failing(4, SLOW_DOWN)
     assert store.get("k") is None
+
+
+def test_a_write_sends_its_body_without_asking_first(bench):
+    store, sent = bench.services.store, []
+    store.client.meta.events.register("before-send.s3", lambda request, **_: sent.append(request.headers))
+    assert store.put_if([Put("k", b"1", None)]) == [True]
+    assert ["Expect" in headers for headers in sent] == [False]
