@@ -81,15 +81,11 @@ def test_better_data_is_promoted_under_load_worse_is_refused_and_rollback_works(
     roles["train"].kill()
     system.settle()
 
-    # Arrays of one version wait for inference until another is current.
+    # A linear model needs no inference worker.
     roles["infer"].stop()
     traffic.put()
-    wait_for(
-        lambda: [chunk for chunk in services.ledger.chunks() if chunk.stage == "infer"], what=system.logs
-    )
-    system.run("models", "rollback", MODEL)
-    system.start("infer")
     system.settle()
+    system.run("models", "rollback", MODEL)
     while system.poll():
         pass
     assert system.received[-1]["model"]["version"] == better

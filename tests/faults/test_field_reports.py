@@ -115,7 +115,7 @@ def test_sigterm_counts_against_no_document(running, drain_seconds, inferences):
     system = running(3, work={"lease_seconds": 600, "drain_seconds": drain_seconds, "max_crashes": 1})
     system.put("a.txt", AIR)
     wait_for(lambda: documents_inferred(system), what=system.logs)
-    assert system.roles["infer"].stop() == 0
-    system.roles["infer"].start()
+    assert system.roles["prepare"].stop() == 0  # it decides, from the network's states
+    system.roles["prepare"].start()
     assert system.result()["type"] == "classified"
     assert documents_inferred(system) == inferences

@@ -77,7 +77,15 @@ class Blobs:
     def documents(self) -> list[PendingDocument]:
         return DOCUMENTS.validate_json(self._get("documents"))
 
+    def put_inputs(self, jobs: Sequence[InferenceJob]) -> None:
+        """With only the arrays that the inference worker reads."""
+        self._put("inputs", pack_jobs(jobs))
+
+    def inputs(self) -> list[InferenceJob]:
+        return unpack_jobs(self._get("inputs"))
+
     def put_jobs(self, jobs: Sequence[InferenceJob]) -> None:
+        """The same jobs, with the arrays that turn their states into verdicts."""
         self._put("jobs", pack_jobs(jobs))
 
     def jobs(self) -> list[InferenceJob]:

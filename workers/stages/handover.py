@@ -36,7 +36,7 @@ class FirstStage:
         leaving = ids_that_travel(documents, decided)
         if leaving:
             blobs = Blobs(self.prepare.ledger.redis, chunk)
-            _leave_in(blobs, [each for each in documents if each.info.id in leaving], jobs, decided)
+            self._leave_in(blobs, [each for each in documents if each.info.id in leaving], jobs, decided)
             report.next_stage = "infer"
         kept = [each for each in documents if each.info.id not in leaving]
         report.kept = [each.info.id for each in kept]
@@ -45,7 +45,7 @@ class FirstStage:
 
     def _decide(self, jobs: Sequence[InferenceJob]) -> Decided:
         decided: Decided = {}
-        by_model = map_reduce(range(len(jobs)), lambda number: (jobs[number].reference, jobs[number].version))
+        by_model = map_reduce(range(len(jobs)), lambda number: _model_of(jobs[number]))
         for numbers in by_model.values():
             try:
                 found = self.engine.decide_here([jobs[number] for number in numbers])
@@ -56,6 +56,32 @@ class FirstStage:
         observe_inference(self.engine.models, [jobs[number] for number in decided])
         observe_families(self.engine.models, [(jobs[number], own) for number, own in decided.items()])
         return decided
+
+    def _leave_in(
+        self, blobs: Blobs, documents: list[PendingDocument], jobs: Sequence[InferenceJob], decided: Decided
+    ) -> None:
+        """Their jobs are numbered anew: first those for the inference worker, then those that are decided."""
+        numbers = [number for document in documents for number in _jobs_of(document)]
+        waiting = [number for number in numbers if number not in decided]
+        settled = [number for number in numbers if number in decided]
+        places = {number: place for place, number in enumerate(waiting + settled)}
+        for document in documents:
+            for outcome in document.outcomes:
+                outcome.job = places[outcome.job] if outcome.reference else 0
+        blobs.put_documents(documents)
+        blobs.put_decided([decided[number] for number in settled])
+        self._leave_jobs_in(blobs, [jobs[number] for number in waiting])
+
+    def _leave_jobs_in(self, blobs: Blobs, jobs: list[InferenceJob]) -> None:
+        """A model that decides on the inference worker sends all its arrays there, and needs none back."""
+        classifiers = {model: self.engine.models.exact(*model) for model in set(map(_model_of, jobs))}
+        for_device, for_finishing = [], []
+        for job in jobs:
+            classifier = classifiers[_model_of(job)]
+            for_device.append(job._replace(features=classifier.for_device(job.features)))
+            for_finishing.append(job if classifier.has_two_steps else job._replace(features=[]))
+        blobs.put_inputs(for_device)
+        blobs.put_jobs(for_finishing)
 
 
 def ids_that_travel(documents: Sequence[PendingDocument], decided: Decided) -> set[str]:
@@ -74,20 +100,8 @@ def ids_that_travel(documents: Sequence[PendingDocument], decided: Decided) -> s
     return leaving
 
 
-def _leave_in(
-    blobs: Blobs, documents: list[PendingDocument], jobs: Sequence[InferenceJob], decided: Decided
-) -> None:
-    """Their jobs are numbered anew: first those for the inference worker, then those that are decided."""
-    numbers = [number for document in documents for number in _jobs_of(document)]
-    waiting = [number for number in numbers if number not in decided]
-    settled = [number for number in numbers if number in decided]
-    places = {number: place for place, number in enumerate(waiting + settled)}
-    for document in documents:
-        for outcome in document.outcomes:
-            outcome.job = places[outcome.job] if outcome.reference else 0
-    blobs.put_documents(documents)
-    blobs.put_jobs([jobs[number] for number in waiting])
-    blobs.put_decided([decided[number] for number in settled])
+def _model_of(job: InferenceJob) -> tuple[str, str]:
+    return job.reference, job.version
 
 
 def _jobs_of(document: PendingDocument) -> list[int]:

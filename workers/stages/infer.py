@@ -1,9 +1,10 @@
 """The GPU stage: arrays in, and out come verdicts or the states that a CPU worker decides from."""
 
 import logging
+import sys
 from typing import Any
 
-from lexstream.pipelines.classification.engine import Engine, InferenceJob
+from lexstream.pipelines.classification.engine import Engine, Inference, InferenceJob
 from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models import gpu
 from lexstream.schemas.work import Chunk, StageReport
@@ -17,10 +18,12 @@ STATE_BYTES = 16_000_000  # of a chunk, in Redis; past that, the device has enou
 
 def infer(redis: Any, engine: Engine, chunk: Chunk) -> StageReport:
     blobs = Blobs(redis, chunk)
-    jobs = blobs.jobs()
+    jobs = blobs.inputs()
     report, failures = StageReport(next_stage="publish"), _load_failures(engine, jobs)
     with gpu.blamed_for_its_errors():
-        inference = engine.infer(jobs, STATE_BYTES, skipped=failures)
+        inference = engine.infer(jobs, sys.maxsize, skipped=failures)
+    if _state_bytes(inference) > STATE_BYTES:
+        inference = Inference(engine.finish(blobs.jobs(), inference), [])
     blobs.put_inference(inference)
     observe_inference(engine.models, [job for number, job in enumerate(jobs) if number not in failures])
     observe_families(engine.models, [pair for pair in zip(jobs, inference.verdicts, strict=True) if pair[1]])
@@ -33,6 +36,10 @@ def infer(redis: Any, engine: Engine, chunk: Chunk) -> StageReport:
         blobs.put_documents([each for each in documents if each.info.id not in report.causes])
         report.next_stage = "publish" if len(report.deferred) < len(documents) else None
     return report
+
+
+def _state_bytes(inference: Inference) -> int:
+    return sum(array.nbytes for _, states in inference.unfinished for batch in states for array in batch)
 
 
 def _load_failures(engine: Engine, jobs: list[InferenceJob]) -> dict[int, BundleError]:

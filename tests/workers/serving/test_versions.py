@@ -149,6 +149,16 @@ def test_a_promotion_that_races_with_a_removal_never_points_to_nothing(new, monk
     assert registry.open(MODEL, registry.current(MODEL)).manifest.version == "v3"
 
 
+def test_a_document_under_way_keeps_the_version_that_prepared_it(new, redis, bundles):
+    bench = Bench(new(["v1"], redis=redis))
+    bench.system.put("act.txt", ACT)
+    bench.list()
+    bench.work(until="infer")
+    install(bench.services, bundles["v2"])
+    bench.system.configure()  # as another worker, which has only ever seen v2 as current
+    assert [result["model"]["version"] for result in bench.sync()] == ["v1"]
+
+
 def test_a_document_under_way_with_a_pruned_version_is_prepared_again(new, redis, bundles):
     bench = Bench(new(["v1"], redis=redis))
     bench.system.put("act.txt", ACT)

@@ -36,7 +36,7 @@ def test_inference_and_drift_count_only_what_a_model_scored(new_system, redis, i
     model = {"model": "eu-directory"}
     assert increase("lexstream_latency_seconds_count", lane="live") == 4
     assert increase("lexstream_inferred_documents_total", **model) == len(scored) == 3
-    assert increase("lexstream_batch_documents_count", **model) == 1
+    assert increase("lexstream_batch_documents_sum", **model) == 3
     assert increase("lexstream_needs_review_total", **model) == 1
     assert increase("lexstream_top_labels_total", label="09 TAXATION", **model) == 1
     best_scores = sum(result["ranking"][0][0]["score"] for result in scored)
