@@ -120,9 +120,7 @@ class Desk:
         held = []
         self.page.route(pattern, lambda route: held.append(route), times=1)
         yield
-        wait_for(
-            lambda: self.page.evaluate("0") or held
-        )  # Playwright calls handlers only within its own calls
+        wait_for(lambda: self.page.evaluate("0") or held)  # handlers run only within Playwright's calls
         held[0].abort() if fails else held[0].continue_()
 
     def fail_once(self, pattern):

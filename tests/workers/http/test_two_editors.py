@@ -93,3 +93,10 @@ def test_an_added_label_has_names_in_the_documents_language(bench, api):
     receipt = api.send_decision(ELENI, action="correct", labels=["09"]).json()
     for holder in (receipt, api.review(), bench.sync()[0]):
         assert holder["labels"][0]["names"] == ["Fiscalité"]
+
+
+def test_a_reader_sees_every_models_decision_and_no_reason(bench, api):
+    api.send_decision(ELENI, action="correct", labels=["04"], reason="The minister rang")
+    bench.sync()
+    reply = api.get("v1/review/all", params={"document": bench.system.id_of("a")}, headers=bearer("rita"))
+    assert [ids(each) for each in reply.json()["models"]] == [["04"]] and "minister" not in reply.text

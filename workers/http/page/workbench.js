@@ -88,7 +88,9 @@ export function workbench({ models, text }, wanted, on) {
 }
 
 /** Of a document's results, or of what holds for them now. */
-export function documentBadge(results) {
+export function documentBadge(all) {
+  const results = all.filter((each) => each.review || !each.result?.error);
+  if (!results.length) return badge("Rejected", "bad");
   const states = results.map(signedState);
   if (states.every(Boolean)) return badge(states.includes("corrected") ? "Corrected" : "Approved", "good");
   if (states.some(Boolean) || results.some((each) => each.parts.some((part) => part.review))) return badge("Partly reviewed");
