@@ -94,6 +94,8 @@ def listing(folder, arguments):
     with System(folder, http={"port": 0}) as system:
         if not (folder / "home/results").exists():
             write_results(folder / "home", arguments.results)
+        for log in folder.glob("*.log"):  # an earlier run's has another address
+            log.unlink()
         server = system.start("serve")
         client = httpx.Client(base_url=printed_address(server), headers=as_owner(system), timeout=600)
         wait_for(lambda: client.get("v1/results?celex=none").json()["is_complete"], 3600, interval=2)

@@ -7,7 +7,7 @@ from lexstream.schemas.documents import name_of
 from lexstream.schemas.results import Label, Result
 from lexstream.workers.search.index import ResultFilter
 from lexstream.workers.search.places import year_in_number
-from lexstream.workers.search.words import TypedSearch
+from lexstream.workers.search.words import TypedSearch, words_of
 
 MOST_PLACES = 3
 
@@ -33,10 +33,11 @@ def _by_words(result: Result, typed: TypedSearch) -> Iterator[str]:
         "file name": document.id.rpartition("/")[2],
     }
     places |= {f"act {number} of the file": part.title for number, part in enumerate(result.parts, 1)}
-    told: set[str] = set()
+    told: set[tuple[str, ...]] = set()
     for place, text in places.items():
-        words = [word for word in typed.found_in(text, document.language) if word not in told]
-        told.update(words)
+        found = {tuple(words_of(word)): word for word in typed.found_in(text, document.language)}
+        words = [word for folded, word in found.items() if folded not in told]
+        told.update(found)
         if words:
             yield f"{place.capitalize()}: {', '.join(words)}"
 

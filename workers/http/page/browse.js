@@ -70,11 +70,12 @@ export function browse(values, signal) {
     return load(found, isQuiet ? null : "Searching", async (isLatest) => {
       const fetched = await fetchPage(isLatest).catch((error) => error);
       if (!isLatest()) return;
+      const isAsShown = JSON.stringify(fetched) === JSON.stringify(page); // drawing it again would take the focus
       page = fetched instanceof Error ? null : fetched;
       drawBar();
       if (!page) throw fetched;
       dropChanged();
-      draw();
+      if (!isAsShown) draw();
       if (!page.is_complete || shownRows().some((row) => row.is_pending)) timer = setTimeout(refresh, 2000, true);
     });
   }
@@ -114,7 +115,8 @@ export function browse(values, signal) {
 
   function unfolder(act) {
     const key = keyOf(act.result);
-    function toggle() {
+    function toggle(event) {
+      event.target.ariaBusy = "true";
       if (!unfolded.delete(key)) unfolded.add(key);
       for (const copy of act.copies ?? []) selected.delete(keyOf(copy.result));
       refresh(true);

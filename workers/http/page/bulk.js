@@ -15,7 +15,7 @@ export async function approveAll(chosen, outcome, answered) {
   if (!signed.length) return void fill(outcome, leftOut);
   const reason = h("input", { maxlength: 2000 });
   const item = (each) => h("li", h("span.clamped", { dir: "auto" }, each.title), h("span.quiet", each.facts), chips(each.labels));
-  const content = [h("p", "You sign these labels, and no other copy's. Each can be undone."), listed("What you sign", signed.map(item)), leftOut, field("Reason (optional)", reason)];
+  const content = [h("p", "You sign these labels as they stand. Each can be undone."), listed("What you sign", signed.map(item)), leftOut, field("Reason (optional)", reason)];
   if (!(await confirmed(`Approve ${count(signed.length, "result")}?`, content, "Approve"))) return false;
   const [refused, size] = [[], Math.min(BATCH, session.max_batch)];
   let [done, stopped] = [0, null];

@@ -62,7 +62,7 @@ export function filterControls(screen, values, changed) {
       set({ published_from: from.value, published_to: to.value });
     }
     for (const day of [from, to]) day.addEventListener("input", () => ((year.value = ""), fill(remark)));
-    return [h("div.year", field("Year", year), remark), bound("Published from", from), bound("Published until", to)];
+    return [h("div", field("Year", year), remark), bound("Published from", from), bound("Published until", to)];
   }
 
   const languages = (models) =>
