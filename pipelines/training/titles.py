@@ -88,7 +88,7 @@ class Writer:
         if kind == "d":
             return self.line("date")
         if kind in "cC":
-            cited = " ".join(rng.choice(self.titles)[: rng.choice([1, 1, 2, 4])]).rstrip(".,")
+            cited: str = " ".join(rng.choice(self.titles)[: rng.choice([1, 1, 2, 4])]).rstrip(".,")
             return cited if kind == "C" else cited[0].lower() + cited[1:]
         if kind == "P":
             return string.capwords(rng.choice(self.names))

@@ -148,7 +148,9 @@ def piece_name(decision: Decision) -> PieceName | None:
 def name_in(found: Classification, scope: Scope) -> PieceName | None:
     """None for the whole."""
     wanted = scope.piece_in(found)
-    return wanted and next(name for name, piece in named_pieces(found).items() if piece is wanted)
+    if wanted is None:
+        return None
+    return next(name for name, piece in named_pieces(found).items() if piece is wanted)
 
 
 def named_pieces(found: Classification) -> dict[PieceName, Part | Segment]:

@@ -176,7 +176,7 @@ async def _text_of(found: DocumentUnderReview, backend: Backend) -> ExtractedTex
     shown, info = found.document, found.result.document
     if found.result.is_repeal_notice:
         shown = await backend.run_for_editor(lambda: backend.services.versions.earlier_text(info))
-    return shown and ExtractedText.of(info.id, shown)
+    return ExtractedText.of(info.id, shown) if shown else None
 
 
 def _as_seen_by(caller: Caller, found: DocumentUnderReview) -> ResultStanding:
