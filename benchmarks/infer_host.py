@@ -21,7 +21,7 @@ from transformers import BertConfig
 
 from benchmarks.random_encoder import BASE, random_texts, random_windows, write_bundle
 from lexstream.pipelines.models.encoder import predictor
-from lexstream.pipelines.models.encoder.predictor import Heads, Rows
+from lexstream.pipelines.models.encoder.heads import Heads, Rows
 from lexstream.pipelines.models.encoder.runtimes.packed import PackedRuntime
 from lexstream.pipelines.models.encoder.runtimes.weights import BertWeights
 from lexstream.pipelines.models.hardware import CPU

@@ -15,7 +15,7 @@ IR_VERSION = 8
 
 
 class Graph:
-    """Builds an ONNX graph. Values are known by their names. Its inputs and its output are float32."""
+    """Builds an ONNX graph. Values are known by their names. Its inputs and outputs are float32."""
 
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
@@ -34,11 +34,11 @@ class Graph:
         self.given[name] = array
         return name
 
-    def serialised(self, shapes: Mapping[str, Sequence[int | str]], output: str) -> bytes:
-        """`shapes` has those of the inputs."""
+    def serialised(self, shapes: Mapping[str, Sequence[int | str]], *values: str) -> bytes:
+        """`shapes` has those of the inputs, and `values` are the outputs."""
         shapes = {**shapes, **{name: array.shape for name, array in self.given.items()}}
         inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, s) for name, s in shapes.items()]
-        outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
+        outputs = [helper.make_tensor_value_info(value, TensorProto.FLOAT, None) for value in values]
         model: bytes = helper.make_model(
             helper.make_graph(self.nodes, "network", inputs, outputs, self.constants),
             opset_imports=[helper.make_opsetid(domain, version) for domain, version in OPSETS.items()],

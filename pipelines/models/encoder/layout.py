@@ -5,12 +5,15 @@ tokenizer.json
 tower-N/config.json, model.safetensors    the encoder, as transformers saves it
 tower-N/heads.safetensors        `Heads`
 tower-N/probe.safetensors        windows, and the plain model's states for them
+tower-0/exits.safetensors        the `Estimator` of each exit, if the layout has exits
 
 With int8 weights, each large matrix of the encoder and the heads has NAME.scales beside it.
 """
 
 from pathlib import Path
 from typing import Literal
+
+from pydantic import BaseModel
 
 from lexstream.pipelines.models.bundle import VersionedFile
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe, Loss
@@ -20,14 +23,23 @@ TOKENIZER = "tokenizer.json"
 HEADS = "heads.safetensors"
 
 
+class ExitPlan(BaseModel):
+    """Where the encoder may stop on a CPU, and how sure it must be of a window to do so."""
+
+    layers: list[int]
+    depth: int  # the number of all layers
+    least_certainty: float
+
+
 class Layout(VersionedFile):
     """The networks of an encoder bundle, and their loss."""
 
     FILE = "layout.json"
 
-    version: Literal[1, 2] = 1  # 2 has int8 weights
+    version: Literal[1, 2] = 1  # 2 has int8 weights or exits
     loss: Loss
     towers: list[NetworkSpec]  # the stored name of the networks
+    exits: ExitPlan | None = None
 
 
 def network_folder(folder: Path, number: int) -> Path:

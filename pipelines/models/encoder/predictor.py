@@ -1,21 +1,15 @@
-"""Runs each of a bundle's encoders, and its trained heads, over windows of tokens.
-
-The heads run on the encoder's device, since what leaves them is a fraction of the size of the states. They
-use only what numpy and torch spell alike, so that one code runs on a card and, without torch, on a CPU.
-"""
+"""Runs each of a bundle's encoders, and its trained heads, over windows of tokens."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, cast
 
 from lexstream.pipelines.models.base import Features, Prediction, States
 from lexstream.pipelines.models.devices import load_on_best
 from lexstream.pipelines.models.encoder.decoding import StateDecoder
-from lexstream.pipelines.models.encoder.layout import HEADS, Layout, network_folder
+from lexstream.pipelines.models.encoder.exits import Exits
+from lexstream.pipelines.models.encoder.heads import NUMPY, Array, HeadBackend, Heads, Rows
+from lexstream.pipelines.models.encoder.layout import Layout, network_folder
 from lexstream.pipelines.models.encoder.runtimes import (
     DeviceRuntime,
     NetworkSpec,
@@ -23,116 +17,12 @@ from lexstream.pipelines.models.encoder.runtimes import (
     Window,
     filler,
     from_arrays,
-    shares,
 )
 from lexstream.pipelines.models.encoder.runtimes.selection import card_runtime, cpu_runtime
-from lexstream.pipelines.models.encoder.runtimes.weights import read_arrays
 from lexstream.schemas.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
     import torch
-
-CANDIDATES = 64  # of a level, for each text: the labels for which there can be evidence
-ROWS_AT_ONCE = 2_048  # each has a logit for every label until its candidates are picked
-
-Array = Any  # numpy's or torch's
-
-
-class HeadBackend(NamedTuple):
-    """The library that computes the heads, and its device."""
-
-    library: ModuleType
-    device: Any
-    output_dtype: Any  # of the logits
-
-    def array(self, values: Array, dtype: Any = None) -> Array:
-        return self.library.asarray(values, dtype=dtype, device=self.device)
-
-    def to_host(self, values: Array) -> NDArray[Any]:
-        return np.asarray(self.library.asarray(values, device="cpu"))
-
-
-NUMPY = HeadBackend(np, "cpu", np.float32)
-
-
-class Rows(NamedTuple):
-    """Which rows of a runtime's states belong to which text."""
-
-    pooled: Array  # (texts, most windows): the row of each window's pooled state
-    shares: Array  # (texts, most windows): each window's share in its text, and 0 where it has no more
-    texts: Array  # of each row
-
-    @classmethod
-    def of(cls, texts: Sequence[Sequence[Window]], backend: HeadBackend) -> Self:
-        counts = np.array([len(windows) for windows in texts])
-        sizes = np.array([1 + len(window.pieces) for windows in texts for window in windows])
-        places = np.arange(counts.max())
-        exists = places < counts[:, None]
-        first_windows = counts.cumsum() - counts
-        first_rows = sizes.cumsum() - sizes
-        pooled = first_rows[first_windows[:, None] + places * exists]  # padded with the text's first window
-        padded_shares = np.zeros(exists.shape, np.float32)
-        padded_shares[exists] = np.concatenate(list(map(shares, texts)))
-        owners = np.repeat(np.repeat(np.arange(len(texts)), counts), sizes)
-        return cls(*map(backend.array, (pooled, padded_shares, owners)))
-
-
-class Heads:
-    """Each level's linear head. Head n gives `weights[n] @ (features[n] - centre[n]) + biases[n]`."""
-
-    def __init__(self, folder: Path, backend: HeadBackend) -> None:
-        arrays = {name: backend.array(own.floats()) for name, own in read_arrays(folder / HEADS).items()}
-        self.backend = backend
-        self.centre = arrays["centre"]  # (taps, width): the average training text's features
-        self.weights = [arrays[f"heads.{n}.weight"] for n in range(len(self.centre))]
-        self.biases = [arrays[f"heads.{n}.bias"] for n in range(len(self.centre))]
-        self.pooler = (arrays["pooler.weight"], arrays["pooler.bias"]) if "pooler.weight" in arrays else None
-
-    def __call__(self, states: Array, rows: Rows) -> list[Array]:
-        """The fields of a `HeadOutput` for each head in turn."""
-        backend, features = self.backend, self._features(states)
-        means, outputs = _text_means(features, rows), []
-        for n, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            logits = means[:, n] @ weight.T + bias
-            candidates = (-logits).argsort(1)[:, :CANDIDATES]
-            by_row = self._candidates_logits(features[:, n], weight, candidates[rows.texts])
-            outputs += [
-                backend.array(logits, backend.output_dtype),
-                backend.array(candidates, backend.library.int32),
-                backend.array(by_row, backend.output_dtype),
-            ]
-        return outputs
-
-    def _features(self, states: Array) -> Array:
-        library = self.backend.library
-        states = self.backend.array(states, library.float32)
-        if self.pooler:
-            weight, bias = self.pooler
-            states = library.tanh(states[:, 0] @ weight.T + bias)[:, None]  # a pooler has one tap
-        return states - self.centre
-
-    def _candidates_logits(self, features: Array, weight: Array, candidates: Array) -> Array:
-        """(rows, candidates), without the bias."""
-        library, parts = self.backend.library, []
-        for start in range(0, len(features), ROWS_AT_ONCE):
-            batch = slice(start, start + ROWS_AT_ONCE)
-            logits = features[batch] @ weight.T
-            each_row = library.arange(len(logits), device=self.backend.device)[:, None]
-            parts.append(logits[each_row, candidates[batch]])
-        return library.concatenate(parts)
-
-
-def _text_means(features: Array, rows: Rows) -> Array:
-    """Averaging windows shortens their features. The heads were trained on single windows, and would then
-    favour common labels, so each text's features get their windows' length back.
-    """
-    weighted = features[rows.pooled] * rows.shares[:, :, None, None]  # (texts, windows, taps, width)
-    means = weighted.sum(1)
-    return means / _lengths(means).clip(min=1e-12) * _lengths(weighted).sum(1)
-
-
-def _lengths(vectors: Array) -> Array:
-    return (vectors * vectors).sum(-1)[..., None] ** 0.5
 
 
 class EncoderPredictor:
@@ -140,14 +30,20 @@ class EncoderPredictor:
 
     def __init__(self, folder: Path, taxonomy: Taxonomy) -> None:
         self.decoder = StateDecoder(folder, taxonomy)
-        self.towers = {network_folder(folder, n): spec for n, spec in enumerate(Layout.read(folder).towers)}
-        load_on_best(self._load_on_card, lambda: self._load(cpu_runtime, NUMPY))
+        self.layout = Layout.read(folder)
+        self.towers = {network_folder(folder, n): spec for n, spec in enumerate(self.layout.towers)}
+        load_on_best(self._load_on_card, lambda: self._load(self._cpu_runtime, NUMPY))
 
     def states(self, texts: Sequence[Features]) -> States:
         return self._outputs([from_arrays(text.arrays) for text in texts])
 
     def predict(self, texts: Sequence[Features]) -> list[Prediction]:
         return self.decoder.predictions(texts, self.states(texts)) if texts else []
+
+    def _cpu_runtime(self, folder: Path, spec: NetworkSpec) -> Runtime:
+        plan = self.layout.exits
+        exits = Exits(folder, plan, self.decoder.decode) if plan else None
+        return cpu_runtime(folder, spec, exits)
 
     def _load_on_card(self, device: "torch.device") -> None:
         import torch

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from lexstream.pipelines.models.base import TrainingJob, TrainingSummary
 from lexstream.pipelines.models.checkpoint import Checkpoint
 from lexstream.pipelines.models.encoder.examples import Example, name_examples, spelt_names
+from lexstream.pipelines.models.encoder.fitting_exits import add_exits
 from lexstream.pipelines.models.encoder.layout import HEADS, Layout, network_folder, network_specs
 from lexstream.pipelines.models.encoder.preparer import EncoderPreparer
 from lexstream.pipelines.models.encoder.pretrained import cut, load_config, save_tokenizer
@@ -44,6 +45,7 @@ def train(job: TrainingJob[EncoderRecipe]) -> TrainingSummary:
     for n, (task, runs) in enumerate(zip(tasks, searches, strict=True)):
         _save(task, _best(runs), network_folder(job.folder, n))
         write_probe(network_folder(job.folder, n), task.spec, _probe_windows(job, preparer))
+    add_exits(job.folder, job.taxonomy, [*job.train, *job.unlabelled], job.validation, preparer)
     metrics: list[JsonValue] = list(map(_metrics, tasks, searches))
     deepest = _best(searches[-1]).progress
     languages = sorted({*job.recipe.further_languages, *(row.language for row in job.train)})

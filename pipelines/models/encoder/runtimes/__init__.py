@@ -43,6 +43,15 @@ class DeviceRuntime(Protocol):
     def on_device(self, windows: Sequence[Window]) -> Any: ...
 
 
+class EarlyExits(Protocol):
+    """Says after some layers which windows need no more of them."""
+
+    layers: Sequence[int]
+
+    def settled(self, so_far: Sequence[Floats]) -> dict[int, Floats]:
+        """From each window's rows, (rows, layers so far, width), to the states of those that may stop."""
+
+
 def filler(length: int) -> Window:
     return Window(np.zeros(length, np.int32), np.array([length], np.int32))
 

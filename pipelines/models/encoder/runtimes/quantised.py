@@ -5,41 +5,90 @@ library, and it states the fused operators instead of hoping that the optimiser 
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from more_itertools import chunked
 
 from lexstream.pipelines.models.base import Floats
 from lexstream.pipelines.models.devices import cpu_threads, open_session
-from lexstream.pipelines.models.encoder.runtimes import NetworkSpec, Window, piece_means
+from lexstream.pipelines.models.encoder.runtimes import EarlyExits, NetworkSpec, Pooling, Window, piece_means
 from lexstream.pipelines.models.encoder.runtimes.weights import Affine, BertWeights, Layer, StoredArray
 from lexstream.pipelines.models.onnx_graph import Graph
 
+WINDOWS_AT_ONCE = 32  # each keeps its tokens' states from one stage to the next
+
 
 class QuantisedRuntime:
-    """Runs an encoder's 8-bit graph on the CPU."""
+    """Runs an encoder's 8-bit graph on the CPU, in stages that end at its `exits`."""
 
-    def __init__(self, weights: BertWeights, spec: NetworkSpec, rounds: bool = True) -> None:
+    def __init__(
+        self, weights: BertWeights, spec: NetworkSpec, rounds: bool = True, exits: EarlyExits | None = None
+    ) -> None:
         """Unless it `rounds`, it runs the same graph in full precision."""
-        self.words, self.positions = weights.words, weights.positions
-        graph = _BertGraph(weights, rounds)
-        output = graph.states(spec)
-        width = weights.positions.shape[1]
-        self.given = graph.given
-        shapes: dict[str, list[int | str]] = {"embedded": [1, "tokens", width], "means": ["pieces", "tokens"]}
-        self.session = open_session(graph.serialised(shapes, output))
+        self.words, self.positions, self.exits = weights.words, weights.positions, exits
+        self.taps = np.array(spec.taps) - 1
+        ends = [0, *(exits.layers if exits else []), len(weights.layers)]
+        self.stages = [_Stage(weights, spec.pooling, range(*span), rounds) for span in pairwise(ends)]
 
     def __call__(self, windows: Sequence[Window]) -> Floats:
-        with ThreadPoolExecutor(cpu_threads()) as threads:
-            return np.concatenate(list(threads.map(self._run, windows)))
+        return self._run(windows, self.exits)
 
-    def _run(self, window: Window) -> Floats:
+    def in_full(self, windows: Sequence[Window]) -> Floats:
+        """The states without any exit."""
+        return self._run(windows, None)
+
+    def _run(self, windows: Sequence[Window], exits: EarlyExits | None) -> Floats:
+        with ThreadPoolExecutor(cpu_threads()) as threads:
+            batches = chunked(windows, WINDOWS_AT_ONCE)
+            return np.concatenate([own for batch in batches for own in self._batch(batch, exits, threads)])
+
+    def _batch(self, windows: list[Window], exits: EarlyExits | None, threads: Executor) -> list[Floats]:
+        readings = list(map(self._start, windows))
+        unsettled = readings
+        for stage in self.stages:
+            list(threads.map(stage.advance, unsettled))
+            if exits and unsettled and stage is not self.stages[-1]:
+                for n, states in exits.settled([reading.rows for reading in unsettled]).items():
+                    unsettled[n].states = states
+                unsettled = [reading for reading in unsettled if reading.states is None]
+        return [own.rows[:, self.taps] if own.states is None else own.states for own in readings]
+
+    def _start(self, window: Window) -> "_Reading":
         embedded = self.words.floats(window.tokens) + self.positions[: len(window.tokens)]
-        inputs = {"embedded": embedded[None], "means": piece_means(window)}
-        states: Floats = self.session.run(None, inputs | self.given)[0]
-        return states
+        no_rows = np.zeros((1 + len(window.pieces), 0, embedded.shape[1]), np.float32)
+        return _Reading(embedded[None], piece_means(window), no_rows)
+
+
+@dataclass
+class _Reading:
+    """One window on its way through the layers."""
+
+    tokens: Floats  # (1, tokens, width), after the latest layer
+    means: Floats  # (pieces, tokens)
+    rows: Floats  # (1 + pieces, layers so far, width)
+    states: Floats | None = None  # if it has left at an exit
+
+
+class _Stage:
+    """Some successive layers as one graph."""
+
+    def __init__(self, weights: BertWeights, pooling: Pooling, numbers: range, rounds: bool) -> None:
+        graph = _BertGraph(weights, rounds)
+        outputs = graph.layers(numbers, pooling)
+        width = weights.positions.shape[1]
+        self.given = graph.given
+        shapes: dict[str, list[int | str]] = {"tokens": [1, "length", width], "means": ["pieces", "length"]}
+        self.session = open_session(graph.serialised(shapes, *outputs))
+
+    def advance(self, reading: _Reading) -> None:
+        inputs = {"tokens": reading.tokens, "means": reading.means}
+        reading.tokens, rows = self.session.run(None, inputs | self.given)
+        reading.rows = np.hstack([reading.rows, rows])
 
 
 @cache
@@ -72,22 +121,20 @@ class _BertGraph(Graph):
         super().__init__()
         self.weights, self.rounds = weights, rounds
 
-    def states(self, spec: NetworkSpec) -> str:
-        """From `embedded` (1, tokens, width) and `means` (pieces, tokens) to one window's states."""
-        weights, first_only = self.weights, spec.pooling == "cls"
-        layers = [
-            self.add("LayerNormalization", "embedded", *weights.embedding_norm, epsilon=weights.epsilon)
-        ]
-        for layer in weights.layers:
-            narrow = first_only and layer is weights.layers[-1]
-            layers.append(self.layer(layer, self.first(layers[-1]) if narrow else layers[-1], layers[-1]))
-        last_whole = len(weights.layers) - first_only
-        taps = []
-        for tap in spec.taps:
-            pooled = self.first(layers[tap]) if first_only else self.add("ReduceMean", layers[tap], axes=[1])
-            pieces = self.add("MatMul", "means", layers[min(tap, last_whole)])
-            taps.append(self.add("Concat", pooled, pieces, axis=1))
-        return self.add("Transpose", self.add("Concat", *taps, axis=0), perm=[1, 0, 2])
+    def layers(self, numbers: range, pooling: Pooling) -> tuple[str, str]:
+        """From a `_Reading`'s `tokens` and `means` to its next tokens, and its rows in these layers."""
+        weights, first_only = self.weights, pooling == "cls"
+        tokens, rows = "tokens", []
+        if numbers.start == 0:
+            tokens = self.add("LayerNormalization", tokens, *weights.embedding_norm, epsilon=weights.epsilon)
+        for number in numbers:
+            narrow = first_only and number == len(weights.layers) - 1
+            before = tokens
+            tokens = self.layer(weights.layers[number], self.first(before) if narrow else before, before)
+            pooled = self.first(tokens) if first_only else self.add("ReduceMean", tokens, axes=[1])
+            pieces = self.add("MatMul", "means", before if narrow else tokens)
+            rows.append(self.add("Concat", pooled, pieces, axis=1))
+        return tokens, self.add("Transpose", self.add("Concat", *rows, axis=0), perm=[1, 0, 2])
 
     def layer(self, layer: Layer, wanted: str, context: str) -> str:
         """The layer's output for the `wanted` tokens, which attend to all of the `context`."""

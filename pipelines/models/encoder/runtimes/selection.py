@@ -16,6 +16,7 @@ from lexstream.pipelines.models import gpu
 from lexstream.pipelines.models.devices import load_on_best
 from lexstream.pipelines.models.encoder.runtimes import (
     DeviceRuntime,
+    EarlyExits,
     NetworkSpec,
     Runtime,
     Window,
@@ -60,9 +61,9 @@ def choose_runtime(folder: Path, spec: NetworkSpec) -> Runtime:
     return load_on_best(on_card, partial(cpu_runtime, folder, spec))
 
 
-def cpu_runtime(folder: Path, spec: NetworkSpec) -> Runtime:
+def cpu_runtime(folder: Path, spec: NetworkSpec, exits: EarlyExits | None = None) -> Runtime:
     weights = _known_weights(folder)
-    candidates = [("int8", partial(_quantised, folder, weights, spec))] if weights else []
+    candidates = [("int8", partial(_quantised, folder, weights, spec, exits))] if weights else []
     return _first_working(candidates) or _plain(folder, spec)
 
 
@@ -107,12 +108,16 @@ def _first_working(candidates: Iterable[tuple[str, Callable[[], RuntimeT]]]) -> 
     return None
 
 
-def _quantised(folder: Path, weights: BertWeights, spec: NetworkSpec) -> Runtime:
+def _quantised(
+    folder: Path, weights: BertWeights, spec: NetworkSpec, exits: EarlyExits | None = None
+) -> Runtime:
     """Rounding to 8 bits would hide a broken layer, so the same graph is first checked without it."""
     from lexstream.pipelines.models.encoder.runtimes.quantised import QuantisedRuntime
 
     checked(QuantisedRuntime(weights, spec, rounds=False), folder, EXACT)
-    return checked(QuantisedRuntime(weights, spec), folder, EIGHT_BITS)
+    runtime = QuantisedRuntime(weights, spec, exits=exits)
+    checked(runtime.in_full, folder, EIGHT_BITS)
+    return runtime
 
 
 def _packed(

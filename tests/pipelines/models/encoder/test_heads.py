@@ -9,11 +9,10 @@ from safetensors.numpy import load_file
 
 from lexstream.pipelines.errors import GpuError
 from lexstream.pipelines.models import gpu, hardware
-from lexstream.pipelines.models.encoder import predictor
-from lexstream.pipelines.models.encoder import predictor as heads
+from lexstream.pipelines.models.encoder import heads, predictor
 from lexstream.pipelines.models.encoder.decoding import HeadOutput
+from lexstream.pipelines.models.encoder.heads import NUMPY, HeadBackend, Heads, Rows
 from lexstream.pipelines.models.encoder.layout import HEADS
-from lexstream.pipelines.models.encoder.predictor import NUMPY, HeadBackend, Heads, Rows
 from lexstream.pipelines.models.encoder.runtimes import by_window, shares
 from lexstream.pipelines.models.hardware import CPU, CUDA
 from tests.support.toy_encoder import random_windows

@@ -160,8 +160,8 @@ def test_an_unknown_encoder_falls_back_and_says_so(model_type, tmp_path, caplog)
 @on_the_cpu
 def test_a_tuned_path_that_disagrees_with_the_plain_model_is_not_used(bundle, monkeypatch, caplog):
     folder = bundle.folder
-    run = QuantisedRuntime.__call__
-    monkeypatch.setattr(QuantisedRuntime, "__call__", lambda *given: 1.5 * run(*given))
+    run = QuantisedRuntime.in_full
+    monkeypatch.setattr(QuantisedRuntime, "in_full", lambda *given: 1.5 * run(*given))
 
     assert isinstance(choose_runtime(folder / "tower-0", Layout.read(folder).towers[0]), PlainRuntime)
     assert "off the plain model's" in caplog.text
