@@ -119,7 +119,9 @@ class RetrainingJob:
         recipe = (chosen or self.current.recipe).model_copy(update={"name": self.model})
         rows = snapshot.rows(recipe)
         if not rows:
-            return self.ended("skipped", [f"There is no labelled data in {snapshot.location}."])
+            return self.ended(
+                "skipped", [f"There is no labelled data in {snapshot.location}, and no decision."]
+            )
         rows = get_family(recipe.family).relabelled(recipe, rows)
         unlabelled = snapshot.unlabelled(recipe)
         inputs = digest([*rows, *(row.model_copy(update=NAMELESS) for row in unlabelled)], chosen)

@@ -96,7 +96,10 @@ def remarks(manifest: Manifest) -> Iterator[str]:
     if empty and found.unlabelled >= TELLING_DOCUMENTS:
         yield f"These attract none of the {found.unlabelled:,} unlabelled documents: {', '.join(empty)}."
     if manifest.is_uncalibrated:
-        yield "Scores are not calibrated: they rank topics, but are no probabilities. That takes 30 examples."
+        yield (
+            "Scores are not calibrated: they rank topics, but are no probabilities. That takes 30 examples, "
+            "which must not nearly all have one topic."
+        )
     elif figures := manifest.metrics.get("validation_r_precision"):
         assert isinstance(figures, list)
         yield f"Scores are calibrated on held-out examples, whose top-level R-precision is {figures[0]}."

@@ -18,6 +18,12 @@ from lexstream.schemas.taxonomy import Taxonomy
 MEANING_WEIGHT, MATCH_WEIGHT = 5.3, 2.3  # strength for a cosine of 1, and for a phrase's score of 1
 SETTLED_BY = 20  # documents, which then count as much as the stand-ins do
 CERTAIN, LEAST_CERTAIN = 25, 4  # the strength that an example should get, if all topics have some, or few
+# Examples are one-sided if one topic has more than this share of them, and fewer than so many lack it.
+ONE_SIDED, AMPLE_COUNTER_EXAMPLES = 0.7, 30
+# By stock wording alone, any act gets most of what one-sided examples teach: so many times the rest.
+# Few examples teach less of it, and less of their subject too, so the margin is half at so many.
+STOCK_MARGIN, HALF_MARGIN_AT = 3.5, 6
+CHECKED_BY = 100  # unlabelled documents, which then show that wording for what it is
 ROUNDS = 4
 NONE_OF_THESE = 2.25  # the strength that a topic must beat to draw an unlabelled document
 TEMPERATURE = 0.3
@@ -87,14 +93,25 @@ def learn(texts: Texts, truth: Floats, topics: Floats, any_law: Floats, taxonomy
     is_labelled = ~np.isnan(truth[:, 0])
     covered = float(truth[is_labelled, taxonomy.levels[0]].any(axis=0).mean())  # topics that have examples
     if is_labelled.any():
+        lacking = 1.0 if is_one_sided(truth[is_labelled], taxonomy) else 1 - covered
         # Examples of only some topics would win those all other documents too, by the wording of any law.
-        certain = LEAST_CERTAIN + (CERTAIN - LEAST_CERTAIN) * covered**4
+        certain = LEAST_CERTAIN + (CERTAIN - LEAST_CERTAIN) * (1 - lacking) ** 4
         examples = texts[is_labelled]
         missing = np.nan_to_num(certain * truth[is_labelled] - weights.strengths(examples))
-        weights.add(examples, solve(examples, missing, OF_EXAMPLES), OF_EXAMPLES)
+        unchecked = lacking * max(1 - float((~is_labelled).sum()) / CHECKED_BY, 0)
+        multiple = STOCK_MARGIN * len(examples) / (len(examples) + HALF_MARGIN_AT)
+        margin = multiple * unchecked * missing.mean(axis=0).clip(min=0)
+        weights.add(examples, solve(examples, missing + margin, OF_EXAMPLES), OF_EXAMPLES)
+        weights.bias -= margin
     if (~is_labelled).sum() >= SETTLED_BY:
         _self_train(weights, texts, truth, taxonomy, EVENNESS * (1 - covered))
     return weights
+
+
+def is_one_sided(truth: Floats, taxonomy: Taxonomy) -> bool:
+    """Whether nearly all examples have one top-level topic. `truth` is (examples, nodes)."""
+    commonest = truth[:, taxonomy.levels[0]].sum(axis=0).max()
+    return bool(commonest > ONE_SIDED * len(truth) and len(truth) - commonest < AMPLE_COUNTER_EXAMPLES)
 
 
 def without_encoder(weights: TopicWeights, texts: Texts) -> TopicWeights:

@@ -18,7 +18,13 @@ from lexstream.pipelines.models.base import Features, Floats, Scores, TrainingJo
 from lexstream.pipelines.models.bundle import BUILT_IN, ROWS_AT_ONCE
 from lexstream.pipelines.models.linear.training import save_dense, vectorise
 from lexstream.pipelines.models.topics import findings
-from lexstream.pipelines.models.topics.learning import Texts, TopicWeights, learn, without_encoder
+from lexstream.pipelines.models.topics.learning import (
+    Texts,
+    TopicWeights,
+    is_one_sided,
+    learn,
+    without_encoder,
+)
 from lexstream.pipelines.models.topics.phrases import GramCounter, phrases_of, weigh_phrases, write_grams
 from lexstream.pipelines.models.topics.recipe import TopicsRecipe
 from lexstream.pipelines.models.topics.serving import ENCODER, TOPICS, LogOdds
@@ -74,13 +80,18 @@ def train(job: Job) -> TrainingSummary:
     _save(job, weights, material.centre, shares)
     scores = LogOdds(job.taxonomy, shares)(weights.strengths(material.texts), material.mapped)
     del weights
-    can_calibrate = len(job.train) + len(job.validation) >= FEWEST_TO_CALIBRATE
+    examples = _truth(job.taxonomy, [*job.train, *job.validation], 0)
+    misleads = is_one_sided(
+        examples, job.taxonomy
+    )  # a calibration would learn that the topic is always right
+    can_calibrate = len(examples) >= FEWEST_TO_CALIBRATE and not misleads
+    needs_calibration = shares.max() >= DESCRIBED_SHARE or (misleads and job.validation)
     return TrainingSummary(
         metrics=findings.of_training(job, truth, scores, material.topics),
         languages=_languages(job, rows, mapping, shares),
         familiarity=Familiarity(),  # no off-topic test: the model answers "none of these" instead
         held_out=_held_out(job, material) if can_calibrate else [],
-        is_uncalibrated=bool(shares.max() >= DESCRIBED_SHARE) and not can_calibrate,
+        is_uncalibrated=bool(needs_calibration) and not can_calibrate,
     )
 
 

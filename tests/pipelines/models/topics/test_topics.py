@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -6,7 +7,8 @@ import numpy as np
 import pytest
 from scipy.sparse import random as random_sparse
 
-from lexstream.pipelines.classification.classifier import Classifier
+from lexstream.pipelines.classification.classifier import Classifier, ScoredRows
+from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.errors import CorpusError, RecipeError
 from lexstream.pipelines.evaluation.evaluate import evaluate
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
@@ -15,6 +17,7 @@ from lexstream.pipelines.models.topics.learning import OF_EXAMPLES, Texts, solve
 from lexstream.pipelines.models.topics.meanings import as_prose
 from lexstream.schemas.corpus import CorpusRow
 from tests.support.acts import AIR, VAT
+from tests.support.environment import shared
 from tests.support.toy_topics import SHEET, classified, rows_on, text_on, train_topics
 
 TEST = rows_on(10, "test")
@@ -75,6 +78,20 @@ def test_examples_of_one_topic_do_not_silence_the_others(train):
     bundle = train(rows=rows_on(3, subjects=["Fisheries"]))
     assert best(classified(bundle, text_on("Education", named=True))) == ["Education"]
     assert best(classified(bundle, text_on("Fisheries"))) == ["Fisheries"]
+
+
+def test_one_sided_examples_neither_win_every_act_nor_calibrate(train):
+    def share_with_the_topic(rows):
+        return np.mean([("Energy",) in labels for labels in ScoredRows(Classifier(bundle), rows).given])
+
+    acts = [row for row in read_corpus([shared("data/corpora/eu_acts.jsonl.gz")]) if row.split == "train"]
+    acts = [row.model_copy(update={"text": row.text[:2500], "labels": [("Energy",)]}) for row in acts]
+    of_kind = [row for row in acts if re.search("emission allowance|emissions? trading|2003/87", row.title)]
+    unrelated = [row for row in acts[::20] if not re.search("emission|energy", row.full_text)][:50]
+    bundle = train("name\nEnergy\nFisheries\nTaxation\n", rows=of_kind[::2][:30])
+    assert share_with_the_topic(of_kind[1::2]) > 0.7
+    assert share_with_the_topic(unrelated) < 0.3  # the toy encoder only adds noise
+    assert bundle.manifest.is_uncalibrated and not bundle.manifest.calibration
 
 
 def test_a_topic_is_found_by_those_below_it_and_never_scores_below_them(train):
