@@ -5,8 +5,6 @@ A line's score is the odds that it opens a title, times the chance that all abov
 
 import math
 from collections.abc import Mapping
-from itertools import groupby
-from statistics import median_low
 
 from lexstream.pipelines.reading.source import Draft
 from lexstream.pipelines.text import title_wording as wording
@@ -14,7 +12,6 @@ from lexstream.pipelines.text import title_wording as wording
 MAX_CHARACTERS = 1_500
 SEARCHED_CHARACTERS = 8_000
 SEARCHED_LINES = 200
-HEADING_LINES = 60  # whose type is compared
 LEAST_SCORE = 0.5  # below it nothing reads like a title, and the first line stands in
 SURE = 1_000.0  # odds past which wording tells no more, so the earlier line wins
 FIRST_LINE = 3.0  # its advantage
@@ -37,16 +34,6 @@ def body_start(body: str, text: str) -> int:
     """Where `body` starts, if a title was only put before it. A title longer than the body counts as text."""
     added = len(text) - len(body)
     return added if added <= len(body) and text.endswith(body) else 0
-
-
-def headings_by_type(lines: list[tuple[str, float, bool]]) -> dict[str, float]:
-    """Of lines with their size and boldness, the runs in one type that is larger than most, or bold."""
-    usual = median_low([size for _, size, _ in lines] or [0])
-    return {
-        " ".join(text for text, _, _ in run): (size > usual) + is_bold
-        for (size, is_bold), run in groupby(lines, key=lambda line: line[1:])
-        if size > usual or is_bold
-    }
 
 
 def title_in(text: str, headings: Mapping[str, float] | None = None, name: str = "") -> str:

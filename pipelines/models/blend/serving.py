@@ -47,7 +47,7 @@ Opinions = dict[int, Opinion]  # on one text, by the member's number
 
 
 @dataclass
-class Draft:
+class HalfPrepared:
     """A text that is prepared for the first member alone, until that has said whether it is in doubt."""
 
     text: str
@@ -190,7 +190,7 @@ class BlendPreparer(Preparer):
         arrays = first.prepare(text, language, borders)
         own = first.features(arrays)
         if own and own.coverage == 1 and first not in self.panel.networks:
-            return Features(arrays, own.passages, draft=Draft(text, language, borders))
+            return Features(arrays, own.passages, draft=HalfPrepared(text, language, borders))
         return self._with_common_passages(
             arrays | self._for_the_others(text, language, borders), text, borders
         )

@@ -20,7 +20,7 @@ from lexstream.pipelines.errors import RejectedError
 from lexstream.pipelines.reading.decoding import MAX_SIDE_PIXELS, Page
 from lexstream.pipelines.reading.markup import RAISE
 from lexstream.pipelines.reading.rejections import check_limit, corrupt
-from lexstream.pipelines.reading.titles import HEADING_LINES, headings_by_type
+from lexstream.pipelines.reading.typography import HEADING_LINES, headings_by_type
 from lexstream.schemas.documents import Limits
 
 DOTS_PER_POINT = 300 / 72

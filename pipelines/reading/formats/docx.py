@@ -22,7 +22,8 @@ from lexstream.pipelines.reading.office.word import (
 )
 from lexstream.pipelines.reading.rejections import corrupt
 from lexstream.pipelines.reading.source import Draft, Source
-from lexstream.pipelines.reading.titles import HEADING_LINES, MAIN_HEADING, headings_by_type
+from lexstream.pipelines.reading.titles import MAIN_HEADING
+from lexstream.pipelines.reading.typography import HEADING_LINES, headings_by_type
 from lexstream.pipelines.text.encoding import open_text
 from lexstream.schemas.documents import Notice
 
