@@ -11,7 +11,7 @@ import pytest
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from lexstream.schemas.decisions import Decision
 from lexstream.schemas.results import ModelInfo
-from tests.support.acts import AIR, TURKISH, VAT
+from tests.support.acts import AIR, DOUBTFUL, TURKISH, VAT
 from tests.support.cellar import CellarStandIn
 from tests.support.containers import swapped
 from tests.support.environment import ROOT
@@ -24,7 +24,7 @@ from tests.support.versions import as_version
 from tests.support.webhooks import hook, receiving
 
 ROLES = ("beat", "producer", "prepare", "infer", "train", "shadow")
-WAVE = [AIR] * 120 + [VAT] * 70 + [TURKISH] * 10
+WAVE = [AIR] * 120 + [VAT] * 60 + [DOUBTFUL] * 10 + [TURKISH] * 10
 SENT = Counter(classified=3 * 190, rejected=3 * 10)
 GRAFANA_VARIABLES = {
     "$job": "lexstream",

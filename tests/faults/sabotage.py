@@ -5,6 +5,7 @@ signal's name: the next process to pass that point removes the file and sends it
 """
 
 import os
+import random
 import signal
 import sys
 import time
@@ -71,6 +72,11 @@ def poison_model(_, documents, *_states):
     time.sleep(float(os.environ.get("SECONDS_A_DOCUMENT", 0)) * len(documents))
 
 
+def send_half_on(need_device, *_):
+    """The model is sure of the tests' documents, which would never meet the inference worker."""
+    need_device[:] = [needs or random.random() < 0.5 for needs in need_device]
+
+
 def spring(point):
     def action(value, *_):
         trap = Path("traps", point)
@@ -102,6 +108,7 @@ def documents_inferred(system):
 if __name__ == "__main__":
     before(engine, "read_document", poison_reader)
     after(Classifier, "prepare", mark_model_poison)
+    after(Classifier, "need_device", send_half_on)
     before(Classifier, "decide", poison_model)
     for point, place in TRAPS.items():
         after(*place, spring(point))

@@ -6,6 +6,8 @@ EXAMPLES = ROOT / "examples" / "acts"
 AIR = (EXAMPLES / "air-passengers.txt").read_text()  # 07
 FISH = (EXAMPLES / "cod-quota.html").read_text()  # 04
 VAT = (EXAMPLES / "vat-on-books.txt").read_text()  # 09
+# The linear member of eu-directory is unsure of it, so it goes to the network.
+DOUBTFUL = "Council Decision on research into the taxation of energy from farms"
 GREEK_LAW = (EXAMPLES / "greek-forest-fires.txt").read_text()
 EU_ACT_IN_GREEK = (  # 04
     "Κανονισμός (ΕΕ) 2020/9999 του Συμβουλίου για την αλιεία του μπακαλιάρου\n\nΤα κράτη μέλη μεριμνούν ώστε "

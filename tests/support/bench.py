@@ -1,8 +1,9 @@
 """The whole path in the test's own process, on a real Redis, one stage at a time."""
 
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from unittest import mock
 
+from lexstream.pipelines.classification.engine import Engine
 from lexstream.schemas.work import DocumentHint
 from lexstream.workers.producers.reconciling import Reconciler
 from lexstream.workers.runtime.process import make_first_folders
@@ -16,9 +17,15 @@ def reconciler(services):
     return Reconciler(services.intake, services.archive, services.decisions, services.announcer)
 
 
+@contextmanager
 def through_every_stage():
     """Meanwhile all documents travel as if they needed a network, so a test can act between the stages."""
-    return mock.patch.object(handover, "ids_that_travel", lambda some, _: {each.info.id for each in some})
+    decide_here = Engine.decide_here
+    with (
+        mock.patch.object(Engine, "decide_here", lambda *arguments: [None for _ in decide_here(*arguments)]),
+        mock.patch.object(handover, "ids_that_travel", lambda some, _: {each.info.id for each in some}),
+    ):
+        yield
 
 
 class Bench:

@@ -10,7 +10,7 @@ from lexstream.workers.exporter.collectors import ServiceCollector, ServiceMetri
 from lexstream.workers.exporter.system import chunks_by_role, system_collector
 from lexstream.workers.retraining.runs import RetrainingRun, RetrainingRuns
 from lexstream.workers.runtime.worker import stage_runner
-from tests.support.acts import AIR, TURKISH, VAT
+from tests.support.acts import AIR, DOUBTFUL, TURKISH, VAT
 from tests.support.bench import Bench
 from tests.support.monitoring import total
 from tests.support.processes import free_port
@@ -31,7 +31,7 @@ def test_the_backlog_shows_which_role_holds_work_up(new_system, redis):
     system = new_system(redis=redis, work={"chunk_documents": 2, "max_chunks": 2})
     bench = Bench(system)
     for number in range(7):
-        system.put(f"{number}.txt", AIR)
+        system.put(f"{number}.txt", DOUBTFUL)
     bench.list()
     for chunk in bench.queued():
         stage_runner(system.services).run(chunk)

@@ -12,10 +12,9 @@ from lexstream.workers.stages.blobs import Blobs, PendingDocument
 from lexstream.workers.stages.handover import ids_that_travel
 from lexstream.workers.stages.publish import PublishStage
 from lexstream.workers.subscriptions.announcer import Announcer
-from tests.support.acts import TURKISH, VAT
+from tests.support.acts import DOUBTFUL, TURKISH, VAT
 from tests.support.processes import wait_for
 
-DOUBTFUL = "Council Decision on research into the taxation of energy from farms"
 TEXTS = {"a-sure": VAT, "b-doubtful": DOUBTFUL, "c-rejected": TURKISH, "d-doubtful": f"{DOUBTFUL} and ships"}
 
 

@@ -21,7 +21,7 @@ from lexstream.workers.runtime.worker import stage_runner
 from lexstream.workers.services import Services
 from lexstream.workers.serving import loaded_models
 from lexstream.workers.stages.runner import sweep
-from tests.support.acts import AIR, VAT
+from tests.support.acts import AIR, DOUBTFUL, VAT
 from tests.support.bench import Bench, reconciler
 from tests.support.events import MotoServer
 from tests.support.monitoring import total
@@ -92,8 +92,8 @@ def is_stuck(bench):
 
 
 def put_both(bench):
-    bench.system.put("bad.txt", AIR)
-    bench.system.put("good.txt", VAT)
+    bench.system.put("bad.txt", DOUBTFUL)
+    bench.system.put("good.txt", DOUBTFUL)
     bench.list()
 
 
