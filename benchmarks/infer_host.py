@@ -1,11 +1,14 @@
 """What the infer worker's host does for a document while a GPU would wait: python -m benchmarks.infer_host
 
-It times whole tasks, from the claim to the message for the next stage, on a real Redis. The model has 2,285
-subjects. A stand-in for the device answers at once, so kernel launches and copies are not counted.
+It takes the processor time of whole tasks, from the claim to the message for the next stage, on a real Redis.
+The model blends a linear one with an encoder of 2,285 subjects, and doubts every document. With `--encoder`
+it is that alone. A stand-in for the device answers at once, so kernel launches and copies are not counted.
 Then the stand-in takes an H100's time, and two processes share it, as they share a card. The time for which
 it stands idle is the host's serial work.
 """
 
+import argparse
+import gc
 import multiprocessing
 import os
 import statistics
@@ -19,7 +22,7 @@ from unittest import mock
 import torch
 from transformers import BertConfig
 
-from benchmarks.random_encoder import BASE, random_texts, random_windows, write_bundle
+from benchmarks.random_encoder import BASE, random_texts, random_windows, write_blend, write_bundle
 from lexstream.pipelines.models.encoder import predictor
 from lexstream.pipelines.models.encoder.heads import Heads, Rows
 from lexstream.pipelines.models.encoder.runtimes.packed import PackedRuntime
@@ -82,13 +85,13 @@ def check_results(bench, count):
 
 
 def milliseconds(bench, runner, name, texts):
-    """A document, in each stage."""
+    """Of processor time for a document, in each stage."""
     submit(bench, name, texts)
     taken = {stage: [] for stage in STAGES}
     while chunks := bench.queued():
-        start = time.perf_counter()
+        start = time.process_time()
         runner.run(chunks[0])
-        taken[chunks[0].stage].append(1000 * (time.perf_counter() - start) / len(chunks[0].ids))
+        taken[chunks[0].stage].append(1000 * (time.process_time() - start) / len(chunks[0].ids))
     check_results(bench, len(texts))
     return {stage: statistics.median(own) for stage, own in taken.items()}
 
@@ -123,9 +126,9 @@ def idle_milliseconds(bench, runner, texts, processes):
     return 1000 * idle / sum(len(chunk.ids) for chunk in chunks[processes:])
 
 
-def print_host_work(folder, chunks):
+def print_host_work(folder, write_model, chunks):
     """Returns the milliseconds a document for which the device stands idle."""
-    routes = [{"models": [str(write_bundle(folder / "bundle", FULL_WIDTH))]}]
+    routes = [{"models": [str(write_model(folder / "bundle", FULL_WIDTH))]}]
     with (
         RedisServer(folder / "redis") as redis,
         System(folder / "system", redis=redis, routes=routes, work={"chunk_documents": CHUNK}) as system,
@@ -139,7 +142,7 @@ def print_host_work(folder, chunks):
             figures = {"Deciding on the infer worker": milliseconds(bench, runner, "baseline", texts)}
         figures["lexstream"] = milliseconds(bench, runner, "ours", texts)
         idle = {processes: idle_milliseconds(bench, runner, texts, processes) for processes in (1, 2)}
-    print("| Milliseconds a document |", " | ".join(STAGES), "|")
+    print("| Processor milliseconds a document |", " | ".join(STAGES), "|")
     for name, own in figures.items():
         print(f"| {name} |", " | ".join(f"{own[stage]:.3f}" for stage in STAGES), "|", flush=True)
     for processes, waited in idle.items():
@@ -148,8 +151,14 @@ def print_host_work(folder, chunks):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--encoder", action="store_true")
+    parser.add_argument("--chunks", type=int, default=16)
+    options = parser.parse_args()
+    write_model = write_bundle if options.encoder else write_blend
     os.environ.update(OFFLINE_AWS)
+    gc.set_threshold(50_000)  # as in a worker
     torch.set_num_threads(1)  # its threads would not survive a fork
     with tempfile.TemporaryDirectory(prefix="lexstream-host-") as scratch:
-        met = print_host_work(Path(scratch), chunks=16) < TARGET_MILLISECONDS
+        met = print_host_work(Path(scratch), write_model, options.chunks) < TARGET_MILLISECONDS
     sys.exit(0 if met else "The target was missed.")

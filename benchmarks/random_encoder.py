@@ -4,14 +4,16 @@ Speed needs no more, and so no download.
 """
 
 from datetime import UTC, datetime
-from itertools import islice, product
+from itertools import cycle, islice, product
 from statistics import NormalDist
 
 import numpy as np
 from safetensors.numpy import save_file
 from transformers import BertConfig, BertModel, BertTokenizer
 
-from lexstream.pipelines.models.bundle import MANIFEST, checksums
+from lexstream.pipelines.models.blend.recipe import BlendRecipe, member_folder
+from lexstream.pipelines.models.blend.serving import Mixture
+from lexstream.pipelines.models.bundle import MANIFEST, checksums, read_manifest
 from lexstream.pipelines.models.encoder.layout import (
     HEADS,
     TOKENIZER,
@@ -22,7 +24,10 @@ from lexstream.pipelines.models.encoder.layout import (
 from lexstream.pipelines.models.encoder.recipe import EncoderRecipe
 from lexstream.pipelines.models.encoder.runtimes import Window
 from lexstream.pipelines.models.encoder.runtimes.selection import write_probe
+from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.text.language import current_processing
+from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.taxonomy import Taxonomy
 
@@ -91,6 +96,22 @@ def write_bundle(folder, shape):
         checksums=checksums(folder),
     )
     (folder / MANIFEST).write_text(manifest.model_dump_json())
+    return folder
+
+
+def write_blend(folder, shape):
+    """That encoder behind a small linear model, which leaves it every text."""
+    encoder = read_manifest(write_bundle(folder / member_folder(1), shape))
+    subjects = [node.path for node in encoder.taxonomy.nodes[-10:]]
+    rows = [
+        CorpusRow(id=str(number), language="el", split="train", text=text, labels=[subject])
+        for number, (text, subject) in enumerate(zip(random_texts(300), cycle(subjects)))
+    ]
+    linear = train_bundle(load_recipe("linear", {"name": "linear"}), rows, folder / member_folder(0)).manifest
+    Mixture(weights=[[0.5] * 3] * 2).write(folder)
+    recipe = BlendRecipe(name="random", family="blend", members=[linear.recipe, encoder.recipe])
+    own = {"family": "blend", "recipe": recipe.model_dump(mode="json"), "checksums": checksums(folder)}
+    (folder / MANIFEST).write_text(encoder.model_copy(update=own).model_dump_json())
     return folder
 
 

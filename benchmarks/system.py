@@ -42,11 +42,16 @@ class Running:
         """Moves a settled folder into the inbox and reads its results. Returns the seconds each one took."""
         services = self.system.services
         keys = [f"{folder.name}/{file.name}" for file in folder.iterdir()]
-        started, waits = time.monotonic(), []
+        started = time.monotonic()
         folder.rename(services.inbox.store.root / folder.name)
         if announce:
             services.intake.submit([DocumentHint(id=services.inbox.id_of(key)) for key in keys])
-        while len(waits) < len(keys):
+        return self.waits(len(keys), started)
+
+    def waits(self, count, started):
+        """Reads so many results. Returns the seconds from `started` to each."""
+        waits = []
+        while len(waits) < count:
             reply = self.redis.xreadgroup("benchmark", "reader", {STREAM: ">"}, block=5000, noack=True)
             waits += [time.monotonic() - started] * (len(reply[0][1]) if reply else 0)
         return waits
@@ -81,9 +86,10 @@ class Running:
         return seconds
 
 
-def new_system(folder, model=None, **work):
-    system = System(folder)
-    system.settings = {"home": system.settings["home"], "monitoring": {"port": 0}}
+def new_system(folder, model=None, minio=None, **work):
+    system = System(folder, minio=minio)
+    places = {key: value for key, value in system.settings.items() if key in ("home", "store")}
+    system.settings = places | {"monitoring": {"port": 0}}
     system.env.pop("OMP_NUM_THREADS")
     system.configure(work=Work(**work).model_dump(), **({"routes": [{"models": [model]}]} if model else {}))
     return system
