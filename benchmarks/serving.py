@@ -54,7 +54,7 @@ QUERIES = [
     {"q": "οργανισμού"},
     {"q": "commission regulations"},
     {"q": "of the", "published_from": "1970-01-01", "published_to": "2020-12-31", "sort": "published"},
-    {"q": "Council Regulation (EEC) No amending Regulation on the common organization of the market"},
+    {"q": "Council Regulation (EEC) on the application of Decision of the Joint Committee amending"},
 ]
 
 
