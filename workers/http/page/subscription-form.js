@@ -130,7 +130,7 @@ function deliveryFields(old) {
 
 function filterFields({ filter, unmatched }, nameOf) {
   const labels = labelPicker(new Map(filter?.labels.map((id) => [id, nameOf(id, filter)])));
-  const acts = h("textarea", { rows: 2, value: filter?.acts.join("\n"), placeholder: "Regulation (EU) 2016/679\nν. 4330/2015" });
+  const acts = h("textarea", { rows: 2, value: filter?.acts.join("\n"), placeholder: "None, or such as Regulation (EU) 2016/679" });
   const words = Object.entries(WORD_LISTS).map(([name, [, example]]) => h("input", { name, value: filter?.[name].join(", "), placeholder: `Any, or such as ${example}` }));
   const score = h("input", { type: "number", min: 0, max: 1, step: "any", value: filter?.min_score, placeholder: "Any, or such as 0.8" });
   const review = choice("needs_review", [["", "Either"], ["true", "Yes"], ["false", "No"]], String(filter?.needs_review ?? ""));
