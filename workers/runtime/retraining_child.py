@@ -28,7 +28,8 @@ def stored_rows(services: Services, model: str) -> list[CorpusRow]:
     """A sample of the documents that a model gets, each named as a lesson on it would be."""
     rows = []
     try:
-        for each in sample(stored_documents(services.sources, "", services.settings.limits), OTHERS_READ):
+        chosen, _ = sample(stored_documents(services.sources, "", services.settings.limits), OTHERS_READ)
+        for each in chosen:
             info, document, *_ = each.read()
             if isinstance(document, Document) and model in services.router.route(
                 str(each.source), each.key, info
