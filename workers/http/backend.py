@@ -8,7 +8,7 @@ import asyncio
 import os
 import tempfile
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
@@ -100,10 +100,12 @@ class Backend:
         opened, problems = self.services.router.each_model()
         return [*(each.info.name for each in opened.values()), *(split_version(each)[0] for each in problems)]
 
-    def each_model(self, show: Callable[[str], Value]) -> tuple[list[Value], dict[str, str]]:
+    def each_model(
+        self, show: Callable[[str], Value], names: Iterable[str] | None = None
+    ) -> tuple[list[Value], dict[str, str]]:
         """What `show` makes of each model that opens, and by name why the others do not."""
         shown, problems = [], {}
-        for name in self.model_names():
+        for name in self.model_names() if names is None else names:
             try:
                 shown.append(show(name))
             except (BundleError, NewerFormatError) as error:

@@ -98,8 +98,9 @@ def test_a_routed_model_that_does_not_open_hides_no_other(new_system, redis):
     assert total(metrics, "lexstream_model_refused", model="greek-topics") == 1
     assert "eu-directory" in system.run("models", "list").stdout
     with serving(services) as api:
-        listed = api.get("/v1/models").json()
-        assert (listed["models"][0]["name"], list(listed["problems"])) == ("eu-directory", ["greek-topics"])
+        for listed in (api.get("/v1/models").json(), api.get("/v1/retraining").json()):
+            assert listed["models"][0]["name"] == "eu-directory"
+            assert list(listed["problems"]) == ["greek-topics"]
         assert api.get("/v1/models/eu-directory/labels?q=air").status_code == 200
         assert api.get("/v1/models/greek-topics").status_code == 503
         assert api.get("/v1/projects").status_code == 200

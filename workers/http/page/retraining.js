@@ -9,13 +9,14 @@ const TONES = { promoted: "good", held: "warn", refused: "bad", failed: "bad" };
 const ACTIVITIES = { waiting: "Waiting for a train worker", running: "Retraining" };
 
 export function retraining(_, signal) {
-  const cards = h("div.stack");
+  const [damaged, cards] = [h("div.stack"), h("div.stack")];
   let shown = new Map(); // by its state, so that a card that has not changed keeps its preview
 
   function refresh(what) {
     return load(cards, what, async (isLatest) => {
-      const { models } = await get("retraining", {}, signal);
+      const { models, problems } = await get("retraining", {}, signal);
       if (!isLatest()) return;
+      fill(damaged, Object.entries(problems).map(([name, problem]) => note("warn", `${name}: ${problem}`)));
       const states = models.map((model) => JSON.stringify([model, session.role]));
       if (states.length && states.every((state) => shown.get(state)?.isConnected)) return;
       shown = new Map(states.map((state, place) => [state, shown.get(state) ?? card(models[place], refresh)]));
@@ -27,7 +28,7 @@ export function retraining(_, signal) {
   const watching = setInterval(() => !document.hidden && !cards.hasAttribute("aria-busy") && refresh(), 3000);
   signal.addEventListener("abort", () => clearInterval(watching));
   const about = "Models learn from the labels that editors add, remove and approve. Stored results keep their labels until they are reclassified.";
-  return h("div.page.retraining", h("p", h("a", { href: "#system" }, "System")), h("h1", "Retraining"), h("p.quiet", about), cards);
+  return h("div.page.retraining", h("p", h("a", { href: "#system" }, "System")), h("h1", "Retraining"), h("p.quiet", about), damaged, cards);
 }
 
 function card(model, refresh) {

@@ -31,6 +31,13 @@ class RetrainingState(BaseModel):
     runs: list[RetrainingRun] = Field(description="Newest first")
 
 
+class RetrainingList(BaseModel):
+    """The models whose current version opens, and the others."""
+
+    models: list[RetrainingState]
+    problems: dict[str, str] = Field(description="By name, why a model does not open")
+
+
 class VersionChange(BaseModel):
     """Which version is to serve."""
 
@@ -39,15 +46,18 @@ class VersionChange(BaseModel):
 
 
 @router.get("/retraining")
-def list_retraining(backend: Served, caller: Reader) -> dict[str, list[RetrainingState]]:
+def list_retraining(backend: Served, caller: Reader) -> RetrainingList:
     """Of the routed models and of those with a schedule."""
     scheduled = [plan.model for plan in backend.settings.schedules]
     names = dict.fromkeys([*backend.settings.routed_models, *scheduled])
-    states = [_state(name, backend) for name in names if _is_registered(name, backend)]
+    found, problems = backend.each_model(
+        lambda name: _state(name, backend) if _is_registered(name, backend) else None, names
+    )
+    states = [state for state in found if state]
     for state in states:
         state.runs = [as_shown(run, caller) for run in state.runs]
         state.offer = state.offer and as_shown(state.offer, caller)
-    return {"models": states}
+    return RetrainingList(models=states, problems=problems)
 
 
 @router.post("/models/{model}/learn", status_code=202, dependencies=ADMINS)
