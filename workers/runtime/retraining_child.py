@@ -15,6 +15,7 @@ from lexstream.workers.services import Services
 from lexstream.workers.settings import load_settings
 
 OTHERS_READ = 500
+OPENING_CHARACTERS = 200_000  # of each, so that a few very long ones do not fill the memory
 
 log = logging.getLogger("lexstream.workers.retraining")
 
@@ -26,20 +27,15 @@ def retrain(services: Services, holder: str) -> None:
 
 def stored_rows(services: Services, model: str) -> list[CorpusRow]:
     """A sample of the documents that a model gets, each named as a lesson on it would be."""
-    rows = []
+    rows, route = [], services.router.route
     try:
         chosen, _ = sample(stored_documents(services.sources, "", services.settings.limits), OTHERS_READ)
         for each in chosen:
             info, document, *_ = each.read()
-            if isinstance(document, Document) and model in services.router.route(
-                str(each.source), each.key, info
-            ):
+            if isinstance(document, Document) and model in route(str(each.source), each.key, info):
                 name = info.act or str(ContentHashes.of(info.sha256, document).body_sha256)
-                rows.append(
-                    CorpusRow(
-                        id=name, language=document.language, split="train", text=document.text, labels=[]
-                    )
-                )
+                text, language = document.text[:OPENING_CHARACTERS], document.language
+                rows.append(CorpusRow(id=name, language=language, split="train", text=text, labels=[]))
     except StoreOutageError as outage:  # the model's background sample still holds the rules in check
         log.warning("Learning without the stored documents: %s", outage)
     return rows

@@ -67,7 +67,7 @@ function card(model, refresh) {
 function offer(model, publish) {
   const [before, candidate] = [model.version, model.offer.candidate].map((version) => `${model.name}@${version}`);
   const answer = h("div.stack");
-  const ask = () => post(`models/${encodeURIComponent(before)}/diff`, { candidate }).then(difference);
+  const ask = () => post(`models/${encodeURIComponent(before)}/diff`, { candidate }, null).then(difference); // with no time limit
   const preview = () => load(fill(answer), "Classifying up to 200 stored documents with both", ask);
   return h("div.offer.stack",
     h("h3", "Ready to publish ", h("span.quiet", model.offer.candidate)),
