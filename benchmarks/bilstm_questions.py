@@ -1,9 +1,12 @@
 """The three questions of Vala (2019), on the shared corpora's test splits.
 
-python -m benchmarks.bilstm_questions [--question N]... [--seeds N] [--keep DIR]
+python -m benchmarks.bilstm_questions [--question N]... [--seeds N] [--keep DIR] [--general FILE]
 
 Each kind of word vectors is learnt once and shared by the rows that use it. With --keep, bundles that an
 earlier run finished are reused. `--seeds 0` trains no network, and leaves the rows of `linear`.
+
+--general sets general-purpose word vectors, as `scripts/export-general-vectors FILE` writes them, against
+legal ones that are learnt from the training documents of `eu_summaries`. It asks no other question.
 """
 
 import argparse
@@ -11,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import fmean, stdev
+
+import simplemma
 
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.evaluation.evaluate import evaluate
@@ -24,6 +29,7 @@ C_VALUES = "0.001,0.01,0.1,1,10,100"
 # The budget of every row on the parallel corpus. The thesis's third question has no clusters either.
 PARALLEL = {"clusters": 1, "epochs": 10, "learning_rate": 0.006}
 PARALLEL_EMBEDDING_EPOCHS = 8
+GENERAL = PARALLEL | {"epochs": 8}
 
 
 class Experiments:
@@ -74,6 +80,26 @@ def embeddings(folder, seeds):
         for method in ("substituted", "aligned")
         for state, trainable in {"frozen": "false", "trainable": "true"}.items()
     }
+
+
+def general_vectors(folder, seeds, file):
+    summaries = Experiments("eu_summaries", folder)
+    bundles = {"linear": [summaries.train("svm", "linear", c=C_VALUES)]}
+    general = dictionary_words(file, folder / "general.vec")
+    for kind, vectors in {"general": general, "legal": summaries.vectors("summaries")}.items():
+        for state, trainable in {"frozen": "false", "trainable": "true"}.items():
+            keys = GENERAL | {"vectors": vectors, "trainable": trainable}
+            bundles[f"{kind}, {state}"] = [
+                summaries.train(f"{kind}-{state}-{seed}", seed=seed, **keys) for seed in seeds
+            ]
+    return {name: [figures(summaries.evaluate(bundle)) for bundle in own] for name, own in bundles.items()}
+
+
+def dictionary_words(vectors, out):
+    """Only a file's first 200,000 words are read, and this one is in no order of frequency."""
+    with vectors.open(encoding="utf-8") as lines, out.open("w", encoding="utf-8") as kept:
+        kept.writelines(line for line in lines if simplemma.is_known(line.partition(" ")[0], "en"))
+    return out
 
 
 def languages(folder, seeds):
@@ -150,8 +176,13 @@ if __name__ == "__main__":
     parser.add_argument("--question", type=int, choices=QUESTIONS, action="append")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--keep", type=Path, metavar="DIR")
+    parser.add_argument("--general", type=Path, metavar="FILE")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for number in options.question or QUESTIONS:
+        folder, seeds = options.keep or Path(scratch), range(options.seeds)
+        folder.mkdir(parents=True, exist_ok=True)
+        if options.general:
+            print_table(general_vectors(folder, seeds, options.general))
+        for number in options.question or ([] if options.general else QUESTIONS):
             print(f"\nQuestion {number}: {QUESTIONS[number].__name__}")
-            print_table(QUESTIONS[number](options.keep or Path(scratch), range(options.seeds)))
+            print_table(QUESTIONS[number](folder, seeds))

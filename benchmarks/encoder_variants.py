@@ -11,14 +11,14 @@ import random
 import tempfile
 import time
 from pathlib import Path
-from statistics import fmean, stdev
 
-from benchmarks.encoder_accuracy import GREEK_ARTICLES
+from benchmarks.bilstm_questions import cell
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.corpora import read_corpus
 from lexstream.pipelines.metrics.ranking import r_precision
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.train import train_bundle
+from tests.support.environment import shared
 
 BUDGET = {"layers": "3", "max_tokens": "32", "max_windows": "1", "epochs": "4", "fit_heads": "false"}
 VARIANTS = ["fine-tuned", "label-augmented", "vanilla"]
@@ -31,17 +31,13 @@ def accuracy(recipe, rows):
         return r_precision(bundle.manifest.taxonomy, Classifier(bundle).rank(test), test)
 
 
-def cell(figures):
-    return f"{fmean(figures):.1f}" + (f" ± {stdev(figures):.1f}" if figures[1:] else "")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--laws", type=int, default=9)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
-    rows = read_corpus([GREEK_ARTICLES])
+    rows = read_corpus([shared("data/corpora/greek_articles.jsonl.gz")])
     laws = random.Random(0).sample(sorted({row.labels[0][0] for row in rows}), options.laws)
     rows = [row for row in rows if row.labels[0][0] in laws]
     print({split: sum(row.split == split for row in rows) for split in ("train", "validation", "test")})

@@ -26,7 +26,7 @@ import psutil
 
 import lexstream
 from benchmarks.annif_baseline import add_annif_options
-from benchmarks.starter_speed import trained_annif
+from benchmarks.beside_annif import trained_annif
 from benchmarks.system import new_system, running, texts, write_folder
 from lexstream.pipelines.acts.citations import citation_of
 from lexstream.schemas.results import DocumentInfo

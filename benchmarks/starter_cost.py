@@ -12,11 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.starter_speed import cost
+from benchmarks.parts import cost
 from benchmarks.system import texts, write_folder
 from tests.release.versions import LAST_RELEASE, Installation, released, today
 
-STARTER = "pipelines/starter/eu-directory"
 # By name: the corpus, the documents, and the least share of the release's rate, which had no network.
 LOADS = {
     "one": ("eu_acts", 1, 1 / 1.5),

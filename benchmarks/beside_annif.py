@@ -1,37 +1,73 @@
-"""The accuracy of `eurovoc`, and its recipe beside `linear` and Annif, trained on the same rows.
+"""The built-in models beside Annif, trained on the same rows: python -m benchmarks.beside_annif [MODEL]...
 
-    python -m benchmarks.eurovoc_accuracy [--annif PATH] [--work DIR] [--model DIR] [--only PART]
+eu-directory  Time and accuracy on the test acts of eu_acts. Annif has Omikuji's Bonsai settings on single
+              words. It learns from the rows that have directory codes, and not from the model-labelled acts
+              that our network also saw. Its training takes no seed, so its accuracy varies.
+eurovoc       Annif's projects are English, so give a --bundle that was trained without the Dutch rows. The
+              mix of Annif's ensemble is chosen on the validation acts.
 
-Annif's projects are English, so for that comparison give --model a bundle trained without the Dutch rows.
-The mix of Annif's ensemble is chosen on the validation acts.
-
-Without --annif it installs Annif into a virtual environment of its own. Annif's trained projects and their
-suggestions stay in the work folder, and serve for as long as the rows and the settings are the same.
+Without --annif it installs Annif into a virtual environment of its own. Annif's trained projects stay in the
+work folder, and serve for as long as the rows and the settings are the same.
 """
 
-import argparse
 import gzip
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.annif_baseline import BONSAI, URI, Annif, add_annif_options
+from benchmarks.accuracy import precision_at_five
+from benchmarks.annif_baseline import BONSAI, URI, Annif, add_annif_options, write_texts
+from benchmarks.parts import cost, parser_of, run_parts
 from lexstream.pipelines.classification.classifier import Classifier
-from lexstream.pipelines.evaluation.evaluate import evaluate
 from lexstream.pipelines.metrics.ranking import best_paths, r_precision, ranking_scores
 from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from lexstream.pipelines.models.inputs import label_support
-from lexstream.pipelines.training.starter import INDEXED
-from tests.support.environment import shared
-from tests.support.starter import rows_of
+from lexstream.pipelines.training.starter import CODED, INDEXED
+from lexstream.schemas.taxonomy import Taxonomy
+from tests.support.environment import LEXSTREAM, shared
+from tests.support.starter import open_starter, rows_of
 
-PROJECTS = {"omikuji": BONSAI | {"ngram": 2, "min_df": 2}, "mllm": {"backend": "mllm"}}
+ROUNDS = 3
+EUROVOC_PROJECTS = {"omikuji": BONSAI | {"ngram": 2, "min_df": 2}, "mllm": {"backend": "mllm"}}
 SKOS = "http://www.w3.org/2004/02/skos/core#"
 TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
 CONCEPTS = 3  # their level
 SHARES = np.linspace(0, 1, 21)  # tried on validation, wherever two scores are mixed
 RARE = {"1 to 4 examples": range(1, 5), "no example": range(1)}
+
+
+def trained_annif(program, work):
+    rows = [row for name in CODED for row in rows_of(name, "train")]
+    taxonomy = Taxonomy.from_paths(path for row in rows for path in row.labels)
+    annif = Annif(program, work, taxonomy, {"omikuji": BONSAI})
+    names = (f"<{URI}{number}>\t{node.path[-1]}\n" for number, node in enumerate(annif.taxonomy.nodes))
+    annif.load_vocabulary("labels.tsv", "".join(names))
+    annif.train("omikuji", rows)
+    print(f"Annif is trained on {len(rows)} rows")
+    return annif
+
+
+def classify(folder, count):
+    command = [LEXSTREAM, "classify", folder, "--json", "--model=eu-directory"]
+    lines = subprocess.run(command, check=True, capture_output=True).stdout.splitlines()
+    assert [json.loads(line)["type"] for line in lines] == ["classified"] * count
+
+
+def print_row(name, costs, accuracy):
+    clock, processor = np.median(costs, axis=0)
+    print(f"| {name} | {clock:.1f} | {processor:.1f} | {' / '.join(map(str, accuracy))} |", flush=True)
+
+
+def eu_directory(folder, options):
+    annif, starter, acts = trained_annif(options.annif, options.work), open_starter(), rows_of("eu_acts")
+    print("| Whole process | Seconds | Processor seconds | R-precision by level |\n|---|---|---|---|")
+    write_texts(acts, folder)
+    costs = [cost(classify, folder, len(acts)) for _ in range(ROUNDS)]
+    print_row("lexstream classify", costs, r_precision(starter.taxonomy, starter.rank(acts), acts))
+    costs = [cost(annif.index, "omikuji", folder) for _ in range(ROUNDS)]
+    print_row("annif index", costs, r_precision(annif.taxonomy, annif.scores(folder, len(acts)), acts))
 
 
 def skos(concepts, uris):
@@ -53,18 +89,14 @@ def skos(concepts, uris):
         )
 
 
-def trained_annif(arguments, taxonomy, train):
-    annif = Annif(arguments.annif, arguments.work, taxonomy, PROJECTS)
+def annif_for_eurovoc(options, taxonomy, train):
+    annif = Annif(options.annif, options.work / "eurovoc", taxonomy, EUROVOC_PROJECTS)
     thesaurus = json.loads(gzip.decompress(shared("data/taxonomies/eurovoc_thesaurus.json.gz").read_bytes()))
     uris = {node.id: f"<{URI}{number}>" for number, node in enumerate(taxonomy.nodes)}
     annif.load_vocabulary("labels.nt", "".join(skos(thesaurus["concepts"], uris)))
-    for project in PROJECTS:
+    for project in EUROVOC_PROJECTS:
         annif.train(project, train, taxonomy.levels[-1])
     return annif
-
-
-def precision_at_five(taxonomy, scores, rows):
-    return ranking_scores(taxonomy, scores, rows)[-1].precision_at[5]
 
 
 def best_mix(taxonomy, pairs, splits):
@@ -80,9 +112,12 @@ def best_mix(taxonomy, pairs, splits):
     return mixed("test", share), share
 
 
-def rivals(arguments, bundle, train, splits):
-    taxonomy, annif = bundle.manifest.taxonomy, trained_annif(arguments, bundle.manifest.taxonomy, train)
-    pairs = {split: [annif.suggest(name, split, rows) for name in PROJECTS] for split, rows in splits.items()}
+def rivals(options, bundle, train, splits):
+    taxonomy, annif = bundle.manifest.taxonomy, annif_for_eurovoc(options, bundle.manifest.taxonomy, train)
+    pairs = {
+        split: [annif.suggest(name, split, rows) for name in EUROVOC_PROJECTS]
+        for split, rows in splits.items()
+    }
     ensemble, share = best_mix(taxonomy, pairs, splits)  # as Annif's `ensemble` backend averages
     omikuji, mllm = pairs["test"]
     # The bundle holds a whole `linear` model. Its calibration would add some of the parent's score.
@@ -98,14 +133,15 @@ def rivals(arguments, bundle, train, splits):
     }
 
 
-def print_comparison(arguments, bundle):
+def eurovoc(_, options):
+    bundle = Bundle.open(options.bundle)
     train = [row for name in INDEXED for row in rows_of(name, "train", "en")]
     if bundle.manifest.trained_on != sorted({row.id for row in train}):
-        print("Annif's projects are English, so the comparison needs a --model from the English rows alone.")
+        print("Annif's projects are English, so the comparison needs a --bundle from the English rows alone.")
         return
     splits = {split: rows_of("eurovoc_acts", split) for split in ("validation", "test")}
     taxonomy, acts, support = bundle.manifest.taxonomy, splits["test"], label_support(train)
-    models = {"`eurovoc`": Classifier(bundle).rank(acts), **rivals(arguments, bundle, train, splits)}
+    models = {"`eurovoc`": Classifier(bundle).rank(acts), **rivals(options, bundle, train, splits)}
     rare = {
         name: [
             (number, path)
@@ -131,45 +167,11 @@ def print_comparison(arguments, bundle):
         print(f"| {name} |", *(f"{cell:.1f} |" for cell in (*cells, *found)), flush=True)
 
 
-def print_levels(arguments, bundle):
-    print("| Test set | Documents | R-precision | Micro F1 | Calibration error | P@5 of concepts |")
-    for name in INDEXED:
-        found = evaluate(bundle, rows_of(name))
-        f1 = [round(level.micro.f1, 1) for level in found.document_level]
-        cells = (
-            " / ".join(map(str, figures)) for figures in (found.r_precision, f1, found.calibration_error)
-        )
-        print(
-            f"| {name} | {found.documents} | {' | '.join(cells)} | {found.ranking[-1].precision_at[5]} |",
-            flush=True,
-        )
-
-
-def print_languages(arguments, bundle):
-    classifier, rows = Classifier(bundle), rows_of("eurovoc_parallel")
-    assert {row.id for row in rows}.isdisjoint(bundle.manifest.trained_on)
-    figures = {}
-    for language in sorted({row.language for row in rows}):
-        own = [row for row in rows if row.language == language]
-        figures[language] = precision_at_five(classifier.taxonomy, classifier.rank(own), own)
-    english = figures.pop("en")
-    print(f"P@5 on eurovoc_parallel: en {english},", ", ".join(f"{code} {p}" for code, p in figures.items()))
-    kept = np.array(list(figures.values())) / english
-    print(f"Share of the English figure kept: {kept.mean():.1%} on average, {kept.min():.1%} at least")
-
-
-PARTS = {"comparison": print_comparison, "levels": print_levels, "languages": print_languages}
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    add_annif_options(parser, "build/annif-eurovoc")
-    parser.add_argument("--model", type=Path, default=BUILT_IN / "eurovoc")
-    parser.add_argument("--only", choices=PARTS, action="append")
-    arguments = parser.parse_args()
-    bundle = Bundle.open(arguments.model)
-    for part in arguments.only or PARTS:
-        PARTS[part](arguments, bundle)
+    parser = parser_of(__doc__)
+    add_annif_options(parser, "build/annif")
+    parser.add_argument("--bundle", type=Path, default=BUILT_IN / "eurovoc")
+    run_parts(parser, [eu_directory, eurovoc])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,11 @@
-"""The accuracy of `eu-directory`, on the test splits: python -m benchmarks.starter_accuracy
+"""The accuracy of the built-in models on the test splits: python -m benchmarks.accuracy [MODEL]...
 
-It covers each test set, member, language and chapter, the review goals, and whether evidence matters more
-to a score than other text does. A level counts only the documents that are labelled that deep.
+eu-directory  Each test set, member, language and chapter, the review goals, and whether evidence matters more
+              to a score than other text does. A level counts only the documents that are labelled that deep.
+eurovoc       Each test set and language.
+greek-topics  How often the first volume and chapter are accepted. The acts are model-labelled, and a guess is
+              accepted if it is their best label or one of up to two others. The validation acts also fitted
+              the blend's weights, so their figures are higher.
 """
 
 import tempfile
@@ -12,22 +16,24 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.believed_labels import targets
-from benchmarks.starter_cost import STARTER
+from benchmarks.parts import parser_of, run_parts
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.evaluation.evaluate import evaluate
-from lexstream.pipelines.metrics.ranking import r_precision
-from lexstream.pipelines.models.bundle import Bundle
-from lexstream.pipelines.training.starter import CODED
+from lexstream.pipelines.metrics.ranking import r_precision, ranking_scores
+from lexstream.pipelines.models.blend.recipe import member_folder
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
+from lexstream.pipelines.training.starter import CODED, INDEXED
 from tests.release.versions import LAST_RELEASE, released
+from tests.support.greek_acts import accepted_shares, held_out_acts, validation_acts
 from tests.support.starter import (
     agreement_with_english,
     classify_rows,
     is_off_topic,
-    open_starter,
     rows_of,
     score_drops,
 )
 
+STARTER = "pipelines/starter/eu-directory"
 HEADING_CHARACTERS = 1_000  # cut from an act that has no "Having regard"
 
 
@@ -126,12 +132,69 @@ def _share(hits):
     return f"{hits.mean():.0%}" if len(hits) else "n/a"
 
 
-def main():
-    starter, acts = open_starter(), rows_of("eu_acts")
+def eu_directory(_, options):
+    starter, acts = Classifier(_open("eu-directory", options)), rows_of("eu_acts")
     for report in (print_rankings, print_members, print_chapters, print_review, print_evidence):
         report(starter, acts)
     print_languages(starter)
     targets("test")
+
+
+def precision_at_five(taxonomy, scores, rows):
+    return ranking_scores(taxonomy, scores, rows)[-1].precision_at[5]
+
+
+def eurovoc(_, options):
+    bundle = _open("eurovoc", options)
+    print("| Test set | Documents | R-precision | Micro F1 | Calibration error | P@5 of concepts |")
+    for name in INDEXED:
+        found = evaluate(bundle, rows_of(name))
+        f1 = [round(level.micro.f1, 1) for level in found.document_level]
+        cells = (
+            " / ".join(map(str, figures)) for figures in (found.r_precision, f1, found.calibration_error)
+        )
+        print(
+            f"| {name} | {found.documents} | {' | '.join(cells)} | {found.ranking[-1].precision_at[5]} |",
+            flush=True,
+        )
+    print_concepts_by_language(bundle)
+
+
+def print_concepts_by_language(bundle):
+    classifier, rows = Classifier(bundle), rows_of("eurovoc_parallel")
+    assert {row.id for row in rows}.isdisjoint(bundle.manifest.trained_on)
+    figures = {}
+    for language in sorted({row.language for row in rows}):
+        own = [row for row in rows if row.language == language]
+        figures[language] = precision_at_five(classifier.taxonomy, classifier.rank(own), own)
+    english = figures.pop("en")
+    print(f"P@5 on eurovoc_parallel: en {english},", ", ".join(f"{code} {p}" for code, p in figures.items()))
+    kept = np.array(list(figures.values())) / english
+    print(f"Share of the English figure kept: {kept.mean():.1%} on average, {kept.min():.1%} at least")
+
+
+def greek_topics(_, options):
+    acts = validation_acts() if options.validation else held_out_acts()
+    blend = _open("greek-topics", options)
+    count = len(getattr(blend.recipe, "members", []))
+    members = [Bundle.open(blend.folder / member_folder(number)) for number in range(count)]
+    weights = [each["weights"] for each in blend.manifest.metrics.get("members", [])]
+    print(f"| {len(acts)} acts | Volume | Chapter | Weight by level |\n|---|---|---|---|")
+    for bundle, weight in zip([*members, blend], [*weights, []], strict=True):
+        volume, chapter = accepted_shares(Classifier(bundle), acts)
+        by_level = " / ".join(f"{share:.2f}" for share in weight)
+        print(f"| {bundle.manifest.name} | {volume:.1f} | {chapter:.1f} | {by_level} |")
+
+
+def _open(model, options):
+    return Bundle.open(options.bundle or BUILT_IN / model)
+
+
+def main():
+    parser = parser_of(__doc__)
+    parser.add_argument("--bundle", type=Path, help="in place of the built-in model")
+    parser.add_argument("--validation", action="store_true", help="for choosing greek-topics' settings")
+    run_parts(parser, [eu_directory, eurovoc, greek_topics])
 
 
 if __name__ == "__main__":
