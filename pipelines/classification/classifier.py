@@ -165,7 +165,10 @@ class Classifier:
         if self._topic_test.lacks_signs_of_law(text, language):
             whole.arrays[NO_SIGN] = np.ones(1, np.uint8)
         spans = stretches.spans_of(text, whole.coverage) or self._screen.unlike_the_opening(text, language)
-        own = [self._features(text[start:end], language, locations, offset + start) for start, end in spans]
+        own = [
+            self._features(text[start:end], language, locations, offset + start, is_stretch=True)
+            for start, end in spans
+        ]
         for (start, _), stretch in zip(spans, own, strict=True):
             stretch.arrays[STRETCH] = np.array([start], np.int32)
         if spans:
@@ -173,10 +176,16 @@ class Classifier:
         return [whole, *own]
 
     def _features(
-        self, text: str, language: str, locations: Locations | None = None, offset: int = 0
+        self,
+        text: str,
+        language: str,
+        locations: Locations | None = None,
+        offset: int = 0,
+        *,
+        is_stretch: bool = False,
     ) -> Features:
         borders = [at - offset for at in locations.borders] if locations else []
-        features = self.bundle.preparer.begin(text, language, borders)
+        features = self.bundle.preparer.begin(text, language, borders, is_stretch=is_stretch)
         if locations:
             features.arrays[ZONES] = locations.zones(features.passages, offset)
         features.arrays[CONTEXT] = self.bundle.calibrator.context(len(text), language)

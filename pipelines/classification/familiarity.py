@@ -17,7 +17,7 @@ from lexstream.pipelines.text.stems import STEM_LETTERS, WORD, Stemmer, TokenCac
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import Familiarity
 
-OPENING_CHARACTERS, HEADING_CHARACTERS = 3_000, 300
+OPENING_CHARACTERS, GLANCE_CHARACTERS, HEADING_CHARACTERS = 3_000, 800, 300
 LEGAL_IN = ("en", "el")  # the languages that have `legal` words
 COMMON_IN = 0.005  # of a language's training rows; translated ones count as English
 FLOOR = 0.5  # of the median training row's share
@@ -78,6 +78,8 @@ class TopicTest:
 
         So can a legal heading, in part: what follows may be a table, or a treaty in another language.
         """
+        if len(text) > OPENING_CHARACTERS and self._is_plainly_law(text[:GLANCE_CHARACTERS], language):
+            return Fit.USUAL
         fit = self._fit_of(text[:OPENING_CHARACTERS], language)
         if fit == Fit.USUAL:
             return fit
@@ -99,6 +101,14 @@ class TopicTest:
     def _expects_signs(self, language: str) -> bool:
         return self._is_trained_on_law and bool(_register(language).drafting.pattern)
 
+    def _is_plainly_law(self, start: str, language: str) -> bool:
+        """Most acts show it at a glance, by all the tests that `_fit_of` knows."""
+        if not self._expects_signs(language):
+            return False
+        counts = self._counts(start, language)
+        is_common = counts["common"] >= self._floor * counts["word"]
+        return _has_many_signs(counts) and is_common and counts["subject"] > 0 and not counts["everyday"]
+
     def _count(self, text: str, language: str) -> Counts:
         counts = _counts_in(sum(self._tallies(language).each_of(text)))
         counts["sign"] += len(NUMBERED_POINT.findall(f"\n{text}"))
@@ -115,9 +125,8 @@ class TopicTest:
             return self._fit_of_vocabulary(text, language, counts)
         if not _has_signs(counts):
             return self._fit_without_signs(text, language, counts)
-        is_plainly_law = counts["sign"] >= max(MANY_SIGNS * counts["word"], 2)
         is_common = counts["common"] >= self._floor * counts["word"]
-        return Fit.USUAL if is_plainly_law or is_common else Fit.UNUSUAL
+        return Fit.USUAL if _has_many_signs(counts) or is_common else Fit.UNUSUAL
 
     def _fit_without_signs(self, text: str, language: str, counts: Counts) -> Fit:
         """One everyday word is enough here. Unlike a title, a sentence is not forgiven its unknown words."""
@@ -211,6 +220,10 @@ def _middle(text: str) -> str:
 
 def _has_signs(counts: Counts) -> bool:
     return counts["sign"] >= max(SOME_SIGNS * counts["word"], 1)
+
+
+def _has_many_signs(counts: Counts) -> bool:
+    return counts["sign"] >= max(MANY_SIGNS * counts["word"], 2)
 
 
 def _share(stems: Sequence[str], among: Container[str]) -> float:

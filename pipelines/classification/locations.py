@@ -38,14 +38,18 @@ class Locations:
 
     def zones(self, passages: NDArray[np.int32], offset: int) -> NDArray[np.uint8]:
         """That of each passage's middle. A text without articles is all body after its title."""
+        edges, zones = self._zoning
+        return zones[edges.searchsorted(offset + (passages[:, 0] + passages[:, 1]) // 2, "right")]
+
+    @cached_property
+    def _zoning(self) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+        """The ascending edges, and the zones before, between and after them."""
         pieces = self.outline.pieces
-        if any(piece.kind == "article" for piece in pieces):
-            edges = [edge for piece in pieces for edge in (piece.start, piece.end)]
-            zones = [Zone.FORMAL, *(zone for piece in pieces for zone in (_zone(piece), Zone.FORMAL))]
-        else:
-            edges, zones = [self.title_end], [Zone.FORMAL, Zone.BODY]
-        places = (bisect_right(edges, offset + (start + end) // 2) for start, end in passages.tolist())
-        return np.frombuffer(bytearray(map(zones.__getitem__, places)), np.uint8)
+        if not any(piece.kind == "article" for piece in pieces):
+            return np.array([self.title_end]), np.array([Zone.FORMAL, Zone.BODY], np.uint8)
+        zones = np.full(2 * len(pieces) + 1, Zone.FORMAL, np.uint8)
+        zones[1::2] = bytearray(map(_zone, pieces))
+        return np.array([edge for piece in pieces for edge in (piece.start, piece.end)]), zones
 
     def evidence(self, start: int, end: int) -> Evidence:
         """A passage that crosses a border is cut down to its longest stretch, so that one name fits it."""

@@ -57,8 +57,13 @@ class Preparer(ABC):
     def prepare(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
         """No passage crosses a border, as between two articles, unless heeding it would change the scores."""
 
-    def begin(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
-        """As `prepare`, but it may leave a `draft` in place of arrays that may prove needless."""
+    def begin(
+        self, text: str, language: str, borders: Sequence[int] = (), *, is_stretch: bool = False
+    ) -> Features:
+        """As `prepare`, but it may leave a `draft` in place of arrays that may prove needless.
+
+        A stretch of a longer text may get less care: its scores only add to those of the whole.
+        """
         return self.prepare(text, language, borders)
 
     def complete(self, texts: Sequence[Features]) -> None:  # noqa: B027

@@ -184,13 +184,21 @@ class BlendPreparer(Preparer):
             features.draft = None
         return features
 
-    def begin(self, text: str, language: str, borders: Sequence[int] = ()) -> Features:
-        """The others can wait if the first member needs no device, and leaves them nothing more to read."""
+    def begin(
+        self, text: str, language: str, borders: Sequence[int] = (), *, is_stretch: bool = False
+    ) -> Features:
+        """The others can wait if the first member needs no device, and leaves them nothing more to read.
+
+        A cascade keeps stretches from them. Those have no title, so most would be in doubt.
+        """
         first = self.members[0]
         arrays = first.prepare(text, language, borders)
         own = first.features(arrays)
         if own and own.coverage == 1 and first not in self.panel.networks:
-            return Features(arrays, own.passages, draft=HalfPrepared(text, language, borders))
+            is_final = is_stretch and self.panel.mixture.least_doubt > 0
+            return Features(
+                arrays, own.passages, draft=None if is_final else HalfPrepared(text, language, borders)
+            )
         return self._with_common_passages(
             arrays | self._for_the_others(text, language, borders), text, borders
         )

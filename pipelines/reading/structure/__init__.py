@@ -73,7 +73,8 @@ def _opens_recitals(before: str) -> bool:
 
 
 def _is_footnote(opening: str) -> bool:
-    return _CITATION.search(opening.partition(".\n")[0]) is not None
+    sentence = opening.partition(".\n")[0]
+    return bool(_END_OF_DATE.search(sentence) and _CITATION.search(sentence))
 
 
 HEAD_CHARACTERS = 1_000
