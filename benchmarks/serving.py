@@ -37,7 +37,8 @@ from tests.support.serving import as_owner, printed_address
 from tests.support.starter import rows_of
 from tests.support.system import System
 
-LISTING_MS, TIMES_ANNIF, IMPORT_SECONDS = 200, 3, 0.3
+LISTING_MS, IMPORT_SECONDS = 200, 0.3
+TIMES_ANNIF = {"eu_acts": 5, "eu_titles": 3}
 CLIENTS = 4
 QUERIES = [
     {},
@@ -159,7 +160,7 @@ def suggest(folder, arguments):
         }
         print("| Texts | Server | Requests a second | A processor second |\n|---|---|---|---|")
         ratios = []
-        for corpus in ("eu_acts", "eu_titles"):
+        for corpus in TIMES_ANNIF:
             bodies = [urlencode({"text": row.full_text}).encode() for row in rows_of(corpus)[:1000]]
             clock, processor = dict.fromkeys(servers, 0.0), dict.fromkeys(servers, 0.0)
             for turn in range(5):  # the first warms up
@@ -174,7 +175,7 @@ def suggest(folder, arguments):
                 print(f"| {count} of {corpus} | {name} | {rates} |")
             ratios.append(clock["annif run"] / clock["lexstream serve"])
     print("Times Annif's requests a second:", *(f"{ratio:.1f}" for ratio in ratios))
-    return min(ratios) >= TIMES_ANNIF
+    return all(ratio >= least for ratio, least in zip(ratios, TIMES_ANNIF.values(), strict=True))
 
 
 def queue(folder, _):
