@@ -365,6 +365,7 @@ tests:
       - {series: 'lexstream_subscription_cap{job="lexstream", subscription="paused"}', values: 100x20}
       - {series: 'lexstream_subscription_paused{job="lexstream", subscription="paused"}', values: 1x20}
     alert_rule_test:
+      - {alertname: LexstreamSubscriptionUnread, eval_time: 2m, exp_alerts: []}
       - alertname: LexstreamSubscriptionUnread
         eval_time: 18m
         exp_alerts:
