@@ -2,9 +2,10 @@
 
 lexstream:related  Sorted set: "<act> <result's key>" for each act that a result relates to or has as a part.
                    It is rebuilt with the ledger. A member is only a hint, which the result must bear out.
+lexstream:of-act   The same for the act that a result is of. It spares requests for acts that are not stored.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 
@@ -15,10 +16,10 @@ from lexstream.pipelines.acts.citations import citation_of, spellings_of
 from lexstream.schemas.results import ArrivalKind, Change, RelationType, Result
 from lexstream.workers.archive.results import StoredResult
 from lexstream.workers.archive.versions import ActFile, Versions
-from lexstream.workers.errors import RedisOutageError
+from lexstream.workers.errors import NewerFormatError, ObjectRefusedError, RedisOutageError
 from lexstream.workers.queueing.ledger import Ledger
 
-RELATED = "lexstream:related"
+RELATED, OF_ACT = "lexstream:related", "lexstream:of-act"
 
 
 class VersionCopy(BaseModel):
@@ -68,9 +69,34 @@ class Timeline(BaseModel):
 
 
 def note_related(ledger: Ledger, results: Iterable[StoredResult]) -> None:
-    members = [f"{act} {result.key}" for result in results for act in _acts_named_in(result)]
-    if members:
-        ledger.redis.zadd(RELATED, dict.fromkeys(members, 0))
+    results = list(results)
+    related = [f"{act} {result.key}" for result in results for act in _acts_named_in(result)]
+    own = [f"{result.document.act} {result.key}" for result in results if result.document.act]
+    for key, members in ((RELATED, related), (OF_ACT, own)):
+        if members:
+            ledger.redis.zadd(key, dict.fromkeys(members, 0))
+
+
+def stored_results(
+    versions: Versions, ledger: Ledger, wanted: Sequence[tuple[str, str]]
+) -> list[Result | None]:
+    """For each act and model, as `results_of` chooses it. An act's record is read only if there is a choice."""
+    starts = [f"{act} results/{model}" for act, model in wanted]
+    asked = [("ZRANGEBYLEX", OF_ACT, f"[{start}/", f"({start}0", "LIMIT", 0, 2) for start in starts]
+    members = dict(zip(wanted, ledger.redis.execute_all(asked), strict=True))
+
+    def read(act_and_model: tuple[str, str]) -> Result | None:
+        (act, model), (first, *others) = act_and_model, members[act_and_model]
+        with suppress(ObjectRefusedError, NewerFormatError):  # it holds up no other document
+            if others:
+                return versions.results_of(act, [model]).get(model)
+            only = versions.archive.records.get(first.decode().removeprefix(f"{act} "))
+            return only if only and only.type == "classified" and only.document.act == act else None
+        return None
+
+    known = [each for each in wanted if members[each]]
+    found = dict(zip(known, versions.store.map(read, known), strict=True))
+    return [found.get(each) for each in wanted]
 
 
 class Timelines:

@@ -29,7 +29,7 @@
 --   missed, catch-up  Subscriptions that are behind: see subscriptions/undelivered.py.
 --   roster, enrolled  The stored subscriptions: see subscriptions/stored.py.
 --   decided           Documents that may have decisions: see decisions/records.py.
---   related           The results that name each act: see archive/timeline.py.
+--   related, of-act   The results that name each act, and its own: see archive/timeline.py.
 --   held:<source>     Withdrawals on hold: see producers/withdrawals.py.
 --   recalled          The inbox for which former inboxes' documents were recalled: see producers/reconciling.py.
 

@@ -119,7 +119,7 @@ class PublishStage:
             elif document.supersedes_modelless:
                 for modelless in self.archive.current(document.info.id, [NO_MODEL]).values():
                     result.followers = self.announcer.followers(modelless)
-        note_changed_acts([result for _, result in owned], Versions(self.archive))
+        note_changed_acts([result for _, result in owned], Versions(self.archive), self.ledger)
         expected = [(result, slot_of(result.model) in document.archived) for document, result in owned]
         saved = iter(self.archive.save(expected, self.announcer.followers, self.history.keep))
         return [(document, list(islice(saved, len(results)))) for document, results in work]

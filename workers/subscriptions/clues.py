@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from lexstream.pipelines.acts.citations import citation_of
@@ -11,8 +10,9 @@ from lexstream.schemas.documents import name_of
 from lexstream.schemas.results import ChangedSegment, Label, Match, MatchKind, Relation, Result, Segment
 from lexstream.schemas.taxonomy import Node
 from lexstream.workers.archive.results import StoredResult
+from lexstream.workers.archive.timeline import stored_results
 from lexstream.workers.archive.versions import Versions
-from lexstream.workers.errors import NewerFormatError, ObjectRefusedError
+from lexstream.workers.queueing.ledger import Ledger
 
 FOLLOWED = {"amends", "repeals", "corrects", "supplements"}
 KIND_OF_RELATION: dict[str | None, str] = {
@@ -84,25 +84,19 @@ class Clues:
         return max([label.score, *(each.score for level in ranking for each in level if each.id == id_)])
 
 
-def note_changed_acts(results: Sequence[StoredResult], versions: Versions) -> None:
+def note_changed_acts(results: Sequence[StoredResult], versions: Versions, ledger: Ledger) -> None:
     """Before they are stored, so that a delivery, a catch-up and a digest all match by the same labels."""
     with_labels = [each for each in results if each.type == "classified" and each.model_name]
     wanted = list(
         {(each.act, result.model_name or "") for result in with_labels for each in _changing(result)}
     )
-
-    def stored_labels(act_and_model: tuple[str, str]) -> list[Label]:
-        act, model = act_and_model
-        with suppress(ObjectRefusedError, NewerFormatError):  # it holds up no other document
-            return [label for each in versions.results_of(act, [model]).values() for label in each.labels]
-        return []
-
-    stored = dict(zip(wanted, versions.store.map(stored_labels, wanted), strict=True))
+    found = zip(wanted, stored_results(versions, ledger, wanted), strict=True)
+    stored = {key: result.labels for key, result in found if result}
     arriving = {(each.document.act, each.model_name): each.labels for each in with_labels}
     for result in with_labels:
         for relation in _changing(result):
             key = relation.act, result.model_name or ""
-            labels = stored[key] or arriving.get(key)
+            labels = stored.get(key) or arriving.get(key)
             if labels:
                 result.changed_acts[relation.act] = [
                     each.model_copy(update={"evidence": []}) for each in labels

@@ -439,3 +439,24 @@ def test_the_api_gives_the_redline_of_a_stored_change_while_the_earlier_text_is_
     assert {("deleted", "ten"), ("inserted", "five")} <= set(words)
     assert found["segments"] == expired["segments"] == change["segments"]
     assert (expired["redline"], expired["warnings"][0]["code"]) == ([], "no_earlier_text")
+
+
+@pytest.mark.parametrize(
+    ("copies", "is_wiped", "reads"), [(0, False, 0), (1, False, 1), (1, True, 1), (2, False, 3)]
+)
+def test_an_amended_acts_labels_cost_as_few_reads_as_can_be(
+    bench, redis, monkeypatch, copies, is_wiped, reads
+):
+    for number in range(copies):
+        put(bench, str(number), version(number))
+    if is_wiped:
+        wipe(bench, redis)
+    store, keys = bench.services.store, []
+    get = store.get
+    monkeypatch.setattr(store, "get", lambda key, *limit: keys.append(key) or get(key, *limit))
+
+    put(bench, "amending", AMENDING)
+
+    assert sum(key.startswith(("versions/", "results/")) for key in keys) == reads
+    (stored,) = bench.services.archive.current(bench.system.id_of("amending"), ["eu-directory"]).values()
+    assert list(stored.changed_acts) == ([ACT] if copies else [])
