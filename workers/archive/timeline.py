@@ -80,7 +80,7 @@ def note_related(ledger: Ledger, results: Iterable[StoredResult]) -> None:
 def stored_results(
     versions: Versions, ledger: Ledger, wanted: Sequence[tuple[str, str]]
 ) -> list[Result | None]:
-    """For each act and model, as `results_of` chooses it. An act's record is read only if there is a choice."""
+    """For each act and model, as `results_of` chooses it. Only a choice needs the act's record."""
     starts = [f"{act} results/{model}" for act, model in wanted]
     asked = [("ZRANGEBYLEX", OF_ACT, f"[{start}/", f"({start}0", "LIMIT", 0, 2) for start in starts]
     members = dict(zip(wanted, ledger.redis.execute_all(asked), strict=True))
