@@ -14,10 +14,11 @@ import argparse
 import logging
 import random
 import re
-import resource
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -131,7 +132,8 @@ def labels(base, rows, candidate=None):
     if candidate and rows:
         terms = [base.term_reader.read(row.full_text, row.language).terms for row in rows]
         scores = candidate.house_rules.laid_over(scores, terms, [row.language for row in rows])
-    chosen = chosen_nodes(taxonomy, scores, base.recipe.label_threshold) if rows else []
+    least = candidate.house_rules.least_guess if candidate else 0
+    chosen = chosen_nodes(taxonomy, scores, base.recipe.label_threshold, least) if rows else []
     return [[taxonomy.nodes[node].path for node, _ in nodes] for nodes in chosen]
 
 
@@ -250,10 +252,10 @@ def doubtful(out):
 
 
 def serving_seconds(bundles, rows):
-    """The best of three turns each."""
+    """The best of five turns each."""
     documents = [Document(text=row.full_text, language=row.language) for row in rows]
     turns = {Classifier(bundle): [] for bundle in bundles}
-    for _ in range(3):
+    for _ in range(5):
         for classifier, seconds in turns.items():
             started = time.process_time()
             classifier.classify(documents)
@@ -261,20 +263,28 @@ def serving_seconds(bundles, rows):
     return [min(seconds) for seconds in turns.values()]
 
 
+def learning_cost(model, lessons, out):
+    """Seconds, and the peak in megabytes. Call it in a new process, which holds no corpus."""
+    with threadpool_limits(1):
+        learn(Bundle.open(BUILT_IN / model), lessons, [], out)
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return time.process_time(), int(peak[1]) / 1024
+
+
 def cost(out):
     for model, names in CORPORA.items():
-        base = Bundle.open(BUILT_IN / model)
         acts = [row for name in (names[0], *TRANSLATED[model]) for row in corpus(name) if row.split != "test"]
         acts = (acts * 2)[:5000]
         # Every label brings another with it, so that there is as much to learn and to serve as may be.
         paths = list(paths_by_id(model).values())
         added = (random.Random(str(row.labels[0])).choice(paths) for row in acts)
         lessons = [lesson(row, row.labels, [*row.labels, own]) for row, own in zip(acts, added, strict=True)]
-        started = time.process_time()
-        candidate, verdict = learn(base, lessons, [], out / "cost")
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(f"{model}: {time.process_time() - started:.0f} s, {megabytes:.0f} MB with the corpora")
-        print(f"  {len(verdict.rules)} rules, {candidate.manifest.learnt.adjusted_labels} labels adjusted")
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            seconds, megabytes = process.submit(learning_cost, model, lessons, out / "cost").result()
+        base, candidate = Bundle.open(BUILT_IN / model), Bundle.open(out / "cost")
+        learnt = candidate.manifest.learnt
+        print(f"{model}: {seconds:.0f} s, {megabytes:.0f} MB")
+        print(f"  {len(learnt.rules)} rules, {learnt.adjusted_labels} labels adjusted")
         for name, count in zip(names, (150, 1000), strict=True):
             before, after = serving_seconds([base, candidate], corpus(name)[:count])
             print(f"  serving {name} costs {after / before - 1:+.1%}")
