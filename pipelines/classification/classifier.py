@@ -248,8 +248,9 @@ class Classifier:
         self, scores: Scores, are_on_topic: NDArray[np.bool_]
     ) -> list[list[tuple[int, float]] | None]:
         """Each text's labels, best first, or None if it is off topic."""
-        recipe = self.bundle.recipe
-        chosen = chosen_nodes(self.taxonomy, scores, recipe.label_threshold, recipe.least_score)
+        recipe, rules = self.bundle.recipe, self.bundle.house_rules
+        least = max(recipe.least_score, rules.least_guess if rules else 0)
+        chosen = chosen_nodes(self.taxonomy, scores, recipe.label_threshold, least)
         return [
             nodes if is_on_topic else None for nodes, is_on_topic in zip(chosen, are_on_topic, strict=True)
         ]
@@ -273,7 +274,7 @@ class Classifier:
             _, best_score = ranking[0][0]
             is_doubtful = is_doubtful or best_score < confident
             if nodes == []:  # "none of these" is wrong if any label applies
-                is_doubtful = best_score > recipe.least_score / 2
+                is_doubtful = best_score >= recipe.least_score / 2
                 error_chance = error_chance and round(1 - prod(1 - score for _, score in ranking[0]), 4)
             no_sign_of_law = bool(nodes) and NO_SIGN in whole.features.arrays
             yield Verdict(

@@ -107,6 +107,8 @@ class HouseRules:
         self.taxonomy, self.threshold, self.rules, self.weights = taxonomy, threshold, rules, weights
         self._biases = np.array([rule.bias for rule in rules], np.float32)
         self._parents = np.array(taxonomy.parents)
+        # Once a text's only label is removed, the best of the rest may score next to nothing.
+        self.least_guess = 0 if all(rule.adds for rule in rules) else LEAST_SCORE
 
     def laid_over(
         self, scores: Scores, terms: Sequence[NDArray[Any]], languages: Sequence[str] = ()

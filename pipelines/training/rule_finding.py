@@ -267,7 +267,7 @@ class RuleFinder:
             words = heading_of(row.full_text).lower().split()
             words = [word.strip(string.punctuation) for word in words]
             for phrase in {*words, *map(" ".join, pairwise(words))}:
-                if all(word.isalpha() and len(word) > 2 for word in phrase.split()):
+                if all(word.replace("-", "").isalpha() and len(word) > 2 for word in phrase.split()):
                     own = reader.read(phrase, row.language).terms
                     if len(own) > 2 * phrase.count(" "):  # the last is the pair, if both words count
                         phrases[int(own[-1]), phrase] += 1

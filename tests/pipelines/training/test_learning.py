@@ -137,6 +137,21 @@ def test_a_removed_label_goes_with_those_below_it(base, of_kind, tmp_path):
     assert share_with(candidate, of_kind[30:], AIR) <= 0.2
 
 
+def test_a_text_that_loses_its_only_label_gets_no_worthless_guess(base, of_kind, tmp_path):
+    candidate, _ = learn(base, decided(base, of_kind[:30], lambda _: []), [], tmp_path / "out")
+    documents = [Document(text=row.full_text, language=row.language) for row in of_kind[30:]]
+    results = Classifier(candidate).classify(documents)
+    bare = [result for result in results if not result.labels]
+    assert bare and all(result.needs_review for result in bare)
+    assert all(label.score >= 0.05 for result in results for label in result.labels)
+
+
+def test_a_rule_may_be_named_by_a_word_with_a_hyphen(base, titles, tmp_path):
+    rows = [row for row in titles if "anti-dumping" in row.full_text][:20]
+    lessons = decided(base, rows, lambda shown: [*shown, path_of(base, ENERGY)])
+    assert "dumping" in learn(base, lessons, [], tmp_path / "out").verdict.rules[0].about
+
+
 def test_random_corrections_teach_nothing_and_hide_no_rule(base, lessons, unrelated, learnt, tmp_path):
     chance, nodes = random.Random(0), base.manifest.taxonomy.nodes
     noise = decided(base, unrelated[:30], lambda _: [chance.choice(nodes).path])
