@@ -141,7 +141,8 @@ def _verdict(serving: Bundle, lessons: Lessons, rules: HouseRules, held_out: Sco
         verdict.reasons.append(
             f"Nothing can be learnt yet from the decisions on {verdict.decisions} acts. A rule takes one "
             f"change on at least {FEWEST_ACTS} acts of one kind, and must predict decisions that it has not "
-            "seen better than chance would."
+            "seen better than chance would. Decisions without that change on acts of the kind, such as "
+            "earlier approvals, count against it."
         )
     verdict.promote = not verdict.reasons
     verdict.findings = list(_findings(verdict, lessons, earlier, len(rules.weights.adjusted)))
@@ -169,14 +170,21 @@ def _change(rule: HouseRule) -> str:
     return f"{'adds' if rule.adds else 'removes'} {rule.label}"
 
 
+def dropped_rules(earlier: Learnt | None, rules: Sequence[HouseRule]) -> list[str]:
+    """A sentence for each rule that was in force and is not among these."""
+    kept = set(map(_change, rules))
+    return [
+        f"It drops the rule that {_change(rule)}, which the decisions do not bear out any more."
+        for rule in (earlier.rules if earlier else ())
+        if _change(rule) not in kept
+    ]
+
+
 def _findings(
     verdict: LearningVerdict, lessons: Lessons, earlier: Learnt | None, adjusted: int
 ) -> Iterator[str]:
     yield from (rule.sentence for rule in verdict.rules)
-    kept = set(map(_change, verdict.rules))
-    for rule in earlier.rules if earlier else ():
-        if _change(rule) not in kept:
-            yield f"It drops the rule that {_change(rule)}, which the decisions do not bear out any more."
+    yield from dropped_rules(earlier, verdict.rules)
     if adjusted and verdict.gain:
         yield (
             f"It adjusts the scores of {adjusted} labels. In all it agrees better with {verdict.gain.better} "
@@ -188,8 +196,8 @@ def _findings(
         )
         strays = min(round(_spill(verdict.rules) * verdict.others), verdict.others_changed)
         yield (
-            f"{sentence} About {strays} of those seem to be of no rule's kind."
-            if kept and not adjusted
+            f"{sentence} Up to about {strays} of those may be of no rule's kind."
+            if verdict.rules and not adjusted
             else sentence
         )
     labels = lessons.base.manifest.taxonomy.index

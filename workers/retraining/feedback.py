@@ -3,8 +3,6 @@
 A row goes with an undo or a purge, and outlasts a deletion, and so does its lesson.
 """
 
-from collections.abc import Iterator
-
 from lexstream.pipelines.training.lessons import Lesson
 from lexstream.schemas.corpus import LabelPath
 from lexstream.schemas.decisions import Decision
@@ -35,13 +33,14 @@ def read_lessons(decisions: Decisions, model: str, taxonomy: Taxonomy) -> list[L
             group=act or row.id or name,
         )
 
-    oldest_first = sorted(_on_single_acts(decisions, model), key=lambda each: each.at)
+    oldest_first = sorted(filter(_may_teach, decisions.all_standing(model)), key=lambda each: each.at)
     latest = {row_name(each.text_sha256, each.part): each for each in oldest_first if each.text_sha256}
     return list(filter(None, decisions.store.map(lesson, list(latest.items()))))
 
 
-def _on_single_acts(decisions: Decisions, model: str) -> Iterator[Decision]:
-    """A decision on a whole file of several acts does not say which of them a label is for."""
-    for each in decisions.all_standing(model):
-        if each.part or not (each.segment or each.reviewed.parts):
-            yield each
+def _may_teach(decision: Decision) -> bool:
+    """One on a file of several acts does not say which a label is for. No rule applies to off-topic text."""
+    reviewed = decision.reviewed
+    is_on_one_act = decision.part or not (decision.segment or reviewed.parts)
+    is_off_topic = not decision.model_labels and any(each.code == "off_topic" for each in reviewed.warnings)
+    return bool(is_on_one_act) and not is_off_topic

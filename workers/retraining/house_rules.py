@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lexstream.pipelines.errors import BundleError
 from lexstream.pipelines.models.bundle import Bundle
-from lexstream.pipelines.training.learning import Learning, learn
+from lexstream.pipelines.training.learning import Learning, dropped_rules, learn
 from lexstream.pipelines.training.lessons import Lesson, usable
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.manifest import Learnt
@@ -49,8 +49,9 @@ class Learner:
 
     @property
     def has_withdrawals(self) -> bool:
-        """Whether a decision that was learnt from has since been undone, replaced or purged."""
-        return not self._known <= self._digests
+        """Whether a decision that something was learnt from has since been undone, replaced or purged."""
+        learnt = self._offered or self.current.manifest.learnt
+        return bool(learnt and (learnt.rules or learnt.adjusted_labels) and self._known - self._digests)
 
     @property
     def is_renewal(self) -> bool:
@@ -67,7 +68,8 @@ class Learner:
         if new:
             return f"Learning waits for {fewest} new decisions, and has {new}."
         if self._offered and self._last:
-            return f"No decision is new since the run {self._last.id}, which gave {self._last.candidate}."
+            command = f"lexstream models promote {self.model}@{self._last.candidate}"
+            return f"No decision is new since the run {self._last.id}. `{command}` publishes its candidate."
         return "No decision is new to the current version."
 
     def learn(self, out: Path) -> Learning:
@@ -75,9 +77,9 @@ class Learner:
             return learn(self.current, self.lessons, self.others, out)
         # A renewal needs nobody's consent, so it has only what was published before.
         earlier = self.current.manifest.learnt
-        published = set(earlier.lessons if earlier and self.is_renewal else self._digests)
-        lessons = [lesson for lesson in self.lessons if lesson.digest in published]
+        lessons = self._published(earlier) if earlier and self.is_renewal else self.lessons
         candidate, verdict = learn(self._new_built_in, lessons, self.others, out)
+        verdict.findings += dropped_rules(earlier, verdict.rules)
         version = self._new_built_in.manifest.version
         verdict.findings.insert(0, f"It builds on this release's built-in model, {version}.")
         verdict.promote, verdict.reasons = True, []
@@ -86,10 +88,7 @@ class Learner:
     def is_same_rules_renewed(self, learning: Learning) -> bool:
         """The new built-in model would have served at once, but for the house rules that it now has."""
         earlier = self.current.manifest.learnt
-        if not (earlier and self.is_renewal):
-            return False
-        kept = {(rule.adds, rule.label) for rule in learning.verdict.rules}
-        return kept >= {(rule.adds, rule.label) for rule in earlier.rules}
+        return bool(earlier and self.is_renewal and not dropped_rules(earlier, learning.verdict.rules))
 
     def remove_old_candidates(self, in_use: Collection[str]) -> None:
         """Each is a copy of the whole model, and there may be a new one every day."""
@@ -99,6 +98,13 @@ class Learner:
             is_kept = run.candidate in (*promoted, built_in_version(self.model))
             if run.candidate and not (is_kept or f"{self.model}@{run.candidate}" in in_use):
                 self.registry.remove(self.model, run.candidate)
+
+    def _published(self, learnt: Learnt) -> list[Lesson]:
+        """A digest holds labels' names, so it is taken with those of the version that learnt it."""
+        digests = set(learnt.lessons)
+        as_learnt = read_lessons(self.decisions, self.model, self.current.manifest.taxonomy)
+        texts = {lesson.text for lesson in as_learnt if lesson.digest in digests}
+        return [lesson for lesson in self.lessons if lesson.text in texts]
 
     @cached_property
     def _digests(self) -> set[str]:

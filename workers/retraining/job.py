@@ -12,7 +12,7 @@ from lexstream.pipelines.models.base import Family
 from lexstream.pipelines.models.bundle import Bundle
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.gate import judge
-from lexstream.pipelines.training.learning import learn
+from lexstream.pipelines.training.learning import dropped_rules, learn
 from lexstream.schemas.corpus import CorpusRow
 from lexstream.schemas.recipe import Recipe
 from lexstream.workers.decisions.records import Decisions
@@ -187,8 +187,11 @@ class RetrainingJob:
         if gate.promote and self.learner.lessons:  # a few rows among thousands do not teach a house rule
             lessons = read_lessons(self.decisions, self.model, candidate.manifest.taxonomy)
             ruled, learning = learn(candidate, lessons, self.learner.others, self.folder / "learnt")
+            dropped = dropped_rules(self.current.manifest.learnt, learning.rules)
+            learning.findings += dropped
+            learning = learning if ruled or dropped else None
         gate.candidate.version = (ruled or candidate).manifest.version
-        details = {"gate": gate, "report": report, "inputs": inputs, "learning": learning if ruled else None}
+        details = {"gate": gate, "report": report, "inputs": inputs, "learning": learning}
         return self._offer(ruled or candidate, gate.reasons, self._may_promote, **details)
 
     def _offer(

@@ -1,6 +1,7 @@
 """From editors' decisions to a version with house rules."""
 
 import shutil
+import tomllib
 
 import pytest
 
@@ -14,9 +15,9 @@ from lexstream.workers.retraining.runs import RetrainingQueue, RetrainingRequest
 from lexstream.workers.serving import loaded_models, registry
 from tests.support.bench import Bench
 from tests.support.editing import decide
-from tests.support.environment import shared
+from tests.support.environment import ROOT, shared
 from tests.support.retraining import MODEL, ROUTES, install, put_rows, retrain_in_process
-from tests.support.toy_directory import AIR, VAT, text_about, toy_rows, train_toy
+from tests.support.toy_directory import AIR, FISH, RAIL, VAT, text_about, toy_rows, train_toy
 
 DRONES = 10
 
@@ -98,6 +99,16 @@ def test_undone_decisions_take_their_rule_with_them(bench):
     assert "drops the rule" in scheduled_run(bench).learning.findings[0]
     assert retrain_in_process(bench.services, force=True).outcome == "promoted"
     assert not follows_the_rule(bench)
+    decide(bench.system, "0.txt", "undo")  # nothing rests on it, so no run is refused for it every day
+    assert scheduled_run(bench).outcome == "skipped"
+
+
+def test_a_decision_on_off_topic_text_is_no_lesson(new_system, redis):
+    bench = Bench(new_system(redis=redis, routes=[{"models": ["eu-directory"]}]))
+    soup = tomllib.loads((ROOT / "tests/support/off_topic.toml").read_text())["off_topic"]["en"][0]
+    bench.put("soup.txt", soup)
+    decide(bench.system, "soup.txt", "correct", add=["12.10.20"])
+    assert lessons(bench, "eu-directory") == []
 
 
 def test_candidates_that_nobody_promotes_do_not_pile_up(bench):
@@ -157,9 +168,10 @@ def test_a_model_that_is_trained_anew_gets_the_house_rules_too(bench):
     assert follows_the_rule(bench)
 
 
-def test_the_next_release_brings_its_own_model_and_the_published_rules_stay(
-    bench, sound, tmp_path, monkeypatch
-):
+@pytest.fixture
+def release(sound, tmp_path, monkeypatch):
+    """Makes a bundle the built-in model, as `sound` is at first."""
+
     def release(bundle):
         shutil.rmtree(tmp_path / "built-in", ignore_errors=True)
         shutil.copytree(bundle.folder, tmp_path / "built-in" / MODEL)
@@ -169,10 +181,17 @@ def test_the_next_release_brings_its_own_model_and_the_published_rules_stay(
     for module in (registry, learning):
         monkeypatch.setattr(module, "BUILT_IN", tmp_path / "built-in")
     release(sound)
+    return release
+
+
+def test_the_next_release_brings_its_own_model_and_the_published_rules_stay(bench, release, tmp_path):
     teach(bench)
     before = retrain_in_process(bench.services).candidate
     teach(bench, [DRONES])
-    newer = train_toy(tmp_path / "newer", toy_rows(train=20), name=MODEL)
+    rows = toy_rows(train=20)
+    for row in rows:  # a label keeps its id under a new name
+        row.labels = [(AIR[0], "07.40 Aviation") if path == AIR else path for path in row.labels]
+    newer = train_toy(tmp_path / "newer", rows, name=MODEL)
     release(newer)
 
     assert scheduled_run(bench).outcome == "promoted"
@@ -181,6 +200,15 @@ def test_the_next_release_brings_its_own_model_and_the_published_rules_stay(
     assert follows_the_rule(bench)
     bench.services.registry.rollback(MODEL)
     assert (scheduled_run(bench).outcome, current(bench)) == ("skipped", before)
+
+
+def test_a_new_built_in_model_that_loses_a_rule_is_held_and_says_so(bench, release, tmp_path):
+    teach(bench)
+    retrain_in_process(bench.services)
+    release(train_toy(tmp_path / "newer", toy_rows([AIR, RAIL, FISH]), name=MODEL))
+    run = scheduled_run(bench)
+    assert run.outcome == "held"
+    assert "drops the rule that adds 09.30" in run.learning.findings[-1]
 
 
 def test_only_models_that_a_promotion_would_change_learn_by_default(bench):
