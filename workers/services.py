@@ -126,7 +126,7 @@ class Services:
         from lexstream.workers.digests.compiling import Digests
         from lexstream.workers.digests.reports import Reporter
 
-        reporter = Reporter(self.versions, self.history, lambda: self.router.names([]))
+        reporter = Reporter(self.versions, self.history, lambda: self.router.names_of())
         return Digests(self.subscriptions, reporter, self.settings.http.public_url)
 
     @cached_property

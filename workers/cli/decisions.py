@@ -146,7 +146,7 @@ def history(
     from lexstream.pipelines.acts.citations import find_act_id
 
     services = with_mounted_store()
-    id_, models = document_id(services, document), services.router.names([])
+    id_, models = document_id(services, document), services.router.names_of()
     entries, act = services.history.of(id_, models), find_act_id(document)
     if act and not entries:
         print_timeline(services.timelines.of(act, models), services.inbox, as_json)
@@ -169,7 +169,7 @@ def purge(
     from lexstream.workers.review.purging import Purger
 
     services = with_mounted_store()
-    id_, models = document_id(services, document), services.router.names([])
+    id_, models = document_id(services, document), services.router.names_of()
     purger = Purger(services.intake, services.history, services.announcer)
     traces = purger.find(id_, models)
     if traces.former_ids:

@@ -187,14 +187,15 @@ class Decider:
 
     def finder(self, model: str) -> LabelFinder:
         (name,) = self.router.names_of(model)
-        classifier = self.router.models()[name]
+        classifier = self.router.model(name)
+        assert classifier
         if name not in self._finders or self._finders[name].taxonomy is not classifier.taxonomy:
             self._finders[name] = LabelFinder(name, classifier.taxonomy)
         return self._finders[name]
 
     def _model_named_in(self, typed: list[str]) -> str | None:
         prefixes = [text.strip().partition(":")[0] for text in typed if ":" in text]
-        return next((prefix for prefix in prefixes if prefix in self.router.names([])), None)
+        return next((prefix for prefix in prefixes if prefix in self.router.names_of()), None)
 
     def _results(
         self, document_id: str, model: str | None, may_be_gone: bool

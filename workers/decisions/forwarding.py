@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from lexstream.pipelines.acts.repeals import repeal_in
-from lexstream.pipelines.errors import RejectedError
+from lexstream.pipelines.errors import BundleError, RejectedError
 from lexstream.pipelines.reading import read_document
 from lexstream.schemas.decisions import Decision, Scope
 from lexstream.schemas.documents import Document, Limits
@@ -50,6 +50,8 @@ class DecisionForwarder:
         except OutageError:
             self._resting_until = time.monotonic() + REST_SECONDS
             return False
+        except (BundleError, NewerFormatError):  # the decision is recorded, and its row needs its model
+            return False
         return True
 
     def forward_pending(self) -> float:
@@ -63,7 +65,7 @@ class DecisionForwarder:
                     self._queue(document_id)
                 if is_written or time.time() - mark.modified > ABANDONED_SECONDS:
                     self.decisions.store.delete(mark.key)
-            except OutageError as outage:
+            except (OutageError, BundleError, NewerFormatError) as outage:
                 log.warning(
                     "Its decision will be published later: %s", outage, extra={"document": document_id}
                 )
@@ -100,7 +102,7 @@ class DecisionForwarder:
         if not (document and text_hash(document.text) == decision.text_sha256):
             document_id = self.decisions.places.ids_of(decision.document_id)[0]
             _, document = self.read(DocumentInfo(id=document_id, sha256=decision.sha256))
-        classifier = self.router.models().get(decision.model.name)
+        classifier = self.router.model(decision.model.name)
         if not (document and classifier) or repeal_in(document):
             return None
         try:

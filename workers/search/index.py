@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -139,7 +140,8 @@ class SearchIndex:
             if wanted.published_from or wanted.published_to:
                 undated = count_undated(places, group)
                 places = published_within(places, wanted.published_from, wanted.published_to)
-            page = page_of(places, group, wanted.sort, _ids_of(db, typed.acts), limit, cursor)
+            cited = _ids_of(db, typed.acts)
+            page = page_of(places, group, wanted.sort, cited, limit, cursor, partial(_models_of, db))
             rows = db.execute(
                 "SELECT keys.key FROM json_each(?) AS shown JOIN keys ON keys.id = value ORDER BY shown.key",
                 [json.dumps(page.ids)],
@@ -265,6 +267,11 @@ def _replace(db: sqlite3.Connection, key: str, result: Result | None, fingerprin
 def _ids_of(db: sqlite3.Connection, acts: list[str]) -> list[int]:
     rows = db.execute("SELECT rowid FROM words WHERE words MATCH ?", [of_acts(acts)]) if acts else []
     return [number for (number,) in rows]
+
+
+def _models_of(db: sqlite3.Connection, ids: list[int]) -> list[str]:
+    query = "SELECT model FROM json_each(?) AS asked JOIN facts ON facts.id = value ORDER BY asked.key"
+    return [model or "" for (model,) in db.execute(query, [json.dumps(ids)])]
 
 
 def _matching(wanted: ResultFilter, typed: TypedSearch, by_act: bool) -> tuple[str, list[Any]]:

@@ -1,6 +1,6 @@
 """Finds a model's labels as an editor types, and those that a listing's `label` stands for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -16,8 +16,9 @@ from lexstream.schemas.manifest import Manifest
 from lexstream.schemas.options import is_none
 from lexstream.workers.search.index import ResultFilter
 from lexstream.workers.search.words import stem, words_of
+from lexstream.workers.settings.model import STARTER
 from lexstream.workers.settings.subscriptions import Filter, Subscription
-from lexstream.workers.subscriptions.filters import Filters
+from lexstream.workers.subscriptions.filters import DIRECTORY_CHAPTERS, Filters
 
 Ranks = dict[int, tuple[tuple[int, ...], str | None]]  # by node, with the synonym that was found
 TRANSLATED = 50  # added to the closeness of a word-for-word translation, which comes after all else
@@ -98,18 +99,28 @@ class LabelSearch:
         return LabelMatch(model=self.model, id=node.id, path=list(node.path), path_ids=steps, synonym=synonym)
 
 
-def labels_meant(wanted: ResultFilter, models: Mapping[str, LabelHierarchy]) -> list[str]:
-    """Its labels and all below them, each as `MODEL:ID`. They mean the same in a subscription."""
-    asked = Filter(labels=wanted.label, models=[wanted.model] if wanted.model else [])
+def labels_meant(
+    wanted: ResultFilter, models: Mapping[str, LabelHierarchy], unopened: Collection[str] = ()
+) -> list[str]:
+    """Its labels and all below them, each as `MODEL:ID`. They mean the same in a subscription.
+
+    The results of an `unopened` model are still found, by the ids in their labels' paths.
+    """
+    labels = wanted.label
+    if STARTER in unopened and not wanted.model:  # or another model's `04` would pass for the Directory's
+        labels = [f"{STARTER}:{each}" if each in DIRECTORY_CHAPTERS else each for each in labels]
+    asked = Filter(labels=labels, models=[wanted.model] if wanted.model else [])
     filters = Filters([Subscription(name="search", filter=asked)], models, varying_ids=lambda _: ())
     # As they were typed too, since stored results may be from a model that is gone.
-    meant = {*wanted.label, *(f"{model}:{typed}" for model in asked.model_names for typed in wanted.label)}
+    meant = {*labels, *(f"{model}:{typed}" for model in asked.model_names for typed in wanted.label)}
     for label in filters.labels:
         if label.rivals:
             choices = " or ".join(f"{model}:{label.id}" for model in label.owners + label.rivals)
             raise LexstreamError(f"Several models have a label {label.id!r}. Write {choices}.")
         for model in label.owners or label.sought_in:
             meant.update(f"{model}:{each}" for each in models[model].stands_for(label.id))
+        if not label.owners:
+            meant.update(f"{model}:{label.typed}" for model in unopened)
     return sorted(meant)
 
 

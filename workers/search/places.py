@@ -5,6 +5,7 @@ its place as a few packed bytes, one query joins those of all matches, and numpy
 """
 
 import hashlib
+from collections.abc import Callable
 from datetime import date
 from typing import NamedTuple
 
@@ -67,7 +68,13 @@ def count_undated(places: Places, group: str) -> int:
 
 
 def page_of(
-    places: Places, group: str, sort: str, cited: list[int], limit: int, cursor: str | None
+    places: Places,
+    group: str,
+    sort: str,
+    cited: list[int],
+    limit: int,
+    cursor: str | None,
+    models_of: Callable[[list[int]], list[str]],
 ) -> PageOfGroups:
     """`group` is `act`, or `tie` to fold nothing. A group stands where its first result would."""
     ranks = places[sort] + CITED * np.isin(places["id"], cited).astype(np.int64)
@@ -85,7 +92,11 @@ def page_of(
     # The newest readable text stands for its act, unless the most doubtful result is wanted.
     members = np.flatnonzero(np.isin(group_of, shown))
     version = np.sign(places["version"][members]) if sort == "doubt" else places["version"][members]
-    members = members[np.lexsort([places["tie"][members], ranks[members], version])]
+    order = [places["tie"][members], ranks[members], version]
+    if sort != "doubt" and len(members) > len(shown):  # under one model, so that rows can be compared
+        _, model_numbers = np.unique(models_of(places["id"][members].tolist()), return_inverse=True)
+        order.insert(-1, -model_numbers)
+    members = members[np.lexsort(order)]
     leads = dict(zip(group_of[members].tolist(), places["id"][members].tolist(), strict=True))
     following = f"{best[shown[-1]]}-{groups[shown[-1]]}" if has_more else None
     return PageOfGroups([leads[each] for each in shown.tolist()], len(groups), following)

@@ -73,18 +73,21 @@ class TypedSearch:
         is_bare = BARE_NUMBER.fullmatch(self.text)
         citations = [f"{kind} {self.text}" for kind in KINDS] if is_bare else [self.text]
         self.acts = [each for act in filter(None, map(find_act_id, citations)) for each in spellings_of(act)]
+        # A citation's numbers are whole. As a start, the 32 of 2014/32 is in every CELEX number since 2000.
+        whole = filter(str.isdigit, self.words) if self.acts else ()
+        self.starts = {word for word in self.words if len(word) > 1}.difference(whole)
 
     def expression(self) -> str:
         """For FTS5. A citation also finds the titles that name its act."""
         if not self.words:
             return '"§"' if self.text else ""  # only signs were typed, and nothing has those
-        words = " AND ".join(map(_forms, self.words))
+        words = " AND ".join(_forms(word, word in self.starts) for word in self.words)
         return f"({of_acts(self.acts)} OR ({words}))" if self.acts else words
 
     def found_in(self, text: str, language: str | None) -> list[str]:
         """The words of `text` that it matches, as they are written there."""
         stems = {each for word in self.words for each in _stem_tokens(word, language)}
-        starts = tuple(word for word in self.words if len(word) > 1)
+        starts = tuple(self.starts)
 
         def matches(word: str) -> bool:
             is_inflected = not stems.isdisjoint(_stem_tokens(word, language))
@@ -94,9 +97,9 @@ class TypedSearch:
         return [each for each in written if any(map(matches, words_of(each)))]
 
 
-def _forms(word: str) -> str:
+def _forms(word: str, may_be_start: bool) -> str:
     """The language of what was typed is not known, so each document's own is tried."""
-    start = f'"{word}"*' if len(word) > 1 else f'"{word}"'
+    start = f'"{word}"*' if may_be_start else f'"{word}"'
     stems = [each for language in FILES for each in _stem_tokens(word, language)]
     return f"({start} OR {any_of(stems)})" if stems else start
 

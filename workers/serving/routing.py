@@ -8,7 +8,7 @@ from lexstream.pipelines.errors import BundleError, LexstreamError
 from lexstream.schemas.results import DocumentInfo
 from lexstream.workers.errors import NewerFormatError, SettingsError
 from lexstream.workers.serving.loaded_models import LoadedModels
-from lexstream.workers.serving.registry import split_version
+from lexstream.workers.serving.registry import is_name, split_version
 from lexstream.workers.settings.work import Route
 
 
@@ -62,9 +62,23 @@ class Router:
             names.append(name)
         return names or list(routed)
 
-    def names_of(self, model: str | None) -> list[str]:
-        """For stored results, which may come from a version that no longer serves."""
-        return self.names([split_version(model)[0]] if model else [])
+    def names_of(self, model: str | None = None) -> list[str]:
+        """For stored results, which may come from a version that no longer serves, or does not open."""
+        opened, _ = self.each_model()
+        each = (
+            opened[ref].info.name if ref in opened else split_version(ref)[0] for ref in self.references()
+        )
+        routed = list(dict.fromkeys(filter(is_name, each)))  # a folder's name is known only once it opens
+        if not model:
+            return routed
+        name = split_version(model)[0]
+        return [name] if name in routed else self.names([name])  # which says why not
+
+    def model(self, name: str) -> Classifier | None:
+        """The routed model of that name, whether or not the others open."""
+        opened, _ = self.each_model()
+        found = next((each for each in opened.values() if each.info.name == name), None)
+        return found or self.models().get(name)  # which raises if it may be one that does not open
 
     def _named(self, routes: Iterable[Route]) -> dict[str, RoutedModel]:
         named: dict[str, RoutedModel] = {}

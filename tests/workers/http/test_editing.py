@@ -8,9 +8,11 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis.strategies import booleans, one_of
 
 from lexstream.pipelines.models.bundle import Bundle
+from lexstream.workers.services import Services
 from tests.support.acts import AIR, FISH, VAT, chapter
+from tests.support.amended_act import ACT, AMENDED
 from tests.support.bench import Bench
-from tests.support.serving import TOKENS, bearer, conformance_checks
+from tests.support.serving import TOKENS, bearer, conformance_checks, serving
 
 ELENI, OMAR, ADA = map(bearer, ("Ελένη", "omar", "ada"))
 EXAMPLES = int(os.environ.get("API_EXAMPLES", 12))  # for each route
@@ -286,3 +288,47 @@ def test_input_as_a_browser_may_send_it(api):
         headers={"content-type": "application/json"},
     )
     assert reply.status_code == 200
+
+
+@pytest.mark.parametrize(("damaged", "sound"), [("eurovoc", "eu-directory"), ("eu-directory", "eurovoc")])
+def test_a_model_that_does_not_open_stops_no_search_and_no_work_on_another(new_bench, damaged, sound):
+    bench = new_bench(http={"tokens": TOKENS}, routes=[{"models": ["eu-directory", "eurovoc"]}])
+    bench.put("cod.txt", ACT)
+    results = {each["model"]["name"]: each for each in bench.put("cod.txt", AMENDED)}
+    bench.system.services.store.put(f"models/{damaged}/current.json", b"rot")
+    services = Services(bench.system.services.settings)  # a server that has never opened it
+    with serving(services) as api:
+        api.headers.update(ELENI)
+        api.follow()
+        for model, result in results.items():
+            own = result["labels"][0]["id"]
+            for label in (own, f"{model}:{own}", *(["04"] if model == "eu-directory" else [])):
+                found = api.get("v1/results", params={"label": label}).json()["results"]
+                assert [each["model"]["name"] for each in found] == [model], label
+        about = results[sound]["document"]
+        for path in ("history", "review/all", "redline"):
+            api.get(f"v1/{path}", params={"document": about["id"]}).raise_for_status()
+        api.get("v1/timeline", params={"act": about["act"]}).raise_for_status()
+        sent = {"document": about["id"], "action": "correct", "labels": ["04"]}
+        assert api.post("v1/decisions", json=sent | {"model": sound}).json()["is_forwarded"]
+        assert api.post("v1/decisions", json=sent | {"model": damaged}).status_code == 503
+        api.put("v1/inbox/cod.txt", content=ACT).raise_for_status()
+
+
+def test_acts_show_under_one_model_with_their_newest_copies_first(new_bench, serve):
+    routes = [{"models": ["eurovoc"], "prefix": "a"}, {"models": ["eu-directory", "eurovoc"]}]
+    bench = new_bench(http={"tokens": TOKENS}, routes=routes)
+    for key, text in {"air.txt": AIR, "vat.txt": VAT, "amended.txt": AMENDED, "first.txt": ACT}.items():
+        bench.put(key, text)
+    api = serve(bench.system)
+    api.headers.update(ELENI)
+    api.follow()
+    acts = api.get("v1/acts").json()["acts"]
+    assert [each["result"]["model"]["name"] for each in acts] == ["eu-directory"] * 3
+    asked = {"document": bench.system.id_of("amended.txt"), "model": "eu-directory"}
+    copies = [each["result"] for each in api.get("v1/copies", params=asked).json()]
+    assert [(each["document"]["id"].rpartition("/")[2], each["model"]["name"]) for each in copies] == [
+        ("amended.txt", "eurovoc"),
+        ("first.txt", "eu-directory"),
+        ("first.txt", "eurovoc"),
+    ]

@@ -20,7 +20,7 @@ export function subscriptions(values, signal) {
 }
 
 function subscriptionList(values, signal) {
-  const rows = h("div.stack.clients");
+  const rows = h("div.stack.clients.stacks");
   let [known, nameOf] = [null, (id) => id];
 
   /** The subscriptions are in the store, so they can be listed while the status cannot be read. */

@@ -21,7 +21,7 @@ router = APIRouter(tags=["Results"])
 def show_timeline(act: ShortText, backend: Served) -> Timeline:
     """An act's versions, their copies and the acts that changed it. `act` is an id or a citation."""
     services = backend.services
-    timeline = services.timelines.of(act_id(act), services.router.names([]))
+    timeline = services.timelines.of(act_id(act), services.router.names_of())
     if timeline.is_empty:
         raise HTTPException(404, f"Nothing is known of {timeline.citation}.")
     return timeline
@@ -43,7 +43,7 @@ async def show_redline(
 
 def _redline(document_id: str, sha256: str | None, backend: Backend) -> Diff | None:
     services = backend.services
-    results = services.history.current(document_id, services.router.names([]))
+    results = services.history.current(document_id, services.router.names_of())
     result = max(results, key=lambda each: (each.change is not None, each.sequence), default=None)
     if result is None:
         return None

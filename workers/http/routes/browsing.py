@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -95,9 +96,9 @@ def list_acts(wanted: Annotated[PagedFilter, Query()], caller: Reader, backend: 
 def list_copies(
     document: DocumentId, caller: Reader, backend: Served, model: ModelName | None = None
 ) -> list[ListedResult]:
-    """The other results of the act that this result is of."""
+    """The other results of the act that this result is of, the newest text first."""
     (copies,) = backend.index.of_same_act([result_key(document, model)], MOST_COPIES).values()
-    return [row for _, row in _listed(copies[1:], caller, backend)]
+    return sorted((row for _, row in _listed(copies[1:], caller, backend)), key=_place_among_copies)
 
 
 @router.post("/import", openapi_extra={"requestBody": BODY})
@@ -114,6 +115,12 @@ async def import_sheet(
     if not data:
         raise HTTPException(422, "The file is empty.")
     return await lanes.run("exports", request, partial(_import, format, data, by, caller.has_token, dry_run))
+
+
+def _place_among_copies(row: ListedResult) -> tuple[int, str, str, str]:
+    about = row.result.document
+    text_of = about.version_date or about.published or date.min
+    return -text_of.toordinal(), about.language or "", about.id, row.result.model_name or ""
 
 
 def _listed(

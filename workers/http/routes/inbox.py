@@ -80,7 +80,7 @@ def _put(backend: Backend, key: str, data: bytes, by: str, only_if_new: bool) ->
     store, key = _writable(backend, key)
     document_id = backend.services.inbox.id_of(key)
     replaces = not only_if_new and store.listed(key) is not None
-    slots = [NO_MODEL, *backend.services.router.names([])] if replaces else []
+    slots = [NO_MODEL, *backend.services.router.names_of()] if replaces else []
     earlier = backend.services.history.current(document_id, slots)
     if not only_if_new:
         store.put(key, data)

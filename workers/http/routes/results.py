@@ -84,7 +84,7 @@ def list_results(wanted: Annotated[PagedFilter, Query()], caller: Reader, backen
 @router.get("/history")
 def show_history(document: DocumentId, caller: Reader, backend: Served) -> DocumentRecord:
     """A document's current results and its past, straight from the store."""
-    history, models = backend.services.history, backend.services.router.names([])
+    history, models = backend.services.history, backend.services.router.names_of()
     entries = history.of(document, models)
     if not entries:
         raise HTTPException(404, "That document has no result yet.")
@@ -138,11 +138,12 @@ def with_labels_meant(wanted: Wanted, backend: Backend) -> Wanted:
     if not wanted.label:
         return wanted
     named = {(wanted.model or "").partition("@")[0], *(split_label(label)[0] for label in wanted.label)}
-    named.update(backend.services.router.names([]))
-    models = {
-        name: backend.hierarchy(backend.classifier(name)) for name in backend.model_names() if name in named
-    }
-    return wanted.model_copy(update={"label": labels_meant(wanted, models)})
+    named.update(backend.services.router.names_of())
+    opened, problems = backend.each_model(
+        lambda name: (name, backend.hierarchy(backend.classifier(name))),
+        [name for name in backend.model_names() if name in named],
+    )
+    return wanted.model_copy(update={"label": labels_meant(wanted, dict(opened), problems)})
 
 
 def _as_seen_by(caller: Caller, results: list[Result]) -> list[Result]:
