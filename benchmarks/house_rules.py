@@ -20,7 +20,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 import numpy as np
@@ -251,16 +251,18 @@ def doubtful(out):
             print(f"  {len(taught)} decisions: +{gain.round(1)} of +{full.round(1)}, {shares}%")
 
 
-def serving_seconds(bundles, rows):
-    """The best of five turns each."""
+def serving_cost(base, candidate, rows):
+    """The median share of extra time. Both take each batch in turn, so that a busy machine slows both."""
     documents = [Document(text=row.full_text, language=row.language) for row in rows]
-    turns = {Classifier(bundle): [] for bundle in bundles}
-    for _ in range(5):
-        for classifier, seconds in turns.items():
+    classifiers, ratios = [Classifier(base), Classifier(candidate)], []
+    for turn, batch in enumerate(list(chunked(documents, len(documents) // 5)) * 12):
+        seconds = {}
+        for side in (turn % 2, 1 - turn % 2):
             started = time.process_time()
-            classifier.classify(documents)
-            seconds.append(time.process_time() - started)
-    return [min(seconds) for seconds in turns.values()]
+            classifiers[side].classify(batch)
+            seconds[side] = time.process_time() - started
+        ratios.append(seconds[1] / seconds[0])
+    return median(ratios) - 1
 
 
 def learning_cost(model, lessons, out):
@@ -285,9 +287,14 @@ def cost(out):
         learnt = candidate.manifest.learnt
         print(f"{model}: {seconds:.0f} s, {megabytes:.0f} MB")
         print(f"  {len(learnt.rules)} rules, {learnt.adjusted_labels} labels adjusted")
+        rule = next(rule for rule in RULES if rule.model == model)
+        decided = cases(rule, base)[0]
+        pairs = zip(decided, labels(base, decided), strict=True)
+        one, _ = learn(base, [lesson(row, own, rule.edited(own)) for row, own in pairs], [], out / "one")
         for name, count in zip(names, (150, 1000), strict=True):
-            before, after = serving_seconds([base, candidate], corpus(name)[:count])
-            print(f"  serving {name} costs {after / before - 1:+.1%}")
+            rows = corpus(name)[:count]
+            many, single = (serving_cost(Bundle.open(base.folder), each, rows) for each in (candidate, one))
+            print(f"  serving {name} costs {many:+.1%}, and with one rule {single:+.1%}")
 
 
 def baseline(out):
