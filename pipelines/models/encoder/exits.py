@@ -19,6 +19,8 @@ from lexstream.pipelines.models.encoder.runtimes import cut
 from lexstream.pipelines.models.encoder.runtimes.weights import read_arrays
 
 EXITS = "exits.safetensors"
+# Of a few words, the estimate is sure and often wrong. So short a window costs little in full.
+LEAST_TOKENS = 64
 
 
 class Estimator(NamedTuple):
@@ -52,14 +54,14 @@ class Exits:
             for layer in plan.layers
         }
 
-    def settled(self, so_far: Sequence[Floats]) -> dict[int, Floats]:
+    def settled(self, so_far: Sequence[Floats], lengths: Sequence[int]) -> dict[int, Floats]:
         layer = so_far[0].shape[1]
         estimates = self.estimators[layer](np.concatenate(so_far))
         by_window = cut(estimates, list(map(len, so_far)))
-        certainties = self.certainties(np.stack([own[0] for own in by_window]), layer)
+        certainties = self.certainties(np.stack([own[0] for own in by_window]), layer, lengths)
         return {n: own for n, own in enumerate(by_window) if certainties[n] >= self.threshold}
 
-    def certainties(self, pooled: Floats, layer: int) -> Floats:
+    def certainties(self, pooled: Floats, layer: int, lengths: Sequence[int]) -> Floats:
         """For each window, how sure its answer is, for the share of the layers that could still change it.
 
         A level is as sure as its least sure label, or less if no label is likely. The two deepest count.
@@ -67,5 +69,5 @@ class Exits:
         log_odds = self.decode(self.heads.logits(pooled))
         levels = [log_odds[:, level] for level in self.decode.levels[-2:]]
         by_level = [np.minimum(own.max(axis=1), np.abs(own).min(axis=1)) for own in levels]
-        certainties: Floats = np.mean(by_level, axis=0) / (1 - layer / self.depth)
-        return certainties
+        certainties = np.mean(by_level, axis=0) / (1 - layer / self.depth)
+        return np.where(np.array(lengths) >= LEAST_TOKENS, certainties, -np.inf)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import repeat
 from pathlib import Path
 from statistics import fmean
 
@@ -118,10 +119,12 @@ class _Trial:
         # Evidence is not judged, so each window is one piece.
         texts = [[_one_piece(window) for window in Example.of(row, preparer).windows] for row in rows]
         self.owners = Rows.of(texts, NUMPY)
-        states = runtime([window for windows in texts for window in windows])
+        windows = [window for own in texts for window in own]
+        states = runtime(windows)
+        lengths = [len(window.tokens) for window in windows for _ in ("pooled", "piece")]
         self.full = states[:, taps]
         self.estimates = [exits.estimators[layer](states[:, :layer]) for layer in exits.layers]
-        self.certainties = list(map(exits.certainties, self.estimates, exits.layers))
+        self.certainties = list(map(exits.certainties, self.estimates, exits.layers, repeat(lengths)))
 
     def lowest_harmless_threshold(self) -> float | None:
         """It goes down only until the first loss, since a gain further down would be chance."""

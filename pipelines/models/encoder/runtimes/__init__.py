@@ -48,7 +48,7 @@ class EarlyExits(Protocol):
 
     layers: Sequence[int]
 
-    def settled(self, so_far: Sequence[Floats]) -> dict[int, Floats]:
+    def settled(self, so_far: Sequence[Floats], lengths: Sequence[int]) -> dict[int, Floats]:
         """From each window's rows, (rows, layers so far, width), to the states of those that may stop."""
 
 

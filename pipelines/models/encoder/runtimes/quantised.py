@@ -53,7 +53,8 @@ class QuantisedRuntime:
         for stage in self.stages:
             list(threads.map(stage.advance, unsettled))
             if exits and unsettled and stage is not self.stages[-1]:
-                for n, states in exits.settled([reading.rows for reading in unsettled]).items():
+                lengths = [reading.tokens.shape[1] for reading in unsettled]
+                for n, states in exits.settled([reading.rows for reading in unsettled], lengths).items():
                     unsettled[n].states = states
                 unsettled = [reading for reading in unsettled if reading.states is None]
         return [own.rows[:, self.taps] if own.states is None else own.states for own in readings]

@@ -16,7 +16,7 @@ def greek():
 
 @pytest.fixture(scope="module")
 def texts(greek):
-    return [greek.preparer.prepare(row.full_text, "el") for row, _ in validation_acts()[:40]]
+    return [greek.preparer.prepare(row.full_text, "el") for row, _ in validation_acts()[::6]]
 
 
 def first_chapters(bundle, predictions):
@@ -33,6 +33,15 @@ def test_exits_save_layers_and_keep_the_answers(greek, texts, monkeypatch):
     whole = greek.predictor.predict(texts)
     assert np.mean(first_chapters(greek, early) == first_chapters(greek, whole)) >= 0.9
     assert all(own.support(int(own.scores.argmax())).max() > 0 for own in early)
+
+
+def test_a_few_words_go_through_every_layer(greek, monkeypatch):
+    names = [greek.preparer.prepare(node.name, "el") for node in greek.manifest.taxonomy.nodes[::100]]
+    served = greek.predictor.predict(names)
+
+    monkeypatch.setattr(greek.predictor.runtimes[0], "exits", None)
+    for own, whole in zip(served, greek.predictor.predict(names), strict=True):
+        np.testing.assert_array_equal(own.scores, whole.scores)
 
 
 def test_a_text_leaves_at_the_same_exit_whatever_it_is_scored_with(greek, texts):
