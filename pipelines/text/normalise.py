@@ -84,7 +84,7 @@ def mend_signs(text: str) -> str:
 def mend_lookalikes(text: str) -> str:
     """Give look-alike letters the script of their word (NOMOΣ, Cοuncil), else of the text (KAI)."""
     text = _MIXED_WORD.sub(_in_one_script, text) if _SCRIPTS_MEET.search(text) else text
-    if is_mostly_greek(text):
+    if _WORD_OF_LATIN_TWINS.search(text) and is_mostly_greek(text):
         text = _WORD_OF_LATIN_TWINS.sub(lambda word: word[0].translate(_TO_GREEK), text)
     return text
 
@@ -126,8 +126,9 @@ def normalise(text: str) -> str:
     if text.isascii():
         return text
     text = unicodedata.normalize("NFC", text)
-    polytonic = any("\u1f00" <= character <= "\u1fff" for character in beyond_ascii(text))
-    text = _canonical(text)
+    characters = beyond_ascii(text)
+    polytonic = any("\u1f00" <= character <= "\u1fff" for character in characters)
+    text = _canonical(text, characters)
     return unaccent_monosyllables(text) if polytonic else text
 
 
@@ -135,16 +136,18 @@ def fold(text: str) -> str:
     """What a bag of words sees: normalised, lower case, no accents, one sigma, modern Greek endings."""
     if text.isascii():
         return text.lower()
-    text = _canonical(unicodedata.normalize("NFC", text))
-    characters = beyond_ascii(text)
+    composed = unicodedata.normalize("NFC", text)
+    characters = beyond_ascii(composed)
+    text = _canonical(composed, characters)
+    if text != composed:
+        characters = beyond_ascii(text)
     # Through bytes, ASCII letters are lowered several times faster than by str.lower.
     text = text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
     text = respell(text, characters, _folded_character)
     return modern_endings(text) if has_greek(characters) else text
 
 
-def _canonical(text: str) -> str:
-    characters = beyond_ascii(text)
+def _canonical(text: str, characters: str) -> str:
     text = respell(text, characters, _canonical_character)
     is_greek = has_greek("".join(map(_canonical_character, characters)))
     return mend_lookalikes(text) if is_greek else text
