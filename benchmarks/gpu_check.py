@@ -1,4 +1,4 @@
-"""`make gpu-check`: the GPU's tests, a brief training of both neural families, and throughput.
+"""`make gpu-check`: tests, a brief training of both neural families, the built-in networks, and throughput.
 
 It needs no network and no data. Without a GPU it runs at a small size, and judges no speed.
 """
@@ -19,8 +19,12 @@ from benchmarks.system import new_system
 from benchmarks.throughput import queue_rate
 from lexstream.pipelines.classification.classifier import Classifier
 from lexstream.pipelines.metrics.ranking import r_precision
+from lexstream.pipelines.models import gpu
+from lexstream.pipelines.models.blend.recipe import member_folder
+from lexstream.pipelines.models.bundle import BUILT_IN, Bundle
 from lexstream.pipelines.recipes import load_recipe
 from lexstream.pipelines.training.train import train_bundle
+from lexstream.schemas.corpus import CorpusRow
 from tests.support.environment import OFFLINE_AWS
 from tests.support.toy_encoder import toy_encoder, toy_recipe, toy_rows
 
@@ -35,6 +39,7 @@ TESTS = [
 ]
 SHAPE, MODEL_DOCUMENTS, QUEUE_DOCUMENTS = (BASE, 4_096, 40_000) if HAS_GPU else (SMALL, 16, 200)
 TIMES_STOCK, QUEUE_RATE, LEARNT = 1.2, 2_300, 90
+BUILT_IN_LANGUAGES, AS_ON_A_CPU = {"eu-directory": "en", "greek-topics": "el"}, 0.95
 
 
 def trains(folder):
@@ -47,6 +52,28 @@ def trains(folder):
         figure = r_precision(bundle.manifest.taxonomy, Classifier(bundle).rank(test), test)[0]
         print(f"Trained {recipe.name} in {time.monotonic() - start:.0f} s, to an R-precision of {figure}")
         verdicts[f"{recipe.name} learns"] = figure >= LEARNT
+    return verdicts
+
+
+def first_labels(name, policy):
+    """What a built-in model's network makes of the names of its own labels."""
+    gpu.state.policy = policy
+    network = Classifier(Bundle.open(BUILT_IN / name / member_folder(1)))
+    rows = [
+        CorpusRow(
+            id=node.id, language=BUILT_IN_LANGUAGES[name], split="test", text=node.name, labels=[node.path]
+        )
+        for node in network.taxonomy.nodes
+    ]
+    return network.rank(rows)[:, network.taxonomy.levels[0]].argmax(axis=1)
+
+
+def built_ins():
+    verdicts = {}
+    for name in BUILT_IN_LANGUAGES if HAS_GPU else ():
+        same = (first_labels(name, "off") == first_labels(name, "required")).mean()
+        print(f"The network of {name} gives {same:.1%} of the texts the first label that it gives on a CPU.")
+        verdicts[f"{name} answers as on a CPU"] = same >= AS_ON_A_CPU
     return verdicts
 
 
@@ -80,7 +107,7 @@ def main():
             subprocess.run([sys.executable, "-m", "pytest", "-q", *TESTS]).returncode == 0
         )
     with tempfile.TemporaryDirectory(prefix="lexstream-gpu-") as scratch:
-        verdicts |= trains(Path(scratch)) | speeds(Path(scratch))
+        verdicts |= trains(Path(scratch)) | built_ins() | speeds(Path(scratch))
     for claim, holds in verdicts.items():
         print(f"{'ok' if holds else 'FAILED':8}{claim}")
     print(f"This took {time.monotonic() - start:.0f} s.")

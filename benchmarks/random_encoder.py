@@ -4,7 +4,7 @@ Speed needs no more, and so no download.
 """
 
 from datetime import UTC, datetime
-from itertools import cycle, islice, product
+from itertools import cycle, product
 from statistics import NormalDist
 
 import numpy as np
@@ -40,7 +40,9 @@ LONGEST = 512
 PIECE_TOKENS = 60
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 SYLLABLES = [consonant + vowel for consonant in "βγδκλμνπρστ" for vowel in "αεηιου"]
-WORDS = ["".join(word) for word in islice(product(SYLLABLES, repeat=3), BASE.vocab_size - len(SPECIAL))]
+# Without its commonest words, a text would be suspected of a wrong encoding, as real Greek seldom is.
+COMMONEST = ["και", "του", "της", "των", "το", "την", "που", "για"]
+WORDS = [*COMMONEST, *map("".join, product(SYLLABLES, repeat=3))][: BASE.vocab_size - len(SPECIAL)]
 
 
 def lengths(count):
@@ -63,7 +65,7 @@ def random_windows(count):
 def random_texts(count):
     """Of as many tokens as those windows, with words as unevenly common as a language's."""
     random = np.random.default_rng(0)
-    ranks = (random.zipf(1.2, length - 2) * 7919 % len(WORDS) for length in lengths(count))
+    ranks = ((random.zipf(1.2, length - 2) - 1) % len(WORDS) for length in lengths(count))
     return [" ".join(WORDS[rank] for rank in own) for own in ranks]
 
 
