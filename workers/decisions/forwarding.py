@@ -17,7 +17,7 @@ from lexstream.schemas.work import DocumentHint
 from lexstream.workers.decisions.records import PENDING, DecidedIndex, Decisions
 from lexstream.workers.decisions.rulings import text_hash
 from lexstream.workers.decisions.training_rows import DecidedRow, read_row, row_key, row_name
-from lexstream.workers.errors import LinkLeadsOutError, OutageError
+from lexstream.workers.errors import LinkLeadsOutError, NewerFormatError, OutageError
 from lexstream.workers.queueing.intake import Intake
 from lexstream.workers.serving.routing import Router
 from lexstream.workers.storage.ocr_cache import cached_ocr
