@@ -72,7 +72,7 @@ class Writer:
         source = self.phrases.get("names", language)
         concepts = thesaurus["concepts"].values()
         self.titles: list[list[str]] = []  # the parts of those so far, for sentences to cite
-        self.names = [concept["pref"][source] for concept in concepts if source in concept["pref"]]
+        self.names: list[str] = [each["pref"][source] for each in concepts if source in each["pref"]]
 
     def line(self, role: str) -> str:
         is_common = role not in self.phrases or (role in self.common and self.rng.random() < 0.4)
