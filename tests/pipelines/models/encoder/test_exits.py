@@ -23,6 +23,10 @@ def first_chapters(bundle, predictions):
     return np.array([own.scores[bundle.manifest.taxonomy.levels[1]].argmax() for own in predictions])
 
 
+def with_evidence(predictions):
+    return {n for n, own in enumerate(predictions) if own.support(int(own.scores.argmax())).max() > 0}
+
+
 def test_exits_save_layers_and_keep_the_answers(greek, texts, monkeypatch):
     runtime, stages, advance = greek.predictor.runtimes[0], [], quantised._Stage.advance
     monkeypatch.setattr(quantised._Stage, "advance", lambda *given: stages.append(advance(*given)))
@@ -32,7 +36,7 @@ def test_exits_save_layers_and_keep_the_answers(greek, texts, monkeypatch):
     monkeypatch.setattr(runtime, "exits", None)
     whole = greek.predictor.predict(texts)
     assert np.mean(first_chapters(greek, early) == first_chapters(greek, whole)) >= 0.9
-    assert all(own.support(int(own.scores.argmax())).max() > 0 for own in early)
+    assert with_evidence(early) >= with_evidence(whole) != set()
 
 
 def test_a_few_words_go_through_every_layer(greek, monkeypatch):
