@@ -4,7 +4,7 @@ import pytest
 
 from lexstream.workers.diagnosis import checks, diagnose
 from lexstream.workers.queueing.requirements import BROKER_USES, LEDGER_USES
-from tests.support.acts import AIR
+from tests.support.act_versions import AMENDING
 from tests.support.environment import ROOT
 from tests.support.processes import free_port, wait_for
 from tests.support.servers import RedisServer
@@ -47,6 +47,7 @@ def test_cluster_mode_is_refused_by_doctor_and_at_the_start(new_system, redis, t
         (["-evalsha"], "evalsha"),
         (["-script"], "SCRIPT"),
         (["-hincrby"], "HINCRBY on lexstream:*"),
+        (["-zrangebylex"], "ZRANGEBYLEX on lexstream:*"),
         (["-@stream"], "XADD"),
         (["-brpop"], "BRPOP on lexstream-*"),
         (["resetkeys", "~lexstream*"], "on _kombu.*"),
@@ -86,7 +87,7 @@ def test_the_rights_that_doctor_checks_are_enough_to_run(new_system, redis):
         assert {name for name in refused if not name.startswith("client")} == set()  # redis-py's courtesies
         return system.poll()
 
-    system.put("a.txt", AIR)
+    system.put("a.txt", AMENDING)  # the amended act is looked up too
     assert wait_for(next_result, what=system.logs)[0]["type"] == "classified"
     system.delete("a.txt")
     assert wait_for(next_result, what=system.logs)[0]["type"] == "withdrawn"
