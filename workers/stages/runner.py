@@ -58,6 +58,18 @@ class StageRunner:
             from lexstream.workers.telemetry.gpu import report_fault  # or beat would serve its gauge
 
             report_fault()
+        if held and report.kept and isinstance(report, KeepingReport):
+            kept = chunk.kept(report.kept)
+            with self._renewed(kept):  # a stalled broker takes as long to fail as a lease lasts
+                self._pass_on(chunk, report, held)
+            self._work(kept, report.publish, deadline)
+        else:
+            self._pass_on(chunk, report, held)
+        if chunk.stage == "infer" and gpu.state.needs_new_process:
+            log.warning("Replacing this process, since a CUDA error outlasts the call that caused it")
+            sys.exit(1)
+
+    def _pass_on(self, chunk: Chunk, report: StageReport, held: bool) -> None:
         if not held:
             log.warning("Lost the lease on chunk %s; the ledger has passed its documents on", chunk.chunk)
             if chunk.stage == "publish":
@@ -67,11 +79,6 @@ class StageRunner:
         if not (report.next_stage or report.kept) or report.needs_ocr or report.large or chunk.stage == "ocr":
             with suppress(OutageError):  # the sweep dispatches too
                 self.task_sender.dispatch()
-        if held and report.kept and isinstance(report, KeepingReport):
-            self._work(chunk.kept(report.kept), report.publish, deadline)
-        if chunk.stage == "infer" and gpu.state.needs_new_process:
-            log.warning("Replacing this process, since a CUDA error outlasts the call that caused it")
-            sys.exit(1)
 
     def _attempt(self, chunk: Chunk, step: Step, deadline: float) -> StageReport:
         try:

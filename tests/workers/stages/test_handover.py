@@ -1,11 +1,14 @@
 """Only documents that need a network travel. The worker that prepares the others also publishes them."""
 
+import time
+
 import pytest
 
 from lexstream.pipelines.classification.engine import Outcome
 from lexstream.pipelines.reading import read_document
 from lexstream.schemas.results import DocumentInfo, Relation, Result
 from lexstream.workers.errors import RedisOutageError, StoreOutageError
+from lexstream.workers.queueing.intake import TaskSender
 from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.runtime.worker import stage_runner
 from lexstream.workers.stages.blobs import Blobs, PendingDocument
@@ -93,6 +96,19 @@ def test_kept_documents_go_again_if_their_worker_dies(new_bench, monkeypatch):
     (expired,) = wait_for(bench.services.ledger.expire_leases)
     assert expired.stage == "publish"
     assert [result["type"] for result in wait_for(bench.sync)] == ["classified"]
+
+
+def test_kept_documents_keep_their_lease_while_the_broker_stalls(new_bench, monkeypatch):
+    bench, expired = new_bench(work={"lease_seconds": 2}), []
+
+    def stall(_, messages):
+        for _ in range(30 * sum(message.stage == "infer" for message in messages)):
+            time.sleep(0.1)
+            expired.extend(bench.services.ledger.expire_leases())
+
+    monkeypatch.setattr(TaskSender, "send", stall)
+    early = first_stage(bench, TEXTS)
+    assert (expired, len(early)) == ([], 2)
 
 
 def test_an_acts_kin_travel_with_it():
