@@ -300,10 +300,13 @@ def test_a_rollback_follows_the_released_pointer(before, after):
 def test_stored_records_open_whole(before, after):
     for command, printed in before.reports.items():
         records = [
-            each for each in printed if each.get("name") not in ("eu-directory", "eurovoc", "greek-topics")
+            {**each}
+            for each in printed
+            if each.get("name") not in ("eu-directory", "eurovoc", "greek-topics")
         ]
         assert records, command
         for record in records:
+            record.pop("format_version", None)  # history is printed in today's format
             assert min((lost(record, each) for each in after.reports[command]), key=len) == [], command
 
 

@@ -26,6 +26,7 @@ def test_bad_files_are_rejected_and_their_neighbours_classified(new_system, tmp_
 def test_it_gives_what_the_workers_give(bench):
     (queued,) = bench.put("air.txt", AIR)
     local = json.loads(bench.system.run("classify", queued["document"]["id"], "--json").stdout)
+    assert queued.pop("arrival")["kind"] == "first"  # only the store knows what came before
     assert local | {"sequence": 0, "event_id": ""} == queued | {"sequence": 0, "event_id": ""}
 
 

@@ -83,7 +83,7 @@ def test_options_give_articles_names_and_the_text_that_offsets_count_in(alone):
         ({"json": {"txt": AIR}}, 422, "`text`"),
         ({"json": {"text": 7}}, 422, "text: "),
         ({"content": "{", "headers": {"content-type": "application/json"}}, 422, "JSON"),
-        ({}, 422, "empty"),
+        ({}, 422, "Nothing was sent"),
         ({"json": {"text": AIR, "model": "nobody"}}, 404, "nobody"),
         ({"json": {"documents": [{"text": AIR}] * 41}}, 413, "http.max_batch"),
     ],

@@ -144,6 +144,7 @@ def test_a_submitted_file_is_classified_and_a_deleted_one_withdrawn(
     assert submitted == {
         "document": bench.system.id_of("2024/πτήση +?.txt"),
         "sha256": result["document"]["sha256"],
+        "sequence": 0,
     }
     api.follow()
     assert api.get("v1/results", params={"q": "ΠΤΗΣΗ"}).json()["results"] == [result]

@@ -25,12 +25,13 @@ OPEN = {
     "GET /v1/projects/{project_id}",
     "GET /v1/vocabs",
     "POST /v1/classify",
+    "POST /v1/diff",
     "POST /v1/projects/{project_id}/suggest",
     "POST /v1/projects/{project_id}/suggest-batch",
 }
 
 
-def test_only_classifying_is_open_to_a_stranger(alone):
+def test_only_classifying_and_comparing_are_open_to_a_stranger(alone):
     paths = alone.get("openapi.json").json()["paths"]
     routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
 

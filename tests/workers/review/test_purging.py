@@ -101,7 +101,7 @@ def test_a_purge_leaves_no_word_of_the_document(new_bench, redis, request, where
     bench.system.delete("a.json")
     bench.sync()
     assert places_with_the_word(bench, redis) == {
-        *("results", "decisions", "training", "text", "damaged"),
+        *("results", "decisions", "training", "text", "damaged", "versions"),
         *(f"lexstream.{each['name']}" for each in SUBSCRIPTIONS),
     }
 
