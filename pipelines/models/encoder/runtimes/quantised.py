@@ -5,14 +5,16 @@ library, and it states the fused operators instead of hoping that the optimiser 
 """
 
 from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
-from more_itertools import chunked
+from more_itertools import chunked, flatten
+from threadpoolctl import ThreadpoolController
 
 from lexstream.pipelines.models.base import Floats
 from lexstream.pipelines.models.devices import cpu_threads, open_session
@@ -20,7 +22,7 @@ from lexstream.pipelines.models.encoder.runtimes import EarlyExits, NetworkSpec,
 from lexstream.pipelines.models.encoder.runtimes.weights import Affine, BertWeights, Layer, StoredArray
 from lexstream.pipelines.models.onnx_graph import Graph
 
-WINDOWS_AT_ONCE = 32  # each keeps its tokens' states from one stage to the next
+WINDOWS_AT_ONCE = 16  # on one thread; each keeps its tokens' states from one stage to the next
 
 
 class QuantisedRuntime:
@@ -43,15 +45,19 @@ class QuantisedRuntime:
         return self._run(windows, None)
 
     def _run(self, windows: Sequence[Window], exits: EarlyExits | None) -> Floats:
-        with ThreadPoolExecutor(cpu_threads()) as threads:
-            batches = chunked(windows, WINDOWS_AT_ONCE)
-            return np.concatenate([own for batch in batches for own in self._batch(batch, exits, threads)])
+        """Each thread takes a batch through all stages, so that none waits for another at an exit."""
+        threads = cpu_threads()
+        batches = chunked(windows, min(WINDOWS_AT_ONCE, ceil(len(windows) / threads)))
+        # After each product of an exit, BLAS's own threads would spin on the cores that these need.
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            return np.concatenate([*flatten(pool.map(partial(self._batch, exits=exits), batches))])
 
-    def _batch(self, windows: list[Window], exits: EarlyExits | None, threads: Executor) -> list[Floats]:
+    def _batch(self, windows: list[Window], exits: EarlyExits | None) -> list[Floats]:
         readings = list(map(self._start, windows))
         unsettled = readings
         for stage in self.stages:
-            list(threads.map(stage.advance, unsettled))
+            for reading in unsettled:
+                stage.advance(reading)
             if exits and unsettled and stage is not self.stages[-1]:
                 lengths = [reading.tokens.shape[1] for reading in unsettled]
                 for n, states in exits.settled([reading.rows for reading in unsettled], lengths).items():
@@ -90,6 +96,11 @@ class _Stage:
         inputs = {"tokens": reading.tokens, "means": reading.means}
         reading.tokens, rows = self.session.run(None, inputs | self.given)
         reading.rows = np.hstack([reading.rows, rows])
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
