@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from rapidfuzz.distance import Indel
-
 from lexstream.pipelines.acts.wording import wording_of
 from lexstream.schemas.documents import Span
 
@@ -55,6 +53,8 @@ def changed_passages(old: str, old_span: Span, new: str, new_span: Span) -> list
 
 def _unequal_runs(old: list[str], new: list[str]) -> list[tuple[Span, Span]]:
     """As places in the two lists."""
+    from rapidfuzz.distance import Indel  # here, since most processes compare nothing
+
     runs: list[tuple[Span, Span]] = []
     for (old_start, new_start), (old_stop, new_stop) in pairwise(_cuts(old, new)):
         for edit in Indel.opcodes(old[old_start:old_stop], new[new_start:new_stop]):

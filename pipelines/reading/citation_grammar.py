@@ -7,7 +7,7 @@ and then looks a few words back for the kind of act.
 import re
 import tomllib
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,11 +56,6 @@ _KIND_AFTER = re.compile(  # Hungarian: "66/400/egk es a 69/208/egk tanacsi iran
     r"(?:,? (?:es )?(?:az? )?(?:\(\w+\) )?\d+/\d+(?:/\w+)?){0,12}"
     rf" (?:[^\W\d]+ ){{0,7}}?(?P<name>[^\W\d]{{0,5}}{_WORDS['after_number']})"
 )
-_HEADING = re.compile(  # Lithuanian has the date before the name, and Hungarian the number
-    r"(?:\d{4} m\. \w+ \d\d? d\. )?"
-    rf"(?:(?:{_WORDS['authors']}|{_WORDS['ordinals']}|{_WORDS['framework']}\w*|\( ?{_DOMAIN_LIST} ?\)"
-    rf"|\d+/\d+(?:/{_DOMAIN_LIST})?)[ ':-]{{1,2}}){{0,12}}{_KIND.pattern}\b"
-)
 _CLOSING_NUMBER = re.compile(rf"\( ?(\d{{2,4}} ?/ ?\d{{1,4}} ?/ ?{_DOMAIN_LIST}) ?\)")
 
 
@@ -106,7 +101,7 @@ def citations_in(text: str) -> Iterator[Citation]:
 
 def own_citation(title: str) -> Citation | None:
     """The number that a title gives its own EU act. One after the date or a second kind is another act's."""
-    heading = _HEADING.match(title)
+    heading = _heading().match(title)
     if heading is None:
         return None
     kind = _kind_in_context(str(heading.lastgroup), title[: heading.end() + 12])
@@ -132,7 +127,7 @@ def own_greek_number(title: str) -> tuple[str, int, int | None] | None:
 
 def opens_with_kind(title: str) -> bool:
     """Whether it opens like "commission implementing regulation"."""
-    return _HEADING.match(title) is not None
+    return _heading().match(title) is not None
 
 
 def kind_named_in(text: str) -> str | None:
@@ -143,6 +138,16 @@ def kind_named_in(text: str) -> str | None:
 def says_nothing(text: str) -> bool:
     """Whether it has only such words as stand between the acts of a list: "of the council and"."""
     return all(map(_is_filler, _WORD.findall(text)))
+
+
+@cache
+def _heading() -> re.Pattern[str]:
+    """Lithuanian has the date before the name, and Hungarian the number."""
+    return re.compile(
+        r"(?:\d{4} m\. \w+ \d\d? d\. )?"
+        rf"(?:(?:{_WORDS['authors']}|{_WORDS['ordinals']}|{_WORDS['framework']}\w*|\( ?{_DOMAIN_LIST} ?\)"
+        rf"|\d+/\d+(?:/{_DOMAIN_LIST})?)[ ':-]{{1,2}}){{0,12}}{_KIND.pattern}\b"
+    )
 
 
 @lru_cache(maxsize=8192)

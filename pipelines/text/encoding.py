@@ -4,8 +4,6 @@ import codecs
 import io
 from typing import IO
 
-import chardet
-
 UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16"]
 CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1257", "iso8859-2", "iso8859-7"]
 SAMPLE_BYTES = 4_000_000
@@ -19,6 +17,8 @@ def encoding_of(file: IO[bytes], declared: str | None = None) -> str:
     file.seek(0)
     if _is_utf_8(sample):
         return "utf-8"
+    import chardet  # slow to import, and seldom needed
+
     name = chardet.detect(
         sample,
         max_bytes=SAMPLE_BYTES,

@@ -14,7 +14,6 @@ from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
-from filelock import FileLock
 from more_itertools import rstrip, unique_justseen
 from pydantic import BaseModel, Field, TypeAdapter
 
@@ -109,6 +108,8 @@ class Registry:
         folder = self.cache / _path(name, version)
         with suppress(BundleError):
             return Bundle.open(folder)
+        from filelock import FileLock  # slow to import, and only a download needs it
+
         make_folder(folder.parent)
         with FileLock(folder.parent / ".lock"):  # one download for all of a machine's processes
             with suppress(BundleError):

@@ -42,7 +42,8 @@ def test_a_blend_was_trained_with_the_packages_recipe(name, network):
 def test_an_eu_act_does_not_wait_for_slow_imports():
     script = "import sys, lexstream; lexstream.classify(text='Fischerei', language='de'); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script], text=True, env=WITHOUT_CARD)
-    assert {"onnxruntime", "onnx", "scipy", "simplemma"} & set(printed.split()) == {"onnxruntime"}
+    slow = {"onnxruntime", "onnx", "scipy", "simplemma", "chardet", "rapidfuzz", "filelock"}
+    assert slow & set(printed.split()) == {"onnxruntime"}
 
 
 def test_on_a_cpu_both_networks_serve_without_torch():
