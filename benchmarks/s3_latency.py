@@ -1,8 +1,8 @@
 """The queue on a distant bucket: python -m benchmarks.s3_latency [--corpus NAME] [--documents N]
 
 `lexstream up` works on a local MinIO through a relay, which counts the requests of all roles, and then holds
-each back by 25 ms. The clock runs from submitting the documents to the last result. Exits with 1 if a target
-is missed.
+each back by 25 ms. The clock runs from submitting the documents to the last result. Past the corpus's end
+they come again, as copies of known acts, which cost more. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -104,7 +104,7 @@ def measure(folder, corpus, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", default="eu_acts")
-    parser.add_argument("--documents", type=int, default=1500, help="how many at each latency")
+    parser.add_argument("--documents", type=int, default=800, help="how many at each latency")
     options = parser.parse_args()
     os.environ.update(OFFLINE_AWS)
     with tempfile.TemporaryDirectory(prefix="lexstream-latency-") as scratch:

@@ -2,7 +2,8 @@
 
 Words choose the rows that have all of them, such as `diff` or `eurovoc titles`. A command's time includes
 its start. The queue, the server and the library are warm. The queue's time runs from the event to a
-subscriber's last result. What takes under a second is repeated, and the best time counts.
+subscriber's last result, with no wait for a file to settle, as in a bucket. What takes under a second is
+repeated, and the best time counts.
 """
 
 import gzip
@@ -86,7 +87,8 @@ class Trial:
         self.row, self.numbers = row, count()
         self.articles = row.feature == "articles"
         self.system = new_system(folder)
-        self.system.configure(routes=[{"models": [row.model], "articles": self.articles}], http={"port": 0})
+        routes = [{"models": [row.model], "articles": self.articles}]
+        self.system.configure(routes=routes, http={"port": 0}, listing={"settle_seconds": 0})
         stack.enter_context(chdir(folder))
         warm_up = texts("greek_acts", 40) if row.model == "greek-topics" else texts("eu_titles", 300)
         self.queue = stack.enter_context(running(self.system, warm_up[:1] if row.uses_store else warm_up))
@@ -114,7 +116,7 @@ class Trial:
         return self.client.request(method, path, **request).raise_for_status()
 
     def files(self, given):
-        """In a new folder, and old enough for the inbox to take them at once."""
+        """In a new folder."""
         folder = self.system.folder / f"load-{next(self.numbers)}"
         if isinstance(given[-1], int):
             write_folder(folder, texts(*given))
@@ -123,8 +125,6 @@ class Trial:
             for path in (SHARED / "data" / name for name in given):
                 with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
                     (folder / path.name.removesuffix(".gz")).write_bytes(file.read())
-        for file in folder.iterdir():
-            os.utime(file, (0, time.time() - 60))
         return sorted(folder.iterdir())
 
     # Each method prepares its input, and returns the work to be timed.
