@@ -43,12 +43,11 @@ class Calibrator:
         """(documents, nodes). A label is at least as likely as any below it."""
         base, logits = self.coefficients[0], np.empty_like(raw)
         shares = np.array(contexts) if len(contexts) else np.zeros((len(raw), len(self.shifts)), np.float32)
-        moves = np.maximum(np.tensordot(shares, self.coefficients[1:], axes=1), LEAST - base)
+        weights = np.maximum(base + np.einsum("dk,kls->dls", shares, self.coefficients[1:]), LEAST)
         slopes = np.exp(-self.dampings[0] - shares @ self.dampings[1:])
         for depth, (level, signals) in enumerate(zip(self.levels, self.signals(raw), strict=True)):
-            logits[:, level] = np.tensordot(base[depth, :-1], signals, axes=1) + base[depth, -1]
-            logits[:, level] += np.einsum("ds,sdn->dn", moves[:, depth, :-1], signals) + moves[:, depth, -1:]
-            logits[:, level] += logits[:, level].clip(min=0) * (slopes[:, depth, None] - 1)
+            own = np.einsum("ds,sdn->dn", weights[:, depth, :-1], signals) + weights[:, depth, -1:]
+            logits[:, level] = np.where(own > 0, own * slopes[:, depth, None], own)
         for depth in reversed(range(1, len(self.levels))):
             parents, best = self._best_children(logits, depth)
             logits[:, parents] = np.maximum(logits[:, parents], best)
@@ -64,11 +63,11 @@ class Calibrator:
         child = raw.copy()
         for depth in range(1, len(self.levels)):
             parents, child[:, parents] = self._best_children(raw, depth)
-        return [np.stack([raw[:, at], _lead(raw[:, at]), parent[:, at], child[:, at]]) for at in self.levels]
+        return [np.array([raw[:, at], _lead(raw[:, at]), parent[:, at], child[:, at]]) for at in self.levels]
 
-    def _best_children(self, scores: Scores, depth: int) -> tuple[list[int], Scores]:
+    def _best_children(self, scores: Scores, depth: int) -> tuple[np.ndarray, Scores]:
         parents, first_children = self.families[depth]
-        return parents.tolist(), np.maximum.reduceat(scores[:, self.levels[depth]], first_children, axis=1)
+        return parents, np.maximum.reduceat(scores[:, self.levels[depth]], first_children, axis=1)
 
 
 def log_odds_of(chances: Floats) -> Scores:
