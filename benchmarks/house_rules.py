@@ -5,7 +5,7 @@ rules     Editors add, remove or move a label on acts whose title matches a patt
           acts that the model was not trained on). The method was tuned on other rules.
 noise     How often 30 random corrections pass the gate, for five ways of being random.
 doubtful  A `linear` model of 500 titles gets the true labels of those it doubts most, 100 at a time.
-cost      Learning from 5,000 decisions on whole acts, and serving the outcome, in processor time.
+cost      Learning from 5,000 decisions on whole acts, and the library's time for a text with the outcome.
 baseline  Two of the rules, by retraining `linear` on the corpus and the decisions. Annif's `learn` needs its
           TensorFlow backend, which `annif_baseline` does not install.
 """
@@ -27,6 +27,7 @@ import numpy as np
 from more_itertools import chunked
 from threadpoolctl import threadpool_limits
 
+import lexstream
 from lexstream.pipelines.classification import review
 from lexstream.pipelines.classification.classifier import Classifier, ScoredRows
 from lexstream.pipelines.classification.verdict import chosen_nodes
@@ -41,7 +42,6 @@ from lexstream.pipelines.training.learning import learn
 from lexstream.pipelines.training.lessons import Lesson
 from lexstream.pipelines.training.train import train_bundle
 from lexstream.schemas.corpus import with_ancestors
-from lexstream.schemas.documents import Document
 from tests.support.environment import shared
 
 CORPORA = {"eu-directory": ("eu_acts", "eu_titles"), "eurovoc": ("eurovoc_acts", "eurovoc_titles")}
@@ -253,13 +253,13 @@ def doubtful(out):
 
 def serving_cost(base, candidate, rows):
     """The median share of extra time. Both take each batch in turn, so that a busy machine slows both."""
-    documents = [Document(text=row.full_text, language=row.language) for row in rows]
-    classifiers, ratios = [Classifier(base), Classifier(candidate)], []
-    for turn, batch in enumerate(list(chunked(documents, len(documents) // 5)) * 12):
+    texts = [row.full_text for row in rows]
+    models, ratios = [lexstream.Model(str(bundle.folder)) for bundle in (base, candidate)], []
+    for turn, batch in enumerate(list(chunked(texts, len(texts) // 5)) * 12):
         seconds = {}
         for side in (turn % 2, 1 - turn % 2):
             started = time.process_time()
-            classifiers[side].classify(batch)
+            list(models[side].classify_texts(batch))
             seconds[side] = time.process_time() - started
         ratios.append(seconds[1] / seconds[0])
     return median(ratios) - 1
@@ -293,7 +293,7 @@ def cost(out):
         one, _ = learn(base, [lesson(row, own, rule.edited(own)) for row, own in pairs], [], out / "one")
         for name, count in zip(names, (150, 1000), strict=True):
             rows = corpus(name)[:count]
-            many, single = (serving_cost(Bundle.open(base.folder), each, rows) for each in (candidate, one))
+            many, single = (serving_cost(base, each, rows) for each in (candidate, one))
             print(f"  serving {name} costs {many:+.1%}, and with one rule {single:+.1%}")
 
 
