@@ -193,6 +193,8 @@ class SubscriptionManager:
         self.announcer.undelivered.add({name: starts})
 
     def _require_stored(self, name: str) -> RosterEntry:
+        if name not in self.subscriptions.configured:
+            self.stored.refresh()
         entry = self.subscriptions.named(name)
         if entry.origin == "settings":
             raise SubscriptionConflictError(f"{name} is read-only, since it comes from the settings.")

@@ -104,6 +104,12 @@ class StoredSubscriptions:
                     self._reread(token)
             return self._entries
 
+    def refresh(self) -> None:
+        """For whoever is about to change one, since Redis may have missed or forgotten the last change."""
+        token = self._read_token()
+        with self._lock:
+            self._reread(token)
+
     def hidden(self) -> list[str]:
         """The names of those that get nothing, since the settings have the name too."""
         found = {name: self.records.read_or_skip(key_of(name)) for name in self._configured}

@@ -199,6 +199,24 @@ def test_a_record_that_cannot_be_read_holds_up_no_other_and_catches_up(bench):
     assert got(bench, "client") == ["a"]
 
 
+def test_managing_goes_by_the_store_when_redis_has_forgotten_a_change(bench):
+    running, redis = bench.services.subscription_manager, bench.services.redis
+    command("add", "replaced")
+
+    def unheard(*commands):
+        assert bench.services.subscriptions.named("replaced")
+        token = redis.get(stored.TOKEN)
+        for words in commands:
+            command(*words.split())
+        redis.set(stored.TOKEN, token)
+
+    unheard("add new")
+    assert running.edit("new", {"cap": 5}, "api").cap == 5
+    unheard("remove replaced", "add replaced")
+    running.remove("replaced")
+    assert "replaced" not in command("list")
+
+
 def test_a_restore_brings_back_what_was_lost_and_not_what_was_removed(bench):
     for name in ("lost", "removed"):
         command("add", name)
