@@ -21,6 +21,7 @@ from lexstream.workers.settings.subscriptions import Filter, Subscription
 from lexstream.workers.subscriptions.filters import DIRECTORY_CHAPTERS, Filters
 
 Ranks = dict[int, tuple[tuple[int, ...], str | None]]  # by node, with the synonym that was found
+INFLECTED = 40  # the closeness of a name that has the words in another form
 TRANSLATED = 50  # added to the closeness of a word-for-word translation, which comes after all else
 
 
@@ -50,6 +51,7 @@ class LabelSearch:
     def __init__(self, manifest: Manifest, language: str | None = None) -> None:
         """With `language`, the labels' names in it count as synonyms."""
         self.model, self.taxonomy, self.language = manifest.name, manifest.taxonomy, language
+        self._languages = [each for each in dict.fromkeys([language, "en", "el"]) if each in FILES]
         synonyms = {each.path: [*each.synonyms, *each.names.values()] for each in manifest.listed_labels()}
         self._codes = [(folded_code(node.id), folded_code(node.path[-1])) for node in self.taxonomy.nodes]
         self._spellings: list[Spelling] = []
@@ -71,6 +73,7 @@ class LabelSearch:
             if code in codes or (is_coded and any(each.startswith(code) for each in codes)):
                 ranks[number] = (0 if code in codes else 2, 0, len(node.id)), None
         self._rank_by_name(_spaced(typed), ranks)
+        self._rank_by_stems(words_of(typed), ranks)
         # A glossary knows words that no name has. Other languages are tried only when nothing else is found.
         for phrase in _in_english(typed, self.language or "en"):
             self._rank_by_name(phrase, ranks, typed.strip())
@@ -91,6 +94,21 @@ class LabelSearch:
             rank = closeness, each.synonym is not None, depth, len(each.words)
             if each.node not in ranks or rank < ranks[each.node][0]:
                 ranks[each.node] = rank, translated_from or each.synonym
+
+    def _rank_by_stems(self, words: list[str], ranks: Ranks) -> None:
+        """Adds the names that have all the words in another inflection."""
+        for language in self._languages if words else []:
+            stems = {stem(word, language) for word in words}
+            starts = [f" {each.removesuffix('y')}" for each in stems]  # `fishery` is the stem of `fisheries`
+            for each in self._spellings:
+                if each.node in ranks or not all(start in each.words for start in starts):
+                    continue
+                if stems <= {stem(word, language) for word in each.words.split()}:
+                    depth = len(self.taxonomy.nodes[each.node].path)
+                    ranks[each.node] = (
+                        (INFLECTED, each.synonym is not None, depth, len(each.words)),
+                        each.synonym,
+                    )
 
     def _match(self, number: int, synonym: str | None) -> LabelMatch:
         nodes = self.taxonomy.nodes

@@ -46,6 +46,21 @@ def test_a_word_of_any_language_finds_a_label(language, typed, best):
     assert best in [label.id for label in found[:3]]
 
 
+@pytest.mark.parametrize(
+    ("model", "typed", "word"),
+    [
+        ("greek-topics", "δήμοι", "ΔΗΜΩΝ"),
+        ("greek-topics", "φόρου εισοδήματα", "ΦΟΡΟΣ ΕΙΣΟΔΗΜΑΤΟΣ"),
+        ("eu-directory", "fishery", "FISHERIES"),
+        ("eu-directory", "banking", "Banks"),
+    ],
+)
+def test_a_word_finds_a_label_in_another_inflection(model, typed, word):
+    found = LabelSearch(read_manifest(BUILT_IN / model)).find(typed)
+    assert any(word in label.path[-1] for label in found[:3])
+    assert not any("ΔΗΜΟΣΙ" in label.path[-1] and "ΔΗΜΩΝ" not in label.path[-1] for label in found)
+
+
 @pytest.mark.parametrize(("latin", "greek"), [("3A", "3Α"), ("2B", "2Β"), ("2b", "2β")])
 def test_a_code_is_found_in_either_alphabet(latin, greek):
     manifest = read_manifest(BUILT_IN / "greek-topics")

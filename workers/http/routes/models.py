@@ -85,7 +85,7 @@ def show_model(model: str, backend: Served, caller: Reader) -> ModelSummary:
 def list_labels(
     model: str,
     backend: Served,
-    q: Annotated[ShortText, Query(description="A code, or the starts of words in a name or synonym")] = "",
+    q: Annotated[ShortText, Query(description="A code, or words of a name or synonym, or their starts")] = "",
     language: Annotated[ShortText | None, Query(description="Also search the names in this language")] = None,
     label_language: Annotated[ShortText | None, Query(description="Adds `names` in this language")] = None,
     limit: Annotated[int | None, Query(ge=1, le=100_000, description="By default, all")] = None,
