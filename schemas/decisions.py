@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
+from lexstream.schemas.options import is_none
 from lexstream.schemas.results import (
     Cause,
     ChangedSegment,
@@ -138,6 +139,7 @@ class HistoryEntry(BaseModel):
     action: Action | None = None
     part: int | None = None
     segment: int | None = None
+    segment_name: str | None = Field(None, exclude_if=is_none, description="Such as `Article 5`")
     undoes: int | None = None
     refused: bool = False
 
@@ -169,9 +171,12 @@ class HistoryEntry(BaseModel):
         same = {"at", "document_id", "sha256", "model", "by", "reason", "action", "undoes", "refused"}
         same |= {"part", "segment"}
         labels = _without_evidence(decision.labels)
-        return cls(
+        entry = cls(
             kind="decision", decision=decision.number, labels=labels, **decision.model_dump(include=same)
         )
+        if isinstance(piece := decision.piece, Segment):
+            entry.segment_name = f"{piece.kind.capitalize()} {piece.number or ''}".strip()
+        return entry
 
 
 def _without_text(segment: ChangedSegment) -> PastSegment:

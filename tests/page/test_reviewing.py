@@ -345,6 +345,8 @@ def test_a_far_article_is_listed_shown_and_relieved_of_a_label(desk, page, syste
     (result,) = system.bench.sync()
     assert (result["review"], result["segments"][2]["review"]["by"]) == (None, "Ελένη")
     assert not any(label["id"].startswith("04") for label in result["segments"][2]["labels"])
+    visit(page, system, "history", document=system.id_of("long.txt"))
+    expect(page.get_by_role("group", name="History")).to_contain_text("Decision 1, on Article 2")
 
 
 def test_x_brings_a_label_into_view_before_it_acts(desk, page):

@@ -58,7 +58,7 @@ function event(entry) {
   return entry.type === "rejected" ? `Rejected (${entry.error_code})` : "Withdrawn";
 }
 
-function placeOf({ decision, part, segment, undoes }) {
-  const facts = [`Decision ${decision}`, part && `on act ${part}`, segment && `on segment ${segment}`, undoes && `takes back decision ${undoes}`];
+function placeOf({ decision, part, segment, segment_name, undoes }) {
+  const facts = [`Decision ${decision}`, part && `on act ${part}`, segment && `on ${segment_name ?? `segment ${segment}`}`, undoes && `takes back decision ${undoes}`];
   return facts.filter(Boolean).join(", ");
 }
