@@ -54,6 +54,8 @@ export function readingPane(result, extracted, state) {
   }
 
   contents.addEventListener("change", () => contents.value && goTo(pieces[contents.value].start));
+  // Or it would name an article that she has left, and choosing that one again would do nothing.
+  contents.addEventListener("blur", () => (contents.value = ""));
   show(names[0]);
   return {
     element,
