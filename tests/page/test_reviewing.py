@@ -371,6 +371,7 @@ def test_an_amended_act_opens_on_its_changes_with_the_earlier_decision_a_key_awa
     desk.fail_once("**/v1/redline?*")
     desk.open_file("cod.txt", AMENDED)
     desk.click("Try again")
+    expect(page.locator(".reading .facts")).to_contain_text(re.compile(r"text of \d{4}-\d\d-\d\d"))
     changed = page.locator(".changed")
     expect(changed.locator(".badge")).to_have_text(["Amended", "Added", "Deleted"])
     expect(changed.first.locator("del, ins")).to_have_text(["1 000", "750"])

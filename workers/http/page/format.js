@@ -31,8 +31,11 @@ export function languageName(code) {
   }
 }
 
+/** All versions of an act have the same title and day of publication. */
+export const versionOf = ({ version_date, published }) => version_date && version_date !== published && `text of ${version_date}`;
+
 export function factsOf(document) {
-  const facts = [document.celex, document.language && languageName(document.language), document.published];
+  const facts = [document.celex, document.language && languageName(document.language), document.published, versionOf(document)];
   return facts.filter(Boolean).join(" · ");
 }
 

@@ -2,7 +2,7 @@
 
 import { session } from "./api.js";
 import { badge, h } from "./dom.js";
-import { capitalised, chips, count, fileName, keyOf, languageName, link, named, stateOf, titleOf } from "./format.js";
+import { capitalised, chips, count, fileName, keyOf, languageName, link, named, stateOf, titleOf, versionOf } from "./format.js";
 
 const MOST_LANGUAGES = 3;
 const isCopy = (row) => !row.reasons;
@@ -27,11 +27,10 @@ function heading(row, unfolder) {
   const { result } = row;
   const about = result.document;
   const href = result.type === "classified" ? link("review", { document: about.id, of: result.model.name }) : link("history", { document: about.id });
-  const isRevised = about.version_date && about.version_date !== about.published;
   const facts = [
     about.language && languageName(about.language),
     about.published,
-    isRevised && `text of ${about.version_date}`,
+    versionOf(about),
     result.parts.length > 0 && count(result.parts.length, "act"),
     about.title && fileName(about.id),
     session.models?.length > 1 && result.model?.name,
