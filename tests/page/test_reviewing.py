@@ -409,3 +409,23 @@ def test_the_history_says_who_put_a_file_back_and_whose_labels_it_has(desk, page
     expect(rows.filter(has_text=re.compile("(Uploaded|Deleted) by"))).to_contain_text(
         ["Uploaded by omar", "Deleted by omar", "Uploaded by ada"]
     )
+
+
+def test_on_a_phone_no_message_hides_a_button_and_no_table_is_cut_off(desk, page, system):
+    keys = desk.open(AIR, VAT)
+    system.put(f"{'a_long_name_' * 6}.txt", " ")
+    desk.publish()
+    page.set_viewport_size({"width": 390, "height": 800})
+    try:
+        desk.sign("Approved")
+        expect(desk.title).to_have_text(keys[1])
+        page.locator("main").evaluate("main => main.scrollTop = main.scrollHeight")
+        approve = page.get_by_role("button", name="Approve").last.bounding_box()
+        assert approve["y"] + approve["height"] <= desk.toast.bounding_box()["y"]
+        assert page.locator(".top").bounding_box()["height"] < 90
+        for screen, name in [("history", "History"), ("system", "Dead letters")]:
+            visit(page, system, screen, document=system.id_of(keys[0]))
+            assert page.get_by_role("group", name=name).evaluate("e => e.scrollWidth <= e.clientWidth")
+            check_accessibility(page)
+    finally:
+        page.set_viewport_size({"width": 1280, "height": 800})

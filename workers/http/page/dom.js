@@ -39,10 +39,11 @@ export function button(spec, text, onclick, key) {
   return h(`button${spec}`, { type: "button", onclick, "aria-keyshortcuts": key }, text, shortcut);
 }
 
-export function table(name, headings, rows) {
+/** On a phone, a table that `stacks` has each row's cells below one another. */
+export function table(name, headings, rows, { stacks } = {}) {
   const head = h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading))));
   const body = h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell)))));
-  return h("div.scrolls", { role: "group", "aria-label": name, tabindex: 0 }, h("table", head, body));
+  return h(stacks ? "div.scrolls.stacks" : "div.scrolls", { role: "group", "aria-label": name, tabindex: 0 }, h("table", head, body));
 }
 
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);

@@ -22,9 +22,9 @@ export function documentHistory(values) {
     return [
       h("div", h("p.lead", { lang: about.language, dir: "auto" }, titleOf(about)), h("p.quiet", [factsOf(about), about.id].filter(Boolean).join(" · ")), about.act && h("a", { href: link("act", { act: about.act }) }, "Timeline of the act")),
       h("h2", "Now"),
-      h("div.card.flush", table("Current results", ["Model", "State", "Labels", h("span.unseen", "More")], results.map(current))),
+      h("div.card.flush", table("Current results", ["Model", "State", "Labels", h("span.unseen", "More")], results.map(current), { stacks: true })),
       h("h2", "Every result and decision, latest first"),
-      h("div.card.flush", table("History", ["When", "What", "Labels", "Model", "File's hash"], history.toReversed().map(past))),
+      h("div.card.flush", table("History", ["When", "What", "Labels", "Model", "File's hash"], history.toReversed().map(past), { stacks: true })),
     ];
   });
   return h("div.page", h("h1", "History"), element);

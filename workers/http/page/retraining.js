@@ -61,7 +61,7 @@ function card(model, refresh) {
         isAdmin && model.previous && button("", "Roll back", rollBack))),
     model.rules.length ? [h("h3", "House rules in force"), sentences(model.rules)] : h("p.quiet", "It follows no house rules."),
     model.offer && offer(model, isAdmin && publish),
-    model.runs.length > 0 && [h("h3", "Latest runs"), table(`Runs of ${model.name}`, ["When", "Verdict", "Why"], model.runs.map(run))]);
+    model.runs.length > 0 && [h("h3", "Latest runs"), table(`Runs of ${model.name}`, ["When", "Verdict", "Why"], model.runs.map(run), { stacks: true })]);
 }
 
 function offer(model, publish) {

@@ -20,7 +20,7 @@ export function subscriptions(values, signal) {
 }
 
 function subscriptionList(values, signal) {
-  const rows = h("div.stack.clients.stacks");
+  const rows = h("div.stack.clients");
   let [known, nameOf] = [null, (id) => id];
 
   /** The subscriptions are in the store, so they can be listed while the status cannot be read. */
@@ -57,7 +57,7 @@ function subscriptionList(values, signal) {
     const paging = pages > 1 && h("div.row", h("span.quiet", `Page ${page} of ${number(pages)}`), step("Previous", page - 1), step("Next", page + 1));
     redraw(rows,
       h("div.row.apart", h("strong", count(found.length, "subscription")), paging),
-      h("div.card.flush", table("Subscriptions", ["Name", "Takes", "Delivery"], found.slice((page - 1) * PAGE, page * PAGE).map(row))));
+      h("div.card.flush", table("Subscriptions", ["Name", "Takes", "Delivery"], found.slice((page - 1) * PAGE, page * PAGE).map(row), { stacks: true })));
   }
 
   function row(each) {

@@ -125,7 +125,7 @@ function deadLetters(letters) {
     h("span.unbroken", moment(at)),
     session.role === "admin" && h("button", { type: "button", "aria-label": `Retry ${fileName(about.id)}`, "data-focus": about.id, onclick: () => retry(about) }, "Retry"),
   ];
-  return h("div.card.flush", table("Dead letters", ["Document", "Reason", "When", h("span.unseen", "Action")], letters.map(row)));
+  return h("div.card.flush", table("Dead letters", ["Document", "Reason", "When", h("span.unseen", "Action")], letters.map(row), { stacks: true }));
 }
 
 function modelCard(model, all) {
@@ -133,7 +133,7 @@ function modelCard(model, all) {
   const facts = [`Version ${model.version}`, model.family, count(labels, "label"), count(model.languages.length, "language")];
   return h("section.card.stack",
     h("div", h("h3", model.name, " ", model.is_routed ? badge("Serving", "good") : badge("Not routed")), h("p.quiet", facts.join(" · "))),
-    model.runs.length ? table(`Retrainings of ${model.name}`, ["Retrained", "Verdict", "R-precision", "Why"], model.runs.map(run)) : h("p.quiet", "It has not been retrained, so there are no verdicts."),
+    model.runs.length ? table(`Retrainings of ${model.name}`, ["Retrained", "Verdict", "R-precision", "Why"], model.runs.map(run), { stacks: true }) : h("p.quiet", "It has not been retrained, so there are no verdicts."),
     model.is_routed && mayEdit() && comparing(model, all));
 }
 
