@@ -91,6 +91,7 @@ class ChangeTally:
             each.name: SubscriptionShift(name=each.name) for each in self._filters.subscriptions.values()
         }
         self._labels: dict[LabelPath, Counter[str]] = defaultdict(Counter)
+        self._changed_within: set[str] = set()
         self._agreements = Counter[str](), Counter[str]()
 
     def add(self, pair: ResultPair) -> None:
@@ -152,14 +153,19 @@ class ChangeTally:
         return self._filters.unfiltered.union(self._filters.takers_of_content(in_slot))
 
     def _add_example(self, before: Result, after: Result) -> None:
-        """Chosen by the id's hash, since the first of a listing all come from one folder."""
+        """Chosen by the id's hash, since the first of a listing all come from one folder.
+
+        Those whose own labels change come before those that change only in a part or an article.
+        """
         document, examples = after.document, self._totals.examples
         examples.append(
             ChangedDocument(
                 id=document.id, title=document.title, before=_said(before, after), after=_said(after, before)
             )
         )
-        examples.sort(key=lambda example: digest_path(example.id))
+        if _paths(before) == _paths(after) and before.type == after.type:
+            self._changed_within.add(document.id)
+        examples.sort(key=lambda example: (example.id in self._changed_within, digest_path(example.id)))
         del examples[EXAMPLES:]
 
 
@@ -185,7 +191,10 @@ def _said(result: Result, other: Result) -> list[str]:
         return [f"rejected ({result.error.code})" if result.error else "no result"]
     lines = [f"{label.score:.2f}  {spelled(tuple(label.path))}" for label in result.labels] or ["no label"]
     if _paths(result) == _paths(other) and other.type == result.type:
-        lines.append("(its ids, parts or articles differ)")
+        own, others = ({tuple(label.path) for label in each.piece_labels} for each in (result, other))
+        lines += [f"in parts or articles: {spelled(path)}" for path in sorted(own - others)]
+        if own == others:
+            lines.append("(its ids, parts or articles differ)")
     return lines
 
 

@@ -6,6 +6,8 @@ import pytest
 from lxml import html
 
 from lexstream.pipelines.errors import LexstreamError
+from lexstream.schemas.results import Label, Result, Segment
+from lexstream.workers.comparing.comparison import ResultPair, compare
 from tests.support.toy_directory import AIR, FISH, VAT
 from tests.support.versions import act, run
 
@@ -84,3 +86,19 @@ def test_a_folder_is_compared_with_no_server_and_its_text_stays_text(new_system,
         assert "1 of 2 results would change (50.0%)" in text
         assert title in text
     assert not page.xpath("//script")
+
+
+def test_an_example_names_what_changes_in_articles_and_comes_after_a_change_of_the_whole(new_laws_bench):
+    bench = new_laws_bench()
+    stored = Result.model_validate(bench.put("0.txt", act(AIR))[0])
+    energy = [Label(id="12", path=["12 Energy"], score=0.9)]
+    article = Segment(kind="article", number="1", heading=None, start=0, end=1, labels=energy)
+
+    def pair(name, **change):
+        before = stored.model_copy(update={"document": stored.document.model_copy(update={"id": name})})
+        return ResultPair(before, before.model_copy(update=change))
+
+    pairs = [*(pair(f"{number}", segments=[article]) for number in range(9)), pair("whole", labels=energy)]
+    first, second, *_ = compare(pairs, "a", "b", "laws", bench.services.subscriptions).examples
+    assert first.id == "whole"
+    assert second.after == [*second.before, "in parts or articles: 12 Energy"]

@@ -153,7 +153,7 @@ function comparing(model, all) {
 }
 
 export function difference(diff) {
-  const lines = (texts) => texts.map((text) => h("p", text));
+  const side = (heading, texts) => [h("strong.stacked", heading), texts.map((text) => h("p", text))];
   const agreement = diff.agreement_before && ` Of ${count(diff.decided, "decision")} by editors, ${diff.agreement_before.same} agree with the present model and ${diff.agreement_after.same} with the other.`;
   const touched = diff.subscriptions.filter((each) => each.gained || each.lost || each.relabelled);
   const scope = diff.sampled_from ? `This is a sample of the ${count(diff.sampled_from, "stored document")}, so every count here is of the sample.` : "All stored documents that the model gets were compared.";
@@ -162,6 +162,6 @@ export function difference(diff) {
     h("p.quiet", `${diff.before} against ${diff.after}. ${scope}`),
     diff.labels.length > 0 && table("Labels that gain and lose", ["Label", "Has", "Gains", "Loses"], diff.labels.slice(0, 10).map((each) => [each.label, each.before, each.gained, each.lost])),
     touched.length > 0 && table("Subscriptions touched", ["Subscription", "Gains", "Loses", "Relabelled"], touched.map((each) => [each.name, each.gained, each.lost, each.relabelled])),
-    diff.examples.length > 0 && table("Examples", ["Example", diff.before, diff.after], diff.examples.slice(0, 5).map((each) => [h("span.clamped", each.title ?? fileName(each.id)), lines(each.before), lines(each.after)])),
+    diff.examples.length > 0 && table("Examples", ["Example", "Now", "With the other"], diff.examples.slice(0, 5).map((each) => [h("span.clamped", each.title ?? fileName(each.id)), side("Now", each.before), side("With the other", each.after)]), { stacks: true }),
   ];
 }
