@@ -97,6 +97,11 @@ def test_corrections_become_a_rule_that_an_admin_publishes_and_rolls_back(page, 
     expect(card.get_by_role("heading", name="House rules in force")).to_be_visible()
     assert ENERGY in labels_by(system, learnt, NEW_ACT)
     assert ENERGY not in labels_by(system, learnt, FISH)
+    for screen in ("system", "retraining"):
+        visit(page, system, screen, "ada")
+        latest = page.get_by_role("group", name=f"Retrainings of {MODEL}").locator("tbody tr").first
+        expect(latest).to_contain_text(re.compile(f"Published.*It adds {ENERGY}"))
+        expect(latest).not_to_contain_text("left for you")
 
     # Someone else rolls back while the question is open.
     card.get_by_role("button", name="Roll back").click()

@@ -1,11 +1,11 @@
 // What each model has learnt from editors. Every button names the versions that its card shows.
 
 import { get, mayEdit, post, session } from "./api.js";
-import { badge, button, confirmed, empty, fill, h, load, note, table, toast } from "./dom.js";
-import { capitalised, count, moment } from "./format.js";
+import { badge, button, confirmed, empty, fill, h, load, note, toast } from "./dom.js";
+import { count, moment } from "./format.js";
+import { findings, runsOf } from "./runs.js";
 import { difference } from "./system.js";
 
-const TONES = { promoted: "good", held: "warn", refused: "bad", failed: "bad" };
 const ACTIVITIES = { waiting: "Waiting for a train worker", running: "Retraining" };
 
 export function retraining(_, signal) {
@@ -61,7 +61,7 @@ function card(model, refresh) {
         isAdmin && model.previous && button("", "Roll back", rollBack))),
     model.rules.length ? [h("h3", "House rules in force"), sentences(model.rules)] : h("p.quiet", "It follows no house rules."),
     model.offer && offer(model, isAdmin && publish),
-    model.runs.length > 0 && [h("h3", "Latest runs"), table(`Runs of ${model.name}`, ["When", "Verdict", "Why"], model.runs.map(run), { stacks: true })]);
+    model.runs.length > 0 && [h("h3", "Latest runs"), runsOf(model)]);
 }
 
 function offer(model, publish) {
@@ -74,17 +74,6 @@ function offer(model, publish) {
     sentences(findings(model.offer)),
     h("div.row", mayEdit() && button("", "Preview", preview), publish ? button(".primary", "Publish", publish) : note("warn", "An admin can publish it.")),
     answer);
-}
-
-function findings({ gate, learning }) {
-  const trained = gate && `Trained anew. Its R-precision on ${count(gate.held_out, "held-out document")} is ${gate.candidate.overall}, against ${gate.current.overall}.`;
-  return [trained, ...(learning?.findings ?? [])].filter(Boolean);
-}
-
-function run(each) {
-  // The first reason of a held run is the command that the button stands for.
-  const why = [...findings(each), ...each.reasons.slice(each.outcome === "held" ? 1 : 0)];
-  return [moment(each.finished), badge(capitalised(each.outcome), TONES[each.outcome]), [why.join(" "), each.candidate && h("span.sub.quiet", each.candidate)]];
 }
 
 const sentences = (texts) => h("ul.sentences", texts.map((text) => h("li", text)));

@@ -3,12 +3,12 @@
 import { get, mayEdit, post, session } from "./api.js";
 import { needsAttention } from "./delivery.js";
 import { badge, button, choice, field, fill, h, load, note, table, toast } from "./dom.js";
-import { capitalised, count, duration, fileName, link, moment, number, percent } from "./format.js";
+import { count, duration, fileName, link, moment, number, percent } from "./format.js";
 import { live } from "./live.js";
+import { runsOf } from "./runs.js";
 
 const LETTERS = 20;
 const STAGES = { prepare: "reading", ocr: "in OCR", infer: "scoring", publish: "publishing" };
-const TONES = { promoted: "good", held: "warn", refused: "bad", failed: "bad" };
 
 export function system(_, signal) {
   const [letters, models] = [deadLetterPages(signal), modelCards(signal)];
@@ -133,13 +133,8 @@ function modelCard(model, all) {
   const facts = [`Version ${model.version}`, model.family, count(labels, "label"), count(model.languages.length, "language")];
   return h("section.card.stack",
     h("div", h("h3", model.name, " ", model.is_routed ? badge("Serving", "good") : badge("Not routed")), h("p.quiet", facts.join(" · "))),
-    model.runs.length ? table(`Retrainings of ${model.name}`, ["Retrained", "Verdict", "R-precision", "Why"], model.runs.map(run), { stacks: true }) : h("p.quiet", "It has not been retrained, so there are no verdicts."),
+    model.runs.length ? runsOf(model) : h("p.quiet", "It has not been retrained, so there are no verdicts."),
     model.is_routed && mayEdit() && comparing(model, all));
-}
-
-function run({ finished, outcome, gate, reasons }) {
-  const figures = gate && [`${gate.current.overall} → ${gate.candidate.overall}`, h("span.sub.quiet", `${gate.candidate.version}, on ${count(gate.held_out, "document")}`)];
-  return [h("span.unbroken", moment(finished)), badge(capitalised(outcome), TONES[outcome]), figures, reasons.join(" ")];
 }
 
 function comparing(model, all) {
