@@ -333,8 +333,10 @@ def test_a_far_article_is_listed_shown_and_relieved_of_a_label(desk, page, syste
     desk.open_file("long.txt", OMNIBUS.replace("HAS ADOPTED", f"{recitals}HAS ADOPTED"))
     page.get_by_label("Go to").select_option(label="Article 3 · Entry into force")
     expect(page.locator(".heading", has_text="Article 3")).to_be_in_viewport()
+    page.get_by_label("Go to").focus()
     page.get_by_label("Go to").select_option(label="Preamble")
     page.locator(".carriers").get_by_role("button", name="Article 2", exact=True).click()
+    expect(page.get_by_label("Go to")).to_have_value("")
     expect(page.locator("mark", has_text="close the fishery")).to_be_in_viewport()
     before = desk.labels.all_text_contents()
     page.get_by_role("button", name="from Article 2").click()
@@ -345,6 +347,8 @@ def test_a_far_article_is_listed_shown_and_relieved_of_a_label(desk, page, syste
     (result,) = system.bench.sync()
     assert (result["review"], result["segments"][2]["review"]["by"]) == (None, "Ελένη")
     assert not any(label["id"].startswith("04") for label in result["segments"][2]["labels"])
+    visit(page, system, "history", document=system.id_of("long.txt"))
+    expect(page.get_by_role("group", name="History")).to_contain_text("Decision 1, on Article 2")
 
 
 def test_x_brings_a_label_into_view_before_it_acts(desk, page):
@@ -367,6 +371,7 @@ def test_an_amended_act_opens_on_its_changes_with_the_earlier_decision_a_key_awa
     desk.fail_once("**/v1/redline?*")
     desk.open_file("cod.txt", AMENDED)
     desk.click("Try again")
+    expect(page.locator(".reading .facts")).to_contain_text(re.compile(r"text of \d{4}-\d\d-\d\d"))
     changed = page.locator(".changed")
     expect(changed.locator(".badge")).to_have_text(["Amended", "Added", "Deleted"])
     expect(changed.first.locator("del, ins")).to_have_text(["1 000", "750"])
@@ -404,3 +409,23 @@ def test_the_history_says_who_put_a_file_back_and_whose_labels_it_has(desk, page
     expect(rows.filter(has_text=re.compile("(Uploaded|Deleted) by"))).to_contain_text(
         ["Uploaded by omar", "Deleted by omar", "Uploaded by ada"]
     )
+
+
+def test_on_a_phone_no_message_hides_a_button_and_no_table_is_cut_off(desk, page, system):
+    keys = desk.open(AIR, VAT)
+    system.put(f"{'a_long_name_' * 6}.txt", " ")
+    desk.publish()
+    page.set_viewport_size({"width": 390, "height": 800})
+    try:
+        desk.sign("Approved")
+        expect(desk.title).to_have_text(keys[1])
+        page.locator("main").evaluate("main => main.scrollTop = main.scrollHeight")
+        approve = page.get_by_role("button", name="Approve").last.bounding_box()
+        assert approve["y"] + approve["height"] <= desk.toast.bounding_box()["y"]
+        assert page.locator(".top").bounding_box()["height"] < 90
+        for screen, name in [("history", "History"), ("system", "Dead letters")]:
+            visit(page, system, screen, document=system.id_of(keys[0]))
+            assert page.get_by_role("group", name=name).evaluate("e => e.scrollWidth <= e.clientWidth")
+            check_accessibility(page)
+    finally:
+        page.set_viewport_size({"width": 1280, "height": 800})

@@ -3,12 +3,12 @@
 import { get, mayEdit, post, session } from "./api.js";
 import { needsAttention } from "./delivery.js";
 import { badge, button, choice, field, fill, h, load, note, table, toast } from "./dom.js";
-import { capitalised, count, duration, fileName, link, moment, number, percent } from "./format.js";
+import { count, duration, fileName, link, moment, number, percent } from "./format.js";
 import { live } from "./live.js";
+import { runsOf } from "./runs.js";
 
 const LETTERS = 20;
 const STAGES = { prepare: "reading", ocr: "in OCR", infer: "scoring", publish: "publishing" };
-const TONES = { promoted: "good", held: "warn", refused: "bad", failed: "bad" };
 
 export function system(_, signal) {
   const [letters, models] = [deadLetterPages(signal), modelCards(signal)];
@@ -125,7 +125,7 @@ function deadLetters(letters) {
     h("span.unbroken", moment(at)),
     session.role === "admin" && h("button", { type: "button", "aria-label": `Retry ${fileName(about.id)}`, "data-focus": about.id, onclick: () => retry(about) }, "Retry"),
   ];
-  return h("div.card.flush", table("Dead letters", ["Document", "Reason", "When", h("span.unseen", "Action")], letters.map(row)));
+  return h("div.card.flush", table("Dead letters", ["Document", "Reason", "When", h("span.unseen", "Action")], letters.map(row), { stacks: true }));
 }
 
 function modelCard(model, all) {
@@ -133,13 +133,8 @@ function modelCard(model, all) {
   const facts = [`Version ${model.version}`, model.family, count(labels, "label"), count(model.languages.length, "language")];
   return h("section.card.stack",
     h("div", h("h3", model.name, " ", model.is_routed ? badge("Serving", "good") : badge("Not routed")), h("p.quiet", facts.join(" · "))),
-    model.runs.length ? table(`Retrainings of ${model.name}`, ["Retrained", "Verdict", "R-precision", "Why"], model.runs.map(run)) : h("p.quiet", "It has not been retrained, so there are no verdicts."),
+    model.runs.length ? runsOf(model) : h("p.quiet", "It has not been retrained, so there are no verdicts."),
     model.is_routed && mayEdit() && comparing(model, all));
-}
-
-function run({ finished, outcome, gate, reasons }) {
-  const figures = gate && [`${gate.current.overall} → ${gate.candidate.overall}`, h("span.sub.quiet", `${gate.candidate.version}, on ${count(gate.held_out, "document")}`)];
-  return [h("span.unbroken", moment(finished)), badge(capitalised(outcome), TONES[outcome]), figures, reasons.join(" ")];
 }
 
 function comparing(model, all) {
@@ -153,7 +148,7 @@ function comparing(model, all) {
 }
 
 export function difference(diff) {
-  const lines = (texts) => texts.map((text) => h("p", text));
+  const side = (heading, texts) => [h("strong.stacked", heading), texts.map((text) => h("p", text))];
   const agreement = diff.agreement_before && ` Of ${count(diff.decided, "decision")} by editors, ${diff.agreement_before.same} agree with the present model and ${diff.agreement_after.same} with the other.`;
   const touched = diff.subscriptions.filter((each) => each.gained || each.lost || each.relabelled);
   const scope = diff.sampled_from ? `This is a sample of the ${count(diff.sampled_from, "stored document")}, so every count here is of the sample.` : "All stored documents that the model gets were compared.";
@@ -162,6 +157,6 @@ export function difference(diff) {
     h("p.quiet", `${diff.before} against ${diff.after}. ${scope}`),
     diff.labels.length > 0 && table("Labels that gain and lose", ["Label", "Has", "Gains", "Loses"], diff.labels.slice(0, 10).map((each) => [each.label, each.before, each.gained, each.lost])),
     touched.length > 0 && table("Subscriptions touched", ["Subscription", "Gains", "Loses", "Relabelled"], touched.map((each) => [each.name, each.gained, each.lost, each.relabelled])),
-    diff.examples.length > 0 && table("Examples", ["Example", diff.before, diff.after], diff.examples.slice(0, 5).map((each) => [h("span.clamped", each.title ?? fileName(each.id)), lines(each.before), lines(each.after)])),
+    diff.examples.length > 0 && table("Examples", ["Example", "Now", "With the other"], diff.examples.slice(0, 5).map((each) => [h("span.clamped", each.title ?? fileName(each.id)), side("Now", each.before), side("With the other", each.after)]), { stacks: true }),
   ];
 }
