@@ -7,7 +7,8 @@ from collections import defaultdict, namedtuple
 
 Received = namedtuple(
     "Received",
-    "document sequence event_id type sha256 version chapter error reason label_ids chapters matched whole",
+    "document sequence event_id type sha256 version chapter error reason is_carried label_ids chapters "
+    "matched whole",
 )
 
 
@@ -23,6 +24,7 @@ def digest(result):
         result["ranking"][0][0]["id"] if result["ranking"] else None,
         result["error"] and result["error"]["code"],
         result["review"] and result["review"]["reason"],
+        bool(result["review"] and result["review"].get("carried_over")),
         _label_ids(result),
         frozenset(id_ for label in result["labels"] for id_ in label.get("path_ids", [])[:1]),
         tuple(each.get("label") or each["kind"] for each in result.get("matched", [])),
@@ -61,10 +63,19 @@ def check(objects, received, deleted, redone, poisoned=(), decided=None, removed
             *_check_history(history, document in deleted, document in redone, document in poisoned),
         ]
         last = history[-1] if document in objects and history else None
-        if last and last.reason != (decided or {}).get((document, last.sha256)):
+        if last and not _follows_its_decisions(last, decided or {}):
             found.append("its last result is not that of its last decision")
         problems += [f"{document}: {problem}" for problem in found]
     return problems
+
+
+def _follows_its_decisions(result, decided):
+    """A text that nobody has decided on may carry a decision that stands on another text of its document."""
+    own = decided.get((result.document, result.sha256))
+    if not result.is_carried:
+        return result.reason == own
+    standing = [reason for (document, _), reason in decided.items() if document == result.document]
+    return own is None and result.reason in standing
 
 
 def check_filter(label, removed, received, filtered, unmatched):

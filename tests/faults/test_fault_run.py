@@ -67,6 +67,16 @@ def test_the_checker_sees_each_broken_promise(received, problem):
     assert any(problem in found for found in check({"a": CONTENT}, list(map(digest, received)), set(), set()))
 
 
+def test_the_checker_takes_a_carried_decision_only_from_an_earlier_text_of_the_document():
+    def problems(decided):
+        carried = GOOD | {"review": {"reason": "r", "carried_over": True}}
+        return check({"a": CONTENT}, [digest(carried)], set(), set(), (), decided)
+
+    assert problems({("a", "earlier"): "r"}) == []
+    assert problems({("b", "earlier"): "r"})
+    assert problems({("a", "earlier"): "r", ("a", GOOD["document"]["sha256"]): "newer"})
+
+
 def test_the_checker_sees_a_document_that_stands_twice_after_a_move():
     objects, before = {"a": CONTENT}, LATER | {"document": GOOD["document"] | {"id": "former/a"}}
     withdrawal = before | {"type": "withdrawn", "event_id": "e3", "sequence": 3}
