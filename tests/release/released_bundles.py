@@ -4,8 +4,14 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
+import torch
+
 from tests.support import toy_directory, toy_encoder, toy_laws
 from workers.cli.app import app
+
+# A release rounds the BiLSTM to bf16 where the processor has it. Today's scores are those without rounding.
+without_bf16 = {name: has for name, has in torch.cpu.get_capabilities().items() if "bf16" not in name}
+torch.cpu.get_capabilities = lambda: without_bf16
 
 folder = Path(sys.argv[1])
 toy_directory.train_toy(folder / "linear")
