@@ -29,7 +29,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from lexstream.workers.errors import OutageError, SettingsError
 from lexstream.workers.exporter.collectors import ProcessCollector
 from lexstream.workers.services import Services
-from lexstream.workers.storage.folder import closing_descriptor
+from lexstream.workers.storage.fence import closing_descriptor
 from lexstream.workers.telemetry import health
 
 log = logging.getLogger(__name__)

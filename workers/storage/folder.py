@@ -1,32 +1,29 @@
 """The store in a folder. Files are published by renaming, and names that start with a dot are not objects."""
 
-import ctypes
 import errno
 import fcntl
 import os
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from stat import S_ISLNK, S_ISREG
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from more_itertools import chunked
 
 from lexstream.workers.errors import (
     AccessRefusedError,
-    LinkLeadsOutError,
     ObjectRefusedError,
     StoreOutageError,
 )
+from lexstream.workers.storage.fence import FOLDER, Fence
 from lexstream.workers.storage.private import make_folder, mode_within
+from lexstream.workers.storage.staging import StagedFile, flush
 from lexstream.workers.storage.store import Entry, Put, Store, Stored
 
-FOLDER = os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)  # O_PATH needs no right to list it
-MET_A_LINK = (errno.ELOOP, errno.ENOTDIR)
 ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 # ELOOP is a link that leads to itself, and ENXIO a socket or a device.
 NO_FILE = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.ENXIO)
@@ -39,102 +36,7 @@ REFUSALS = (
     errno.EEXIST,
     errno.ENAMETOOLONG,
 )
-SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
-FLUSHED_SINGLY = 8  # more files than this reach the disk sooner by one flush of their file system
-BUFFER_BYTES = 8192  # naming a size spares `open` two system calls
 STAGED_AT_ONCE = 128  # each may hold its folder open
-
-
-class Fence(NamedTuple):
-    """Follows only links that stay within a folder, so that its writers do not gain the workers' rights."""
-
-    root: str  # ends in a slash
-    apart_from: Sequence[str] = ()  # folders within it that do not belong to it, likewise
-
-    def leads_out(self, path: str) -> bool:
-        return self._without_links(path) is None
-
-    def check(self, path: str) -> str:
-        """The path from the root to what `path` leads to."""
-        plain = self._without_links(path)
-        if plain is None:
-            name = os.fsencode(path).decode(errors="backslashreplace")
-            raise LinkLeadsOutError(
-                f"{name} is a link, or lies behind one, that leads out of its folder. "
-                "Such a link is not followed. Put the file itself there."
-            )
-        return plain
-
-    def open(self, path: str, flags: int, *, make_with: int = 0) -> int:
-        """A descriptor. The system follows no link here, so one that is swapped in after the check fails."""
-        try:
-            return self._open_step_by_step(path.removeprefix(self.root), flags, make_with)
-        except OSError as error:
-            if error.errno not in MET_A_LINK:
-                raise
-        return self._open_step_by_step(self.check(path), flags, make_with)
-
-    def folder_of(self, path: str) -> AbstractContextManager[int]:
-        """A descriptor of the folder in which a file lies."""
-        return closing_descriptor(self.open(os.path.dirname(path) + "/", FOLDER))
-
-    def _without_links(self, path: str) -> str | None:
-        root, target = (os.path.join(os.path.realpath(each), "") for each in (self.root, path))
-        is_within = target.startswith(root) and not target.startswith(tuple(self.apart_from))
-        return target.removeprefix(root) if is_within else None
-
-    def _open_step_by_step(self, relative_path: str, flags: int, make_with: int) -> int:
-        steps = [step for step in relative_path.split("/") if step]
-        descriptor = os.open(self.root, FOLDER)
-        for depth, step in enumerate(steps, 1):
-            parent, wanted = descriptor, flags if depth == len(steps) else FOLDER
-            try:
-                descriptor = os.open(step, wanted | os.O_NOFOLLOW, dir_fd=parent)
-            except FileNotFoundError:
-                if not make_with:
-                    raise
-                with suppress(FileExistsError):
-                    os.mkdir(step, make_with, dir_fd=parent)
-                descriptor = os.open(step, wanted | os.O_NOFOLLOW, dir_fd=parent)
-            finally:
-                os.close(parent)
-        return descriptor
-
-
-@dataclass
-class StagedFile:
-    """A file under a hidden name, beside the one that it is to become."""
-
-    folder: int  # a descriptor, so that no link is swapped in between the steps
-    folder_path: str
-    name: str
-    target: str
-    mode: int
-    is_published: bool = False
-
-    @property
-    def path(self) -> str:
-        return f"{self.folder_path}/{self.name}"
-
-    def open_beside(self, name: str, flags: int) -> int:
-        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, self.mode, dir_fd=self.folder)
-
-    def create(self) -> BinaryIO:
-        return open(self.name, "xb", BUFFER_BYTES, opener=self.open_beside)
-
-    def rename(self) -> None:
-        os.replace(self.name, self.target, src_dir_fd=self.folder, dst_dir_fd=self.folder)
-        self.is_published = True
-
-    def publish(self) -> None:
-        _flush([self.path])
-        self.rename()
-        _flush([self.folder_path])
-
-    def discard(self) -> None:
-        if not self.is_published:
-            with suppress(FileNotFoundError):
-                os.unlink(self.name, dir_fd=self.folder)
 
 
 class FolderStore(Store):
@@ -294,9 +196,9 @@ class FolderStore(Store):
             for each, put in zip(staged, puts, strict=True):
                 with each.create() as file:
                     file.write(put.data)
-            _flush([each.path for each in staged])
+            flush([each.path for each in staged])
             written = [self._rename_if(each, put) for each, put in zip(staged, puts, strict=True)]
-            _flush({each.folder_path for each in staged})
+            flush({each.folder_path for each in staged})
             return written
 
     def _rename_if(self, staged: StagedFile, put: Put) -> bool:
@@ -389,22 +291,3 @@ def _entry(key: str, status: os.stat_result) -> Entry:
     # The change time, unlike the modification time, is never carried over by a copy or a move.
     fingerprint = f"{status.st_size:x}-{status.st_ino:x}-{status.st_ctime_ns:x}"
     return Entry(key, status.st_size, fingerprint, status.st_ctime)
-
-
-def _flush(paths: Collection[str]) -> None:
-    if SYNCFS and len(paths) > FLUSHED_SINGLY:
-        with closing_descriptor(os.open(min(paths), os.O_RDONLY)) as descriptor:
-            if SYNCFS(descriptor):
-                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-        return
-    for path in paths:
-        with closing_descriptor(os.open(path, os.O_RDONLY)) as descriptor:
-            os.fsync(descriptor)
-
-
-@contextmanager
-def closing_descriptor(descriptor: int) -> Iterator[int]:
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

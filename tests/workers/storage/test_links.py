@@ -9,7 +9,8 @@ from lexstream.pipelines.recipes import load_recipe
 from lexstream.workers.errors import LinkLeadsOutError
 from lexstream.workers.retraining.data import Snapshot
 from lexstream.workers.review.reclassifying import selected
-from lexstream.workers.storage.folder import Fence, FolderStore, InboxFolder
+from lexstream.workers.storage.fence import Fence
+from lexstream.workers.storage.folder import FolderStore, InboxFolder
 from lexstream.workers.storage.store import Put
 from tests.support.acts import AIR, VAT, chapter
 
