@@ -73,6 +73,8 @@ class Blobs:
 
     def put_documents(self, documents: list[PendingDocument]) -> None:
         self._put("documents", DOCUMENTS.dump_json(documents, exclude_defaults=True))
+        new_acts = [each.info.act for each in documents if each.info.act and not each.archived]
+        self._put("acts", to_json(new_acts))
 
     def documents(self) -> list[PendingDocument]:
         return DOCUMENTS.validate_json(self._get("documents"))
@@ -114,6 +116,12 @@ class Blobs:
         if data is None:
             raise RedisOutageError(f"Redis lacks the chunk's {name}, so it will be prepared again.")
         return data
+
+
+def acts_under_way(redis: Any, chunks: Iterable[Chunk]) -> set[str]:
+    """Of the documents that these chunks have taken to the inference worker for their first result."""
+    asked = [("HGET", Blobs(redis, chunk).key, f"acts:{WORK_FORMAT}") for chunk in chunks]
+    return {act for acts in redis.execute_all(asked) if acts for act in from_json(acts)}
 
 
 def pack_jobs(jobs: Sequence[InferenceJob]) -> bytes:

@@ -11,7 +11,7 @@ from lexstream.pipelines.classification.engine import Engine, InferenceJob
 from lexstream.pipelines.classification.verdict import Verdict
 from lexstream.pipelines.errors import BundleError
 from lexstream.schemas.work import Chunk, StageReport
-from lexstream.workers.stages.blobs import Blobs, PendingDocument
+from lexstream.workers.stages.blobs import Blobs, PendingDocument, acts_under_way
 from lexstream.workers.stages.prepare import PrepareStage
 from lexstream.workers.stages.publish import PublishStage
 from lexstream.workers.stages.runner import KeepingReport
@@ -32,6 +32,9 @@ class FirstStage:
 
     def __call__(self, chunk: Chunk) -> StageReport:
         report, documents, jobs = self.prepare(chunk)
+        early = self._too_early(chunk, documents)
+        report.deferred += early
+        documents = [each for each in documents if each.info.id not in early]
         decided = self._decide(jobs)
         leaving = ids_that_travel(documents, decided)
         if leaving:
@@ -42,6 +45,14 @@ class FirstStage:
         report.kept = [each.info.id for each in kept]
         verdicts = [decided.get(number, []) for number in range(len(jobs))]
         return KeepingReport(**vars(report), publish=partial(self.publish.decided, kept, verdicts))
+
+    def _too_early(self, chunk: Chunk, documents: Sequence[PendingDocument]) -> set[str]:
+        """The ids of those that would overtake an act which they change, and so lack its labels."""
+        if not any(each.relations for each in documents):
+            return set()
+        ledger = self.prepare.ledger
+        ahead = acts_under_way(ledger.redis, (each for each in ledger.chunks() if each.chunk != chunk.chunk))
+        return _ids_with_kin([each for each in documents if ahead & _related_acts(each)], documents)
 
     def _decide(self, jobs: Sequence[InferenceJob]) -> Decided:
         decided: Decided = {}
@@ -85,19 +96,20 @@ class FirstStage:
 
 
 def ids_that_travel(documents: Sequence[PendingDocument], decided: Decided) -> set[str]:
-    """Of those that wait for a network, and their kin.
+    """Of those that wait for a network, and their kin."""
+    return _ids_with_kin([each for each in documents if not decided.keys() >= set(_jobs_of(each))], documents)
 
-    An act's versions are announced in order, and an amending act is matched by the amended act's labels.
-    """
-    leaving: set[str] = set()
-    found = [each for each in documents if not decided.keys() >= set(_jobs_of(each))]
+
+def _ids_with_kin(found: list[PendingDocument], documents: Sequence[PendingDocument]) -> set[str]:
+    """An act's versions are announced in order, and an amending act needs the amended act's labels."""
+    ids: set[str] = set()
     while found:
-        leaving.update(each.info.id for each in found)
+        ids.update(each.info.id for each in found)
         own = {each.info.act for each in found if each.info.act}
         named = own.union(*map(_related_acts, found))
-        staying = (each for each in documents if each.info.id not in leaving)
-        found = [each for each in staying if each.info.act in named or own & _related_acts(each)]
-    return leaving
+        others = (each for each in documents if each.info.id not in ids)
+        found = [each for each in others if each.info.act in named or own & _related_acts(each)]
+    return ids
 
 
 def _model_of(job: InferenceJob) -> tuple[str, str]:

@@ -3,10 +3,12 @@
 import pytest
 
 from lexstream.schemas.results import Part, Relation
+from lexstream.workers.runtime.worker import stage_runner
 from lexstream.workers.subscriptions.managing import moment_of
 from tests.support.act_versions import ACT, AMENDING, CITATION, FRENCH, NOTICE, version
-from tests.support.acts import AIR, GREEK_LAW
+from tests.support.acts import AIR, GREEK_LAW, VAT
 from tests.support.editing import corrected
+from tests.support.processes import wait_for
 from tests.workers.subscriptions.test_filters import result_with, subscriptions_of
 
 TAXING = """REGULATION (EU) 2021/444 OF THE EUROPEAN PARLIAMENT AND OF THE COUNCIL
@@ -65,6 +67,21 @@ def test_an_amending_act_matches_by_the_labels_of_the_act_that_it_amends(new_ben
         redis.client.flushall()
         bench.build()
         bench.catch_up()
+
+
+def test_an_amending_act_does_not_overtake_an_act_that_waits_for_a_network(new_bench):
+    bench = bench_with(new_bench, air={"labels": ["07.40"]})
+    bench.system.put("safety", version())
+    bench.list()
+    bench.work(until="infer")
+    for key, text in {"taxing": TAXING, "unrelated": VAT}.items():
+        bench.system.put(key, text)
+    bench.list()
+    stage_runner(bench.services).run(next(each for each in bench.queued() if each.stage == "prepare"))
+    early = bench.system.poll("all", seconds=0.001)
+    assert [each["document"]["id"] for each in early] == [bench.system.id_of("unrelated")]
+    wait_for(lambda: bench.sync() is not None and bench.system.is_settled())
+    assert reasons(bench, "air") == [("safety", ["label"]), ("taxing", ["changed_act"])]
 
 
 def test_an_amendment_matches_by_its_changed_passages_until_an_editor_removes_the_label(new_bench):
