@@ -7,7 +7,8 @@ replaced/<digest>.json        Says since when a file is no longer its document's
 """
 
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -19,6 +20,7 @@ from pydantic_core import to_json
 from lexstream.schemas.documents import Document, Notice
 from lexstream.schemas.results import Arrival, Change, DocumentInfo, Result
 from lexstream.workers.archive.results import Archive
+from lexstream.workers.errors import NewerFormatError, ObjectRefusedError
 from lexstream.workers.storage.records import DAMAGED, Records, digest_path
 from lexstream.workers.storage.store import Put
 
@@ -170,6 +172,13 @@ class Versions:
         except (zstandard.ZstdError, ValueError):  # absent or damaged
             return None
 
+    def all_texts(self) -> Iterator[tuple[ActFile, Document]]:
+        for entry in self.store.scan(ACTS):
+            with suppress(NewerFormatError, ObjectRefusedError):
+                record = self.open(_digest_in(entry.key))
+                texts = ((file, self.text_named(file.text, record)) for file in record.files)
+                yield from ((file, text) for file, text in texts if text)
+
     def open(self, digest: str) -> OpenRecord:
         found = self.records.read(_record_key(digest))
         content = found.content or ActRecord()
@@ -224,7 +233,7 @@ class Versions:
 
         for key, content in self.records.each(entry.key for entry in self.store.scan(ACTS)):
             if any(is_erased(each.document, each.sha256) for each in content.files):
-                self._update(key.removeprefix(ACTS).removesuffix(".json"), take_out)
+                self._update(_digest_in(key), take_out)
         for entry in list(self.store.scan(TEXTS)):
             digest, sha256, _ = entry.key.removeprefix(TEXTS).split(".")
             if sha256 in hashes and f"{digest}.{sha256}" not in _text_names(self.open(digest).files):
@@ -264,6 +273,10 @@ def _text_names(files: Iterable[ActFile]) -> set[str]:
 
 def _record_key(digest: str) -> str:
     return f"{ACTS}{digest}.json"
+
+
+def _digest_in(record_key: str) -> str:
+    return record_key.removeprefix(ACTS).removesuffix(".json")
 
 
 def _text_key(name: str) -> str:

@@ -1,7 +1,7 @@
 """Erases a deleted document's text from the store and from Redis, under every name that it has had.
 
-The names are found by the hashes in results, history and decisions. A name may be used again for another
-document, so its past is cut into lives, each ended by a withdrawal.
+The names are found by the hashes in results, history and decisions, and by the wording of stored texts. A
+name may be used again for another document, so its past is cut into lives, each ended by a withdrawal.
 """
 
 import hashlib
@@ -14,6 +14,7 @@ from itertools import chain
 
 from pydantic_core import to_json
 
+from lexstream.pipelines.acts.wording import wording_digest
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.schemas.decisions import Decision, HistoryEntry
 from lexstream.schemas.results import Classification, DocumentInfo, Result, event_id
@@ -77,13 +78,14 @@ class Traces:
 class TraceFinder:
     """Finds all that a purge must erase.
 
-    It reads every result, history entry and decision once, since nothing else ties a hash to its names.
+    It reads every result, history entry, decision and text once, since nothing else ties a hash to its names.
     """
 
     def __init__(self, history: History, ledger: Ledger, models: Sequence[str]) -> None:
         self.history, self.decisions, self.places = history, history.decisions, history.decisions.places
         self.ledger, self.models = ledger, models
         self._ids: dict[str, set[str]] = defaultdict(set)  # by hash
+        self._wordings: dict[str, str] = {}  # by a file's hash, a digest that its other formats share
         self._blank = {hashlib.sha256(b"").hexdigest()}  # files without words tie no documents together
 
     def find(self, document_id: str) -> Traces:
@@ -117,6 +119,9 @@ class TraceFinder:
         for decision in self.decisions.since(0):
             for each in _decided_on(decision):
                 self._ids[each].add(decision.document_id)
+        for file, text in Versions(self.history.archive).all_texts():
+            wording = self._wordings[file.sha256] = wording_digest(text)
+            self._ids[wording].add(file.document)
 
     def _follow(self, document_id: str) -> tuple[list[Trace], Hashes]:
         """Every name that shares a version with the document, its own first; and all its versions' hashes.
@@ -150,6 +155,8 @@ class TraceFinder:
         past = sorted([*past, *map(HistoryEntry.of_result, results)], key=lambda entry: entry.at)
         slots |= {entry.model.name for entry in past if entry.model}
         lives = _lives(ids[0], past, self.decisions.of(ids[0]), self._blank)
+        for version in chain.from_iterable(lives):
+            version.update([self._wordings[each] for each in version if each in self._wordings])
         exists = self.places.sources.holds(ids[0])
         living = _hashes_of([lives.pop()]) if exists and lives else set()
         return Trace(ids, slots, exists, lives, living)
@@ -214,11 +221,11 @@ class Purger:
                 self._await_results(trace, lambda result: result.type == "withdrawn")
         # This takes in versions that no history lists any more.
         forget_ocr(self.store, apart_from=traces.files_in_use)
-        self._erase_versions(traces)
         self.intake.ledger.drop_stray_blobs()
         unreached = set()
         for trace in traces.erased:
             unreached.update(self._erase(trace))
+            self._erase_versions(trace)  # last, since a second attempt may find the name only by its text
             now = datetime.now(UTC)
             record = HistoryEntry(kind="purge", at=now, document_id=trace.ids[0], by=by, reason=reason)
             self.history.append([record])
@@ -228,10 +235,10 @@ class Purger:
             *(f"messages that wait in the subscription {name}" for name in sorted(unreached)),
         ]
 
-    def _erase_versions(self, traces: Traces) -> None:
-        by_id = {id_: trace for trace in traces.erased for id_ in trace.ids}
-        hashes = set[str]().union(*(trace.erased for trace in traces.erased))
-        Versions(self.archive).erase(lambda id_, sha256: id_ in by_id and by_id[id_].covers(sha256), hashes)
+    def _erase_versions(self, trace: Trace) -> None:
+        Versions(self.archive).erase(
+            lambda id_, sha256: id_ in trace.ids and trace.covers(sha256), trace.erased
+        )
 
     def _erase(self, trace: Trace) -> list[str]:
         """Returns the subscriptions whose messages it cannot reach."""

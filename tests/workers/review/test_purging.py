@@ -5,16 +5,19 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from unittest import mock
 
 import pytest
 
 from lexstream.pipelines.errors import LexstreamError
 from lexstream.workers.archive.results import result_key
 from lexstream.workers.comparing import scoring
+from lexstream.workers.errors import RedisOutageError
 from lexstream.workers.queueing.redis_access import open_redis, redis_command, rewrite_files, socket_path
 from lexstream.workers.review.purging import OUT_OF_REACH, Purger
 from lexstream.workers.runtime.worker import stage_runner
 from lexstream.workers.storage.ocr_cache import cached_ocr
+from lexstream.workers.subscriptions.announcer import Announcer
 from tests.support.act_versions import unpacked
 from tests.support.editing import corrected, decide
 from tests.support.processes import wait_for
@@ -211,6 +214,26 @@ def test_a_purge_leaves_a_copy_with_its_decision_and_row_and_names_it(bench, red
     change(bench, delete="c")
     purge(bench, "c")
     assert places_with_the_word(bench, redis) == set()
+
+
+@pytest.mark.parametrize("fails_first", [False, True])
+def test_a_purge_finds_the_text_in_another_format(bench, redis, fails_first):
+    change(bench, a=SECRET, b=f"<html><body><p>{SECRET}</p></body></html>", other=text_about(AIR))
+    change(bench, delete="a")
+    change(bench, delete="b")
+    if fails_first:
+        down = mock.patch.object(Announcer, "erase", side_effect=RedisOutageError("It is down."))
+        with down, pytest.raises(RedisOutageError):
+            purge(bench, "a")
+    purge(bench, "a")
+    assert (places_with_the_word(bench, redis), purged(bench, "a", "b", "other")) == (set(), ["a", "b"])
+
+
+def test_a_purge_names_a_copy_in_another_format_and_leaves_it(bench):
+    change(bench, a=SECRET, b=f"<html><body><p>{SECRET}</p></body></html>")
+    change(bench, delete="a")
+    assert purge(bench, "a")[-1].startswith(f"{bench.system.id_of('b')}, which still exists")
+    assert purged(bench, "a", "b") == ["a"]
 
 
 def test_an_undo_on_one_copy_leaves_the_row_to_the_other(bench):
