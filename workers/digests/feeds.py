@@ -19,6 +19,7 @@ from lexstream.workers.queueing.ledger import Ledger, Total, read_totals
 from lexstream.workers.storage.records import Records
 from lexstream.workers.subscriptions.stored import RosterEntry
 
+FOLDER = "feeds/"
 PERIOD = timedelta(days=30)
 KEPT_SECONDS = 300  # for a change that publishes nothing
 RESTS_PER_READING = 10  # so that reading the store takes a tenth of the time at most
@@ -65,6 +66,13 @@ class Feeds:
         """A record stays, since a restore would put back one that is missing, and with it the old address."""
         self.records.put(_key(entry), FeedRecord(mark=entry.mark, created=datetime.now(UTC)))
 
+    def close_abandoned(self) -> None:
+        """Those whose subscriptions have left the settings. There, a name is all that tells two apart."""
+        configured = self.digests.subscriptions.configured
+        for record in self.records.contents(self.records.store.scan(FOLDER)):
+            if record.secret_sha256 and "#" not in record.mark and record.mark not in configured:
+                self.close(RosterEntry(name=record.mark))
+
     def record_of(self, entry: RosterEntry) -> FeedRecord | None:
         """None unless its feed is open."""
         record = self.records.get(_key(entry))
@@ -106,4 +114,4 @@ def _hash(secret: str) -> str:
 
 
 def _key(entry: RosterEntry) -> str:
-    return f"feeds/{entry.name}.json"
+    return f"{FOLDER}{entry.name}.json"

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from lexstream.workers.archive.versions import DAY_SECONDS
 from lexstream.workers.queueing.ledger import Ledger
 from lexstream.workers.retraining.runner import Scheduler
 from lexstream.workers.runtime.process import Step, run_loops
@@ -16,6 +17,7 @@ def run_beat(services: Services) -> None:
     steps["catch-up"] = partial(_catch_up, CatchUp(services.announcer, services.archive), services.ledger)
     steps["expiry of history"] = services.history.remove_expired
     steps["expiry of earlier texts"] = services.versions.remove_expired
+    steps["closing of abandoned feeds"] = partial(_close_feeds, services)
     plans = services.settings.schedules
     if plans:
         steps["retraining schedule"] = Scheduler(services.store, services.task_sender, plans).step
@@ -26,3 +28,9 @@ def run_beat(services: Services) -> None:
 def _catch_up(catch_up: CatchUp, ledger: Ledger) -> float:
     """After a wipe it waits for the rebuild, which leaves all behind, so that one pass serves them."""
     return 0 if ledger.is_built() and catch_up.step() else 0.5
+
+
+def _close_feeds(services: Services) -> float:
+    """Subscriptions leave the settings only with a restart, so the first turn is the one that counts."""
+    services.feeds.close_abandoned()
+    return DAY_SECONDS

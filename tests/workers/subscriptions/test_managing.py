@@ -16,6 +16,8 @@ from lexstream.workers.subscriptions.managing import SubscriptionConflictError
 from lexstream.workers.subscriptions.roster import without_names
 from tests.support import backups
 from tests.support.acts import AIR, FISH, VAT
+from tests.support.bench import Bench
+from tests.support.processes import wait_for
 from tests.support.serving import TOKENS, bearer, serving
 from tests.support.versions import run
 
@@ -246,6 +248,21 @@ def test_a_restore_opens_no_closed_feed_and_gives_no_successor_what_was_set_asid
     backups.restore(bench.system, backup)
     assert services.feeds.read("results", secret) is None
     assert "nothing aside" in run("refused", "retry", "cms").stdout
+
+
+def test_a_name_that_returns_to_the_settings_has_no_feed(new_system, redis):
+    names = [{"name": "results"}, {"name": "client"}]
+    system = new_system(redis=redis, subscriptions=names)
+    feeds = Bench(system).services.feeds
+    system.services.subscription_manager.add({"name": "stored"}, "command")
+    keys = {
+        each.name: feeds.open(each, signed=False).partition("key=")[2]
+        for each in system.services.subscriptions
+    }
+    system.configure(subscriptions=names[:1])
+    system.start("beat")
+    wait_for(lambda: feeds.read("client", keys["client"]) is None)  # `feeds` still has both names
+    assert [name for name, key in keys.items() if feeds.read(name, key)] == ["results", "stored"]
 
 
 def test_a_secret_is_shown_once(bench):
