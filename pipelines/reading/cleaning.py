@@ -38,7 +38,7 @@ def _unprinted(draft: Draft, is_gazette: bool) -> Draft:
     draft.text = _SPACE_AROUND_LINE_END.sub("\n", draft.text.replace("\f", "\n\f\n"))
     strip = gazette.without_page_furniture if is_gazette else official_journal.without_page_furniture
     draft = strip(draft)
-    text = join_broken_words(without_running_headers(draft.text))
+    text = join_broken_words(without_running_headers(draft.text, is_numbered=is_gazette))
     return replace(draft, text=_BLANK_LINES.sub("\n\n", unwrap(_DOT_LEADER.sub(".", text))))
 
 
@@ -50,6 +50,8 @@ EDGE_LINES = 10  # more than these, repeated, are a form or a copy
 TITLE_LINES = 2  # of a head that is the title
 LINE_CHARACTERS = 160  # no printed line is longer
 PAGE_LINES = 500  # and no page
+FEW_PAGES = 4  # fewer do not show whether a figure at the edge numbers the page or ends a table
+NUMBER_LINES = 3  # from the edge, among which a page has its number
 HEADER_SHARE = 0.4  # odd and even pages may differ
 VOCABULARY_CHARACTERS = 2_000_000
 HYPHENS = "-−‐\x02\xad\ufffe"  # pdfium gives U+0002 or U+FFFE, with no line end after it
@@ -70,8 +72,11 @@ _SMALL_LETTERS = "".join(filter(str.islower, map(chr, [*range(0x80), *range(0xDF
 _WRAPPED_LINE = re.compile(rf"\n(?<=[^.:;·\n]\n)(?=[{_SMALL_LETTERS}])(?!\w{{1,4}}[.)] )")
 
 
-def without_running_headers(text: str) -> str:
-    """Drops the page numbers, and the lines that repeat from page to page at the top or the bottom."""
+def without_running_headers(text: str, *, is_numbered: bool) -> str:
+    """Drops the page numbers, and the lines that repeat from page to page at the top or the bottom.
+
+    `is_numbered` is for pages that have lost most of their numbers already.
+    """
     pages = [page.strip().split("\n", PAGE_LINES) for page in text.split("\f")]
     edges = [(_edge(page, number, 1), _edge(page, number, -1)) for number, page in enumerate(pages)]
     seen: Counter[object] = Counter()
@@ -79,12 +84,13 @@ def without_running_headers(text: str) -> str:
         seen.update({sign for line in top + bottom for sign in (line.words, *line.signs)})
     filled = sum(map(any, pages))
     least = max(2, HEADER_SHARE * filled)
+    is_numbered |= filled < FEW_PAGES or sum(map(_shows_number, edges)) >= least
     kept: list[str] = []
     for page, (top, bottom) in zip(pages, edges, strict=True):
-        head = _running(top, seen, least)
+        head = _running(top, seen, least, is_numbered)
         if not any(kept) and len(head) <= TITLE_LINES:  # unchanged from page to page, it may be the title
             head = [line for line in head if seen[line.text] < 2]
-        dropped = {line.position for line in head + _running(bottom, seen, least)}
+        dropped = {line.position for line in head + _running(bottom, seen, least, is_numbered)}
         kept.append("\n".join(line for n, line in enumerate(page) if n not in dropped).strip())
     if filled - sum(map(bool, kept)) >= least:  # the pages are copies of each other
         kept = ["\n".join(page) for page in pages]
@@ -116,14 +122,20 @@ def _edge(page: list[str], number: int, inwards: int) -> list[_EdgeLine]:
     return lines
 
 
-def _running(edge: list[_EdgeLine], seen: Counter[object], least: float) -> list[_EdgeLine]:
+def _shows_number(edges: tuple[list[_EdgeLine], list[_EdgeLine]]) -> bool:
+    return any(_PAGE_NUMBER.fullmatch(line.text) for edge in edges for line in edge[:NUMBER_LINES])
+
+
+def _running(
+    edge: list[_EdgeLine], seen: Counter[object], least: float, is_numbered: bool
+) -> list[_EdgeLine]:
     """From the outside in, up to the page's own text. The outermost line may differ, as a chapter's name."""
     running: list[_EdgeLine] = []
     for depth, line in enumerate(edge):
         needed = 2 if len(line.words) > 1 else max(3, least)  # a single word repeats by chance
         repeats = seen[line.words] >= least and any(seen[sign] >= needed for sign in line.signs)
         numbers = [each for each in edge[: depth + 1] if _PAGE_NUMBER.fullmatch(each.text)]
-        is_first_number = numbers == [line] and depth == len(running)
+        is_first_number = is_numbered and numbers == [line] and depth == len(running)
         if is_first_number or (repeats and 1 < len(line.text) <= LINE_CHARACTERS):
             running.append(line)
         elif depth:

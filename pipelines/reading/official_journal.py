@@ -108,7 +108,7 @@ def without_page_furniture(draft: Draft) -> Draft:
     text = _without_rubrics("\f".join(split_heads(page)[0] for page in pages).lstrip())
     return replace(
         draft,
-        text=text,
+        text=split_imprint(text)[0],
         celex=celex_from_eli(items.get("eli", "")) or celex_from_title(title_in(text)),
         published=find_date(items.get("date") or items.get("issue")),
         jurisdiction="EU",

@@ -88,6 +88,12 @@ def test_a_head_is_known_however_it_is_spaced(head):
     )
 
 
+def test_a_printed_page_of_the_journal_loses_its_imprint():
+    head = "Official Journal\nof the European Union\nEN\nL series\n2031/12 8.3.2031"
+    document = read_document(pdf(page(f"{head}\n{ENGLISH}\nISSN 1977-0677 (electronic edition)")))
+    assert document.text == ENGLISH
+
+
 def test_a_mention_of_the_journal_is_no_running_head():
     text = f"{ENGLISH}\nSee the Official Journal of the European Union L 12/1 of 8.3.2031.\n{ELI})."
     document = read_document(pdf(page(text)))

@@ -48,6 +48,14 @@ def test_a_table_is_read_by_rows():
     assert lines == [f"Fish {row} Quota {row}" for row in range(8)]
 
 
+def test_unnumbered_pages_keep_a_closing_figure():
+    pages = [
+        f"Vessels shall report their catch of {fish}." for fish in ("cod", "hake", "sole", "ling", "eel")
+    ]
+    pages[1] += "\n7304"
+    assert "7304" in read_document("\f".join(pages).encode()).text
+
+
 def test_running_headers_and_page_numbers_stay_out():
     bodies = ["Article 1\nThe licence is regu-", "lated by the port.\nIt lapses.", "Article 2\nThe end."]
     pages = [
